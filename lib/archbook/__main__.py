@@ -1,0 +1,3 @@
+from archbook.cli import main
+
+main()

@@ -1,0 +1,35 @@
+"""A figure as charts hand it to pages: its panels, its legend and its words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import altair as alt
+import pandas as pd
+
+Panel = alt.Chart | alt.LayerChart
+Dash = Literal["solid", "dashed", "dotted", "dash-dot"]
+
+
+@dataclass(frozen=True)
+class Series:
+    """One legend entry. Rows whose `series` column equals `label` are drawn in its style."""
+
+    label: str
+    colour: str
+    dash: Dash = "solid"
+    shape: str = "circle"
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Panels stand side by side and wrap on a narrow screen. Every string is plain text."""
+
+    name: str
+    """Unique within a page: the figure's anchor, and the stem of the files that it is saved as."""
+    panels: Sequence[Panel]
+    caption: str
+    alt: str
+    data: pd.DataFrame
+    """What a reader saves as CSV."""
+    legend: Sequence[Series] = ()

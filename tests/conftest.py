@@ -1,0 +1,59 @@
+"""Fixtures for every test: what the machine may lack, a browser, and the real command."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+REPO = Path(__file__).resolve().parent.parent
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def need():
+    """Skip, saying why, for want of something; where ARCHBOOK_NO_SKIPS is set, fail instead."""
+
+    def check(condition, why):
+        if not condition:
+            (pytest.fail if os.environ.get("ARCHBOOK_NO_SKIPS") else pytest.skip)(why)
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def repo():
+    return REPO
+
+
+@pytest.fixture(scope="session")
+def shared(need):
+    folder = REPO.parent / "shared"
+    need(folder.is_dir(), "needs other people's files in ../shared")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cli():
+    def run(*arguments, **options):
+        command = [sys.executable, "-m", "archbook", *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def browser(need):
+    """One a module, as Playwright's event loop would stop later tests from running their own."""
+    from playwright.sync_api import sync_playwright
+
+    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    path = next(filter(None, map(shutil.which, names)), None)
+    need(path, "needs Chromium on PATH, or named in CHROMIUM")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
