@@ -1,9 +1,31 @@
-"""What every reader returns."""
+"""What every reader is given, and what it returns."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+
+from archbook.errors import InputError
+
+
+class NotALog(InputError):
+    """The file is no log at all, as opposed to a damaged one. In a tree of runs, it is passed over."""
+
+
+def column_key(name: str) -> str:
+    """What is left of a column's name once letter case, spaces and underscores are ignored."""
+    return re.sub(r"[\s_]+", "", name).casefold()
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user may settle about how a file is read."""
+
+    pattern: str | None = None
+    text: frozenset[str] = frozenset()
+    """The keys of columns that stay text even if they look numeric."""
+    decimal: str | None = None
 
 
 @dataclass(frozen=True)
@@ -16,7 +38,8 @@ class Log:
     """One row a record, under the file's own column names.
 
     A column of numbers is nullable `Float64`, in which a blank cell is masked and a logged NaN is not;
-    any other is a categorical of text as typed.
+    any other is a categorical of text as typed. Selecting, joining and concatenating keep that
+    difference, but arithmetic in pandas 3 masks NaN: take `isna()` first, then compute with NumPy.
     """
     run: str
     """The name of the run, from the file or its folder, for rows that do not name their own."""
@@ -26,3 +49,12 @@ class Log:
     """Seconds, where the log has time stamps."""
     notes: tuple[str, ...] = ()
     """Whole sentences on the file's oddities."""
+    percent_columns: tuple[str, ...] = ()
+    """The columns whose cells carried a per cent sign: `86.4%` is held as 86.4."""
+    attributes: tuple[str, ...] = ()
+    """The columns that describe a run, such as its settings, and so are not metrics."""
+    points: pd.DataFrame | None = None
+    """Where the file holds one value a record: its metric, step, value and perhaps run, in file order.
+
+    `table` then has one column a metric, and a row gathers the values that were logged at one step.
+    """

@@ -1,0 +1,39 @@
+"""How large and how deep a log may be. Each limit is checked before the work that it guards."""
+
+from pathlib import Path
+
+from archbook.errors import InputError
+
+GIB = 2**30
+FILE_BYTES = 16 * GIB
+DOCUMENT_BYTES = 1 * GIB  # JSON documents and workbooks, which are parsed whole
+LINE_BYTES = 16 * 2**20
+COLUMNS = 20_000
+CELLS = 2_000_000_000
+NESTING = 64
+FILES = 200_000
+
+
+def check_bytes(path: Path, size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(
+            f"{path} holds over {limit / GIB:g} GiB, the limit for a file of its kind. "
+            "Split it, or export only the metrics that you need."
+        )
+
+
+def check_shape(path: Path, rows: int, columns: int) -> None:
+    if columns > COLUMNS:
+        raise InputError(
+            f"{path} has {columns:,} columns, and the limit is {COLUMNS:,}. "
+            "Export only the metrics that you need."
+        )
+    if rows * columns > CELLS:
+        raise InputError(
+            f"{path} has {rows:,} rows of {columns:,} columns, and the limit is {CELLS:,} cells. "
+            "Export only the metrics that you need."
+        )
+
+
+def too_deep(path: Path) -> InputError:
+    return InputError(f"{path} is nested more than {NESTING} levels deep, which is the limit. Flatten it.")

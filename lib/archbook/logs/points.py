@@ -1,0 +1,63 @@
+"""Logs that hold one value a record, and the table with one column a metric that they become."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from archbook.logs import limits
+from archbook.logs.numbers import masked
+
+
+def widen(
+    shared: pd.DataFrame, keys: Sequence[str], metrics: pd.Categorical, values: np.ndarray, path: Path
+) -> pd.DataFrame:
+    """One column a metric, beside the `shared` columns, which have one row a value.
+
+    Neighbouring values that agree on the `keys` share a row. A metric that comes again starts another,
+    so nothing is merged, and each metric keeps its order.
+    """
+    starts = np.zeros(len(values), bool)
+    starts[:1] = True
+    for key in keys:
+        column = shared[key]
+        cells = (
+            column.cat.codes.to_numpy()
+            if isinstance(column.dtype, pd.CategoricalDtype)
+            else column.to_numpy(np.float64, na_value=-np.inf)
+        )
+        starts[1:] |= cells[1:] != cells[:-1]
+    block = np.cumsum(starts) - 1
+    codes = np.asarray(metrics.codes)
+    by_metric = np.argsort(codes, kind="stable")
+    repeat = np.empty(len(values), np.int64)
+    repeat[by_metric] = _place_among_equals(block[by_metric], codes[by_metric])
+    heights = np.maximum.reduceat(repeat, np.flatnonzero(starts)) + 1 if len(values) else repeat
+    row = (np.cumsum(heights) - heights)[block] + repeat
+    rows = int(heights.sum())
+    limits.check_shape(path, rows, len(metrics.categories))
+
+    first = np.empty(rows, np.int64)
+    first[row[::-1]] = np.arange(len(row))[::-1]
+    columns = {name: shared[name].array.take(first) for name in shared.columns}
+    ends = np.searchsorted(codes[by_metric], np.arange(len(metrics.categories) + 1))
+    for name, start, end in zip(metrics.categories, ends, ends[1:], strict=False):
+        chosen = by_metric[start:end]
+        cells, blank = np.zeros(rows), np.ones(rows, bool)
+        cells[row[chosen]], blank[row[chosen]] = values[chosen], False
+        columns[metric_column(name, shared)] = masked(cells, blank)
+    return pd.DataFrame(columns, copy=False)
+
+
+def metric_column(metric: str, shared: pd.DataFrame) -> str:
+    """A metric may itself be called `step`."""
+    return f"{metric} (metric)" if metric in shared.columns else metric
+
+
+def _place_among_equals(*sorted_keys: np.ndarray) -> np.ndarray:
+    places = np.arange(len(sorted_keys[0]))
+    changed = np.zeros(len(places), bool)
+    for key in sorted_keys:
+        changed[1:] |= key[1:] != key[:-1]
+    return places - np.maximum.accumulate(places * changed)
