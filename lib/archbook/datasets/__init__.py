@@ -1,0 +1,23 @@
+"""From logs and a `dataset.yml` to the tables that a study analyses, with every change noted."""
+
+from archbook.datasets.dataset import MAIN, Column, Dataset, InputFile, TableSchema
+from archbook.datasets.loading import find_paths, load_files, load_folder, load_frame
+from archbook.datasets.spec import Claim, DatasetSpec
+from archbook.datasets.spec_file import SPEC_FILE, make_spec, read_spec
+
+__all__ = [
+    "MAIN",
+    "SPEC_FILE",
+    "Claim",
+    "Column",
+    "Dataset",
+    "DatasetSpec",
+    "InputFile",
+    "TableSchema",
+    "find_paths",
+    "load_files",
+    "load_folder",
+    "load_frame",
+    "make_spec",
+    "read_spec",
+]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -56,6 +56,8 @@ class Dataset:
     notes: tuple[str, ...] = ()
     """Whole sentences on every row or run that was left out or changed."""
     inputs: tuple[InputFile, ...] = ()
+    guesses: Mapping[str, Any] = field(default_factory=dict)
+    """The keys that a dataset.yml would need for nothing to be guessed."""
 
     @property
     def table(self) -> pd.DataFrame:

@@ -1,77 +1,136 @@
 """What a `dataset.yml` may say. Field descriptions become the JSON Schema that editors show."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
+
+FORMAT = 1
 
 Evidence = Literal["measured", "extracted", "described", "simulated"]
 Verdict = Literal["supported", "contradicted", "undecided"]
 
+# archbook reads names as typed, but an editor's parser takes `no` and `1.10` for other types.
+Name = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
+Texts = Annotated[
+    list[str],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+    WithJsonSchema({"type": ["array", "string"], "items": {"type": "string"}}),
+]
+
 
 class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
 class Claim(_Strict):
     """A region in which a quantity is said to lie. Give exactly one of margin, above and below."""
 
-    kind: str = Field("gap", description="The kind of finding that the claim is about.")
-    variant: str | None = Field(None, description="The variant; by default, each of them.")
-    slice: str | None = Field(
-        None, description="One slice; by default every slice, judged on simultaneous intervals."
+    kind: str = Field(default="gap", description="The kind of finding that the claim is about.")
+    variant: Name | None = Field(default=None, description="The variant; by default, each of them.")
+    slice: Name | None = Field(
+        default=None, description="One slice; by default every slice, judged on simultaneous intervals."
     )
-    margin: float | None = Field(None, gt=0, description="The quantity is within this distance of no effect.")
-    above: float | None = Field(None, description="The quantity is above this value.")
-    below: float | None = Field(None, description="The quantity is below this value.")
-    primary: bool = Field(False, description="The dataset's one primary claim; by default, the first.")
-    post_hoc: bool = Field(False, description="The claim or its margin was chosen after seeing the data.")
-    expect: Verdict | None = Field(None, description="`archbook check` fails on any other verdict.")
+    margin: float | None = Field(
+        default=None, gt=0, description="The quantity is within this distance of no effect."
+    )
+    above: float | None = Field(default=None, description="The quantity is above this value.")
+    below: float | None = Field(default=None, description="The quantity is below this value.")
+    primary: bool = Field(default=False, description="The one primary claim; by default, the first.")
+    post_hoc: bool = Field(
+        default=False, description="The claim or its margin was chosen after seeing the data."
+    )
+    expect: Verdict | None = Field(default=None, description="`archbook check` fails on any other verdict.")
+
+    @model_validator(mode="after")
+    def _has_one_region(self) -> Self:
+        if sum(bound is not None for bound in (self.margin, self.above, self.below)) != 1:
+            raise ValueError("a claim needs exactly one of margin, above and below")
+        return self
 
 
 class Source(_Strict):
     """Where the data came from."""
 
     text: str = Field(description="Who made the data, and how they were obtained.")
-    url: str | None = None
-    licence: str | None = None
-    cite: list[str] = Field([], description="Keys in the book's bibliography.")
+    url: str | None = Field(default=None, description="Where a reader can find them.")
+    licence: str | None = Field(default=None, description="The terms under which they may be used.")
+    cite: Texts = Field(default=[], description="Keys in the book's bibliography.")
 
 
 class Law(_Strict):
     """A published baseline: loss = (scale / params) ** exponent."""
 
-    scale: float = Field(gt=0)
-    exponent: float = Field(gt=0)
+    scale: float = Field(gt=0, description="The parameter count at which the law's loss is 1.")
+    exponent: float = Field(gt=0, description="How fast the loss falls, as a positive number.")
 
 
 class TableSpec(_Strict):
     """How some files become one table."""
 
-    files: list[str] = Field([], description="Paths or globs, relative to the dataset's folder.")
-    columns: dict[str, str] = Field({}, description="Our column names, and theirs.")
-    where: dict[str, str | list[str]] = Field({}, description="Keep only the rows with these values.")
-    derive: dict[str, str] = Field({}, description="Columns worked out by arithmetic on other columns.")
+    files: Texts = Field(default=[], description="Files, folders or globs, relative to the dataset's folder.")
+    pattern: str | None = Field(
+        default=None, description="For text logs: a regular expression whose named groups are columns."
+    )
+    decimal: Literal[".", ","] | None = Field(
+        default=None, description="The decimal mark, where a file leaves it in doubt."
+    )
+    run_names: str | None = Field(
+        default=None, description="Columns taken from run names or folders, as in '{variant}-{size}-s{seed}'."
+    )
+    runs_table: str | None = Field(
+        default=None, description="A file with one row a run, whose columns are joined to the curves."
+    )
+    runs_key: Name | None = Field(
+        default=None, description="The column of the runs table that names the run."
+    )
+    columns: dict[str, Name | list[Name]] = Field(
+        default={},
+        description="Our column names, and theirs: a name; a label built as in '{model} x{loops}'; "
+        "for the measured column, several names or a wildcard, one a slice; or '' for none.",
+    )
+    constants: dict[str, Name] = Field(default={}, description="Columns with one value in every row.")
+    derive: dict[str, Name] = Field(default={}, description="Columns worked out by arithmetic on others.")
+    where: dict[str, Name | list[Name]] = Field(
+        default={},
+        description="Keep only rows with these values: 'c4', 'run-*', '19..21', '>=100', '!=debug'.",
+    )
 
 
 class DatasetSpec(TableSpec):
     """One dataset, which becomes one page of the book."""
 
-    format: Literal[1] = 1
-    title: str
-    evidence: Evidence
-    baseline: str | None = Field(None, description="The variant that the others are compared with.")
-    description: str | None = Field(None, description="What was run, in plain text.")
-    scale: str | None = Field(None, description="How large the models and runs were, in one phrase.")
-    caveats: list[str] = Field([], description="What a reader should know before trusting the page.")
-    source: Source | None = None
-    reproduce: str | None = Field(None, description="The command that made the files.")
-    provenance: dict[str, Any] = Field({}, description="Settings, hardware and hashes, shown as given.")
-    labels: dict[str, str] = Field({}, description="Names to show for variants and slices.")
-    unit: str | None = Field(None, description="The score's unit: percent, fraction, or any other word.")
-    higher_is_better: bool | None = Field(None, description="For scores; by default, true.")
-    final_window: float | None = Field(
-        None, gt=0, le=1, description="The last share of each run that is averaged into its result."
+    format: Literal[1] = Field(default=1, description="The version of this file's format.")
+    title: str = Field(min_length=1, description="The page's title.")
+    evidence: Evidence = Field(
+        description="measured; extracted from a figure's vectors; described (approximate readings); simulated."
     )
-    law: Law | None = None
-    claims: list[Claim] = []
-    tables: dict[str, TableSpec] = Field({}, description="Further tables that the study knows, by name.")
+    baseline: Name | None = Field(default=None, description="The variant that the others are compared with.")
+    description: str | None = Field(default=None, description="What was run, in plain text.")
+    scale: str | None = Field(default=None, description="How large the models and runs were, in one phrase.")
+    caveats: Texts = Field(default=[], description="What a reader should know before trusting the page.")
+    source: Source | None = Field(default=None, description="Where the data came from.")
+    reproduce: str | None = Field(default=None, description="The command that made the files.")
+    provenance: dict[str, Any] = Field(
+        default={}, description="Settings, hardware and hashes, shown as given."
+    )
+    labels: dict[str, Name] = Field(default={}, description="Names to show for variants and slices.")
+    unit: str | None = Field(
+        default=None, description="The score's unit: percent, fraction, or any other word."
+    )
+    higher_is_better: bool | None = Field(
+        default=None, description="For scores; by default true, unless the score is named as a loss or error."
+    )
+    final_window: float | None = Field(
+        default=None, gt=0, le=1, description="The last share of each run that is averaged into its result."
+    )
+    law: Law | None = Field(default=None, description="A published law that stands in for baseline runs.")
+    claims: list[Claim] = Field(default=[], description="The claims to judge.")
+    tables: dict[str, TableSpec] = Field(
+        default={}, description="Further tables that the study knows, by name."
+    )
+
+    @model_validator(mode="after")
+    def _has_one_primary_claim(self) -> Self:
+        if sum(claim.primary for claim in self.claims) > 1:
+            raise ValueError("only one claim can be primary")
+        return self

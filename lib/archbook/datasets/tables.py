@@ -1,0 +1,286 @@
+"""From the files' rows to one table under a study's column names."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from archbook.datasets.arithmetic import Formula
+from archbook.datasets.cells import Cells, Numbers, Text, constant, group_codes, stacked
+from archbook.datasets.columns import LABEL_FIELD, Columns
+from archbook.datasets.curves import Curves, SeparateRuns, curve_name
+from archbook.datasets.dataset import TableSchema
+from archbook.datasets.filters import described, matching_rows, values_in, wildcard
+from archbook.datasets.guessing import missing_column, slice_column
+from archbook.datasets.sheet import RUN, STEP, Sheet, is_numeric
+from archbook.datasets.spec import TableSpec
+from archbook.datasets.wording import counted, listed, mend, nearest, number, quoted, shared_tokens
+from archbook.errors import InputError
+
+NO_LABEL = "(blank)"
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Our columns, and the row of the sheet that each row came from, where those differ."""
+
+    cells: dict[str, Cells]
+    origin: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "_Rows":
+        if self.origin is not None:
+            origin = self.origin[rows]
+        else:
+            origin = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return _Rows({name: cells.take(rows) for name, cells in self.cells.items()}, origin)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.cells.values())).blank)
+
+
+def build_table(sheet: Sheet, spec: TableSpec, schema: TableSchema, notes: list[str]) -> pd.DataFrame:
+    found = Columns(sheet, spec)
+    for name in (*spec.derive, *spec.constants):
+        Columns(sheet.keep(np.arange(sheet.length) == 0), spec).cells(name)
+    slices = measured_columns(found, schema)
+    found = _filtered(_with_values(found, schema, slices, notes), notes)
+    rows = _without_blanks(_our_columns(found, schema, slices), found, schema, notes)
+    if schema.value in rows.cells and schema.curve:
+        rows = _as_curves(rows, found, schema, notes)
+    return pd.DataFrame(
+        {
+            column.name: cells.as_categorical() if isinstance(cells, Text) else cells.values
+            for column in schema.columns
+            if (cells := rows.cells.get(column.name)) is not None
+        },
+        copy=False,
+    )
+
+
+def measured_columns(found: Columns, schema: TableSchema) -> dict[str, str]:
+    """Where several of their columns are measurements, each one's slice and its name in the files."""
+    for ours, theirs in found.spec.columns.items():
+        if isinstance(theirs, list) and not (ours == schema.value and slice_column(schema)):
+            raise InputError(f"{ours} is mapped to {quoted(theirs)}, but it can come from only one column.")
+    theirs = found.spec.columns.get(schema.value or "", "")
+    if isinstance(theirs, str) and (
+        "*" not in theirs or found.sheet.find(theirs) or not slice_column(schema)
+    ):
+        return {}
+    names = []
+    for name in [theirs] if isinstance(theirs, str) else theirs:
+        if "*" not in name or found.sheet.find(name):
+            names.append(name)
+        elif matches := [n for n in found.sheet.names if wildcard(name).fullmatch(n)]:
+            names += [match for match in matches if is_numeric(found.sheet[match])]
+        else:
+            raise InputError(f"{found.files()}: no column fits '{name}'. {nearest(name, found.sheet.names)}")
+    names = list(dict.fromkeys(names))
+    return dict(zip(_distinguishing_parts(names), names, strict=True))
+
+
+def _distinguishing_parts(names: Sequence[str]) -> list[str]:
+    """eval/math/acc and eval/aime/acc give math and aime."""
+    tokens = [re.split(r"([/_. ])", name) for name in names]
+    spare = min(map(len, tokens)) - 1
+    head = shared_tokens(tokens, range(spare))
+    tail = shared_tokens(tokens, range(-1, head - spare - 1, -1))
+    parts = ["".join(name[head : len(name) - tail]) for name in tokens]
+    return parts if len(names) > 1 and all(parts) else list(names)
+
+
+def _with_values(found: Columns, schema: TableSchema, slices: dict[str, str], notes: list[str]) -> Columns:
+    """Keep the rows that hold a measurement."""
+    if schema.value is None or not found.has(schema.value):
+        return found
+    titles = list(slices.values()) or [found.title(schema.value)]
+    measured = [found.theirs(name) for name in slices.values()] or [found.cells(schema.value)]
+    empty = [c.as_numbers().blank & ~c.stray() if isinstance(c, Text) else c.blank for c in measured]
+    for title, blank in zip(titles, empty, strict=True):
+        if blank.all():
+            raise InputError(
+                f"{found.files()}: {title} has no values. Export the runs again with it, "
+                f"or choose another column with {mend('columns', 'COLUMN', schema.value)}."
+            )
+    blank = np.logical_and.reduce(empty)
+    if blank.any():
+        _note_blank_values(found, schema, blank, listed(titles, 4, "or"), notes)
+    return replace(found, sheet=found.sheet.keep_in_context(~blank))
+
+
+def _note_blank_values(
+    found: Columns, schema: TableSchema, blank: np.ndarray, title: str, notes: list[str]
+) -> None:
+    runs = found.sheet[RUN].as_text()
+    measured = np.isin(runs.codes, pd.unique(runs.codes[~blank]))
+    if silent := runs.take(~measured).used():
+        notes.append(f"Left out {counted(len(silent), 'run')} with no {title}: {quoted(silent, 50)}.")
+    gaps = blank & measured
+    keys = {n: found.cells(n) for n in schema.curve if found.has(n) and n not in found.spec.derive}
+    codes = group_codes(list(keys.values()), found.sheet.length)
+    if STEP in found.sheet and gaps.sum() >= (~blank).sum() / 2:
+        # So many blanks are the log's other metrics; only a curve that is blank throughout is news.
+        gaps &= ~np.isin(codes, pd.unique(codes[~blank]))
+        for cells in keys.values():
+            gaps &= ~cells.blank
+    if gaps.any():
+        notes.append(f"Left out {counted(gaps.sum(), 'row')} with no {title}, of {_curve_names(keys, gaps)}.")
+
+
+def _curve_names(keys: dict[str, Cells], rows: np.ndarray) -> str:
+    keys = {name: cells.take(rows) for name, cells in keys.items()}
+    firsts = pd.Series(group_codes(list(keys.values()), int(rows.sum()))).drop_duplicates().index
+    return listed([curve_name(keys, row) for row in firsts[:51]] + [""] * (len(firsts) - 51), 50)
+
+
+def _filtered(found: Columns, notes: list[str]) -> Columns:
+    """Each condition is checked against all the rows, so that their order does not matter."""
+    kept = np.ones(found.sheet.length, bool)
+    for name, given in found.spec.where.items():
+        conditions = [given] if isinstance(given, str) else given
+        cells = found.cells(name)
+        passing = matching_rows(name, cells, conditions)
+        dropped = kept & ~passing
+        kept &= passing
+        if not kept.any():
+            raise InputError(
+                f"where: no row is left with {described(name, conditions)}. "
+                f"In the rows before that, {name} is {values_in(cells.take(dropped))}."
+            )
+        if dropped.any():
+            notes.append(
+                f"The filter {described(name, conditions)} left out {counted(dropped.sum(), 'row')}, "
+                f"where {name} is {values_in(cells.take(dropped))}."
+            )
+    return replace(found, sheet=found.sheet.keep(kept))
+
+
+def _our_columns(found: Columns, schema: TableSchema, slices: dict[str, str]) -> _Rows:
+    ours: dict[str, Cells] = {}
+    for column in schema.columns:
+        if found.has(column.name) and not (slices and column.name == schema.value):
+            cells = (
+                found.cells(column.name).as_text() if column.kind == "label" else found.numbers(column.name)
+            )
+            if not cells.blank.all():
+                ours[column.name] = cells
+            elif column.required:
+                raise InputError(f"{found.files()}: {found.title(column.name)} has no values.")
+    for column in schema.columns:
+        for formula in map(Formula, column.formulas):
+            if column.name not in ours and all(name in ours for name in formula.names):
+                worked = formula.evaluate(lambda name: ours[name].as_numbers(), found.sheet.length)
+                ours[column.name] = worked.as_text() if column.kind == "label" else worked
+    for column in schema.columns:
+        if column.required and column.name not in ours and not (slices and column.name == schema.value):
+            raise missing_column(column, found)
+    if not ours:
+        raise missing_column(schema.columns[0], found)
+    return _stacked_slices(_Rows(ours), found, schema, slices) if slices else _Rows(ours)
+
+
+def _stacked_slices(rows: _Rows, found: Columns, schema: TableSchema, slices: dict[str, str]) -> _Rows:
+    value, label = str(schema.value), str(slice_column(schema))
+    if label in rows.cells:
+        raise InputError(
+            f"{value} comes from several columns, which name the {label}, but the files have a {label} too. "
+            f"Map one column, or keep one {label} with --where and add {mend('columns', '', label)}."
+        )
+    measured = {}
+    for name, theirs in slices.items():
+        one = found.spec.model_copy(update={"columns": {**found.spec.columns, value: theirs}})
+        measured[name] = Columns(found.sheet, one).numbers(value)
+    rows = rows.take(np.concatenate([np.flatnonzero(~cells.blank) for cells in measured.values()]))
+    rows.cells[value] = stacked([cells.take(~cells.blank) for cells in measured.values()])
+    rows.cells[label] = stacked(
+        [constant(name, int((~cells.blank).sum())) for name, cells in measured.items()]
+    )
+    return rows
+
+
+def _without_blanks(rows: _Rows, found: Columns, schema: TableSchema, notes: list[str]) -> _Rows:
+    for column in schema.columns:
+        cells = rows.cells.get(column.name)
+        if cells is None:
+            continue
+        measured = isinstance(cells, Text) or column.name == schema.value
+        blank = cells.blank if measured else np.isnan(cells.as_numbers().values)
+        if not blank.any():
+            continue
+        if column.required:
+            if blank.all():
+                raise InputError(f"{found.files()}: {found.title(column.name)} has no values.")
+            keys = {name: rows.cells[name] for name in schema.curve if name in rows.cells}
+            notes.append(
+                f"Left out {counted(blank.sum(), 'row')} with no {found.title(column.name)}, "
+                f"of {_curve_names(keys, blank)}."
+            )
+            rows = rows.take(~blank)
+        elif isinstance(cells, Text):
+            notes.append(f"{counted(blank.sum(), 'row')} with no {column.name} count as '{NO_LABEL}'.")
+            codes = np.where(blank, len(cells.names), cells.codes)
+            rows.cells[column.name] = Text.of([*cells.names, NO_LABEL], codes)
+    return rows
+
+
+def _as_curves(rows: _Rows, found: Columns, schema: TableSchema, notes: list[str]) -> _Rows:
+    def logged(column: str) -> Cells:
+        return found.sheet[column] if rows.origin is None else found.sheet[column].take(rows.origin)
+
+    keys = {name: rows.cells[name] for name in schema.curve if name in rows.cells}
+    own = rows.cells.get(schema.progress or "")
+    progress = (
+        np.nan_to_num(own.values, nan=-np.inf) if isinstance(own, Numbers) and own.blank.any() else None
+    )
+    if progress is None:
+        progress = own.values if isinstance(own, Numbers) else np.zeros(len(rows))
+    # Where the study's own axis stands still along a log, its steps tell which row is the run's last.
+    last_only = False
+    if STEP in found.sheet and schema.progress != "step" and _stands_still(progress, keys):
+        steps = logged(STEP).as_numbers().values
+        if not np.isnan(steps).any():
+            progress, last_only = steps, True
+    values = rows.cells[str(schema.value)].as_numbers().values
+    curves = Curves(found.sheet, keys, values, progress, _spare_columns(found, schema), rows.origin)
+    try:
+        order = curves.tidy(notes, last_only=last_only)
+    except SeparateRuns as collision:
+        if "seed" in keys or "seed" not in schema.curve:
+            raise
+        if collision.named:
+            rows.cells["seed"] = logged(RUN)
+        else:
+            codes = group_codes([*keys.values(), Numbers(progress, np.isnan(progress))], len(rows))
+            turns = pd.Series(codes).groupby(codes).cumcount().to_numpy() + 1.0
+            rows.cells["seed"] = Numbers(turns, np.isnan(turns)).as_text()
+        notes.append(
+            "No column gives the seed, so runs that share every other label were taken as seeds. "
+            "If they differ in more than that, the intervals do not hold."
+        )
+        return _as_curves(rows, found, schema, notes)
+    if order is None:
+        return rows
+    if last_only and len(order) < len(rows):
+        ends = listed(map(number, np.unique(progress[order])))
+        notes.append(f"Each run's result is its last row, at step {ends}; earlier rows are not shown.")
+    return rows.take(order)
+
+
+def _stands_still(progress: np.ndarray, keys: dict[str, Cells]) -> bool:
+    for count in (1000, len(progress)):
+        head = np.arange(min(count, len(progress)))
+        codes = group_codes([cells.take(head) for cells in keys.values()], len(head))
+        if pd.Series(progress[head]).groupby(codes).nunique().max() > 1:
+            return False
+    return True
+
+
+def _spare_columns(found: Columns, schema: TableSchema) -> list[str]:
+    used = []
+    for column in schema.columns:
+        theirs = found.spec.columns.get(column.name, column.name) or column.name
+        used += theirs if isinstance(theirs, list) else [theirs, *LABEL_FIELD.findall(theirs)]
+    taken = {found.sheet.find(name) for name in (*used, *measured_columns(found, schema).values())}
+    return [name for name in found.sheet.names if name not in taken]

@@ -1,0 +1,57 @@
+"""Phrases that notes and error messages share."""
+
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+
+from archbook.logs import column_key
+
+_FLAGS = {"columns": "--map", "constants": "--set", "derive": "--derive", "where": "--where"}
+
+
+def words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def shared_tokens(names: Sequence[Sequence[str]], positions: range) -> int:
+    """How many tokens the names share from one end, in whole pairs of a word and its separator."""
+    differing = (n for n, position in enumerate(positions) if len({name[position] for name in names}) > 1)
+    count = next(differing, len(positions))
+    return count - count % 2
+
+
+def listed(items: Iterable[str], limit: int = 12, last: str = "and") -> str:
+    """'a, b and c', cut short past `limit` with a count of the rest."""
+    shown = list(items)
+    if len(shown) > limit:
+        shown = [*shown[:limit], f"{len(shown) - limit:,} more"]
+    return f"{', '.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+
+def quoted(names: Iterable[str], limit: int = 12, last: str = "and") -> str:
+    return listed((f"'{name}'" for name in names), limit, last)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 and value == round(value) else f"{value:.6g}"
+
+
+def nearest(name: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the likeliest choice, or else lists them."""
+    by_folded = {column_key(choice): choice for choice in choices}
+    close = difflib.get_close_matches(column_key(name), by_folded, n=1)
+    if close:
+        return f"Did you mean '{by_folded[close[0]]}'?"
+    return f"The choices are {quoted(by_folded.values(), 30)}."
+
+
+def mend(key: str, value: str, name: str | None = None) -> str:
+    """How to give a setting, both as a flag and in dataset.yml."""
+    if name is None:
+        value = f"'{value}'" if "{" in value else value
+        return f"--{key.replace('_', '-')} {value} (in dataset.yml, {key}: {value})"
+    return f"{_FLAGS[key]} {name}={value} (in dataset.yml, {key}: {{{name}: {value or repr(value)}}})"
