@@ -1,3 +1,115 @@
+"""The commands that make, build and publish a book."""
+
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
 app = typer.Typer()
+
+Folder = Annotated[
+    Path | None,
+    typer.Argument(
+        metavar="[BOOK]", help="The book's folder; by default, the one you are in.", show_default=False
+    ),
+]
+Jobs = Annotated[
+    int | None,
+    typer.Option(
+        "--jobs", "-j", min=1, metavar="N", help="Pages to execute at once; by default, one a core."
+    ),
+]
+
+
+@app.command()
+def init(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="Where to make the book.", show_default=False)
+    ],
+    examples: Annotated[bool, typer.Option(help="Start with the example datasets.")] = True,
+) -> None:
+    """Make a new book, with its own editable chapters and GitHub workflows."""
+    from archbook.book.scaffold import init_book
+
+    init_book(folder, examples=examples)
+    print(
+        f"Made a book in {folder}. In that folder, run `archbook add STUDY NAME PATH...` and `archbook build`."
+    )
+
+
+@app.command()
+def build(
+    folder: Folder = None,
+    force: Annotated[bool, typer.Option("--force", help="Execute every page, changed or not.")] = False,
+    jobs: Jobs = None,
+) -> None:
+    """Execute the pages whose inputs changed, and write the site to _build/html."""
+    from archbook.book.build import built
+    from archbook.book.layout import Book
+
+    book = Book.find(folder)
+    with built(book, force=force, jobs=jobs):
+        print(book.html / "index.html")
+
+
+@app.command()
+def check(folder: Folder = None, jobs: Jobs = None) -> None:
+    """Build, and fail if a verdict is not the one that its claim expects."""
+    from archbook.book.build import built
+    from archbook.book.findings import Check, read_findings
+    from archbook.book.layout import Book
+
+    book = Book.find(folder)
+    with built(book, jobs=jobs):
+        outcome = Check.of(read_findings(book.html))
+    print(outcome.to_text())
+    raise typer.Exit(1 if outcome.failed else 0)
+
+
+@app.command()
+def diff(
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="A findings.json, or a built book.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="The same, after the change.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_markdown: Annotated[
+        bool, typer.Option("--markdown", help="Print Markdown for a pull request.")
+    ] = False,
+) -> None:
+    """Say which verdicts flipped, which estimates moved and which inputs changed."""
+    from archbook.book.diff import Diff
+    from archbook.book.findings import read_findings
+
+    if as_json and as_markdown:
+        raise typer.BadParameter("give --json or --markdown, not both.")
+    changes = Diff.between(read_findings(old), read_findings(new))
+    print(changes.to_json() if as_json else changes.to_markdown() if as_markdown else changes.to_text())
+
+
+@app.command()
+def serve(
+    folder: Folder = None,
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, metavar="N", help="By default 8000, or else any free port."),
+    ] = None,
+    jobs: Jobs = None,
+) -> None:
+    """Preview the book on this machine, rebuilding and reloading as its files change."""
+    from archbook.book.layout import Book
+    from archbook.book.serve import serve as serve_book
+
+    serve_book(Book.find(folder), port=port, jobs=jobs)
+
+
+@app.command()
+def publish(
+    folder: Folder = None,
+    remote: Annotated[str, typer.Option(metavar="NAME", help="The git remote to push to.")] = "origin",
+    message: Annotated[str | None, typer.Option("--message", "-m", help="The commit's message.")] = None,
+    jobs: Jobs = None,
+) -> None:
+    """Build, push the site to the gh-pages branch, and print its address."""
+    from archbook.book.layout import Book
+    from archbook.book.publish import publish as publish_book
+
+    print(publish_book(Book.find(folder), remote=remote, message=message, jobs=jobs))

@@ -1,0 +1,18 @@
+# The book's pages, in order. `chapters/STUDY` stands for one page per folder in data/STUDY/.
+# Add Markdown pages and notebooks of your own as in any Jupyter Book.
+format: jb-book
+root: chapters/openings/index
+chapters:
+  - file: chapters/openings/sparse-attention
+    sections:
+      - file: chapters/sparse-attention
+  - file: chapters/openings/parameter-reuse
+    sections:
+      - file: chapters/parameter-reuse
+  - file: chapters/openings/linear-attention
+    sections:
+      - file: chapters/linear-attention
+  - file: chapters/openings/anchoring
+    sections:
+      - file: chapters/anchoring
+  - file: chapters/references

@@ -1,0 +1,207 @@
+"""From `_toc.yml` and `data/` to the list of pages, and the table of contents that Sphinx is given."""
+
+import difflib
+from collections.abc import Callable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from archbook.book import notebooks
+from archbook.book.layout import TOC, Book, Settings, is_clutter, read_yaml, walk_files
+from archbook.book.notebooks import Notebook
+from archbook.errors import InputError
+
+FRONT_PAGE = "chapters/openings/index"
+SUFFIXES = (".md", ".ipynb", ".rst")
+_LISTS_OF_ENTRIES = ("parts", "chapters", "sections", "subtrees", "entries")
+
+
+@dataclass(frozen=True)
+class Page:
+    docname: str
+    """The page's address in the site, without `.html`."""
+    source: str
+    """Its file, from the book's root."""
+    notebook: Notebook | None = None
+    """What to execute; None for a page that is only rendered."""
+    dataset: str | None = None
+    """For a result page, its dataset's folder."""
+    summary: str | None = None
+    """For a page that sums up result pages, the file in which it expects their records."""
+
+    def sums_up(self, other: "Page") -> bool:
+        if not self.summary or not other.dataset:
+            return False
+        return PurePosixPath(self.summary).stem in ("book", PurePosixPath(other.dataset).parent.name)
+
+
+@dataclass(frozen=True)
+class Contents:
+    pages: list[Page]
+    toc: dict[str, Any]
+
+
+def read_contents(book: Book, settings: Settings, warn: Callable[[str], None]) -> Contents:
+    reader = _Reader(book, settings, warn)
+    toc = read_yaml(book, TOC)
+    if not isinstance(toc.get("root"), str):
+        raise InputError(f"{TOC} must name the front page, as in `root: {FRONT_PAGE}`.")
+    roots = reader.add_pages(toc["root"])
+    if len(roots) != 1 or roots[0].dataset:
+        raise InputError(f"{TOC}: the root cannot be a chapter, which stands for one page per dataset.")
+    toc = reader.expand_lists({**toc, "root": roots[0].docname})
+    reader.refuse_unused_datasets()
+    return Contents(list(reader.pages.values()), toc)
+
+
+class _Reader:
+    def __init__(self, book: Book, settings: Settings, warn: Callable[[str], None]) -> None:
+        self.book, self.settings, self.warn = book, settings, warn
+        self.datasets = _find_datasets(book, warn)
+        self.pages: dict[str, Page] = {}
+
+    def expand_lists(self, node: dict[str, Any]) -> dict[str, Any]:
+        """Expand the entries under a node, and drop the lists that come out empty."""
+        expanded = {key: value for key, value in node.items() if key not in _LISTS_OF_ENTRIES}
+        for key in _LISTS_OF_ENTRIES:
+            entries = node.get(key) or []
+            if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+                raise InputError(f"{TOC}: `{key}` must be a list of entries such as `- file: notes`.")
+            if entries := [new for entry in entries for new in self.expand_entry(entry)]:
+                expanded[key] = entries
+        return expanded
+
+    def expand_entry(self, entry: dict[str, Any]) -> list[dict[str, Any]]:
+        if "url" in entry:
+            return [entry]
+        if "glob" in entry:
+            return [
+                {"file": page.docname} for name in self.glob(entry["glob"]) for page in self.add_pages(name)
+            ]
+        if "file" not in entry:
+            if not any(key in entry for key in _LISTS_OF_ENTRIES):
+                raise InputError(f"{TOC}: the entry {entry} needs a `file`, `glob`, `url` or `chapters`.")
+            part = self.expand_lists(entry)
+            return [part] if any(key in part for key in _LISTS_OF_ENTRIES) else []
+        pages = self.add_pages(str(entry["file"]))
+        entry = self.expand_lists(entry)
+        if len(pages) == 1 and not pages[0].dataset:
+            return [{**entry, "file": pages[0].docname}]
+        # A chapter is no page itself, so what was listed under it follows its datasets.
+        return [{"file": page.docname} for page in pages] + entry.get("sections", entry.get("entries", []))
+
+    def glob(self, pattern: Any) -> list[str]:
+        if not isinstance(pattern, str) or not _is_inside(pattern):
+            raise InputError(f"{TOC}: the glob {pattern!r} must be a pattern inside the book.")
+        taken = {page.source for page in self.pages.values()}
+        stem = pattern + "/*" if pattern.endswith("**") else _without_suffix(pattern)
+        found = sorted(
+            path.relative_to(self.book.root).as_posix()
+            for suffix in SUFFIXES
+            for path in self.book.root.glob(stem + suffix)
+        )
+        if not found:
+            self.warn(f"{TOC}: no page matches the glob {pattern}.")
+        return [
+            name
+            for name in found
+            if name not in taken
+            and not any(map(is_clutter, name.split("/")))
+            and not _matches(name, self.settings.excluded)
+        ]
+
+    def add_pages(self, name: str) -> list[Page]:
+        pages = self.pages_of(self.find_source(name))
+        for page in pages:
+            if earlier := self.pages.get(page.docname):
+                raise InputError(
+                    f"{TOC}: {earlier.source} and {page.source} would both be {page.docname}.html. "
+                    "List a page once, or rename one."
+                )
+            self.pages[page.docname] = page
+        return pages
+
+    def find_source(self, name: str) -> str:
+        if not _is_inside(name):
+            raise InputError(f"{TOC}: {name} is outside the book. Give a path from the book's root.")
+        for suffix in [""] if name.endswith(SUFFIXES) else SUFFIXES:
+            if (self.book.root / (name + suffix)).is_file():
+                return PurePosixPath(name + suffix).as_posix()
+        folder = PurePosixPath(name).parent
+        nearby = [
+            str(folder / path.stem) for s in SUFFIXES for path in (self.book.root / folder).glob(f"*{s}")
+        ]
+        raise InputError(f"{TOC}: there is no page {name} (.md, .ipynb or .rst).{_suggest(name, nearby)}")
+
+    def pages_of(self, source: str) -> list[Page]:
+        stem = _without_suffix(source)
+        docname = "index" if stem == FRONT_PAGE else stem
+        notebook = None if _matches(source, self.settings.not_executed) else notebooks.load(self.book, source)
+        if notebook is None:
+            return [Page(stem, source)]
+        if not notebooks.is_python(notebook):
+            self.warn(f"{source} is not a Python notebook, so it is shown with its saved outputs.")
+            return [Page(stem, source)]
+        parameters = notebooks.parameters(notebook)
+        study = PurePosixPath(stem).name
+        if stem == f"chapters/{study}" and "dataset" in parameters:
+            names = self.datasets.pop(study, [])
+            return [Page(f"{study}/{name}", source, notebook, f"data/{study}/{name}") for name in names]
+        summary = parameters.get("summary")
+        if "summary" in parameters and not fnmatchcase(str(summary), "_build/summaries/*.json"):
+            summary = None  # the author's own parameter of that name
+        return [Page(docname, source, notebook, summary=summary and f"_build/summaries/{Path(summary).name}")]
+
+    def refuse_unused_datasets(self) -> None:
+        for study, names in self.datasets.items():
+            chapters = [path.stem for path in self.book.root.glob("chapters/*.ipynb")]
+            if study not in chapters:
+                cause = f"there is no chapters/{study}.ipynb.{_suggest(study, chapters)}"
+            elif any(page.source == f"chapters/{study}.ipynb" for page in self.pages.values()):
+                cause = (
+                    f"chapters/{study}.ipynb is not executed with a `dataset` in a cell tagged `parameters`."
+                )
+            else:
+                cause = f"{TOC} does not list its chapter. Add `- file: chapters/{study}`."
+            raise InputError(
+                f"data/{study}/{names[0]} would have no page: {cause} To leave it out, move it out of data/."
+            )
+
+
+def _find_datasets(book: Book, warn: Callable[[str], None]) -> dict[str, list[str]]:
+    """Each study's dataset folders, by name."""
+    datasets: dict[str, list[str]] = {}
+    files = [path.relative_to(book.root) for path in walk_files(book.root / "data")]
+    specs = [path for path in files if path.name.lower() in ("dataset.yml", "dataset.yaml")]
+    folders = {path.parent for path in specs if len(path.parts) == 4 and path.name == "dataset.yml"}
+    for path in specs:
+        if folders.isdisjoint(path.parents):
+            raise InputError(f"{path.as_posix()} would have no page. Make it data/STUDY/NAME/dataset.yml.")
+    for folder in sorted(folders):
+        datasets.setdefault(folder.parent.name, []).append(folder.name)
+    for folder in sorted({Path(*path.parts[:3]) for path in files if len(path.parts) > 3} - folders):
+        if (book.root / "chapters" / f"{folder.parent.name}.ipynb").exists():
+            warn(f"{folder.as_posix()} has no dataset.yml, so it has no page.")
+    return datasets
+
+
+def _without_suffix(name: str) -> str:
+    return name.rsplit(".", 1)[0] if name.endswith(SUFFIXES) else name
+
+
+def _is_inside(name: str) -> bool:
+    return bool(name) and not Path(name).anchor and ".." not in Path(name).parts
+
+
+def _matches(name: str, patterns: tuple[str, ...]) -> bool:
+    path = PurePosixPath(name)
+    return any(
+        path.match(pattern) or any(fnmatchcase(str(part), pattern) for part in (path, *path.parents[:-1]))
+        for pattern in patterns
+    )
+
+
+def _suggest(name: str, known: list[str]) -> str:
+    nearest = difflib.get_close_matches(name, known, n=1)
+    return f" Did you mean {nearest[0]}?" if nearest else ""

@@ -1,0 +1,49 @@
+"""A real ipykernel on the running interpreter, which logs the files that its cells read."""
+
+import importlib
+import json
+import os
+import sys
+from pathlib import Path
+
+from ipykernel.kernelapp import IPKernelApp
+
+from archbook.book.tracking import Tracker
+
+# ipykernel would load a debugger, which takes 0.2 s and which a build cannot use.
+sys.modules["debugpy"] = None  # type: ignore[assignment]
+importlib.import_module("ipykernel.debugger")
+del sys.modules["debugpy"]
+
+CONNECTION_FILE = "connection.json"
+INPUTS_LOG = "inputs.jsonl"
+HELPER_FOLDERS = ("lib", "chapters")
+
+
+def run_kernel(root: Path, scratch: Path, parent: int) -> None:
+    os.chdir(root)
+    os.environ["IPYTHONDIR"] = str(scratch / "ipython")  # a user's start-up files are no part of the book
+    os.environ.setdefault("MPLBACKEND", "module://matplotlib_inline.backend_inline")
+    app = IPKernelApp.instance(parent_handle=parent)
+    app.initialize(
+        [
+            f"--f={scratch / CONNECTION_FILE}",
+            "--HistoryManager.enabled=False",
+            "--InteractiveShellApp.ignore_cwd=True",
+        ]
+    )
+    helpers = [str(root), *(str(root / name) for name in HELPER_FOLDERS)]
+    sys.path[:] = [entry for entry in sys.path if entry not in helpers]
+    # As in JupyterLab, a book's modules come after the standard library and before installed packages.
+    position = next((i for i, entry in enumerate(sys.path) if entry.endswith("-packages")), len(sys.path))
+    sys.path[position:position] = helpers
+
+    with (scratch / INPUTS_LOG).open("a", buffering=1) as log:
+        tracker = Tracker(root, lambda key, digest: print(json.dumps([key, digest]), file=log))
+        tracker.ignore(scratch)
+        tracker.start()
+        app.start()
+
+
+if __name__ == "__main__":
+    run_kernel(Path(sys.argv[1]), Path(sys.argv[2]), int(os.environ.get("JPY_PARENT_PID", 0)))

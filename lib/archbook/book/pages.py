@@ -1,0 +1,158 @@
+"""Bring every executed page up to date, several at a time, running only those whose inputs changed."""
+
+import json
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from archbook.book import notebooks
+from archbook.book.contents import Page
+from archbook.book.files import keep_only, recall, remember, to_json, write_atomically
+from archbook.book.inputs import Fingerprints, Inputs, digest_of, environment, explain_change
+from archbook.book.layout import Book, Settings, walk_files
+from archbook.book.notebooks import Notebook, Record
+from archbook.book.processes import Child, first_finished
+from archbook.book.progress import Progress
+from archbook.errors import BuildError
+
+LIBRARY_MODULES = ("archbook.api", "archbook.report", "archbook.openings")
+
+
+@dataclass(frozen=True)
+class Executed:
+    """A page's last good execution."""
+
+    path: Path
+    digest: str
+    record: Record | None
+    read: Inputs
+
+    def notebook(self) -> Notebook:
+        return json.loads(self.path.read_bytes())
+
+
+@dataclass(frozen=True)
+class _Job:
+    page: Page
+    declared: Inputs
+    reason: str
+    began: float
+
+
+class Pages:
+    def __init__(
+        self,
+        book: Book,
+        settings: Settings,
+        pages: list[Page],
+        fingerprints: Fingerprints,
+        progress: Progress,
+    ) -> None:
+        self.book, self.settings, self.fingerprints, self.progress = book, settings, fingerprints, progress
+        self.pages = [page for page in pages if page.notebook]
+        self.done: dict[str, Executed] = {}
+        self.ran = 0
+
+    def update(self, *, force: bool, jobs: int, before_work: Any) -> dict[str, Executed]:
+        """Every page's execution, in the book's order. The first failure stops the others."""
+        waiting = sorted(self.pages, key=lambda page: page.summary is not None)
+        running: dict[Child, _Job] = {}
+        try:
+            while waiting or running:
+                page = next(filter(self._is_ready, waiting), None) if len(running) < jobs else None
+                if page is None:
+                    child = first_finished(list(running))
+                    self._finish(running.pop(child), *child.result())
+                    continue
+                waiting.remove(page)
+                declared = self._declared_inputs(page)
+                if reason := "forced" if force else self._reuse(page, declared):
+                    before_work()
+                    self.progress.begin(page.docname, len(self.done), len(self.pages))
+                    child = self._start(page)
+                    running[child] = _Job(page, declared, reason, time.monotonic())
+        finally:
+            for child in running:
+                child.stop()
+        self._forget_removed_pages()
+        return {page.docname: self.done[page.docname] for page in self.pages}
+
+    def _is_ready(self, page: Page) -> bool:
+        return not page.summary or all(
+            other.docname in self.done for other in self.pages if page.sums_up(other)
+        )
+
+    def _declared_inputs(self, page: Page) -> Inputs:
+        assert page.notebook
+        inputs = {f"notebook:{page.source}": digest_of(page.notebook)}
+        if page.dataset:
+            inputs |= self.fingerprints.files(walk_files(self.book.root / page.dataset))
+        if page.summary:
+            records = to_json(
+                [self.done[other.docname].record for other in self.pages if page.sums_up(other)]
+            )
+            path = self.book.root / page.summary
+            if not path.exists() or path.read_bytes() != records.encode():
+                write_atomically(path, records)
+            inputs["summary:the results that it sums up"] = digest_of(records)
+        for pattern in notebooks.declared_inputs(page.notebook, page.source):
+            if not (found := self.fingerprints.matching(pattern)):
+                self.progress.warn(f"{page.source} depends on {pattern}, which matches no file.")
+            inputs |= found
+        return inputs | environment()
+
+    def _paths(self, page: Page) -> tuple[Path, Path]:
+        folder = self.book.cache / "pages"
+        return folder / f"{page.docname}.json", folder / f"{page.docname}.ipynb"
+
+    def _reuse(self, page: Page, declared: Inputs) -> str | None:
+        """Take the page from the cache, or say why it must run."""
+        entry_path, notebook_path = self._paths(page)
+        entry = recall(entry_path)
+        if entry.keys() != {"declared", "read", "digest", "record"}:
+            return "new page"
+        now = declared | self.fingerprints.again(entry["read"])
+        if reason := explain_change(entry["declared"] | entry["read"], now):
+            return reason
+        if self.fingerprints.of(f"file:{notebook_path}") != entry["digest"]:
+            return "its last result is lost"
+        self.done[page.docname] = Executed(notebook_path, entry["digest"], entry["record"], entry["read"])
+        return None
+
+    def _start(self, page: Page) -> Child:
+        if any("archbook" in cell["source"] for cell in page.notebook["cells"]) if page.notebook else False:
+            os.environ["ARCHBOOK_PRELOAD"] = " ".join(LIBRARY_MODULES)
+        child = Child(f"page {page.docname}", "archbook.book.execute:execute_page", ["archbook.book.warm"])
+        child.start(self.book, page, self.settings.cell_timeout_s)
+        return child
+
+    def _finish(self, job: _Job, notebook: Notebook, read: Inputs) -> None:
+        page = job.page
+        record = _record_of(page, notebook) if page.dataset else None
+        read = {key: digest for key, digest in read.items() if key not in job.declared}
+        entry_path, notebook_path = self._paths(page)
+        write_atomically(notebook_path, json.dumps(notebook, indent=1, sort_keys=True) + "\n")
+        digest = self.fingerprints.of(f"file:{notebook_path}")
+        remember(entry_path, {"declared": job.declared, "read": read, "digest": digest, "record": record})
+        self.done[page.docname] = Executed(notebook_path, digest, record, read)
+        self.ran += 1
+        seconds = time.monotonic() - job.began
+        self.progress.end(page.docname, len(self.done), len(self.pages), f"{job.reason} ({seconds:.1f} s)")
+        for note in record.get("notes", []) if record else []:
+            self.progress.say(f"    note: {note}")
+
+    def _forget_removed_pages(self) -> None:
+        keep_only(self.book.cache / "pages", {path for page in self.pages for path in self._paths(page)})
+        keep_only(self.book.summaries, {self.book.root / page.summary for page in self.pages if page.summary})
+
+
+def _record_of(page: Page, notebook: Notebook) -> Record:
+    record = next(notebooks.displayed(notebook, notebooks.RECORD_TYPE), None)
+    if not isinstance(record, dict) or not {"title", "findings"} <= record.keys():
+        raise BuildError(
+            f"page {page.docname} failed: {page.source} showed no title and findings. "
+            "Restore the cell that opens the dataset's report, below the cell tagged `parameters`."
+        )
+    return record

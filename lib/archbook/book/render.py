@@ -1,0 +1,86 @@
+"""Render staged pages with Jupyter Book 1. No other module knows of it, or of Sphinx.
+
+This runs in a child of the build, which imports Sphinx while the pages are still being executed.
+"""
+
+import contextlib
+import gc
+import importlib
+import io
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+gc.disable()  # the process is short-lived, and collecting takes a fifth of its time
+
+from jupyter_book.config import get_default_sphinx_config, get_final_config  # noqa: E402
+from sphinx.application import Sphinx, builtin_extensions  # noqa: E402
+from sphinx.util.console import nocolor  # noqa: E402
+from sphinx.util.docutils import docutils_namespace, patch_docutils  # noqa: E402
+
+from archbook.book.inputs import Inputs  # noqa: E402
+from archbook.book.layout import CONFIG, TOC, Book, read_yaml  # noqa: E402
+from archbook.book.tracking import Tracker  # noqa: E402
+from archbook.errors import BuildError  # noqa: E402
+
+EXTENSION = "archbook.web.extension"
+
+for _module in (*builtin_extensions, *get_default_sphinx_config()["extensions"], EXTENSION):
+    importlib.import_module(_module)
+
+
+def render(book: Book, source: Path, html: Path, documents: list[str]) -> tuple[Inputs, list[str]]:
+    """Make a site of the named files in `source`. Returns the book's files that were read, and warnings."""
+    read: Inputs = {}
+    tracker = Tracker(book.root, read.__setitem__, mirror=source)
+    tracker.start()
+    os.chdir(source)
+    nocolor()
+    log = io.StringIO()
+    try:
+        with (
+            contextlib.redirect_stdout(log),
+            contextlib.redirect_stderr(log),
+            patch_docutils(None),
+            docutils_namespace(),
+        ):
+            config = _sphinx_config(book, source, documents)
+            app = Sphinx(
+                source, None, html, html.with_name("doctrees"), "html", config, None, log, freshenv=True
+            )
+            # Sphinx looks through the whole book for pages, but only the listed ones count.
+            tracker.paused = True
+            app.connect("env-before-read-docs", lambda *_: setattr(tracker, "paused", False), priority=0)
+            app.build()
+    except Exception as error:
+        cause = getattr(error, "orig_exc", None) or error
+        if isinstance(cause, OSError) and cause.errno:
+            raise cause from None
+        raise BuildError(_from_root(f"the site could not be rendered: {error}", source)) from None
+    tracker.paused = True
+    (html / ".buildinfo").unlink(missing_ok=True)
+    return read, [line for line in _from_root(log.getvalue(), source).splitlines() if line.strip()]
+
+
+def _sphinx_config(book: Book, source: Path, documents: list[str]) -> dict[str, Any]:
+    has_config = (source / CONFIG).exists() and read_yaml(book, CONFIG)
+    try:
+        config, _ = get_final_config(
+            user_yaml=source / CONFIG if has_config else None,
+            cli_config={"latex_individualpages": False},
+            sourcedir=source,
+        )
+    except (AttributeError, TypeError, ValueError) as error:
+        raise ValueError(f"{CONFIG}: {error}") from None
+    config["extensions"] = list(dict.fromkeys([*config["extensions"], "sphinx.ext.githubpages", EXTENSION]))
+    return config | {
+        "nb_execution_mode": "off",  # papermill has done it
+        "external_toc_path": TOC,
+        "external_toc_exclude_missing": False,
+        "include_patterns": [re.sub(r"([*?\[])", r"[\1]", name) for name in documents],
+    }
+
+
+def _from_root(message: str, source: Path) -> str:
+    return message.replace(f"{source}{os.sep}", "")

@@ -1,0 +1,158 @@
+"""Preview a book on loopback: rebuild when a file changes, and make open pages reload."""
+
+import html
+import io
+import os
+import subprocess
+import sys
+import threading
+import time
+from functools import partial
+from http import HTTPStatus
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import watchfiles
+
+from archbook.book.files import recall
+from archbook.book.inputs import Fingerprints, Inputs
+from archbook.book.layout import Book, is_clutter
+from archbook.errors import InputError
+
+DEFAULT_PORT = 8000
+_VERSION_PATH = "/_archbook/version"
+_RELOADER = """<script>
+setInterval(async () => {
+  const reply = await fetch("%s").catch(() => null);
+  if (reply?.ok && (await reply.text()) !== "%s") location.reload();
+}, 500);
+</script>"""
+_ERROR = """<div id="archbook-error" role="alert" style="position:fixed;inset:auto 0 0;z-index:9999;max-height:60vh;
+overflow:auto;padding:1rem;background:#5c1010;color:#fff;font:14px/1.5 monospace;white-space:pre-wrap"
+><b>The build failed. Save a mend, and it will run again.</b>\n%s</div>"""
+_NO_SITE_YET = (
+    b"<!doctype html><meta charset=utf-8><title>archbook</title><body><p>No site is built yet.</body>"
+)
+
+
+class _Preview:
+    """Each build is a process of its own, so it sees edits to any code and cannot bring the server down."""
+
+    def __init__(self, book: Book, jobs: int | None) -> None:
+        self.book = book
+        self.command = [sys.executable, "-P", "-m", "archbook", "build", str(book.root)]
+        self.command += ["--jobs", str(jobs)] if jobs else []
+        self.fingerprints = Fingerprints(book.root)
+        self.error: str | None = None
+        self.shown: object = None
+        self.version = str(time.time_ns())
+        self.outside: Inputs = {}
+
+    def rebuild(self) -> None:
+        lines: list[str] = []
+        with subprocess.Popen(
+            self.command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, errors="replace"
+        ) as build:
+            for line in build.stderr or []:
+                print(line, end="", file=sys.stderr, flush=True)
+                lines = [line] if line.startswith("error: ") else [*lines, line]
+        self.error = ("".join(lines) or "The build was killed.") if build.returncode else None
+        shown = (self.error, self.fingerprints.folder(self.book.html))
+        if shown != self.shown:
+            self.shown, self.version = shown, str(time.time_ns())
+        self.outside = self._inputs_outside_the_book()
+
+    def changed_outside(self) -> bool:
+        before, self.outside = self.outside, self.fingerprints.again(self.outside)
+        return self.outside != before
+
+    def _inputs_outside_the_book(self) -> Inputs:
+        """The watcher sees only the book's folder, so these are polled."""
+        entries = [recall(path) for path in self.book.cache.glob("pages/**/*.json")]
+        keys = {key for entry in entries for part in ("declared", "read") for key in entry.get(part, {})}
+        paths = {
+            key: self.book.root / key.split(":", 1)[1] for key in keys if key.startswith(("file:", "list:"))
+        }
+        outside = [key for key, path in paths.items() if not path.resolve().is_relative_to(self.book.root)]
+        return {key: self.outside.get(key) or self.fingerprints.of(key) for key in outside}
+
+
+class _Handler(SimpleHTTPRequestHandler):
+    def __init__(self, preview: _Preview, *arguments: Any) -> None:
+        self.preview = preview
+        super().__init__(*arguments, directory=str(preview.book.html))
+
+    def send_head(self) -> Any:
+        # A page from elsewhere can point its own name at loopback, and would then be let read the book.
+        if self.headers.get("Host", "localhost").split(":")[0] not in ("localhost", "127.0.0.1"):
+            return self.send_error(HTTPStatus.FORBIDDEN, "Use the address that archbook printed")
+        version, address = self.preview.version, urlsplit(self.path).path
+        if address == _VERSION_PATH:
+            return self._reply(HTTPStatus.OK, "text/plain", version.encode())
+        path = Path(self.translate_path(self.path), "index.html" if address.endswith("/") else "")
+        if path.suffix != ".html":
+            return super().send_head()
+        try:
+            status, page = HTTPStatus.OK, path.read_bytes()
+        except (OSError, ValueError):
+            missing = _NO_SITE_YET.replace(b"No site is built yet", b"There is no such page")
+            status, page = HTTPStatus.NOT_FOUND, missing if self.preview.book.html.exists() else _NO_SITE_YET
+        extra = _RELOADER % (_VERSION_PATH, version)
+        extra += _ERROR % html.escape(error) if (error := self.preview.error) else ""
+        before, end, after = page.rpartition(b"</body>") if b"</body>" in page else (page, b"", b"")
+        return self._reply(status, "text/html", before + extra.encode() + end + after)
+
+    def _reply(self, status: HTTPStatus, content_type: str, body: bytes) -> io.BytesIO:
+        self.send_response(status)
+        self.send_header("Content-Type", f"{content_type}; charset=utf-8")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        return io.BytesIO(body)
+
+    def end_headers(self) -> None:
+        self.send_header("Cache-Control", "no-store")
+        super().end_headers()
+
+    def log_message(self, *arguments: Any, **options: Any) -> None:
+        """Requests would drown the build's own messages."""
+
+
+class _Server(ThreadingHTTPServer):
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), ConnectionError):  # a reload cuts requests short
+            super().handle_error(request, client_address)
+
+
+def serve(book: Book, *, port: int | None = None, jobs: int | None = None) -> None:
+    """Runs until interrupted."""
+    preview = _Preview(book, jobs)
+    with _listen(preview, port) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        print(f"http://127.0.0.1:{server.server_port}/", flush=True)
+        print("Rebuilding whenever a file changes. Press Ctrl-C to stop.", file=sys.stderr)
+        watcher = watchfiles.watch(
+            book.root,
+            watch_filter=lambda _, path: not any(map(is_clutter, _parts_from(book, path))),
+            rust_timeout=500,
+            yield_on_timeout=True,
+            ignore_permission_denied=True,
+        )
+        # The first build waits for the watcher, so that an edit made during it is not lost.
+        for turn, changes in enumerate(watcher):
+            if preview.changed_outside() or changes or turn == 0:
+                preview.rebuild()
+
+
+def _parts_from(book: Book, path: str) -> tuple[str, ...]:
+    return Path(path.removeprefix(f"{book.root}{os.sep}")).parts
+
+
+def _listen(preview: _Preview, port: int | None) -> _Server:
+    try:
+        return _Server(("127.0.0.1", DEFAULT_PORT if port is None else port), partial(_Handler, preview))
+    except OSError as error:
+        if port is None:
+            return _listen(preview, 0)
+        raise InputError(f"Cannot listen on port {port}: {error.strerror}. Choose another --port.") from None

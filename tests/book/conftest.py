@@ -1,0 +1,187 @@
+"""A toy book whose pages take no time to execute: each shows the mean of a column of numbers."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+HELPER = """
+import hashlib, json
+from pathlib import Path
+from IPython.display import display
+from archbook.errors import InputError
+
+SCALE = 1.0
+FIGURE = (
+    '<figure class="ab-figure"><svg width="40" height="40"><g class="mark-line role-mark">'
+    '<path stroke="red" d="M0,0L30,30"/></g></svg></figure>'
+)
+
+def report(dataset):
+    folder = Path(dataset)
+    spec = json.loads((folder / "dataset.yml").read_text())
+    files = sorted(folder.glob("*.csv"))
+    try:
+        values = [float(line) for path in files for line in path.read_text().split()]
+    except ValueError as error:
+        raise InputError(f"{files[0].as_posix()}: {error}. Mend it.") from None
+    mean = SCALE * sum(values) / len(values)
+    names = {"study": folder.parent.name, "dataset": folder.name}
+    finding = names | {
+        "variant": "v", "slice": None, "kind": "mean", "estimate": mean, "interval": None, "claim": "below 5",
+        "verdict": "supported" if mean < 5 else "contradicted", "expected": spec.get("expect"),
+        "inputs": [{"path": p.as_posix(), "sha256": hashlib.sha256(p.read_bytes()).hexdigest()} for p in files],
+    }
+    record = names | {"title": spec["title"], "has": spec.get("has", []), "notes": spec.get("notes", [])}
+    record["findings"] = [finding]
+    display({"text/html": f"<p>mean {mean}</p>{FIGURE}", "application/vnd.archbook.page+json": record}, raw=True)
+
+def sum_up(summary):
+    for record in json.loads(Path(summary).read_text()):
+        print(record["study"], record["dataset"], record["findings"][0]["verdict"])
+"""
+
+TOC = """\
+format: jb-book
+root: chapters/openings/index
+chapters:
+  - file: chapters/toy
+  - file: notes/about
+"""
+
+
+class ToyBook:
+    def __init__(self, root):
+        self.root = root
+        self.html = root / "_build/html"
+        self.mark = uuid.uuid4().hex
+
+    def fill(self):
+        self.write("_toc.yml", TOC)
+        self.write("_config.yml", "title: Toy\n")
+        self.write("lib/toy.py", HELPER)
+        self.write("notes/about.md", "# About\n\nSome words.\n")
+        self.chapter()
+        self.notebook(
+            "chapters/openings/index.ipynb",
+            "# Front",
+            ('summary = "_build/summaries/book.json"', "parameters"),
+            ("import toy; toy.sum_up(summary)",),
+        )
+        self.dataset("a", "2.9")
+        self.dataset("b", "7.0")
+        return self
+
+    def write(self, name, content):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+    def replace(self, name, old, new):
+        """Edit a file and put its time stamp back."""
+        path = self.root / name
+        before, text = path.stat(), path.read_text()
+        assert old in text
+        path.write_text(text.replace(old, new))
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+    def notebook(self, name, *cells, **metadata):
+        """A cell is Markdown text, or a tuple of code and its tags."""
+        made = [
+            {"cell_type": "markdown", "metadata": {}, "source": cell}
+            if isinstance(cell, str)
+            else {"cell_type": "code", "metadata": {"tags": cell[1:]}, "source": cell[0], "outputs": []}
+            for cell in cells
+        ]
+        self.write(
+            name, json.dumps({"cells": made, "metadata": metadata, "nbformat": 4, "nbformat_minor": 4})
+        )
+
+    def chapter(self, *more_cells, study="toy", **metadata):
+        first = [
+            "# Chapter",
+            (f'dataset = "data/{study}/a"', "parameters"),
+            ("import toy; toy.report(dataset)",),
+        ]
+        self.notebook(f"chapters/{study}.ipynb", *first, *more_cells, **metadata)
+
+    def dataset(self, name, values, study="toy", **spec):
+        self.write(f"data/{study}/{name}/dataset.yml", json.dumps({"title": f"Dataset {name}"} | spec))
+        self.write(f"data/{study}/{name}/runs.csv", values)
+
+    def start(self, *arguments, env=(), **options):
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "archbook", *map(str, arguments)],
+            cwd=self.root,
+            env=os.environ | {"TOY_BOOK": self.mark} | dict(env),
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options,
+        )
+
+    def run(self, *arguments, status=0, **options):
+        process = self.start(*arguments, **options)
+        out, err = process.communicate(timeout=240)
+        assert process.returncode == status, err
+        assert "Traceback" not in err
+        return subprocess.CompletedProcess(arguments, status, out, err)
+
+    def build(self, *arguments, **options):
+        """The pages that ran, each with its reason."""
+        self.said = self.run("build", *arguments, **options).stderr
+        lines = [line.split("] ran ")[1] for line in self.said.splitlines() if "] ran " in line]
+        return dict(line.rsplit(" (", 1)[0].split(": ", 1) for line in lines)
+
+    def page(self, docname):
+        return (self.html / f"{docname}.html").read_text()
+
+    def estimates(self):
+        findings = json.loads((self.html / "findings.json").read_text())["findings"]
+        return {finding["dataset"]: finding["estimate"] for finding in findings}
+
+    def output(self, folders=("html", "notebooks", "summaries")):
+        paths = [path for name in folders for path in (self.root / "_build" / name).rglob("*")]
+        return {path.relative_to(self.root): path.read_bytes() for path in paths if path.is_file()}
+
+    def copy(self, root):
+        shutil.copytree(self.root, root, symlinks=True)
+        return ToyBook(root)
+
+    def processes(self):
+        """Whatever still runs that a command on this book started."""
+        found = []
+        for path in Path("/proc").glob("[0-9]*/environ"):
+            with suppress(OSError):
+                found += [int(path.parent.name)] if self.mark.encode() in path.read_bytes() else []
+        return found
+
+    @staticmethod
+    def wait_until(condition, seconds=90):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, "waited in vain"
+            time.sleep(0.02)
+
+
+@pytest.fixture
+def unbuilt(tmp_path):
+    return ToyBook(tmp_path / "toy book").fill()
+
+
+@pytest.fixture(scope="session")
+def first_build(tmp_path_factory):
+    """Shared, so not to be changed."""
+    book = ToyBook(tmp_path_factory.mktemp("first") / "toy book").fill()
+    book.ran = book.build()
+    return book
+
+
+@pytest.fixture
+def toy(first_build, tmp_path):
+    """A built book of the test's own."""
+    return first_build.copy(tmp_path / "toy book")
