@@ -1,3 +1,197 @@
+"""The commands that take logs to a verdict, and into a book."""
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
+if TYPE_CHECKING:
+    from archbook.adding import Request
+    from archbook.report import Report
+
 app = typer.Typer()
+
+_FINDING, _SHAPING, _SCORES = "Finding the columns", "Making columns and choosing rows", "Scores"
+_AS_GIVEN = (
+    *("baseline", "title", "evidence", "run_names", "runs_table", "runs_key", "pattern", "decimal"),
+    *("unit", "higher_is_better", "final_window"),
+)
+
+
+def _option(flag: str, metavar: str, text: str, panel: str | None = None) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+
+
+Study = Annotated[
+    str,
+    typer.Argument(metavar="STUDY", help="sparse-attention, parameter-reuse, linear-attention or anchoring."),
+]
+Paths = Annotated[
+    list[str],
+    typer.Argument(metavar="PATH", help="Logs, globs or folders of runs; or one dataset's folder."),
+]
+Baseline = Annotated[
+    str | None, _option("--baseline", "NAME", "The variant that the others are compared with.")
+]
+Margin = Annotated[float | None, _option("--margin", "X", "Claim that the gap is within ±X.")]
+Title = Annotated[str | None, _option("--title", "TEXT", "The page's title.")]
+Evidence = Annotated[
+    str | None, _option("--evidence", "KIND", "measured (the default), extracted, described or simulated.")
+]
+AsJson = Annotated[bool, _option("--json", "", "Print the findings as JSON.")]
+Html = Annotated[Path | None, _option("--html", "FILE", "Also write the page, as one self-contained file.")]
+Map = Annotated[
+    list[str] | None,
+    _option(
+        "--map",
+        "OURS=THEIRS",
+        "Name a column. THEIRS may build a label, as in '{model} x{loops}'. "
+        "Repeat the measured column, or use *, for several slices.",
+        _FINDING,
+    ),
+]
+RunNames = Annotated[
+    str | None,
+    _option(
+        "--run-names", "TEMPLATE", "Columns in run names or folders: '{variant}-{size}-s{seed}'.", _FINDING
+    ),
+]
+RunsTable = Annotated[
+    str | None,
+    _option("--runs-table", "FILE", "A table with one row a run, to join to the curves.", _FINDING),
+]
+RunsKey = Annotated[str | None, _option("--runs-key", "COLUMN", "Its column that names the run.", _FINDING)]
+Pattern = Annotated[
+    str | None, _option("--pattern", "REGEX", "For text logs: named groups become columns.", _FINDING)
+]
+Decimal = Annotated[
+    str | None, _option("--decimal", "MARK", "The decimal mark, if it is in doubt.", _FINDING)
+]
+Set = Annotated[list[str] | None, _option("--set", "COLUMN=VALUE", "A column with one value.", _SHAPING)]
+Derive = Annotated[
+    list[str] | None,
+    _option("--derive", "COLUMN=FORMULA", "Arithmetic, as in 'tokens=step*524288'.", _SHAPING),
+]
+Where = Annotated[
+    list[str] | None,
+    _option(
+        "--where", "COLUMN=VALUE", "Keep these rows. Also 'x=19..21', 'x>=100' and 'x!=debug*'.", _SHAPING
+    ),
+]
+Unit = Annotated[str | None, _option("--unit", "UNIT", "percent, fraction, or any other word.", _SCORES)]
+Higher = Annotated[
+    bool | None, _option("--higher-is-better/--lower-is-better", "", "Which way is better.", _SCORES)
+]
+Window = Annotated[
+    float | None,
+    _option("--final-window", "SHARE", "The last share of a run that makes its result.", _SCORES),
+]
+
+
+@app.command()
+def compare(
+    context: typer.Context,
+    study: Study,
+    paths: Paths,
+    baseline: Baseline = None,
+    margin: Margin = None,
+    as_json: AsJson = False,
+    html: Html = None,
+    title: Title = None,
+    evidence: Evidence = None,
+    columns: Map = None,
+    run_names: RunNames = None,
+    runs_table: RunsTable = None,
+    runs_key: RunsKey = None,
+    pattern: Pattern = None,
+    decimal: Decimal = None,
+    constants: Set = None,
+    derive: Derive = None,
+    where: Where = None,
+    unit: Unit = None,
+    higher_is_better: Higher = None,
+    final_window: Window = None,
+) -> None:
+    """Give the verdict on some logs, with no book."""
+    from archbook.adding import compare_files
+
+    _show(compare_files(_request(context.params), html), as_json)
+    if html:
+        print(f"Wrote {html}.", file=sys.stderr)
+
+
+@app.command()
+def add(
+    context: typer.Context,
+    study: Study,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The new dataset's folder and page.")],
+    paths: Paths,
+    baseline: Baseline = None,
+    margin: Margin = None,
+    as_json: AsJson = False,
+    book: Annotated[Path | None, _option("--book", "DIR", "By default, the book that you are in.")] = None,
+    title: Title = None,
+    evidence: Evidence = None,
+    columns: Map = None,
+    run_names: RunNames = None,
+    runs_table: RunsTable = None,
+    runs_key: RunsKey = None,
+    pattern: Pattern = None,
+    decimal: Decimal = None,
+    constants: Set = None,
+    derive: Derive = None,
+    where: Where = None,
+    unit: Unit = None,
+    higher_is_better: Higher = None,
+    final_window: Window = None,
+) -> None:
+    """Copy some logs into the book, and write the dataset.yml that makes them a page."""
+    from archbook.adding import add_dataset
+    from archbook.book.layout import Book
+
+    folder, report = add_dataset(_request(context.params), name, Book.find(book).root)
+    _show(report, as_json)
+    written = os.path.relpath(folder / "dataset.yml")
+    print(f"Wrote {written}. Check it, then run `archbook build`.", file=sys.stderr)
+
+
+def _request(flags: Mapping[str, Any]) -> "Request":
+    from archbook.adding import Request
+    from archbook.registry import find_study
+
+    settings = {key: flags[key] for key in _AS_GIVEN if flags[key] is not None}
+    for key, flag in (
+        ("columns", "--map"),
+        ("constants", "--set"),
+        ("derive", "--derive"),
+        ("where", "--where"),
+    ):
+        if flags[key]:
+            settings[key] = _pairs(flag, flags[key])
+    if flags["margin"] is not None and not 0 < flags["margin"] < float("inf"):
+        raise typer.BadParameter("it should be a number above 0.", param_hint="--margin")
+    return Request(find_study(flags["study"]), flags["paths"], settings, flags["margin"])
+
+
+def _pairs(flag: str, texts: list[str]) -> dict[str, str | list[str]]:
+    """A name that is given twice gets a list. In --where, a comparison's sign stays with its value."""
+    sign = r"==?|(?=!=|<|>)" if flag == "--where" else "="
+    values: dict[str, list[str]] = {}
+    for text in texts:
+        name, *value = (part.strip() for part in re.split(sign, text, maxsplit=1))
+        if not name or not value:
+            raise typer.BadParameter(f"'{text}' should be NAME=VALUE.", param_hint=flag)
+        if name in values and flag in ("--set", "--derive"):
+            raise typer.BadParameter(f"'{name}' is given twice.", param_hint=flag)
+        values.setdefault(name, []).append(value[0])
+    return {name: given[0] if len(given) == 1 else given for name, given in values.items()}
+
+
+def _show(report: "Report", as_json: bool) -> None:
+    for note in report.notes:
+        print(f"note: {note}", file=sys.stderr)
+    print((report.to_json() if as_json else report.to_text()).rstrip("\n"))

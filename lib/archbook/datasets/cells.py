@@ -65,7 +65,7 @@ class Text:
     def as_text(self) -> "Text":
         return self
 
-    def as_categorical(self) -> pd.Categorical:
+    def as_categorical(self) -> "pd.Categorical[str]":
         return pd.Categorical.from_codes(self.codes, pd.Index(self.names, dtype=str)).set_categories(
             self.used()
         )

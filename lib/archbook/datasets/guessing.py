@@ -9,6 +9,7 @@ from archbook.datasets.columns import LABEL_FIELD, Columns
 from archbook.datasets.dataset import Column, TableSchema
 from archbook.datasets.run_names import guess_template
 from archbook.datasets.sheet import RUN, STEP, Sheet, is_numeric
+from archbook.datasets.slices import slice_column
 from archbook.datasets.spec import DatasetSpec, TableSpec
 from archbook.datasets.wording import listed, mend, nearest, quoted, words
 from archbook.errors import InputError
@@ -31,7 +32,10 @@ def guess_run_names(sheet: Sheet, spec: TableSpec, schema: TableSchema, notes: l
     names = sheet[RUN].as_text().used()
     if "variant" not in missing or len(names) < 2:
         return None
-    template = guess_template(names, [*missing, "size"] if "params" in _names(schema) else missing)
+    if isinstance(spec, DatasetSpec) and spec.baseline in names:
+        template: str | None = "(?P<variant>.+)" if any("/" in name for name in names) else "{variant}"
+    else:
+        template = guess_template(names, [*missing, "size"] if "params" in _names(schema) else missing)
     if template:
         notes.append(f"Run names such as '{names[0]}' were read as '{template}'.")
     return template
@@ -83,8 +87,8 @@ def missing_column(column: Column, found: Columns) -> InputError:
     sources = [listed(dict.fromkeys(Formula(formula).names)) for formula in column.formulas]
     instead = f" It can also be worked out from {', or from '.join(sources)}." if sources else ""
     return InputError(
-        f"{found.files()}: no column gives {column.name}. The columns are {quoted(choices, 30) or 'all text'}. "
-        f"Give it with {listed(ways, last='or')}.{instead}"
+        f"{found.files()}: no column gives {column.name}. "
+        f"The columns are {quoted(choices, 30) or 'all text'}. Give it with {listed(ways, last='or')}.{instead}"
     )
 
 
@@ -108,11 +112,6 @@ def settle_baseline(spec: DatasetSpec, variants: Sequence[str], notes: list[str]
         )
     notes.append(f"'{likely[0]}' was taken as the baseline, from its name.")
     return likely[0]
-
-
-def slice_column(schema: TableSchema) -> str | None:
-    """The column that several measured columns are told apart by."""
-    return next((name for name in ("slice", "benchmark") if name in _names(schema)), None)
 
 
 def _names(schema: TableSchema) -> list[str]:
@@ -141,7 +140,7 @@ def _named_like(column: Column, sheet: Sheet) -> list[str]:
 def _taken(found: Columns, schema: TableSchema, column: Column) -> set[str]:
     """Their columns that already serve. One column may be both a label and a number, as 125M is."""
     rivals = [c.name for c in schema.columns if c.kind == column.kind or column.name == schema.value]
-    names = []
+    names: list[str] = []
     for ours in rivals:
         theirs = found.spec.columns.get(ours, ours)
         names += theirs if isinstance(theirs, list) else [theirs, *LABEL_FIELD.findall(theirs)]

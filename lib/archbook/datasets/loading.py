@@ -17,9 +17,10 @@ from archbook.datasets.guessing import guess_columns, guess_run_names, settle_ba
 from archbook.datasets.run_names import with_name_fields, with_runs_table
 from archbook.datasets.scores import SCORE, in_percent, settle_direction, unit_in_files
 from archbook.datasets.sheet import relative, shown_path, stack_logs
+from archbook.datasets.slices import measured_columns
 from archbook.datasets.spec import DatasetSpec, TableSpec
 from archbook.datasets.spec_file import SPEC_FILE, read_spec
-from archbook.datasets.tables import build_table, measured_columns
+from archbook.datasets.tables import build_table
 from archbook.datasets.wording import listed, nearest, quoted, words
 from archbook.errors import InputError
 from archbook.logs import column_key, read
@@ -181,7 +182,9 @@ def _frame_as_log(frame: pd.DataFrame) -> Log:
             for metric in table["metric"].unique()
         }
         table = table[["run", "step"]].assign(**metrics)
-    run, step = (next((name for name in table if column_key(name) == key), None) for key in ("run", "step"))
+    run, step = (
+        next((name for name in table.columns if column_key(name) == key), None) for key in ("run", "step")
+    )
     return Log("frame", (), table, "the DataFrame", run_column=run, step_column=step)
 
 

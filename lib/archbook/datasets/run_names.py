@@ -10,14 +10,15 @@ import pandas as pd
 
 from archbook.datasets.cells import Cells, Text, group_codes
 from archbook.datasets.sheet import FILE, RUN, Sheet
-from archbook.datasets.wording import counted, mend, nearest, quoted, shared_tokens
+from archbook.datasets.wording import counted, mend, nearest, quoted
 from archbook.errors import InputError
 
-_SEED = (
-    r"(?:(?<![a-z0-9])s|seed[-_=: ]*|(?<![a-z0-9])(?:run|trial|rep)[-_= ]?)(?P<field>\d+)(?![a-z0-9]|\.\d)"
-)
-_SIZE = r"(?<![a-z0-9.])(?P<field>\d+(?:\.\d+)?[mb])(?![a-z0-9])"
-_SEPARATORS = "-_/ .,="
+_SEED_LABEL = r"(?:(?<![a-z0-9])s|seed[-_=: ]*|(?<![a-z0-9])(?:run|trial|rep)[-_= ]?)"
+_FIELDS = {
+    "seed": rf"(?i)({_SEED_LABEL})\d+(?![a-z0-9]|\.\d)",
+    "size": r"(?i)(?<![a-z0-9.])()\d+(?:\.\d+)?[mb](?![a-z0-9])",
+}
+_AROUND_VARIANT = re.compile(rf"(?i)([-_ .,]*(?:{_SEED_LABEL}\{{seed\}}|\{{size\}})[-_ .,]*|/)")
 
 
 def name_pattern(template: str) -> re.Pattern[str]:
@@ -81,48 +82,19 @@ def _match(pattern: re.Pattern[str], run: str, file: PurePosixPath) -> re.Match[
 
 def guess_template(names: Sequence[str], columns: Sequence[str]) -> str | None:
     """The template that all the names follow, with a seed and a size only where `columns` asks for them."""
-    split = [[name] for name in names]
-    for column, expression in (("seed", _SEED), ("size", _SIZE)):
-        cut = [_cut(parts, re.compile(expression, re.IGNORECASE), column) for parts in split]
-        if column in columns and all(len(new) > len(old) for new, old in zip(cut, split, strict=True)):
-            split = cut
-    template = ""
-    for position, pieces in enumerate(zip(*split, strict=True)):
-        if position % 2 and len(set(pieces)) > 1:
-            return None
-        template += pieces[0] if len(set(pieces)) == 1 else _around_variant(pieces, position, len(split[0]))
-    if template.count("{variant}") != ("variant" in columns) or "{" not in template:
+    if any(re.search(r"[{}*]", name) for name in names):
         return None
-    try:
-        pattern = name_pattern(template)
-    except InputError:
+    for column, expression in _FIELDS.items():
+        if column in columns and all(re.search(expression, name) for name in names):
+            names = [re.sub(expression, rf"\1{{{column}}}", name, count=1) for name in names]
+    pieces = [_AROUND_VARIANT.split(name) for name in names]
+    if len(set(map(len, pieces))) > 1:
         return None
-    return template if all(map(pattern.search, names)) else None
-
-
-def _cut(parts: list[str], expression: re.Pattern[str], column: str) -> list[str]:
-    """Parts alternate between literal text and fields."""
-    for position in range(0, len(parts), 2):
-        if match := expression.search(parts[position]):
-            start, end = match.span("field")
-            around = [parts[position][:start], f"{{{column}}}", parts[position][end:]]
-            return [*parts[:position], *around, *parts[position + 1 :]]
-    return parts
-
-
-def _around_variant(pieces: Sequence[str], position: int, count: int) -> str:
-    """The text that all pieces share at each end, in whole words, around a variant field."""
-    tokens = [re.split(f"([{re.escape(_SEPARATORS)}]+)", piece) for piece in pieces]
-    spare = min(map(len, tokens)) - 1
-    head = shared_tokens(tokens, range(spare))
-    tail = shared_tokens(tokens, range(-1, head - spare - 1, -1))
-    # A shared word may be part of the variants' names (full-attention); only the field's own label goes.
-    if position + 1 < count:
-        tail = min(tail, 4 if tokens[0][-1] == "" and "".join(tokens[0][-3:-2]).lower() == "seed" else 2)
-    first = tokens[0]
-    depth = max(("".join(t[head : len(t) - tail]).count("/") for t in tokens), default=0)
-    field = "{variant}" if not depth else "{variant}" * 2
-    return "".join([*first[:head], field, *first[len(first) - tail :]])
+    places = [set(place) for place in zip(*pieces, strict=True)]
+    varying = [index for index, place in enumerate(places) if len(place) > 1]
+    if len(varying) != 1 or varying[0] % 2 or "" in places[varying[0]]:
+        return None
+    return "".join("{variant}" if len(place) > 1 else min(place) for place in places)
 
 
 def with_runs_table(sheet: Sheet, table: Sheet, key: str | None, source: str, notes: list[str]) -> Sheet:

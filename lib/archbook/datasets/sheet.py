@@ -120,7 +120,7 @@ def shown_path(log: Log, root: Path) -> str:
 
 
 def _folder(log: Log) -> Path:
-    return Path(os.path.commonpath([file.absolute().parent for file in log.files] or ["."]))
+    return Path(os.path.commonpath([file.absolute().parent for file in log.files] or [Path()]))
 
 
 def _runs(log: Log) -> Text:

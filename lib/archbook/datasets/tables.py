@@ -1,7 +1,5 @@
 """From the files' rows to one table under a study's column names."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,11 +10,12 @@ from archbook.datasets.cells import Cells, Numbers, Text, constant, group_codes,
 from archbook.datasets.columns import LABEL_FIELD, Columns
 from archbook.datasets.curves import Curves, SeparateRuns, curve_name
 from archbook.datasets.dataset import TableSchema
-from archbook.datasets.filters import described, matching_rows, values_in, wildcard
-from archbook.datasets.guessing import missing_column, slice_column
-from archbook.datasets.sheet import RUN, STEP, Sheet, is_numeric
+from archbook.datasets.filters import described, matching_rows, values_in
+from archbook.datasets.guessing import missing_column
+from archbook.datasets.sheet import RUN, STEP, Sheet
+from archbook.datasets.slices import measured_columns, slice_column
 from archbook.datasets.spec import TableSpec
-from archbook.datasets.wording import counted, listed, mend, nearest, number, quoted, shared_tokens
+from archbook.datasets.wording import counted, listed, mend, number, quoted
 from archbook.errors import InputError
 
 NO_LABEL = "(blank)"
@@ -57,38 +56,6 @@ def build_table(sheet: Sheet, spec: TableSpec, schema: TableSchema, notes: list[
         },
         copy=False,
     )
-
-
-def measured_columns(found: Columns, schema: TableSchema) -> dict[str, str]:
-    """Where several of their columns are measurements, each one's slice and its name in the files."""
-    for ours, theirs in found.spec.columns.items():
-        if isinstance(theirs, list) and not (ours == schema.value and slice_column(schema)):
-            raise InputError(f"{ours} is mapped to {quoted(theirs)}, but it can come from only one column.")
-    theirs = found.spec.columns.get(schema.value or "", "")
-    if isinstance(theirs, str) and (
-        "*" not in theirs or found.sheet.find(theirs) or not slice_column(schema)
-    ):
-        return {}
-    names = []
-    for name in [theirs] if isinstance(theirs, str) else theirs:
-        if "*" not in name or found.sheet.find(name):
-            names.append(name)
-        elif matches := [n for n in found.sheet.names if wildcard(name).fullmatch(n)]:
-            names += [match for match in matches if is_numeric(found.sheet[match])]
-        else:
-            raise InputError(f"{found.files()}: no column fits '{name}'. {nearest(name, found.sheet.names)}")
-    names = list(dict.fromkeys(names))
-    return dict(zip(_distinguishing_parts(names), names, strict=True))
-
-
-def _distinguishing_parts(names: Sequence[str]) -> list[str]:
-    """eval/math/acc and eval/aime/acc give math and aime."""
-    tokens = [re.split(r"([/_. ])", name) for name in names]
-    spare = min(map(len, tokens)) - 1
-    head = shared_tokens(tokens, range(spare))
-    tail = shared_tokens(tokens, range(-1, head - spare - 1, -1))
-    parts = ["".join(name[head : len(name) - tail]) for name in tokens]
-    return parts if len(names) > 1 and all(parts) else list(names)
 
 
 def _with_values(found: Columns, schema: TableSchema, slices: dict[str, str], notes: list[str]) -> Columns:
@@ -278,7 +245,7 @@ def _stands_still(progress: np.ndarray, keys: dict[str, Cells]) -> bool:
 
 
 def _spare_columns(found: Columns, schema: TableSchema) -> list[str]:
-    used = []
+    used: list[str] = []
     for column in schema.columns:
         theirs = found.spec.columns.get(column.name, column.name) or column.name
         used += theirs if isinstance(theirs, list) else [theirs, *LABEL_FIELD.findall(theirs)]

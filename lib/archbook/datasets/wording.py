@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from archbook.logs import column_key
 
@@ -11,13 +11,6 @@ _FLAGS = {"columns": "--map", "constants": "--set", "derive": "--derive", "where
 
 def words(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-
-
-def shared_tokens(names: Sequence[Sequence[str]], positions: range) -> int:
-    """How many tokens the names share from one end, in whole pairs of a word and its separator."""
-    differing = (n for n, position in enumerate(positions) if len({name[position] for name in names}) > 1)
-    count = next(differing, len(positions))
-    return count - count % 2
 
 
 def listed(items: Iterable[str], limit: int = 12, last: str = "and") -> str:

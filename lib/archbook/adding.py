@@ -1,0 +1,157 @@
+"""Analyse files where they lie, or copy them into a book as a new dataset."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from archbook.api import analyse, margin_claims
+from archbook.datasets import SPEC_FILE, Dataset, DatasetSpec, find_paths, load_files, load_folder, make_spec
+from archbook.datasets.spec_file import SCHEMA_FILE, read_spec, schema_text
+from archbook.datasets.spec_text import spec_text
+from archbook.errors import InputError
+from archbook.registry import Study
+from archbook.report import Report
+
+_NAME = re.compile(r"\w[\w.-]{0,99}")
+
+
+@dataclass(frozen=True)
+class Request:
+    """Some logs, or one dataset's folder, and the dataset.yml keys that were given as flags."""
+
+    study: Study
+    paths: Sequence[str]
+    settings: Mapping[str, Any]
+    margin: float | None = None
+
+    @property
+    def folder(self) -> Path | None:
+        first = Path(self.paths[0])
+        folder = first.parent if first.name == SPEC_FILE else first
+        return folder if len(self.paths) == 1 and os.path.isfile(folder / SPEC_FILE) else None  # noqa: PTH113
+
+    def spec(self, title: str) -> DatasetSpec:
+        keys: dict[str, Any] = {"title": title, "evidence": "measured"}
+        if self.folder:
+            keys = read_spec(self.folder / SPEC_FILE).model_dump(exclude_defaults=True)
+        for key, value in self.settings.items():
+            keys[key] = {**keys.get(key, {}), **value} if isinstance(value, Mapping) else value
+        if self.folder and "runs_table" in self.settings:
+            keys["runs_table"] = os.path.relpath(keys["runs_table"], self.folder)
+        if self.margin is not None:
+            keys["claims"] = margin_claims(self.study, self.margin)
+        return make_spec(keys, "the flags")
+
+    def load(self, spec: DatasetSpec) -> Dataset:
+        if self.folder:
+            return load_folder(self.folder, self.study.name, self.study.tables, spec)
+        return load_files(self.paths, self.study.name, self.study.tables, spec)
+
+
+def compare_files(request: Request, html: Path | None = None) -> Report:
+    """With `html`, also write the page there, unless that is one of the inputs."""
+    dataset = request.load(request.spec(_as_title(request.study.name)))
+    report = analyse(request.study, dataset)
+    if html is not None:
+        root = request.folder or Path()
+        if html.exists() and any(html.samefile(root / file.path) for file in dataset.inputs):
+            raise InputError(f"--html {html} is one of the inputs. Give the page another name.")
+        if html.is_file() and html.stat().st_size and html.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"--html {html} would overwrite a file that is not a page. Give another name.")
+        page = report.to_html()
+        try:
+            html.parent.mkdir(parents=True, exist_ok=True)
+            html.write_text(page, encoding="utf-8")
+        except OSError as error:
+            raise InputError(f"--html {html} cannot be written: {error.strerror}.") from None
+    return report
+
+
+def add_dataset(request: Request, name: str, book: Path) -> tuple[Path, Report]:
+    """The new folder appears whole, and only once its copy has been analysed."""
+    if not _NAME.fullmatch(name):
+        raise InputError(f"'{name}' cannot name a page. Use letters, digits, - and _, as in sliding-window.")
+    target = book / "data" / request.study.name / name
+    if os.path.lexists(target):
+        raise InputError(f"{target} already exists. Choose another name, or edit its {SPEC_FILE}.")
+    if request.folder and (request.settings or request.margin is not None):
+        raise InputError(
+            f"{request.folder} has its own {SPEC_FILE}. Add it with no flags, then edit the copy."
+        )
+    spec = request.spec(_as_title(name))
+    dataset = request.load(spec)
+    report = analyse(request.study, dataset)
+    try:
+        with tempfile.TemporaryDirectory(prefix=".adding-", dir=book) as scratch:
+            draft = Path(scratch, name)
+            if request.folder:
+                _copy_folder(request.folder, dataset, draft)
+            else:
+                _copy_logs(request, spec, dataset, draft)
+            _check_copy(dataset, load_folder(draft, request.study.name, request.study.tables))
+            target.parent.mkdir(parents=True, exist_ok=True)
+            draft.rename(target)
+        if not (schema := book / "data" / SCHEMA_FILE).exists():
+            schema.write_text(schema_text(), encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{target} cannot be written: {error.strerror}.") from None
+    return target, report
+
+
+def _copy_folder(folder: Path, dataset: Dataset, draft: Path) -> None:
+    if outside := [file.path for file in dataset.inputs if file.path.startswith("../")]:
+        raise InputError(
+            f"{folder / SPEC_FILE} reads {outside[0]}, outside its folder. Move that file into it."
+        )
+    for file in dataset.inputs:
+        _copy(folder / file.path, draft / file.path)
+
+
+def _copy_logs(request: Request, spec: DatasetSpec, dataset: Dataset, draft: Path) -> None:
+    """Copy only the files that were read, so no checkpoints, under the folders that name their runs."""
+    table = _absolute(find_paths([spec.runs_table], Path())[0]) if spec.runs_table else None
+    given = [path for path in map(_absolute, find_paths(request.paths, Path())) if path != table]
+    top = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in given]))
+    if any(path.is_dir() or path.parent != top for path in given):
+        top = top.parent
+    copied = [path for path in (_absolute(Path(file.path)) for file in dataset.inputs) if path != table]
+    top = Path(os.path.commonpath([top, *copied]))
+    for file in copied:
+        _copy(file, draft / file.relative_to(top))
+    keys = {**dataset.guesses, "files": [path.relative_to(top).as_posix() for path in given]}
+    keys["files"] = [entry for entry in keys["files"] if (draft / entry).exists()]
+    if table:
+        keys["runs_table"] = f"runs-table-{table.name}" if (draft / table.name).exists() else table.name
+        _copy(table, draft / keys["runs_table"])
+    guessed = {*dataset.guesses, *{"evidence"} - set(request.settings)}
+    text = spec_text(spec.model_copy(update=keys), guessed, request.study.margin_kinds[0])
+    (draft / SPEC_FILE).write_text(text, encoding="utf-8")
+
+
+def _check_copy(original: Dataset, copy: Dataset) -> None:
+    measurements = [dataset.table.select_dtypes("number") for dataset in (original, copy)]
+    if not measurements[0].equals(measurements[1]):
+        raise InputError(
+            "The copied files give other rows than the originals, so nothing was added. "
+            "Make sure that no run is still writing, and that no flag depends on a folder above the logs."
+        )
+
+
+def _copy(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(source, target)
+
+
+def _absolute(path: Path) -> Path:
+    # Links are not followed: a linked run keeps the name that the user sees.
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def _as_title(name: str) -> str:
+    spaced = re.sub(r"[-_]+", " ", name)
+    return spaced[0].upper() + spaced[1:]
