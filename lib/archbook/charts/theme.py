@@ -13,6 +13,44 @@ PURPLE, PINK, SKY, BROWN, ORANGE, GREY = "#8f63c9", "#cc79a7", "#45a9dc", "#9c6b
 PALETTE = (BLUE, RED, GREEN, PURPLE, YELLOW, PINK, SKY, BROWN)
 DASHES = {"solid": [1, 0], "dashed": [7, 4], "dotted": [2, 3], "dash-dot": [8, 3, 2, 3]}
 
+# The page's own text and background colours, whether it is light or dark.
+INK, PAPER = "currentColor", "white"
+
+_TEXT = {"labelColor": INK, "labelFontSize": 12, "titleColor": INK, "titleFontSize": 12.5}
+CONFIG: dict[str, Any] = {
+    # vl-convert measures text with a font of Arial's widths, so static labels keep their places.
+    "font": "Arial, Helvetica, sans-serif",
+    "background": None,
+    "padding": {"left": 2, "right": 8, "top": 6, "bottom": 2},
+    "aria": False,  # the figure's alt text speaks for its marks
+    "view": {"stroke": None, "continuousHeight": 260},
+    "axis": {
+        **_TEXT,
+        "domainColor": INK,
+        "domainOpacity": 0.45,
+        "gridColor": INK,
+        "gridOpacity": 0.09,
+        "labelLimit": 150,
+        "labelOpacity": 0.8,
+        "labelPadding": 4,
+        "labelSeparation": 6,
+        "tickColor": INK,
+        "tickOpacity": 0.45,
+        "tickSize": 4,
+        "titleFontWeight": "normal",
+        "titlePadding": 8,
+    },
+    "legend": {**_TEXT, "orient": "bottom", "titleFontWeight": "normal"},
+    "title": {"anchor": "start", "color": INK, "fontSize": 13, "subtitleColor": INK, "subtitleFontSize": 12},
+    "range": {"category": list(PALETTE)},
+    "mark": {"color": BLUE},
+    "bar": {"tooltip": True},
+    "line": {"strokeWidth": 2, "strokeJoin": "round", "tooltip": True},
+    "point": {"filled": True, "opacity": 1, "size": 55, "tooltip": True},
+    "rule": {"color": INK},
+    "text": {"color": INK, "fontSize": 12},
+}
+
 
 def by_series(legend: Sequence[Series], *, dash: bool = False, shape: bool = False) -> dict[str, Any]:
     """Encodings that style marks by their `series` column. The page draws the legend itself."""

@@ -1,0 +1,41 @@
+"""Pieces of a page as HTML: the same in the book, in a notebook and in a file of their own.
+
+Every string that is passed in is plain text. Importing this package loads neither Altair nor Sphinx.
+"""
+
+from archbook.web.blocks import (
+    Block,
+    answer,
+    badge,
+    bullets,
+    command,
+    folded,
+    heading,
+    join,
+    link,
+    notice,
+    paragraphs,
+)
+from archbook.web.figures import count_figures, figure
+from archbook.web.margin import margin_control
+from archbook.web.single_file import standalone
+from archbook.web.tables import table
+
+__all__ = [
+    "Block",
+    "answer",
+    "badge",
+    "bullets",
+    "command",
+    "count_figures",
+    "figure",
+    "folded",
+    "heading",
+    "join",
+    "link",
+    "margin_control",
+    "notice",
+    "paragraphs",
+    "standalone",
+    "table",
+]

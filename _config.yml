@@ -1,0 +1,17 @@
+# Jupyter Book's settings: https://jupyterbook.org/v1/customize/config.html
+# `archbook build` executes the notebooks itself, and adds the theme and the offline charts and maths.
+title: archbook
+author: ""
+copyright: ""  # a year, such as "2026"
+
+execute:
+  execute_notebooks: "off"
+
+bibtex_bibfiles:
+  - chapters/references.bib
+
+sphinx:
+  config:
+    language: en
+    bibtex_default_style: plain
+    bibtex_reference_style: author_year

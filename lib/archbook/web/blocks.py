@@ -1,0 +1,96 @@
+"""A block of HTML, and the blocks that hold only words."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+from urllib.parse import urlsplit
+
+from archbook.web import assets
+
+NOTEBOOK_STYLE = '<style data-archbook="notebook">'
+
+
+@dataclass(frozen=True)
+class Block:
+    """Finished HTML, which a notebook shows when it is a cell's value."""
+
+    html: str
+
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
+        # A notebook has none of the book's style sheets. The book takes this copy out again.
+        return {"text/html": f"{NOTEBOOK_STYLE}{assets.read('blocks.css')}</style>{self.html}"}
+
+    def __repr__(self) -> str:
+        return "<archbook block>"
+
+
+def join(*blocks: Block) -> Block:
+    return Block("\n".join(block.html for block in blocks))
+
+
+def paragraphs(*texts: str) -> Block:
+    return Block("\n".join(f'<p class="ab-text">{escape(text)}</p>' for text in texts if text))
+
+
+def bullets(texts: Iterable[str]) -> Block:
+    items = "".join(f"<li>{escape(text)}</li>" for text in texts)
+    return Block(f'<ul class="ab-text">{items}</ul>' if items else "")
+
+
+def heading(text: str) -> Block:
+    return Block(f'<h2 class="ab-text">{escape(text)}</h2>')
+
+
+def notice(text: str) -> Block:
+    """A quiet one-line label, such as the kind of evidence."""
+    return Block(f'<p class="ab-notice">{escape(text)}</p>')
+
+
+def command(text: str) -> Block:
+    return Block(f'<pre class="ab-command"><code>{escape(text)}</code></pre>')
+
+
+def anchor(text: str, href: str) -> Block:
+    """A link within a line. An address that could run a script is shown as text instead."""
+    try:
+        safe = urlsplit(re.sub(r"[\x00-\x20]", "", href)).scheme in ("", "http", "https", "mailto")
+    except ValueError:
+        safe = False
+    if not safe:
+        return Block(escape(text if text == href else f"{text} ({href})"))
+    download = " download" if href.endswith(".ipynb") else ""
+    return Block(f'<a href="{escape(href)}"{download}>{escape(text)}</a>')
+
+
+def link(text: str, href: str) -> Block:
+    """A link on a line of its own."""
+    return Block(f'<p class="ab-text">{anchor(text, href).html}</p>')
+
+
+def folded(summary: str, *blocks: Block) -> Block:
+    body = join(*blocks).html
+    return Block(f'<details class="ab-folded"><summary>{escape(summary)}</summary>{body}</details>')
+
+
+def badge(verdict: str) -> Block:
+    """A verdict, told apart by its word and its sign as well as its colour."""
+    return Block(f'<span class="ab-badge" data-verdict="{escape(verdict.lower())}">{escape(verdict)}</span>')
+
+
+def answer(verdict: str | None, headline: str, *more_sentences: str) -> Block:
+    """The boxed answer at the top of a page."""
+    label = f"{badge(verdict).html} " if verdict else ""
+    more = " ".join(escape(sentence) for sentence in more_sentences if sentence)
+    return Block(
+        f'<div class="ab-answer" data-verdict="{escape(verdict or "none")}">'
+        f'<p class="ab-headline">{label}{escape(headline)}</p>{f"<p>{more}</p>" if more else ""}</div>'
+    )
+
+
+def embedded_json(value: Any) -> str:
+    """Data for a script to read. With no `<` left in it, no name can end the element."""
+    text = json.dumps(value, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
+    return '<script type="application/json">' + text.replace("<", "\\u003c") + "</script>"

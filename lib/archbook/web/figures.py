@@ -1,0 +1,83 @@
+"""A figure as HTML: static SVG that always shows, and the specification that brings it to life."""
+
+from __future__ import annotations
+
+import re
+from base64 import b64decode, b64encode
+from collections.abc import Callable
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+from archbook.errors import BuildError
+from archbook.web import controls, svg
+from archbook.web.blocks import Block, embedded_json
+
+if TYPE_CHECKING:
+    from archbook.charts.figure import Figure
+
+# By the number of columns. Static panels are narrow enough to stay legible when a phone shrinks them.
+_STATIC_WIDTH = {1: 420, 2: 420, 3: 290}
+_FIGURE = re.compile(r'<figure class="ab-figure".*?</figure>', re.DOTALL)
+_CSV_LINK = re.compile(r'<a download="([\w-]+\.csv)" href="data:text/csv;base64,([^"]*)"')
+
+
+def figure(fig: Figure, number: int) -> Block:
+    from archbook.charts.theme import CONFIG
+    from archbook.logs import csv_text
+    from archbook.web.specs import to_specs
+
+    name = re.sub(r"[^A-Za-z0-9_]+", "-", fig.name).strip("-") or str(number)
+    specs = to_specs(fig.panels)
+    columns = 1 if len(specs.panels) == 1 else 2 if len(specs.panels) % 3 else 3
+    titles = [_take_title(panel) for panel in specs.panels]
+    shared = {"config": CONFIG, "autosize": {"type": "fit-x", "contains": "padding"}}
+    drawings = [
+        svg.draw(specs.with_rows(panel) | shared | {"width": _STATIC_WIDTH[columns]}, f"{name}-{index}")
+        for index, panel in enumerate(specs.panels)
+    ]
+    if not any(map(svg.has_marks, drawings)):
+        raise BuildError(f"Figure {number} ({fig.name}) has no marks to draw, so it would be blank.")
+
+    panels = "".join(
+        f'<div class="ab-panel">{title}<div class="ab-chart">{drawing}</div></div>'
+        for title, drawing in zip(titles, drawings, strict=True)
+    )
+    legend = controls.legend((series, specs.glyphs(series.label)) for series in fig.legend)
+    csv = b64encode(csv_text(fig.data).encode()).decode()
+    return Block(
+        f'<figure class="ab-figure" id="figure-{name}" data-name="{name}">'
+        f'<div class="ab-keys">{legend}{controls.inputs(specs.panels)}</div>'
+        f'<div class="ab-panels" data-columns="{columns}" role="img" aria-label="{escape(fig.alt)}">'
+        f"{panels}</div>"
+        + embedded_json({"shared": shared, "panels": specs.panels, "tables": specs.packed_tables()})
+        + f'<figcaption><a class="ab-number" href="#figure-{name}">Figure {number}.</a> '
+        f"{escape(fig.caption)} "
+        f'<span class="ab-save" role="group" aria-label="Save figure {number}">Save '
+        '<button type="button" data-save="svg" hidden>SVG</button> '
+        '<button type="button" data-save="png" hidden>PNG</button> '
+        f'<a download="{name}.csv" href="data:text/csv;base64,{csv}">CSV</a></span></figcaption></figure>'
+    )
+
+
+def count_figures(html: str) -> int:
+    """How many of a page's figures hold drawn marks."""
+    return sum(map(svg.has_marks, _FIGURE.findall(html)))
+
+
+def move_csv_out(html: str, store: Callable[[str, bytes], str]) -> str:
+    """Hand each figure's CSV to `store`, and link to the address that it returns, to lighten the page."""
+    return _CSV_LINK.sub(
+        lambda found: f'<a download="{found[1]}" href="{escape(store(found[1], b64decode(found[2])))}"', html
+    )
+
+
+def _take_title(panel: dict[str, Any]) -> str:
+    """Move a fixed title out of the chart and into HTML, where a long one can wrap."""
+    holder = next((spec for spec in (panel, *panel.get("layer", ())) if "title" in spec), {})
+    title = holder.get("title")
+    lines = [title.get("text"), title.get("subtitle", "")] if isinstance(title, dict) else [title, ""]
+    if not all(isinstance(line, str | list) for line in lines):
+        return ""
+    del holder["title"]
+    text, subtitle = (escape(line if isinstance(line, str) else " ".join(line)) for line in lines)
+    return f'<div class="ab-title">{text}{subtitle and f" <small>{subtitle}</small>"}</div>'

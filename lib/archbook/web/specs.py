@@ -1,0 +1,120 @@
+"""Altair panels as Vega-Lite specifications, with their data set apart so that a page holds it once."""
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import altair as alt
+import pandas as pd
+
+from archbook.charts.figure import Panel
+
+Spec = dict[str, Any]
+Columns = dict[str, list[Any]]
+
+_DIGITS = 6
+_GLYPHS = {
+    **dict.fromkeys(("line", "trail", "rule", "errorbar"), "line"),
+    **dict.fromkeys(("point", "circle", "square"), "shape"),
+    **dict.fromkeys(("area", "bar", "rect", "errorband"), "patch"),
+}
+
+
+@dataclass(frozen=True)
+class Specs:
+    """A figure's panels, each of which names its tables."""
+
+    panels: list[Spec]
+    tables: dict[str, Columns]
+
+    def with_rows(self, panel: Spec) -> Spec:
+        """One panel, complete with the tables that it names."""
+        text = json.dumps(panel)
+        rows = {
+            name: [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+            for name, columns in self.tables.items()
+            if name in text
+        }
+        return panel | {"datasets": panel.get("datasets", {}) | rows}
+
+    def packed_tables(self) -> dict[str, dict[str, Any]]:
+        """Column by column, with each repeated text written once. figures.js unpacks them."""
+        return {
+            name: {field: _pack(values) for field, values in columns.items()}
+            for name, columns in self.tables.items()
+        }
+
+    def glyphs(self, label: str) -> set[str]:
+        """How a series is drawn: as a line, a shape or a patch."""
+        found: set[str] = set()
+        for panel in self.panels:
+            for mark, table in _marks(panel, None):
+                if label in self.tables.get(table or "", {}).get("series", ()) and mark.get("opacity") != 0:
+                    found.add(_GLYPHS.get(mark["type"], ""))
+                    found.add("shape" if mark.get("point") not in (None, False, "transparent") else "")
+        return found - {""}
+
+
+def to_specs(panels: Sequence[Panel]) -> Specs:
+    frames: dict[str, pd.DataFrame] = {}
+
+    def set_aside(data: Any) -> Any:
+        if not isinstance(data, pd.DataFrame):
+            return data
+        name = next((name for name, seen in frames.items() if seen is data), f"@table{len(frames)}@")
+        frames[name] = data
+        return {"name": name}
+
+    # Validation would take longer than drawing, and drawing fails on a bad specification anyway.
+    alt.data_transformers.register("archbook", set_aside)  # type: ignore[arg-type]
+    with alt.data_transformers.enable("archbook"), alt.theme.enable("none"):
+        text = json.dumps([panel.to_dict(validate=False) for panel in panels], ensure_ascii=False)
+
+    tables = {}
+    for placeholder, frame in frames.items():
+        columns = {str(name): _values(frame[name]) for name in _columns_used(frame, text)}
+        name = "table-" + hashlib.sha256(json.dumps(columns).encode()).hexdigest()[:10]
+        tables[name] = columns
+        text = text.replace(json.dumps(placeholder), json.dumps(name))
+    specs = [{key: value for key, value in spec.items() if key != "$schema"} for spec in json.loads(text)]
+    return Specs(specs, tables)
+
+
+def _columns_used(frame: pd.DataFrame, text: str) -> list[Any]:
+    """Those that the specifications mention. One is always kept, as constant marks are drawn once a row."""
+    words = {"series", *re.findall(r"\w+", text)}
+    used = [name for name in frame.columns if words.issuperset(re.findall(r"\w+", str(name)))]
+    return used or list(frame.columns[:1])
+
+
+def _values(column: pd.Series) -> list[Any]:
+    return [_plain(value) for value in column.astype(object).where(column.notna(), None).tolist()]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            return None
+        return int(value) if value.is_integer() and abs(value) < 1e15 else float(f"{value:.{_DIGITS}g}")
+    if value is None or isinstance(value, str | int):
+        return value
+    return _plain(value.item()) if hasattr(value, "item") else str(value)
+
+
+def _pack(values: list[Any]) -> Any:
+    levels = {value: code for code, value in enumerate(dict.fromkeys(values))}
+    if not all(isinstance(level, str) for level in levels) or 2 * len(levels) > len(values):
+        return values
+    return {"levels": list(levels), "codes": [levels[value] for value in values]}
+
+
+def _marks(spec: Spec, table: str | None) -> Iterator[tuple[Spec, str | None]]:
+    table = spec.get("data", {}).get("name", table)
+    if mark := spec.get("mark"):
+        yield {"type": mark} if isinstance(mark, str) else mark, table
+    for layer in spec.get("layer", ()):
+        yield from _marks(layer, table)

@@ -1,0 +1,29 @@
+// Judges each interval against the margin that the reader picks, by the same rule as margin.py.
+for (const control of document.querySelectorAll(".ab-margin")) {
+  const slider = control.querySelector("input");
+
+  const judge = ({ low, high }, margin) => {
+    if (!margin) return "no margin";
+    if (low === undefined) return "undecided";
+    if (-margin <= +low && +high <= margin) return "supported";
+    return +low > margin || +high < -margin ? "contradicted" : "undecided";
+  };
+
+  slider.addEventListener("input", () => {
+    const margin = slider.valueAsNumber;
+    const shown = margin ? `±${margin}${control.dataset.unit}` : "not chosen";
+    slider.nextElementSibling.textContent = shown;
+    slider.setAttribute("aria-valuetext", shown);
+    control.style.setProperty("--margin", margin / slider.max);
+
+    const counts = { supported: 0, undecided: 0, contradicted: 0 };
+    for (const row of control.querySelectorAll("li")) {
+      const badge = row.querySelector(".ab-badge");
+      badge.textContent = badge.dataset.verdict = judge(row.dataset, margin);
+      if (margin) counts[badge.dataset.verdict] += 1;
+    }
+    const tally = Object.entries(counts).flatMap(([verdict, count]) => (count ? [`${count} ${verdict}`] : []));
+    control.querySelector(".ab-tally").textContent = margin ? `Within ${shown}: ${tally.join(", ")}.` : "";
+  });
+  slider.disabled = false;
+}

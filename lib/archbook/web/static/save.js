@@ -1,0 +1,107 @@
+// Saves a figure as the reader has set it, in one picture with its legend and titles, dark on white.
+window.archbookSave = (() => {
+  const FONT = "Arial, Helvetica, sans-serif";
+  const PADDING = 16;
+  const LINE = 20;
+  const PNG_SCALE = 2;
+
+  function create(tag, attributes) {
+    const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+    for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+    return element;
+  }
+
+  function textWidth(text, weight = "normal") {
+    const context = document.createElement("canvas").getContext("2d");
+    context.font = `${weight} 13px ${FONT}`;
+    return context.measureText(text).width;
+  }
+
+  function wrap(text, width) {
+    const lines = [];
+    for (const word of text.split(/\s+/).filter(Boolean)) {
+      const longer = `${lines.at(-1)} ${word}`;
+      if (lines.length && textWidth(longer, "bold") <= width) lines[lines.length - 1] = longer;
+      else lines.push(word);
+    }
+    return lines;
+  }
+
+  function setting(label) {
+    const input = label.querySelector("[data-signal]");
+    const value = input.selectedOptions?.[0].text ?? input.getAttribute("aria-valuetext") ?? input.checked;
+    return `${label.firstElementChild.textContent}: ${value}`;
+  }
+
+  function compose(figure) {
+    const picture = create("svg", { "font-family": FONT, "font-size": 13, color: "#1c1f23" });
+    const panels = figure.querySelector(".ab-panels");
+    const frame = panels.getBoundingClientRect();
+    let width = frame.width;
+    const write = (textContent, x, y, weight = "normal") => {
+      const text = create("text", { x, y, fill: "currentColor", "font-weight": weight });
+      picture.append(Object.assign(text, { textContent }));
+    };
+    const copy = (svg, x, y) => {
+      const group = create("g", { transform: `translate(${x} ${y})` });
+      group.append(svg.cloneNode(true));
+      picture.append(group);
+    };
+
+    const keys = [
+      ...[...figure.querySelectorAll(".ab-legend button")].map((key) => [key.textContent, key.firstChild]),
+      ...[...figure.querySelectorAll(".ab-controls label")].map((label) => [setting(label), null]),
+    ];
+    let [x, y] = [0, 0];
+    for (const [text, swatch] of keys) {
+      const indent = swatch ? 36 : 0;
+      const needed = indent + textWidth(text);
+      if (x && x + needed > frame.width) [x, y] = [0, y + LINE];
+      if (swatch) copy(swatch, x, y + 2);
+      write(text, x + indent, y + 14);
+      width = Math.max(width, needed);
+      x += needed + 18;
+    }
+    const top = keys.length ? y + LINE + 8 : 0;
+
+    for (const panel of panels.children) {
+      const box = panel.getBoundingClientRect();
+      const chart = panel.querySelector(".ab-chart svg");
+      wrap(panel.querySelector(".ab-title")?.textContent ?? "", box.width).forEach((line, index) =>
+        write(line, box.left - frame.left, top + box.top - frame.top + 13 + 17 * index, "bold"),
+      );
+      copy(chart, box.left - frame.left, top + chart.getBoundingClientRect().top - frame.top);
+    }
+
+    const size = { width: Math.ceil(width + 2 * PADDING), height: Math.ceil(top + frame.height + 2 * PADDING) };
+    picture.prepend(
+      Object.assign(create("desc", {}), { textContent: panels.getAttribute("aria-label") }),
+      create("rect", { x: -PADDING, y: -PADDING, ...size, fill: "#fff" }),
+    );
+    picture.setAttribute("width", size.width);
+    picture.setAttribute("height", size.height);
+    picture.setAttribute("viewBox", `${-PADDING} ${-PADDING} ${size.width} ${size.height}`);
+    return new XMLSerializer().serializeToString(picture);
+  }
+
+  async function rasterise(svg) {
+    const image = new Image();
+    image.src = `data:image/svg+xml;charset=utf-8,${encodeURIComponent(svg)}`;
+    await image.decode();
+    const canvas = document.createElement("canvas");
+    canvas.width = PNG_SCALE * image.width;
+    canvas.height = PNG_SCALE * image.height;
+    canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
+    return new Promise((resolve) => canvas.toBlob(resolve, "image/png"));
+  }
+
+  return async (figure, format) => {
+    const svg = compose(figure);
+    const blob = format === "png" ? await rasterise(svg) : new Blob([svg], { type: "image/svg+xml" });
+    const link = document.createElement("a");
+    link.href = URL.createObjectURL(blob);
+    link.download = `${figure.dataset.name}.${format}`;
+    link.click();
+    setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  };
+})();

@@ -1,0 +1,62 @@
+"""Tables whose cells are ready text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from html import escape
+from typing import TYPE_CHECKING
+
+from archbook.web.blocks import Block, badge
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Cell = str | Block
+
+_VERDICTS = ("supported", "contradicted", "undecided")
+_NUMBER = re.compile(r"[\[(]?[-+−±]?\d[^A-Za-z]*(?:[A-Za-z]{1,2}[^A-Za-z]*)?|[-–—]?")
+_SHORT_CELL = 24
+
+
+def table(frame: pd.DataFrame, caption: str) -> Block:
+    """A column named Verdict is drawn as badges, and a missing value as an empty cell."""
+    rows = frame.astype(object).where(frame.notna(), "").to_numpy()
+    cells = [[cell if isinstance(cell, Block) else str(cell) for cell in row] for row in rows]
+    return table_of_rows([str(name) for name in frame.columns], cells, caption)
+
+
+def table_of_rows(header: Sequence[str], rows: Sequence[Sequence[Cell]], caption: str) -> Block:
+    """On a narrow screen a table of numbers scrolls, and one of words stacks each row's cells."""
+    kinds = [_kind([row[index] for row in rows]) for index in range(len(header))]
+    head = "".join(
+        f'<th scope="col" class="ab-{kind}">{escape(name)}</th>' if name else "<td></td>"
+        for name, kind in zip(header, kinds, strict=True)
+    )
+    body = "".join(
+        "<tr>" + "".join(_cell(*column) for column in zip(header, kinds, row, strict=True)) + "</tr>\n"
+        for row in rows
+    )
+    stacks = len(header) > 2 and ("words" in kinds or "Verdict" in header)
+    return Block(
+        f'<div class="ab-table{" ab-stacks" if stacks else ""}" role="group" tabindex="0" '
+        f'aria-label="{escape(caption or "Table")}"><table>'
+        f"{f'<caption>{escape(caption)}</caption>' if caption else ''}"
+        f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>"
+    )
+
+
+def _kind(column: Sequence[Cell]) -> str:
+    texts = [cell for cell in column if isinstance(cell, str)]
+    if len(texts) < len(column):
+        return "words"
+    if any(texts) and all(_NUMBER.fullmatch(text) for text in texts):
+        return "number"
+    return "words" if any(len(text) > _SHORT_CELL for text in texts) else "name"
+
+
+def _cell(name: str, kind: str, cell: Cell) -> str:
+    if isinstance(cell, str) and name == "Verdict" and cell.lower() in _VERDICTS:
+        cell = badge(cell)
+    content = cell.html if isinstance(cell, Block) else escape(cell)
+    return f'<td class="ab-{kind}" data-label="{escape(name)}">{content and f"<span>{content}</span>"}</td>'
