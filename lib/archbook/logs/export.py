@@ -1,6 +1,7 @@
 """CSV that is safe to open in a spreadsheet."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -16,12 +17,18 @@ def csv_text(frame: pd.DataFrame) -> str:
     Text that a spreadsheet would run as a formula gets a leading apostrophe, which `read` takes off again.
     Text that looks like a number is quoted.
     """
-    return "".join(csv_chunks(frame))
+    return ",".join(_cell(str(name)) for name in frame.columns) + "\n" + "".join(_chunks(frame))
 
 
-def csv_chunks(frame: pd.DataFrame, keep_nan: str | None = None) -> Iterator[str]:
-    """As `csv_text`, a part at a time. In the column `keep_nan`, NaN is a value and is written out."""
-    yield ",".join(_cell(str(name)) for name in frame.columns) + "\n"
+def write_points(frames: Iterable[pd.DataFrame], file: BinaryIO) -> None:
+    """Long tables as one CSV in UTF-8. Here NaN is a value, and is written out."""
+    file.write(b"run,metric,step,value\n")
+    for frame in frames:
+        file.writelines(chunk.encode(errors="backslashreplace") for chunk in _chunks(frame, keep_nan="value"))
+    file.flush()
+
+
+def _chunks(frame: pd.DataFrame, keep_nan: str | None = None) -> Iterator[str]:
     for start in range(0, len(frame), _CHUNK_ROWS):
         chunk = frame.iloc[start : start + _CHUNK_ROWS]
         columns = [_cells(column, name == keep_nan) for name, column in chunk.items()]

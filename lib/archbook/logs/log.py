@@ -54,7 +54,7 @@ class Log:
     attributes: tuple[str, ...] = ()
     """The columns that describe a run, such as its settings, and so are not metrics."""
     points: pd.DataFrame | None = None
-    """Where the file holds one value a record: its metric, step, value and perhaps run, in file order.
+    """Where the file holds one value a record: `metric`, `value` and the step, in file order.
 
     `table` then has one column a metric, and a row gathers the values that were logged at one step.
     """

@@ -7,8 +7,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from archbook.errors import InputError
+
 BLANKS = ("", "-", "–", "—", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None", "none")
-"""What stands for "no value" among numbers. NaN is not here: it is a value, and a run that logs it diverged."""
+"""What stands for "no value" among numbers. NaN is not here: a run that logs it has diverged."""
 
 _POWERS = {"k": 3, "m": 6, "b": 9, "g": 9, "t": 12}
 _SPACES = " \u00a0\u202f\u2009"
@@ -87,6 +89,12 @@ def stray_text(series: pd.Series, decimal: str | None = None) -> pd.Series:
         return series.iloc[:0]
     codes, cells = _distinct(series)
     return series[parse_numbers(series, decimal).isna().to_numpy() & ~is_blank(cells)[codes]]
+
+
+def require_numbers(series: pd.Series, place: str) -> pd.Series:
+    if len(stray := stray_text(series)):
+        raise InputError(f"{place}: {stray.iloc[0]!r} is not a number. Mend it, or leave its cell blank.")
+    return parse_numbers(series)
 
 
 def _distinct(series: pd.Series) -> tuple[np.ndarray, pa.Array]:

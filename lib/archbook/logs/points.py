@@ -7,7 +7,43 @@ import numpy as np
 import pandas as pd
 
 from archbook.logs import limits
+from archbook.logs.columns import give_types
+from archbook.logs.log import Log, Options
 from archbook.logs.numbers import masked
+from archbook.logs.records import Records
+
+
+def log_from_points(
+    format: str,
+    files: Sequence[Path],
+    points: pd.DataFrame,
+    as_logged: pd.DataFrame,
+    settings: dict[str, str],
+    notes: Sequence[str],
+    options: Options,
+) -> Log:
+    """`points` has metric, step, wall_time and value in file order; `as_logged`, in order of time."""
+    metrics = pd.Categorical(as_logged["metric"])
+    table = widen(
+        as_logged[["step", "wall_time"]], ["step"], metrics, as_logged["value"].to_numpy(), files[0]
+    )
+    record = Records(files[0])
+    record.add({f"params.{name}" if name in table else name: value for name, value in settings.items()})
+    described = give_types(record.grid(), files[0], Options(text=options.text, decimal=".")).table
+    if settings:
+        every_row = described.iloc[np.zeros(len(table), int)].reset_index(drop=True)
+        table = pd.concat([table, every_row], axis=1)
+    return Log(
+        format,
+        tuple(files),
+        table,
+        run="",
+        step_column="step",
+        time_column="wall_time",
+        notes=tuple(notes),
+        attributes=tuple(described.columns),
+        points=points,
+    )
 
 
 def widen(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from archbook.logs.columns import METRIC_NAMES, RUN_NAMES, Grid, find_column, give_types
 from archbook.logs.log import Log, Options, column_key
-from archbook.logs.numbers import masked, parse_numbers, stray_text
+from archbook.logs.numbers import masked, parse_numbers, require_numbers, stray_text
 from archbook.logs.points import metric_column, widen
 
 STEP_NAMES = (
@@ -62,9 +62,10 @@ def widen_if_long(log: Log, options: Options) -> Log:
     value = find_column(table.columns, ["value"])
     if metric is None or value is None or column_key(metric) in options.text:
         return log
-    if is_numeric(table[metric]) or not is_numeric(table[value]):
+    if is_numeric(table[metric]) or not is_mostly_numeric(table[value]):
         return log
 
+    table = table.assign(**{value: require_numbers(table[value], f"{log.files[0]}, column {value!r}")})
     table = table[table[value].notna()]
     metrics = table[metric].array
     if metrics.isna().any():
@@ -86,12 +87,11 @@ def widen_if_long(log: Log, options: Options) -> Log:
 
 
 def _settle_step(table: pd.DataFrame) -> str | None:
-    """A counter that the user logged comes before W&B's `_step`, which counts calls to its logger."""
-    names = sorted(table.columns, key=lambda name: name.startswith("_"))
-    found = [name for key in STEP_NAMES for name in names if _step_key(name) == key]
+    """The best counter is never blank, and is the user's own: W&B's `_step` counts calls to its logger."""
+    found = [name for name in table.columns if _step_key(name) in STEP_NAMES]
+    found.sort(key=lambda name: ("." in name, STEP_NAMES.index(_step_key(name))))
     usable = [name for name in found if is_mostly_numeric(table[name]) and table[name].notna().any()]
-    # A counter that is blank on some rows cannot place them, so one that is never blank is better.
-    usable.sort(key=lambda name: (column_key(name) == "epoch", table[name].isna().any()))
+    usable.sort(key=lambda name: (_step_key(name) == "epoch", table[name].isna().any(), name[0] == "_"))
     return next(iter(usable or [name for name in found if is_numeric(table[name])]), None)
 
 

@@ -1,32 +1,185 @@
-"""Finding the logs in files, globs and trees of runs, and naming their runs."""
+"""Finding the logs in files, globs and trees of runs."""
 
+import difflib
 import glob
 import os
 import re
 import zlib
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 
 from archbook.errors import InputError
-from archbook.logs import limits
-from archbook.logs.formats import read_file
+from archbook.logs import events, limits, mlflow
+from archbook.logs.formats import TABLE_SUFFIXES, read_source
 from archbook.logs.log import Log, NotALog, Options, column_key
+from archbook.logs.naming import absolute, name_runs, without_copies
+from archbook.logs.progress import progress
+from archbook.logs.rows import count
+from archbook.logs.source import Source
 
-PathLike = str | os.PathLike[str]
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+_NEVER_A_LOG = re.compile(
+    r"(?i).*\.(?:py|pyc|ipynb|sh|md|rst|html|ya?ml|toml|cfg|ini|lock|jinja|png|jpe?g|gif|svg|pdf|mp4"
+    r"|pt|pth|ckpt|bin|safetensors|distcp|npy|npz|pkl|h5|onnx|model|wandb|zip|tar)"
+    r"|(?:.*config|args|h?params|tokenizer|vocab|special_tokens_map|added_tokens|.*\.index|wandb-\w+)\.json"
+    r"|(?:requirements|merges|vocab)\.txt|samples_.*\.jsonl|~\$.*"
+)
 
 
 def read(
-    path: PathLike | Iterable[PathLike],
-    *,
-    pattern: str | None = None,
-    text: Collection[str] = (),
-    decimal: str | None = None,
+    path: Paths, *, pattern: str | None = None, text: Collection[str] = (), decimal: str | None = None
 ) -> list[Log]:
+    """The logs in a file, a glob, a tree of runs, or a list of those.
+
+    `pattern` is a regular expression for text logs, with a named group for each column. The columns in
+    `text` stay as typed even if they look numeric. `decimal` settles whether `1,234` is a thousand.
+    """
+    if decimal not in (None, ".", ","):
+        raise InputError(f"The decimal mark is '.' or ',', not {decimal!r}.")
     options = Options(pattern, frozenset(map(column_key, text)), decimal)
-    paths = [path] if isinstance(path, str | os.PathLike) else list(path)
-    files = [Path(f) for p in paths for f in ([p] if Path(p).exists() else sorted(glob.glob(str(p))))]
-    if not files:
-        raise InputError(f"{path} does not exist.")
-    return [replace(log, run=file.stem) for file in files for log in read_file(file, options)]
+    given = [os.fspath(item) for item in ([path] if isinstance(path, str | os.PathLike) else path)]
+    if not given:
+        raise InputError("No log was given. Name a file, a glob or a folder of runs.")
+    search = _Search()
+    for item in given:
+        with _failures_named(Path(item)):
+            search.add(item)
+
+    logs, copies = without_copies(search.read(options))
+    if not logs:
+        why = f" {search.refusals[0]}" if search.refusals else ""
+        raise NotALog(f"There is no log in {', '.join(given)}.{why}")
+    base = Path(os.path.commonpath(search.bases))
+    notes = [*search.refusals[:20]]
+    if len(search.refusals) > 20:
+        notes.append(f"{count(len(search.refusals) - 20, 'more file')} held no log.")
+    if search.ignored:
+        notes.append(f"Passed over, as no logs by their names: {_listed(search.ignored, base)}.")
+    if copies:
+        notes.append(f"Passed over, as second copies of a run that is read: {_listed(copies, base)}.")
+    first, *rest = name_runs(logs, base)
+    return [replace(first, notes=(*first.notes, *notes)), *rest]
+
+
+@dataclass
+class _Search:
+    """A file that the user named must be a log. One that was only found may be passed over."""
+
+    named: dict[Path, bool] = field(default_factory=dict)
+    bases: list[Path] = field(default_factory=list)
+    ignored: list[Path] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
+    seen: set[Path] = field(default_factory=set)
+
+    def add(self, item: str) -> None:
+        path = Path(item).expanduser()
+        if path.exists():
+            self.bases.append(absolute(path if path.is_dir() else path.parent))
+            if not (path.is_dir() or path.is_file()):
+                raise InputError(f"{item} is a pipe or a device. Save the log to a file first.")
+            self._visit(path, named=True)
+            return
+        matches = sorted(map(Path, glob.glob(str(path), recursive=True)), key=_natural)  # noqa: PTH207
+        if not matches:
+            raise _missing(path)
+        self.bases.append(absolute(Path(*takewhile(lambda part: not glob.has_magic(part), path.parts))))
+        for match in matches:
+            self.bases.append(absolute(match if match.is_dir() else match.parent))
+            self._visit(match, named=False)
+
+    def read(self, options: Options) -> list[Log]:
+        groups: dict[tuple[str, Path], list[Path]] = {}
+        for path in self.named:
+            with _failures_named(path):
+                groups.setdefault(_group_of(path), []).append(path)
+        logs = []
+        with progress(count(len(groups), "log"), len(groups)) as report:
+            for done, ((kind, place), files) in enumerate(groups.items()):
+                report(done)
+                try:
+                    with _failures_named(place):
+                        logs += self._read_group(kind, place, files, options)
+                except NotALog as refusal:
+                    if any(self.named[file] for file in files):
+                        raise
+                    self.refusals.append(f"Passed over: {refusal}")
+        return logs
+
+    def _read_group(self, kind: str, place: Path, files: list[Path], options: Options) -> list[Log]:
+        if kind == "mlflow":
+            return [mlflow.read_run(place, files, options)]
+        if kind == "events":
+            log = events.read_events(sorted(files, key=_natural), options)
+            if log.table.empty:
+                raise NotALog(f"{files[0]} holds no scalars.")
+            return [log]
+        logs = read_source(Source.open(place), options)
+        stray = not self.named[place] and not TABLE_SUFFIXES.intersection(map(str.lower, place.suffixes))
+        if stray and logs[0].format == "csv" and logs[0].step_column is None:
+            raise NotALog(f"{place} has no steps.")
+        return logs
+
+    def _visit(self, path: Path, named: bool, depth: int = 0) -> None:
+        if (real := path.resolve()) in self.seen:
+            return
+        self.seen.add(real)
+        if len(self.seen) > limits.FILES:
+            raise InputError(
+                f"{self.bases[-1]} holds over {limits.FILES:,} files, which is the limit. Use a glob."
+            )
+        if depth > limits.NESTING:
+            raise limits.too_deep(self.bases[-1])
+        if path.is_dir() and mlflow.is_run_folder(path):
+            self.named[path / "meta.yaml"] = named
+        elif path.is_dir():
+            # Links come last, so that W&B's latest-run does not lend its name to a run.
+            for child in sorted(path.iterdir(), key=lambda child: (child.is_symlink(), _natural(child))):
+                if not child.name.startswith((".", "__")):
+                    self._visit(child, False, depth + 1)
+        elif named or (path.is_file() and not _NEVER_A_LOG.fullmatch(path.name)):
+            self.named[path] = named
+        elif path.name != "meta.yaml":
+            self.ignored.append(path)
+
+
+def _group_of(path: Path) -> tuple[str, Path]:
+    """The files of an MLflow run are read together, and so are the event files of a folder."""
+    if folder := mlflow.run_folder_of(path):
+        return "mlflow", folder
+    limits.check_bytes(path, path.stat().st_size, limits.FILE_BYTES)
+    with path.open("rb") as file:
+        is_events = events.is_events(file.read(16))
+    return ("events", path.parent if "tfevents" in path.name else path) if is_events else ("file", path)
+
+
+@contextmanager
+def _failures_named(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, zlib.error) as error:
+        place = getattr(error, "filename", None) or path
+        raise InputError(f"{place} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def _missing(path: Path) -> InputError:
+    if glob.has_magic(str(path)):
+        return InputError(f"No file matches {path}.")
+    beside = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
+    near = difflib.get_close_matches(path.name, beside, n=1)
+    return InputError(
+        f"{path} does not exist." + (f" Did you mean {path.with_name(near[0])}?" if near else "")
+    )
+
+
+def _natural(path: Path) -> list[str]:
+    """Sorts seed2 before seed10."""
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), part) for part in path.parts]
+
+
+def _listed(paths: list[Path], base: Path) -> str:
+    names = ", ".join(absolute(path).relative_to(base).as_posix() for path in paths[:5])
+    return names + (f" and {len(paths) - 5:,} more" if len(paths) > 5 else "")

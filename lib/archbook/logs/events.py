@@ -1,0 +1,161 @@
+"""TensorBoard event files: every scalar, in either encoding, decoded by TensorBoard's own message classes.
+
+TensorBoard's loaders are not used, as they import TensorFlow where it is installed and check each
+checksum in pure Python. A record is: length (8 bytes), its checksum (4), an Event, its checksum (4).
+"""
+
+import struct
+from array import array
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import google_crc32c
+import numpy as np
+import pandas as pd
+
+from archbook.errors import InputError
+from archbook.logs.log import Log, Options
+from archbook.logs.numbers import masked
+from archbook.logs.points import log_from_points
+from archbook.logs.progress import progress
+from archbook.logs.rows import count
+
+_HEADER = struct.Struct("<QI")
+_SETTINGS_TAG = "_hparams_/session_start_info"
+_SCALAR_PLUGINS = ("scalars", "")
+# TensorFlow's DataType numbers: the field that holds a value, and its type where it is packed in bytes.
+_TENSOR_TYPES = {
+    1: ("float_val", "<f4"),
+    2: ("double_val", "<f8"),
+    3: ("int_val", "<i4"),
+    4: ("int_val", "u1"),
+    5: ("int_val", "<i2"),
+    6: ("int_val", "i1"),
+    9: ("int64_val", "<i8"),
+    10: ("bool_val", "?"),
+    14: ("half_val", "<u2"),
+    19: ("half_val", "<u2"),
+    22: ("uint32_val", "<u4"),
+    23: ("uint64_val", "<u8"),
+}
+_BFLOAT16, _FLOAT16 = 14, 19
+
+
+def is_events(head: bytes) -> bool:
+    return len(head) >= _HEADER.size and _HEADER.unpack_from(head)[1] == _checksum(head[:8])
+
+
+def read_events(paths: Sequence[Path], options: Options) -> Log:
+    """The files of one run, as a restart opens a new file in the same folder."""
+    from google.protobuf.message import DecodeError
+    from tensorboard.compat.proto.event_pb2 import Event
+
+    tags: dict[str, int] = {}
+    plugins: dict[str, str] = {}
+    others: dict[str, None] = {}
+    settings: dict[str, str] = {}
+    notes: list[str] = []
+    codes, steps, times, values = array("i"), array("d"), array("d"), array("d")
+    for path in paths:
+        for record in _records(path, notes):
+            try:
+                event = Event.FromString(record)
+            except DecodeError:
+                raise InputError(f"{path} holds TFRecords, but not TensorBoard's events.") from None
+            for summary in event.summary.value:
+                tag, kind = summary.tag, summary.WhichOneof("value")
+                if kind == "simple_value":
+                    value = summary.simple_value
+                elif tag == _SETTINGS_TAG:
+                    settings |= _hyperparameters(summary.metadata.plugin_data.content)
+                    continue
+                else:
+                    # Writers may name the plugin on a tag's first value only.
+                    plugin = plugins.setdefault(tag, summary.metadata.plugin_data.plugin_name)
+                    value = _scalar(summary.tensor) if plugin in _SCALAR_PLUGINS else None
+                    if value is None:
+                        others[tag] = None
+                        continue
+                codes.append(tags.setdefault(tag, len(tags)))
+                steps.append(event.step)
+                times.append(event.wall_time)
+                values.append(value)
+
+    if skipped := [tag for tag in others if not tag.startswith("_hparams_")]:
+        notes.append(
+            f"{count(len(skipped), 'tag')} of other things than scalars, not read: {', '.join(skipped[:5])}."
+        )
+    points = pd.DataFrame(
+        {
+            "metric": pd.Categorical.from_codes(np.array(codes), pd.Index(list(tags))),
+            "step": masked(np.array(steps)),
+            "wall_time": masked(np.array(times)),
+            "value": np.array(values),
+        },
+        copy=False,
+    )
+    return log_from_points("tensorboard_events", paths, points, points, settings, notes, options)
+
+
+def _records(path: Path, notes: list[str]) -> Iterator[bytes]:
+    size = path.stat().st_size
+    place = due = 0
+    with path.open("rb") as file, progress(path.name, size) as report:
+        while len(header := file.read(_HEADER.size)) == _HEADER.size:
+            length, expected = _HEADER.unpack(header)
+            if expected != _checksum(header[:8]):
+                if not any(header) and not any(file.read(2**20)):  # a crash can leave zeros
+                    break
+                raise _damaged(path, place)
+            if place + length + 16 > size:
+                break
+            record = file.read(length)
+            if int.from_bytes(file.read(4), "little") != _checksum(record):
+                raise _damaged(path, place)
+            yield record
+            place += length + 16
+            if place > due:
+                report(place)
+                due = place + 2**20
+    if place < size:
+        notes.append(f"The last record of {path.name} is cut short, and is left out.")
+
+
+def _damaged(path: Path, place: int) -> InputError:
+    return InputError(
+        f"{path} is damaged: the record at byte {place} fails its checksum. Copy the file again, "
+        f"or keep what is sound with `head -c {place}`."
+    )
+
+
+def _checksum(data: bytes) -> int:
+    crc = google_crc32c.value(data)
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def _scalar(tensor: Any) -> float | None:
+    if tensor.dtype not in _TENSOR_TYPES or any(axis.size != 1 for axis in tensor.tensor_shape.dim):
+        return None
+    field, packed = _TENSOR_TYPES[tensor.dtype]
+    content = tensor.tensor_content
+    if len(content) not in (0, np.dtype(packed).itemsize):
+        return None
+    value = np.frombuffer(content, packed)[0] if content else next(iter(getattr(tensor, field)), 0)
+    if tensor.dtype == _FLOAT16:
+        return float(np.uint16(value).view(np.float16))
+    if tensor.dtype == _BFLOAT16:
+        return float(np.uint32(int(value) << 16).view(np.float32))
+    return float(value)
+
+
+def _hyperparameters(content: bytes) -> dict[str, str]:
+    from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
+
+    given = HParamsPluginData.FromString(content).session_start_info.hparams
+    settings = {}
+    for name in sorted(given):
+        if (kind := given[name].WhichOneof("kind")) in ("number_value", "string_value", "bool_value"):
+            value = getattr(given[name], kind)
+            settings[name] = str(value).removesuffix(".0") if kind == "number_value" else str(value)
+    return settings

@@ -1,0 +1,187 @@
+"""JSON and JSON Lines: any layout of records, and the documents that particular tools write."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from archbook.errors import InputError
+from archbook.logs import limits, tools
+from archbook.logs.columns import find_column
+from archbook.logs.log import Log, NotALog, Options
+from archbook.logs.records import Records, flatten
+from archbook.logs.rows import name_lines
+from archbook.logs.source import Source
+from archbook.logs.tables import STEP_NAMES, log_from_grid
+
+# Numbers stay as they were typed, so that a variant called 1.10 keeps its name.
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
+_DOCUMENT = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[{\]])')
+_RECORD_LINE = re.compile(r'^[ \t]*\{\s*".*\}[ \t,]*\r?$', re.MULTILINE)
+_SPACE = re.compile(r"\s*")
+_POSITION = "position"
+
+
+def is_json(source: Source) -> bool:
+    return _DOCUMENT.match(source.sample) is not None or _is_json_lines(source)
+
+
+def read_json(source: Source, options: Options) -> Log:
+    try:
+        if _is_json_lines(source):
+            return _read_lines(source, options)
+        return _read_document(_parse(source), source.path, options)
+    except RecursionError:
+        raise limits.too_deep(source.path) from None
+
+
+def _is_json_lines(source: Source) -> bool:
+    lines = [line for line in source.sample.splitlines()[:200] if line.strip()]
+    if len(lines) < 2 or re.match(r"\[\s*(\{|$)|\{\s*$", lines[0].strip()):
+        return False
+    return sum(_RECORD_LINE.match(line) is not None for line in lines) >= len(lines) / 2
+
+
+def _read_lines(source: Source, options: Options) -> Log:
+    records = Records(source.path)
+    broken: list[int] = []
+    for number, line in enumerate(source.lines(), 1):
+        if not (text := line.strip("\ufeff\0, \t\n")):
+            continue
+        try:
+            record = _DECODER.decode(text)
+        except ValueError:
+            record = None
+        if isinstance(record, dict):
+            for row in _unfold(record, source.path, set()):
+                records.add(row)
+        elif line.endswith("\n"):
+            broken.append(number)
+        else:
+            records.notes.append(f"The last line is cut short, and is left out: {text[:80]!r}.")
+    if len(broken) > records.rows:
+        raise InputError(f"{source.path} is not JSON Lines at {name_lines(broken)}. Write one object a line.")
+    if broken:
+        records.notes.append(f"What is not a whole JSON object is left out: {name_lines(broken)}.")
+    return log_from_grid(records.grid(), "jsonl", source.path, options)
+
+
+def _parse(source: Source) -> Any:
+    """Several documents, one after another, are read as a list of them."""
+    text = source.document()
+    documents, place = [], 0
+    try:
+        while (place := _SPACE.match(text, place).end()) < len(text):  # type: ignore[union-attr]
+            document, place = _DECODER.raw_decode(text, place)
+            documents.append(document)
+    except json.JSONDecodeError as error:
+        cut = error.pos >= len(text.rstrip()) - 1 or error.msg.startswith("Unterminated")
+        raise InputError(
+            f"{source.path}, line {error.lineno}, column {error.colno} is not valid JSON ({error.msg}). "
+            + ("The file is cut short: copy it again." if cut else "JSON allows no comments or last commas.")
+        ) from None
+    return documents[0] if len(documents) == 1 else documents
+
+
+def _read_document(document: Any, path: Path, options: Options) -> Log:
+    if log := tools.read_known_document(document, path, options):
+        return log
+    records = Records(path)
+    settings: set[str] = set()
+    for row in _rows(document, path, settings):
+        records.add(row)
+    if not records.rows:
+        raise NotALog(f"{path} holds no records.")
+    log = log_from_grid(records.grid(), "json", path, options)
+    if _POSITION in log.table and log.step_column in (None, *settings):
+        note = "The lists have no steps beside them, so each value's position, from 0, is its step."
+        log = replace(log, step_column=_POSITION, notes=(*log.notes, note))
+    return replace(log, attributes=tuple(name for name in log.table.columns if name in settings))
+
+
+def _rows(node: Any, path: Path, settings: set[str]) -> Iterator[dict[str, Any]]:
+    """The records of a whole document. `settings` gathers the keys that stand above a list of records."""
+    if isinstance(node, list):
+        if node and not _all(node, dict):
+            raise NotALog(f"{path} is a list, but not of objects, so its values have no names.")
+        for record in node:
+            yield from _unfold(record, path, settings)
+    elif _all(node.get("columns"), str) and _all(node.get("data"), list):  # pandas' "split"; W&B's tables
+        for cells in node["data"]:
+            yield flatten(dict(zip(node["columns"], cells, strict=False)), path)
+    elif _all(values := list(node.values()), dict) and all(_counts(value) for value in values):
+        for index in dict.fromkeys(key for value in values for key in value):  # pandas' "columns"
+            yield {_POSITION: index} | flatten({name: node[name].get(index) for name in node}, path)
+    elif _is_keyed(node):
+        for key, value in node.items():
+            rows = (
+                _rows(value, path, settings)
+                if isinstance(value, list)
+                else _unfold(value, path, settings, True)
+            )
+            yield from ({"step" if _counts(node) else "run": key} | row for row in rows)
+    else:
+        yield from _unfold(node, path, settings, any_lists=True)
+
+
+def _unfold(
+    record: dict[str, Any], path: Path, settings: set[str], any_lists: bool = False, depth: int = 1
+) -> Iterator[dict[str, Any]]:
+    """One row, or one for each item of the curves in the record, with the record's other keys on each."""
+    flat = flatten(record, path, depth)
+    lists = {name: value for name, value in flat.items() if isinstance(value, list) and value}
+    if not lists:
+        yield flat
+        return
+    tables = {name: value for name, value in lists.items() if _all(value, dict)}
+    pairs = {
+        name: value for name, value in lists.items() if _all(value, list) and set(map(len, value)) == {2}
+    }
+    series = {name: value for name, value in lists.items() if not any(map(_is_container, value))}
+    step = find_column(series, STEP_NAMES)
+    if step:
+        series = {name: value for name, value in series.items() if len(value) == len(series[step])}
+    elif tables or pairs or not any_lists:
+        series = {}
+    has_own_step = not (step or any_lists) and find_column(flat, ["step", "globalstep", "iteration", "iter"])
+    if has_own_step or not (tables or pairs or series):
+        yield flat
+        return
+
+    above = {name: value for name, value in flat.items() if name not in tables | pairs | series}
+    settings.update(above)
+    for name, table in tables.items():
+        for child in table:
+            for row in _unfold(child, path, settings, depth=depth + 1):
+                own = row if len(tables) == 1 else _prefixed(row, name)
+                settings.difference_update(own)
+                yield above | own
+    for name, points in pairs.items():
+        yield from (above | {"step": x, name: y} for x, y in points if not _is_container(x))
+    for place in range(max(map(len, series.values()), default=0)):
+        cells = {name: values[place] for name, values in series.items() if place < len(values)}
+        yield above | ({} if step else {_POSITION: str(place)}) | cells
+
+
+def _prefixed(row: dict[str, Any], prefix: str) -> dict[str, Any]:
+    return {key if find_column([key], STEP_NAMES) else f"{prefix}.{key}": cell for key, cell in row.items()}
+
+
+def _is_keyed(node: dict[str, Any]) -> bool:
+    """Whether the keys name runs or steps: every value then has the same keys of its own."""
+    firsts = [value[0] if isinstance(value, list) and value else value for value in node.values()]
+    return len(firsts) > 1 and _all(firsts, dict) and (_counts(node) or len(set(map(frozenset, firsts))) == 1)
+
+
+def _counts(node: dict[str, Any]) -> bool:
+    return bool(node) and all(map(str.isdigit, node))
+
+
+def _all(items: Any, kind: type) -> bool:
+    return isinstance(items, list) and bool(items) and all(isinstance(item, kind) for item in items)
+
+
+def _is_container(value: Any) -> bool:
+    return isinstance(value, dict | list)

@@ -1,0 +1,164 @@
+"""Logs as one long table: run, metric, step, value."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from archbook.logs.columns import constant
+from archbook.logs.log import Log, column_key
+from archbook.logs.numbers import parse_numbers, stray_text
+from archbook.logs.rows import count
+from archbook.logs.tables import is_mostly_numeric
+from archbook.logs.tree import Paths, read
+
+LABEL_NAMES = ("variant", "model", "arch", "architecture", "agent", "method", "size", "seed")
+"""Columns that tell a table's runs apart, and so are no metrics."""
+
+
+@dataclass(frozen=True)
+class LongLog:
+    log: Log
+    points: pd.DataFrame
+    """Run and metric are categorical; step and value are floats, and a blank step is NaN."""
+    notes: tuple[str, ...]
+
+
+def read_logs(path: Paths, *, pattern: str | None = None, decimal: str | None = None) -> pd.DataFrame:
+    """Every point of a log, a glob or a tree of runs, as the columns run, metric, step and value.
+
+    Points are in file order, with nothing dropped or merged. A logged NaN is a point; a blank cell is not.
+    `pattern` is a regular expression for text logs, with a named group for the step and for each metric.
+    `decimal` is "." or ",", for a file in which `1,234` could be either. The sentences in
+    `frame.attrs["notes"]` name each file's oddities, and a line or cell that is left out gives a warning.
+    """
+    logs = read_long(path, pattern=pattern, decimal=decimal)
+    frame = pd.concat([log.points.astype({"run": str, "metric": str}) for log in logs], ignore_index=True)
+    if (frame["step"] % 1 == 0).all() and (frame["step"].abs() < 2**63).all():
+        frame["step"] = frame["step"].astype(np.int64)
+    frame.attrs["notes"] = notes = placed_notes(logs)
+    for note in notes:
+        if "left out" in note:
+            warnings.warn(note, stacklevel=2)
+    return frame
+
+
+def read_long(path: Paths, *, pattern: str | None = None, decimal: str | None = None) -> list[LongLog]:
+    logs = [_lengthen(log) for log in read(path, pattern=pattern, text=LABEL_NAMES, decimal=decimal)]
+    # Two files may each have a run called 0, whereas two exports of one run hold different metrics.
+    curves = [_curves(log.points) for log in logs] if len(logs) > 1 else []
+    holders = Counter(curve for own in curves for curve in own)
+    for log, own in zip(logs, curves, strict=False):
+        if any(holders[curve] > 1 for curve in own):
+            runs = log.points["run"].cat
+            log.points["run"] = runs.rename_categories([f"{log.log.run}/{name}" for name in runs.categories])
+    return logs
+
+
+def placed_notes(logs: Sequence[LongLog]) -> list[str]:
+    return [
+        note if note.startswith("Passed over") else f"{log.log.files[0]}: {note}"
+        for log in logs
+        for note in log.notes
+    ]
+
+
+def _curves(points: pd.DataFrame) -> set[tuple[str, ...]]:
+    return set(points[["run", "metric"]].drop_duplicates().itertuples(index=False, name=None))
+
+
+def _lengthen(log: Log) -> LongLog:
+    notes = list(log.notes)
+    table = log.table if log.points is None else log.points
+    labels = _label_columns(log, table)
+    if log.points is None:
+        others = {log.step_column, log.time_column, log.run_column, *log.attributes, *labels}
+        rows, metrics, values = _melt(table[[name for name in table.columns if name not in others]], notes)
+    else:
+        rows, metrics, values = (
+            np.arange(len(table)),
+            pd.Categorical(table["metric"]),
+            table["value"].to_numpy(),
+        )
+    if log.format == "lm_eval_results" and len(rows):
+        metrics = _joined([table["task"].iloc[rows], pd.Series(metrics)], "")
+
+    steps = np.full(len(table), np.nan)
+    if log.step_column:
+        steps = _numbers(table[log.step_column], notes).to_numpy(np.float64, na_value=np.nan)
+    runs = _joined([table[name] for name in labels], log.run) if labels else constant(log.run, len(table))
+    points = {"run": runs.take(rows), "metric": metrics, "step": steps[rows], "value": values}
+    return LongLog(log, pd.DataFrame(points, copy=False), tuple(notes))
+
+
+def _label_columns(log: Log, table: pd.DataFrame) -> list[str]:
+    """The run column; or those such as variant and seed; and more text columns if steps still repeat."""
+    if log.format == "lm_eval_results":
+        return []
+    own = {log.step_column, log.time_column, "metric"}
+    text = [
+        name
+        for name in table.columns
+        if name not in own and isinstance(table[name].dtype, pd.CategoricalDtype)
+    ]
+    varied = [name for name in text if table[name].nunique() > 1]
+    labels = (
+        [log.run_column] if log.run_column else [name for name in text if column_key(name) in LABEL_NAMES]
+    )
+    if log.run_column and log.step_column is None:
+        return labels
+    place = [name for name in (log.step_column, None if log.points is None else "metric") if name]
+    more = [name for name in varied if name not in labels and not _holds_values(table[name])]
+
+    def curves(names: list[str]) -> int:
+        return len(table.drop_duplicates([*names, *place])) if names or place else 1
+
+    if more and (found := curves(labels)) < len(table):
+        for name in more:
+            # A column that is different on most rows, such as a message, names no run.
+            if (not log.step_column or table[name].nunique() <= len(table) / 2) and found < (
+                split := curves([*labels, name])
+            ):
+                labels, found = [*labels, name], split
+    return [name for name in table.columns if name in labels]
+
+
+def _holds_values(column: pd.Series) -> bool:
+    return column_key(str(column.name)) not in LABEL_NAMES and is_mostly_numeric(column)
+
+
+def _melt(table: pd.DataFrame, notes: list[str]) -> tuple[np.ndarray, pd.Categorical, np.ndarray]:
+    """The row, the metric and the value of each filled cell, row by row."""
+    columns = {name: _numbers(column, notes) for name, column in table.items() if _holds_values(column)}
+    filled = [np.flatnonzero(column.notna()) for column in columns.values()]
+    notes += [f"{name} has no values." for name, rows in zip(columns, filled, strict=True) if not len(rows)]
+    values = [
+        column.to_numpy(np.float64, na_value=np.nan)[rows]
+        for column, rows in zip(columns.values(), filled, strict=True)
+    ]
+    rows = np.concatenate([np.empty(0, int), *filled])
+    order = np.argsort(rows, kind="stable")
+    codes = np.repeat(np.arange(len(columns), dtype=np.int32), list(map(len, filled)))
+    metrics = pd.Categorical.from_codes(codes[order], pd.Index(list(columns)))
+    return rows[order], metrics, np.concatenate([np.empty(0), *values])[order]
+
+
+def _numbers(column: pd.Series, notes: list[str]) -> pd.Series:
+    if len(stray := stray_text(column)):
+        notes.append(
+            f"{column.name} has {count(len(stray), 'cell')} of text among its numbers, left out: "
+            f"the first is {stray.iloc[0]!r}, in data row {stray.index[0] + 1}."
+        )
+    return parse_numbers(column)
+
+
+def _joined(columns: list[pd.Series], default: str) -> pd.Categorical:
+    """The cells of each row, joined by slashes."""
+    frame = pd.DataFrame(dict(enumerate(column.array for column in columns)))
+    codes = frame.groupby(list(frame.columns), observed=True, sort=False, dropna=False).ngroup().to_numpy()
+    firsts = frame.iloc[np.unique(codes, return_index=True)[1]]
+    names = ["/".join(cell for cell in row if isinstance(cell, str)) or default for row in firsts.to_numpy()]
+    return pd.Categorical(names).take(codes)

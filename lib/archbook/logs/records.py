@@ -1,0 +1,64 @@
+"""Records with keys of their own, as in JSON or a text log, gathered into columns."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from archbook.logs import limits
+from archbook.logs.columns import Grid, text_column
+from archbook.logs.rows import distinct_names
+
+
+class Records:
+    """Holds only the cells that are there, as most records name few of a log's keys."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.rows = 0
+        self.notes: list[str] = []
+        self._cells: dict[str, tuple[list[int], list[str]]] = {}
+        self._lists: dict[str, None] = {}
+
+    def add(self, record: Mapping[str, Any]) -> None:
+        """Values are text, booleans or None. Lists are noted as not read."""
+        for name, value in record.items():
+            if isinstance(value, list):
+                self._lists[name] = None
+                continue
+            if name not in self._cells:
+                self._cells[name] = ([], [])
+                limits.check_shape(self.path, self.rows, len(self._cells))
+            if value is not None:
+                rows, cells = self._cells[name]
+                rows.append(self.rows)
+                cells.append(value if isinstance(value, str) else str(value).lower())
+        self.rows += 1
+
+    def grid(self) -> Grid:
+        limits.check_shape(self.path, self.rows, len(self._cells))
+        notes = list(self.notes)
+        if self._lists:
+            notes.append(f"Lists within a record are not read: {', '.join(list(self._lists)[:10])}.")
+        names = distinct_names((name.strip() for name in self._cells), notes)
+        columns = {}
+        for name, (rows, cells) in zip(names, self._cells.values(), strict=True):
+            places = np.full(self.rows, -1)
+            places[rows] = np.arange(len(rows))
+            columns[name] = text_column(cells).take(pa.array(places, mask=places < 0))
+        return Grid(columns, notes)
+
+
+def flatten(record: Mapping[str, Any], path: Path, depth: int = 1) -> dict[str, Any]:
+    """Nested keys are joined by dots, as W&B and pandas join them."""
+    if depth > limits.NESTING:
+        raise limits.too_deep(path)
+    flat = {}
+    for key, value in record.items():
+        if isinstance(value, dict):
+            flat.update({f"{key}.{name}": cell for name, cell in flatten(value, path, depth + 1).items()})
+        else:
+            flat[key] = value
+    return flat

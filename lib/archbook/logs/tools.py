@@ -1,0 +1,162 @@
+"""The exports of Hugging Face's Trainer, lm-evaluation-harness, TensorBoard's page and WebPlotDigitizer."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from archbook.errors import InputError
+from archbook.logs.log import Log, Options, column_key
+from archbook.logs.numbers import require_numbers
+from archbook.logs.records import Records, flatten
+from archbook.logs.rows import DIGITISED
+from archbook.logs.tables import log_from_grid
+
+_DOWNLOAD_HEADER = ("Wall time", "Step", "Value")
+_DOWNLOAD_NAME = re.compile(r"(?:.*?_)??run[-_](?P<run>.*?)[-_,]tag[-_](?P<tag>.+?)(?: ?\(\d+\))?")
+_DOWNLOAD_POINTS = 1000
+
+
+def read_known_document(document: Any, path: Path, options: Options) -> Log | None:
+    if isinstance(document, list):
+        if document and all(isinstance(row, list) and len(row) == 3 for row in document):
+            records = Records(path)
+            for row in document:
+                records.add(dict(zip(_DOWNLOAD_HEADER, row, strict=True)))
+            return name_download(log_from_grid(records.grid(), "json", path, options))
+        return None
+    if isinstance(document.get("log_history"), list):
+        return _trainer_state(document, path, options)
+    tasks = document.get("results")
+    if isinstance(tasks, dict) and document.keys() & {"versions", "configs", "n-shot"}:
+        return _harness_results(document, path, options)
+    if "datasetColl" in document:
+        return _digitiser_project(document["datasetColl"], path, options)
+    return None
+
+
+def _trainer_state(state: dict[str, Any], path: Path, options: Options) -> Log:
+    records = Records(path)
+    for entry in state["log_history"]:
+        if not isinstance(entry, dict):
+            raise InputError(f"{path}: log_history holds {entry!r:.40}, which is not an object. Remove it.")
+        records.add(flatten(entry, path))
+        if "train_loss" in entry and "train_runtime" in entry:
+            records.notes = ["train_loss is the mean over the whole run; the curve is loss."]
+    reached, planned = str(state.get("global_step")), str(state.get("max_steps"))
+    if reached.isdigit() and planned.isdigit() and int(reached) < int(planned):
+        records.notes.append(f"The state was saved at step {reached} of {planned}.")
+    return log_from_grid(records.grid(), "hf_trainer_state", path, options)
+
+
+def _harness_results(document: dict[str, Any], path: Path, options: Options) -> Log:
+    """One row a task. Before version 0.4 a metric is `acc`; since then it is `acc,FILTER`."""
+    config = _object(document, "config")
+    arguments = config.get("model_args")
+    if not isinstance(arguments, dict):
+        arguments = dict(re.findall(r"([^,=\s]+)=([^,]*)", str(arguments)))
+    revision = arguments.get("revision") or config.get("model_revision")
+    model = document.get("model_name") or arguments.get("pretrained") or config.get("model")
+    step = re.search(r"(?:step|checkpoint|ckpt|iter)[-_]?(\d+)", f"{revision} {model} {path.stem}")
+    groups = {name for name, members in _object(document, "group_subtasks").items() if members}
+    groups |= set(_object(document, "groups"))
+
+    records = Records(path)
+    settings: dict[str, Any] = {}
+    for task in document["results"]:
+        scores = _object(document["results"], task)
+        described = {
+            "model": model,
+            "revision": revision,
+            "checkpoint_step": step and step[1],
+            "params": config.get("model_num_parameters"),
+            "task": task,
+            "is_group": task in groups if groups else None,
+            "n_shot": _object(document, "n-shot").get(task, config.get("num_fewshot")),
+            "n_problems": _object(_object(document, "n-samples"), task).get("effective"),
+        }
+        described = {name: value for name, value in described.items() if value is not None}
+        settings |= described
+        records.add(described | {k: v for k, v in scores.items() if k.strip() not in ("", "alias", "name")})
+    if groups:
+        records.notes.append(
+            f"Some rows are groups, which sum up other tasks (is_group): {', '.join(sorted(groups)[:5])}."
+        )
+    names = Options(text=options.text | {"model", "revision", "task"})
+    log = log_from_grid(records.grid(), "lm_eval_results", path, names)
+    return replace(log, attributes=tuple(settings))
+
+
+def _object(parent: dict[str, Any], key: str) -> dict[str, Any]:
+    return value if isinstance(value := parent.get(key), dict) else {}
+
+
+def is_download(log: Log) -> bool:
+    return list(map(column_key, log.table.columns)) == list(map(column_key, _DOWNLOAD_HEADER))
+
+
+def name_download(log: Log) -> Log:
+    """TensorBoard puts a download's run and tag in the file's name only, and sometimes not the tag."""
+    named = _DOWNLOAD_NAME.fullmatch(log.files[0].stem)
+    value = log.table.columns[-1]
+    tag = named["tag"] if named and named["tag"] not in log.table else value
+    notes = log.notes
+    if len(log.table) == _DOWNLOAD_POINTS:
+        notes += (
+            "TensorBoard keeps 1,000 points for a download, so this is a sample; the event file has all.",
+        )
+    return replace(
+        log,
+        format="tensorboard_json" if log.format == "json" else "tensorboard_csv",
+        table=log.table.rename(columns={value: tag}),
+        run=named["run"] if named and named["run"] != "." else "",
+        notes=notes,
+    )
+
+
+def is_digitised(log: Log) -> bool:
+    return len(log.table.columns) % 2 == 0 and all(DIGITISED in name for name in log.table.columns)
+
+
+def stack_digitised(log: Log) -> Log:
+    """The export has an X and a Y column for each dataset, side by side."""
+    names = list(log.table.columns)
+    parts = []
+    for x_name, y_name in zip(names[::2], names[1::2], strict=True):
+        dataset = x_name.partition(DIGITISED)[0]
+        x, y = (require_numbers(log.table[name], f"{log.files[0]}, {dataset!r}") for name in (x_name, y_name))
+        parts.append((dataset, x[y.notna()], y.dropna()))
+    return _digitised(log, "webplotdigitizer_csv", parts)
+
+
+def _digitiser_project(datasets: Any, path: Path, options: Options) -> Log:
+    records = Records(path)
+    try:
+        for dataset in datasets:
+            for point in dataset["data"]:
+                x, y = point["value"][:2]
+                records.add({"dataset": dataset["name"], "X": x, "Y": y})
+    except (KeyError, TypeError, ValueError):
+        raise InputError(
+            f"{path}: a dataset has no X and Y values. Calibrate its axes, and export again."
+        ) from None
+    if not records.rows:
+        raise InputError(f"{path} has no digitised points.")
+    log = log_from_grid(records.grid(), "json", path, Options(text=frozenset({"dataset"})))
+    groups = log.table.groupby("dataset", observed=True, sort=False)
+    parts = [(str(name), *(require_numbers(rows[axis], str(path)) for axis in "XY")) for name, rows in groups]
+    return _digitised(log, "webplotdigitizer_json", parts)
+
+
+def _digitised(log: Log, format: str, parts: list[Any]) -> Log:
+    """Points come in the order in which they were clicked. Unsorted, they would pass for a resumed run."""
+    datasets = pd.Categorical([name or "Y" for name, x, _ in parts for _ in range(len(x))])
+    x, y = (pd.concat([part[axis] for part in parts], ignore_index=True) for axis in (1, 2))
+    table = pd.DataFrame({"dataset": datasets, "X": x, "Y": y}).sort_values(
+        ["dataset", "X"], ignore_index=True
+    )
+    points = pd.DataFrame({"metric": datasets, "X": x, "value": y.to_numpy(np.float64, na_value=np.nan)})
+    return replace(log, format=format, table=table, step_column="X", attributes=("dataset",), points=points)

@@ -1,0 +1,135 @@
+"""Weights & Biases: a chart's CSV export, and a table of runs."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from archbook.errors import InputError
+from archbook.logs.columns import find_column, give_types
+from archbook.logs.log import Log, Options, column_key
+from archbook.logs.numbers import require_numbers
+from archbook.logs.records import Records, flatten
+
+_SERIES = re.compile(r"(?:(?P<run>.+) - )?(?P<metric>.+?)(?P<bound>__MIN|__MAX)?", re.IGNORECASE)
+_GROUP_KEY = re.compile(r"(?:^|, )([\w./-]+): ")
+_BOOKKEEPING = ("runtime", "sweep", "id", "createdtimestamp", "gpucount", "endtime")
+_UNFINISHED = ("crashed", "failed", "killed", "running", "preempted")
+
+
+def is_chart(log: Log) -> bool:
+    x, *series = log.table.columns
+    if any(name.upper().endswith("__MIN") and name[:-5] in log.table for name in series):
+        return True
+    return x == "Step" and bool(series) and all(" - " in name for name in series)
+
+
+def stack_chart(log: Log, options: Options) -> Log:
+    """From an x column and a `RUN - METRIC` column for each line, to one block of rows a run."""
+    path, wide = log.files[0], log.table
+    x, *series = wide.columns
+    runs: dict[str, dict[str, pd.Series]] = {}
+    banded: dict[str, None] = {}
+    for name in series:
+        parts = _SERIES.fullmatch(name)
+        assert parts
+        column = require_numbers(wide[name], str(path))
+        if parts["bound"] and name[:-5] in wide:
+            if _same(column, require_numbers(wide[name[:-5]], str(path))):
+                continue
+            banded[parts["metric"]] = None
+        metric = parts["metric"] + (parts["bound"] or "").upper()
+        runs.setdefault(parts["run"] or path.stem, {})[metric if metric != x else f"{x} (metric)"] = column
+
+    blocks = [pd.DataFrame(columns, copy=False) for columns in runs.values()]
+    kept = [np.flatnonzero(block.notna().any(axis=1)) for block in blocks]
+    metrics = pd.concat(
+        [block.iloc[rows] for block, rows in zip(blocks, kept, strict=True)], ignore_index=True
+    )
+    which = np.repeat(np.arange(len(runs)), list(map(len, kept)))
+    described = _describe_runs(list(runs), log, options).iloc[which].reset_index(drop=True)
+    described = described.drop(columns=[name for name in described.columns[1:] if name in (x, *metrics)])
+    steps = wide[[x]].iloc[np.concatenate(kept)].reset_index(drop=True)
+
+    notes = [f"Run {run!r} has no values." for run, rows in zip(runs, kept, strict=True) if not len(rows)]
+    if means := [name for name in banded if name != "_step"]:
+        notes.append(
+            f"{', '.join(means)} differs from its __MIN or __MAX, so each value stands for several runs or "
+            "steps. Export the chart without grouping to compare seeds."
+        )
+    return replace(
+        log,
+        format="wandb_chart_csv",
+        table=pd.concat([described, steps, metrics], axis=1),
+        run_column="run",
+        step_column=x,
+        time_column=None,
+        attributes=(*described.columns[1:], *(name for name in metrics if name.startswith("_step"))),
+        notes=(*log.notes, *notes),
+    )
+
+
+def _same(a: pd.Series, b: pd.Series) -> bool:
+    return np.array_equal(*(s.to_numpy(np.float64, na_value=np.nan) for s in (a, b)), equal_nan=True)
+
+
+def _describe_runs(names: list[str], log: Log, options: Options) -> pd.DataFrame:
+    """A grouped line is called `Group: NAME`, or `KEY: VALUE, KEY: VALUE`. Each key becomes a column."""
+    records = Records(log.files[0])
+    for name in names:
+        before, *pairs = _GROUP_KEY.split(name)
+        keys = {} if before else dict(zip(pairs[::2], pairs[1::2], strict=True))
+        records.add({"run": keys["Group"] if list(keys) == ["Group"] else name} | keys)
+    return give_types(records.grid(), log.files[0], options).table
+
+
+def is_runs_table(log: Log) -> bool:
+    keys = list(map(column_key, log.table.columns))
+    if {"name", "summary", "config"} <= set(keys):
+        return True
+    return keys[0] == "name" and ("state" in keys or log.table.iloc[:, 0].is_unique)
+
+
+def describe_runs_table(log: Log, options: Options) -> Log:
+    table = log.table
+    name = find_column(table.columns, ["name"])
+    assert name
+    for packed in filter(None, (find_column(table.columns, [key]) for key in ("config", "summary"))):
+        if table[packed].astype(str).str.startswith("{").all():
+            inner = _unpack(table[packed], log, options)
+            inner.columns = pd.Index([f"{packed}.{key}" if key in table else key for key in inner.columns])
+            table = pd.concat([table.drop(columns=packed), inner], axis=1)
+
+    notes = []
+    if state := find_column(table.columns, ["state"]):
+        stopped = table[table[state].astype(str).str.lower().isin(_UNFINISHED)]
+        notes += [f"Run {run!r} is {how}." for run, how in zip(stopped[name], stopped[state], strict=True)]
+    if len(twice := table[name][table[name].duplicated()].dropna().unique()):
+        notes.append(f"More than one run is called {', '.join(map(repr, twice[:5]))}.")
+    bookkeeping = [column for column in table.columns if column_key(column) in _BOOKKEEPING]
+    return replace(
+        log,
+        format="wandb_runs_csv",
+        table=table,
+        run_column=name,
+        attributes=(*log.attributes, *bookkeeping),
+        notes=(*log.notes, *notes),
+    )
+
+
+def _unpack(cells: pd.Series, log: Log, options: Options) -> pd.DataFrame:
+    """The export in W&B's API guide holds Python dictionaries, which YAML reads without running them."""
+    path = log.files[0]
+    records = Records(path)
+    for row, cell in enumerate(cells, 1):
+        try:
+            if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(cell)):
+                raise yaml.YAMLError
+            records.add(flatten(yaml.load(cell, yaml.BaseLoader), path))
+        except (yaml.YAMLError, AttributeError, RecursionError):
+            raise InputError(
+                f"{path}, row {row}: {cells.name} is not a dictionary. Export it again."
+            ) from None
+    return give_types(records.grid(), path, options).table
