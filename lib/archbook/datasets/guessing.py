@@ -88,7 +88,8 @@ def missing_column(column: Column, found: Columns) -> InputError:
     instead = f" It can also be worked out from {', or from '.join(sources)}." if sources else ""
     return InputError(
         f"{found.files()}: no column gives {column.name}. "
-        f"The columns are {quoted(choices, 30) or 'all text'}. Give it with {listed(ways, last='or')}.{instead}"
+        f"The columns are {quoted(choices, 30) or 'all text'}. "
+        f"Give it with {listed(ways, last='or')}.{instead}"
     )
 
 

@@ -150,7 +150,8 @@ class _Loader:
         logs = [log for log in found if not any(file.resolve() in apart for file in log.files)]
         for log in logs:
             self.files.update((file.resolve(), file) for file in log.files)
-            self.notes += log.notes
+            place = shown_path(log, self.root)
+            self.notes += [n if n.startswith("Passed over") else f"{place}: {n}" for n in log.notes]
         return logs
 
 

@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    model_validator,
+)
 
 FORMAT = 1
 
@@ -16,6 +24,15 @@ Texts = Annotated[
     BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
     WithJsonSchema({"type": ["array", "string"], "items": {"type": "string"}}),
 ]
+
+
+def _ascending(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] >= ends[1]:
+        raise ValueError("an axis is [low, high], with low below high")
+    return ends
+
+
+Range = Annotated[tuple[float, float], AfterValidator(_ascending)]
 
 
 class _Strict(BaseModel):
@@ -113,7 +130,10 @@ class DatasetSpec(TableSpec):
     provenance: dict[str, Any] = Field(
         default={}, description="Settings, hardware and hashes, shown as given."
     )
-    labels: dict[str, Name] = Field(default={}, description="Names to show for variants and slices.")
+    labels: dict[str, Name] = Field(default={}, description="Names to show for variants, slices and axes.")
+    axes: dict[str, Range] = Field(
+        default={}, description="Fixed [low, high] of a chart's axis, by our column or by a panel's name."
+    )
     unit: str | None = Field(
         default=None, description="The score's unit: percent, fraction, or any other word."
     )

@@ -122,9 +122,8 @@ def _is_setting(place: _Place) -> bool:
 def _place_in(settings: Any, location: _Place) -> _Place:
     """The part of pydantic's location that exists in the file."""
     for depth, key in enumerate(location):
-        if not (key in settings if isinstance(settings, Mapping) else isinstance(settings, list)):
-            return location[:depth]
-        if isinstance(settings, list) and not isinstance(key, int):
+        keys = range(len(settings)) if isinstance(settings, list) else settings
+        if not isinstance(keys, Mapping | range) or key not in keys:
             return location[:depth]
         settings = settings[key]
     return location
@@ -134,6 +133,8 @@ def _explain(problem: ErrorDetails, place: _Place) -> str:
     name = ".".join(key for key in place if isinstance(key, str))
     if problem["type"] == "extra_forbidden":
         return f"unknown key '{place[-1]}'. {nearest(str(place[-1]), _model_of(place).model_fields)}"
+    if place[0:1] == ("axes",) and problem["type"] in ("missing", "too_long", "tuple_type"):
+        return f"{name} should be two numbers, as in [2.0, 3.5]."
     if problem["type"] == "missing":
         field = _model_of(problem["loc"]).model_fields[str(problem["loc"][-1])]
         return f"the key '{problem['loc'][-1]}' is missing. {field.description}"

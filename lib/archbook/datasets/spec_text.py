@@ -21,7 +21,7 @@ _EXAMPLES: dict[str, Any] = {
 
 
 def spec_text(spec: DatasetSpec, guessed: Collection[str], claim_kind: str) -> str:
-    given = {"format": spec.format, **spec.model_dump(exclude_defaults=True)}
+    given = {"format": spec.format, **spec.model_dump(mode="json", exclude_defaults=True)}
     if spec.claims:
         given["claims"] = [{"kind": c.kind, **c.model_dump(exclude_defaults=True)} for c in spec.claims]
     # The schema lies in the book's data folder, so editors find it with no network.
