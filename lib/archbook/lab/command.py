@@ -1,10 +1,19 @@
-"""`archbook lab` and `python -m archbook.lab`. It uses argparse, so as to run where Typer is not installed."""
+"""`archbook lab` and `python -m archbook.lab`. It uses argparse, to run where Typer is not installed."""
 
 import argparse
+import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from archbook.errors import ArchbookError
+from archbook.lab import require
 from archbook.lab.progress import say
+
+_STUDIES = {
+    "sparse-attention": "MoBA against full attention, by size and position",
+    "parameter-reuse": "2x, 4x and 8x weight reuse against plain transformers",
+    "linear-attention": "Kimi Linear against MLA, under RL on a generated maths task",
+}
 
 
 def main(argv: Sequence[str], prog: str) -> int:
@@ -23,7 +32,59 @@ def _dispatch(argv: list[str], prog: str) -> int:
         from archbook.lab.anchoring.command import main as run_anchoring
 
         return run_anchoring(argv[1:], f"{prog} anchoring")
-    parser = argparse.ArgumentParser(prog=prog)
-    parser.add_argument("study", choices=["anchoring"])
-    parser.parse_args(argv)
-    return 2
+    options = _parser(prog).parse_args(argv)
+    require("torch")
+    from archbook.lab.study import Request, run_study
+
+    if folder := run_study(Request(**vars(options))):
+        print(folder)
+    return 0
+
+
+def _parser(prog: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog, description="Run a study's experiment and write a dataset folder.")
+    studies = parser.add_subparsers(dest="study", metavar="STUDY", required=True)
+    for name, summary in _STUDIES.items():
+        study = studies.add_parser(name, help=summary, description=f"{summary}.", allow_abbrev=False)
+        add = study.add_argument
+        add("--preset", choices=["quick", "cpu", "gpu"], default="quick", help="the scale (default: quick)")
+        add("--out", type=Path, metavar="DIR", help=f"the dataset's folder (default: data/{name}/lab-PRESET)")
+        add(
+            "--mixer",
+            dest="mixers",
+            action="append",
+            default=[],
+            metavar="FILE.py:CLASS",
+            help="add an arm with your own mixer; may be repeated",
+        )
+        if name != "linear-attention":
+            add(
+                "--text",
+                type=Path,
+                nargs="+",
+                action="extend",
+                default=[],
+                metavar="PATH",
+                help="files and folders to train on (default: the Python standard library's source)",
+            )
+        add("--seeds", type=_positive, metavar="N", help="seeds for each model (default: the preset's)")
+        add("--device", choices=["cpu", "cuda"], help="default: cuda for the gpu preset, and otherwise cpu")
+        add("--time-limit", type=_seconds, metavar="TIME", help="save and stop after, say, 90s, 15m or 2h")
+        where = study.add_mutually_exclusive_group().add_argument
+        where("--jobs", "-j", type=_positive, default=1, metavar="N", help="runs at once (default: 1)")
+        where("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
+    studies.add_parser("anchoring", help="attention knockout and probes, in a pretrained model")
+    return parser
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+    return int(text)
+
+
+def _seconds(text: str) -> float:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?)([smh]?)", text)
+    if not found:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 90s, 15m or 2h")
+    return float(found[1]) * {"": 1, "s": 1, "m": 60, "h": 3600}[found[2]]

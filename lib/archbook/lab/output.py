@@ -93,7 +93,10 @@ def describe_hardware(device: str) -> dict[str, str]:
         hardware = f"one {torch.cuda.get_device_name(device)}"
     else:
         hardware = f"{_processor_name()}, {torch.get_num_threads()} of {os.cpu_count()} threads"
-    return {"hardware": hardware, "software": f"Python {platform.python_version()}, torch {torch.__version__}"}
+    return {
+        "hardware": hardware,
+        "software": f"Python {platform.python_version()}, torch {torch.__version__}",
+    }
 
 
 def _processor_name() -> str:

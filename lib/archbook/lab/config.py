@@ -1,0 +1,27 @@
+"""The settings of one model."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class UserMixer:
+    """A mixer from a user's file. It carries its source, so that a worker needs no copy of the file."""
+
+    name: str
+    source: str
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    layers: int  # stored; each is applied `reuse` times
+    width: int
+    head_size: int
+    mixers: tuple[str | UserMixer, ...] = ("full",)  # repeated down the stack
+    reuse: int = 1
+    vocabulary: int = 256
+    block_size: int = 512  # MoBA's
+    top_k: int = 3  # MoBA's
+
+    @property
+    def heads(self) -> int:
+        return self.width // self.head_size

@@ -1,0 +1,145 @@
+"""Models that apply their layers 2, 4 or 8 times, against ones that apply them once."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from archbook.lab.config import ModelConfig, UserMixer
+from archbook.lab.experiments.common import (
+    Outcome,
+    count_of,
+    repetition_caveats,
+    run_seeds,
+    search_rates,
+    short,
+    span,
+)
+from archbook.lab.language import LanguageRun
+from archbook.lab.model import build_model
+from archbook.lab.sweep import Sweep
+
+BASELINE = "non-recurrent"
+READS_TEXT, DECODES = True, False
+
+
+@dataclass(frozen=True)
+class Settings:
+    sizes: tuple[tuple[int, int], ...]  # stored layers and width, for every arm
+    larger_sizes: tuple[tuple[int, int], ...]  # for the baseline, so that it covers the unrolled counts
+    head_size: int
+    context: int
+    batch: int
+    steps: int
+    learning_rates: tuple[float, ...]
+    seeds: int
+    held_out_windows: int
+    reuse: tuple[int, ...] = (2, 4, 8)
+
+    def model(self, mixer: str | UserMixer = "full", size: int = 0, reuse: int = 1) -> ModelConfig:
+        layers, width = (self.sizes + self.larger_sizes)[size]
+        return ModelConfig(layers, width, self.head_size, (mixer,), reuse)
+
+
+PRESETS = {
+    "quick": Settings(
+        sizes=((1, 8), (1, 16), (1, 24), (1, 32)),
+        larger_sizes=((2, 40), (3, 56)),
+        head_size=8,
+        context=32,
+        batch=4,
+        steps=25,
+        learning_rates=(0.01, 0.03),
+        seeds=1,
+        held_out_windows=32,
+    ),
+    "cpu": Settings(
+        sizes=((1, 32), (1, 48), (2, 48), (2, 64)),
+        larger_sizes=((3, 80), (4, 96), (5, 128)),
+        head_size=16,
+        context=128,
+        batch=8,
+        steps=800,
+        learning_rates=(0.003, 0.008, 0.02),
+        seeds=1,
+        held_out_windows=512,
+    ),
+    "gpu": Settings(
+        sizes=((2, 32), (2, 48), (2, 64), (3, 80)),
+        larger_sizes=((4, 96), (5, 128), (6, 176)),
+        head_size=16,
+        context=256,
+        batch=48,
+        steps=1200,
+        learning_rates=(0.003, 0.007, 0.016),
+        seeds=2,
+        held_out_windows=4096,
+    ),
+}
+
+
+def run(settings: Settings, sweep: Sweep, user_mixers: list[UserMixer]) -> Outcome:
+    shared = range(len(settings.sizes))
+    arms = {
+        BASELINE: [settings.model(size=size) for size in range(len(shared) + len(settings.larger_sizes))],
+        **{f"{n}x": [settings.model(size=size, reuse=n) for size in shared] for n in settings.reuse},
+        **{mixer.name: [settings.model(mixer, size) for size in shared] for mixer in user_mixers},
+    }
+    runs = {
+        (variant, short(build_model(model, seed=0).stored_params)): LanguageRun(
+            model, settings.context, settings.batch, settings.steps, settings.held_out_windows
+        )
+        for variant, models in arms.items()
+        for model in models
+    }
+    search = search_rates(sweep, runs, settings.learning_rates)
+    tokens = settings.steps * settings.batch * settings.context
+    rows = []
+    for (variant, _), job, result in run_seeds(sweep, runs, search, range(settings.seeds)):
+        model = build_model(job.model, seed=0)
+        rows.append(
+            {
+                "variant": variant,
+                "params": model.stored_params,
+                "params_unrolled": model.unrolled_params,
+                "seed": job.seed,
+                "tokens": tokens,
+                "layers": job.model.layers,
+                "width": job.model.width,
+                "loss": result["curve"][-1]["losses"][0],
+            }
+        )
+    table = pd.DataFrame(rows)
+    spec = _describe(settings, table, tokens)
+    assert sweep.corpus is not None
+    spec["caveats"] += repetition_caveats(sweep.corpus, tokens) + search.caveats
+    return Outcome(spec, {"runs.csv": table, "search.csv": search.table})
+
+
+def _describe(settings: Settings, table: pd.DataFrame, tokens: int) -> dict[str, Any]:
+    return {
+        "title": "Weight reuse against plain transformers, in small models",
+        "baseline": BASELINE,
+        "description": (
+            "Byte-level language models that apply their whole stack of layers several times, at "
+            f"{len(settings.sizes)} sizes, against plain ones at those and {len(settings.larger_sizes)} larger "
+            f"sizes, with {count_of(settings.seeds, 'seed')} each. For a given seed, every model reads the same "
+            "bytes in the same order, and each gets the same search for a learning rate. The loss is in nats a "
+            "byte, on files that are held out of training and of that search."
+        ),
+        "scale": (
+            f"{span(table['params'])} stored parameters, each model trained on {short(tokens)} bytes "
+            f"in a context of {settings.context:,}"
+        ),
+        "caveats": [
+            "At equal unrolled parameters, a model that reuses its layers is deeper and narrower than the plain "
+            "one, so that comparison is of shape as well as of sharing.",
+            "Every model gets the same number of bytes, and none is trained to convergence.",
+        ],
+        "labels": {BASELINE: "Non-recurrent", **{f"{n}x": f"{n}x reuse" for n in settings.reuse}},
+        "files": ["runs.csv"],
+        "claims": [
+            {"kind": "gap_stored", "below": 0.0, "primary": True},
+            {"kind": "gap_unrolled", "above": 0.0},
+        ],
+    }

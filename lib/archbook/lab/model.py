@@ -1,0 +1,74 @@
+"""The one transformer that every experiment trains.
+
+Pre-norm layers, each a mixer and a GELU feed-forward of four times the width. No biases, no dropout, and
+separate input and output embeddings. Positions are the mixer's business. With `reuse`, the whole stack is
+applied that many times with the same weights.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from archbook.lab.config import ModelConfig, UserMixer
+from archbook.lab.mixers import BUILT_IN, Cache, Mixer, RmsNorm
+from archbook.lab.user_mixers import mixer_class
+
+
+class Layer(nn.Module):
+    def __init__(self, config: ModelConfig, mixer: str | UserMixer) -> None:
+        super().__init__()
+        width = config.width
+        self.mixer_norm = RmsNorm(width)
+        self.mixer: Mixer = (BUILT_IN[mixer] if isinstance(mixer, str) else mixer_class(mixer))(config)
+        self.feed_forward = nn.Sequential(
+            RmsNorm(width),
+            nn.Linear(width, 4 * width, bias=False),
+            nn.GELU(),
+            nn.Linear(4 * width, width, bias=False),
+        )
+
+    def forward(self, x: Tensor, cache: Cache | None) -> Tensor:
+        x = x + self.mixer(self.mixer_norm(x), cache)
+        return x + self.feed_forward(x)
+
+
+class Transformer(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.embedding = nn.Embedding(config.vocabulary, config.width)
+        self.stack = [Layer(config, config.mixers[i % len(config.mixers)]) for i in range(config.layers)]
+        self.layers = nn.ModuleList(self.stack)
+        self.final_norm = RmsNorm(config.width)
+        self.head = nn.Linear(config.width, config.vocabulary, bias=False)
+
+    def forward(self, tokens: Tensor, caches: list[Cache] | None = None) -> Tensor:
+        """Logits, [batch, time, vocabulary]. With `caches`, the tokens follow those already seen."""
+        x = self.embedding(tokens)
+        for depth, layer in enumerate(self.stack * self.config.reuse):
+            x = layer(x, caches[depth] if caches else None)
+        return self.head(self.final_norm(x))
+
+    def new_caches(self) -> list[Cache]:
+        """One for each application of a layer: shared weights do not share keys."""
+        return [{} for _ in self.stack * self.config.reuse]
+
+    @property
+    def stored_params(self) -> int:
+        """Without the embeddings."""
+        return sum(parameter.numel() for parameter in self.layers.parameters())
+
+    @property
+    def unrolled_params(self) -> int:
+        return self.stored_params * self.config.reuse
+
+    def training_flops(self, context: int) -> tuple[float, float]:
+        """FLOPs a token, forward and backward: of the weights alone (6N), and with the mixing of tokens."""
+        mixing = self.config.reuse * sum(layer.mixer.mixing_flops(context) for layer in self.stack)
+        return 6.0 * self.unrolled_params, 6.0 * self.unrolled_params + 3 * mixing
+
+
+def build_model(config: ModelConfig, seed: int, device: str = "cpu") -> Transformer:
+    """Drawn on the CPU, so that a seed gives the same weights on every device."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return Transformer(config).to(device)

@@ -1,0 +1,145 @@
+"""From a request on the command line to a dataset folder."""
+
+import math
+import shlex
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from hashlib import sha256
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from archbook.errors import InputError
+from archbook.lab.checkpoints import OutOfTime
+from archbook.lab.config import UserMixer
+from archbook.lab.corpus import load_corpus
+from archbook.lab.experiments.common import Outcome
+from archbook.lab.output import write_dataset_yml, write_text
+from archbook.lab.progress import say
+from archbook.lab.sweep import Sweep
+from archbook.lab.training import RECIPE
+from archbook.lab.user_mixers import load_mixer
+
+_CHECKPOINTS = ".checkpoints"
+_BUILT_IN_ARMS = ("full", "moba", "mla")
+
+
+@dataclass(frozen=True)
+class Request:
+    study: str
+    preset: str = "quick"
+    out: Path | None = None
+    mixers: Sequence[str] = ()
+    text: Sequence[Path] = ()
+    seeds: int | None = None
+    device: str | None = None
+    time_limit: float | None = None
+    jobs: int = 1
+    scheduler: str | None = None
+
+    @property
+    def command(self) -> str:
+        """With the options that decide the result, and no others."""
+        words = ["archbook", "lab", self.study, "--preset", self.preset]
+        words += [word for mixer in self.mixers for word in ("--mixer", mixer)]
+        words += ["--text", *map(str, self.text)] if self.text else []
+        words += ["--seeds", str(self.seeds)] if self.seeds else []
+        words += ["--device", self.device] if self.device else []
+        return shlex.join(words)
+
+
+def run_study(request: Request) -> Path | None:
+    """The dataset's folder, or None if the time limit came first."""
+    deadline = math.inf if request.time_limit is None else time.time() + request.time_limit
+    folder = request.out or Path("data", request.study, f"lab-{request.preset}")
+    _check_folder(folder)
+    experiment = import_module(f"archbook.lab.experiments.{request.study.replace('-', '_')}")
+    settings = experiment.PRESETS[request.preset]
+    settings = replace(settings, seeds=request.seeds or settings.seeds)
+    mixers = [
+        load_mixer(x, settings.model("full"), settings.context, experiment.DECODES) for x in request.mixers
+    ]
+    _check_names(mixers)
+    corpus = load_corpus(request.text) if experiment.READS_TEXT else None
+    if corpus:
+        corpus.check(settings.context)
+
+    device = request.device or ("cuda" if request.preset == "gpu" else "cpu")
+    sweep = Sweep(folder / _CHECKPOINTS, device, corpus, deadline)
+    try:
+        with sweep.workers(request.jobs, request.scheduler):
+            outcome = experiment.run(settings, sweep, mixers)
+    except OutOfTime:
+        say(
+            f"Stopped at the time limit, with the work so far saved in {folder}. The same command carries on."
+        )
+        return None
+    _write(folder, outcome, request, _provenance(request, settings, sweep, mixers), _caveats(request, sweep))
+    return folder
+
+
+def _check_folder(folder: Path) -> None:
+    if folder.is_file():
+        raise InputError(f"--out {folder} is a file. Give a folder.")
+    if folder.is_dir() and any(folder.iterdir()) and not (folder / _CHECKPOINTS).is_dir():
+        raise InputError(
+            f"{folder} already holds files, and no checkpoints to carry on from. "
+            "Give --out a new or empty folder."
+        )
+
+
+def _check_names(mixers: list[UserMixer]) -> None:
+    names = [*_BUILT_IN_ARMS, *(mixer.name for mixer in mixers)]
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f"--mixer: two arms would be called {name}. Rename the class.")
+
+
+def _provenance(request: Request, settings: Any, sweep: Sweep, mixers: list[UserMixer]) -> dict[str, Any]:
+    results = sweep.results.values()
+    provenance = {
+        "preset": request.preset,
+        "hardware": "; ".join(sorted({result["hardware"] for result in results})),
+        "software": "; ".join(sorted({result["software"] for result in results})),
+        "precision": "bfloat16, with float32 weights" if sweep.device == "cuda" else "float32",
+        "optimiser": RECIPE,
+        "settings": asdict(settings),
+    }
+    if sweep.corpus:
+        provenance["text"] = sweep.corpus.describe()
+    if mixers:
+        provenance["mixers"] = {mixer.name: sha256(mixer.source.encode()).hexdigest() for mixer in mixers}
+    return provenance
+
+
+def _caveats(request: Request, sweep: Sweep) -> list[str]:
+    caveats = []
+    if request.preset == "quick":
+        caveats.append(
+            "The quick preset only checks that everything runs. Its models have barely begun to learn."
+        )
+    caveats.append("These are very small models. The result is evidence about models of this size only.")
+    if diverged := sum(result.get("diverged", False) for result in sweep.results.values()):
+        caveats.append(f"{diverged} runs diverged, counting the search. Their rows are kept, with nan.")
+        say(f"warning: {caveats[-1]}")
+    return caveats
+
+
+def _write(
+    folder: Path, outcome: Outcome, request: Request, provenance: dict[str, Any], caveats: list[str]
+) -> None:
+    for name, table in outcome.tables.items():
+        text = table.to_csv(index=False, float_format="%.7g", na_rep="nan", lineterminator="\n")
+        write_text(folder / name, text)
+    trained_on = provenance["text"]["name"] if "text" in provenance else "generated problems"
+    spec = {
+        "title": outcome.spec["title"],
+        "evidence": "measured",
+        **outcome.spec,
+        "caveats": caveats + outcome.spec["caveats"],
+        "source": {"text": f"Trained by archbook's lab on {trained_on}, using {provenance['hardware']}."},
+        "reproduce": request.command,
+        "provenance": provenance,
+    }
+    write_dataset_yml(folder, spec)

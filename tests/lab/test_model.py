@@ -1,0 +1,127 @@
+from dataclasses import replace
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from archbook.lab.config import ModelConfig
+from archbook.lab.decoding import sample
+from archbook.lab.mixers import KIMI_LINEAR, Kda
+from archbook.lab.model import build_model
+from archbook.lab.operators.reference import kda_recurrent, moba_mask
+from archbook.lab.training import Trainer, token_losses
+
+SMALL = ModelConfig(layers=2, width=16, head_size=8, block_size=4, top_k=2)
+CONFIGS = {
+    **{name: replace(SMALL, mixers=(name,)) for name in ("full", "moba", "mla", "kda")},
+    "kimi-linear": replace(SMALL, layers=4, mixers=KIMI_LINEAR),
+    "reuse": replace(SMALL, reuse=4),
+}
+every_model = pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
+
+
+@pytest.fixture
+def tokens():
+    return torch.randint(256, (2, 45))
+
+
+@every_model
+def test_future_tokens_change_nothing(config, tokens):
+    model = build_model(config, seed=0).double()
+    for cut in (1, 18, 33, 44):
+        changed = torch.cat([tokens[:, :cut], 255 - tokens[:, cut:]], dim=1)
+        torch.testing.assert_close(model(changed)[:, :cut], model(tokens)[:, :cut], rtol=0, atol=1e-12)
+        assert not torch.allclose(model(changed)[:, cut], model(tokens)[:, cut])
+
+
+@every_model
+def test_cached_decoding_equals_the_full_pass(config, tokens, device):
+    model, tokens = build_model(config, seed=0, device=device).double(), tokens.to(device)
+    caches = model.new_caches()
+    pieces = [model(piece, caches) for piece in tokens.split([2, 1, 1, 35, 1, 3, 1, 1], dim=1)]
+    torch.testing.assert_close(torch.cat(pieces, dim=1), model(tokens))
+
+
+@every_model
+def test_every_model_learns(config, tokens, device):
+    """On a GPU this is in bfloat16, through a CUDA graph, which must see each new batch and rate."""
+    trainer = Trainer(build_model(config, seed=0, device=device), device)
+    inputs, targets = tokens[:, :-1].to(device), tokens[:, 1:].to(device)
+    for _ in range(5):
+        trainer.step(inputs.flip(1), targets, 0.0)
+    before = token_losses(trainer.model, inputs, targets).mean().item()
+    for _ in range(15):
+        trainer.step(inputs, targets, 0.02)
+    assert token_losses(trainer.model, inputs, targets).mean().item() < 0.6 * before
+
+
+@pytest.mark.parametrize("reuse", [1, 2, 8])
+def test_reuse_is_a_plain_deeper_model_with_its_layers_tied(reuse, tokens):
+    looped = build_model(replace(SMALL, reuse=reuse), seed=0)
+    plain = build_model(replace(SMALL, layers=2 * reuse), seed=1)
+    plain.load_state_dict(looped.state_dict(), strict=False)
+    for depth, layer in enumerate(plain.layers):
+        layer.load_state_dict(looped.layers[depth % 2].state_dict())
+    assert torch.equal(looped(tokens), plain(tokens))
+    assert looped.stored_params == 2 * (12 * 16**2 + 2 * 16)
+    assert looped.unrolled_params == plain.stored_params
+    assert looped.training_flops(45) == plain.training_flops(45)
+
+
+def test_moba_starts_from_the_baselines_weights_and_with_every_block_equals_it(tokens):
+    full = build_model(SMALL, seed=3)(tokens)
+    torch.testing.assert_close(build_model(replace(CONFIGS["moba"], top_k=12), seed=3)(tokens), full)
+    assert not torch.allclose(build_model(CONFIGS["moba"], seed=3)(tokens), full, atol=1e-3)
+
+
+def test_flops_count_the_keys_that_are_attended():
+    q = torch.randn(1, 1, 45, 8)
+    gates = 2 * sum(t // 4 for t in range(45))
+    for name, pairs, extra in (("full", 45 * 46 / 2, 0), ("moba", int(moba_mask(q, q, 4, 2).sum()), gates)):
+        model = build_model(CONFIGS[name], seed=0)
+        weights_only, with_attention = model.training_flops(45)
+        assert weights_only == 6 * model.stored_params
+        assert with_attention - weights_only == pytest.approx(3 * 2 * 16 * (4 * pairs + extra) / 45)
+
+
+def test_the_kda_layer_is_the_papers():
+    layer, x = Kda(SMALL).double(), torch.randn(1, 37, 16, dtype=torch.float64)
+
+    def heads(y):
+        return y.view(1, 37, 2, 8).transpose(1, 2)
+
+    convolved = F.conv1d(F.pad(layer.qkv(x).mT, (3, 0)), layer.taps.T[:, None], groups=48).mT
+    q, k, v = map(heads, F.silu(convolved).chunk(3, dim=-1))
+    q, k = q / q.norm(dim=-1, keepdim=True) / 8**0.5, k / k.norm(dim=-1, keepdim=True)
+    log_decay = -layer.log_rate.exp().view(2, 1, 1) * heads(F.softplus(layer.decay(x) + layer.decay_bias))
+    out, _ = kda_recurrent(q, k, v, log_decay, layer.beta(x).sigmoid().mT, x.new_zeros(1, 2, 8, 8))
+    out = out / (out.square().mean(-1, keepdim=True) + 1e-6).sqrt()
+    torch.testing.assert_close(layer(x), layer.out(out.transpose(1, 2).flatten(2) * layer.gate(x).sigmoid()))
+
+
+@pytest.mark.parametrize(
+    "name, a_token", [("full", 2 * 32), ("mla", 2 * 12), ("kimi-linear", 12), ("kda", 0)]
+)
+def test_cache_growth(name, a_token, tokens):
+    model = build_model(CONFIGS[name], seed=0)
+
+    def cached(length):
+        model(tokens[:1, :length], caches := model.new_caches())
+        return sum(x.numel() for cache in caches for x in cache.values())
+
+    assert cached(40) - cached(10) == 30 * a_token
+
+
+@pytest.mark.parametrize("mixer, ordered", [("full", True), ("mla", True), ("mla-nope", False)])
+def test_only_rotary_attention_knows_the_order(mixer, ordered, tokens):
+    model = build_model(replace(SMALL, layers=1, mixers=(mixer,)), seed=0).double()
+    shuffled = torch.cat([tokens[:, :-1].flip(1), tokens[:, -1:]], dim=1)
+    assert torch.allclose(model(tokens)[:, -1], model(shuffled)[:, -1]) != ordered
+
+
+def test_samples_follow_the_models_probabilities():
+    model = build_model(replace(SMALL, vocabulary=4), seed=0)
+    model.head.weight.data *= 3
+    prompts = torch.zeros(4000, 1, dtype=torch.long)
+    shares = sample(model, prompts, 1, seed=0).flatten().bincount(minlength=4) / 4000
+    torch.testing.assert_close(shares, model(prompts[:1])[0, 0].softmax(0), atol=0.025, rtol=0)

@@ -1,0 +1,159 @@
+import math
+
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from archbook.lab import kda, moba_attention
+from archbook.lab.operators import kda as kda_module
+from archbook.lab.operators import kernels, moba
+from archbook.lab.operators.reference import kda_recurrent, moba_reference
+
+
+def draw(*shape, **kind):
+    return torch.randn(*shape, **{"dtype": torch.float64, **kind}).requires_grad_()
+
+
+def with_gradients(outputs, inputs):
+    generator = torch.Generator().manual_seed(1)
+    loss = sum((x * torch.randn(x.shape, generator=generator).to(x.device)).sum() for x in outputs)
+    return [*outputs, *torch.autograd.grad(loss, inputs)]
+
+
+def relative_error(found, wanted):
+    return float((found.detach().double() - wanted.detach()).norm() / wanted.detach().norm())
+
+
+def kda_inputs(length, strength=1.0, dim=4, value_dim=3, **kind):
+    q, k, v = (draw(2, 2, length, size, **kind) for size in (dim, dim, value_dim))
+    inputs = [q, F.normalize(k, dim=-1), v, -strength * torch.rand_like(k), torch.rand_like(k[..., 0])]
+    return [x.detach().requires_grad_() for x in [*inputs, draw(2, 2, dim, value_dim, **kind)]]
+
+
+@given(st.integers(1, 70), st.integers(1, 17), st.integers(1, 5), st.sampled_from([8, 5]))
+def test_moba_equals_the_dense_mask(length, block_size, top_k, value_dim):
+    inputs = [draw(2, 2, length, dim) for dim in (8, 8, value_dim)]
+    torch.testing.assert_close(
+        with_gradients([moba_attention(*inputs, block_size, top_k)], inputs),
+        with_gradients([moba_reference(*inputs, block_size, top_k)], inputs),
+    )
+
+
+def test_moba_follows_the_papers_steps_one_query_at_a_time(monkeypatch):
+    monkeypatch.setitem(moba._GATE_SCORES, "cpu", 40)  # several rounds of gating
+    q, k, v = torch.randn(3, 23, 4, dtype=torch.float64)
+    wanted = []
+    for t in range(23):
+        earlier = sorted(range(t // 4), key=lambda i: -q[t] @ k[4 * i : 4 * i + 4].mean(0))
+        keys = [j for j in range(t + 1) if j // 4 in [t // 4, *earlier[:2]]]
+        wanted.append((k[keys] @ q[t] / 2).softmax(0) @ v[keys])
+    found = moba_attention(q[None, None], k[None, None], v[None, None], block_size=4, top_k=3)
+    torch.testing.assert_close(found[0, 0], torch.stack(wanted))
+
+
+@pytest.mark.parametrize("dtype, tolerance", [(torch.float32, 1e-4), (torch.bfloat16, 2e-2)])
+@pytest.mark.parametrize(
+    "length, block_size, top_k, dim", [(333, 32, 3, 32), (530, 128, 2, 64), (99, 7, 1, 16)]
+)
+def test_moba_in_low_precision(device, dtype, tolerance, length, block_size, top_k, dim):
+    """On a GPU, bfloat16 takes the variable-length flash kernel."""
+    inputs = [draw(2, length, 2, dim, dtype=dtype, device=device).transpose(1, 2) for _ in range(3)]
+    exact = [x.detach().double().requires_grad_() for x in inputs]
+    found = with_gradients([moba_attention(*inputs, block_size, top_k)], inputs)
+    wanted = with_gradients([moba_reference(*exact, block_size, top_k)], exact)
+    assert found[0].dtype == dtype
+    assert max(map(relative_error, found, wanted)) < tolerance
+    flash = isinstance(kernels.choose_kernel(inputs[0][0], inputs[2][0], block_size), kernels.CudaFlash)
+    assert flash == (device == "cuda" and dtype == torch.bfloat16)
+
+
+def test_moba_with_every_block_is_full_attention():
+    q, k, v = torch.randn(3, 1, 2, 50, 8)
+    full = F.scaled_dot_product_attention(q, k, v, is_causal=True)
+    torch.testing.assert_close(moba_attention(q, k, v, 8, 7), full)
+    # With fewer, the block-skipping path runs, and agrees until there are more blocks than it may take.
+    fewer = moba_attention(q, k, v, 8, 5)
+    torch.testing.assert_close(fewer[:, :, :40], full[:, :, :40])
+    assert not torch.allclose(fewer[:, :, 40:], full[:, :, 40:], atol=1e-3)
+
+
+def test_moba_scores_only_the_chosen_blocks_forward_and_backward():
+    pairs = {"forward": 0, "backward": 0}
+
+    class CountPairs(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, arguments=(), options=None):
+            if "attention" in operator.__name__:
+                backward = "backward" in operator.__name__
+                q, k = arguments[backward : backward + 2]
+                pairs["backward" if backward else "forward"] += q[..., 0].numel() * k.shape[-2]
+            return operator(*arguments, **options or {})
+
+    with CountPairs():
+        moba_attention(*(draw(1, 1, 1024, 8) for _ in range(3)), 32, 3).sum().backward()
+    wanted = sum(32 * min(t // 32 + 1, 3) for t in range(1024))
+    assert pairs == {"forward": wanted, "backward": wanted}
+
+
+@pytest.mark.parametrize("name", ["moba", "kda"])
+def test_what_is_kept_for_backward_grows_linearly(name):
+    def kept(length):
+        sizes = []
+        with torch.autograd.graph.saved_tensors_hooks(lambda x: sizes.append(x.numel()) or x, lambda x: x):
+            inputs = kda_inputs(length, value_dim=4)
+            moba_attention(*inputs[:3], 16, 3) if name == "moba" else kda(*inputs)
+        return sum(sizes)
+
+    assert 3 < kept(1024) / kept(256) < 4.1
+
+
+@given(st.integers(1, 100), st.sampled_from([0, 0.05, 1, 30]))
+def test_kda_equals_the_recurrence(length, strength):
+    inputs = kda_inputs(length, strength)
+    torch.testing.assert_close(
+        with_gradients(kda(*inputs), inputs), with_gradients(kda_recurrent(*inputs), inputs)
+    )
+
+
+def test_the_recurrence_is_the_papers_matrix_equation():
+    q, k, v, log_decay, beta, state = (x[0, 0].detach() for x in kda_inputs(9))
+    found, last = kda_recurrent(*(x[None, None] for x in (q, k, v, log_decay, beta, state)))
+    for t in range(9):
+        erase = torch.eye(4) - beta[t] * torch.outer(k[t], k[t])
+        state = erase @ torch.diag(log_decay[t].exp()) @ state + beta[t] * torch.outer(k[t], v[t])
+        torch.testing.assert_close(found[0, 0, t], state.T @ q[t])
+    torch.testing.assert_close(last[0, 0], state)
+
+
+@pytest.mark.parametrize("strength", [5, 1e4, math.inf])
+def test_kda_is_stable_in_float32_when_strong_and_weak_decays_mix(device, strength, monkeypatch):
+    monkeypatch.setitem(kda_module._SLAB, device, 1024)  # several slabs
+    inputs = kda_inputs(150, 0.01, dtype=torch.float32, device=device)
+    inputs[3].data.masked_fill_(torch.rand_like(inputs[3]) < 0.2, -strength)
+    exact = [x.detach().double().requires_grad_() for x in inputs]
+    found, wanted = with_gradients(kda(*inputs), inputs), with_gradients(kda_recurrent(*exact), exact)
+    assert all(error < 1e-5 for error in map(relative_error, found, wanted))
+
+
+def test_kda_starts_from_an_empty_state_and_keeps_the_type():
+    *inputs, state = kda_inputs(40)
+    torch.testing.assert_close(kda(*inputs), kda_recurrent(*inputs, torch.zeros_like(state)))
+    out, state = kda(*(x.bfloat16() for x in inputs))
+    assert (out.dtype, state.dtype) == (torch.bfloat16, torch.float32)
+
+
+def test_no_tokens_give_no_output():
+    q, k, v, log_decay, beta, _ = kda_inputs(0)
+    assert kda(q, k, v, log_decay, beta)[0].shape == moba_attention(q, k, v).shape == v.shape
+
+
+def test_bad_arguments_are_named():
+    q, k, v, log_decay, beta, _ = kda_inputs(5)
+    with pytest.raises(ValueError, match=r"beta \[batch, heads, time\]"):
+        kda(q, k, v, log_decay, beta[..., None])
+    with pytest.raises(ValueError, match=r"\[2, 2, 4, 4\]"):
+        moba_attention(q[:, :, 1:], k, v)
+    with pytest.raises(ValueError, match="at least 1"):
+        moba_attention(q, k, v, top_k=0)
