@@ -1,5 +1,7 @@
 """Deciding which columns are numbers, and by which decimal mark."""
 
+import re
+import unicodedata
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,6 +18,9 @@ from archbook.logs.log import Options, column_key
 
 RUN_NAMES = ("run", "runname", "name", "runid", "displayname", "dirname")
 METRIC_NAMES = ("metric", "metricname", "tag", "key", "variable")
+
+_STEPS = re.compile(r"(steps?|iter|iterations?)$")
+_COUNT = re.compile(r"step|iter|token|param|sample|problem|length|context|size|width|flop|^n$")
 
 
 @dataclass
@@ -77,7 +82,21 @@ def give_types(grid: Grid, path: Path, options: Options) -> Typed:
     notes = list(grid.notes)
     shown = {mark for cells in written.values() if len(cells.marks) == 1 for mark in cells.marks}
     for name, cells in written.items():
-        mark = _settle_mark(cells, shown, grid.delimiter, options.decimal, f"{path}, column {name!r}", notes)
+        unclear = cells.first_with("[.,]") if len(cells.marks) > 1 else None
+        mark = (
+            (options.decimal or _settle_mark(name, cells, shown, grid.delimiter))
+            if unclear
+            else cells.marks[0]
+        )
+        if mark is None:
+            raise InputError(
+                f"{path}, column {name!r}: {unclear!r} could have a decimal mark or a thousands separator. "
+                "Say which mark is the decimal one: --decimal , or --decimal . (`decimal:` in dataset.yml)."
+            )
+        if unclear and grid.delimiter == ";" and not (shown or options.decimal):
+            notes.append(
+                f"In {name}, {unclear} is read with {mark!r} as the decimal mark; --decimal changes that."
+            )
         done[name] = cells.as_numbers(mark)
     percent = tuple(name for name, cells in written.items() if cells.is_percent(f"{path}, column {name!r}"))
     return Typed(pd.DataFrame(done, copy=False), percent, notes)
@@ -90,31 +109,23 @@ def _stored_numbers(column: pa.ChunkedArray) -> pd.arrays.FloatingArray:
     return numbers.masked(values, np.array(column.is_null(), bool) if column.null_count else None)
 
 
-def _settle_mark(
-    cells: "_Cells", shown: set[str], delimiter: str | None, chosen: str | None, place: str, notes: list[str]
-) -> str:
-    """A column's own cells settle its decimal mark, then the user, then the other columns."""
-    if len(cells.marks) == 1:
-        return cells.marks[0]
-    unclear = cells.first_with("[.,]")
-    if unclear is None or (delimiter is None and "." in unclear):
-        return "."
-    if chosen or len(shown) == 1:
-        return chosen or next(iter(shown))
-    if "." in unclear and delimiter != ";":
-        return "."
-    if delimiter == ";" and not shown:
-        mark = "." if "." in unclear else ","
-        notes.append(
-            f"Numbers such as {unclear} are read as decimals. If they are thousands, "
-            f"give {',' if mark == '.' else '.'!r} as the decimal mark."
-        )
-        notes[:] = dict.fromkeys(notes)
+def _settle_mark(name: str, cells: "_Cells", shown: set[str], delimiter: str | None) -> str | None:
+    """The mark for a column such as `1,234`, from the marks that other columns have `shown`; None if unsure.
+
+    To read 3,125 as thousands would make a loss a thousand times too large, so only a count is read so.
+    """
+    unclear = cells.first_with("[.,]") or ""
+    mark, other = ".," if "." in unclear else ",."
+    is_count = _COUNT.search(column_key(name)) is not None
+    if mark == "." and delimiter is None and not ("," in shown and cells.first_with(r"\.\d\d0$")):
         return mark
-    raise InputError(
-        f"{place}: {unclear!r} could have a decimal mark or a thousands separator. "
-        "Say which mark is the decimal one: --decimal , or --decimal . (`decimal:` in dataset.yml)."
-    )
+    if _STEPS.search(column_key(name)) and (mark == "," or "," in shown or delimiter == ";"):
+        return other
+    if shown == {other}:
+        return other if is_count or cells.first_with(r"^[1-9][0-9]{2}$") else None
+    if mark == "." or shown == {mark} or (delimiter == ";" and not shown):
+        return mark
+    return None
 
 
 class _Cells:
@@ -151,6 +162,8 @@ class _Cells:
     def as_text(self) -> pd.Categorical:
         # The apostrophe is the one that `csv_text` puts before a would-be formula.
         cells = pc.replace_substring_regex(self.distinct, r"^'([=+\-@])", r"\1").to_numpy(False)
+        for place in np.flatnonzero(numbers.contains(self.distinct, r"\p{M}|\p{Hangul}")):
+            cells[place] = unicodedata.normalize("NFC", cells[place])  # macOS stores accents apart
         cells[cells == ""] = None
         codes, names = pd.factorize(cells)
         return pd.Categorical.from_codes(codes.astype(np.min_scalar_type(-len(cells)))[self.codes], names)

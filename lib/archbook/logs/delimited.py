@@ -18,6 +18,7 @@ from archbook.logs.numbers import BLANKS, looks_numeric
 from archbook.logs.progress import progress
 from archbook.logs.rows import (
     HEADER_ROWS,
+    TOTALS,
     Row,
     drop_unused,
     filled,
@@ -34,15 +35,25 @@ _TEXT = pa.dictionary(pa.int32(), pa.string())
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 
 
-def find_delimiter(source: Source) -> str | None:
-    """The separator that makes the sample a table with most numbers in it, if any makes it a table."""
-    scores = {delimiter: _score(_sample_rows(source, delimiter)) for delimiter in ",\t;|"}
-    best = max(scores, key=scores.__getitem__)
-    if scores[best] > (0, 0):
-        return best
+def find_delimiter(source: Source, named_as_table: bool) -> str | None:
+    """The separator that makes the sample a table with most numbers in it, if any makes it a table.
+
+    Prose with commas can pass for a table, so one that is not `named_as_table` needs a header and numbers.
+    """
+    samples = {delimiter: _sample_rows(source, delimiter) for delimiter in ",\t;|"}
+    best = max(samples, key=lambda delimiter: _score(samples[delimiter]))
+    if _score(samples[best]) > (0, 0):
+        return best if named_as_table or _has_header_and_numbers(samples[best]) else None
     rows = [row for row in _sample_rows(source, " ") if filled(row)]
-    numeric_cells = _score(rows)[0]
-    return " " if numeric_cells > sum(map(len, rows)) / 4 and len(set(map(len, rows[1:-1]))) < 2 else None
+    if len(set(map(len, rows[1:-1]))) > 1 or not _has_header_and_numbers(rows):
+        return None
+    return " " if sum(looks_numeric(cell) for row in rows for cell in row) > sum(map(len, rows)) / 4 else None
+
+
+def _has_header_and_numbers(rows: list[Row]) -> bool:
+    header = find_header(rows)
+    numbers = [any(map(looks_numeric, row)) for row in rows[header or 0 :] if filled(row)]
+    return header is None or (not numbers[0] and sum(numbers) >= len(numbers) / 2)
 
 
 def read_delimited(source: Source, delimiter: str, options: Options) -> Grid:
@@ -84,8 +95,8 @@ def _whole_rows(source: Source, delimiter: str, notes: list[str]) -> Iterator[tu
 
     def lines() -> Iterator[str]:
         nonlocal last_line
-        for last_line in source.lines():
-            yield last_line.replace("\0", "")
+        for line in source.lines():
+            yield (last_line := line)
 
     reader = _split(lines(), delimiter)
     previous: Row = []
@@ -106,7 +117,7 @@ def _cut_short(line: str, row: Row, previous: Row, notes: list[str]) -> bool:
     if not previous or not filled(row):
         return False
     cell, above = row[-1].strip(), previous[-1].strip()
-    open_quote = line.count('"') % 2 and previous and not any("\n" in cell for cell in row)
+    open_quote = line.count('"') % 2 and not any("\n" in cell for cell in row)
     if len(row) < len(previous) or open_quote or (_HALF_A_NUMBER.fullmatch(cell) and looks_numeric(above)):
         notes.append(f"The last line is cut short, and is left out: {line[:80]!r}.")
         return True
@@ -189,7 +200,7 @@ def _has_odd_rows(table: pa.Table, header: Row, numeric: set[str]) -> bool:
         may_be_blank = first.null_count > 0
     else:
         starts = {column_key(cell).lstrip("\ufeff") for cell in first.unique().to_pylist()}
-        if column_key(header[0]) in starts - {""} or any("\n" in cell for cell in starts):
+        if (starts - {""}) & {column_key(header[0]), *TOTALS}:
             return True
         if table.column_names[0] in numeric and not all(map(looks_numeric, starts - {""})):
             return True

@@ -26,18 +26,18 @@ _SETTINGS_TAG = "_hparams_/session_start_info"
 _SCALAR_PLUGINS = ("scalars", "")
 # TensorFlow's DataType numbers: the field that holds a value, and its type where it is packed in bytes.
 _TENSOR_TYPES = {
-    1: ("float_val", "<f4"),
-    2: ("double_val", "<f8"),
-    3: ("int_val", "<i4"),
-    4: ("int_val", "u1"),
-    5: ("int_val", "<i2"),
-    6: ("int_val", "i1"),
-    9: ("int64_val", "<i8"),
+    1: ("float_val", "<f"),
+    2: ("double_val", "<d"),
+    3: ("int_val", "<i"),
+    4: ("int_val", "B"),
+    5: ("int_val", "<h"),
+    6: ("int_val", "b"),
+    9: ("int64_val", "<q"),
     10: ("bool_val", "?"),
-    14: ("half_val", "<u2"),
-    19: ("half_val", "<u2"),
-    22: ("uint32_val", "<u4"),
-    23: ("uint64_val", "<u8"),
+    14: ("half_val", "<H"),
+    19: ("half_val", "<H"),
+    22: ("uint32_val", "<I"),
+    23: ("uint64_val", "<Q"),
 }
 _BFLOAT16, _FLOAT16 = 14, 19
 
@@ -139,9 +139,9 @@ def _scalar(tensor: Any) -> float | None:
         return None
     field, packed = _TENSOR_TYPES[tensor.dtype]
     content = tensor.tensor_content
-    if len(content) not in (0, np.dtype(packed).itemsize):
+    if len(content) not in (0, struct.calcsize(packed)):
         return None
-    value = np.frombuffer(content, packed)[0] if content else next(iter(getattr(tensor, field)), 0)
+    value = struct.unpack(packed, content)[0] if content else next(iter(getattr(tensor, field)), 0)
     if tensor.dtype == _FLOAT16:
         return float(np.uint16(value).view(np.float16))
     if tensor.dtype == _BFLOAT16:

@@ -1,5 +1,6 @@
 """Telling a file's format from its content, and handing it to its reader."""
 
+import re
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -33,8 +34,8 @@ FORMATS = {
     "webplotdigitizer_json": "WebPlotDigitizer project",
     "text_log": "text log",
 }
-TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"})
 
+_TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"})
 _PREAMBLE_LINES = 100_000
 _NOT_LOGS = {
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook. Save it as xlsx or CSV",
@@ -42,6 +43,11 @@ _NOT_LOGS = {
     b":W&B": "W&B's own record of a run. Export a chart or the runs table as CSV",
     b"%PDF": "a PDF. Digitise its figure with WebPlotDigitizer",
 }
+
+
+def is_named_as_table(path: Path) -> bool:
+    """Only ever a tie-break, where the content could be a table or prose."""
+    return not _TABLE_SUFFIXES.isdisjoint(map(str.lower, path.suffixes[-2:]))
 
 
 def read_source(source: Source, options: Options) -> list[Log]:
@@ -62,7 +68,7 @@ def read_source(source: Source, options: Options) -> list[Log]:
                 widen_if_long(text.read_text(source, text.pattern_parser(options.pattern), options), options)
             ]
         except NotALog:
-            if path.suffix.lower() not in TABLE_SUFFIXES:
+            if not is_named_as_table(path):
                 raise
     return [_read_text_format(source, options)]
 
@@ -73,12 +79,12 @@ def _read_text_format(source: Source, options: Options) -> Log:
     if mlflow.is_metric_file(source):
         return mlflow.read_metric_file(source.path, options)
     script = text.find_script(source.sample.splitlines())
-    delimiter = find_delimiter(source)
-    if script is None and not source.fits_sample and source.path.suffix.lower() not in TABLE_SUFFIXES:
+    named_as_table = is_named_as_table(source.path)
+    if script is None and not source.fits_sample and not named_as_table:
         script = text.find_script(islice(source.lines(), _PREAMBLE_LINES))
     if script:
         return text.read_text(source, script, options)
-    if delimiter:
+    if delimiter := find_delimiter(source, named_as_table):
         return _table(read_delimited(source, delimiter, options), "csv", source.path, options)
     raise NotALog(
         f"{source.path} is neither a table nor a log that archbook knows. For a text log, give a pattern: "
@@ -118,7 +124,7 @@ def _refuse_what_is_not_text(source: Source) -> None:
         raise NotALog(f"{path} is empty.")
     if "tfevents" in path.name and b"\0" in source.head:
         raise InputError(f"{path} is damaged: it does not start as an event file does. Copy it again.")
-    if "\0" in source.sample[:1000].rstrip("\0"):
+    if len(re.findall(r"\0+|[\1-\7\16-\32]", source.sample[:1000])) > 5:
         raise NotALog(f"{path} is a binary file of no format that archbook knows.")
     if source.sample.lstrip()[:14].lower().startswith(("<!doctype html", "<html")):
         raise NotALog(f"{path} is a web page. Download the file itself.")

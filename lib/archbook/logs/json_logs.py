@@ -18,7 +18,7 @@ from archbook.logs.tables import STEP_NAMES, log_from_grid
 
 # Numbers stay as they were typed, so that a variant called 1.10 keeps its name.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
-_DOCUMENT = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[{\]])')
+_DOCUMENT = re.compile(r'(?:(?://|```).*\n)?\s*(?:\{\s*["}]|\[\s*[\[{\]])')
 _RECORD_LINE = re.compile(r'^[ \t]*\{\s*".*\}[ \t,]*\r?$', re.MULTILINE)
 _SPACE = re.compile(r"\s*")
 _POSITION = "position"
@@ -57,7 +57,7 @@ def _read_lines(source: Source, options: Options) -> Log:
         if isinstance(record, dict):
             for row in _unfold(record, source.path, set()):
                 records.add(row)
-        elif line.endswith("\n"):
+        elif line.endswith(("\n", "}")):
             broken.append(number)
         else:
             records.notes.append(f"The last line is cut short, and is left out: {text[:80]!r}.")
@@ -77,10 +77,10 @@ def _parse(source: Source) -> Any:
             document, place = _DECODER.raw_decode(text, place)
             documents.append(document)
     except json.JSONDecodeError as error:
-        cut = error.pos >= len(text.rstrip()) - 1 or error.msg.startswith("Unterminated")
+        cut = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
         raise InputError(
             f"{source.path}, line {error.lineno}, column {error.colno} is not valid JSON ({error.msg}). "
-            + ("The file is cut short: copy it again." if cut else "JSON allows no comments or last commas.")
+            + ("The file is cut short: copy it again." if cut else "Look for a comment or a stray comma.")
         ) from None
     return documents[0] if len(documents) == 1 else documents
 

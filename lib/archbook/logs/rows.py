@@ -16,6 +16,7 @@ from archbook.logs.numbers import BLANKS, looks_numeric
 
 Row = list[str]
 HEADER_ROWS = 200
+TOTALS = frozenset({"total", "totals", "grandtotal"})
 DIGITISED = " \0 "
 """Joins a WebPlotDigitizer dataset's name to X or Y, as its export has two header rows."""
 
@@ -52,9 +53,13 @@ def header_names(rows: Sequence[Row], header: int | None, path: Path, notes: lis
     names = [" ".join(cell.split()) for cell in rows[header]]
     limits.check_shape(path, 0, len(names))
     above = [row for row in rows[:header] if filled(row)]
-    if above and set(map(column_key, names)) - {""} == {"x", "y"} and len(above[-1]) >= len(names) - 1:
-        datasets = above.pop()
-        names = [f"{datasets[i - i % 2].strip()}{DIGITISED}{name.upper()}" for i, name in enumerate(names)]
+    if above and _has_xy_pairs(names):
+        datasets = above.pop() + [""] * len(names)
+        for place, name in enumerate(names):
+            if name.upper() == "XY"[place % 2]:
+                names[place] = f"{datasets[place - place % 2].strip()}{DIGITISED}{name.upper()}"
+    if any(map(looks_numeric, names)):
+        notes.append(f"The first row is read as the header, though it holds numbers: {', '.join(names[:5])}.")
     if above:
         title = " ".join(" ".join(above[0]).split())[:60]
         notes.append(f"{count(len(above), 'line')} above the header, from {title!r}, not read as data.")
@@ -88,10 +93,11 @@ def grid_from_rows(numbered: Iterable[tuple[int, Row]], path: Path, *, ragged: b
     body.learn(rows[start:])
     for line, row in chain(first[start:], numbered):
         body.add(line, row)
+    columns = drop_unused(body.columns())
     if ragged:
         body.oddities.pop(_SHORT, None)
     notes += [f"{what}: {name_lines(lines)}." for what, lines in body.oddities.items()]
-    return Grid(drop_unused(body.columns()), notes)
+    return Grid(columns, notes)
 
 
 def drop_unused(columns: dict[str, pa.ChunkedArray]) -> dict[str, pa.ChunkedArray]:
@@ -124,7 +130,7 @@ class _Body:
         self.starts_with_number = False
         self.rows: list[Row] = []
         self.chunks: list[list[pa.Array]] = [[] for _ in names]
-        self.total = 0
+        self.total = self.last_line = 0
         self.oddities: dict[str, list[int]] = {}
 
     def learn(self, rows: Sequence[Row]) -> None:
@@ -137,11 +143,15 @@ class _Body:
         if not plain or first.casefold() == self.first_name:
             row = self._mend(line, [first, *row[1:]])
         if row:
-            self.rows.append(row)
             if len(self.rows) * len(row) >= _CHUNK_CELLS:
                 self._flush()
+            self.rows.append(row)
+            self.last_line = line
 
     def columns(self) -> dict[str, pa.ChunkedArray]:
+        if self.rows and column_key(self.rows[-1][0]) in TOTALS:
+            self.rows.pop()
+            self._skip("A row of totals is left out", self.last_line)
         self._flush()
         pairs = zip(self.names, self.chunks, strict=True)
         return {name: pa.chunked_array(chunks, pa.large_string()) for name, chunks in pairs}
@@ -197,6 +207,11 @@ def _names_without_header(rows: Sequence[Row], path: Path, notes: list[str]) -> 
         raise NotALog(f"{path} has no header. Add a first line that names its columns.")
     notes.append("There is no header, so the two columns are read as X and Y.")
     return [f"{DIGITISED}X", f"{DIGITISED}Y"]
+
+
+def _has_xy_pairs(names: Sequence[str]) -> bool:
+    keys = "".join(name.upper() if len(name) == 1 else "?" for name in names if name)
+    return re.fullmatch(r"XY|(XY){2,}\?*", keys) is not None
 
 
 def _keys(row: Row) -> list[str]:

@@ -67,7 +67,7 @@ class Source:
                     limits.check_bytes(self.path, read, limit)
                     report(read)
                     due = read + 2**20
-                yield line
+                yield line.replace("\0", "")  # a crash can leave zeros
 
     def document(self) -> str:
         limits.check_bytes(self.path, self.size, limits.DOCUMENT_BYTES)

@@ -197,4 +197,4 @@ def _shape(line: str) -> str:
 
 
 def _plain(line: str) -> str:
-    return (_COLOUR.sub("", line) if "\x1b" in line else line).strip()
+    return (_COLOUR.sub("", line) if "\x1b" in line else line).replace("\xa0", " ").replace("\0", "").strip()

@@ -95,13 +95,13 @@ def _object(parent: dict[str, Any], key: str) -> dict[str, Any]:
 
 
 def is_download(log: Log) -> bool:
-    return list(map(column_key, log.table.columns)) == list(map(column_key, _DOWNLOAD_HEADER))
+    return list(map(column_key, log.table.columns[:3])) == list(map(column_key, _DOWNLOAD_HEADER))
 
 
 def name_download(log: Log) -> Log:
     """TensorBoard puts a download's run and tag in the file's name only, and sometimes not the tag."""
     named = _DOWNLOAD_NAME.fullmatch(log.files[0].stem)
-    value = log.table.columns[-1]
+    value = log.table.columns[2]
     tag = named["tag"] if named and named["tag"] not in log.table else value
     notes = log.notes
     if len(log.table) == _DOWNLOAD_POINTS:
@@ -118,18 +118,21 @@ def name_download(log: Log) -> Log:
 
 
 def is_digitised(log: Log) -> bool:
-    return len(log.table.columns) % 2 == 0 and all(DIGITISED in name for name in log.table.columns)
+    return DIGITISED in log.table.columns[0]
 
 
 def stack_digitised(log: Log) -> Log:
     """The export has an X and a Y column for each dataset, side by side."""
-    names = list(log.table.columns)
+    names = [name for name in log.table.columns if DIGITISED in name]
+    others = [
+        f"Column {name!r} is in no dataset, and is left out." for name in log.table if name not in names
+    ]
     parts = []
-    for x_name, y_name in zip(names[::2], names[1::2], strict=True):
+    for x_name, y_name in zip(names[::2], names[1::2], strict=False):
         dataset = x_name.partition(DIGITISED)[0]
         x, y = (require_numbers(log.table[name], f"{log.files[0]}, {dataset!r}") for name in (x_name, y_name))
         parts.append((dataset, x[y.notna()], y.dropna()))
-    return _digitised(log, "webplotdigitizer_csv", parts)
+    return _digitised(replace(log, notes=(*log.notes, *others)), "webplotdigitizer_csv", parts)
 
 
 def _digitiser_project(datasets: Any, path: Path, options: Options) -> Log:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from archbook.errors import InputError
 from archbook.logs import events, limits, mlflow
-from archbook.logs.formats import TABLE_SUFFIXES, read_source
+from archbook.logs.formats import is_named_as_table, read_source
 from archbook.logs.log import Log, NotALog, Options, column_key
 from archbook.logs.naming import absolute, name_runs, without_copies
 from archbook.logs.progress import progress
@@ -118,7 +118,7 @@ class _Search:
                 raise NotALog(f"{files[0]} holds no scalars.")
             return [log]
         logs = read_source(Source.open(place), options)
-        stray = not self.named[place] and not TABLE_SUFFIXES.intersection(map(str.lower, place.suffixes))
+        stray = not self.named[place] and not is_named_as_table(place)
         if stray and logs[0].format == "csv" and logs[0].step_column is None:
             raise NotALog(f"{place} has no steps.")
         return logs

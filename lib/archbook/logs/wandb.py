@@ -12,6 +12,7 @@ from archbook.logs.columns import find_column, give_types
 from archbook.logs.log import Log, Options, column_key
 from archbook.logs.numbers import require_numbers
 from archbook.logs.records import Records, flatten
+from archbook.logs.tables import is_mostly_numeric
 
 _SERIES = re.compile(r"(?:(?P<run>.+) - )?(?P<metric>.+?)(?P<bound>__MIN|__MAX)?", re.IGNORECASE)
 _GROUP_KEY = re.compile(r"(?:^|, )([\w./-]+): ")
@@ -20,8 +21,8 @@ _UNFINISHED = ("crashed", "failed", "killed", "running", "preempted")
 
 
 def is_chart(log: Log) -> bool:
-    x, *series = log.table.columns
-    if any(name.upper().endswith("__MIN") and name[:-5] in log.table for name in series):
+    x, *series = names = list(log.table.columns)
+    if any(name.upper().endswith("__MIN") and name[:-5] in log.table for name in names):
         return True
     return x == "Step" and bool(series) and all(" - " in name for name in series)
 
@@ -29,13 +30,15 @@ def is_chart(log: Log) -> bool:
 def stack_chart(log: Log, options: Options) -> Log:
     """From an x column and a `RUN - METRIC` column for each line, to one block of rows a run."""
     path, wide = log.files[0], log.table
-    x, *series = wide.columns
+    lines = [name for name in wide.columns if " - " in name and is_mostly_numeric(wide[name])]
+    x, *others = [name for name in wide.columns if name not in lines] or lines
+    series = [name for name in lines or others if name != x]
     runs: dict[str, dict[str, pd.Series]] = {}
     banded: dict[str, None] = {}
     for name in series:
         parts = _SERIES.fullmatch(name)
         assert parts
-        column = require_numbers(wide[name], str(path))
+        column = require_numbers(wide[name], f"{path}, column {name!r}")
         if parts["bound"] and name[:-5] in wide:
             if _same(column, require_numbers(wide[name[:-5]], str(path))):
                 continue
@@ -54,6 +57,9 @@ def stack_chart(log: Log, options: Options) -> Log:
     steps = wide[[x]].iloc[np.concatenate(kept)].reset_index(drop=True)
 
     notes = [f"Run {run!r} has no values." for run, rows in zip(runs, kept, strict=True) if not len(rows)]
+    notes += [
+        f"Column {name!r} is no line of the chart, and is left out." for name in others if name not in series
+    ]
     if means := [name for name in banded if name != "_step"]:
         notes.append(
             f"{', '.join(means)} differs from its __MIN or __MAX, so each value stands for several runs or "
