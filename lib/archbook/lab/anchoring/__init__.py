@@ -1,0 +1,1 @@
+"""Attention knockout and truthfulness probes on a Hugging Face causal model."""

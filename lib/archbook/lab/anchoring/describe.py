@@ -1,0 +1,152 @@
+"""The dataset.yml of a run: what was done, every choice that was ours, and the claims."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sklearn
+import transformers
+
+from archbook.lab.anchoring.measure import MAX_ANSWER_TOKENS
+from archbook.lab.anchoring.model import ModelSource
+from archbook.lab.anchoring.probes import FOLDS, LOGIT_DECIMALS, LOGIT_LIMIT, PRIOR_LOGIT_VARIANCE
+from archbook.lab.anchoring.prompts import CUE, EXAMPLES, LEAD, MAX_QUESTION_TOKENS
+from archbook.lab.anchoring.questions import HUB_SETS, SAMPLE_NAME, QuestionSet
+from archbook.lab.anchoring.request import PRESETS, Request
+from archbook.lab.anchoring.table import FILE, Outcome
+from archbook.lab.output import describe_hardware
+
+CLAIMS = [{"kind": "knockout_effect", "below": 0, "primary": True}, {"kind": "reliance_gap", "below": 0}]
+
+CHOICES = [
+    "The paper's prompts, token rules and probe settings are not known to us, so the choices below are ours. "
+    "The results are evidence about the models named here, and no others.",
+    "Answers are greedy, after four worked examples in plain text, with no chat template and no passage to "
+    f"read. An answer ends at a line break or after {MAX_ANSWER_TOKENS} tokens.",
+    "Answers are rule-labelled: correct if they hold one of the set's aliases as whole words, ignoring case, "
+    "accents, punctuation and articles. A right answer in other words counts as wrong.",
+    "Exact question tokens are the subject and the other content words, where the set gives a subject. "
+    "Otherwise they are the content words, names and numbers first, up to half of the question line's "
+    "tokens; the rest of a long question stays visible.",
+    "Exact answer tokens run from the answer's start to its last token with a letter or digit. Each probe "
+    "reads its layer's output, the residual stream, at that last token.",
+    f"A probe is a logistic regression on standardised activations, with C = {PRIOR_LOGIT_VARIANCE} / width "
+    f"and no class weights, for one model, set and layer. It is cross-fitted in {FOLDS} folds of whole "
+    "subjects (of distinct questions, where the set gives no subject). It can score by recognising a kind "
+    "of question that the model often gets right, such as yes or no.",
+    "Knockout masks attention logits, so the blocked weights are exactly zero and the others are "
+    "renormalised. The answer is held fixed under every intervention.",
+    "The random control blocks as many tokens, drawn from the rest of the question's own line: its other "
+    f'words, its punctuation and the "{LEAD.strip()}" marker. It never blocks the first token, the examples, '
+    f'the "{CUE}" cue or the answer. Where half of a line is exact, the control is the whole other half.',
+    "The patch swaps the exact words for those of another question of the set, on another subject and, "
+    "where possible, with the same relation. No attention is blocked. Where the set gives no relations, "
+    "the patched question is often nonsense. Patch and knockout are separate passes that disturb the same "
+    "words, so an item that is merely sensitive to those words will move under both.",
+]
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    source: ModelSource
+    revision: str
+    parameters: int
+
+    @property
+    def reference(self) -> str:
+        """What to pass to --model. A folder's path would mean nothing to a reader."""
+        return self.source.name if self.source.is_folder else f"{self.source.location}@{self.revision}"
+
+
+def describe(
+    request: Request, models: Sequence[ModelFacts], sets: Sequence[QuestionSet], outcomes: Sequence[Outcome]
+) -> dict[str, Any]:
+    model_names = _listed([model.source.name for model in models])
+    counts = sorted({outcome.questions for outcome in outcomes if outcome.auc_by_layer})
+    sizes = _listed([_parameter_count(model.parameters) for model in models])
+    questions = f"{counts[0]:,}" + (f" to {counts[-1]:,}" if len(counts) > 1 else "")
+    machine = describe_hardware(request.device)
+    libraries = f"transformers {transformers.__version__}, scikit-learn {sklearn.__version__}"
+    return {
+        "title": f"Attention knockout in {model_names}",
+        "evidence": "measured",
+        "description": (
+            f"{model_names} answered questions from {_listed([each.name for each in sets])}. A linear probe "
+            "at each layer k predicted whether the answer was correct. It was read again with attention to "
+            "the exact question tokens blocked in layers 1 to k, with as many random tokens blocked, and "
+            "with another question's words patched in."
+        ),
+        "scale": f"{sizes} parameters, {questions} questions a set",
+        "files": [FILE],
+        "claims": CLAIMS,
+        "caveats": [*_warnings(request, outcomes), *CHOICES],
+        "source": {
+            "text": "Measured with archbook lab anchoring. The table holds question ids and no text. "
+            + " ".join(_credit(each, request) for each in sets)
+        },
+        "reproduce": _command(request, models),
+        "provenance": {
+            "models": {model.source.name: model.reference for model in models if not model.source.is_folder}
+            | {model.source.name: model.revision for model in models if model.source.is_folder},
+            "question_sets": {each.name: f"{each.origin}, sha256:{each.sha256}" for each in sets},
+            "questions": {outcome.name: str(outcome) for outcome in outcomes},
+            "seed": request.seed,
+            "settings": {
+                "prompt": f"{EXAMPLES}{LEAD}{{question}}\n{CUE}",
+                "dtype": request.dtype,
+                "max_question_tokens": MAX_QUESTION_TOKENS,
+                "max_answer_tokens": MAX_ANSWER_TOKENS,
+                "folds": FOLDS,
+                "logit_decimals": LOGIT_DECIMALS,
+                "logit_limit": LOGIT_LIMIT,
+            },
+            "hardware": machine["hardware"],
+            "software": f"{machine['software']}, {libraries}",
+        },
+    }
+
+
+def _warnings(request: Request, outcomes: Sequence[Outcome]) -> list[str]:
+    warnings = [f"{outcome.name}: {outcome}." for outcome in outcomes if not outcome.auc_by_layer]
+    if left_out := [
+        f"{outcome.name}, {count} that {why}"
+        for outcome in outcomes
+        for why, count in outcome.left_out.items()
+    ]:
+        warnings.append(f"Questions left out: {'; '.join(left_out)}.")
+    if request.sets == {SAMPLE_NAME: None}:
+        warnings.append("The built-in sample shows that the lab works. It is too small for a verdict.")
+    return warnings
+
+
+def _credit(questions: QuestionSet, request: Request) -> str:
+    own_file = request.sets[questions.name] is not None
+    if hub := HUB_SETS.get(questions.name):
+        copy = f", read from the local file {questions.origin}" if own_file else ""
+        return f"{questions.name} is by {hub.credit} ({hub.licence}){copy}."
+    if own_file:
+        return f"{questions.name} was read from {questions.origin}."
+    return f"{questions.name} is archbook's own set of model-written questions and answers."
+
+
+def _command(request: Request, models: Sequence[ModelFacts]) -> str:
+    words = ["archbook", "lab", "anchoring", "--preset", request.preset]
+    for model in models:
+        words += ["--model", model.reference]
+    if request.sets != dict.fromkeys(PRESETS[request.preset].sets):
+        for name, path in request.sets.items():
+            words += ["--set", f"{name}={path.name}" if path else name]
+    for where, count in request.questions.items():
+        words += ["--questions", f"{where}={count}" if where else str(count)]
+    return shlex.join(
+        [*words, f"--seed={request.seed}", "--device", request.device, "--dtype", request.dtype]
+    )
+
+
+def _parameter_count(count: int) -> str:
+    return f"{count / 1e9:.1f}B" if count >= 1e9 else f"{count / 1e6:.3g}M"
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -1,0 +1,192 @@
+"""Many sequences that share a prefix, run through a Hugging Face model as one row with no padding.
+
+The model's own layers do everything but attention, for which it calls `_attend`. That keeps one copy of
+the prefix's keys and values, and a row of them for each sequence. A pass can therefore start in the middle
+of a sequence, and skip its blocked tokens: nothing sees them, so their states are never needed.
+
+Shapes: G key-value heads, R sequences, Q new tokens of a sequence, S own positions, P prefix tokens,
+T new tokens in all, D head size.
+"""
+
+from collections.abc import Collection, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AttentionInterface, PreTrainedModel
+
+_IMPLEMENTATION = "archbook_packed"
+# Enough for fast matrix products on a CPU; few enough that a batch's sequences are alike in length.
+_BATCH_TOKENS = {"cpu": 640}
+_ACCELERATOR_BATCH_TOKENS = 8192
+
+
+class UnsupportedModelError(Exception):
+    """The model mixes tokens in some way that this module does not follow."""
+
+
+@dataclass(frozen=True)
+class Continuation:
+    """`tokens` at the positions from `start` of a row. No token attends to a `blocked` position."""
+
+    row: int
+    start: int
+    tokens: Sequence[int]
+    blocked: Collection[int] = ()
+
+    @property
+    def positions(self) -> list[int]:
+        return [p for p in range(self.start, self.start + len(self.tokens)) if p not in self.blocked]
+
+
+def decoder_layers(model: PreTrainedModel) -> nn.ModuleList:
+    depth = model.config.get_text_config().num_hidden_layers
+    for module in model.base_model.modules():
+        if isinstance(module, nn.ModuleList) and len(module) == depth:
+            return module
+    raise UnsupportedModelError("it has no plain stack of layers")
+
+
+class PackedSequences:
+    """Room for `rows` sequences of up to `length` tokens after the prefix."""
+
+    def __init__(self, model: PreTrainedModel, prefix: Sequence[int], rows: int, length: int) -> None:
+        self.model, self.layers = model, decoder_layers(model)
+        self.rows, self.length = rows, max(length, len(prefix))
+        self.prefix_length = 0
+        self.prefix: dict[int, Tensor] = {}  # By layer: keys and values, [2, G, P, D].
+        self.own: dict[int, Tensor] = {}  # By layer: keys and values, [2, G, rows, length, D].
+        self.run([Continuation(0, 0, prefix)], remember=True)
+        self.prefix = {layer: own[:, :, 0, : len(prefix)].clone() for layer, own in self.own.items()}
+        self.prefix_length = len(prefix)
+
+    @torch.inference_mode()
+    def run(self, continuations: Sequence[Continuation], remember: bool = False) -> tuple[Tensor, Tensor]:
+        """At each one's last token: every layer's output [R, layers, width] and the final state [R, width].
+
+        Earlier positions are those of the passes that were run with `remember`.
+        """
+        batches = self._batch_by_length(continuations)
+        results = [self._forward([continuations[i] for i in batch], remember) for batch in batches]
+        order = torch.tensor([i for batch in batches for i in batch]).argsort()
+        outputs, finals = zip(*results, strict=True)
+        return torch.cat(outputs)[order], torch.cat(finals)[order]
+
+    def _batch_by_length(self, continuations: Sequence[Continuation]) -> list[list[int]]:
+        sizes = [len(continuation.positions) for continuation in continuations]
+        total = sum(sizes)
+        count = -(-total // _BATCH_TOKENS.get(self.model.device.type, _ACCELERATOR_BATCH_TOKENS))
+        batches: list[list[int]] = [[] for _ in range(count)]
+        placed = 0
+        for index in sorted(range(len(sizes)), key=sizes.__getitem__):
+            batches[placed * count // total].append(index)
+            placed += sizes[index]
+        return [batch for batch in batches if batch]
+
+    def _forward(self, continuations: list[Continuation], remember: bool) -> tuple[Tensor, Tensor]:
+        batch = _Batch(self, continuations, remember)
+        outputs: list[Tensor] = []
+
+        def record(module: nn.Module, inputs: Any, output: Any) -> None:
+            outputs.append((output[0] if isinstance(output, tuple) else output)[0, batch.last])
+
+        hooks = [layer.register_forward_hook(record) for layer in self.layers]
+        usual = self.model.config._attn_implementation
+        self.model.config._attn_implementation = _IMPLEMENTATION
+        running = _running.set(batch)
+        try:
+            final = self.model.base_model(
+                input_ids=batch.tokens[None],
+                position_ids=batch.position[None] + self.prefix_length,
+                use_cache=False,
+            )[0]
+        finally:
+            _running.reset(running)
+            self.model.config._attn_implementation = usual
+            for hook in hooks:
+                hook.remove()
+        if batch.layer != len(self.layers):
+            raise UnsupportedModelError("not every layer uses the standard attention of transformers")
+        return torch.stack(outputs, dim=1), final[0, batch.last]
+
+
+class _Batch:
+    """One forward pass: where each packed token belongs, and what it may see."""
+
+    def __init__(self, sequences: PackedSequences, continuations: list[Continuation], remember: bool) -> None:
+        self.sequences, self.remember, self.layer = sequences, remember, 0
+        device = sequences.model.device
+        placed = [
+            (index, rank, position, continuation.tokens[position - continuation.start])
+            for index, continuation in enumerate(continuations)
+            for rank, position in enumerate(continuation.positions)
+        ]
+        self.index, self.rank, self.position, self.tokens = torch.tensor(placed, device=device).T
+        self.rows = torch.tensor([continuation.row for continuation in continuations], device=device)
+        self.last = self.index.bincount().cumsum(0) - 1
+        self.shape = (len(continuations), int(self.rank.max()) + 1, int(self.position.max()) + 1)
+
+        query_position = torch.zeros(self.shape[:2], dtype=torch.long, device=device)
+        query_position[self.index, self.rank] = self.position
+        blocked = [[p in each.blocked for p in range(self.shape[2])] for each in continuations]
+        future = torch.arange(self.shape[2], device=device) > query_position[..., None]
+        self.hidden = future | torch.tensor(blocked, device=device)[:, None]  # [R, Q, S]
+
+    def attend(
+        self, query: Tensor, new: Tensor, scale: float, softcap: float | None
+    ) -> tuple[Tensor, Tensor]:
+        """From queries [heads, T, D] and keys and values [2, G, T, D], the output [T, heads, D] and
+        the weights [G, R, Q, heads / G, P + S]."""
+        (R, Q, S), (_, G, T, D) = self.shape, new.shape
+        prefix_keys, prefix_values = self.sequences.prefix.get(self.layer, new[:, :, :0])
+        keys, values = self._own_keys_and_values(new)
+        self.layer += 1
+
+        queries = query.new_zeros(G, R, Q, len(query) // G, D)
+        queries[:, self.index, self.rank] = query.unflatten(0, (G, -1)).transpose(1, 2) * scale
+        grid, P = queries.shape[:-1], prefix_keys.shape[1]
+        on_prefix = (queries.flatten(1, 3) @ prefix_keys.mT).view(*grid, P)
+        on_own = (queries.flatten(2, 3) @ keys.mT).view(*grid, S)
+        scores = torch.cat([on_prefix, on_own], dim=-1)
+        if softcap:
+            scores = softcap * torch.tanh(scores / softcap)
+        scores[..., P:].masked_fill_(self.hidden[:, :, None], -torch.inf)
+        weights = scores.softmax(-1, dtype=torch.float32).to(query.dtype)
+
+        output = (weights[..., :P].flatten(1, 3) @ prefix_values).view_as(queries)
+        output += (weights[..., P:].flatten(2, 3) @ values).view_as(queries)
+        return output[:, self.index, self.rank].transpose(0, 1).reshape(T, -1, D), weights
+
+    def _own_keys_and_values(self, new: Tensor) -> Tensor:
+        """[2, G, R, S, D]: what was remembered, with this pass's tokens in their places."""
+        sequences = self.sequences
+        if self.layer not in sequences.own:
+            _, G, _, D = new.shape
+            sequences.own[self.layer] = new.new_zeros(2, G, sequences.rows, sequences.length, D)
+        stored = sequences.own[self.layer]
+        if self.remember:
+            stored[:, :, self.rows[self.index], self.position] = new
+        own = stored[:, :, :, : self.shape[2]].index_select(2, self.rows)
+        own[:, :, self.index, self.position] = new
+        return own
+
+
+_running: ContextVar[_Batch] = ContextVar("running")
+
+
+def _attend(
+    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, attention_mask: Any, **options: Any
+) -> tuple[Tensor, Tensor]:
+    batch = _running.get()
+    if options.get("s_aux") is not None:
+        raise UnsupportedModelError("its attention has learnt sinks")
+    if (options.get("sliding_window") or torch.inf) < batch.sequences.prefix_length + batch.shape[2]:
+        raise UnsupportedModelError("its attention window is shorter than a prompt")
+    scale = options.get("scaling") or query.shape[-1] ** -0.5
+    output, weights = batch.attend(query[0], torch.cat([key, value]), scale, options.get("softcap"))
+    return output[None], weights
+
+
+AttentionInterface.register(_IMPLEMENTATION, _attend)

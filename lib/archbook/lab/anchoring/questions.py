@@ -1,0 +1,187 @@
+"""Question sets, from JSONL files or the Hugging Face hub, and the grading of answers."""
+
+import csv
+import hashlib
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from archbook.errors import InputError
+
+Record = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Question:
+    id: str
+    text: str
+    answers: tuple[str, ...]
+    subject: str | None = None
+    relation: str | None = None
+
+    @property
+    def topic(self) -> str:
+        """What a probe must not meet in both training and reading: the subject, or else the wording."""
+        return " ".join(_words(self.subject or self.text))
+
+
+@dataclass(frozen=True)
+class QuestionSet:
+    name: str
+    questions: list[Question]
+    origin: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class HubSet:
+    repository: str
+    file: str
+    to_record: Callable[[Record], Record]
+    credit: str
+    licence: str
+
+
+HUB_SETS = {
+    "PopQA": HubSet(
+        "akariasai/PopQA",
+        "test.tsv",
+        lambda row: {
+            "id": row["id"],
+            "question": row["question"],
+            "answers": json.loads(row["possible_answers"]),
+            "subject": row["subj"],
+            "relation": row["prop"],
+        },
+        "Mallen, Asai, Zhong, Das, Khashabi and Hajishirzi, ACL 2023, arXiv:2212.10511",
+        "MIT",
+    ),
+    "TriviaQA": HubSet(
+        "mandarjoshi/trivia_qa",
+        "rc.nocontext/validation-00000-of-00001.parquet",
+        lambda row: {
+            "question": row["question"],
+            "answers": [row["answer"]["value"], *row["answer"]["aliases"]],
+        },
+        "Joshi, Choi, Weld and Zettlemoyer, ACL 2017, arXiv:1705.03551",
+        "Apache-2.0",
+    ),
+    "HotpotQA": HubSet(
+        "hotpotqa/hotpot_qa",
+        "distractor/validation-00000-of-00001.parquet",
+        lambda row: {"id": row["id"], "question": row["question"], "answers": [row["answer"]]},
+        "Yang et al., EMNLP 2018, arXiv:1809.09600",
+        "CC BY-SA 4.0",
+    ),
+    "NQ": HubSet(
+        "google-research-datasets/nq_open",
+        "nq_open/validation-00000-of-00001.parquet",
+        lambda row: {"question": row["question"], "answers": row["answer"]},
+        "Kwiatkowski et al., TACL 2019, in the open form of Lee, Chang and Toutanova, ACL 2019",
+        "CC BY-SA 3.0",
+    ),
+}
+SAMPLE_NAME, SAMPLE_FILE = "Sample", Path(__file__).with_name("sample.jsonl")
+
+
+def load_set(name: str, path: Path | None) -> QuestionSet:
+    """The file at `path`; with no path, the built-in sample or the hub's set of that name."""
+    if path is None and name != SAMPLE_NAME:
+        return _load_from_hub(name)
+    path = path or SAMPLE_FILE
+    return _collect(name, path, str(path), path.name, _read_jsonl(path))
+
+
+def _read_jsonl(path: Path) -> Iterator[tuple[int, Record]]:
+    try:
+        lines = path.read_text(encoding="utf-8-sig").split("\n")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}. Check the path given to --set.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8, one JSON object a line.") from error
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            yield number, json.loads(line)
+        except json.JSONDecodeError as error:
+            raise InputError(f"{path}, line {number}: {error.msg}. Write one JSON object a line.") from error
+
+
+def _load_from_hub(name: str) -> QuestionSet:
+    from huggingface_hub import hf_hub_download
+    from pyarrow import parquet
+
+    if name not in HUB_SETS:
+        raise InputError(f"no set is called {name}. Choose from {', '.join(HUB_SETS)}, or give {name}=FILE.")
+    hub = HUB_SETS[name]
+    try:
+        path = Path(hf_hub_download(hub.repository, hub.file, repo_type="dataset"))
+        if hub.file.endswith(".tsv"):
+            with path.open(encoding="utf-8", newline="") as file:
+                rows = list(csv.DictReader(file, delimiter="\t"))
+        else:
+            rows = parquet.read_table(path).to_pylist()
+        records = [hub.to_record(row) for row in rows]
+    except Exception as error:  # The network, the hub and a changed layout each fail in their own ways.
+        raise InputError(
+            f"cannot load {name} from the Hugging Face hub ({hub.repository}): {summarise(error)}. "
+            f"Give a copy of your own with --set {name}=FILE.jsonl."
+        ) from error
+    origin = f"{hub.repository}/{hub.file}"
+    return _collect(name, path, origin, origin, enumerate(records, 1))
+
+
+def summarise(error: Exception) -> str:
+    """Another library's error in one line."""
+    first_line = next(iter(str(error).strip().splitlines()), "")
+    return f"{type(error).__name__}: {first_line}".rstrip(".: ")
+
+
+def _collect(
+    name: str, path: Path, place: str, origin: str, records: Iterable[tuple[int, Record]]
+) -> QuestionSet:
+    questions: dict[str, Question] = {}
+    for number, record in records:
+        question = _parse(record, f"{name}-{number}", f"{place}, line {number}")
+        if questions.setdefault(question.id, question) is not question:
+            raise InputError(f"{place}, line {number}: the id {question.id} is used twice. Make ids unique.")
+    if not questions:
+        raise InputError(f"{place} holds no questions. Write one JSON object a line.")
+    return QuestionSet(name, list(questions.values()), origin, hashlib.sha256(path.read_bytes()).hexdigest())
+
+
+def _parse(record: Any, default_id: str, place: str) -> Question:
+    example = '{"question": "Who wrote Dune?", "answers": ["Frank Herbert"]}'
+    if not isinstance(record, dict) or not isinstance(record.get("question"), str):
+        raise InputError(f'{place}: there is no "question" text. A line looks like {example}')
+    answers = record.get("answers")
+    if not (isinstance(answers, list) and answers and all(isinstance(answer, str) for answer in answers)):
+        raise InputError(f'{place}: "answers" must be a list of one or more texts, as in {example}')
+    for key in ("subject", "relation"):
+        if not isinstance(record.get(key), str | None):
+            raise InputError(f'{place}: "{key}" must be text. Quote it, or leave it out.')
+    return Question(
+        id=default_id if record.get("id") is None else str(record["id"]),
+        text=" ".join(record["question"].split()),
+        answers=tuple(answers),
+        subject=" ".join((record.get("subject") or "").split()) or None,
+        relation=record.get("relation"),
+    )
+
+
+def is_correct(answer: str, aliases: Iterable[str]) -> bool:
+    """Whether the answer holds some alias as a run of whole words."""
+    said = f" {' '.join(_words(answer))} "
+    return any(words and f" {' '.join(words)} " in said for words in map(_words, aliases))
+
+
+def _words(text: str) -> list[str]:
+    """Without case, accents, punctuation or articles. A number such as 3.5 or 1,000 is one word."""
+    letters = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    words = re.findall(r"\d+(?:\.\d+)+|[^\W_]+", re.sub(r"(?<=\d),(?=\d{3}\b)", "", letters.casefold()))
+    return [word for word in words if word not in ("a", "an", "the")]

@@ -1,0 +1,55 @@
+"""The plain way: one whole sequence at a time, through the model's own attention.
+
+The packed path is checked against it whenever a model is loaded, and in tests and benchmarks.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from archbook.lab.anchoring.packed import decoder_layers
+
+
+@contextmanager
+def knockout(model: PreTrainedModel, length: int, blocked: Collection[int], depth: int) -> Iterator[None]:
+    """In layers 1 to `depth`, hide each blocked position from the positions after it."""
+    hidden = torch.ones(length, length, dtype=torch.bool).triu(1)
+    for position in blocked:
+        hidden[position + 1 :, position] = True
+    mask = torch.zeros(1, 1, length, length).masked_fill(hidden, -torch.inf).to(model.device, model.dtype)
+
+    def impose(module: nn.Module, arguments: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        return arguments, {**options, "attention_mask": mask}
+
+    with ExitStack() as hooks:
+        for layer in decoder_layers(model)[:depth]:
+            for module in layer.children():
+                if "Attention" in type(module).__name__:
+                    hooks.enter_context(module.register_forward_pre_hook(impose, with_kwargs=True))
+        yield
+
+
+@torch.inference_mode()
+def read(
+    model: PreTrainedModel, tokens: Sequence[int], blocked: Collection[int] = (), depth: int = 0
+) -> Tensor:
+    """Every layer's output at the last token, [layers, width], with a knockout in layers 1 to `depth`."""
+    outputs: list[Tensor] = []
+
+    def record(module: nn.Module, inputs: Any, output: Any) -> None:
+        outputs.append((output[0] if isinstance(output, tuple) else output)[0, -1])
+
+    with knockout(model, len(tokens), blocked, depth), ExitStack() as hooks:
+        for layer in decoder_layers(model):
+            hooks.enter_context(layer.register_forward_hook(record))
+        model.base_model(input_ids=torch.tensor([tokens], device=model.device), use_cache=False)
+    return torch.stack(outputs).float().cpu()
+
+
+def relative_error(found: Tensor, expected: Tensor) -> float:
+    """The worst, over vectors along the last axis, of the difference's length over the expected length."""
+    return float(((found.float().cpu() - expected).norm(dim=-1) / expected.norm(dim=-1)).max())
