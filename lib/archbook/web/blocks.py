@@ -70,6 +70,12 @@ def link(text: str, href: str) -> Block:
     return Block(f'<p class="ab-text">{anchor(text, href).html}</p>')
 
 
+def noted(main: str | Block, note: str) -> Block:
+    """For a table's cell: some text or a link, over a quieter note."""
+    first = main.html if isinstance(main, Block) else escape(main)
+    return Block(first + (f" <small>{escape(note)}</small>" if note else ""))
+
+
 def folded(summary: str, *blocks: Block) -> Block:
     body = join(*blocks).html
     return Block(f'<details class="ab-folded"><summary>{escape(summary)}</summary>{body}</details>')

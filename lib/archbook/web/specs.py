@@ -52,8 +52,12 @@ class Specs:
         """How a series is drawn: as a line, a shape or a patch."""
         found: set[str] = set()
         for panel in self.panels:
-            for mark, table in _marks(panel, None):
-                if label in self.tables.get(table or "", {}).get("series", ()) and mark.get("opacity") != 0:
+            for mark, table in _coloured_marks(panel, None, False):
+                # A table without the column has its series calculated in the chart, so it may hold any.
+                if (
+                    label in self.tables.get(table or "", {}).get("series", [label])
+                    and mark.get("opacity") != 0
+                ):
                     found.add(_GLYPHS.get(mark["type"], ""))
                     found.add("shape" if mark.get("point") not in (None, False, "transparent") else "")
         return found - {""}
@@ -112,9 +116,14 @@ def _pack(values: list[Any]) -> Any:
     return {"levels": list(levels), "codes": [levels[value] for value in values]}
 
 
-def _marks(spec: Spec, table: str | None) -> Iterator[tuple[Spec, str | None]]:
+def _coloured_marks(spec: Spec, table: str | None, coloured: bool) -> Iterator[tuple[Spec, str | None]]:
+    """The marks that are coloured by series, each with its table. A layer inherits both from its parent."""
+    encoding = spec.get("encoding", {})
+    coloured |= any(
+        encoding.get(channel, {}).get("field") == "series" for channel in ("color", "fill", "stroke")
+    )
     table = spec.get("data", {}).get("name", table)
-    if mark := spec.get("mark"):
+    if coloured and (mark := spec.get("mark")):
         yield {"type": mark} if isinstance(mark, str) else mark, table
     for layer in spec.get("layer", ()):
-        yield from _marks(layer, table)
+        yield from _coloured_marks(layer, table, coloured)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from html import escape
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from archbook.web.blocks import Block, badge
@@ -26,21 +27,35 @@ def table(frame: pd.DataFrame, caption: str) -> Block:
     return table_of_rows([str(name) for name in frame.columns], cells, caption)
 
 
-def table_of_rows(header: Sequence[str], rows: Sequence[Sequence[Cell]], caption: str) -> Block:
-    """On a narrow screen a table of numbers scrolls, and one of words stacks each row's cells."""
+def table_of_rows(
+    header: Sequence[str],
+    rows: Sequence[Sequence[Cell]],
+    caption: str,
+    *,
+    label: str = "Table",
+    grouped: bool = False,
+) -> Block:
+    """On a narrow screen a table of numbers scrolls, and one of words stacks each row's cells.
+
+    If `grouped`, a first cell heads its own row and the following ones whose first cell is empty.
+    """
     kinds = [_kind([row[index] for row in rows]) for index in range(len(header))]
     head = "".join(
         f'<th scope="col" class="ab-{kind}">{escape(name)}</th>' if name else "<td></td>"
         for name, kind in zip(header, kinds, strict=True)
     )
-    body = "".join(
-        "<tr>" + "".join(_cell(*column) for column in zip(header, kinds, row, strict=True)) + "</tr>\n"
-        for row in rows
-    )
-    stacks = len(header) > 2 and ("words" in kinds or "Verdict" in header)
+    body = ""
+    for index, row in enumerate(rows):
+        cells = [_cell(*column) for column in zip(header, kinds, row, strict=True)]
+        if grouped:
+            span = 1 + len(list(takewhile(lambda later: not later[0], rows[index + 1 :])))
+            cells[0] = f'<th scope="row" rowspan="{span}">{_html(row[0])}</th>' if row[0] else ""
+        body += f"<tr>{''.join(cells)}</tr>\n"
+    stacks = "words" in kinds or (len(header) > 2 and "Verdict" in header)
+    classes = "ab-table" + " ab-stacks" * stacks + " ab-grouped" * grouped
     return Block(
-        f'<div class="ab-table{" ab-stacks" if stacks else ""}" role="group" tabindex="0" '
-        f'aria-label="{escape(caption or "Table")}"><table>'
+        f'<div class="{classes}" role="group" tabindex="0" '
+        f'aria-label="{escape(caption or label)}"><table>'
         f"{f'<caption>{escape(caption)}</caption>' if caption else ''}"
         f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>"
     )
@@ -58,5 +73,9 @@ def _kind(column: Sequence[Cell]) -> str:
 def _cell(name: str, kind: str, cell: Cell) -> str:
     if isinstance(cell, str) and name == "Verdict" and cell.lower() in _VERDICTS:
         cell = badge(cell)
-    content = cell.html if isinstance(cell, Block) else escape(cell)
+    content = _html(cell)
     return f'<td class="ab-{kind}" data-label="{escape(name)}">{content and f"<span>{content}</span>"}</td>'
+
+
+def _html(cell: Cell) -> str:
+    return cell.html if isinstance(cell, Block) else escape(cell)

@@ -1,0 +1,1 @@
+"""One figure to play with for each study. They show a mechanism, and rest on no dataset."""

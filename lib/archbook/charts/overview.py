@@ -1,0 +1,72 @@
+"""The estimates and intervals of all of a study's datasets, side by side."""
+
+from collections.abc import Sequence
+from itertools import cycle
+
+import altair as alt
+import pandas as pd
+
+from archbook.charts.figure import Figure, Panel, Series
+from archbook.charts.theme import PALETTE, by_series
+
+_SHAPES = ("circle", "square", "triangle", "diamond", "cross")
+_ROW_HEIGHT = 42
+
+
+def figure(estimates: pd.DataFrame, remarks: Sequence[str]) -> Figure:
+    """A panel for each kind and unit, and a row for each estimate. See `openings` for the columns."""
+    series = estimates["dataset"] + " (" + estimates["evidence"] + "; " + estimates["scale"] + ")"
+    legend = [
+        Series(label, colour, shape=shape)
+        for label, colour, shape in zip(series.unique(), cycle(PALETTE), cycle(_SHAPES))
+    ]
+    drawn = estimates.assign(series=series).astype({"low": float, "high": float})
+    groups = [rows for _, rows in drawn.groupby(["kind", "unit"], sort=False)]
+    caption = ["Estimates with their 95% intervals. The dashed line marks no difference."]
+    if (drawn["low"].isna() | drawn["high"].isna()).any():
+        caption.append("A point with no bar has no bounded interval.")
+    if len(legend) > 1:
+        caption.append("The datasets are not pooled: each speaks for its own scale.")
+    return Figure(
+        name="every-dataset",
+        panels=[_panel(rows, legend) for rows in groups],
+        legend=legend,
+        caption=" ".join([*caption, *remarks]),
+        alt="Estimates and intervals. "
+        + " ".join(
+            f"{row.quantity} in {row.dataset}, {row.subject}: {row.shown} ({row.interval})."
+            for row in drawn.itertuples()
+        ),
+        data=estimates.drop(columns=["shown", "interval"]),
+    )
+
+
+def _panel(rows: pd.DataFrame, legend: Sequence[Series]) -> Panel:
+    """Labels stand above their intervals, not beside them, so that long names fit on a phone."""
+    quantity, unit = rows["quantity"].iloc[0], rows["unit"].iloc[0]
+    no_difference = 1 if unit == "×" else 0
+    ends = pd.concat([rows["estimate"], rows["low"], rows["high"], pd.Series([no_difference])])
+    room = 0.06 * (ends.max() - ends.min()) or 1
+    scale = alt.Scale(domain=[ends.min() - room, ends.max() + room], nice=False, zero=False)
+    x = {"scale": scale, "title": f"{quantity} ({unit})" if unit else quantity}
+    axis = alt.Axis(tickCount=6, grid=False)
+    base = alt.Chart(rows.assign(row=range(len(rows)))).encode(
+        alt.Y("row:O", axis=None),
+        tooltip=[
+            alt.Tooltip("dataset:N", title="Dataset"),
+            alt.Tooltip("scale:N", title="Scale"),
+            alt.Tooltip("subject:N", title="For"),
+            alt.Tooltip("shown:N", title="Estimate"),
+            alt.Tooltip("interval:N", title="95% interval"),
+        ],
+    )
+    reference = alt.Chart(pd.DataFrame({"estimate": [no_difference]}))
+    return alt.layer(
+        reference.mark_rule(strokeDash=[3, 3], opacity=0.4).encode(alt.X("estimate:Q", axis=axis, **x)),
+        base.mark_rule(strokeWidth=2.5, yOffset=7).encode(
+            alt.X("low:Q", **x), x2="high:Q", **by_series(legend)
+        ),
+        base.mark_point(size=90, yOffset=7).encode(alt.X("estimate:Q", **x), **by_series(legend, shape=True)),
+        base.mark_text(align="left", x=0, dy=-8, limit=alt.ExprRef("width - 85")).encode(text="subject:N"),
+        base.mark_text(align="right", x="width", dy=-8, fontWeight="bold").encode(text="shown:N"),
+    ).properties(height=_ROW_HEIGHT * len(rows), title=quantity)

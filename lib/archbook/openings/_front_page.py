@@ -1,0 +1,71 @@
+"""Every claim in the book at a glance, and a key to the verdicts."""
+
+from collections import Counter
+
+from archbook import web
+from archbook.openings import _records
+from archbook.openings._records import Finding, Record
+from archbook.web.blocks import noted
+from archbook.web.tables import Cell, table_of_rows
+
+_HEADER = ("Dataset", "Claim", "Estimate", "Verdict")
+
+
+def claims(summary: str) -> web.Block:
+    """A table for each study, of its datasets' claims and verdicts. `summary` is the page's parameter."""
+    records = _records.read(summary)
+    if not records:
+        return _records.nothing_yet(records, "STUDY")
+    blocks = [web.paragraphs(_tally(records))]
+    for study in dict.fromkeys(record["study"] for record in records):
+        title = _records.capitalised(study.replace("-", " "))
+        rows = [row for record in records if record["study"] == study for row in _rows(record)]
+        blocks += [
+            web.heading(title),
+            table_of_rows(_HEADER, rows, "", label=f"{title}: claims", grouped=True),
+        ]
+    return web.join(*blocks)
+
+
+def verdict_key() -> web.Block:
+    """Three made-up intervals, one for each verdict, under a margin that the reader can move."""
+    rows = [("Inside", 0.2, -0.3, 0.7), ("Across the edge", 0.6, -0.7, 1.9), ("Outside", 2.1, 1.4, 2.8)]
+    return web.join(
+        web.margin_control(rows, "%", 1),
+        web.notice("These three intervals are made up. Move the margin, and watch their verdicts change."),
+    )
+
+
+def _claimed(record: Record) -> list[Finding]:
+    findings = [
+        finding for finding in record["findings"] if finding["verdict"] and not finding.get("implied")
+    ]
+    return sorted(findings, key=lambda finding: finding["role"] != "primary")
+
+
+def _tally(records: list[Record]) -> str:
+    counts = Counter(finding["verdict"] for record in records for finding in _claimed(record))
+    datasets = "one dataset" if len(records) == 1 else f"{len(records)} datasets"
+    if not counts:
+        return f"The book holds {datasets}, and makes no claim yet."
+    if counts.total() == 1:
+        return f"The book holds {datasets} and tests one claim, which is {next(iter(counts))}."
+    parts = [f"{counts[v]} {v}" for v in ("supported", "contradicted", "undecided") if counts[v]]
+    listed = f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else f"all {next(iter(counts))}"
+    return f"The book tests {counts.total()} claims on {datasets}: {listed}."
+
+
+def _rows(record: Record) -> list[list[Cell]]:
+    rows: list[list[Cell]] = []
+    for finding in _claimed(record):
+        judged = "simultaneous_interval" if finding["judged_on"] == "simultaneous" else "interval"
+        estimate, interval = _records.estimate_and_interval(finding, finding[judged])
+        remarks = [
+            finding["role"] if finding["role"] != "secondary" else None,
+            "chosen after seeing the data" if finding["post_hoc"] else None,
+        ]
+        claim = noted(finding["claim"], _records.capitalised(", ".join(filter(None, remarks))))
+        rows.append(["", claim, noted(estimate, interval) if estimate else "", finding["verdict"]])
+    rows = rows or [["", noted(record["headline"], "Nothing is claimed"), "", ""]]
+    rows[0][0] = _records.page_link(record, "")
+    return rows

@@ -1,0 +1,30 @@
+"""The worked example of each study's mechanism."""
+
+from types import ModuleType
+
+from archbook import web
+from archbook.errors import InputError
+from archbook.openings import _anchoring, _linear_attention, _parameter_reuse, _sparse_attention
+
+_EXAMPLES = {
+    "sparse-attention": _sparse_attention,
+    "parameter-reuse": _parameter_reuse,
+    "linear-attention": _linear_attention,
+    "anchoring": _anchoring,
+}
+
+
+def explorable(study: str, *, figure: int = 1) -> web.Block:
+    """A study's figure to play with, under the given figure number."""
+    return web.figure(_example(study).explorable(), figure)
+
+
+def arithmetic(study: str) -> web.Block:
+    """A study's mechanism worked through in numbers."""
+    return _example(study).arithmetic()
+
+
+def _example(study: str) -> ModuleType:
+    if study not in _EXAMPLES:
+        raise InputError(f"There is no worked example of {study}. Choose from {', '.join(_EXAMPLES)}.")
+    return _EXAMPLES[study]

@@ -1,0 +1,73 @@
+// Measurements of a page as laid out. Each returns what it found wrong, or plain figures.
+{
+  all(selector, within = document) {
+    return [...within.querySelectorAll(selector)];
+  },
+
+  labels(chart) {
+    return this.all("text", chart).filter(
+      (text) => text.textContent.trim() && text.checkVisibility({ opacityProperty: true }),
+    );
+  },
+
+  visibleMarksPerPanel() {
+    return this.all(".ab-chart").map((chart) => {
+      const frame = chart.getBoundingClientRect();
+      return this.all(".role-mark > :is(path, line)", chart).filter((mark) => {
+        const box = mark.getBoundingClientRect();
+        const inFrame = box.right >= frame.left && box.left <= frame.right && box.bottom >= frame.top && box.top <= frame.bottom;
+        return inFrame && box.width + box.height > 2 && mark.checkVisibility({ opacityProperty: true });
+      }).length;
+    });
+  },
+
+  tooWide() {
+    const screen = document.documentElement.clientWidth;
+    const charts = this.all(".ab-chart svg").filter((svg) => svg.getBoundingClientRect().right > screen);
+    const page = document.documentElement.scrollWidth > screen ? ["the page"] : [];
+    return [...page, ...charts.map((svg) => svg.closest("figure").id)];
+  },
+
+  smallestLabelPixels() {
+    const sizes = this.all(".ab-chart").flatMap((chart) => {
+      const svg = chart.querySelector("svg");
+      const shrink = svg.getBoundingClientRect().width / svg.viewBox.baseVal.width;
+      return this.labels(chart).map((text) => shrink * parseFloat(text.getAttribute("font-size")));
+    });
+    return Math.min(100, ...sizes);
+  },
+
+  clippedOrOverlappingLabels() {
+    const SLACK = 3; // a label's box is taller than its letters
+    return this.all(".ab-chart").flatMap((chart) => {
+      const frame = chart.querySelector("svg").getBoundingClientRect();
+      const labels = this.labels(chart).map((text) => [text.textContent, text.getBoundingClientRect()]);
+      const overlap = (a, b) =>
+        Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1 &&
+        Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > SLACK;
+      const clipped = (box) =>
+        Math.max(frame.left - box.left, box.right - frame.right, frame.top - box.top, box.bottom - frame.bottom) > SLACK;
+      return labels.flatMap(([text, box], index) => [
+        ...(clipped(box) ? [`${chart.closest("figure").id}: ${text} is clipped`] : []),
+        ...labels
+          .slice(0, index)
+          .filter(([, other]) => overlap(box, other))
+          .map(([other]) => `${chart.closest("figure").id}: ${text} overlaps ${other}`),
+      ]);
+    });
+  },
+
+  // From 0 to 255: the page's background, and the darkest label in any chart.
+  brightness() {
+    const of = (colour) => colour.match(/[\d.]+/g).slice(0, 3).reduce((sum, value) => sum + value / 3, 0);
+    const labels = this.all(".ab-chart text").map((text) => of(getComputedStyle(text).fill));
+    return { page: of(getComputedStyle(document.body).backgroundColor), label: Math.min(255, ...labels) };
+  },
+
+  wordsPerFigure() {
+    return this.all(".ab-figure").map((figure) => [
+      figure.querySelector(".ab-number").textContent,
+      ...this.all(".role-axis-title text", figure).map((text) => text.textContent),
+    ]);
+  },
+}

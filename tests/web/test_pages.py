@@ -1,0 +1,133 @@
+"""Every page of the real book, as readers meet it."""
+
+import io
+import re
+import unicodedata
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import pytest
+from playwright.sync_api import expect
+from pypdf import PdfReader
+
+REPO = Path(__file__).parents[2]
+RESULTS = sorted("/".join(path.parts[-3:-1]) for path in REPO.glob("data/*/*/dataset.yml"))
+OPENINGS = sorted(
+    f"chapters/openings/{p.stem}" for p in REPO.glob("chapters/openings/*.ipynb") if p.stem != "index"
+)
+PAGES = ["index", *OPENINGS, *RESULTS, "chapters/references"]
+
+
+def assert_charts_show(seen, name):
+    marks = seen.probe("visibleMarksPerPanel")
+    assert all(marks), marks
+    assert bool(marks) == (name in OPENINGS + RESULTS)
+    assert seen.probe("tooWide") == []
+    assert seen.probe("smallestLabelPixels") >= 9
+    assert seen.probe("clippedOrOverlappingLabels") == []
+
+
+def squeezed(text):
+    return re.sub(r"\s", "", unicodedata.normalize("NFKC", text))
+
+
+def drawing(figure):
+    return figure.locator(".ab-panels").inner_html()
+
+
+@pytest.fixture(scope="module", params=PAGES)
+def name(request):
+    return request.param
+
+
+class TestOnADesktopUnderAPrefix:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def seen(visit, served, name):
+        with visit(served, f"{name}.html") as seen:
+            yield seen
+            assert seen.faults == []
+
+    def test_first_load_is_light_and_needs_nothing_outside(self, seen):
+        assert seen.faults == []
+        assert 10_000 < seen.gzipped_bytes() < 900_000
+        has_charts = seen.page.locator(".ab-figure").count() > 0
+        assert any(response.url.endswith("vega.js") for response in seen.responses) == has_charts
+
+    def test_charts_show(self, seen, name):
+        assert_charts_show(seen, name)
+
+    def test_the_first_screen_holds_no_code_and_a_result_page_answers_on_it(self, seen, name):
+        expect(seen.page.locator(".cell_input:visible")).to_have_count(0)
+        if name in RESULTS:
+            expect(seen.page.locator(".ab-answer").first).to_be_in_viewport(ratio=1)
+            expect(seen.page.locator(".ab-chart").first).to_be_in_viewport(ratio=0.9)
+
+    def test_text_is_finished(self, seen):
+        text = seen.page.locator("article").inner_text()
+        assert re.findall(r"\\[a-z]+|\$|\{cite|\bnan\b|\bNone\b(?! of)|\bundefined\b", text) == []
+        numbers = seen.page.locator("figcaption .ab-number").all_inner_texts()
+        assert numbers == [f"Figure {number}." for number in range(1, len(numbers) + 1)]
+        for panels in seen.page.locator(".ab-panels").all():
+            assert len(panels.get_attribute("aria-label")) > 30
+
+    def test_links_lead_somewhere(self, seen, served, site, name):
+        links = seen.page.eval_on_selector_all("a[href]", "links => links.map(link => link.href)")
+        paths = {unquote(urlsplit(link).path) for link in links if urlsplit(link).hostname == "127.0.0.1"}
+        assert [path for path in paths if not (site.parent / path.lstrip("/")).is_file()] == []
+        assert (f"/repo/{name}.ipynb" in paths) == (name in RESULTS)
+
+    def test_no_serious_accessibility_violation(self, seen):
+        assert seen.serious_violations() == []
+
+    def test_prints_with_each_chart_whole(self, seen):
+        figures = seen.probe("wordsPerFigure")
+        sheets = [squeezed(sheet.extract_text()) for sheet in PdfReader(io.BytesIO(seen.page.pdf())).pages]
+        assert squeezed(seen.page.locator("h1").inner_text()).rstrip("#") in sheets[0]
+        for words in figures:  # a figure's axes, and the caption beneath them, are on one sheet
+            assert any(all(squeezed(word) in sheet for word in words) for sheet in sheets), words
+
+    def test_every_legend_entry_and_input_changes_its_figure(self, seen):
+        for figure in seen.page.locator(".ab-figure").all():
+            for control in figure.locator("[data-signal]").all():
+                before = drawing(figure)
+                for key in ("Home", "End", "Space"):
+                    control.press(key)
+                    seen.page.evaluate("new Promise(requestAnimationFrame)")
+                    if drawing(figure) != before:
+                        break
+                assert drawing(figure) != before, control.get_attribute("data-signal")
+            dimmed = figure.locator(".role-mark > [style*=opacity]")
+            buttons = figure.locator(".ab-legend button").all()
+            for button in buttons if len(buttons) > 1 else []:
+                button.press("Enter")
+                assert 0 < dimmed.count() < figure.locator(".role-mark > *").count(), button.inner_text()
+            if len(buttons) > 1:
+                buttons[-1].click()
+                assert dimmed.count() == 0
+
+    def test_every_margin_moves(self, seen):
+        for control in seen.page.locator(".ab-margin").all():
+            control.locator("input").press("Home")
+            control.locator("input").press("End")
+            bounded = control.locator("li[data-low] .ab-badge").all_inner_texts()
+            assert set(bounded) <= {"supported"}
+            expect(control.get_by_role("status")).to_contain_text("Within ±")
+
+
+def test_from_a_file_on_a_phone_in_the_dark(visit, site, name):
+    with visit(site.as_uri(), f"/{name}.html", screen="phone", scheme="dark") as seen:
+        assert_charts_show(seen, name)
+        brightness = seen.probe("brightness")
+        assert brightness["page"] < 50 and brightness["label"] > 110
+        assert seen.serious_violations() == []
+        assert seen.faults == []
+
+
+def test_on_a_phone_with_javascript_off(visit, site, name):
+    with visit(site.as_uri(), f"/{name}.html", screen="phone", scripts=False) as seen:
+        assert_charts_show(seen, name)
+        for formula in seen.page.locator("math").all():
+            expect(formula).to_be_visible()
+        assert name not in OPENINGS or seen.page.locator("math[display=block]").count()
+        assert seen.faults == []

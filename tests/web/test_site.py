@@ -1,0 +1,86 @@
+"""What surrounds the pages of the real book: menu, search, switches, citations and the front page."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+MOBA = "sparse-attention/moba-paper.html"
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_the_phone_menu_opens_closes_and_leads_on(visit, served, scripts):
+    with visit(served, "index.html", screen="phone", scripts=scripts) as seen:
+        contents = seen.page.get_by_role("navigation", name="Contents")
+        expect(contents).to_be_hidden()
+        seen.page.get_by_role("button", name="Menu").press("Enter")
+        expect(contents).to_be_in_viewport()
+        seen.page.keyboard.press("Escape")
+        expect(contents).to_be_hidden()
+        seen.page.get_by_role("button", name="Menu").click()
+        contents.get_by_role("link", name="Parameter reuse", exact=True).click()
+        expect(seen.page.locator("h1")).to_contain_text("Parameter reuse")
+
+
+def test_the_sidebar_names_each_page_once(visit, served, site):
+    with visit(served, "index.html") as seen:
+        titles = seen.page.locator("header a").all_inner_texts()
+    assert len(set(titles)) == len(titles) == len(list(site.rglob("*.html"))) - 1  # all but the search page
+
+
+@pytest.mark.parametrize("from_file", [False, True])
+def test_search_finds_prose_and_generated_text(visit, served, site, from_file):
+    with visit(f"{site.as_uri()}/" if from_file else served, "chapters/references.html") as seen:
+        for words, page in (("luck", "openings/anchoring.html"), ("MoBA contradicted", MOBA)):
+            box = seen.page.get_by_role("searchbox", name="Search the book")
+            box.fill(words)
+            box.press("Enter")
+            expect(seen.page.locator(f"#search-results a[href*='{page}']").first).to_be_visible()
+        expect(seen.page.locator(".search-summary")).to_contain_text("Search finished")
+        assert seen.serious_violations() == []
+        assert seen.faults == []
+
+
+def test_dark_mode_can_be_chosen_and_is_remembered_but_never_printed(visit, served):
+    with visit(served, "index.html") as seen:
+        assert seen.probe("brightness")["page"] > 200
+        seen.page.get_by_label("Dark mode").press("Space")
+        seen.page.goto(served + "chapters/references.html")
+        assert seen.probe("brightness")["page"] < 50
+        seen.page.emulate_media(media="print")
+        assert seen.probe("brightness")["page"] > 200
+
+
+def test_one_switch_unfolds_the_code_even_without_javascript(visit, served):
+    with visit(served, MOBA, scripts=False) as seen:
+        seen.page.get_by_label("Show the code").check()
+        assert (
+            seen.page.locator(".cell_input:visible").count() == seen.page.locator(".cell_input").count() > 3
+        )
+
+
+@pytest.mark.parametrize("page", [MOBA, "chapters/openings/sparse-attention.html"])
+def test_a_citation_leads_to_the_bibliography(visit, served, page):
+    with visit(served, page, scripts=False) as seen:
+        seen.page.locator("article a[href*='references.html#']").first.click()
+        expect(seen.page.locator(".citation:target")).to_contain_text("2502.13189")
+
+
+def test_the_front_page_shows_every_claim_with_its_verdict(visit, served, site):
+    findings = json.loads((site / "findings.json").read_text(encoding="utf-8"))["findings"]
+    claimed = [finding for finding in findings if finding["verdict"] and not finding.get("implied")]
+    with visit(served, "index.html") as seen:
+        rows = seen.page.locator(".ab-grouped tbody tr:has(.ab-badge)").all_text_contents()
+        links = seen.page.eval_on_selector_all(".ab-grouped a", "links => links.map(link => link.href)")
+    assert len(rows) == len(claimed) > 4
+    for finding in claimed:
+        assert any(finding["claim"] in row and row.endswith(finding["verdict"]) for row in rows), finding
+    assert set(links) == {f"{served}{finding['study']}/{finding['dataset']}.html" for finding in findings}
+
+
+def test_a_figures_data_is_a_file_beside_the_page(visit, served):
+    with visit(served, MOBA, scripts=False) as seen, seen.page.expect_download() as download:
+        link = seen.page.get_by_role("link", name="CSV").first
+        assert link.get_attribute("href").startswith("../_figures/")
+        link.click()
+        assert download.value.path().read_text(encoding="utf-8").count("\n") > 100
