@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 
 HELPER = """
-import hashlib, json
+import json
+from hashlib import sha256
 from pathlib import Path
 from IPython.display import display
 from archbook.errors import InputError
@@ -37,11 +38,12 @@ def report(dataset):
     finding = names | {
         "variant": "v", "slice": None, "kind": "mean", "estimate": mean, "interval": None, "claim": "below 5",
         "verdict": "supported" if mean < 5 else "contradicted", "expected": spec.get("expect"),
-        "inputs": [{"path": p.as_posix(), "sha256": hashlib.sha256(p.read_bytes()).hexdigest()} for p in files],
+        "inputs": [{"path": p.as_posix(), "sha256": sha256(p.read_bytes()).hexdigest()} for p in files],
     }
     record = names | {"title": spec["title"], "has": spec.get("has", []), "notes": spec.get("notes", [])}
     record["findings"] = [finding]
-    display({"text/html": f"<p>mean {mean}</p>{FIGURE}", "application/vnd.archbook.page+json": record}, raw=True)
+    shown = {"text/html": f"<p>mean {mean}</p>{FIGURE}", "application/vnd.archbook.page+json": record}
+    display(shown, raw=True)
 
 def sum_up(summary):
     for record in json.loads(Path(summary).read_text()):
@@ -185,3 +187,32 @@ def first_build(tmp_path_factory):
 def toy(first_build, tmp_path):
     """A built book of the test's own."""
     return first_build.copy(tmp_path / "toy book")
+
+
+class Git:
+    def __call__(self, folder, *arguments):
+        settings = ["-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+        done = subprocess.run(["git", *settings, *arguments], cwd=folder, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def commit(self, folder):
+        if not (folder / ".git").exists():
+            self(folder, "init", "--initial-branch=main")
+        self(folder, "add", "--all")
+        self(folder, "commit", "--message=Change")
+        return self(folder, "rev-parse", "HEAD")
+
+    def share(self, folder, remote):
+        """Commit a folder, and push it to a new bare repository."""
+        self.commit(folder)
+        self(folder, "init", "--bare", remote)
+        self(folder, "remote", "add", "origin", remote)
+        self(folder, "push", "origin", "main")
+        return remote
+
+
+@pytest.fixture(scope="session")
+def git(need):
+    need(shutil.which("git"), "needs git")
+    return Git()

@@ -69,7 +69,7 @@ def execute_page(book: Book, page: Page, cell_timeout_s: int | None) -> tuple[No
     if any(cell.get("execution_count") is None for cell in executed.cells if _must_run(cell)):
         raise BuildError(_failure(page, started[-1], "it called exit(), so the page is unfinished."))
     read = dict(map(json.loads, (scratch / kernel.INPUTS_LOG).read_text().splitlines()))
-    modules = [key.removeprefix("file:") for key in read if key.endswith(".py")]
+    modules = [key.removeprefix("file:") for key in read if re.fullmatch(r"file:.*\.py", key)]
     folders = [name for name in kernel.HELPER_FOLDERS if any(m.startswith(f"{name}/") for m in modules)]
     return notebooks.tidy(json.loads(json.dumps(executed)), book.root, folders), read
 
@@ -146,7 +146,7 @@ class _Kernel(AsyncKernelManager):
 
     is_alive = _async_is_alive
 
-    async def shutdown_kernel(self, now: bool = False, restart: bool = False) -> None:
+    async def shutdown_kernel(self, *arguments: Any, **options: Any) -> None:  # type: ignore[override]
         """The kernel ends with this process."""
 
 

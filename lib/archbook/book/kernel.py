@@ -42,6 +42,7 @@ def run_kernel(root: Path, scratch: Path, parent: int) -> None:
         tracker = Tracker(root, lambda key, digest: print(json.dumps([key, digest]), file=log))
         tracker.ignore(scratch)
         tracker.start()
+        tracker.watch_missing_modules(helpers)
         app.start()
 
 

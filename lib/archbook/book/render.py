@@ -16,6 +16,7 @@ gc.disable()  # the process is short-lived, and collecting takes a fifth of its 
 
 from jupyter_book.config import get_default_sphinx_config, get_final_config  # noqa: E402
 from sphinx.application import Sphinx, builtin_extensions  # noqa: E402
+from sphinx.project import Project  # noqa: E402
 from sphinx.util.console import nocolor  # noqa: E402
 from sphinx.util.docutils import docutils_namespace, patch_docutils  # noqa: E402
 
@@ -35,6 +36,8 @@ def render(book: Book, source: Path, html: Path, documents: list[str]) -> tuple[
     read: Inputs = {}
     tracker = Tracker(book.root, read.__setitem__, mirror=source)
     tracker.start()
+    # Sphinx looks through the whole book for pages, but only the listed ones count.
+    Project.discover = tracker.looking_away()(Project.discover)  # type: ignore[method-assign]
     os.chdir(source)
     nocolor()
     log = io.StringIO()
@@ -49,18 +52,14 @@ def render(book: Book, source: Path, html: Path, documents: list[str]) -> tuple[
             app = Sphinx(
                 source, None, html, html.with_name("doctrees"), "html", config, None, log, freshenv=True
             )
-            # Sphinx looks through the whole book for pages, but only the listed ones count.
-            tracker.paused = True
-            app.connect("env-before-read-docs", lambda *_: setattr(tracker, "paused", False), priority=0)
             app.build()
     except Exception as error:
         cause = getattr(error, "orig_exc", None) or error
         if isinstance(cause, OSError) and cause.errno:
             raise cause from None
         raise BuildError(_from_root(f"the site could not be rendered: {error}", source)) from None
-    tracker.paused = True
     (html / ".buildinfo").unlink(missing_ok=True)
-    return read, [line for line in _from_root(log.getvalue(), source).splitlines() if line.strip()]
+    return dict(read), [line for line in _from_root(log.getvalue(), source).splitlines() if line.strip()]
 
 
 def _sphinx_config(book: Book, source: Path, documents: list[str]) -> dict[str, Any]:

@@ -29,8 +29,9 @@ setInterval(async () => {
   if (reply?.ok && (await reply.text()) !== "%s") location.reload();
 }, 500);
 </script>"""
-_ERROR = """<div id="archbook-error" role="alert" style="position:fixed;inset:auto 0 0;z-index:9999;max-height:60vh;
-overflow:auto;padding:1rem;background:#5c1010;color:#fff;font:14px/1.5 monospace;white-space:pre-wrap"
+_ERROR = """<div id="archbook-error" role="alert" style="position:fixed;inset:auto 0 0;z-index:9999;
+max-height:60vh;overflow:auto;padding:1rem;background:#5c1010;color:#fff;
+font:14px/1.5 monospace;white-space:pre-wrap"
 ><b>The build failed. Save a mend, and it will run again.</b>\n%s</div>"""
 _NO_SITE_YET = (
     b"<!doctype html><meta charset=utf-8><title>archbook</title><body><p>No site is built yet.</body>"

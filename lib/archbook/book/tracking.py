@@ -5,10 +5,12 @@ import site
 import sys
 import sysconfig
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from archbook.book.inputs import LIBRARY, Fingerprints, name_from
@@ -28,8 +30,7 @@ class Tracker:
         self.root, self.report, self.mirror = root, report, mirror
         self.fingerprints = Fingerprints(root)
         self.seen: set[tuple[str, str]] = set()
-        self.paused = False
-        self.inside_hook = threading.local()
+        self.thread = threading.local()
         installed = [LIBRARY, site.getusersitepackages(), *site.getsitepackages(), root / BUILD]
         installed += [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
         installed += [entry for entry in sys.path if entry.endswith(("site-packages", ".zip"))]
@@ -45,8 +46,30 @@ class Tracker:
         self._watch_lookups()
         self._compile_helpers_afresh()
 
+    def watch_missing_modules(self, folders: list[str]) -> None:
+        """A cell may try an import that fails today, and that a new helper module would satisfy."""
+
+        def find_spec(name: str, package_path: object = None, target: object = None) -> None:
+            importer = sys._getframe(1)
+            while importer.f_back and "importlib" in importer.f_code.co_filename:
+                importer = importer.f_back
+            if package_path is None and not importer.f_code.co_filename.startswith(self.never):
+                for folder in folders:
+                    self._note("exists", Path(folder, f"{name}.py"))
+                    self._note("exists", Path(folder, name))
+
+        sys.meta_path.append(SimpleNamespace(find_spec=find_spec))
+
     def ignore(self, folder: Path) -> None:
         self.never += _prefixes([folder])
+
+    @contextmanager
+    def looking_away(self) -> Iterator[None]:
+        self.thread.unwatched = True
+        try:
+            yield
+        finally:
+            self.thread.unwatched = False
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
@@ -54,29 +77,21 @@ class Tracker:
             self._note("written" if flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL) else "file", path)
         elif event == "sqlite3.connect":
             self._note("file", arguments[0])
-        elif event in ("os.listdir", "os.scandir"):
-            # Any import lists the book's root, and a new file there is no reason to run again.
-            if "importlib" not in sys._getframe(1).f_code.co_filename:
-                self._note("list", arguments[0] or ".")
+        # Any import lists the book's root, and a new file there is no reason to run again.
+        elif event in ("os.listdir", "os.scandir") and "importlib" not in sys._getframe(1).f_code.co_filename:
+            self._note("list", arguments[0] or ".")
 
     def _note(self, kind: str, given: Any) -> None:
-        if (
-            self.paused
-            or getattr(self.inside_hook, "busy", False)
-            or not isinstance(given, str | bytes | os.PathLike)
-        ):
+        if getattr(self.thread, "unwatched", False) or not isinstance(given, str | bytes | os.PathLike):
             return
-        self.inside_hook.busy = True
-        try:
-            path = self._tracked(given)
-            if path is None or (kind, path) in self.seen or ("written", path) in self.seen:
-                return
-            self.seen.add((kind, path))
-            if kind != "written" and (kind != "exists" or (path + os.sep).startswith(self.in_book)):
-                key = f"{kind}:{name_from(self.root, Path(path))}"
+        path = self._tracked(given)
+        if path is None or (kind, path) in self.seen or ("written", path) in self.seen:
+            return
+        self.seen.add((kind, path))
+        if kind != "written" and (kind != "exists" or (path + os.sep).startswith(self.in_book)):
+            key = f"{kind}:{name_from(self.root, Path(path))}"
+            with self.looking_away():
                 self.report(key, self.fingerprints.of(key))
-        finally:
-            self.inside_hook.busy = False
 
     def _tracked(self, given: Any) -> str | None:
         path = os.path.abspath(os.fsdecode(given))  # noqa: PTH100 (it must not follow links)

@@ -32,9 +32,7 @@ def init(
     from archbook.book.scaffold import init_book
 
     init_book(folder, examples=examples)
-    print(
-        f"Made a book in {folder}. In that folder, run `archbook add STUDY NAME PATH...` and `archbook build`."
-    )
+    print(f"Made a book in {folder}. There, run `archbook add STUDY NAME PATH...` and `archbook build`.")
 
 
 @app.command()

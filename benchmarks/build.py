@@ -1,0 +1,176 @@
+"""Time `archbook build` on a copy of this book, against the plain stack and against Quarto.
+
+    python benchmarks/build.py [--quarto COMMAND] [--repeats N]
+
+The plain stack is the `papermill` command once per page, then `jupyter-book build` on the same pages with
+the same theme. It cannot tell what changed, so it does all of that every time and is timed once a repeat.
+Only those commands are timed, not the copying between them.
+
+"Cold" starts without `_build`. "One dataset changed" edits a digit in one CSV, for each dataset in turn;
+the table gives the median and the slowest. "Nothing changed" is the median of five. Times are wall-clock,
+from the start of the command to its exit. The bundle of Vega's scripts is made first, for every builder.
+
+Quarto renders the same cells as a website with `freeze: auto`, for one edited dataset. It is timed if it is
+on PATH, or given as in `--quarto "micromamba run -p DIR quarto"`, and adds about as long as the plain stack.
+"""
+
+import argparse
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+import nbformat
+import yaml
+
+from archbook.book import notebooks
+from archbook.book.contents import read_contents
+from archbook.book.layout import Book, Settings
+from archbook.web.assets import vega_bundle
+
+REPO = Path(__file__).resolve().parent.parent
+SCRIPTS = Path(sys.executable).parent
+ARCHBOOK = [sys.executable, "-m", "archbook"]
+
+
+def timed(command, folder):
+    variables = os.environ | {"QUARTO_PYTHON": sys.executable}
+    began = time.perf_counter()
+    done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{shlex.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
+    return time.perf_counter() - began
+
+
+def copy_book(root):
+    for name in ("chapters", "data"):
+        shutil.copytree(REPO / name, root / name)
+    for name in ("_config.yml", "_toc.yml"):
+        shutil.copy(REPO / name, root)
+    return Book(root)
+
+
+def edit_dataset(folder):
+    """Change the last digit of the last long decimal in the largest CSV."""
+    path = max(folder.rglob("*.csv"), key=lambda path: path.stat().st_size)
+    text = path.read_bytes()
+    *_, number = [*re.finditer(rb"\.\d+", text), *re.finditer(rb"\.\d{3,}(?=,|\r?\n)", text)]
+    digit = b"2" if number[0].endswith(b"1") else b"1"
+    path.write_bytes(text[: number.end() - 1] + digit + text[number.end() :])
+
+
+def time_archbook(book, datasets):
+    shutil.rmtree(book.build, ignore_errors=True)
+    cold = timed([*ARCHBOOK, "build"], book.root)
+    changed = []
+    for dataset in datasets:
+        before = book.findings.read_bytes()
+        edit_dataset(book.root / dataset)
+        changed.append(timed([*ARCHBOOK, "build"], book.root))
+        if book.findings.read_bytes() == before:
+            sys.exit(f"The edit to {dataset} did not reach findings.json.")
+    return cold, changed, median(timed([*ARCHBOOK, "build"], book.root) for _ in range(5))
+
+
+def time_plain(book, contents, site):
+    """Needs the summaries that an archbook build has left."""
+    shutil.rmtree(site, ignore_errors=True)
+    shutil.copytree(book.root / "chapters", site / "chapters", ignore=shutil.ignore_patterns("*.ipynb"))
+    config = yaml.safe_load((book.root / "_config.yml").read_text())
+    config.setdefault("sphinx", {})["extra_extensions"] = ["archbook.web.extension"]
+    (site / "_config.yml").write_text(yaml.safe_dump(config))
+    (site / "_toc.yml").write_text(yaml.safe_dump(contents.toc))
+    seconds = 0
+    for page in filter(lambda page: page.notebook, contents.pages):
+        output = site / f"{page.docname}.ipynb"
+        output.parent.mkdir(parents=True, exist_ok=True)
+        parameters = ["-p", "dataset", page.dataset] if page.dataset else []
+        seconds += timed([SCRIPTS / "papermill", page.source, output, *parameters], book.root)
+        executed = notebooks.tidy(_read_notebook(output), book.root, [])
+        record = next(notebooks.displayed(executed, notebooks.RECORD_TYPE), None)
+        output.write_text(json.dumps(notebooks.as_page(executed, record, fold_code=True)))
+    return seconds + timed([SCRIPTS / "jupyter-book", "build", "."], site)
+
+
+def _read_notebook(path):
+    return json.loads(json.dumps(nbformat.read(path, as_version=4)))
+
+
+def time_quarto(quarto, book, contents, dataset):
+    pages = [page for page in contents.pages if page.notebook]
+    for page in pages:
+        cells = []
+        for cell in page.notebook["cells"]:
+            code = (
+                f'dataset = "{page.dataset}"'
+                if page.dataset and "parameters" in notebooks.tags(cell)
+                else None
+            )
+            is_code = cell["cell_type"] == "code"
+            cells.append(f"```{{python}}\n{code or cell['source']}\n```" if is_code else cell["source"])
+        path = book.root / f"{page.docname}.qmd"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("\n\n".join(cells) + "\n")
+    project = {"type": "website", "execute-dir": "project", "render": [f"{p.docname}.qmd" for p in pages]}
+    settings = {"project": project, "execute": {"freeze": "auto", "daemon": False}, "jupyter": "python3"}
+    (book.root / "_quarto.yml").write_text(yaml.safe_dump(settings))
+
+    cold = timed([*quarto, "render"], book.root)
+    unchanged = timed([*quarto, "render"], book.root)
+    edit_dataset(book.root / dataset)
+    frozen = book.root / "_freeze" / dataset.removeprefix("data/") / "execute-results/html.json"
+    before = frozen.read_bytes()
+    changed = timed([*quarto, "render"], book.root)
+    return (
+        f"{cold:.1f}",
+        f"{changed:.1f}" + (", stale" if frozen.read_bytes() == before else ""),
+        f"{unchanged:.1f}",
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--quarto", default=shutil.which("quarto"), metavar="COMMAND")
+    parser.add_argument("--repeats", type=int, default=1, metavar="N")
+    options = parser.parse_args()
+
+    vega_bundle()
+    with tempfile.TemporaryDirectory() as temporary:
+        book = copy_book(Path(temporary, "book").resolve())
+        contents = read_contents(book, Settings.read(book), print)
+        datasets = [page.dataset for page in contents.pages if page.dataset]
+        ours, plain = [], []
+        for _ in range(options.repeats):
+            ours.append(time_archbook(book, datasets))
+            plain.append(time_plain(book, contents, Path(temporary, "plain")))
+        quarto = ("not run",) * 3
+        if options.quarto:
+            quarto = time_quarto(shlex.split(options.quarto), book, contents, datasets[0])
+
+    colds, changes, unchanged = zip(*ours, strict=True)
+    per_dataset = [median(times) for times in zip(*changes, strict=True)]
+    slowest = datasets[per_dataset.index(max(per_dataset))].removeprefix("data/")
+    rows = [
+        ("Cold", median(colds), 2.5, quarto[0]),
+        ("One dataset changed, median", median(per_dataset), 6, quarto[1]),
+        (f"One dataset changed, slowest ({slowest})", max(per_dataset), 6, ""),
+        ("Nothing changed", median(unchanged), 100, quarto[2]),
+    ]
+    executed = sum(bool(page.notebook) for page in contents.pages)
+    print(f"{executed} notebooks, {len(datasets)} datasets, {os.cpu_count()} cores.\n")
+    print("| Build | archbook (s) | Plain stack (s) | Faster by | Target | Quarto (s) |")
+    print("|---|---|---|---|---|---|")
+    for name, seconds, target, peer in rows:
+        ratio = median(plain) / seconds
+        print(f"| {name} | {seconds:.2f} | {median(plain):.1f} | {ratio:.1f}× | {target}× | {peer} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,63 @@
+"""From `_toc.yml` and `data/` to pages, without executing any."""
+
+import shutil
+
+import pytest
+
+from archbook.book.contents import read_contents
+from archbook.book.layout import Book, Settings
+from archbook.errors import InputError
+
+
+def contents(toy, warnings=None):
+    book = Book(toy.root)
+    return read_contents(book, Settings.read(book), (warnings if warnings is not None else []).append)
+
+
+def test_a_chapter_stands_for_its_datasets(unbuilt):
+    found = contents(unbuilt)
+    assert [page.docname for page in found.pages] == ["index", "toy/a", "toy/b", "notes/about"]
+    assert found.toc["chapters"] == [{"file": "toy/a"}, {"file": "toy/b"}, {"file": "notes/about"}]
+
+
+def test_a_chapter_without_datasets_leaves_no_empty_list(unbuilt):
+    shutil.rmtree(unbuilt.root / "data")
+    empty = "[file: chapters/toy]"
+    parts = f"[chapters: {empty}, chapters: [{{file: notes/about, sections: {empty}}}]]"
+    unbuilt.write("_toc.yml", f"root: chapters/openings/index\nparts: {parts}")
+    assert contents(unbuilt).toc == {"root": "index", "parts": [{"chapters": [{"file": "notes/about"}]}]}
+
+
+def test_a_folder_without_dataset_yml_is_named(unbuilt):
+    unbuilt.write("data/toy/forgotten/runs.csv", "1")
+    contents(unbuilt, warnings := [])
+    assert warnings == ["data/toy/forgotten has no dataset.yml, so it has no page."]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("data/toys/c/dataset.yml", "", "data/toys/c would have no page: .* Did you mean toy?"),
+        ("data/toy/dataset.yml", "", "Make it data/STUDY/NAME/dataset.yml"),
+        ("data/toy/c/dataset.yaml", "", "data/toy/c/dataset.yaml would have no page"),
+        ("data/toy/group/c/dataset.yml", "", "data/toy/group/c/dataset.yml would have no page"),
+        ("_toc.yml", "root: notes/about", "data/toy/a would have no page: .* Add `- file: chapters/toy`"),
+        ("chapters/toy.ipynb", '{"cells": [], "metadata": {}}', "a cell tagged `parameters`"),
+        ("chapters/toy.ipynb", "{\n<<<<<<< HEAD", "chapters/toy.ipynb, line 2: not valid JSON"),
+        ("chapters/toy.ipynb", "[]", "not a version 4 Jupyter notebook"),
+        ("_toc.yml", "root: notes/abuot", "Did you mean notes/about?"),
+        ("_toc.yml", "root: ../elsewhere", "outside the book"),
+        ("_toc.yml", "root: chapters/toy", "the root cannot be a chapter"),
+        ("_toc.yml", "", "must name the front page"),
+        ("_toc.yml", "root: notes/about\nchapters: [a, b]", "must be a list of entries"),
+        ("_toc.yml", "root: notes/about\nchapters: [fiel: a]", "needs a `file`"),
+        ("_toc.yml", "root: notes/about\nchapters: [file: notes/about.md]", "would both be notes/about.html"),
+        ("_config.yml", "title: a\n  b: c", "_config.yml, line 2: not valid YAML"),
+        ("_config.yml", "execute: {timeout: soon}", "whole seconds"),
+        ("_config.yml", "title: é".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_a_fault_is_refused_with_its_mend(unbuilt, name, text, message):
+    unbuilt.write(name, text)
+    with pytest.raises(InputError, match=message):
+        contents(unbuilt)

@@ -1,0 +1,185 @@
+"""A page runs again exactly when something that it depends on has changed in content."""
+
+import json
+import os
+import random
+import shutil
+import time
+
+from archbook.book import inputs
+from archbook.book.inputs import Fingerprints
+
+
+def test_what_changes_no_content_runs_nothing(toy):
+    notebook = json.loads((toy.root / "chapters/toy.ipynb").read_text())
+    notebook["cells"][2]["outputs"] = [
+        {"output_type": "stream", "name": "stdout", "text": "saved by JupyterLab"}
+    ]
+    toy.write("chapters/toy.ipynb", json.dumps(notebook, indent=2))
+    os.utime(toy.root / "data/toy/a/runs.csv")
+    for name in ("scratch.py", "lib/unused.py", "data/toy/a/.DS_Store"):
+        toy.write(name, "")
+    assert toy.build() == {}
+    assert "nothing changed" in toy.said
+
+
+def test_an_edit_that_keeps_size_and_time_stamp_is_seen(toy):
+    toy.replace("data/toy/a/runs.csv", "2.9", "2.5")
+    assert toy.build() == {
+        "toy/a": "data/toy/a/runs.csv changed",
+        "index": "the results that it sums up changed",
+    }
+    assert toy.estimates() == {"a": 2.5, "b": 7.0}
+    assert "mean 2.5" in toy.page("toy/a")
+
+
+def test_a_helper_is_never_run_from_stale_bytecode(toy):
+    import py_compile
+
+    py_compile.compile(toy.root / "lib/toy.py")
+    toy.replace("lib/toy.py", "SCALE = 1.0", "SCALE = 2.0")
+    assert toy.build()["toy/b"] == "lib/toy.py changed"
+    assert toy.estimates() == {"a": 5.8, "b": 14.0}
+
+
+def test_files_that_a_cell_opens_lists_looks_for_or_declares(toy, tmp_path):
+    outside = tmp_path / "outside.txt"
+    outside.write_text("one")
+    toy.write("logs/first.txt", "")
+    toy.write("native/first.h5", "one")
+    cells = {
+        "opens": f"print(open({str(outside)!r}).read())",
+        "lists": "import glob; print(sorted(glob.glob('logs/*')))",
+        "looks": "from pathlib import Path; print(Path('optional.txt').exists())",
+        "imports": "try:\n    import optional\nexcept ImportError:\n    pass",
+        "comment": "# archbook: depends native/*.h5\n!cat native/*.h5",
+        "writes": "open('made.txt', 'w').write('x'); open('made.txt').read()",
+    }
+    for name, code in cells.items():
+        toy.notebook(f"notes/{name}.ipynb", f"# {name}", (code,))
+    toy.notebook("notes/metadata.ipynb", "# Metadata", archbook={"depends": ["native"]})
+    toy.replace("_toc.yml", "file: notes/about", "glob: notes/*")
+    toy.build()
+    assert toy.build() == {}
+
+    outside.write_text("two")
+    for name in ("logs/second.txt", "optional.txt", "lib/optional.py", "native/first.h5", "made.txt"):
+        toy.write(name, "")
+    assert toy.build() == {
+        "notes/opens": f"{outside} changed",
+        "notes/lists": "the files in logs changed",
+        "notes/looks": "optional.txt is new",
+        "notes/imports": "lib/optional.py is new",
+        "notes/comment": "native/first.h5 changed",
+        "notes/metadata": "native/first.h5 changed",
+    }
+
+
+def test_a_file_edited_while_its_page_runs_is_not_missed(toy):
+    toy.write("late.txt", "before")
+    toy.notebook("notes/late.ipynb", "# Late", ("print(open('late.txt').read())\n!echo after > late.txt",))
+    toy.replace("_toc.yml", "notes/about", "notes/late")
+    toy.build()
+    assert toy.build() == {"notes/late": "late.txt changed"}
+
+
+def test_a_packages_version_counts(toy, tmp_path):
+    (tmp_path / "packages/numpy-99.0.dist-info").mkdir(parents=True)
+    ran = toy.build(env={"PYTHONPATH": str(tmp_path / "packages")})
+    assert len(ran) == 3
+    assert ran["toy/a"].startswith("numpy went from 2.")
+    assert ran["toy/a"].endswith(" to 99.0")
+
+
+def test_the_librarys_code_counts(tmp_path, monkeypatch):
+    monkeypatch.setattr(inputs, "LIBRARY", tmp_path)
+    digests = []
+    for name in ("stats/fit.py", "lab/train.py", "stats/fit.py"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(str(len(digests)))
+        digests.append(inputs.environment.__wrapped__()["library:archbook"])
+    assert digests[0] == digests[1] != digests[2]
+
+
+def test_a_remembered_digest_does_not_outlive_an_edit(unbuilt, monkeypatch):
+    monkeypatch.setattr(inputs, "_SETTLED_NS", 0)
+    unbuilt.write("large.csv", "2.9\n" * 50_000)
+    memory = unbuilt.root / "digests.json"
+    first = Fingerprints(unbuilt.root, memory)
+    before = first.of("file:large.csv")
+    first.save()
+    assert before in memory.read_text()
+    time.sleep(0.05)  # past the file system's tick
+    unbuilt.replace("large.csv", "2.9", "2.5")
+    assert Fingerprints(unbuilt.root, memory).of("file:large.csv") != before
+
+
+def test_a_removed_dataset_leaves_nothing_behind(toy):
+    shutil.rmtree(toy.root / "data/toy/b")
+    assert set(toy.build()) == {"index"}
+    assert list((toy.root / "_build").rglob("b.*")) == []
+    assert not any(b"Dataset b" in content or b"toy/b" in content for content in toy.output().values())
+
+
+def test_what_a_markdown_page_uses_is_rendered_again(toy):
+    toy.write("notes/about.md", "# About\n\n![A plot](plot.svg)\n")
+    assert toy.build() == {}
+    assert "notes/about.md: WARNING: image file not readable" in toy.said.replace(":3:", ":")
+    toy.write("notes/plot.svg", "<svg/>")
+    assert toy.build() == {}
+    assert (toy.html / "_images/plot.svg").exists()
+
+
+def test_a_damaged_site_or_cache_is_made_good(toy):
+    before = toy.output()
+    (toy.html / "toy/a.html").unlink()
+    toy.write("_build/.cache/pages/toy/a.json", "{")
+    toy.write("_build/.cache/pages/toy/b.ipynb", "")
+    assert set(toy.build()) == {"toy/a", "toy/b"}
+    assert toy.output() == before
+
+
+def test_random_edits_give_what_a_forced_build_gives(toy, tmp_path):
+    chance = random.Random(4)
+
+    def number():
+        return f"{chance.uniform(1, 9):.1f}"
+
+    def some_dataset():
+        return chance.choice(sorted((toy.root / "data/toy").iterdir()))
+
+    def edit_in_place(name, start, length, new):
+        text = (toy.root / name).read_text()
+        toy.replace(name, text[text.index(start) :][: len(start) + length], start + new)
+
+    edits = [
+        lambda: edit_in_place(some_dataset() / "runs.csv", "", 3, number()),
+        lambda: toy.write(some_dataset() / "more.csv", number()),
+        lambda: toy.dataset(some_dataset().name, number(), title=f"Title {number()}"),
+        lambda: toy.dataset(f"new{number()}", number()),
+        lambda: some_dataset().rename(toy.root / f"data/toy/renamed{chance.getrandbits(16)}"),
+        lambda: len(list(toy.root.glob("data/toy/*"))) > 1 and shutil.rmtree(some_dataset()),
+        lambda: edit_in_place("lib/toy.py", "SCALE = ", 3, number()),
+        lambda: toy.chapter(f"Prose {number()}", ("print(open('extra.txt').read())",)),
+        lambda: toy.write("extra.txt", number()),
+        lambda: toy.write("notes/part.txt", f"Included {number()}"),
+        lambda: toy.write("_config.yml", f"title: Toy {number()}"),
+        lambda: toy.write("_static/mine.css", f"p {{ margin: {number()}px }}"),
+    ]
+    toy.write("extra.txt", "")
+    toy.write("notes/part.txt", "")
+    toy.write("notes/about.md", "# About\n\n```{include} part.txt\n```\n")
+    toy.chapter(("print(open('extra.txt').read())",))
+    toy.build()
+    # Edits come two at a time, so that one seldom hides a miss of another.
+    for _ in range(int(os.environ.get("ARCHBOOK_EDIT_ROUNDS", 1))):
+        chance.shuffle(edits)
+        for first, second in zip(edits[::2], edits[1::2], strict=True):
+            first()
+            second()
+            toy.build()
+            forced = toy.copy(tmp_path / "forced")
+            shutil.rmtree(forced.root / "_build")
+            forced.build("--force")
+            assert toy.output() == forced.output()
+            shutil.rmtree(forced.root)
