@@ -40,7 +40,6 @@ CONFIG: dict[str, Any] = {
         "titleFontWeight": "normal",
         "titlePadding": 8,
     },
-    "axisQuantitative": {"tickCount": 6},
     "legend": {**_TEXT, "orient": "bottom", "titleFontWeight": "normal"},
     "title": {"anchor": "start", "color": INK, "fontSize": 13, "subtitleColor": INK, "subtitleFontSize": 12},
     "range": {"category": list(PALETTE)},

@@ -10,7 +10,7 @@ from archbook.charts.figure import Figure
 
 _ITEMS, _LAYERS = 4000, 32
 CLEAN_SPREAD = 2.0
-_NOISES, _START = (0.5, 1, 2, 3, 4, 6, 8), 4
+_NOISES, _START = (0.5, 1, 2, 3, 4, 6, 8), 3
 _BIN_EDGES = np.linspace(-4.5, 4.5, 37)  # in standard deviations
 
 
@@ -57,7 +57,7 @@ def arithmetic() -> web.Block:
             "ΔP, flipped": delta_p(noise, FLIPPED),
             "ΔP, the rest": delta_p(noise, KEPT),
         }
-        for noise in (1, 2, 4, 8)
+        for noise in (1, 2, 3, 8)
     )
     caption = (
         f"Simulated noise at the last layer. Clean logits have a standard deviation of {CLEAN_SPREAD:g}."

@@ -1,0 +1,115 @@
+"""The opening pages' worked examples against independent answers, and their summaries of awkward books."""
+
+import base64
+import io
+import json
+import math
+import re
+
+import pandas as pd
+import pytest
+
+from archbook import openings, web
+from archbook.errors import InputError
+
+
+def figure_data(block):
+    encoded = re.search(r"data:text/csv;base64,([^\"]*)", block.html)[1]
+    return pd.read_csv(io.BytesIO(base64.b64decode(encoded)))
+
+
+def words(block):
+    return re.sub(r"\s+", " ", re.sub(r"<[^>]+>", " ", block.html))
+
+
+def test_each_toy_query_reads_its_own_block_and_the_best_earlier_ones():
+    blocks = figure_data(openings.explorable("sparse-attention"))
+    for (size, query), seen in blocks.groupby(["block_size", "query"]):
+        assert sorted(key for row in seen.itertuples() for key in range(row.start, row.end)) == [
+            *range(query + 1)
+        ]
+        own, *_ = (ranked := seen.sort_values("rank")).itertuples()
+        assert own.start <= query < own.start + size
+        assert ranked["score"].iloc[1:].is_monotonic_decreasing
+
+
+def test_the_share_of_noise_that_flips_is_the_one_that_geometry_gives():
+    means = figure_data(openings.explorable("anchoring"))
+    flipped = means[means["series"].str.contains("Q-Anchored")]
+    assert set(means["evidence"]) == {"simulated"}
+    assert (flipped["delta_p"] < 0).all()
+    for row in flipped.query("layer == 32").itertuples():
+        assert row.items / 4000 == pytest.approx(math.atan(row.noise / 2) / math.pi, abs=0.025)
+
+
+@pytest.mark.parametrize(
+    ("study", "row"),
+    [
+        ("sparse-attention", "32K 95.3% 92.3%"),
+        ("sparse-attention", "8K 81.2% 71.1%"),
+        ("parameter-reuse", "4× 6 75M 1.81"),  # 12 × 6 × 1024² weights, each used four times at 6 FLOPs
+        ("linear-attention", "1M 36,864 9,240 32 74.9%"),  # 8 layers of 1,152 MiB and 24 of 1 MiB
+    ],
+)
+def test_arithmetic(study, row):
+    assert row in words(openings.arithmetic(study))
+
+
+def test_an_unknown_study_is_refused_with_the_known_ones():
+    with pytest.raises(InputError, match="sparse-attention"):
+        openings.explorable("sparse")
+
+
+def finding(**changes):
+    return {
+        **dict.fromkeys(["slice", "claim", "verdict", "role", "judged_on", "simultaneous_interval"]),
+        **{"kind": "gap", "variant": "new", "quantity": "loss gap", "unit": "%", "post_hoc": False},
+        **{"estimate": 2.879, "interval": [1.749, 4.012], **changes},
+    }
+
+
+@pytest.fixture
+def summary(tmp_path):
+    def write(*datasets):
+        shared = {"study": "sparse-attention", "title": "Runs", "evidence": "measured", "labels": {}}
+        records = [
+            {**shared, "dataset": f"run {index}", "scale": None, "headline": "It ran.", "findings": findings}
+            for index, findings in enumerate(datasets)
+        ]
+        (tmp_path / "sparse-attention.json").write_text(json.dumps(records))
+        return str(tmp_path / "sparse-attention.json")
+
+    return write
+
+
+def test_datasets_with_one_title_stay_apart_and_none_goes_unmentioned(summary):
+    unbounded = finding(kind="compute_multiplier", unit="×", estimate=1.154, interval=[0.9, None])
+    block = openings.side_by_side(summary([finding()], [unbounded], [finding(estimate=None, interval=None)]))
+    assert web.count_figures(block.html) == 1
+    assert figure_data(block)["dataset"].tolist() == ["Runs [run 0]", "Runs [run 1]"]
+    assert "2.9% (1.7 to 4.0)" in block.html
+    assert "1.15× (0.90 or more)" in block.html
+    assert "“Runs [run 2]” yields no estimate" in words(block)
+    assert 'href="../../sparse-attention/run%202.html"' in block.html
+
+
+def test_of_many_slices_the_ends_and_the_claimed_one_are_drawn(summary):
+    findings = [finding(slice=f"s{index}", verdict="undecided", implied=index != 5) for index in range(9)]
+    block = openings.side_by_side(summary(findings))
+    assert figure_data(block)["subject"].tolist() == ["new, s0", "new, s5", "new, s8"]
+    assert "more slices on its own page" in words(block)
+
+
+def test_the_front_page_counts_claims_and_shows_the_interval_that_was_judged(summary):
+    claim = finding(
+        claim="A is B", verdict="undecided", judged_on="simultaneous", simultaneous_interval=[0.5, 5.3]
+    )
+    text = words(openings.claims(summary([claim, {**claim, "implied": True}], [finding()])))
+    assert "2 datasets and tests one claim, which is undecided" in text
+    assert "A is B 2.9% 0.5 to 5.3 undecided" in text
+    assert "Nothing is claimed" in text
+
+
+def test_before_a_build_and_in_an_empty_book_the_pages_say_what_to_do(summary, tmp_path):
+    assert "archbook add sparse-attention" in words(openings.side_by_side(summary()))
+    assert "once the book is built" in words(openings.claims(str(tmp_path / "book.json")))
