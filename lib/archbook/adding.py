@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from archbook.api import analyse, margin_claims
-from archbook.datasets import SPEC_FILE, Dataset, DatasetSpec, find_paths, load_files, load_folder, make_spec
+from archbook.datasets import SPEC_FILE, Dataset, DatasetSpec, load_files, load_folder, make_spec
 from archbook.datasets.spec_file import SCHEMA_FILE, read_spec, schema_text
 from archbook.datasets.spec_text import spec_text
 from archbook.errors import InputError
@@ -114,17 +114,16 @@ def _copy_folder(folder: Path, dataset: Dataset, draft: Path) -> None:
 
 def _copy_logs(request: Request, spec: DatasetSpec, dataset: Dataset, draft: Path) -> None:
     """Copy only the files that were read, so no checkpoints, under the folders that name their runs."""
-    table = _absolute(find_paths([spec.runs_table], Path())[0]) if spec.runs_table else None
-    given = [path for path in map(_absolute, find_paths(request.paths, Path())) if path != table]
-    top = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in given]))
-    if any(path.is_dir() or path.parent != top for path in given):
-        top = top.parent
+    table = _absolute(Path(spec.runs_table)) if spec.runs_table else None
+    given = [path for path in map(_absolute, map(Path, request.paths)) if path != table]
     copied = [path for path in (_absolute(Path(file.path)) for file in dataset.inputs) if path != table]
-    top = Path(os.path.commonpath([top, *copied]))
+    top = Path(os.path.commonpath([*map(_folder_of, given), *(file.parent for file in copied)]))
+    if any(path.is_dir() for path in given) or any(file.parent != top for file in copied):
+        top = top.parent
     for file in copied:
         _copy(file, draft / file.relative_to(top))
-    keys = {**dataset.guesses, "files": [path.relative_to(top).as_posix() for path in given]}
-    keys["files"] = [entry for entry in keys["files"] if (draft / entry).exists()]
+    kept = [path for path in given if not path.exists() or (draft / path.relative_to(top)).exists()]
+    keys = {**dataset.guesses, "files": [path.relative_to(top).as_posix() for path in kept]}
     if table:
         keys["runs_table"] = f"runs-table-{table.name}" if (draft / table.name).exists() else table.name
         _copy(table, draft / keys["runs_table"])
@@ -149,7 +148,12 @@ def _copy(source: Path, target: Path) -> None:
 
 def _absolute(path: Path) -> Path:
     # Links are not followed: a linked run keeps the name that the user sees.
-    return Path(os.path.abspath(path))  # noqa: PTH100
+    return Path(os.path.abspath(path.expanduser()))  # noqa: PTH100
+
+
+def _folder_of(path: Path) -> Path:
+    """The deepest folder that holds all that a file, a folder or a glob names."""
+    return next(folder for folder in (path, *path.parents) if os.path.isdir(folder))  # noqa: PTH112
 
 
 def _as_title(name: str) -> str:

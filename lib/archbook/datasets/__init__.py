@@ -1,7 +1,7 @@
 """From logs and a `dataset.yml` to the tables that a study analyses, with every change noted."""
 
 from archbook.datasets.dataset import MAIN, Column, Dataset, InputFile, TableSchema
-from archbook.datasets.loading import find_paths, load_files, load_folder, load_frame
+from archbook.datasets.loading import load_files, load_folder, load_frame
 from archbook.datasets.spec import Claim, DatasetSpec
 from archbook.datasets.spec_file import SPEC_FILE, make_spec, read_spec
 
@@ -14,7 +14,6 @@ __all__ = [
     "DatasetSpec",
     "InputFile",
     "TableSchema",
-    "find_paths",
     "load_files",
     "load_folder",
     "load_frame",

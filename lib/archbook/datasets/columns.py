@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from archbook.datasets.arithmetic import Formula
-from archbook.datasets.cells import Cells, Numbers, Text, constant, group_codes
+from archbook.datasets.cells import Cells, Numbers, Text, constant, group_codes, stacked
 from archbook.datasets.sheet import FILE, RUN, Sheet
 from archbook.datasets.spec import TableSpec
 from archbook.datasets.wording import listed, mend, nearest, quoted
@@ -55,6 +55,8 @@ class Columns:
             return constant(self.spec.constants[name], self.sheet.length)
         if (found := self.sheet.find(name)) is not None:
             return self.sheet[found]
+        if "|" in name:
+            return self._first_given([part.strip() for part in name.split("|")], path)
         if ("derive", name) in path:
             raise InputError(f"derive: '{name}' is worked out from itself, and no file has such a column.")
         known = [*self.sheet.names, *self.spec.derive, *self.spec.constants]
@@ -78,6 +80,12 @@ class Columns:
 
     def _derives(self, name: str, path: _Path) -> bool:
         return name in self.spec.derive and ("derive", name) not in path
+
+    def _first_given(self, names: list[str], path: _Path) -> Cells:
+        """Each row's first cell that is not blank, for logs that call one thing by different names."""
+        columns = [self.theirs(name, path) for name in names]
+        first = np.argmin([cells.blank for cells in columns], axis=0)
+        return stacked(columns).take(first * self.sheet.length + np.arange(self.sheet.length))
 
     def _built_label(self, template: str, path: _Path) -> Text:
         parts = {name: self.cells(name, path).as_text() for name in LABEL_FIELD.findall(template)}

@@ -154,8 +154,8 @@ class Curves:
             shown = listed((f"'{name}' ({listed(values, 5)})" for name, values in differing.items()), 6)
             raise InputError(
                 f"{self._files(rows)}: the rows of {self._name(rows)} mix runs that differ in {shown}. "
-                f"Keep one value with {mend('where', values[0], name)}, or say what the column is, "
-                f"as in --map 'seed={name}'."
+                f"Keep one value with {mend('where', values[0], name)}, or use --map to make "
+                "the column the seed, the slice or part of the variant's label."
             )
 
     def _is_setting(self, name: str, several_runs: bool) -> bool:
@@ -163,7 +163,8 @@ class Curves:
         cells = self.sheet[name]
         if isinstance(cells, Text):
             return not several_runs or len(cells.used()) < len(self.sheet[RUN].as_text().used())
-        return len(pd.unique(cells.values)) <= (~cells.blank).sum() / 2
+        values = cells.values[~cells.blank]
+        return len(pd.unique(values)) <= len(values) / 2
 
     def _files(self, rows: np.ndarray) -> str:
         return listed(self._of_rows(FILE, rows).as_text().used(), 3)

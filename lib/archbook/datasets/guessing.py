@@ -13,10 +13,11 @@ from archbook.datasets.slices import slice_column
 from archbook.datasets.spec import DatasetSpec, TableSpec
 from archbook.datasets.wording import listed, mend, nearest, quoted, words
 from archbook.errors import InputError
-from archbook.logs import column_key
+from archbook.logs import Log, column_key
 
 _BASELINE_WORDS = {"base", "baseline", "control", "dense", "full", "reference", "standard", "vanilla"}
 _NOT_A_RESULT = {"max", "min", "std", "stderr", "runtime", "time", "second", "scale", "weight"}
+_HELD_OUT = {"eval", "test", "val", "valid", "validation"}
 _BOOKKEEPING = {"epoch", "step", "lr", "time", "timestamp", "runtime", "seed", "rate"}
 
 
@@ -42,13 +43,18 @@ def guess_run_names(sheet: Sheet, spec: TableSpec, schema: TableSchema, notes: l
 
 
 def guess_columns(
-    sheet: Sheet, spec: TableSpec, schema: TableSchema, steps: Sequence[str], notes: list[str]
+    sheet: Sheet, spec: TableSpec, schema: TableSchema, logs: Sequence[Log], notes: list[str]
 ) -> dict[str, str | list[str]]:
-    """The mapping, with what is plain filled in. `steps` are the names of the logs' own step columns."""
+    """The mapping, with what is plain filled in."""
     for ours in spec.columns:
         if ours not in _names(schema):
             raise InputError(f"This study has no column '{ours}' to map. {nearest(ours, _names(schema))}")
     mapping = dict(spec.columns)
+    steps = {log.step_column for log in logs}
+    clocks = {name for log in logs for name in (log.step_column, log.time_column) if name}
+    given = {*spec.columns, *spec.derive, *spec.constants}
+    if "step" in set(_names(schema)) - given and sheet.find("step") == STEP and len(steps) == 1:
+        mapping["step"] = str(*steps)
     for column in sorted(schema.columns, key=lambda c: (c.name == schema.value, not c.required)):
         found = Columns(sheet, spec.model_copy(update={"columns": mapping}))
         if found.has(column.name) or column.name in mapping or _is_filled_by_slices(column, spec, schema):
@@ -58,7 +64,7 @@ def guess_columns(
         taken = _taken(found, schema, column)
         choices = [name for name in _named_like(column, sheet) if name not in taken]
         if column.name == schema.value:
-            choices = _results(column, sheet, choices, taken | set(steps))
+            choices = _results(column, sheet, choices, taken | clocks)
         if len(choices) > 1:
             several = " Repeat the flag to compare on several." if column.name == schema.value else ""
             none = "" if column.required else f", or none with {mend('columns', '', column.name)}"
@@ -70,6 +76,12 @@ def guess_columns(
             mapping[column.name] = choices[0]
     if guessed := [f"{ours} from '{mapping[ours]}'" for ours in mapping if ours not in spec.columns]:
         notes.append(f"Columns were matched by name: {listed(guessed)}.")
+    if schema.value and schema.value not in {*given, *mapping} and (own := sheet.find(schema.value)):
+        held_out = [
+            name for name in sheet.names if _HELD_OUT & set(words(name)) and schema.value in words(name)
+        ]
+        if held_out:
+            notes.append(f"The column '{own}' was used, and not {quoted(held_out, 5, 'or')}.")
     return mapping
 
 

@@ -3,6 +3,7 @@
 import glob
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -21,13 +22,16 @@ from archbook.datasets.slices import measured_columns
 from archbook.datasets.spec import DatasetSpec, TableSpec
 from archbook.datasets.spec_file import SPEC_FILE, read_spec
 from archbook.datasets.tables import build_table
-from archbook.datasets.wording import listed, nearest, quoted, words
+from archbook.datasets.wording import listed, nearest, quoted
 from archbook.errors import InputError
 from archbook.logs import column_key, read
 from archbook.logs.columns import METRIC_NAMES
 from archbook.logs.log import Log
 
 Schemas = Mapping[str, TableSchema]
+
+_TABLE_FORMATS = ("csv", "xlsx", "parquet", "frame")
+"""Where a blank cell is news. Other logs write each metric only when they have it."""
 
 
 def load_folder(folder: str | Path, study: str, schemas: Schemas, spec: DatasetSpec | None = None) -> Dataset:
@@ -50,20 +54,11 @@ def load_frame(frame: pd.DataFrame, study: str, schemas: Schemas, spec: DatasetS
     return _Loader(Path()).load(study, schemas, spec, _frame_as_log(frame))
 
 
-def find_paths(entries: Iterable[str], root: Path) -> list[Path]:
-    """The files and folders that some paths and globs name, each once."""
-    paths = []
-    for entry in map(os.path.expanduser, entries):
-        # Only the entry is a glob: the folder's own name may hold brackets.
-        found = [entry] if os.path.exists(root / entry) else glob.glob(entry, root_dir=root, recursive=True)  # noqa: PTH110, PTH207
-        if not found:
-            folder = (root / entry).parent
-            beside = [path.name for path in sorted(folder.iterdir())] if os.path.isdir(folder) else []  # noqa: PTH112
-            raise InputError(
-                f"There is no file '{entry}'. {nearest(Path(entry).name, beside) if beside else ''}"
-            )
-        paths += [root / path for path in sorted(found) if Path(path).name != SPEC_FILE]
-    return list({path.resolve(): path for path in paths}.values())
+def _located(entry: str, root: Path) -> str:
+    """Only the entry can be a glob: the folder's own name may hold brackets."""
+    path = Path(entry).expanduser()
+    is_glob = glob.has_magic(entry) and not os.path.lexists(root / path)
+    return str((Path(glob.escape(str(root))) if is_glob else root) / path)
 
 
 class _Loader:
@@ -73,6 +68,13 @@ class _Loader:
         self.files: dict[Path, Path] = {}
 
     def load(self, study: str, schemas: Schemas, spec: DatasetSpec, frame: Log | None = None) -> Dataset:
+        try:
+            return self._load(study, schemas, spec, frame)
+        except InputError as error:
+            # What was guessed or left out on the way is often the cause.
+            raise InputError("\nnote: ".join([str(error), *self.notes[-10:]])) from None
+
+    def _load(self, study: str, schemas: Schemas, spec: DatasetSpec, frame: Log | None) -> Dataset:
         further = [name for name in schemas if name != MAIN]
         for name in spec.tables:
             if name not in further:
@@ -127,27 +129,25 @@ class _Loader:
         if not spec.run_names and (template := guess_run_names(sheet, spec, schema, notes)):
             spec = spec.model_copy(update={"run_names": template})
             sheet = with_name_fields(sheet, template, notes)
-        own = [name for log in logs for name in (log.step_column, log.time_column) if name]
-        spec = spec.model_copy(update={"columns": guess_columns(sheet, spec, schema, own, notes)})
-        return Columns(sheet, spec), build_table(sheet, spec, schema, notes)
+        spec = spec.model_copy(update={"columns": guess_columns(sheet, spec, schema, logs, notes)})
+        sparse = not all(log.format in _TABLE_FORMATS for log in logs)
+        return Columns(sheet, spec), build_table(sheet, spec, schema, notes, sparse=sparse)
 
     def _read(self, spec: TableSpec, schema: TableSchema) -> list[Log]:
         if not spec.files:
             raise InputError("No files are named. List them as in files: [runs.csv].")
-        apart = [
-            path.resolve() for path in find_paths([spec.runs_table] if spec.runs_table else [], self.root)
-        ]
+        apart = Path(_located(spec.runs_table, self.root)).resolve() if spec.runs_table else None
         logs = self._logs(spec.files, spec, schema, apart)
         if not logs:
-            raise InputError(f"There are no logs in {quoted(spec.files)}.")
+            raise InputError(f"There are no logs in {quoted(spec.files)}, apart from the runs table.")
         return logs
 
     def _logs(
-        self, entries: Sequence[str], spec: TableSpec, schema: TableSchema, apart: Sequence[Path] = ()
+        self, entries: Sequence[str], spec: TableSpec, schema: TableSchema, apart: Path | None = None
     ) -> list[Log]:
-        paths = [path for path in find_paths(entries, self.root) if path.resolve() not in apart]
+        paths = [_located(entry, self.root) for entry in entries]
         found = read(paths, pattern=spec.pattern, text=_text_columns(spec, schema), decimal=spec.decimal)
-        logs = [log for log in found if not any(file.resolve() in apart for file in log.files)]
+        logs = [log for log in found if apart not in (file.resolve() for file in log.files)]
         for log in logs:
             self.files.update((file.resolve(), file) for file in log.files)
             place = shown_path(log, self.root)
@@ -198,8 +198,8 @@ def _common_title(names: Sequence[str]) -> str:
     """The words that several measured columns share, such as acc."""
     if len(names) == 1:
         return names[0]
-    shared = [word for word in words(names[0]) if all(word in words(name) for name in names)]
-    return " ".join(shared) or "score"
+    first, *rest = (re.split(r"[/_. ]", name) for name in names)
+    return " ".join(word for word in first if all(word in name for name in rest)) or "score"
 
 
 def _note_lookalikes(variants: Sequence[str], notes: list[str]) -> None:

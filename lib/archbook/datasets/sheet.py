@@ -39,8 +39,9 @@ class Sheet:
         if name in self:
             return name
         own = next((column for column in self.names if column_key(column) == column_key(name)), None)
-        offered = _OFFERED.get(name)
-        return own or (offered if offered and offered in self else None)
+        offered = _OFFERED.get(name, "")
+        # W&B's _step counts calls to its logger, so the log's own choice of step comes first.
+        return offered if offered in self and (own is None or own.startswith("_")) else own
 
     def with_columns(self, makers: Mapping[str, Maker]) -> "Sheet":
         """These replace any column of the same name."""

@@ -39,12 +39,15 @@ class _Rows:
         return len(next(iter(self.cells.values())).blank)
 
 
-def build_table(sheet: Sheet, spec: TableSpec, schema: TableSchema, notes: list[str]) -> pd.DataFrame:
+def build_table(
+    sheet: Sheet, spec: TableSpec, schema: TableSchema, notes: list[str], *, sparse: bool
+) -> pd.DataFrame:
+    """In a `sparse` log, a row with no measurement is a record of some other metric."""
     found = Columns(sheet, spec)
     for name in (*spec.derive, *spec.constants):
         Columns(sheet.keep(np.arange(sheet.length) == 0), spec).cells(name)
     slices = measured_columns(found, schema)
-    found = _filtered(_with_values(found, schema, slices, notes), notes)
+    found = _filtered(_with_values(found, schema, slices, sparse, notes), notes)
     rows = _without_blanks(_our_columns(found, schema, slices), found, schema, notes)
     if schema.value in rows.cells and schema.curve:
         rows = _as_curves(rows, found, schema, notes)
@@ -58,7 +61,9 @@ def build_table(sheet: Sheet, spec: TableSpec, schema: TableSchema, notes: list[
     )
 
 
-def _with_values(found: Columns, schema: TableSchema, slices: dict[str, str], notes: list[str]) -> Columns:
+def _with_values(
+    found: Columns, schema: TableSchema, slices: dict[str, str], sparse: bool, notes: list[str]
+) -> Columns:
     """Keep the rows that hold a measurement."""
     if schema.value is None or not found.has(schema.value):
         return found
@@ -73,12 +78,13 @@ def _with_values(found: Columns, schema: TableSchema, slices: dict[str, str], no
             )
     blank = np.logical_and.reduce(empty)
     if blank.any():
-        _note_blank_values(found, schema, blank, listed(titles, 4, "or"), notes)
+        sparse = STEP in found.sheet and (sparse or blank.mean() >= 1 / 3)
+        _note_blank_values(found, schema, blank, listed(titles, 4, "or"), sparse, notes)
     return replace(found, sheet=found.sheet.keep_in_context(~blank))
 
 
 def _note_blank_values(
-    found: Columns, schema: TableSchema, blank: np.ndarray, title: str, notes: list[str]
+    found: Columns, schema: TableSchema, blank: np.ndarray, title: str, sparse: bool, notes: list[str]
 ) -> None:
     runs = found.sheet[RUN].as_text()
     measured = np.isin(runs.codes, pd.unique(runs.codes[~blank]))
@@ -87,8 +93,7 @@ def _note_blank_values(
     gaps = blank & measured
     keys = {n: found.cells(n) for n in schema.curve if found.has(n) and n not in found.spec.derive}
     codes = group_codes(list(keys.values()), found.sheet.length)
-    if STEP in found.sheet and gaps.sum() >= (~blank).sum() / 2:
-        # So many blanks are the log's other metrics; only a curve that is blank throughout is news.
+    if sparse:  # only a curve that is blank throughout is news
         gaps &= ~np.isin(codes, pd.unique(codes[~blank]))
         for cells in keys.values():
             gaps &= ~cells.blank
