@@ -87,7 +87,7 @@ def test_datasets_with_one_title_stay_apart_and_none_goes_unmentioned(summary):
     block = openings.side_by_side(summary([finding()], [unbounded], [finding(estimate=None, interval=None)]))
     assert web.count_figures(block.html) == 1
     assert figure_data(block)["dataset"].tolist() == ["Runs [run 0]", "Runs [run 1]"]
-    assert "2.9% (1.7 to 4.0)" in block.html
+    assert "2.88% (1.75 to 4.01)" in block.html
     assert "1.15× (0.90 or more)" in block.html
     assert "“Runs [run 2]” yields no estimate" in words(block)
     assert 'href="../../sparse-attention/run%202.html"' in block.html
@@ -100,13 +100,14 @@ def test_of_many_slices_the_ends_and_the_claimed_one_are_drawn(summary):
     assert "more slices on its own page" in words(block)
 
 
-def test_the_front_page_counts_claims_and_shows_the_interval_that_was_judged(summary):
-    claim = finding(
-        claim="A is B", verdict="undecided", judged_on="simultaneous", simultaneous_interval=[0.5, 5.3]
-    )
-    text = words(openings.claims(summary([claim, {**claim, "implied": True}], [finding()])))
-    assert "2 datasets and tests one claim, which is undecided" in text
-    assert "A is B 2.9% 0.5 to 5.3 undecided" in text
+def test_the_front_page_counts_a_family_of_slices_as_one_claim(summary):
+    slices = [
+        finding(slice=s, estimate=e, verdict="supported", implied=True) for s, e in (("a", -1), ("b", 2))
+    ]
+    family = finding(kind="gap_family", estimate=None, interval=None, claim="A is B", verdict="undecided")
+    text = words(openings.claims(summary([*slices, family], [finding()])))
+    assert "tests 1 claim on 2 datasets: 1 undecided." in text
+    assert "A is B −1.00 to 2.00% over 2 slices undecided" in text
     assert "Nothing is claimed" in text
 
 

@@ -5,6 +5,8 @@ from collections import Counter
 from archbook import web
 from archbook.openings import _records
 from archbook.openings._records import Finding, Record
+from archbook.studies import words
+from archbook.studies.claims import FAMILY
 from archbook.web.blocks import noted
 from archbook.web.tables import Cell, table_of_rows
 
@@ -37,35 +39,45 @@ def verdict_key() -> web.Block:
 
 
 def _claimed(record: Record) -> list[Finding]:
-    findings = [
-        finding for finding in record["findings"] if finding["verdict"] and not finding.get("implied")
-    ]
-    return sorted(findings, key=lambda finding: finding["role"] != "primary")
+    return sorted(filter(_records.is_claim, record["findings"]), key=lambda claim: claim["role"] != "primary")
 
 
 def _tally(records: list[Record]) -> str:
     counts = Counter(finding["verdict"] for record in records for finding in _claimed(record))
-    datasets = "one dataset" if len(records) == 1 else f"{len(records)} datasets"
+    datasets = words.count(len(records), "dataset")
     if not counts:
         return f"The book holds {datasets}, and makes no claim yet."
-    if counts.total() == 1:
-        return f"The book holds {datasets} and tests one claim, which is {next(iter(counts))}."
-    parts = [f"{counts[v]} {v}" for v in ("supported", "contradicted", "undecided") if counts[v]]
-    listed = f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else f"all {next(iter(counts))}"
-    return f"The book tests {counts.total()} claims on {datasets}: {listed}."
+    verdicts = words.listed(
+        f"{counts[v]} {v}" for v in ("supported", "contradicted", "undecided") if counts[v]
+    )
+    return f"The book tests {words.count(counts.total(), 'claim')} on {datasets}: {verdicts}."
 
 
 def _rows(record: Record) -> list[list[Cell]]:
     rows: list[list[Cell]] = []
     for finding in _claimed(record):
-        judged = "simultaneous_interval" if finding["judged_on"] == "simultaneous" else "interval"
-        estimate, interval = _records.estimate_and_interval(finding, finding[judged])
         remarks = [
             finding["role"] if finding["role"] != "secondary" else None,
             "chosen after seeing the data" if finding["post_hoc"] else None,
         ]
         claim = noted(finding["claim"], _records.capitalised(", ".join(filter(None, remarks))))
-        rows.append(["", claim, noted(estimate, interval) if estimate else "", finding["verdict"]])
+        rows.append(["", claim, _estimate(record, finding), finding["verdict"]])
     rows = rows or [["", noted(record["headline"], "Nothing is claimed"), "", ""]]
     rows[0][0] = _records.page_link(record, "")
     return rows
+
+
+def _estimate(record: Record, claim: Finding) -> Cell:
+    """A claim about a family of slices has no estimate of its own, so it shows the range of theirs."""
+    if claim["estimate"] is not None:
+        return noted(*_records.estimate_and_interval(claim))
+    members = {
+        finding["slice"]: finding["estimate"]
+        for finding in record["findings"]
+        if (finding["kind"] + FAMILY, finding["variant"]) == (claim["kind"], claim["variant"])
+        and finding["estimate"] is not None
+    }
+    if not members:
+        return noted("", "no estimate")
+    extent = words.span((min(members.values()), max(members.values())), claim["unit"])
+    return noted(extent, f"over {words.count(len(members), 'slice')}")

@@ -1,12 +1,12 @@
 """The records of result pages, which the build hands to the pages that sum them up, and words for them."""
 
 import json
-import math
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from archbook import web
+from archbook.studies import words
 from archbook.web.blocks import anchor, noted
 
 Record = dict[str, Any]
@@ -51,20 +51,18 @@ def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def estimate_and_interval(finding: Finding, interval: list[float | None] | None) -> tuple[str, str]:
-    """Both as text, to the precision that the interval warrants."""
-    if finding["estimate"] is None:
-        return "", ""
-    low, high = interval or (None, None)
-    size = abs(finding["estimate"]) if low is None or high is None else (high - low) / 2
-    decimals = min(4, max(0, 1 - math.floor(math.log10(size)))) if size else 0
-    unit = finding["unit"] or ""
-    decimals = max(decimals, 2 if unit == "×" else 0 if size >= 10 else 1)
-
-    def number(value: float) -> str:
-        return f"{value:z,.{decimals}f}".replace("-", "−")
-
-    estimate = number(finding["estimate"]) + (unit if unit[:1] in "%×" else f" {unit}")
+def estimate_and_interval(finding: Finding) -> tuple[str, str]:
+    """Both as text, to the same precision as on the finding's own page."""
+    low, high = finding["interval"] or (None, None)
+    places = words.decimals(finding["estimate"], None if low is None or high is None else (low, high))
+    estimate = words.with_unit(words.number(finding["estimate"], places), finding["unit"])
     if low is None:
-        return estimate, "no interval" if high is None else f"up to {number(high)}"
-    return estimate, f"{number(low)} or more" if high is None else f"{number(low)} to {number(high)}"
+        return estimate, "no interval" if high is None else f"up to {words.number(high, places)}"
+    if high is None:
+        return estimate, f"{words.number(low, places)} or more"
+    return estimate, words.span((low, high), places=places)
+
+
+def is_claim(finding: Finding) -> bool:
+    """A claim about a family of slices also gives each slice a verdict, which nobody claimed."""
+    return bool(finding["verdict"]) and not finding.get("implied")

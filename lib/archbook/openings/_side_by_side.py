@@ -9,6 +9,7 @@ from archbook import web
 from archbook.charts import overview
 from archbook.openings import _records
 from archbook.openings._records import Finding, Record
+from archbook.studies.claims import FAMILY
 from archbook.web.tables import Cell, table_of_rows
 
 _TO_ROOT = "../../"  # from chapters/openings/
@@ -31,10 +32,10 @@ def side_by_side(summary: str, *, figure: int = 1) -> web.Block:
 def _estimates(records: list[Record]) -> tuple[pd.DataFrame, list[str]]:
     """The quantities that any dataset makes a claim about, or leads with; and what was left out."""
     kinds = {
-        finding["kind"].removesuffix("_family")
+        finding["kind"].removesuffix(FAMILY)
         for record in records
         for index, finding in enumerate(record["findings"])
-        if index == 0 or (finding["verdict"] and not finding.get("implied"))
+        if index == 0 or _records.is_claim(finding)
     }
     titles = Counter(record["title"] for record in records)
     rows, remarks = [], []
@@ -48,7 +49,7 @@ def _estimates(records: list[Record]) -> tuple[pd.DataFrame, list[str]]:
             remarks.append(f"“{title}” has more slices on its own page.")
         for finding in shown:
             low, high = finding["interval"] or (None, None)
-            estimate, interval = _records.estimate_and_interval(finding, finding["interval"])
+            estimate, interval = _records.estimate_and_interval(finding)
             rows.append(
                 {
                     "dataset": title,
@@ -74,7 +75,7 @@ def _few_slices(findings: list[Finding]) -> tuple[list[Finding], bool]:
     named = set()
     for finding in findings:
         families.setdefault((finding["kind"], finding["variant"]), {}).setdefault(finding["slice"], finding)
-        if finding["verdict"] and not finding.get("implied"):
+        if _records.is_claim(finding):
             named.add(finding["slice"])
     shown = [
         finding
