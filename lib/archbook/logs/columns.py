@@ -132,9 +132,10 @@ class _Cells:
     """A column of text, as codes into its distinct cells; the last of those is the blank."""
 
     def __init__(self, column: pa.ChunkedArray) -> None:
-        if not pa.types.is_dictionary(column.type):
-            column = pc.dictionary_encode(pc.cast(column, pa.large_string()))
-        encoded = column.unify_dictionaries().combine_chunks()
+        if pa.types.is_dictionary(column.type):
+            encoded = column.unify_dictionaries().combine_chunks()
+        else:
+            encoded = pc.dictionary_encode(pc.cast(column, pa.large_string()).combine_chunks())
         self.codes = pc.fill_null(encoded.indices, -1).to_numpy()
         distinct = pc.utf8_trim_whitespace(pc.cast(encoded.dictionary, pa.large_string()))
         self.distinct = pa.concat_arrays([pc.fill_null(distinct, ""), pa.array([""], pa.large_string())])

@@ -8,8 +8,9 @@ from pathlib import Path
 from archbook.errors import InputError
 from archbook.logs import events, mlflow, text, tools, wandb
 from archbook.logs.columns import Grid
-from archbook.logs.delimited import find_delimiter, read_delimited
+from archbook.logs.delimited import find_delimiter, read_row_by_row
 from archbook.logs.json_logs import is_json, read_json
+from archbook.logs.large_csv import read_large_csv
 from archbook.logs.log import Log, NotALog, Options, column_key
 from archbook.logs.source import Source
 from archbook.logs.stored import read_parquet, read_workbook
@@ -85,7 +86,8 @@ def _read_text_format(source: Source, options: Options) -> Log:
     if script:
         return text.read_text(source, script, options)
     if delimiter := find_delimiter(source, named_as_table):
-        return _table(read_delimited(source, delimiter, options), "csv", source.path, options)
+        grid = read_large_csv(source, delimiter, options) or read_row_by_row(source, delimiter)
+        return _table(grid, "csv", source.path, options)
     raise NotALog(
         f"{source.path} is neither a table nor a log that archbook knows. For a text log, give a pattern: "
         r"--pattern 'step (?P<step>\d+).*loss (?P<loss>\S+)'."

@@ -98,6 +98,8 @@ def _read_document(document: Any, path: Path, options: Options) -> Log:
     if _POSITION in log.table and log.step_column in (None, *settings):
         note = "The lists have no steps beside them, so each value's position, from 0, is its step."
         log = replace(log, step_column=_POSITION, notes=(*log.notes, note))
+    else:
+        settings.add(_POSITION)
     return replace(log, attributes=tuple(name for name in log.table.columns if name in settings))
 
 

@@ -19,10 +19,10 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _SPACED_FIELD = re.compile(rf"(?:^|[,|(]) *([A-Za-z][\w/ ]{{0,60}}?):? +({_NUMBER}%?)(?![\d.])")
 _COLON_FIELD = re.compile(rf"(?<!\S)([A-Za-z][\w/]*): ?({_NUMBER}%?)")
 
-_NANOGPT = re.compile(rf"\b(?:iter|step) (\d+): ((?:train )?loss {_NUMBER}(?:,.*)?)$")
+_NANOGPT = re.compile(rf"\b(?:iter|step) (\d+): ((?:train )?loss +{_NUMBER}(?:,.*)?)$")
 _MODDED = re.compile(r"\bstep: ?(\d+)/\d+ +(\w+: ?[-\dni].*)")
 _LLMC_FILE = re.compile(r"^s:(\d+) +((?:trl|tel|eval):.*)")
-_LLMC_STEP = re.compile(rf"\bstep +(\d+)(/\d+)?(?: \||:) ((?:train )?loss {_NUMBER}(?: [(|].*))")
+_LLMC_STEP = re.compile(rf"\bstep +(\d+)(/\d+)?(?: \||:) ((?:train )?loss +{_NUMBER}(?: [(|].*))")
 _LLMC_EVALUATION = re.compile(rf"\b(val loss|HellaSwag)(?: |: \d+/\d+ = )({_NUMBER})$")
 _LLMC_START = re.compile(r"^\| Parameter |^num_parameters: ")
 _LLMC_UNITS = {

@@ -1,0 +1,205 @@
+import csv
+import io
+import json
+import math
+from decimal import Decimal
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from archbook.errors import InputError
+from archbook.logs import csv_text, formats, read
+from archbook.logs.describe import describe
+from archbook.logs.long import read_long
+from archbook.logs.numbers import parse_numbers, stray_text
+from archbook.logs.points import widen
+
+NAMES = st.text('abz019 .,;"=+-@%é', min_size=1).filter(lambda name: name == name.strip())
+ROWS = st.lists(st.tuples(NAMES, st.integers(0, 10**9), st.none() | st.floats()), min_size=1, max_size=12)
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return tmp_path_factory.mktemp("properties") / "run.csv"
+
+
+def as_points(rows):
+    return [
+        (run, "loss", step, "nan" if math.isnan(loss) else loss)
+        for run, step, loss in rows
+        if loss is not None
+    ]
+
+
+@given(
+    rows=ROWS,
+    dialect=st.sampled_from([",.", "\t.", ";.", ";,", "\t,"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    end=st.sampled_from(["\n", "\r\n"]),
+    title=st.booleans(),
+)
+def test_any_table_survives_any_way_of_saving_it(path, points, rows, dialect, encoding, end, title):
+    delimiter, mark = dialect
+    with path.open("w", encoding=encoding, newline="") as file:
+        writer = csv.writer(file, delimiter=delimiter, lineterminator=end)
+        writer.writerows([["Our runs"], []] * title + [["run", "step", "loss"]])
+        writer.writerows(
+            (run, step, "" if loss is None else repr(loss).replace(".", mark)) for run, step, loss in rows
+        )
+    assert points(path, decimal=mark) == as_points(rows)
+
+
+@given(rows=ROWS)
+def test_json_lines_keep_every_value(path, points, rows):
+    lines = (json.dumps({"run": run, "step": step, "loss": loss}) + "\n" for run, step, loss in rows)
+    path.write_text("".join(lines))
+    assert points(path) == as_points(rows)
+
+
+@given(names=st.lists(NAMES, min_size=1, max_size=8), value=st.floats(allow_nan=False))
+def test_csv_text_holds_no_formula_and_reads_back_exactly(path, points, names, value):
+    text = csv_text(pd.DataFrame({"run": names, "value": value}))
+    assert not any(row[0].startswith(tuple("=+-@")) for row in csv.reader(io.StringIO(text)))
+    path.write_text(text, encoding="utf-8")
+    assert points(path) == [(name, "value", None, value) for name in names]
+
+
+@given(number=st.decimals(-999, 999, places=2), suffix=st.sampled_from(["", "k", "M", "B", "T", "%", " %"]))
+def test_a_suffix_scales_a_number_exactly(number, suffix):
+    scale = {"k": 10**3, "M": 10**6, "B": 10**9, "T": 10**12}.get(suffix, 1)
+    assert parse_numbers(pd.Series([f"{number}{suffix}"])).tolist() == [float(number * Decimal(scale))]
+
+
+def test_blank_cells_and_stray_text_are_told_apart():
+    cells = pd.Series(["1", "", None, "NA", "nan", "True", "1.2.3", "0x10"], dtype=object)
+    assert parse_numbers(cells).isna().tolist() == [False, True, True, True, False, False, True, True]
+    assert stray_text(cells).tolist() == ["1.2.3", "0x10"]
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 3)), max_size=30))
+def test_widening_keeps_each_metric_s_points_in_order(logged):
+    steps = pd.DataFrame({"step": pd.array([step for _, step in logged], "Float64")})
+    metrics = pd.Categorical([metric for metric, _ in logged])
+    table = widen(steps, ["step"], metrics, np.arange(len(logged), dtype=float), Path("run"))
+    for name in metrics.categories:
+        expected = [[step, place] for place, (metric, step) in enumerate(logged) if metric == name]
+        assert table[["step", name]].dropna().to_numpy().tolist() == expected
+
+
+ODD_LINES = [
+    "",
+    ",,",
+    "run,step,loss",
+    "a,5,nan",
+    "a,5,",
+    "a,5,NA",
+    "a,5",
+    "a,1k,3",
+    "a,5,oops",
+    '"a,b",5,1',
+    "# x",
+]
+
+
+@settings(max_examples=40)
+@given(
+    odd=st.lists(st.sampled_from(ODD_LINES), max_size=2),
+    last=st.sampled_from(["", "a,9", "a,9,2.", "a,9,2.5", "Total,9,9\n"]),
+    european=st.booleans(),
+)
+def test_a_large_file_reads_as_it_would_row_by_row(path, odd, last, european):
+    lines = [
+        "A title",
+        "run,step,loss",
+        *(f"a,{step},{step / 7}" for step in range(300)),
+        *odd,
+        "b,1,0.5",
+        last,
+    ]
+    path.write_text("\n".join(lines).translate(str.maketrans(",.", ";,") if european else {}))
+    with mock.patch("archbook.logs.source.SAMPLE_BYTES", 2000):
+        (quick,) = read(path)
+        with mock.patch.object(formats, "read_large_csv", return_value=None):
+            (slow,) = read(path)
+    assert csv_text(quick.table) == csv_text(slow.table)
+    assert list(map(str, quick.table.dtypes)) == list(map(str, slow.table.dtypes))
+    assert len(quick.notes) == len(slow.notes)
+
+
+def test_a_large_clean_file_is_not_read_row_by_row(path):
+    path.write_text("variant,step,loss\n" + "".join(f"1.10,{step},2.5\n" for step in range(30_000)))
+    with mock.patch.object(formats, "read_row_by_row", side_effect=AssertionError):
+        (log,) = read(path)
+    assert log.table.iloc[-1].tolist() == ["1.10", 29_999, 2.5]
+
+
+KEYS = st.sampled_from(
+    [
+        "step",
+        "run",
+        "loss",
+        "0",
+        "",
+        "metric",
+        "value",
+        "results",
+        "versions",
+        "log_history",
+        "datasetColl",
+        "data",
+        "columns",
+        "time",
+    ]
+)
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers(0, 9) | st.sampled_from(["a", "", "1,5", "\ud800"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=4),
+    max_leaves=12,
+)
+CELLS = [
+    "step",
+    "Step",
+    "run",
+    "Name",
+    "state",
+    "metric",
+    "value",
+    "X",
+    "Y",
+    "a - b",
+    "a - b__MIN",
+    "time",
+    "",
+    "1",
+    "2,5",
+    "nan",
+    "5%",
+    '"',
+    "#",
+    "config",
+    "summary",
+    "{}",
+]
+TABLES = st.builds(
+    lambda rows, delimiter: "\n".join(map(delimiter.join, rows)),
+    st.integers(1, 4).flatmap(
+        lambda width: st.lists(st.lists(st.sampled_from(CELLS), min_size=width, max_size=width), max_size=5)
+    ),
+    st.sampled_from(",;\t "),
+)
+
+
+@settings(max_examples=300)
+@given(content=(TABLES | JSON.map(json.dumps)).map(str.encode) | st.binary(max_size=40))
+def test_any_file_is_read_or_refused_by_name(path, content):
+    path.write_bytes(content)
+    try:
+        said = describe(read_long(path))
+    except InputError as error:
+        said = str(error)
+    assert path.name in said
