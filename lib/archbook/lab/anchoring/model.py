@@ -14,7 +14,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
 from archbook.errors import InputError
 from archbook.lab.anchoring import reference
 from archbook.lab.anchoring.packed import Continuation, PackedSequences, UnsupportedModelError
-from archbook.lab.anchoring.prompts import Prompter
+from archbook.lab.anchoring.prompts import MAX_QUESTION_TOKENS, Prompter
 from archbook.lab.anchoring.questions import summarise
 
 _TOLERANCE = {torch.float32: 1e-3, torch.bfloat16: 0.1}
@@ -103,6 +103,10 @@ def load_model(source: ModelSource, revision: str, device: str, dtype: str) -> L
 
 def check_packed_path(network: PreTrainedModel, tokens: tuple[int, ...]) -> None:
     """Compare two packed sequences, one with a knockout, against the model's ordinary forward pass."""
+    config, longest = network.config.get_text_config(), len(tokens) + 2 * MAX_QUESTION_TOKENS
+    for setting, what in (("sliding_window", "attention window"), ("max_position_embeddings", "context")):
+        if (getattr(config, setting, None) or longest) < longest:
+            raise UnsupportedModelError(f"its {what} is shorter than a prompt may be")
     prefix, own, blocked = tokens[:8], tokens[8:20], (3, 7)
     sequences = PackedSequences(network, prefix, rows=2, length=len(own))
     found, _ = sequences.run([Continuation(0, 0, own[:5]), Continuation(1, 0, own, blocked)])

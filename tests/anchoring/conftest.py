@@ -1,0 +1,57 @@
+from importlib.util import find_spec
+
+import pytest
+
+LAB_IS_INSTALLED = all(map(find_spec, ("torch", "transformers", "sklearn")))
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+# These import the lab's packages as they load; test_questions.py reports that they are missing.
+collect_ignore = (
+    [] if LAB_IS_INSTALLED else ["test_knockout.py", "test_models.py", "test_probes.py", "test_run.py"]
+)
+
+
+@pytest.fixture(scope="session")
+def lab(need):
+    need(LAB_IS_INSTALLED, "needs archbook[lab]")
+
+
+@pytest.fixture(scope="session")
+def hub_model(lab, need):
+    """The source and revision of a model on the hub."""
+    from archbook.errors import InputError
+    from archbook.lab.anchoring.model import ModelSource
+
+    def find(name=SMOL):
+        try:
+            return ModelSource(name), ModelSource(name).find_revision()
+        except InputError as error:
+            return need(False, f"needs {name} from the Hugging Face hub: {error}")
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def tokenizer(hub_model):
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained(hub_model()[0].location)
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tokenizer, tmp_path_factory):
+    """Save a small random model of some architecture, and give its folder."""
+    import torch
+    from transformers import AutoConfig, AutoModelForCausalLM
+
+    def save(architecture, builder=AutoModelForCausalLM, **settings):
+        shape = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
+        tokens = {"vocab_size": len(tokenizer), "bos_token_id": 1, "eos_token_id": 2, "pad_token_id": 2}
+        config = AutoConfig.for_model(architecture, **shape | tokens | {"initializer_range": 0.3} | settings)
+        folder = tmp_path_factory.mktemp("models") / f"tiny-{architecture}"
+        torch.manual_seed(0)
+        builder.from_config(config).save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+        return folder
+
+    return save
