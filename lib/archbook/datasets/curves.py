@@ -34,7 +34,7 @@ class Curves:
     """The sheet's row for each of ours, where several columns were stacked as slices."""
     _remarks: dict[str, list[str]] = field(default_factory=dict)
 
-    def tidy(self, notes: list[str], *, last_only: bool) -> np.ndarray | None:
+    def tidy(self, notes: list[str]) -> np.ndarray | None:
         """The rows to keep, curve by curve and in order; None where that is how they stand."""
         codes = group_codes(list(self.keys.values()), len(self.values))
         starts = np.append(0, np.flatnonzero(codes[1:] != codes[:-1]) + 1)
@@ -47,13 +47,13 @@ class Curves:
         if order is not None:
             runs, progress = runs[order], progress[order]
         upset = (codes[1:] == codes[:-1]) & ((progress[1:] <= progress[:-1]) | (runs[1:] != runs[:-1]))
-        if not upset.any() and not last_only:
+        if not upset.any():
             return order
         curves = np.split(np.arange(len(codes)) if order is None else order, starts[1:])
         for curve in np.unique(np.searchsorted(starts, np.flatnonzero(upset), side="right") - 1):
             curves[curve] = self._settle(curves[curve])
         notes += [f"{rule}: {listed(cases, 50)}." for rule, cases in self._remarks.items()]
-        return np.concatenate([rows[-1:] if last_only else rows for rows in curves])
+        return np.concatenate(curves)
 
     def _of_rows(self, column: str, rows: np.ndarray | None = None) -> Cells:
         if self.rows is not None:

@@ -28,7 +28,7 @@ def guess_run_names(sheet: Sheet, spec: TableSpec, schema: TableSchema, notes: l
         column.name
         for column in schema.columns
         if column.name in ("variant", "size", "seed")
-        and not (found.has(column.name) or column.name in spec.columns or _named_like(column, sheet))
+        and not (found.has(column.name) or column.name in spec.columns or _choices(column, sheet, spec))
     ]
     names = sheet[RUN].as_text().used()
     if "variant" not in missing or len(names) < 2:
@@ -62,7 +62,7 @@ def guess_columns(
         if not column.required and _only_feeds_others(column, found, schema):
             continue
         taken = _taken(found, schema, column)
-        choices = [name for name in _named_like(column, sheet) if name not in taken]
+        choices = [name for name in _choices(column, sheet, spec) if name not in taken]
         if column.name == schema.value:
             choices = _results(column, sheet, choices, taken | clocks)
         if len(choices) > 1:
@@ -140,6 +140,22 @@ def _only_feeds_others(column: Column, found: Columns, schema: TableSchema) -> b
     """Whether it serves only to work out columns that are already there."""
     fed = [c.name for c in schema.columns if any(column.name in Formula(f).names for f in c.formulas)]
     return bool(fed) and all(map(found.has, fed)) and len(_named_like(column, found.sheet)) > 1
+
+
+def _choices(column: Column, sheet: Sheet, spec: TableSpec) -> list[str]:
+    """Variants differ from each other, and one of them is the baseline."""
+    named = _named_like(column, sheet)
+    if column.name != "variant" or not isinstance(spec, DatasetSpec) or spec.law:
+        return named
+
+    def holding_baseline(names: list[str]) -> list[str]:
+        texts = {name: cells for name in names if isinstance(cells := sheet[name], Text)}
+        return [name for name, text in texts.items() if spec.baseline in text.names and len(text.names) > 1]
+
+    varied = [name for name in named if len(sheet[name].as_text().names) > 1]
+    if spec.baseline is None or spec.baseline in sheet[RUN].as_text().names:
+        return holding_baseline(varied) if spec.baseline else varied
+    return holding_baseline(varied) or holding_baseline(sheet.names) or varied
 
 
 def _named_like(column: Column, sheet: Sheet) -> list[str]:

@@ -1,42 +1,25 @@
 """From the files' rows to one table under a study's column names."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from archbook.datasets.arithmetic import Formula
-from archbook.datasets.cells import Cells, Numbers, Text, constant, group_codes, stacked
-from archbook.datasets.columns import LABEL_FIELD, Columns
-from archbook.datasets.curves import Curves, SeparateRuns, curve_name
+from archbook.datasets.cells import Cells, Text, constant, group_codes, stacked
+from archbook.datasets.columns import Columns
+from archbook.datasets.curves import curve_name
 from archbook.datasets.dataset import TableSchema
 from archbook.datasets.filters import described, matching_rows, values_in
 from archbook.datasets.guessing import missing_column
+from archbook.datasets.ordering import Rows, as_curves
 from archbook.datasets.sheet import RUN, STEP, Sheet
 from archbook.datasets.slices import measured_columns, slice_column
 from archbook.datasets.spec import TableSpec
-from archbook.datasets.wording import counted, listed, mend, number, quoted
+from archbook.datasets.wording import counted, listed, mend, quoted
 from archbook.errors import InputError
 
 NO_LABEL = "(blank)"
-
-
-@dataclass(frozen=True)
-class _Rows:
-    """Our columns, and the row of the sheet that each row came from, where those differ."""
-
-    cells: dict[str, Cells]
-    origin: np.ndarray | None = None
-
-    def take(self, rows: np.ndarray) -> "_Rows":
-        if self.origin is not None:
-            origin = self.origin[rows]
-        else:
-            origin = np.flatnonzero(rows) if rows.dtype == bool else rows
-        return _Rows({name: cells.take(rows) for name, cells in self.cells.items()}, origin)
-
-    def __len__(self) -> int:
-        return len(next(iter(self.cells.values())).blank)
 
 
 def build_table(
@@ -50,7 +33,7 @@ def build_table(
     found = _filtered(_with_values(found, schema, slices, sparse, notes), notes)
     rows = _without_blanks(_our_columns(found, schema, slices), found, schema, notes)
     if schema.value in rows.cells and schema.curve:
-        rows = _as_curves(rows, found, schema, notes)
+        rows = as_curves(rows, found, schema, notes)
     return pd.DataFrame(
         {
             column.name: cells.as_categorical() if isinstance(cells, Text) else cells.values
@@ -129,7 +112,7 @@ def _filtered(found: Columns, notes: list[str]) -> Columns:
     return replace(found, sheet=found.sheet.keep(kept))
 
 
-def _our_columns(found: Columns, schema: TableSchema, slices: dict[str, str]) -> _Rows:
+def _our_columns(found: Columns, schema: TableSchema, slices: dict[str, str]) -> Rows:
     ours: dict[str, Cells] = {}
     for column in schema.columns:
         if found.has(column.name) and not (slices and column.name == schema.value):
@@ -150,10 +133,10 @@ def _our_columns(found: Columns, schema: TableSchema, slices: dict[str, str]) ->
             raise missing_column(column, found)
     if not ours:
         raise missing_column(schema.columns[0], found)
-    return _stacked_slices(_Rows(ours), found, schema, slices) if slices else _Rows(ours)
+    return _stacked_slices(Rows(ours), found, schema, slices) if slices else Rows(ours)
 
 
-def _stacked_slices(rows: _Rows, found: Columns, schema: TableSchema, slices: dict[str, str]) -> _Rows:
+def _stacked_slices(rows: Rows, found: Columns, schema: TableSchema, slices: dict[str, str]) -> Rows:
     value, label = str(schema.value), str(slice_column(schema))
     if label in rows.cells:
         raise InputError(
@@ -172,7 +155,7 @@ def _stacked_slices(rows: _Rows, found: Columns, schema: TableSchema, slices: di
     return rows
 
 
-def _without_blanks(rows: _Rows, found: Columns, schema: TableSchema, notes: list[str]) -> _Rows:
+def _without_blanks(rows: Rows, found: Columns, schema: TableSchema, notes: list[str]) -> Rows:
     for column in schema.columns:
         cells = rows.cells.get(column.name)
         if cells is None:
@@ -195,64 +178,3 @@ def _without_blanks(rows: _Rows, found: Columns, schema: TableSchema, notes: lis
             codes = np.where(blank, len(cells.names), cells.codes)
             rows.cells[column.name] = Text.of([*cells.names, NO_LABEL], codes)
     return rows
-
-
-def _as_curves(rows: _Rows, found: Columns, schema: TableSchema, notes: list[str]) -> _Rows:
-    def logged(column: str) -> Cells:
-        return found.sheet[column] if rows.origin is None else found.sheet[column].take(rows.origin)
-
-    keys = {name: rows.cells[name] for name in schema.curve if name in rows.cells}
-    own = rows.cells.get(schema.progress or "")
-    progress = (
-        np.nan_to_num(own.values, nan=-np.inf) if isinstance(own, Numbers) and own.blank.any() else None
-    )
-    if progress is None:
-        progress = own.values if isinstance(own, Numbers) else np.zeros(len(rows))
-    # Where the study's own axis stands still along a log, its steps tell which row is the run's last.
-    last_only = False
-    if STEP in found.sheet and schema.progress != "step" and _stands_still(progress, keys):
-        steps = logged(STEP).as_numbers().values
-        if not np.isnan(steps).any():
-            progress, last_only = steps, True
-    values = rows.cells[str(schema.value)].as_numbers().values
-    curves = Curves(found.sheet, keys, values, progress, _spare_columns(found, schema), rows.origin)
-    try:
-        order = curves.tidy(notes, last_only=last_only)
-    except SeparateRuns as collision:
-        if "seed" in keys or "seed" not in schema.curve:
-            raise
-        if collision.named:
-            rows.cells["seed"] = logged(RUN)
-        else:
-            codes = group_codes([*keys.values(), Numbers(progress, np.isnan(progress))], len(rows))
-            turns = pd.Series(codes).groupby(codes).cumcount().to_numpy() + 1.0
-            rows.cells["seed"] = Numbers(turns, np.isnan(turns)).as_text()
-        notes.append(
-            "No column gives the seed, so runs that share every other label were taken as seeds. "
-            "If they differ in more than that, the intervals do not hold."
-        )
-        return _as_curves(rows, found, schema, notes)
-    if order is None:
-        return rows
-    if last_only and len(order) < len(rows):
-        ends = listed(map(number, np.unique(progress[order])))
-        notes.append(f"Each run's result is its last row, at step {ends}; earlier rows are not shown.")
-    return rows.take(order)
-
-
-def _stands_still(progress: np.ndarray, keys: dict[str, Cells]) -> bool:
-    for count in (1000, len(progress)):
-        head = np.arange(min(count, len(progress)))
-        codes = group_codes([cells.take(head) for cells in keys.values()], len(head))
-        if pd.Series(progress[head]).groupby(codes).nunique().max() > 1:
-            return False
-    return True
-
-
-def _spare_columns(found: Columns, schema: TableSchema) -> list[str]:
-    used: list[str] = []
-    for column in schema.columns:
-        theirs = found.spec.columns.get(column.name, column.name) or column.name
-        used += theirs if isinstance(theirs, list) else [theirs, *LABEL_FIELD.findall(theirs)]
-    taken = {found.sheet.find(name) for name in (*used, *measured_columns(found, schema).values())}
-    return [name for name in found.sheet.names if name not in taken]
