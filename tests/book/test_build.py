@@ -60,6 +60,8 @@ def test_an_authors_own_pages_and_settings(toy, tmp_path):
     toy.notebook("notes/saved.ipynb", "# Saved", ("raise SystemError",))
     code = "import sys, near, beside; print(near.WORD, beside.WORD); open('ran', 'w').write(sys.executable)"
     toy.notebook("notes/own.ipynb", "# Own", (code,), kernelspec={"name": "gone", "display_name": "Gone"})
+    chart = "import altair as alt; alt.Chart(alt.sequence(0, 9)).mark_line().encode(x='data:Q', y='data:Q')"
+    toy.notebook("notes/chart.ipynb", "# Chart", (chart,))
     toy.write("kernels/python3/kernel.json", json.dumps({"argv": ["false"], "display_name": "Broken"}))
     toy.chapter(("print('with' + 'speed')", "needs-speed"), ("print('with' + 'laws')", "needs-laws"))
     title = "</script><b>x</b> *y* $z$ {{t}} [a](b)"
@@ -67,7 +69,7 @@ def test_an_authors_own_pages_and_settings(toy, tmp_path):
 
     ran = toy.build(env={"JUPYTER_PATH": str(toy.root)})
 
-    assert set(ran) == {"toy/a", "toy/b", "toy/v1.5 é", "notes/own", "notes/text"}
+    assert set(ran) == {"toy/a", "toy/b", "toy/v1.5 é", "notes/chart", "notes/own", "notes/text"}
     assert "note: Row 3 was left out." in toy.said
     assert (toy.root / "ran").read_text() == sys.executable
     intro, odd = toy.page("intro"), toy.page("toy/v1.5 é")
@@ -76,6 +78,8 @@ def test_an_authors_own_pages_and_settings(toy, tmp_path):
     assert "intro.html" in toy.page("index")
     assert not (toy.html / "README.html").exists()
     assert "root chapters" in toy.page("notes/own")
+    assert "cdn." not in toy.page("notes/chart")
+    assert "mark-line" in next(toy.html.glob("_images/*.svg")).read_text()
     assert "answer 42" in toy.page("notes/text")
     assert "SystemError" in toy.page("notes/saved")
     assert "<h1>&lt;/script&gt;&lt;b&gt;x&lt;/b&gt; *y* $z$ {{t}} [a](b)" in odd

@@ -28,6 +28,14 @@ def test_a_chapter_without_datasets_leaves_no_empty_list(unbuilt):
     assert contents(unbuilt).toc == {"root": "index", "parts": [{"chapters": [{"file": "notes/about"}]}]}
 
 
+def test_a_linked_folder_is_a_dataset_and_a_loop_of_links_ends(unbuilt):
+    (unbuilt.root / "data/toy/c").symlink_to("a")
+    (unbuilt.root / "data/toy/b/loop").symlink_to("..")
+    assert [page.dataset for page in contents(unbuilt).pages if page.dataset] == [
+        f"data/toy/{n}" for n in "abc"
+    ]
+
+
 def test_a_folder_without_dataset_yml_is_named(unbuilt):
     unbuilt.write("data/toy/forgotten/runs.csv", "1")
     contents(unbuilt, warnings := [])

@@ -40,7 +40,7 @@ def execute_page(book: Book, page: Page, cell_timeout_s: int | None) -> tuple[No
     logging.disable(logging.CRITICAL)  # every failure is raised as well, and reported once
     scratch = Path(tempfile.mkdtemp(prefix="archbook-"))
     processes.before_leaving(lambda: shutil.rmtree(scratch, ignore_errors=True))
-    started: list[dict[str, Any]] = []
+    started: dict[int, dict[str, Any]] = {}
     try:
         executed = papermill.execute_notebook(
             nbformat.from_dict(page.notebook),
@@ -49,16 +49,17 @@ def execute_page(book: Book, page: Page, cell_timeout_s: int | None) -> tuple[No
             progress_bar=False,
             execution_timeout=cell_timeout_s,
             km=_Kernel(book.root, scratch),
-            on_cell_execute=lambda cell, cell_index: started.append(cell),
+            on_cell_execute=lambda cell, cell_index: started.update({cell_index: cell}),
+            iopub_timeout=60,  # the default, 4 s, is too short on a busy machine
         )
     except PapermillExecutionError as error:
-        raise _cell_error(book, page, started[-1], error) from None
+        raise _cell_error(book, page, started[error.cell_index], error) from None
     except CellTimeoutError:
         cause = f"it ran for over {cell_timeout_s} s. Raise `execute.timeout` in _config.yml to allow more."
-        raise BuildError(_failure(page, started[-1], cause)) from None
+        raise BuildError(_failure(page, started[max(started)], cause)) from None
     except DeadKernelError:
         raise BuildError(
-            _failure(page, started[-1], "the kernel died, perhaps for want of memory.")
+            _failure(page, started[max(started)], "the kernel died, perhaps for want of memory.")
         ) from None
     except RuntimeError as error:
         if started:
@@ -67,7 +68,9 @@ def execute_page(book: Book, page: Page, cell_timeout_s: int | None) -> tuple[No
         raise BuildError(f"{page.docname} failed: its kernel did not start: {error}\n{output}") from None
 
     if any(cell.get("execution_count") is None for cell in executed.cells if _must_run(cell)):
-        raise BuildError(_failure(page, started[-1], "it called exit(), so the page is unfinished."))
+        raise BuildError(
+            _failure(page, started[max(started)], "it called exit(), so the page is unfinished.")
+        )
     read = dict(map(json.loads, (scratch / kernel.INPUTS_LOG).read_text().splitlines()))
     modules = [key.removeprefix("file:") for key in read if re.fullmatch(r"file:.*\.py", key)]
     folders = [name for name in kernel.HELPER_FOLDERS if any(m.startswith(f"{name}/") for m in modules)]

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 from ipykernel.kernelapp import IPKernelApp
 
@@ -32,6 +33,8 @@ def run_kernel(root: Path, scratch: Path, parent: int) -> None:
             "--InteractiveShellApp.ignore_cwd=True",
         ]
     )
+    shown_by = app.shell.display_formatter.mimebundle_formatter
+    shown_by.for_type_by_name("altair.vegalite.v6.api", "TopLevelMixin", _draw_chart)
     helpers = [str(root), *(str(root / name) for name in HELPER_FOLDERS)]
     sys.path[:] = [entry for entry in sys.path if entry not in helpers]
     # As in JupyterLab, a book's modules come after the standard library and before installed packages.
@@ -44,6 +47,18 @@ def run_kernel(root: Path, scratch: Path, parent: int) -> None:
         tracker.start()
         tracker.watch_missing_modules(helpers)
         app.start()
+
+
+def _draw_chart(chart: Any) -> Any:
+    """Altair's default would have an author's own chart fetch its scripts from the network."""
+    import altair as alt
+
+    from archbook.web.svg import draw
+
+    if alt.renderers.active != "default":
+        return chart._repr_mimebundle_()
+    with alt.data_transformers.disable_max_rows():
+        return {"image/svg+xml": draw(chart.to_dict(), "chart")}
 
 
 if __name__ == "__main__":

@@ -119,14 +119,17 @@ def is_clutter(name: str) -> bool:
     return name.startswith(".") or name.endswith("~") or name in {BUILD, "__pycache__", "node_modules"}
 
 
-def walk_files(folder: Path) -> Iterator[Path]:
-    """An author's files under a folder, in order, following each link once."""
-    seen = set()
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        seen.add(os.path.realpath(parent))
-        folders[:] = sorted(
-            name
-            for name in folders
-            if not is_clutter(name) and os.path.realpath(Path(parent, name)) not in seen
-        )
-        yield from (Path(parent, name) for name in sorted(files) if not is_clutter(name))
+def is_environment(folder: Path) -> bool:
+    return os.path.exists(folder / "pyvenv.cfg")  # noqa: PTH110 (the folder may be unreadable)
+
+
+def walk_files(folder: Path, above: tuple[str, ...] = ()) -> Iterator[Path]:
+    """An author's files under a folder, in order. Links are followed, but not round a loop."""
+    real = os.path.realpath(folder)
+    if real in above or is_environment(folder):
+        return
+    _, folders, files = next(os.walk(folder), ("", [], []))
+    yield from (folder / name for name in sorted(files) if not is_clutter(name))
+    for name in sorted(folders):
+        if not is_clutter(name):
+            yield from walk_files(folder / name, (*above, real))

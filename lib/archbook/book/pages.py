@@ -1,11 +1,12 @@
 """Bring every executed page up to date, several at a time, running only those whose inputs changed."""
 
 import json
-import os
+import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from archbook.book import notebooks
 from archbook.book.contents import Page
@@ -16,8 +17,6 @@ from archbook.book.notebooks import Notebook, Record
 from archbook.book.processes import Child, first_finished
 from archbook.book.progress import Progress
 from archbook.errors import BuildError
-
-LIBRARY_MODULES = ("archbook.api", "archbook.report", "archbook.openings")
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class Pages:
         self.done: dict[str, Executed] = {}
         self.ran = 0
 
-    def update(self, *, force: bool, jobs: int, before_work: Any) -> dict[str, Executed]:
+    def update(self, *, force: bool, jobs: int, before_work: Callable[[], object]) -> dict[str, Executed]:
         """Every page's execution, in the book's order. The first failure stops the others."""
         waiting = sorted(self.pages, key=lambda page: page.summary is not None)
         running: dict[Child, _Job] = {}
@@ -121,10 +120,16 @@ class Pages:
         self.done[page.docname] = Executed(notebook_path, entry["digest"], entry["record"], entry["read"])
         return None
 
+    @cached_property
+    def _preload(self) -> list[str]:
+        code = (cell["source"] for page in self.pages if page.notebook for cell in page.notebook["cells"])
+        uses_library = any(re.search(r"(from|import) archbook", source) for source in code)
+        return (
+            ["archbook.book.warm", "archbook.book.warm_library"] if uses_library else ["archbook.book.warm"]
+        )
+
     def _start(self, page: Page) -> Child:
-        if any("archbook" in cell["source"] for cell in page.notebook["cells"]) if page.notebook else False:
-            os.environ["ARCHBOOK_PRELOAD"] = " ".join(LIBRARY_MODULES)
-        child = Child(f"page {page.docname}", "archbook.book.execute:execute_page", ["archbook.book.warm"])
+        child = Child(f"page {page.docname}", "archbook.book.execute:execute_page", self._preload)
         child.start(self.book, page, self.settings.cell_timeout_s)
         return child
 

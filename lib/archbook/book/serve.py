@@ -2,11 +2,11 @@
 
 import html
 import io
-import os
 import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -14,11 +14,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-import watchfiles
-
 from archbook.book.files import recall
-from archbook.book.inputs import Fingerprints, Inputs
-from archbook.book.layout import Book, is_clutter
+from archbook.book.inputs import Fingerprints
+from archbook.book.layout import Book, walk_files
 from archbook.errors import InputError
 
 DEFAULT_PORT = 8000
@@ -49,7 +47,7 @@ class _Preview:
         self.error: str | None = None
         self.shown: object = None
         self.version = str(time.time_ns())
-        self.outside: Inputs = {}
+        self.outside: set[Path] = set()
 
     def rebuild(self) -> None:
         lines: list[str] = []
@@ -63,21 +61,19 @@ class _Preview:
         shown = (self.error, self.fingerprints.folder(self.book.html))
         if shown != self.shown:
             self.shown, self.version = shown, str(time.time_ns())
-        self.outside = self._inputs_outside_the_book()
-
-    def changed_outside(self) -> bool:
-        before, self.outside = self.outside, self.fingerprints.again(self.outside)
-        return self.outside != before
-
-    def _inputs_outside_the_book(self) -> Inputs:
-        """The watcher sees only the book's folder, so these are polled."""
         entries = [recall(path) for path in self.book.cache.glob("pages/**/*.json")]
         keys = {key for entry in entries for part in ("declared", "read") for key in entry.get(part, {})}
-        paths = {
-            key: self.book.root / key.split(":", 1)[1] for key in keys if key.startswith(("file:", "list:"))
-        }
-        outside = [key for key, path in paths.items() if not path.resolve().is_relative_to(self.book.root)]
-        return {key: self.outside.get(key) or self.fingerprints.of(key) for key in outside}
+        paths = {self.book.root / key.split(":", 1)[1] for key in keys if key.startswith(("file:", "list:"))}
+        self.outside = {path for path in paths if not path.is_relative_to(self.book.root)}
+
+    def stamps(self) -> dict[Path, tuple[int, ...]]:
+        """Polled, as a cluster's network file system sends no notice of what another machine writes."""
+        stamps = {}
+        for path in (*walk_files(self.book.root), *self.outside):
+            with suppress(OSError):
+                status = path.stat()
+                stamps[path] = (status.st_ctime_ns, status.st_mtime_ns, status.st_size)
+        return stamps
 
 
 class _Handler(SimpleHTTPRequestHandler):
@@ -133,21 +129,14 @@ def serve(book: Book, *, port: int | None = None, jobs: int | None = None) -> No
         threading.Thread(target=server.serve_forever, daemon=True).start()
         print(f"http://127.0.0.1:{server.server_port}/", flush=True)
         print("Rebuilding whenever a file changes. Press Ctrl-C to stop.", file=sys.stderr)
-        watcher = watchfiles.watch(
-            book.root,
-            watch_filter=lambda _, path: not any(map(is_clutter, _parts_from(book, path))),
-            rust_timeout=500,
-            yield_on_timeout=True,
-            ignore_permission_denied=True,
-        )
-        # The first build waits for the watcher, so that an edit made during it is not lost.
-        for turn, changes in enumerate(watcher):
-            if preview.changed_outside() or changes or turn == 0:
+        built_from = None
+        while True:
+            began = time.monotonic()
+            if (stamps := preview.stamps()) != built_from:
+                built_from = stamps  # from before the build, so that an edit made during it is not lost
                 preview.rebuild()
-
-
-def _parts_from(book: Book, path: str) -> tuple[str, ...]:
-    return Path(path.removeprefix(f"{book.root}{os.sep}")).parts
+            else:
+                time.sleep(max(0.2, 10 * (time.monotonic() - began)))  # a large book costs a tenth of a core
 
 
 def _listen(preview: _Preview, port: int | None) -> _Server:

@@ -1,7 +1,6 @@
 """Assemble a new site beside the old one, check it, and only then put it in the old one's place."""
 
 import json
-import os
 import shutil
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from archbook.book.contents import Contents, Page
 from archbook.book.files import replace_folder
 from archbook.book.findings import write_findings
 from archbook.book.inputs import Inputs
-from archbook.book.layout import TOC, Book, is_clutter
+from archbook.book.layout import TOC, Book, is_clutter, is_environment
 from archbook.book.pages import Executed
 from archbook.book.render import render
 from archbook.errors import BuildError
@@ -67,8 +66,7 @@ def _mirror(folder: Path, mirror: Path, staged: dict[str, str]) -> None:
     for name, files in deeper.items():
         _mirror(folder / name, mirror / name, files)
     for entry in folder.iterdir() if folder.is_dir() else []:
-        is_environment = os.path.exists(entry / "pyvenv.cfg")  # noqa: PTH110 (the folder may be unreadable)
-        if not (is_clutter(entry.name) or is_environment or (mirror / entry.name).exists()):
+        if not (is_clutter(entry.name) or is_environment(entry) or (mirror / entry.name).exists()):
             _link(entry, mirror / entry.name)
 
 
