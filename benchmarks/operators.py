@@ -7,8 +7,8 @@ Every operator gets the same random inputs, and on a CPU a new process. A time i
 calls after a warm-up, stopping once they have taken three seconds. Forward is timed without gradients;
 backward is the backward pass alone. Peak memory is what one forward and backward pass add to the inputs:
 resident memory on a CPU (Linux and macOS), and PyTorch's allocations on a GPU. Speed-ups are against dense
-attention at the same length, which on a GPU is the flash kernel; the cuDNN kernel is shown too. KDA has no GPU
-kernel of its own, and is timed on the CPU only.
+attention at the same length, which on a GPU is the flash kernel; the cuDNN kernel is shown too.
+KDA has no GPU kernel of its own, and is timed on the CPU only.
 """
 
 import argparse
@@ -103,7 +103,8 @@ def main():
 
     print(", ".join(describe_hardware(options.device).values()))
     print(
-        f"{options.heads} heads of size {options.dim}; MoBA: block {options.block_size}, top-{options.top_k}\n"
+        f"{options.heads} heads of size {options.dim}; MoBA: block {options.block_size}, "
+        f"top-{options.top_k}\n"
     )
     print("| Operator | Tokens | Forward (ms) | Speed-up | Backward (ms) | Speed-up | Peak memory (MB) |")
     print("|---|--:|--:|--:|--:|--:|--:|")

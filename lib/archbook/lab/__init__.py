@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from archbook.errors import InputError
 
 if TYPE_CHECKING:
-    from archbook.lab.operators.kda import kda
     from archbook.lab.mixers import Attention, Mixer
+    from archbook.lab.operators.kda import kda
     from archbook.lab.operators.moba import moba_attention
 
 __all__ = ["Attention", "Mixer", "kda", "moba_attention"]

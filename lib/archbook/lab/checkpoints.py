@@ -5,7 +5,6 @@ an old run, and adding a seed or a variant reuses the runs that are there.
 """
 
 import json
-import pickle
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -100,7 +99,7 @@ def _load(path: Path, read: Callable[[Path], dict[str, Any]]) -> dict[str, Any] 
     try:
         stored = read(path)
         newer = stored["format"] > FORMAT
-    except (OSError, ValueError, RuntimeError, EOFError, LookupError, TypeError, pickle.PickleError) as error:
+    except Exception as error:  # torch.load fails in many ways
         raise InputError(f"{path} is damaged. Delete it, and that one run will start again.") from error
     if newer:
         raise InputError(f"{path} is from a newer archbook (format {stored['format']}). Upgrade archbook.")

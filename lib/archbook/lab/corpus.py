@@ -58,8 +58,8 @@ def load_corpus(paths: Sequence[Path] = ()) -> Corpus:
         say(f"warning: left out {len(files) - len(by_digest)} empty or repeated files of --text")
     if len(by_digest) < 3:
         raise InputError(
-            f"--text: the text is split by file, which needs 3 or more different files, not {len(by_digest)}. "
-            "Cut a single file into pieces first."
+            "--text: the text is split by file, which needs 3 or more different files, not "
+            f"{len(by_digest)}. Cut a single file into pieces first."
         )
     digests = sorted(by_digest)
     texts = [by_digest[digest] for digest in digests]

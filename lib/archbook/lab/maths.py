@@ -38,6 +38,14 @@ class Task:
             found = np.concatenate([found, terms[_is_held_out(terms) == held_out]])
         return np.pad(self._with_names(found[:count]), ((0, 0), (0, 1)), constant_values=self._equals)
 
+    def distinct_problems(
+        self, count: int, steps: int, held_out: bool, generator: np.random.Generator
+    ) -> np.ndarray:
+        found = np.unique(self.problems(4 * count, steps, held_out, generator), axis=0)
+        if len(found) < count:
+            raise ValueError(f"there are too few problems of {steps} steps to draw {count} different ones")
+        return generator.permutation(found)[:count]
+
     def solutions(self, problems: np.ndarray, slips: np.random.Generator | None = None) -> np.ndarray:
         """[count, 2 * steps + 2] tokens. After a slip, the working carries on from the wrong number."""
         start, *operations = problems[:, 1::2].T

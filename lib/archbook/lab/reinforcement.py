@@ -120,9 +120,9 @@ def problem_sets(task: Task, count: int) -> dict[str, tuple[np.ndarray, np.ndarr
     """Problems and their answers. Only the first set is ever trained on."""
     generator = np.random.default_rng([_PROBLEMS])
     sets = {
-        "training": task.problems(count, task.steps, held_out=False, generator=generator),
-        "held-out": task.problems(count, task.steps, held_out=True, generator=generator),
-        "harder": task.problems(count, task.harder_steps, held_out=True, generator=generator),
+        "training": task.distinct_problems(count, task.steps, held_out=False, generator=generator),
+        "held-out": task.distinct_problems(count, task.steps, held_out=True, generator=generator),
+        "harder": task.distinct_problems(count, task.harder_steps, held_out=True, generator=generator),
     }
     return {name: (problems, task.solutions(problems)[:, -1]) for name, problems in sets.items()}
 

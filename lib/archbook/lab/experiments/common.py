@@ -32,8 +32,9 @@ class Search:
 
 def search_rates(sweep: Sweep, runs: Mapping[Key, Run], rates: Sequence[float]) -> Search:
     """Try every rate on every run, and keep for each the one with the lowest tuning loss."""
-    trials = [(key, rate) for key in runs for rate in rates]
-    results = sweep.run("Learning-rate search", [replace(runs[k], learning_rate=rate) for k, rate in trials])
+    trials: list[tuple[Key, float]] = [(key, rate) for key in runs for rate in rates]
+    jobs = [replace(runs[key], learning_rate=rate) for key, rate in trials]
+    results = sweep.run("Learning-rate search", jobs)
     losses = {trial: result["tuning_loss"] for trial, result in zip(trials, results, strict=True)}
     ranked = {trial: loss if math.isfinite(loss) else math.inf for trial, loss in losses.items()}
     best = {key: min((ranked[key, rate], rate) for rate in rates)[1] for key in runs}

@@ -128,27 +128,27 @@ def _describe(settings: Settings, params: dict[str, int], added: list[UserMixer]
         "baseline": "mla",
         "description": (
             f"Each problem is a chain of additions, subtractions and multiplications modulo {task.modulus}. "
-            f"Models are pretrained on worked solutions in which {task.slip_rate:.0%} of the steps are replaced "
-            f"by a random number, then trained by GRPO on {rl.problems:,} problems of {task.steps} steps, with a "
-            f"reward for the right answer. There are {count_of(settings.seeds, 'seed')} an arm, and a seed covers "
-            "pretraining too. Accuracy is that of one sample a problem, at temperature 1. Held-out problems "
-            f"appear in neither stage. The harder ones are also held out, and have {task.harder_steps} steps, "
-            "a length seen in pretraining only."
+            f"Models are pretrained on worked solutions in which {task.slip_rate:.0%} of the steps are "
+            f"replaced by a random number, then trained by GRPO on {rl.problems:,} problems of {task.steps} "
+            f"steps, with a reward for the right answer. There are {count_of(settings.seeds, 'seed')} an "
+            "arm, and a seed covers pretraining too. Accuracy is that of one sample a problem, at "
+            "temperature 1. Held-out problems appear in neither stage. The harder ones are also held out, "
+            f"and have {task.harder_steps} steps, a length seen in pretraining only."
         ),
         "scale": (
             f"{span(params.values())} parameters, pretrained on {short(settings.steps * settings.batch)} "
             f"solutions of at most {settings.context + 1} tokens, then {rl.steps} steps of RL"
         ),
         "caveats": [
-            "RL here mostly teaches a model to stop imitating the slips in its pretraining. It says nothing of "
-            "long reasoning, or of long contexts.",
+            "RL here mostly teaches a model to stop imitating the slips in its pretraining. It says "
+            "nothing of long reasoning, or of long contexts.",
             "The arms have the same depth and width, but not the same number of parameters: "
             + ", ".join(f"{variant} has {count:,}" for variant, count in params.items())
             + ".",
-            "Each arm gets the same search for pretraining's learning rate. The task and RL's learning rate were "
-            "set on the baseline alone, which may favour it.",
-            "Decoding is timed in plain PyTorch on untrained weights. At short lengths it measures the overhead of "
-            "many small operations, and each step copies the attention cache as it extends it.",
+            "Each arm gets the same search for pretraining's learning rate. The task and RL's learning "
+            "rate were set on the baseline alone, which may favour it.",
+            "Decoding is timed in plain PyTorch on untrained weights. At short lengths it measures the "
+            "overhead of many small operations, and each step copies the attention cache as it extends it.",
         ],
         "labels": {
             "mla": "MLA",

@@ -122,18 +122,18 @@ def _describe(settings: Settings, table: pd.DataFrame, tokens: int) -> dict[str,
         "baseline": BASELINE,
         "description": (
             "Byte-level language models that apply their whole stack of layers several times, at "
-            f"{len(settings.sizes)} sizes, against plain ones at those and {len(settings.larger_sizes)} larger "
-            f"sizes, with {count_of(settings.seeds, 'seed')} each. For a given seed, every model reads the same "
-            "bytes in the same order, and each gets the same search for a learning rate. The loss is in nats a "
-            "byte, on files that are held out of training and of that search."
+            f"{len(settings.sizes)} sizes, against plain ones at those and {len(settings.larger_sizes)} "
+            f"larger sizes, with {count_of(settings.seeds, 'seed')} each. For a given seed, every model "
+            "reads the same bytes in the same order, and each gets the same search for a learning rate. "
+            "The loss is in nats a byte, on files that are held out of training and of that search."
         ),
         "scale": (
             f"{span(table['params'])} stored parameters, each model trained on {short(tokens)} bytes "
             f"in a context of {settings.context:,}"
         ),
         "caveats": [
-            "At equal unrolled parameters, a model that reuses its layers is deeper and narrower than the plain "
-            "one, so that comparison is of shape as well as of sharing.",
+            "At equal unrolled parameters, a model that reuses its layers is deeper and narrower than the "
+            "plain one, so that comparison is of shape as well as of sharing.",
             "Every model gets the same number of bytes, and none is trained to convergence.",
         ],
         "labels": {BASELINE: "Non-recurrent", **{f"{n}x": f"{n}x reuse" for n in settings.reuse}},

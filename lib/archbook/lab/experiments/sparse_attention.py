@@ -46,14 +46,14 @@ class Settings:
 
 PRESETS = {
     "quick": Settings(
-        sizes=((1, 16, 16), (1, 24, 20), (1, 32, 24), (2, 32, 28), (2, 40, 32)),
-        head_size=8,
-        context=256,
-        block_size=16,
+        sizes=((1, 16, 12), (1, 32, 16), (1, 48, 20), (2, 48, 24), (2, 64, 28)),
+        head_size=16,
+        context=128,
+        block_size=8,
         batch=2,
         learning_rates=(0.01, 0.03),
         seeds=1,
-        held_out_windows=16,
+        held_out_windows=8,
         evaluations=4,
         position_ranges=4,
     ),
@@ -148,11 +148,12 @@ def _describe(settings: Settings, shapes: pd.DataFrame, last: str, added: list[U
         + " against full attention, in small models",
         "baseline": "full",
         "description": (
-            f"Byte-level language models at {len(settings.sizes)} sizes, with {count_of(settings.seeds, 'seed')} "
-            f"each. MoBA attends to {settings.top_k} blocks of {settings.block_size} bytes, and so skips "
-            f"{skipped:.0%} of the keys at the last position. At each size and seed, both attentions start from "
-            "the same weights, read the same bytes in the same order and get the same search for a learning "
-            "rate. The loss is in nats a byte, on files that are held out of training and of that search."
+            f"Byte-level language models at {len(settings.sizes)} sizes, with "
+            f"{count_of(settings.seeds, 'seed')} each. MoBA attends to {settings.top_k} blocks of "
+            f"{settings.block_size} bytes, and so skips {skipped:.0%} of the keys at the last position. At "
+            "each size and seed, both attentions start from the same weights, read the same bytes in the "
+            "same order and get the same search for a learning rate. The loss is in nats a byte, on files "
+            "that are held out of training and of that search."
         ),
         "scale": (
             f"{span(shapes['params'])} parameters, trained on {span(shapes['tokens'])} bytes "

@@ -1,0 +1,243 @@
+"""The real command, end to end."""
+
+import json
+import re
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+import torch
+import yaml
+
+from archbook.lab.command import main
+from archbook.lab.config import ModelConfig
+from archbook.lab.experiments import linear_attention, parameter_reuse, sparse_attention
+from archbook.lab.model import build_model
+from archbook.lab.user_mixers import load_mixer
+
+ABSENT = "altair dask distributed jupyter_book papermill pyarrow pydantic rich scipy sklearn typer yaml"
+BARE = """
+import runpy, sys
+sys.modules.update(dict.fromkeys(sys.argv.pop(1).split()))
+def refuse_network(event, arguments):
+    assert event not in ("socket.connect", "socket.getaddrinfo"), "the lab used the network"
+sys.addaudithook(refuse_network)
+runpy.run_module("archbook.lab", run_name="__main__")
+"""
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_thread_a_process():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMP_NUM_THREADS", "1")
+        yield
+
+
+def run_bare(*arguments, absent=ABSENT):
+    """`python -m archbook.lab`, where the book's packages cannot be imported."""
+    command = [sys.executable, "-c", BARE, absent, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+@contextmanager
+def started(*arguments):
+    process = subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stdout=subprocess.DEVNULL)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 180
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+
+
+def finished_runs(folder):
+    return len(list(folder.glob(".checkpoints/*.json")))
+
+
+def tables(folder):
+    return {path.name: path.read_text() for path in folder.glob("*.csv")}
+
+
+@pytest.fixture(scope="module")
+def quick(tmp_path_factory):
+    """Each study's quick preset, run once."""
+    root = tmp_path_factory.mktemp("quick")
+
+    def folder(study):
+        if not (root / study).exists():
+            done = run_bare(study, "--preset", "quick", "--out", root / study)
+            assert (done.returncode, done.stdout) == (0, f"{root / study}\n"), done.stderr
+            assert "100%" in done.stderr
+        return root / study
+
+    return folder
+
+
+@pytest.mark.parametrize(
+    "study, variants",
+    [
+        ("sparse-attention", {"moba"}),
+        ("parameter-reuse", {"2x", "4x", "8x"}),
+        ("linear-attention", {"kimi-linear"}),
+    ],
+)
+def test_the_quick_preset_gives_a_dataset_with_verdicts(study, variants, quick):
+    from archbook.api import analyse
+
+    findings = json.loads(analyse(study, quick(study)).to_json())["findings"]
+    primary = [finding for finding in findings if finding["role"] == "primary" and finding["interval"]]
+    assert primary
+    assert {finding["variant"] for finding in findings if finding["verdict"]} == variants
+    spec = yaml.safe_load((quick(study) / "dataset.yml").read_text())
+    assert spec["reproduce"] == f"archbook lab {study} --preset quick"
+    assert "only checks that everything runs" in spec["caveats"][0]
+
+
+def test_compute_is_counted_both_ways(quick):
+    folder = quick("sparse-attention")
+    ends = pd.read_csv(folder / "runs.csv").groupby(["variant", "size"]).last()
+    models = pd.read_csv(folder / "models.csv").set_index(["variant", "size"]).loc[ends.index]
+    assert list(ends["compute"] * 8.64e19) == pytest.approx(list(6 * models["params"] * models["tokens"]))
+    assert (ends["compute"] < ends["compute_with_attention"]).all()
+    assert (ends.loc["moba", "compute_with_attention"] < ends.loc["full", "compute_with_attention"]).all()
+
+
+def test_a_kill_and_then_a_time_limit_change_nothing(quick, cli, tmp_path, capsys):
+    arguments = ["parameter-reuse", "--out", str(tmp_path)]
+    with started("archbook.lab", *arguments, "--jobs", 2):
+        wait_until(lambda: finished_runs(tmp_path) >= 4)
+    assert main([*arguments, "--time-limit", "0.7s"], "lab") == 0
+    printed = capsys.readouterr()
+    assert "Stopped at the time limit" in printed.err
+    assert not printed.out
+    assert not (tmp_path / "dataset.yml").exists()
+    assert cli("lab", *arguments).returncode == 0
+    assert tables(tmp_path) == tables(quick("parameter-reuse"))
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_result(quick, tmp_path):
+    from distributed import Client
+
+    out, where = tmp_path / "out", tmp_path / "scheduler.json"
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    worker = ["dask", "worker", "--scheduler-file", where, "--nthreads", 1, "--no-nanny", *local]
+    with (
+        started("dask", "scheduler", "--port", 0, "--scheduler-file", where, *local),
+        started(*worker, "--name", "doomed") as doomed,
+        started(*worker),
+        Client(scheduler_file=str(where), timeout=120, set_as_default=False) as client,
+    ):
+        client.wait_for_workers(2, timeout=120)
+        workers = client.scheduler_info()["workers"]
+        (address,) = (address for address in workers if workers[address]["name"] == "doomed")
+        with started(
+            "archbook.lab", "parameter-reuse", "--out", out, "--scheduler", client.scheduler.address
+        ) as lab:
+            wait_until(lambda: finished_runs(out) >= 4 and client.processing()[address])
+            doomed.kill()
+            assert finished_runs(out) < finished_runs(quick("parameter-reuse"))
+            assert lab.wait(timeout=300) == 0
+    assert tables(out) == tables(quick("parameter-reuse"))
+
+
+@pytest.fixture
+def window(repo, tmp_path):
+    """The sliding window, exactly as the manual prints it."""
+    blocks = re.findall(r"```python\n(.*?)```", (repo / "docs/lab.md").read_text(), re.DOTALL)
+    (source,) = (block for block in blocks if "class SlidingWindow" in block)
+    (tmp_path / "window.py").write_text(source)
+    return tmp_path / "window.py"
+
+
+def test_the_manuals_window_sees_exactly_its_window(window):
+    config = ModelConfig(layers=1, width=16, head_size=8)
+    mixer = load_mixer(f"{window}:SlidingWindow", config, context=64, decodes=True)
+    layer = build_model(replace(config, mixers=(mixer,)), seed=0).layers[0].mixer
+    x = torch.randn(1, 64, 16, requires_grad=True)
+    layer(x)[0, 60].sum().backward()
+    assert x.grad[0].any(-1).nonzero().flatten().tolist() == list(range(13, 61))
+
+
+@pytest.mark.parametrize(
+    "experiment, smaller",
+    [
+        (sparse_attention, {"sizes": ((1, 16, 4),)}),
+        (parameter_reuse, {"sizes": ((1, 8),), "larger_sizes": (), "steps": 2}),
+        (linear_attention, {"steps": 2, "decoding_lengths": (8,)}),
+    ],
+)
+def test_a_users_mixer_is_one_more_arm(experiment, smaller, window, tmp_path, monkeypatch):
+    monkeypatch.setitem(experiment.PRESETS, "quick", replace(experiment.PRESETS["quick"], **smaller))
+    study = experiment.__name__.rpartition(".")[2].replace("_", "-")
+    monkeypatch.chdir(tmp_path)
+    assert main([study, "--mixer", "window.py:SlidingWindow", "--seeds", "1"], "lab") == 0
+    runs = pd.read_csv(f"data/{study}/lab-quick/runs.csv")
+    assert len(runs[runs["variant"] == "SlidingWindow"].dropna()) == len(runs) / runs["variant"].nunique()
+
+
+@pytest.mark.parametrize(
+    "old, new, message",
+    [
+        ("(behind >= 0) & ", "", "later tokens change earlier outputs"),
+        ("keys[-q.shape[2] :, None]", "keys[: q.shape[2], None]", "differs from the full pass"),
+        ("self.window))", "self.widnow))", r"line \d+: AttributeError"),
+        ("class SlidingWindow(Attention):", "class SlidingWindow(Attention)", "SyntaxError.*line 7"),
+        ("(Attention)", "", "no class SlidingWindow that extends"),
+    ],
+)
+def test_a_faulty_mixer_is_refused(old, new, message, window, tmp_path, capsys):
+    window.write_text(window.read_text().replace(old, new))
+    assert (
+        main(["linear-attention", "--mixer", f"{window}:SlidingWindow", "--out", f"{tmp_path}/o"], "lab") == 2
+    )
+    assert re.search(f"window.py:SlidingWindow: .*{message}", capsys.readouterr().err)
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        ("--out mine", "mine already holds files"),
+        ("--out mine/0.txt", "is a file"),
+        ("--out mine/0.txt/below", "cannot write"),
+        ("--text absent", "absent: no such file"),
+        ("--text mine/0.txt", "3 or more different files"),
+        ("--text mine", "longer than the context"),
+        ("--mixer window.py", "give a file and a class"),
+        ("--mixer absent.py:Window", "cannot read absent.py"),
+        ("--scheduler nonsense://127.0.0.1", "no Dask scheduler"),
+    ],
+)
+def test_bad_input_is_explained(arguments, message, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine").mkdir()
+    for i in range(4):
+        (tmp_path / f"mine/{i}.txt").write_text(f"note {i}")
+    assert main(["sparse-attention", *arguments.split()], "lab") == 2
+    assert message in capsys.readouterr().err
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["mine"]
+
+
+@pytest.mark.parametrize(
+    "arguments", ["--time-limit soon", "--seeds 0", "--jobs 2 --scheduler x", "--preset tpu"]
+)
+def test_bad_usage_exits_with_2(arguments):
+    with pytest.raises(SystemExit, match="2"):
+        main(["sparse-attention", *arguments.split()], "lab")
+
+
+def test_without_torch_help_works_and_a_run_says_what_to_install():
+    assert "--time-limit" in run_bare("sparse-attention", "--help", absent="torch").stdout
+    done = run_bare("sparse-attention", absent="torch")
+    assert done.returncode == 2
+    assert "pip install 'archbook[lab]'" in done.stderr
+    assert "Traceback" not in done.stderr
