@@ -1,0 +1,73 @@
+"""From a study and some data to a report."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from archbook.datasets import SPEC_FILE, Claim, Dataset, load_files, load_folder, load_frame, make_spec
+from archbook.errors import InputError
+from archbook.registry import Study, find_study
+from archbook.report import Page, Report
+
+Location = str | os.PathLike[str]
+
+
+def compare(
+    study: str | Study,
+    data: pd.DataFrame | Location | Iterable[Location],
+    baseline: str | None = None,
+    margin: float | None = None,
+    **settings: Any,
+) -> Report:
+    """Judge variants against a baseline, from a DataFrame or from logs.
+
+    `margin` claims that the gap is within ±margin. `settings` are the keys of a dataset.yml,
+    such as `columns`, `where` and `claims`.
+    """
+    found = find_study(study) if isinstance(study, str) else study
+    keys = {"title": found.name.replace("-", " ").capitalize(), "evidence": "measured", **settings}
+    if baseline is not None:
+        keys["baseline"] = baseline
+    if margin is not None:
+        keys["claims"] = [*keys.get("claims", ()), *margin_claims(found, margin)]
+    spec = make_spec(keys, "archbook.compare")
+    if isinstance(data, pd.DataFrame):
+        return analyse(found, load_frame(data, found.name, found.tables, spec))
+    paths = [data] if isinstance(data, str | os.PathLike) else data
+    return analyse(found, load_files(map(os.fspath, paths), found.name, found.tables, spec))
+
+
+def open_page(dataset: Location, study: Study | None = None) -> Page:
+    """Analyse a folder data/STUDY/NAME, for a chapter to show section by section.
+
+    A relative path may be from the book's root, wherever in the book the notebook runs.
+    """
+    above = (folder / dataset for folder in (Path.cwd(), *Path.cwd().parents))
+    folder = next((folder for folder in above if (folder / SPEC_FILE).is_file()), None)
+    if folder is None:
+        raise InputError(
+            f"{dataset} has no {SPEC_FILE}. Set `dataset` to a folder data/STUDY/NAME of this book."
+        )
+    study = study or find_study(folder.parent.name)
+    if not Path(dataset).is_absolute():
+        folder = Path(os.path.relpath(folder))
+    try:
+        loaded = load_folder(folder, study.name, study.tables)
+        return Page(analyse(study, replace(loaded, name=Path(dataset).name or loaded.name)))
+    except InputError as error:
+        place = str(folder / SPEC_FILE)
+        raise InputError(str(error) if place in str(error) else f"{place}: {error}") from None
+
+
+def analyse(study: Study, dataset: Dataset) -> Report:
+    return Report(study, study.analyse(dataset))
+
+
+def margin_claims(study: Study, margin: float) -> list[Claim]:
+    if not isinstance(margin, int | float) or not 0 < margin < float("inf"):
+        raise InputError(f"The margin is {margin!r}. Give a number above 0.")
+    return [Claim(kind=kind, margin=margin) for kind in study.margin_kinds]

@@ -1,0 +1,28 @@
+"""The parts of a result page that a notebook asks for by name."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from archbook.charts.figure import Figure
+
+
+@dataclass(frozen=True)
+class Table:
+    """Its cells are ready text."""
+
+    frame: pd.DataFrame
+    caption: str
+    folded: bool = False
+
+
+Content = Sequence[Figure | Table | str]
+
+
+@dataclass(frozen=True)
+class Section:
+    """Drawn only when it is shown. The heading is for pages that have no notebook to give them one."""
+
+    heading: str
+    draw: Callable[[], Content]

@@ -1,0 +1,51 @@
+"""Studies by name: the four that are built in, and any that a package adds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from importlib import import_module
+from importlib.metadata import entry_points
+from typing import TYPE_CHECKING, Any
+
+from archbook.errors import InputError
+
+if TYPE_CHECKING:
+    from archbook.charts.section import Section
+    from archbook.datasets import Dataset, TableSchema
+    from archbook.studies.result import Result
+
+BUILT_IN = ("sparse-attention", "parameter-reuse", "linear-attention", "anchoring")
+ENTRY_POINTS = "archbook.studies"
+
+
+@dataclass(frozen=True)
+class Study:
+    """The tables that a study reads, its analysis, and the sections of its page."""
+
+    name: str
+    tables: Mapping[str, TableSchema]
+    analyse: Callable[[Dataset], Result]
+    sections: Callable[[Any], Mapping[str, Section]]
+    """From what `analyse` returned. The first section stands under the answer."""
+    margin_kinds: Sequence[str] = ("gap",)
+    """The kinds of finding that a bare margin makes a claim about."""
+
+
+def find_study(name: str) -> Study:
+    if name in BUILT_IN:
+        module = name.replace("-", "_")
+        study = import_module(f"archbook.studies.{module}")
+
+        def sections(result: Result) -> Mapping[str, Section]:
+            # Late, so that a verdict alone does not wait for Altair to load.
+            return import_module(f"archbook.charts.{module}").sections(result)
+
+        return Study(name, study.TABLES, study.analyse, sections, study.MARGIN_KINDS)
+    added = {point.name: point for point in entry_points(group=ENTRY_POINTS)}
+    if name in added:
+        return added[name].load()
+    names = [*BUILT_IN, *added]
+    nearest = "".join(f" Did you mean {match}?" for match in get_close_matches(name, names, 1))
+    raise InputError(f"There is no study called '{name}'.{nearest} The studies are {', '.join(names)}.")

@@ -1,0 +1,6 @@
+"""A study's result as people and programs read it: a page, text, or JSON."""
+
+from archbook.report.page import Page
+from archbook.report.report import Report
+
+__all__ = ["Page", "Report"]

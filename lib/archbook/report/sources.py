@@ -1,0 +1,58 @@
+"""The end of a page: where the data came from, what was left out, and how to make it again."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
+from typing import Any
+from urllib.parse import quote
+
+import pandas as pd
+
+from archbook import web
+from archbook.datasets import Dataset
+
+
+def sources(dataset: Dataset, notes: Sequence[str], *, in_book: bool) -> web.Block:
+    spec, source = dataset.spec, dataset.spec.source
+    licence = f"Licence: {source.licence.removesuffix('.')}." if source and source.licence else ""
+    blocks = [web.paragraphs(spec.description or "", f"{source.text} {licence}" if source else "")]
+    if source and source.url:
+        blocks.append(web.link(source.url, source.url))
+    if spec.caveats:
+        blocks += [web.paragraphs("Before you rely on this page:"), web.bullets(spec.caveats)]
+    if notes:
+        blocks += [web.paragraphs("What was left out, changed or guessed:"), web.bullets(notes)]
+    else:
+        blocks.append(web.paragraphs("No row or run of these files was left out."))
+    if spec.provenance:
+        settings = pd.DataFrame(_flatten(spec.provenance), columns=["Setting", "Value"])
+        blocks.append(web.folded("Settings and hardware", web.table(settings, "")))
+    if dataset.inputs:
+        # The folders above a file are its owner's business.
+        files = [
+            ("/".join(p for p in PurePosixPath(f.path).parts if p != ".."), f.sha256[:16])
+            for f in dataset.inputs
+        ]
+        frame = pd.DataFrame(files, columns=["File", "SHA-256 begins"])
+        blocks.append(web.folded("Input files", web.table(frame, "")))
+    if spec.reproduce:
+        blocks += [web.paragraphs("To make the data again:"), web.command(spec.reproduce)]
+    if in_book:
+        folder, chapter = f"data/{dataset.study}/{dataset.name}", f"chapters/{dataset.study}.ipynb"
+        command = ["papermill", chapter, f"{dataset.name}.ipynb", "-p", "dataset", folder]
+        blocks += [
+            web.paragraphs("To execute this page again, from the book's root:"),
+            web.command(shlex.join(command)),
+            web.link("Download the executed notebook", f"{quote(dataset.name or '')}.ipynb"),
+        ]
+    return web.join(*blocks)
+
+
+def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in settings.items():
+        if isinstance(value, list) and any(isinstance(item, Mapping) for item in value):
+            value = {str(number): item for number, item in enumerate(value, 1)}
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}: ")
+        else:
+            yield f"{prefix}{key}", ", ".join(map(str, value)) if isinstance(value, list) else str(value)

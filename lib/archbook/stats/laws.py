@@ -1,0 +1,55 @@
+"""A power law through final points, with an irreducible loss only where the points demand one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from archbook.stats.estimate import LEVEL, Estimate, Floats, t_quantile
+from archbook.stats.regression import centred_line
+from archbook.stats.scaling import Arm
+
+_FEWEST_FOR_FLOOR = 5
+
+
+@dataclass(frozen=True)
+class PowerLaw:
+    """loss = floor + coefficient * size ** exponent."""
+
+    coefficient: float
+    exponent: Estimate
+    floor: float = 0.0
+
+    def loss(self, size: Floats) -> Floats:
+        return self.floor + self.coefficient * size**self.exponent.value
+
+
+def fit_law(arm: Arm) -> PowerLaw | None:
+    line = centred_line(arm.x, np.log(arm.loss))
+    if line is None:
+        return None
+    height, slope = line.coefficients
+    coefficient = float(np.exp(np.clip(height - slope * arm.x.mean(), -700, 700)))
+    return _with_floor(arm) or PowerLaw(coefficient, line.estimate(1, "least squares in log-log"))
+
+
+def _with_floor(arm: Arm) -> PowerLaw | None:
+    """Profile the floor over a grid, and keep the best if its 95% profile interval excludes zero."""
+    n = len(arm.size)
+    if n < _FEWEST_FOR_FLOOR:
+        return None
+    floors = np.linspace(0, 0.995, 400)[:, None] * arm.loss.min()
+    excess = arm.loss - floors
+    # These weights make a line through ln(excess) minimise the error in ln(loss), to first order.
+    weights = (excess / arm.loss) ** 2
+    weights /= weights.sum(axis=1, keepdims=True)
+    x_mean = (weights * arm.x).sum(axis=1, keepdims=True)
+    y_mean = (weights * np.log(excess)).sum(axis=1, keepdims=True)
+    x = arm.x - x_mean
+    slopes = (weights * x * np.log(excess)).sum(axis=1) / (weights * x**2).sum(axis=1)
+    fitted = floors + np.exp(y_mean + slopes[:, None] * x)
+    errors = (np.log(fitted / arm.loss) ** 2).sum(axis=1)
+    best = int(errors.argmin())
+    if errors[0] - errors[best] <= max(t_quantile(LEVEL, n - 3) ** 2 * errors[best] / (n - 3), 1e-12):
+        return None
+    coefficient = float(np.exp(y_mean[best, 0] - slopes[best] * x_mean[best, 0]))
+    return PowerLaw(coefficient, Estimate(float(slopes[best]), n, "profile fit"), float(floors[best, 0]))

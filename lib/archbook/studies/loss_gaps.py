@@ -1,0 +1,51 @@
+"""What the studies of loss share: the wording of a gap, and when a design cannot test one."""
+
+from archbook.datasets import Dataset
+from archbook.stats.estimate import Estimate
+from archbook.stats.scaling import Arm
+from archbook.studies import words
+from archbook.studies.findings import Obstacle, Quantity
+from archbook.studies.result import APPROXIMATE
+
+FEWEST_SIZES = 3
+NO_RUNS = Obstacle(
+    "one arm has no finished run to compare.", "Run both arms to the end, at three sizes or more."
+)
+OUT_OF_RANGE = Obstacle(
+    "the comparison falls outside the range that the baseline's runs cover.",
+    "Run the baseline at sizes on both sides of the variant's.",
+)
+
+
+def gap_quantity(kind: str, name: str, opening: str = "") -> Quantity:
+    return Quantity(
+        kind,
+        name,
+        "%",
+        "size",
+        within=words.sentence(opening, "loss with {variant} is within {margin} of {baseline}"),
+        above=words.sentence(opening, "loss is higher with {variant} than with {baseline}"),
+        below=words.sentence(opening, "loss is lower with {variant} than with {baseline}"),
+    )
+
+
+def design_obstacle(dataset: Dataset, variant: Arm, baseline: Arm | None) -> Obstacle | None:
+    """With no baseline arm, the baseline is a published law."""
+    if dataset.spec.evidence == "described":
+        return APPROXIMATE
+    fewest = min(len(arm.size) for arm in (variant, baseline) if arm)
+    if fewest < FEWEST_SIZES:
+        return Obstacle(
+            f"an interval needs {FEWEST_SIZES} sizes, and there {'is' if fewest == 1 else 'are'} only {fewest}.",
+            f"Run at least {words.count(FEWEST_SIZES - fewest, 'more size')}.",
+        )
+    return None if baseline is None or baseline.spans(variant.middle) else OUT_OF_RANGE
+
+
+def gap_sentence(dataset: Dataset, variant: str, gap: Estimate | None, opening: str) -> str:
+    ours, theirs = dataset.label(variant), dataset.label(dataset.spec.baseline or "the baseline")
+    if gap is None:
+        return words.sentence(opening, f"these runs give no estimate of the gap between {ours} and {theirs}.")
+    return words.sentence(
+        opening, f"loss is {words.higher_or_lower(gap, '%')} with {ours} than with {theirs}."
+    )
