@@ -18,6 +18,11 @@ print(os.getcwd(), sys.executable, yaml.__file__, os.path.expanduser("~/notes"),
 warnings.warn("careful")
 object()
 """
+CHART_CELL = """
+import altair as alt
+import archbook
+alt.Chart(alt.sequence(0, 9)).mark_line(clip=True).encode(x="data:Q", y="data:Q")
+"""
 STUCK_CELL = """
 import subprocess, time
 subprocess.Popen(["sleep", "600"])
@@ -32,9 +37,9 @@ def linux(need):
 
 
 def test_forked_and_plain_builds_elsewhere_give_the_same_bytes_and_no_local_path(toy, tmp_path):
-    toy.chapter((LEAKY_CELL,))
+    toy.chapter((LEAKY_CELL,), (CHART_CELL,))
     other = toy.copy(tmp_path / "another place")
-    toy.build()
+    toy.build("-j", 1)  # so that one painter draws for both pages
     assert set(other.build("--force", env={"ARCHBOOK_NO_FORK": "1"}).values()) == {"forced"}
     assert toy.output() == other.output()
     assert "careful" in toy.page("toy/a")

@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from multiprocessing.connection import Connection
 from pathlib import Path
 from queue import Empty
 from typing import Any
@@ -25,7 +26,7 @@ from jupyter_client.launcher import launch_kernel
 from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from papermill.exceptions import PapermillExecutionError
 
-from archbook.book import kernel, notebooks, processes
+from archbook.book import kernel, notebooks, painters, processes
 from archbook.book.contents import Page
 from archbook.book.inputs import Inputs
 from archbook.book.layout import Book
@@ -35,8 +36,10 @@ from archbook.errors import ArchbookError, BuildError, InputError
 _LONGEST_SOCKET_FOLDER = 80
 
 
-def execute_page(book: Book, page: Page, cell_timeout_s: int | None) -> tuple[Notebook, Inputs]:
-    """The executed notebook, and the files that its cells read."""
+def execute_page(
+    book: Book, page: Page, cell_timeout_s: int | None, pipe: Connection | None = None
+) -> tuple[Notebook, Inputs]:
+    """The executed notebook, and the files that its cells read. `pipe` leads to a painter."""
     logging.disable(logging.CRITICAL)  # every failure is raised as well, and reported once
     scratch = Path(tempfile.mkdtemp(prefix="archbook-"))
     processes.before_leaving(lambda: shutil.rmtree(scratch, ignore_errors=True))
@@ -48,7 +51,7 @@ def execute_page(book: Book, page: Page, cell_timeout_s: int | None) -> tuple[No
             parameters={"dataset": page.dataset} if page.dataset else None,
             progress_bar=False,
             execution_timeout=cell_timeout_s,
-            km=_Kernel(book.root, scratch),
+            km=_Kernel(book.root, scratch, pipe),
             on_cell_execute=lambda cell, cell_index: started.update({cell_index: cell}),
             iopub_timeout=60,  # the default, 4 s, is too short on a busy machine
         )
@@ -126,14 +129,17 @@ class _Client(AsyncKernelClient):
 class _Kernel(AsyncKernelManager):
     """A kernel that we start ourselves, so that no kernelspec of the user's can stand in for it."""
 
-    def __init__(self, root: Path, scratch: Path) -> None:
+    def __init__(self, root: Path, scratch: Path, painter: Connection | None) -> None:
         super().__init__(connection_file=str(scratch / kernel.CONNECTION_FILE))
         self.client_factory = _Client
         if sys.platform != "win32" and len(bytes(scratch)) < _LONGEST_SOCKET_FOLDER:
             self.transport, self.ip = "ipc", str(scratch / "socket")  # no port to race for
         self.write_connection_file()
         with (scratch / "output").open("wb") as output:
-            self._running = (_fork_kernel if processes.can_fork() else _spawn_kernel)(root, scratch, output)
+            if processes.can_fork():
+                self._running = _fork_kernel(root, scratch, output, painter)
+            else:
+                self._running = _spawn_kernel(root, scratch, output)
 
     def client(self, **options: Any) -> Any:
         client = super().client(**options)
@@ -153,13 +159,15 @@ class _Kernel(AsyncKernelManager):
         """The kernel ends with this process."""
 
 
-def _fork_kernel(root: Path, scratch: Path, output: Any) -> Callable[[], bool]:
+def _fork_kernel(root: Path, scratch: Path, output: Any, painter: Connection | None) -> Callable[[], bool]:
     parent = os.getpid()
     if (pid := os.fork()) == 0:
         try:
             os.setpgid(0, 0)
             os.dup2(output.fileno(), 1)
             os.dup2(output.fileno(), 2)
+            if painter:
+                painters.draw_through(painter)
             kernel.run_kernel(root, scratch, parent)
         except Exception:
             sys.excepthook(*sys.exc_info())

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 from archbook.book import notebooks
@@ -14,7 +15,8 @@ from archbook.book.files import keep_only, recall, remember, to_json, write_atom
 from archbook.book.inputs import Fingerprints, Inputs, digest_of, environment, explain_change
 from archbook.book.layout import Book, Settings, walk_files
 from archbook.book.notebooks import Notebook, Record
-from archbook.book.processes import Child, first_finished
+from archbook.book.painters import Painters
+from archbook.book.processes import Child, can_fork, first_finished
 from archbook.book.progress import Progress
 from archbook.errors import BuildError
 
@@ -38,6 +40,7 @@ class _Job:
     declared: Inputs
     reason: str
     began: float
+    painter: Connection | None
 
 
 class Pages:
@@ -53,10 +56,12 @@ class Pages:
         self.pages = [page for page in pages if page.notebook]
         self.done: dict[str, Executed] = {}
         self.ran = 0
+        self.painters = Painters()
 
     def update(self, *, force: bool, jobs: int, before_work: Callable[[], object]) -> dict[str, Executed]:
         """Every page's execution, in the book's order. The first failure stops the others."""
-        waiting = sorted(self.pages, key=lambda page: page.summary is not None)
+        # Result pages go first, as others wait for them, and the front page waits longest.
+        waiting = sorted(self.pages, key=lambda page: (bool(page.summary), page.docname == "index"))
         running: dict[Child, _Job] = {}
         try:
             while waiting or running:
@@ -70,11 +75,12 @@ class Pages:
                 if reason := "forced" if force else self._reuse(page, declared):
                     before_work()
                     self.progress.begin(page.docname, len(self.done), len(self.pages))
-                    child = self._start(page)
-                    running[child] = _Job(page, declared, reason, time.monotonic())
+                    child, painter = self._start(page)
+                    running[child] = _Job(page, declared, reason, time.monotonic(), painter)
         finally:
             for child in running:
                 child.stop()
+            self.painters.stop()
         self._forget_removed_pages()
         return {page.docname: self.done[page.docname] for page in self.pages}
 
@@ -121,20 +127,23 @@ class Pages:
         return None
 
     @cached_property
-    def _preload(self) -> list[str]:
+    def _uses_library(self) -> bool:
         code = (cell["source"] for page in self.pages if page.notebook for cell in page.notebook["cells"])
-        uses_library = any(re.search(r"(from|import) archbook", source) for source in code)
-        return (
-            ["archbook.book.warm", "archbook.book.warm_library"] if uses_library else ["archbook.book.warm"]
-        )
+        return any(re.search(r"(from|import) archbook", source) for source in code)
 
-    def _start(self, page: Page) -> Child:
-        child = Child(f"page {page.docname}", "archbook.book.execute:execute_page", self._preload)
+    def _start(self, page: Page) -> tuple[Child, Connection | None]:
+        painter = self.painters.borrow() if self._uses_library and can_fork() else None
+        preload = ["archbook.book.warm_library" if self._uses_library else "archbook.book.warm"]
+        child = Child(
+            f"page {page.docname}", "archbook.book.execute:execute_page", preload=preload, pipe=painter
+        )
         child.start(self.book, page, self.settings.cell_timeout_s)
-        return child
+        return child, painter
 
     def _finish(self, job: _Job, notebook: Notebook, read: Inputs) -> None:
         page = job.page
+        if job.painter:
+            self.painters.give_back(job.painter)
         record = _record_of(page, notebook) if page.dataset else None
         read = {key: digest for key, digest in read.items() if key not in job.declared}
         entry_path, notebook_path = self._paths(page)

@@ -10,8 +10,8 @@ import os
 import sys
 import threading
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any, NoReturn
 
@@ -26,19 +26,21 @@ def can_fork() -> bool:
 
 
 class Child:
-    """Runs `module:function`, which only the child imports. It is called with what `start` is given."""
+    """Runs `module:function`, which only the child imports, on what `start` is given and any `pipe`."""
 
-    def __init__(self, what: str, function: str, preload: list[str] | None = None) -> None:
+    def __init__(
+        self, what: str, function: str, *, preload: list[str] | None = None, pipe: Connection | None = None
+    ) -> None:
         self.what = what
         context: Any = multiprocessing.get_context("forkserver" if preload and can_fork() else "spawn")
         if preload and can_fork():
             context.set_forkserver_preload(preload)
         self.connection, theirs = context.Pipe()
         their_lifeline, self.lifeline = context.Pipe(duplex=False)
-        self.process = context.Process(target=_serve, args=(function, theirs, their_lifeline))
+        self.process = context.Process(target=_serve, args=(function, theirs, their_lifeline, pipe))
         # Sets then iterate in the same order in every build, and no file of the book shadows our imports.
-        os.environ.update(PYTHONHASHSEED="0", PYTHONSAFEPATH="1")
-        self.process.start()
+        with _environment(PYTHONHASHSEED="0", PYTHONSAFEPATH="1"):
+            self.process.start()
         theirs.close()
         their_lifeline.close()
 
@@ -69,6 +71,18 @@ class Child:
         self.connection.close()
 
 
+@contextmanager
+def _environment(**variables: str) -> Iterator[None]:
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)
+
+
 def first_finished(children: list[Child]) -> Child:
     owners = {handle: child for child in children for handle in (child.connection, child.process.sentinel)}
     return owners[wait(list(owners))[0]]
@@ -79,7 +93,7 @@ def before_leaving(cleanup: Callable[[], None]) -> None:
     _cleanups.append(cleanup)
 
 
-def _serve(function: str, connection: Connection, lifeline: Connection) -> None:
+def _serve(function: str, connection: Connection, lifeline: Connection, pipe: Connection | None) -> None:
     if sys.platform != "win32":
         os.setsid()  # a signal to the build's whole group must leave us alive to clean up
     os.environ.pop("PYTHONSAFEPATH", None)
@@ -87,7 +101,7 @@ def _serve(function: str, connection: Connection, lifeline: Connection) -> None:
     module, name = function.split(":")
     try:
         run = getattr(importlib.import_module(module), name)
-        outcome = run(*connection.recv())
+        outcome = run(*connection.recv(), **({"pipe": pipe} if pipe else {}))
     except (ArchbookError, OSError) as error:
         outcome = error
     except Exception:

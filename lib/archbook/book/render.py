@@ -12,7 +12,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-gc.disable()  # the process is short-lived, and collecting takes a fifth of its time
+gc.set_threshold(200_000)  # at the default of 700, collecting takes much of this short process's time
 
 from jupyter_book.config import get_default_sphinx_config, get_final_config  # noqa: E402
 from sphinx.application import Sphinx, builtin_extensions  # noqa: E402
@@ -27,8 +27,19 @@ from archbook.errors import BuildError  # noqa: E402
 
 EXTENSION = "archbook.web.extension"
 
-for _module in (*builtin_extensions, *get_default_sphinx_config()["extensions"], EXTENSION):
-    importlib.import_module(_module)
+_NEEDED_LATER = (
+    "myst_nb.sphinx_ext",
+    "sphinxcontrib.bibtex",
+    "sphinx_jupyterbook_latex",
+    "IPython.lib.lexers",
+    "linkify_it",
+    EXTENSION,
+)
+
+for _module in (*builtin_extensions, *get_default_sphinx_config()["extensions"], *_NEEDED_LATER):
+    with contextlib.suppress(ImportError):  # Sphinx will say so, if it matters
+        importlib.import_module(_module)
+gc.freeze()  # an extension searches all objects, and need not look through these
 
 
 def render(book: Book, source: Path, html: Path, documents: list[str]) -> tuple[Inputs, list[str]]:

@@ -48,6 +48,8 @@ class Tracker:
 
     def watch_missing_modules(self, folders: list[str]) -> None:
         """A cell may try an import that fails today, and that a new helper module would satisfy."""
+        # Whatever searches the path probes the folders themselves.
+        self.seen |= {(kind, folder) for kind in ("exists", "file") for folder in folders}
 
         def find_spec(name: str, package_path: object = None, target: object = None) -> None:
             importer = sys._getframe(1)

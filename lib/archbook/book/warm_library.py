@@ -1,4 +1,4 @@
-"""Imported after `warm` for a book whose cells use archbook.
+"""Imported in place of `warm`, for a book whose cells use archbook.
 
 Importing is all that may happen here: a process that has drawn a chart has threads, and its forks hang.
 """
