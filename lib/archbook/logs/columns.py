@@ -47,7 +47,7 @@ def text_column(cells: Iterable[str | None]) -> pa.ChunkedArray:
         return text_column([cell and cell.encode(errors="backslashreplace").decode() for cell in cells])
 
 
-def constant(text: str, rows: int) -> pd.Categorical:
+def constant(text: str, rows: int) -> "pd.Categorical[str]":
     return pd.Categorical.from_codes(np.zeros(rows, np.int8), pd.Index([text]))
 
 
@@ -143,13 +143,22 @@ class _Cells:
         self.filled = self.distinct.filter(~self.blank)
 
     @cached_property
+    def plain(self) -> np.ndarray | None:
+        """The values, if Arrow can read every cell as it stands, which is much the quickest way."""
+        try:
+            return pc.cast(self.filled, pa.float64()).to_numpy()
+        except pa.ArrowInvalid:
+            return None
+
+    @cached_property
     def marks(self) -> list[str]:
         """The decimal marks by which every cell is a number."""
-        return [
-            mark
-            for mark in ".,"
-            if all(numbers.is_number(cells, mark).all() for cells in (self.filled[:100], self.filled))
-        ]
+        return [mark for mark in ".," if self._fits(mark)]
+
+    def _fits(self, mark: str) -> bool:
+        if mark == "." and self.plain is not None:
+            return True
+        return all(numbers.is_number(cells, mark).all() for cells in (self.filled[:100], self.filled))
 
     def first_with(self, regex: str) -> str | None:
         found = np.flatnonzero(numbers.contains(self.filled, regex))
@@ -157,7 +166,8 @@ class _Cells:
 
     def as_numbers(self, mark: str) -> pd.arrays.FloatingArray:
         values = np.full(len(self.distinct), np.nan)
-        values[~self.blank] = numbers.to_floats(self.filled, mark)
+        plain = self.plain if mark == "." else None
+        values[~self.blank] = numbers.to_floats(self.filled, mark) if plain is None else plain
         return numbers.masked(values[self.codes], self.blank[self.codes])
 
     def as_text(self) -> pd.Categorical:

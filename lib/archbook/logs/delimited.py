@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import Any
 
 from archbook.errors import InputError
 from archbook.logs import limits
@@ -30,9 +31,11 @@ def find_delimiter(source: Source, named_as_table: bool) -> str | None:
 
     Prose with commas can pass for a table, so one that is not `named_as_table` needs a header and numbers.
     """
-    samples = {delimiter: sample_rows(source, delimiter) for delimiter in ",\t;|"}
-    best = max(samples, key=lambda delimiter: _score(samples[delimiter]))
-    if _score(samples[best]) > (0, 0):
+    present = [delimiter for delimiter in ",\t;|" if delimiter in source.sample] or [","]
+    samples = {delimiter: sample_rows(source, delimiter) for delimiter in present}
+    scores = {delimiter: _score(rows) for delimiter, rows in samples.items()}
+    best = max(scores, key=scores.__getitem__)
+    if scores[best] > (0, 0):
         return best if named_as_table or _has_header_and_numbers(samples[best]) else None
     rows = [row for row in sample_rows(source, " ") if filled(row)]
     if len(set(map(len, rows[1:-1]))) > 1 or not _has_header_and_numbers(rows):
@@ -52,7 +55,7 @@ def read_row_by_row(source: Source, delimiter: str) -> Grid:
     return Grid(grid.columns, grid.notes + notes, delimiter)
 
 
-def split_lines(lines: Iterable[str], delimiter: str) -> "csv._reader":
+def split_lines(lines: Iterable[str], delimiter: str) -> Any:
     if delimiter == " ":
         lines = (line.strip().removeprefix("# ") + "\n" for line in lines)
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)

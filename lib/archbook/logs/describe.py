@@ -77,7 +77,7 @@ def _oddities(points: pd.DataFrame) -> list[str]:
         "NaN or infinite values": ~np.isfinite(points["value"]),
         "Points that repeat an earlier step": points.duplicated(["run", "metric", "step"]) & has_step,
         "Steps that go backwards, as when a run is resumed": curves["step"].diff() < 0,
-        "Points with no step": ~has_step & has_step.any(),
+        "Points with no step": ~has_step & bool(has_step.any()),
     }
     notes = []
     for what, chosen in found.items():

@@ -92,7 +92,8 @@ def _stream(
             arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=b'"' in source.head),
             arrow_csv.ConvertOptions(column_types=types, null_values=BLANKS, decimal_point=mark),
         )
-        batches, rows = [], 0
+        batches: list[pa.RecordBatch] = []
+        rows: int = 0
         for batch in reader:
             batches.append(batch)
             rows += len(batch)

@@ -155,7 +155,7 @@ def _numbers(column: pd.Series, notes: list[str]) -> pd.Series:
     return parse_numbers(column)
 
 
-def _joined(columns: list[pd.Series], default: str) -> pd.Categorical:
+def _joined(columns: list[pd.Series], default: str) -> "pd.Categorical[str]":
     """The cells of each row, joined by slashes."""
     frame = pd.DataFrame(dict(enumerate(column.array for column in columns)))
     codes = frame.groupby(list(frame.columns), observed=True, sort=False, dropna=False).ngroup().to_numpy()

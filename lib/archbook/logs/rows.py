@@ -25,22 +25,22 @@ _USUAL_HEADERS = frozenset({"step", "steps", "epoch", "iteration", "run", "name"
 
 
 def filled(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return sum(map(bool, map(str.strip, row)))
 
 
 def find_header(rows: Sequence[Row]) -> int | None:
     """The place of the header among a table's first rows, or None if it starts with its numbers."""
-    usable = [i for i, row in enumerate(rows) if filled(row) > 1 and not _is_comment(row)]
+    sizes = list(map(filled, rows))
+    usable = [i for i, row in enumerate(rows) if sizes[i] > 1 and not _is_comment(row)]
     if not usable:
         return next((i for i, row in enumerate(rows) if filled(row) and not _is_comment(row)), None)
-    usual = Counter(filled(rows[i]) for i in usable).most_common(1)[0][0]
-    wordy = [i for i in usable if filled(rows[i]) >= usual and not any(map(looks_numeric, rows[i]))]
-    first_full = next(i for i in usable if filled(rows[i]) >= usual)
-    # A header may be short of a name, as over the index that pandas or R writes.
-    wordy += [i for i in usable if i < first_full and not any(map(looks_numeric, rows[i]))]
-    wordy = [i for i in wordy if i <= first_full + 10]
+    usual = Counter(sizes[i] for i in usable).most_common(1)[0][0]
+    first_full = next(i for i in usable if sizes[i] >= usual)
+    # A header may be short of a name, as over the index that pandas writes, and a title may be as wide.
+    near = [i for i in usable if i < first_full or (i <= first_full + 10 and sizes[i] >= usual)]
+    wordy = [i for i in near if not any(map(looks_numeric, rows[i]))]
     if wordy:
-        return max(wordy, key=lambda i: (_usual_names(rows[i]) > 0, filled(rows[i]), -i))
+        return max(wordy, key=lambda i: (_usual_names(rows[i]) > 0, sizes[i], -i))
     if all(looks_numeric(cell) for cell in rows[first_full] if cell.strip()):
         return None
     return first_full

@@ -22,7 +22,7 @@ _DOWNLOAD_POINTS = 1000
 
 def read_known_document(document: Any, path: Path, options: Options) -> Log | None:
     if isinstance(document, list):
-        if document and all(isinstance(row, list) and len(row) == 3 for row in document):
+        if document and all(map(_is_downloaded_point, document)):
             records = Records(path)
             for row in document:
                 records.add(dict(zip(_DOWNLOAD_HEADER, row, strict=True)))
@@ -36,6 +36,10 @@ def read_known_document(document: Any, path: Path, options: Options) -> Log | No
     if "datasetColl" in document:
         return _digitiser_project(document["datasetColl"], path, options)
     return None
+
+
+def _is_downloaded_point(row: Any) -> bool:
+    return isinstance(row, list) and len(row) == 3 and all(isinstance(cell, str | None) for cell in row)
 
 
 def _trainer_state(state: dict[str, Any], path: Path, options: Options) -> Log:

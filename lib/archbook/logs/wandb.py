@@ -72,13 +72,14 @@ def stack_chart(log: Log, options: Options) -> Log:
         run_column="run",
         step_column=x,
         time_column=None,
-        attributes=(*described.columns[1:], *(name for name in metrics if name.startswith("_step"))),
+        attributes=(*described.columns[1:], *(name for name in metrics.columns if name.startswith("_step"))),
         notes=(*log.notes, *notes),
     )
 
 
 def _same(a: pd.Series, b: pd.Series) -> bool:
-    return np.array_equal(*(s.to_numpy(np.float64, na_value=np.nan) for s in (a, b)), equal_nan=True)
+    first, second = (column.to_numpy(np.float64, na_value=np.nan) for column in (a, b))
+    return np.array_equal(first, second, equal_nan=True)
 
 
 def _describe_runs(names: list[str], log: Log, options: Options) -> pd.DataFrame:
