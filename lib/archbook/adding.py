@@ -13,6 +13,7 @@ from archbook.api import analyse, margin_claims
 from archbook.datasets import SPEC_FILE, Dataset, DatasetSpec, load_files, load_folder, make_spec
 from archbook.datasets.spec_file import SCHEMA_FILE, read_spec, schema_text
 from archbook.datasets.spec_text import spec_text
+from archbook.datasets.wording import with_notes
 from archbook.errors import InputError
 from archbook.registry import Study
 from archbook.report import Report
@@ -52,11 +53,17 @@ class Request:
             return load_folder(self.folder, self.study.name, self.study.tables, spec)
         return load_files(self.paths, self.study.name, self.study.tables, spec)
 
+    def analyse(self, dataset: Dataset) -> Report:
+        try:
+            return analyse(self.study, dataset)
+        except InputError as error:
+            raise with_notes(error, dataset.notes) from None
+
 
 def compare_files(request: Request, html: Path | None = None) -> Report:
     """With `html`, also write the page there, unless that is one of the inputs."""
     dataset = request.load(request.spec(_as_title(request.study.name)))
-    report = analyse(request.study, dataset)
+    report = request.analyse(dataset)
     if html is not None:
         root = request.folder or Path()
         if html.exists() and any(html.samefile(root / file.path) for file in dataset.inputs):
@@ -85,7 +92,7 @@ def add_dataset(request: Request, name: str, book: Path) -> tuple[Path, Report]:
         )
     spec = request.spec(_as_title(name))
     dataset = request.load(spec)
-    report = analyse(request.study, dataset)
+    report = request.analyse(dataset)
     try:
         with tempfile.TemporaryDirectory(prefix=".adding-", dir=book) as scratch:
             draft = Path(scratch, name)

@@ -47,7 +47,9 @@ class Text:
 
     def used(self) -> list[str]:
         """The names that some row holds, in order of appearance."""
-        return [self.names[code] for code in pd.unique(self.codes) if code >= 0]
+        changes = np.ones(len(self.codes), bool)  # a label stays the same for long stretches
+        changes[1:] = self.codes[1:] != self.codes[:-1]
+        return [self.names[code] for code in pd.unique(self.codes[changes]) if code >= 0]
 
     def take(self, rows: np.ndarray) -> "Text":
         return Text(self.codes[rows], self.names)

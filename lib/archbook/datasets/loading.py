@@ -22,7 +22,7 @@ from archbook.datasets.slices import measured_columns
 from archbook.datasets.spec import DatasetSpec, TableSpec
 from archbook.datasets.spec_file import SPEC_FILE, read_spec
 from archbook.datasets.tables import build_table
-from archbook.datasets.wording import listed, nearest, quoted
+from archbook.datasets.wording import listed, nearest, quoted, with_notes
 from archbook.errors import InputError
 from archbook.logs import column_key, read
 from archbook.logs.columns import METRIC_NAMES
@@ -71,8 +71,7 @@ class _Loader:
         try:
             return self._load(study, schemas, spec, frame)
         except InputError as error:
-            # What was guessed or left out on the way is often the cause.
-            raise InputError("\nnote: ".join([str(error), *self.notes[-10:]])) from None
+            raise with_notes(error, self.notes) from None
 
     def _load(self, study: str, schemas: Schemas, spec: DatasetSpec, frame: Log | None) -> Dataset:
         further = [name for name in schemas if name != MAIN]

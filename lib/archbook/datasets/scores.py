@@ -36,7 +36,7 @@ def unit_in_files(table: pd.DataFrame, spec: DatasetSpec, title: str, *, marked:
     low, high = scores.min(), scores.max()
     if unit is None and (marked or (_SHARES & set(words(title)) and low >= 0 and high <= 100)):
         unit = "fraction" if high <= 1 and not marked else "percent"
-        if unit == "percent":
+        if unit == "percent" and low <= 1:
             _refuse_mixed_units(table, scores, title)
     if unit == "fraction" and (low < 0 or high > 1):
         raise InputError(

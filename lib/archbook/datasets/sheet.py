@@ -93,6 +93,8 @@ def stack_logs(logs: Sequence[Log], root: Path) -> Sheet:
     for key, own in ((STEP, [log.step_column for log in logs]), (TIME, [log.time_column for log in logs])):
         if any(own):
             headers[key] = {index: header for index, header in enumerate(own) if header}
+    if "step" in spellings:  # other logs may call it iteration
+        headers[spellings["step"]] = headers.get(STEP, {}) | headers[spellings["step"]]
 
     def column(header_in: Mapping[int, str]) -> Cells:
         return stacked(

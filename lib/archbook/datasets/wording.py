@@ -2,8 +2,9 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from archbook.errors import InputError
 from archbook.logs import column_key
 
 _FLAGS = {"columns": "--map", "constants": "--set", "derive": "--derive", "where": "--where"}
@@ -40,6 +41,11 @@ def nearest(name: str, choices: Iterable[str]) -> str:
     if close:
         return f"Did you mean '{by_folded[close[0]]}'?"
     return f"The choices are {quoted(by_folded.values(), 30)}."
+
+
+def with_notes(error: InputError, notes: Sequence[str]) -> InputError:
+    """What was guessed or left out on the way to an error is often its cause."""
+    return InputError("\nnote: ".join([str(error), *notes[-10:]]))
 
 
 def mend(key: str, value: str, name: str | None = None) -> str:

@@ -1,0 +1,138 @@
+"""The commands `add` and `compare`: what they write, and what they leave alone."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+
+RL = "linear-attention"
+ADDED = Path("data/linear-attention/mine")
+
+
+@pytest.fixture(autouse=True)
+def _book(write):
+    write("_toc.yml", "root: index")
+
+
+def everything():
+    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+
+
+def results(outcome):
+    return [{k: v for k, v in f.items() if k not in ("dataset", "inputs")} for f in outcome.findings()]
+
+
+@pytest.fixture
+def tree(write):
+    for variant, level in (("dense", 0.5), ("no", 0.6)):
+        for seed in range(3):
+            write(f"my runs/{variant}/s{seed}/log.csv", f"step,val_acc / 1,0.1 / 100,{level + seed / 100}")
+    Path("my runs/dense/s0/model.pt").write_bytes(b"\x80\x02\x00weights")
+
+
+@pytest.mark.parametrize("paths", [["my runs"], ["my runs/*/*/log.csv"], ["my runs/dense", "my runs/no/"]])
+def test_an_added_dataset_stands_alone_and_gives_the_verdict_of_compare(tree, run, paths):
+    before = everything()
+    compared = run("compare", RL, *paths, "--margin", "20", "--json")
+    added = run("add", RL, "mine", *paths, "--margin", "20")
+    assert added.status == 0, added.err
+    assert "read as '{variant}/s{seed}'" in added.err and "accuracy from 'val_acc'" in added.err
+    assert before.items() <= everything().items()
+    assert not list(ADDED.rglob("*.pt"))
+    Path("my runs").rename("gone")
+    again = run("compare", RL, ADDED, "--json")
+    assert results(again) == results(compared)
+    assert (again.gap()["estimate"], again.gap()["verdict"]) == (pytest.approx(10), "supported")
+    assert not re.search("matched by name|were read as|was taken", again.err)
+
+
+def test_the_written_file_is_commented_and_fits_the_schema_that_it_points_to(tree, run):
+    run("add", RL, "mine", "my runs", "--margin", "1e-3", "--where", "step>0")
+    text = (ADDED / "dataset.yml").read_text()
+    schema = json.loads((ADDED / re.match(r"# yaml-language-server: \$schema=(\S+)", text)[1]).read_text())
+    keys = yaml.safe_load(text)
+    jsonschema.validate(keys, schema)
+    assert (keys["format"], keys["unit"], keys["baseline"], keys["files"]) == (
+        1,
+        "fraction",
+        "dense",
+        ["my runs"],
+    )
+    assert all(block.startswith("#") for block in text.split("\n\n"))
+
+
+def test_inputs_carry_their_hashes(scores, run):
+    run("add", RL, "mine", scores)
+    assert run("compare", RL, ADDED / "dataset.yml", "--json").gap()["inputs"] == [
+        {"path": name, "sha256": hashlib.sha256((ADDED / name).read_bytes()).hexdigest()}
+        for name in ("dataset.yml", "scores.csv")
+    ]
+
+
+def test_a_runs_table_is_copied_too(write, run):
+    write("logs/curves.csv", "run,step,accuracy / x,1,50 / y,1,60")
+    table = write("elsewhere/curves.csv", "Name,variant / x,dense / y,b")
+    assert run("add", RL, "mine", "logs/curves.csv", "--runs-table", table).status == 0
+    assert run("compare", RL, ADDED, "--json").gap()["estimate"] == 10
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([RL, "taken", "scores.csv"], "already exists"),
+        ([RL, "../up", "scores.csv"], "cannot name a page"),
+        ([RL, "mine", "score.csv"], "Did you mean scores.csv?"),
+        ([RL, "mine", "scores.csv", "--baseline", "x"], "not a variant"),
+        ([RL, "mine", "scores.csv", "--map", "seed"], "NAME=VALUE"),
+        ([RL, "mine", "scores.csv", "--margin", "-1"], "above 0"),
+        ([RL, "mine", "scores.csv", "--evidence", "real"], "'measured'"),
+        ([RL, "mine", "scores.csv", "--book", "data"], "is not a book"),
+        (["linear", "mine", "scores.csv"], "linear-attention"),
+    ],
+)
+def test_a_refusal_leaves_nothing_behind(scores, write, run, arguments, message):
+    write("data/linear-attention/taken/notes.txt", "mine")
+    before = everything()
+    outcome = run("add", *arguments)
+    assert (outcome.status, outcome.out) == (2, "")
+    assert message in outcome.err
+    assert everything() == before
+
+
+def test_a_copy_that_would_read_differently_is_not_added(write, run):
+    for name in ("dense", "b", "c"):
+        write(f"far/logs/{name}.csv", "step,accuracy / 1,50")
+    before = everything()
+    assert run("add", RL, "mine", "far/logs/*.csv", "--where", "file!=far/logs/c.csv").status == 2
+    assert everything() == before
+
+
+def test_a_dataset_folder_is_added_as_it_is_and_flags_override_it_in_compare(scores, write, run):
+    spec = write(
+        "lab [1]/dataset.yml", "title: T  # kept\nevidence: measured\nbaseline: dense\nfiles: ['*.csv']"
+    )
+    scores.rename(spec.parent / "scores.csv")
+    assert run("add", RL, "mine", spec.parent).status == 0
+    assert (ADDED / "dataset.yml").read_bytes() == spec.read_bytes()
+    gap = run("compare", RL, ADDED, "--baseline", "window", "--margin", "0.5", "--json").gap()
+    assert (gap["dataset"], gap["estimate"], gap["verdict"]) == ("mine", pytest.approx(-3), "contradicted")
+
+
+def test_html_is_one_file_and_never_replaces_data(scores, write, run):
+    other = write("other.csv", "a / 1")
+    before = everything()
+    assert [run("compare", RL, scores, "--html", path).status for path in (scores, other)] == [2, 2]
+    assert everything() == before
+    assert run("compare", RL, scores, "--html", "out/report.html").status == 0
+    assert [path.name for path in Path("out").iterdir()] == ["report.html"]
+    assert "<svg" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+def test_where_takes_comparisons_and_repeats(scores, run):
+    flags = ["--where", "seed=0", "--where", "seed==2", "--where", "step <= 50", "--where", "step!=0"]
+    assert "seed = 0 or 2 left out 22 rows" in (outcome := run("compare", RL, scores, *flags)).err
+    assert "step <= 50 and step !=0 left out 24 rows" in outcome.err

@@ -1,0 +1,145 @@
+"""Three published sweeps that no study was designed around, through `add`, `build` and dataset.yml alone."""
+
+import json
+import re
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from scipy import stats
+
+LOOPED = ["--map", "variant={placement} r{r}", "--map", "params=N", "--map", "loss=val_fwe"]
+LOOPED += [
+    "--map",
+    "tokens=tokens_seen",
+    "--derive",
+    "params_unrolled=N_once + r * N_rec",
+    "--baseline",
+    "dense r1",
+]
+ADDED = {
+    "gadre": (
+        "sparse-attention",
+        "gadre/models.csv",
+        *("--map", "variant=dataset", "--map", "size=model", "--map", "loss=loss_c4_val"),
+        *("--where", "token_multiplier=20", "--baseline", "c4_original", "--margin", "1"),
+    ),
+    "looped": (
+        "parameter-reuse",
+        "looped/looped_scaling_subset.csv",
+        *(*LOOPED, "--derive", "tokens_per_param=tokens / params", "--where", "tokens_per_param=19..21"),
+    ),
+    "dopamine": (
+        "linear-attention",
+        "dopamine/agents.csv",
+        *("--map", "variant=agent", "--map", "seed=run", "--map", "benchmark=game", "--baseline", "DQN"),
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def reference(shared):
+    return shared / "specimens/reference"
+
+
+@pytest.fixture(scope="module")
+def site(reference, cli, tmp_path_factory):
+    book = tmp_path_factory.mktemp("outside") / "a book"
+    steps = [("init", book, "--no-examples")]
+    steps += [
+        ("add", study, name, reference / file, *flags, "--book", book)
+        for name, (study, file, *flags) in ADDED.items()
+    ]
+    for step in [*steps, ("build", book)]:
+        done = cli(*step)
+        assert done.returncode == 0, done.stderr
+    return book / "_build/html"
+
+
+def finding(site, **wanted):
+    (found,) = [
+        f for f in json.loads((site / "findings.json").read_text())["findings"] if wanted.items() <= f.items()
+    ]
+    return found
+
+
+@pytest.mark.parametrize("corpus", ["rpj", "rw_original"])
+def test_gadre_gives_the_paired_regression(site, reference, corpus):
+    models = pd.read_csv(reference / "gadre/models.csv").query("token_multiplier == 20")
+    ours, base = (models[models["dataset"] == name].set_index("model") for name in (corpus, "c4_original"))
+    compute = np.log(6.0 * base["params"] * base["tokens"])
+    pairs = pd.DataFrame(
+        {"d": 100 * np.log(ours["loss_c4_val"] / base["loss_c4_val"]), "x": compute - compute.mean()}
+    )
+    interval = smf.ols("d ~ x", pairs).fit().conf_int().loc["Intercept"].tolist()
+    gap = finding(site, dataset="gadre", variant=corpus, kind="gap")
+    assert (gap["interval"], gap["n"]) == (pytest.approx(interval), 6)
+    assert gap["verdict"] == ("contradicted" if interval[0] > 1 else "undecided")
+
+
+@pytest.mark.parametrize("kind", ["gap_stored", "gap_unrolled"])
+def test_looped_gives_the_offsets_from_a_shared_curve(site, reference, kind):
+    runs = pd.read_csv(reference / "looped/looped_scaling_subset.csv").query("19 <= tokens_seen / N <= 21")
+    size = runs["N"] if kind == "gap_stored" else runs["N_once"] + runs["r"] * runs["N_rec"]
+    means = (
+        runs.assign(x=np.log(size), y=100 * np.log(runs["val_fwe"]))
+        .groupby(["r", "x"])["y"]
+        .mean()
+        .reset_index()
+    )
+    fit = smf.ols("y ~ x + I(x**2) + C(r)", means).fit()
+    for loops in (2, 4):
+        gap = finding(site, dataset="looped", variant=f"middle r{loops}", kind=kind)
+        assert gap["estimate"] == pytest.approx(fit.params[f"C(r)[T.{loops}]"], abs=1e-3)
+
+
+def test_mixing_token_budgets_is_warned_of(reference, run):
+    outcome = run("compare", "parameter-reuse", reference / "looped/looped_scaling_subset.csv", *LOOPED)
+    assert outcome.status == 0
+    assert re.search(r"(?i)token budget|tokens a parameter", outcome.err)
+
+
+def test_dopamine_gives_welch_on_each_seeds_final_window(site, reference):
+    rows = pd.read_csv(reference / "dopamine/agents.csv").query("iteration >= 0.8 * 198")
+    seeds = rows.groupby(["game", "agent", "run"])["return"].mean()
+    pairs = [pair for pair in seeds.index.droplevel("run").unique() if pair[1] != "DQN"]
+    assert len(pairs) == 15
+    for game, agent in pairs:
+        interval = stats.ttest_ind(
+            seeds[game, agent], seeds[game, "DQN"], equal_var=False
+        ).confidence_interval()
+        gap = finding(site, dataset="dopamine", variant=agent, slice=game, kind="gap")
+        assert gap["interval"] == pytest.approx(list(interval))
+        assert not re.search(r"%|percent|points", gap["unit"] or "")
+
+
+class Prose(HTMLParser):
+    """What a reader sees of a page's article, charts included. The sidebar names every chapter."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.text, self.open = "", []
+        self.feed(html)
+
+    def handle_starttag(self, tag, _):
+        if tag in ("article", "script", "style", "pre"):
+            self.open.append(tag)
+
+    def handle_endtag(self, tag):
+        if self.open[-1:] == [tag]:
+            self.open.pop()
+
+    def handle_data(self, text):
+        if self.open[-1:] == ["article"]:
+            self.text += f" {text}"
+
+
+@pytest.mark.parametrize(
+    ("name", "own"), [("gadre", "rw_original"), ("looped", "middle r4"), ("dopamine", "Rainbow")]
+)
+def test_no_page_speaks_of_our_papers_or_of_accuracy(site, name, own):
+    text = Prose((site / ADDED[name][0] / f"{name}.html").read_text(encoding="utf-8")).text
+    assert own in text
+    assert re.findall(r"(?i).{0,40}\b(?:MoBA|Kimi|MLA|Kaplan|accura).{0,40}", text) == []
