@@ -83,7 +83,7 @@ def test_a_grouped_wandb_chart_keeps_its_band_and_its_keys(write, points, notes)
 
 
 def test_a_wandb_runs_table_names_the_runs_that_did_not_finish(write, notes):
-    assert notes(write("Name,State,loss\na,finished,2\nb,crashed,3\n")) == "Run 'b' is crashed."
+    assert notes(write("Name,State,loss\na,finished,2\nb,crashed,3\n")).startswith("Run 'b' is crashed.")
 
 
 def test_a_runs_table_from_the_wandb_api_is_unpacked(tmp_path):
@@ -105,7 +105,7 @@ def test_digitised_points_are_read_as_clicked_but_sorted_for_a_study(write, curv
     for content in ("a,,b,\nX,Y,X,Y\n2,5,3,7\n1,6,,\n", json.dumps(project)):
         assert curves(write(content)) == {"a": [(2, 5), (1, 6)], "b": [(3, 7)]}
         assert read(write(content))[0].table.to_numpy().tolist() == [["a", 1, 6], ["a", 2, 5], ["b", 3, 7]]
-    assert curves(write("2,5; 5,25\n")) == {"Y": [(2.5, 5.25)]}
+    assert curves(write("2,5; 5,25\n", "dense.csv")) == {"dense": [(2.5, 5.25)]}
 
 
 @pytest.fixture

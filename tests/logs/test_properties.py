@@ -111,17 +111,22 @@ ODD_LINES = [
     odd=st.lists(st.sampled_from(ODD_LINES), max_size=2),
     last=st.sampled_from(["", "a,9", "a,9,2.", "a,9,2.5", "Total,9,9\n"]),
     european=st.booleans(),
+    title=st.sampled_from(["", "\ufeff", "A title\n", "\nA title\n\n"]),
+    end=st.sampled_from(["\n", "\r\n", "\r"]),
 )
-def test_a_large_file_reads_as_it_would_row_by_row(path, odd, last, european):
+def test_a_large_file_reads_as_it_would_row_by_row(path, odd, last, european, title, end):
     lines = [
-        "A title",
-        "run,step,loss",
+        title + "run,step,loss",
         *(f"a,{step},{step / 7}" for step in range(300)),
         *odd,
         "b,1,0.5",
         last,
     ]
-    path.write_text("\n".join(lines).translate(str.maketrans(",.", ";,") if european else {}))
+    path.write_text(
+        "\n".join(lines).translate(str.maketrans(",.", ";,") if european else {}),
+        encoding="utf-8",
+        newline=end,
+    )
     with mock.patch("archbook.logs.source.SAMPLE_BYTES", 2000):
         (quick,) = read(path)
         with mock.patch.object(formats, "read_large_csv", return_value=None):

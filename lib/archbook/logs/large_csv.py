@@ -77,7 +77,7 @@ def _finished_length(source: Source, delimiter: str, notes: list[str]) -> int:
     if len(tail) < 2 or tail[1].endswith((b"\n", b"\r")):
         return source.size
     previous, last = (line.decode(errors="replace") for line in tail)
-    rows = [next(split_lines([line], delimiter), []) for line in (last, previous)]
+    rows: list[Row] = [next(split_lines([line], delimiter), []) for line in (last, previous)]
     return source.size - len(tail[1]) * cut_short(last, rows[0], rows[1], notes)
 
 
@@ -93,7 +93,7 @@ def _stream(
             arrow_csv.ConvertOptions(column_types=types, null_values=BLANKS, decimal_point=mark),
         )
         batches: list[pa.RecordBatch] = []
-        rows: int = 0
+        rows = 0
         for batch in reader:
             batches.append(batch)
             rows += len(batch)

@@ -4,6 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -72,6 +73,7 @@ def _curves(points: pd.DataFrame) -> set[tuple[str, ...]]:
 
 def _lengthen(log: Log) -> LongLog:
     notes = list(log.notes)
+    metrics: pd.Categorical[Any]
     table = log.table if log.points is None else log.points
     labels = _label_columns(log, table)
     if log.points is None:
@@ -133,6 +135,8 @@ def _holds_values(column: pd.Series) -> bool:
 def _melt(table: pd.DataFrame, notes: list[str]) -> tuple[np.ndarray, pd.Categorical, np.ndarray]:
     """The row, the metric and the value of each filled cell, row by row."""
     columns = {name: _numbers(column, notes) for name, column in table.items() if _holds_values(column)}
+    if words := [name for name in table.columns if name not in columns]:
+        notes.append(f"Columns of text are no metrics: {', '.join(words[:10])}{', …' * (len(words) > 10)}.")
     filled = [np.flatnonzero(column.notna()) for column in columns.values()]
     notes += [f"{name} has no values." for name, rows in zip(columns, filled, strict=True) if not len(rows)]
     values = [

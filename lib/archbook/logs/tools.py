@@ -160,7 +160,7 @@ def _digitiser_project(datasets: Any, path: Path, options: Options) -> Log:
 
 def _digitised(log: Log, format: str, parts: list[Any]) -> Log:
     """Points come in the order in which they were clicked. Unsorted, they would pass for a resumed run."""
-    datasets = pd.Categorical([name or "Y" for name, x, _ in parts for _ in range(len(x))])
+    datasets = pd.Categorical([name or log.files[0].stem for name, x, _ in parts for _ in range(len(x))])
     x, y = (pd.concat([part[axis] for part in parts], ignore_index=True) for axis in (1, 2))
     table = pd.DataFrame({"dataset": datasets, "X": x, "Y": y}).sort_values(
         ["dataset", "X"], ignore_index=True
