@@ -4,6 +4,7 @@ import functools
 import http.server
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -117,6 +118,16 @@ def test_from_git_without_the_examples(source, git, tmp_path):
     assert init_add_build(environment, tmp_path / "my book", "--no-examples") == {"mine"}
     requirement = f"archbook @ git+{source.as_uri()}@{git(source, 'rev-parse', 'HEAD')}\n"
     assert (tmp_path / "my book/requirements.txt").read_text() == requirement
+
+    # A column that the file lacks is refused in plain words, with the nearest name.
+    spec = tmp_path / "my book/data/sparse-attention/mine/dataset.yml"
+    spec.write_text(
+        "{title: T, evidence: measured, baseline: dense, files: [runs.csv], columns: {loss: los}}"
+    )
+    said = environment.run("archbook", "build", tmp_path / "my book", status=2).stderr
+    assert said.startswith("error: ")
+    assert re.search(r"[Dd]id you mean \W?loss", said)
+    assert "Traceback" not in said
 
     # With no dataset at all, it builds too.
     shutil.rmtree(tmp_path / "my book/data/sparse-attention")

@@ -33,6 +33,7 @@ def run_kernel(root: Path, scratch: Path, parent: int) -> None:
             "--InteractiveShellApp.ignore_cwd=True",
         ]
     )
+    assert app.shell
     shown_by = app.shell.display_formatter.mimebundle_formatter
     shown_by.for_type_by_name("altair.vegalite.v6.api", "TopLevelMixin", _draw_chart)
     helpers = [str(root), *(str(root / name) for name in HELPER_FOLDERS)]

@@ -66,7 +66,7 @@ class _Preview:
         paths = {self.book.root / key.split(":", 1)[1] for key in keys if key.startswith(("file:", "list:"))}
         self.outside = {path for path in paths if not path.is_relative_to(self.book.root)}
 
-    def stamps(self) -> dict[Path, tuple[int, ...]]:
+    def stamps(self) -> dict[Path, tuple[int, int, int]]:
         """Polled, as a cluster's network file system sends no notice of what another machine writes."""
         stamps = {}
         for path in (*walk_files(self.book.root), *self.outside):
