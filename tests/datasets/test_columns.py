@@ -74,7 +74,9 @@ def test_a_missing_column_says_how_to_make_it(write, load):
 
 def test_text_among_numbers_is_an_error_unless_filtered_out(write, load):
     path = write("a.csv", "variant,step,accuracy / dense,1,50 / b,1,60 / b,2,OOM / b,3,N/A")
-    with refused("a.csv: 'accuracy' should hold numbers, but has 'OOM'"):
+    with pytest.raises(
+        InputError, match=r"a.csv: 'accuracy' should hold numbers, but has 'OOM'.*'accuracy!=OOM'"
+    ):
         load(RL, path)
     assert load(RL, path, where={"accuracy": "!=OOM"}).table["accuracy"].tolist() == [50, 60]
 
@@ -132,7 +134,7 @@ def test_filters_take_wildcards_and_tell_similar_names_apart(write, load):
     path = write("a.csv", "variant,step,accuracy / 1.1,1,5 / 1.10,1,6 / base,1,7 / debug-1,1,8 / debug-2,1,9")
     dataset = load(RL, path, where={"variant": ["!=debug*", "!=1.1"]})
     assert dataset.table["variant"].tolist() == ["1.10", "base"]
-    assert "'1.1', 'debug-1' and 'debug-2'" in said(dataset)
+    assert "'1.1', 'debug-1' or 'debug-2'" in said(dataset)
 
 
 @pytest.mark.parametrize(
@@ -189,6 +191,13 @@ def test_logs_that_name_the_score_differently_are_brought_together(write, load):
         50,
         60,
     ]
+
+
+def test_names_that_look_alike_are_merged_only_if_they_are_the_same_text(write, load):
+    path = write("a.csv", "variant,step,accuracy / caf\u00e9,1,5 / cafe\u0301,2,6 / Ours,1,7 / ours,1,8")
+    dataset = load(RL, path, baseline="cafe\u0301")
+    assert dataset.table["variant"].tolist() == ["caf\u00e9", "caf\u00e9", "Ours", "ours"]
+    assert "'Ours' and 'ours' look alike" in said(dataset)
 
 
 def test_a_training_loss_that_bears_our_name_is_not_used_in_silence(write, load):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from archbook.datasets.wording import composed
 from archbook.logs.numbers import parse_numbers, stray_text
 
 
@@ -38,7 +39,9 @@ class Text:
     @classmethod
     def of(cls, names: Sequence[str | None], codes: np.ndarray) -> "Text":
         """From names that may repeat or be empty."""
-        recoded, distinct = pd.factorize(np.array([name or None for name in names], dtype=object))
+        recoded, distinct = pd.factorize(
+            np.array([composed(name) if name else None for name in names], dtype=object)
+        )
         return cls(np.append(recoded, -1).astype(code_type(len(distinct)))[codes], list(distinct))
 
     @property

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from archbook.datasets.cells import Cells, Numbers, Text, constant
-from archbook.datasets.wording import listed, nearest, number, quoted
+from archbook.datasets.wording import composed, listed, nearest, number, quoted
 from archbook.errors import InputError
 
 _COMPARISONS = {"<=": np.less_equal, ">=": np.greater_equal, "<": np.less, ">": np.greater}
@@ -15,7 +15,7 @@ _COMPARISONS = {"<=": np.less_equal, ">=": np.greater_equal, "<": np.less, ">": 
 def matching_rows(name: str, cells: Cells, conditions: Sequence[str]) -> np.ndarray:
     """Rows that have any one of the values or ranges, and pass every comparison and `!=`."""
     choices, passing = [], np.ones(len(cells.blank), bool)
-    for condition in map(str.strip, conditions):
+    for condition in (composed(condition.strip()) for condition in conditions):
         sign = next((sign for sign in ("!=", *_COMPARISONS) if condition.startswith(sign)), None)
         if sign is None or (isinstance(cells, Text) and condition in cells.names):
             choices.append(_having(name, cells, condition))
@@ -34,14 +34,18 @@ def described(name: str, conditions: Sequence[str]) -> str:
     return listed([*([f"{name} = {listed(plain, last='or')}"] if plain else []), *signed])
 
 
-def values_in(cells: Cells) -> str:
-    """What some rows hold, in a phrase."""
+def values_in(cells: Cells, rows: np.ndarray | None = None) -> str:
+    """What some rows hold, in a phrase. Numbers that lie either side of the other rows' make two ranges."""
+    rows = np.ones(len(cells.blank), bool) if rows is None else rows
     if isinstance(cells, Text):
-        return quoted(cells.used(), 50) or "blank"
-    values = np.unique(cells.values[~cells.blank])
-    if len(values) > 12:
-        return f"between {number(np.nanmin(values))} and {number(np.nanmax(values))}"
-    return listed(map(number, values)) or "blank"
+        return quoted(cells.take(rows).used(), 50, "or") or "blank"
+    values = np.unique(cells.values[rows & ~cells.blank])
+    if len(values) <= 12:
+        return listed(map(number, values), last="or") or "blank"
+    others = cells.values[~rows & ~cells.blank]
+    parts = np.split(values[~np.isnan(values)], np.searchsorted(values, others[:1]))
+    ends = (dict.fromkeys(map(number, part[[0, -1]])) for part in parts if len(part))
+    return listed(map(" to ".join, ends), last="or")
 
 
 def wildcard(text: str) -> re.Pattern[str]:

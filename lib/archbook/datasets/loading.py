@@ -4,6 +4,7 @@ import glob
 import hashlib
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +23,7 @@ from archbook.datasets.slices import measured_columns
 from archbook.datasets.spec import DatasetSpec, TableSpec
 from archbook.datasets.spec_file import SPEC_FILE, read_spec
 from archbook.datasets.tables import build_table
-from archbook.datasets.wording import listed, nearest, quoted, with_notes
+from archbook.datasets.wording import composed, listed, nearest, quoted, with_notes
 from archbook.errors import InputError
 from archbook.logs import column_key, read
 from archbook.logs.columns import METRIC_NAMES
@@ -74,6 +75,7 @@ class _Loader:
             raise with_notes(error, self.notes) from None
 
     def _load(self, study: str, schemas: Schemas, spec: DatasetSpec, frame: Log | None) -> Dataset:
+        spec = spec.model_copy(update={"baseline": spec.baseline and composed(spec.baseline)})
         further = [name for name in schemas if name != MAIN]
         for name in spec.tables:
             if name not in further:
@@ -83,10 +85,10 @@ class _Loader:
         found, table = self._table(logs, spec, schemas[MAIN], self.notes)
         settled: dict[str, Any] = {"columns": found.spec.columns, "run_names": found.spec.run_names}
         titles = {name: found.title(name) for name in table.columns}
+        _note_lookalikes(table, self.notes)
         if "variant" in table:
             variants = list(table["variant"].cat.categories)
             settled["baseline"] = settle_baseline(spec, variants, self.notes)
-            _note_lookalikes(variants, self.notes)
         if schemas[MAIN].value == SCORE:
             theirs = list(measured_columns(found, schemas[MAIN]).values()) or [titles[SCORE]]
             titles[SCORE] = _common_title(theirs)
@@ -201,7 +203,11 @@ def _common_title(names: Sequence[str]) -> str:
     return " ".join(word for word in first if all(word in name for name in rest)) or "score"
 
 
-def _note_lookalikes(variants: Sequence[str], notes: list[str]) -> None:
-    folded = [column_key(name) for name in variants]
-    if alike := [name for name in variants if folded.count(column_key(name)) > 1]:
-        notes.append(f"{quoted(alike)} differ only in case or spacing, and are kept as separate variants.")
+def _note_lookalikes(table: pd.DataFrame, notes: list[str]) -> None:
+    for column in table.columns.intersection(["variant", "size", "slice", "benchmark"]):
+        names = table[column].cat.categories
+        keys = pd.Index([column_key(unicodedata.normalize("NFKC", name)).rstrip(".") for name in names])
+        if alike := list(names[keys.duplicated(keep=False)]):
+            notes.append(
+                f"The {column}s {quoted(alike)} look alike, but are spelt differently and kept apart."
+            )

@@ -101,12 +101,11 @@ def with_runs_table(sheet: Sheet, table: Sheet, key: str | None, source: str, no
     """Add the table's columns to the rows of each run. A column that the curves hold stays theirs."""
     if key is not None and table.find(key) is None:
         raise InputError(f"{source} has no column '{key}'. {nearest(key, table.names)}")
-    keys = [table.find(key) or key] if key else table.names
-    joins = [(name, side) for name in keys for side in (sheet.find(name), RUN) if side]
-    if not key:
-        joins = [(name, side) for name, side in joins if side == RUN or _is_unique(table[name].as_text())]
+    keys = [table.find(key) or key] if key else [name for name in table.names if _could_be_key(table[name])]
+    joins = [(name, side) for name in keys for side in (RUN, sheet.find(name)) if side]
     found = {join: _rows_of(sheet[join[1]].as_text(), table[join[0]].as_text()) for join in joins}
-    name, side = max(found, key=lambda join: (found[join] >= 0).sum(), default=("", RUN))
+    rows_joined = {join: (rows >= 0)[sheet[join[1]].as_text().codes].sum() for join, rows in found.items()}
+    name, side = max(rows_joined, key=rows_joined.__getitem__, default=("", RUN))
     own = sheet[side].as_text()
     if not found or (found[name, side] < 0).all():
         raise InputError(
@@ -118,6 +117,8 @@ def with_runs_table(sheet: Sheet, table: Sheet, key: str | None, source: str, no
     if clashes := [listed.names[code] for code in twice if code in listed.codes[found[name, side][:-1]]]:
         raise InputError(f"{source} has more than one row for {quoted(clashes)} in '{name}'. Keep one a run.")
     rows = found[name, side][own.codes]
+    if not key:
+        notes.append(f"{source} was joined to the logs by its column '{name}'.")
     if (rows < 0).any():
         missing = own.take(rows < 0).used()
         notes.append(
@@ -133,8 +134,9 @@ def with_runs_table(sheet: Sheet, table: Sheet, key: str | None, source: str, no
     return sheet.with_columns(added).keep(rows >= 0)
 
 
-def _is_unique(text: Text) -> bool:
-    return len(text.used()) == len(text.codes)
+def _could_be_key(cells: Cells) -> bool:
+    """Text, mostly distinct: a name that is listed twice gets an error of its own."""
+    return isinstance(cells, Text) and 2 * len(cells.used()) >= len(cells.codes)
 
 
 def _rows_of(runs: Text, listed: Text) -> np.ndarray:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from archbook.datasets.cells import Cells, Numbers, Text, blanks, code_type, from_series, stacked
+from archbook.datasets.cells import Cells, Numbers, Text, blanks, code_type, constant, from_series, stacked
 from archbook.logs import column_key
 from archbook.logs.log import Log
 
@@ -128,7 +128,7 @@ def _folder(log: Log) -> Path:
 
 def _runs(log: Log) -> Text:
     if log.run_column is None:
-        return Text(np.zeros(len(log.table), np.int8), [log.run])
+        return constant(log.run, len(log.table))
     own = from_series(log.table[log.run_column]).as_text()
     return Text.of([*own.names, log.run], np.where(own.blank, len(own.names), own.codes))
 

@@ -119,7 +119,7 @@ class DatasetSpec(TableSpec):
     format: Literal[1] = Field(default=1, description="The version of this file's format.")
     title: str = Field(min_length=1, description="The page's title.")
     evidence: Evidence = Field(
-        description="measured, extracted (from a figure), described (rough readings) or simulated."
+        description="One of measured, extracted (from a figure), described (rough readings) and simulated."
     )
     baseline: Name | None = Field(default=None, description="The variant that the others are compared with.")
     description: str | None = Field(default=None, description="What was run, in plain text.")

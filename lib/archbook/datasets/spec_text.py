@@ -27,7 +27,7 @@ def spec_text(spec: DatasetSpec, guessed: Collection[str], claim_kind: str) -> s
     # The schema lies in the book's data folder, so editors find it with no network.
     blocks = [f"# yaml-language-server: $schema=../../{SCHEMA_FILE}\n"]
     for key in dict.fromkeys([*(key for key in _FIRST if key in given), *given]):
-        remark = " This was guessed, in whole or in part: check it." if key in guessed else ""
+        remark = " Check it: archbook had to guess." if key in guessed else ""
         blocks.append(_comment(key, remark) + _entry(key, given[key]))
     examples = {**_EXAMPLES, "claims": [{"kind": claim_kind, "margin": 1.0}]}
     for key, example in examples.items():

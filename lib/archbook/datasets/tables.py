@@ -102,12 +102,12 @@ def _filtered(found: Columns, notes: list[str]) -> Columns:
         if not kept.any():
             raise InputError(
                 f"where: no row is left with {described(name, conditions)}. "
-                f"In the rows before that, {name} is {values_in(cells.take(dropped))}."
+                f"In the rows before that, {name} is {values_in(cells, dropped)}."
             )
         if dropped.any():
             notes.append(
                 f"The filter {described(name, conditions)} left out {counted(dropped.sum(), 'row')}, "
-                f"where {name} is {values_in(cells.take(dropped))}."
+                f"where {name} is {values_in(cells, dropped)}."
             )
     return replace(found, sheet=found.sheet.keep(kept))
 
@@ -161,7 +161,7 @@ def _without_blanks(rows: Rows, found: Columns, schema: TableSchema, notes: list
         if cells is None:
             continue
         measured = isinstance(cells, Text) or column.name == schema.value
-        blank = cells.blank if measured else np.isnan(cells.as_numbers().values)
+        blank = cells.blank if measured else ~np.isfinite(cells.as_numbers().values)
         if not blank.any():
             continue
         if column.required:
@@ -177,4 +177,9 @@ def _without_blanks(rows: Rows, found: Columns, schema: TableSchema, notes: list
             notes.append(f"{counted(blank.sum(), 'row')} with no {column.name} count as '{NO_LABEL}'.")
             codes = np.where(blank, len(cells.names), cells.codes)
             rows.cells[column.name] = Text.of([*cells.names, NO_LABEL], codes)
+        elif infinite := np.isinf(cells.values).sum():
+            notes.append(
+                f"An infinite {found.title(column.name)} counts as blank, in {counted(infinite, 'row')}."
+            )
+            rows.cells[column.name] = cells.blanked(blank)
     return rows

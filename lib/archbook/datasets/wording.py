@@ -1,7 +1,10 @@
 """Phrases that notes and error messages share."""
 
 import difflib
+import json
 import re
+import shlex
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 from archbook.errors import InputError
@@ -49,8 +52,17 @@ def with_notes(error: InputError, notes: Sequence[str]) -> InputError:
 
 
 def mend(key: str, value: str, name: str | None = None) -> str:
-    """How to give a setting, both as a flag and in dataset.yml."""
+    """How to give a setting, both as a flag and in dataset.yml, quoted as each needs."""
     if name is None:
-        value = f"'{value}'" if "{" in value else value
-        return f"--{key.replace('_', '-')} {value} (in dataset.yml, {key}: {value})"
-    return f"{_FLAGS[key]} {name}={value} (in dataset.yml, {key}: {{{name}: {value or repr(value)}}})"
+        return f"--{key.replace('_', '-')} {shlex.quote(value)} (in dataset.yml, {key}: {_as_yaml(value)})"
+    pair = shlex.quote(f"{name}{'' if value.startswith('!=') else '='}{value}")
+    return f"{_FLAGS[key]} {pair} (in dataset.yml, {key}: {{{_as_yaml(name)}: {_as_yaml(value)}}})"
+
+
+def composed(name: str) -> str:
+    """macOS stores an accent in a file's name as a character of its own, which looks just the same."""
+    return unicodedata.normalize("NFC", name)
+
+
+def _as_yaml(text: str) -> str:
+    return text if re.fullmatch(r"\w[\w./-]*", text) else json.dumps(text, ensure_ascii=False)
