@@ -70,7 +70,8 @@ class Visit:
 
     def serious_violations(self):
         # What lies within a chart is one picture to a screen reader, and would take axe minutes.
-        found = Axe().run(self.page, context={"exclude": [".ab-chart svg"]}).response["violations"]
+        context, options = {"exclude": [".ab-chart svg"]}, {"resultTypes": ["violations"], "preload": False}
+        found = Axe().run(self.page, context, options).response["violations"]
         return [
             (violation["id"], violation["nodes"][0]["html"])
             for violation in found

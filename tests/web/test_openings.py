@@ -45,8 +45,8 @@ def test_the_share_of_noise_that_flips_is_the_one_that_geometry_gives():
 @pytest.mark.parametrize(
     ("study", "row"),
     [
-        ("sparse-attention", "32K 95.3% 92.3%"),
-        ("sparse-attention", "8K 81.2% 71.1%"),
+        ("sparse-attention", "32K 95.31% 92.3"),
+        ("sparse-attention", "8K 81.25% 71.1"),
         ("parameter-reuse", "4× 6 75M 1.81"),  # 12 × 6 × 1024² weights, each used four times at 6 FLOPs
         ("linear-attention", "1M 36,864 9,240 32 74.9%"),  # 8 layers of 1,152 MiB and 24 of 1 MiB
     ],
@@ -86,7 +86,7 @@ def test_datasets_with_one_title_stay_apart_and_none_goes_unmentioned(summary):
     unbounded = finding(kind="compute_multiplier", unit="×", estimate=1.154, interval=[0.9, None])
     block = openings.side_by_side(summary([finding()], [unbounded], [finding(estimate=None, interval=None)]))
     assert web.count_figures(block.html) == 1
-    assert figure_data(block)["dataset"].tolist() == ["Runs [run 0]", "Runs [run 1]"]
+    assert figure_data(block)["title"].tolist() == ["Runs [run 0]", "Runs [run 1]"]
     assert "2.88% (1.75 to 4.01)" in block.html
     assert "1.15× (0.90 or more)" in block.html
     assert "“Runs [run 2]” yields no estimate" in words(block)
@@ -94,7 +94,10 @@ def test_datasets_with_one_title_stay_apart_and_none_goes_unmentioned(summary):
 
 
 def test_of_many_slices_the_ends_and_the_claimed_one_are_drawn(summary):
-    findings = [finding(slice=f"s{index}", verdict="undecided", implied=index != 5) for index in range(9)]
+    findings = [
+        finding(slice=f"s{index}", claim="A is B", verdict="undecided", implied=index != 5)
+        for index in range(9)
+    ]
     block = openings.side_by_side(summary(findings))
     assert figure_data(block)["subject"].tolist() == ["new, s0", "new, s5", "new, s8"]
     assert "more slices on its own page" in words(block)

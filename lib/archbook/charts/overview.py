@@ -10,17 +10,20 @@ from archbook.charts.figure import Figure, Panel, Series
 from archbook.charts.theme import PALETTE, by_series
 
 _SHAPES = ("circle", "square", "triangle", "diamond", "cross")
-_ROW_HEIGHT = 42
+_ROW_HEIGHT, _LETTER_WIDTH = 42, 8
 
 
 def figure(estimates: pd.DataFrame, remarks: Sequence[str]) -> Figure:
     """A panel for each kind and unit, and a row for each estimate. See `openings` for the columns."""
-    series = estimates["dataset"] + " (" + estimates["evidence"] + "; " + estimates["scale"] + ")"
+    series = estimates["title"] + " (" + estimates["evidence"] + "; " + estimates["scale"] + ")"
     legend = [
         Series(label, colour, shape=shape)
         for label, colour, shape in zip(series.unique(), cycle(PALETTE), cycle(_SHAPES))
     ]
-    drawn = estimates.assign(series=series).astype({"low": float, "high": float})
+    label = estimates["dataset"] + ": " + estimates["subject"] if len(legend) > 1 else estimates["subject"]
+    drawn = estimates.assign(series=series, label=label.str.removesuffix(": ")).astype(
+        {"low": float, "high": float}
+    )
     groups = [rows for _, rows in drawn.groupby(["kind", "unit"], sort=False)]
     caption = ["Estimates with their 95% intervals. The dashed line marks no difference."]
     if (drawn["low"].isna() | drawn["high"].isna()).any():
@@ -34,7 +37,7 @@ def figure(estimates: pd.DataFrame, remarks: Sequence[str]) -> Figure:
         caption=" ".join([*caption, *remarks]),
         alt="Estimates and intervals. "
         + " ".join(
-            f"{row.quantity} in {row.dataset}, {row.subject}: {row.shown} ({row.interval})."
+            f"{row.quantity} in {row.title}, {row.subject}: {row.shown} ({row.interval})."
             for row in drawn.itertuples()
         ),
         data=estimates.drop(columns=["shown", "interval"]),
@@ -51,9 +54,9 @@ def _panel(rows: pd.DataFrame, legend: Sequence[Series]) -> Panel:
     x = {"scale": scale, "title": f"{quantity} ({unit})" if unit else quantity}
     axis = alt.Axis(tickCount=6, grid=False)
     base = alt.Chart(rows.assign(row=range(len(rows)))).encode(
-        alt.Y("row:O", axis=None),
+        alt.Y("row:O", axis=None, scale=alt.Scale(padding=0.6)),
         tooltip=[
-            alt.Tooltip("dataset:N", title="Dataset"),
+            alt.Tooltip("title:N", title="Dataset"),
             alt.Tooltip("scale:N", title="Scale"),
             alt.Tooltip("subject:N", title="For"),
             alt.Tooltip("shown:N", title="Estimate"),
@@ -67,6 +70,11 @@ def _panel(rows: pd.DataFrame, legend: Sequence[Series]) -> Panel:
             alt.X("low:Q", **x), x2="high:Q", **by_series(legend)
         ),
         base.mark_point(size=90, yOffset=7).encode(alt.X("estimate:Q", **x), **by_series(legend, shape=True)),
-        base.mark_text(align="left", x=0, dy=-8, limit=alt.ExprRef("width - 85")).encode(text="subject:N"),
+        base.mark_text(
+            align="left",
+            x=0,
+            dy=-8,
+            limit=alt.ExprRef(f"width - {_LETTER_WIDTH * rows['shown'].str.len().max()}"),
+        ).encode(text="label:N"),
         base.mark_text(align="right", x="width", dy=-8, fontWeight="bold").encode(text="shown:N"),
-    ).properties(height=_ROW_HEIGHT * len(rows), title=quantity)
+    ).properties(height=_ROW_HEIGHT * len(rows) + 10, title=quantity)

@@ -66,3 +66,7 @@ def estimate_and_interval(finding: Finding) -> tuple[str, str]:
 def is_claim(finding: Finding) -> bool:
     """A claim about a family of slices also gives each slice a verdict, which nobody claimed."""
     return bool(finding["verdict"]) and not finding.get("implied")
+
+
+def claims_of(record: Record) -> list[Finding]:
+    return sorted(filter(is_claim, record["findings"]), key=lambda claim: claim["role"] != "primary")

@@ -8,25 +8,28 @@ import pandas as pd
 from archbook import web
 from archbook.charts import overview
 from archbook.openings import _records
+from archbook.openings._claims_table import claims_table, key_to_table
 from archbook.openings._records import Finding, Record
 from archbook.studies.claims import FAMILY
-from archbook.web.tables import Cell, table_of_rows
 
 _TO_ROOT = "../../"  # from chapters/openings/
 _MOST_SLICES = 4
 
 
 def side_by_side(summary: str, *, figure: int = 1) -> web.Block:
-    """Each dataset's estimates and intervals, and its page's answer. `summary` is the page's parameter."""
+    """Each dataset's estimates and intervals, and its claims. `summary` is the page's parameter."""
     records = _records.read(summary)
     if not records:
         return _records.nothing_yet(records, PurePath(summary).stem)
-    answers: list[list[Cell]] = [[_records.page_link(r, _TO_ROOT), r["headline"]] for r in records]
-    table = table_of_rows(("Dataset", "Its answer"), answers, "", label="Each dataset's answer")
     estimates, remarks = _estimates(records)
-    if estimates.empty:
-        return web.join(table, web.paragraphs("None of these datasets yields an estimate to draw."))
-    return web.join(table, web.figure(overview.figure(estimates, remarks), figure))
+    chart = (
+        web.paragraphs(
+            "There is nothing to draw, as no dataset here yields an estimate. Their pages say why."
+        )
+        if estimates.empty
+        else web.figure(overview.figure(estimates, remarks), figure)
+    )
+    return web.join(chart, claims_table(records, _TO_ROOT, "Claims and verdicts"), key_to_table(records))
 
 
 def _estimates(records: list[Record]) -> tuple[pd.DataFrame, list[str]]:
@@ -52,7 +55,8 @@ def _estimates(records: list[Record]) -> tuple[pd.DataFrame, list[str]]:
             estimate, interval = _records.estimate_and_interval(finding)
             rows.append(
                 {
-                    "dataset": title,
+                    "dataset": record["dataset"],
+                    "title": title,
                     "evidence": record["evidence"],
                     "scale": record.get("scale") or "scale not stated",
                     "kind": finding["kind"],

@@ -38,9 +38,9 @@ def arithmetic() -> web.Block:
     table = pd.DataFrame(
         {
             "Context": map(tokens, _CONTEXTS),
-            "Skipped by the last query": [f"{share:.1%}" for share in last],
+            "Skipped by the last query": [f"{share:.2%}" for share in last],
             "Skipped over all queries": [f"{share:.1%}" for share in causal],
-            "Full attention's pairs over MoBA's": [f"{1 / (1 - share):.1f}×" for share in causal],
+            "Saving": [f"{1 / (1 - share):.3g}×" for share in causal],
         }
     )
     return web.join(

@@ -41,34 +41,25 @@ def _bounded(row: Row) -> Row:
     return label, float(estimate), float(low), float(high)
 
 
-def _verdict(low: float | None, high: float | None, margin: float | None) -> str:
-    if not margin:
-        return _NO_MARGIN
-    if low is None or high is None:
-        return "undecided"
-    if -margin <= low and high <= margin:
-        return "supported"
-    return "contradicted" if low > margin or high < -margin else "undecided"
-
-
 def _row(row: Row, unit: str, margin: float | None, reach: float) -> str:
+    from archbook.stats.estimate import verdict
+    from archbook.studies import words
+
     label, estimate, low, high = row
 
     def place(value: float) -> str:
         return f"{50 + 50 * value / reach:.2f}%"
 
-    decimals = max(0, 2 - math.floor(math.log10(reach)))
-
-    def number(value: float) -> str:
-        return f"{value:.{decimals}f}".replace("-", "−")
-
-    data, bar, words = "", "", f"{number(estimate)}{unit}, no interval"
+    data, bar, text = "", "", f"{words.number(estimate)}{unit}, no interval"
     if low is not None and high is not None:
         data = f' data-low="{low!r}" data-high="{high!r}"'
         bar = f'<i class="ab-interval" style="left:{place(low)};right:{place(-high)}"></i>'
-        words = f"{number(estimate)}{unit} ({number(low)} to {number(high)})"
+        places = words.decimals(estimate, (low, high))
+        text = f"{words.number(estimate, places)}{unit} ({words.span((low, high), places=places)})"
+    interval = None if low is None or high is None else (low, high)
+    outcome = verdict(interval, (-margin, margin)) if margin else _NO_MARGIN
     return (
-        f'<li{data}><span class="ab-label">{escape(label)} <small>{escape(words)}</small></span>'
+        f'<li{data}><span class="ab-label">{escape(label)} <small>{escape(text)}</small></span>'
         f'<span class="ab-track">{bar}<i class="ab-estimate" style="left:{place(estimate)}"></i></span>'
-        f"{badge(_verdict(low, high, margin)).html}</li>"
+        f"{badge(outcome).html}</li>"
     )

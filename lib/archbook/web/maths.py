@@ -1,5 +1,6 @@
 """TeX as MathML, which browsers show with no script, font or network."""
 
+import re
 from html import escape
 
 from docutils import nodes
@@ -9,6 +10,8 @@ from sphinx.util.math import get_node_equation_number
 from sphinx.writers.html5 import HTML5Translator
 
 _log = logging.getLogger(__name__)
+# As in ln L, where TeX leaves a thin space and latex2mathml none.
+_FUNCTION_NAME = re.compile(r"(?<!<msub>)(?<!<msup>)<mi>([a-z]{2,})</mi>(?=<m(?:i|n|sub|sup))")
 
 
 def visit_inline(translator: HTML5Translator, node: nodes.math) -> None:
@@ -29,7 +32,7 @@ def _mathml(node: nodes.Element, display: str) -> str:
     # latex2mathml knows `aligned` only by the name `split`.
     tex = node.astext().replace("{aligned}", "{split}")
     try:
-        return convert(tex, display=display)
+        return _FUNCTION_NAME.sub(r'<mi style="padding-right:.17em">\1</mi>', convert(tex, display=display))
     except Exception:  # its errors share no base class
         _log.warning("This formula cannot be read, so it is shown as typed: %s", tex, location=node)
         return f"<code>{escape(node.astext())}</code>"

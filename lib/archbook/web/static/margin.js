@@ -1,4 +1,4 @@
-// Judges each interval against the margin that the reader picks, by the same rule as margin.py.
+// Judges each interval against the margin that the reader picks, by the same rule as archbook.stats.
 for (const control of document.querySelectorAll(".ab-margin")) {
   const slider = control.querySelector("input");
 
