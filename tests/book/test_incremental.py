@@ -45,11 +45,13 @@ def test_a_helper_is_never_run_from_stale_bytecode(toy):
 def test_files_that_a_cell_opens_lists_looks_for_or_declares(toy, tmp_path):
     outside = tmp_path / "outside.txt"
     outside.write_text("one")
+    (tmp_path / "runs/started").mkdir(parents=True)
     toy.write("logs/first.txt", "")
     toy.write("native/first.h5", "one")
     cells = {
         "opens": f"print(open({str(outside)!r}).read())",
         "lists": "import glob; print(sorted(glob.glob('logs/*')))",
+        "globs": f"import glob; print(len(glob.glob({str(tmp_path / 'runs/*/metrics.csv')!r})))",
         "looks": "from pathlib import Path; print(Path('optional.txt').exists())",
         "imports": "try:\n    import optional\nexcept ImportError:\n    pass",
         "comment": "# archbook: depends native/*.h5\n!cat native/*.h5",
@@ -63,11 +65,13 @@ def test_files_that_a_cell_opens_lists_looks_for_or_declares(toy, tmp_path):
     assert toy.build() == {}
 
     outside.write_text("two")
+    (tmp_path / "runs/started/metrics.csv").touch()
     for name in ("logs/second.txt", "optional.txt", "lib/optional.py", "native/first.h5", "made.txt"):
         toy.write(name, "")
     assert toy.build() == {
         "notes/opens": f"{outside} changed",
         "notes/lists": "the files in logs changed",
+        "notes/globs": f"{tmp_path}/runs/started/metrics.csv is new",
         "notes/looks": "optional.txt is new",
         "notes/imports": "lib/optional.py is new",
         "notes/comment": "native/first.h5 changed",

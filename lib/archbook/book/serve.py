@@ -63,7 +63,11 @@ class _Preview:
             self.shown, self.version = shown, str(time.time_ns())
         entries = [recall(path) for path in self.book.cache.glob("pages/**/*.json")]
         keys = {key for entry in entries for part in ("declared", "read") for key in entry.get(part, {})}
-        paths = {self.book.root / key.split(":", 1)[1] for key in keys if key.startswith(("file:", "list:"))}
+        paths = {
+            self.book.root / key.split(":", 1)[1]
+            for key in keys
+            if key.startswith(("file:", "list:", "exists:"))
+        }
         self.outside = {path for path in paths if not path.is_relative_to(self.book.root)}
 
     def stamps(self) -> dict[Path, tuple[int, int, int]]:

@@ -90,10 +90,15 @@ class Tracker:
         if path is None or (kind, path) in self.seen or ("written", path) in self.seen:
             return
         self.seen.add((kind, path))
-        if kind != "written" and (kind != "exists" or (path + os.sep).startswith(self.in_book)):
+        if kind != "written" and (kind != "exists" or self._absence_matters(path)):
             key = f"{kind}:{name_from(self.root, Path(path))}"
             with self.looking_away():
                 self.report(key, self.fingerprints.of(key))
+
+    def _absence_matters(self, path: str) -> bool:
+        """Outside the book, libraries probe all sorts of places. Only a glob's search counts there."""
+        in_book = (path + os.sep).startswith(self.in_book)
+        return in_book or any(("list", str(folder)) in self.seen for folder in Path(path).parents)
 
     def _tracked(self, given: Any) -> str | None:
         path = os.path.abspath(os.fsdecode(given))  # noqa: PTH100 (it must not follow links)
@@ -118,7 +123,7 @@ class Tracker:
                     abilities.add(look_up)
             return look_up
 
-        os.stat, os.access = watched(os.stat), watched(os.access)
+        os.stat, os.lstat, os.access = watched(os.stat), watched(os.lstat), watched(os.access)
 
     def _compile_helpers_afresh(self) -> None:
         """Python trusts cached bytecode if the source has kept its size and time stamp."""
