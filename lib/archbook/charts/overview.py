@@ -7,7 +7,7 @@ import altair as alt
 import pandas as pd
 
 from archbook.charts.figure import Figure, Panel, Series
-from archbook.charts.theme import PALETTE, by_series
+from archbook.charts.theme import INK, PALETTE, by_series
 
 _SHAPES = ("circle", "square", "triangle", "diamond", "cross")
 _ROW_HEIGHT, _LETTER_WIDTH = 42, 8
@@ -25,7 +25,7 @@ def figure(estimates: pd.DataFrame, remarks: Sequence[str]) -> Figure:
         {"low": float, "high": float}
     )
     groups = [rows for _, rows in drawn.groupby(["kind", "unit"], sort=False)]
-    caption = ["Estimates with their 95% intervals. The dashed line marks no difference."]
+    caption = ["Estimates with their 95% intervals. The upright tick marks no difference."]
     if (drawn["low"].isna() | drawn["high"].isna()).any():
         caption.append("A point with no bar has no bounded interval.")
     if len(legend) > 1:
@@ -53,7 +53,7 @@ def _panel(rows: pd.DataFrame, legend: Sequence[Series]) -> Panel:
     scale = alt.Scale(domain=[ends.min() - room, ends.max() + room], nice=False, zero=False)
     x = {"scale": scale, "title": f"{quantity} ({unit})" if unit else quantity}
     axis = alt.Axis(tickCount=6, grid=False)
-    base = alt.Chart(rows.assign(row=range(len(rows)))).encode(
+    base = alt.Chart(rows.assign(row=range(len(rows)), no_difference=no_difference)).encode(
         alt.Y("row:O", axis=None, scale=alt.Scale(padding=0.6)),
         tooltip=[
             alt.Tooltip("title:N", title="Dataset"),
@@ -63,9 +63,11 @@ def _panel(rows: pd.DataFrame, legend: Sequence[Series]) -> Panel:
             alt.Tooltip("interval:N", title="95% interval"),
         ],
     )
-    reference = alt.Chart(pd.DataFrame({"estimate": [no_difference]}))
     return alt.layer(
-        reference.mark_rule(strokeDash=[3, 3], opacity=0.4).encode(alt.X("estimate:Q", axis=axis, **x)),
+        base.mark_rule(opacity=0.12, yOffset=7),
+        base.mark_tick(color=INK, opacity=0.7, size=14, thickness=1.5, yOffset=7).encode(
+            alt.X("no_difference:Q", axis=axis, **x)
+        ),
         base.mark_rule(strokeWidth=2.5, yOffset=7).encode(
             alt.X("low:Q", **x), x2="high:Q", **by_series(legend)
         ),

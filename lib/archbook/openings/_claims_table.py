@@ -4,7 +4,6 @@ from archbook import web
 from archbook.openings import _records
 from archbook.openings._records import Finding, Record
 from archbook.studies import words
-from archbook.studies.claims import FAMILY
 from archbook.web.blocks import noted
 from archbook.web.tables import Cell, table_of_rows
 
@@ -41,7 +40,7 @@ def _estimate(record: Record, claim: Finding) -> Cell:
     members = {
         finding["slice"]: finding["estimate"]
         for finding in record["findings"]
-        if (finding["kind"] + FAMILY, finding["variant"]) == (claim["kind"], claim["variant"])
+        if (finding["kind"], finding["variant"]) == (_records.kind_measured(claim), claim["variant"])
         and finding["estimate"] is not None
     }
     if not members:

@@ -70,3 +70,8 @@ def is_claim(finding: Finding) -> bool:
 
 def claims_of(record: Record) -> list[Finding]:
     return sorted(filter(is_claim, record["findings"]), key=lambda claim: claim["role"] != "primary")
+
+
+def kind_measured(finding: Finding) -> str:
+    """For a claim about a family of slices, the kind of each slice's own finding."""
+    return finding["kind"].removesuffix("_family")

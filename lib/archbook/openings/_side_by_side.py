@@ -10,7 +10,6 @@ from archbook.charts import overview
 from archbook.openings import _records
 from archbook.openings._claims_table import claims_table, key_to_table
 from archbook.openings._records import Finding, Record
-from archbook.studies.claims import FAMILY
 
 _TO_ROOT = "../../"  # from chapters/openings/
 _MOST_SLICES = 4
@@ -35,7 +34,7 @@ def side_by_side(summary: str, *, figure: int = 1) -> web.Block:
 def _estimates(records: list[Record]) -> tuple[pd.DataFrame, list[str]]:
     """The quantities that any dataset makes a claim about, or leads with; and what was left out."""
     kinds = {
-        finding["kind"].removesuffix(FAMILY)
+        _records.kind_measured(finding)
         for record in records
         for index, finding in enumerate(record["findings"])
         if index == 0 or _records.is_claim(finding)
