@@ -57,3 +57,11 @@ def browser(need):
     need(path, "needs Chromium on PATH, or named in CHROMIUM")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A worker takes a whole module at a time, and all of tests/web, which shares one built book."""
+    for item in items:
+        group = "web" if item.path.parent.name == "web" else f"{item.path.parent.name}-{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(group))

@@ -38,7 +38,7 @@ def compare(
     if isinstance(data, pd.DataFrame):
         return analyse(found, load_frame(data, found.name, found.tables, spec))
     paths = [data] if isinstance(data, str | os.PathLike) else data
-    return analyse(found, load_files(map(os.fspath, paths), found.name, found.tables, spec))
+    return analyse(found, load_files([os.fspath(path) for path in paths], found.name, found.tables, spec))
 
 
 def open_page(dataset: Location, study: Study | None = None) -> Page:

@@ -31,7 +31,9 @@ caveats:
   - These are the lines that the authors drew, not their logs. The last point of each is a noisy value.
   - All 16 ranges come from the same ten runs, so they are not 16 pieces of evidence.
   - The figure does not label its curves. Sizes are assigned in order of final compute.
-  - The report gives MoBA no credit on its compute axis for the attention that it skips.
+  - >-
+    The report's compute axis gives MoBA no credit for the attention that it skips. The 6ND that we count from its
+    table of shapes is somewhat above where its curves end.
   - >-
     The report does not say which points its laws were fitted to. At 10k-12k, 20k-22k and 28k-30k, the exponents
     that it prints differ from those of the lines that it draws.

@@ -69,15 +69,13 @@ def _means(result: Anchoring) -> Content:
     described = result.dataset.spec.evidence == "described"
     caption = [
         "Mean ΔP of each group, by the probe's layer.",
-        "Markers are approximate readings. Lines only join them, and several lie on top of each other."
+        "Markers are approximate readings; lines only join them, and may hide each other."
         if described
         else "",
-        f"Shading is {'a stated range, not an interval' if described else 'the range given with the means'}."
-        if rows["low"].notna().any()
-        else "",
+        "Shading is the range that is stated with them." if rows["low"].notna().any() else "",
     ]
     alt_text = " ".join(
-        [f"ΔP against layer, in {words.count(len(legend), 'series', 'series')}.", *result.remarks]
+        [f"ΔP against layer, in {words.count(len(legend), 'series', 'series')}.", result.overview or ""]
     )
     return [Figure("delta-p", panels, " ".join(filter(None, caption)), alt_text, result.means, legend)]
 
@@ -89,9 +87,9 @@ def _split(result: Anchoring, condition: str) -> Content:
     means = result.curves["delta_p"]
     domain = 10 * np.floor(min(means.min(), 0) / 10 - 0.3), 10 * np.ceil(max(means.max(), 0) / 10 + 0.3)
     caption = (
-        f"Mean ΔP when {_BLOCKED[condition]} are blocked, for the items whose prediction flips ({Q_ANCHORED}) "
-        f"and the rest. Each 95% band covers its whole curve at once; a group of under {FEWEST_FOR_BAND} subjects "
-        "has none, and an empty group is a break in the line."
+        f"Mean ΔP when {_BLOCKED[condition]} are blocked, for the items whose prediction flips "
+        f"({Q_ANCHORED}) and the rest. Each 95% band covers its whole curve at once. A group of under "
+        f"{FEWEST_FOR_BAND} subjects has none, and an empty group is a break in the line."
     )
     alt_text = f"ΔP against layer when {_BLOCKED[condition]} are blocked, in {len(legend)} series."
     panels = _by_model(result, rows, legend, "delta_p", _DELTA_P, domain=domain)
@@ -185,7 +183,10 @@ def _shifts(result: Anchoring) -> Content:
         )
         for model, part in rows.groupby("model", sort=False)
     ]
-    caption = "How far the probe's logit moves at the layer two thirds of the way up, over all question sets. The end bins hold all that lie beyond them."
+    caption = (
+        "How far the probe's logit moves at the layer two thirds of the way up, over all question sets. "
+        "The end bins hold all that lie beyond them."
+    )
     legend = [series for series in _CONDITIONS if series.label in set(rows["series"])]
     return [Figure("shifts", panels, caption, "Histograms of the shift in logits.", result.shifts, legend)]
 
@@ -202,11 +203,7 @@ def _noise() -> Content:
     ]
     last = curves["question"].groupby("group", sort=False)["delta_p"].last()
     split = words.listed(f"{words.number(value, 0)} for {group} items" for group, value in last.items())
-    effect, gap = (
-        words.amount(m.estimate, "points", signed=True)
-        for m in (noise.knockout_effect(), noise.reliance_gap())
-        if m.estimate
-    )
+    alarms = knockout_noise.false_alarms(np.random.default_rng(0))
     caption = (
         f"Simulated, not measured: {knockout_noise.ITEMS} items that are all alike. Every intervention adds "
         "independent Gaussian noise to the probe's logit, with a standard deviation that grows with depth to "
@@ -222,6 +219,8 @@ def _noise() -> Content:
             data,
             legend,
         ),
-        f"At the last layer the simulation gives a ΔP of {split}. The true value of both tests is zero here, "
-        f"and they find a knockout effect of {effect} and a reliance gap of {gap}.",
+        f"At the last layer, this noise gives a ΔP of {split}. In {knockout_noise.REPEATS} smaller repeats, "
+        f"the groups came out more than 20 points apart {alarms['split']} times. The test against the "
+        f"control raised a false alarm in {alarms[KNOCKOUT_EFFECT.kind]} of them, and the test by patching "
+        f"in {alarms[RELIANCE_GAP.kind]}.",
     ]

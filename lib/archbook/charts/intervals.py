@@ -1,6 +1,6 @@
 """Findings side by side, as a figure of intervals or a table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import altair as alt
 import pandas as pd
@@ -16,7 +16,7 @@ _ROW_HEIGHT = 22
 
 
 def interval_figure(
-    dataset: Dataset, name: str, panels: dict[str, Sequence[Finding]], axis: str, what: str
+    dataset: Dataset, name: str, panels: Mapping[str, Sequence[Finding]], axis: str, what: str
 ) -> list[Figure]:
     """A panel for each title, and a row for each finding. Empty where nothing was estimated."""
     frames = {title: _rows(dataset, findings) for title, findings in panels.items()}
@@ -26,7 +26,7 @@ def interval_figure(
     data = pd.concat(frames, names=["panel"]).reset_index(level=0)
     parts = {
         "low": "Thick bars are 95% intervals.",
-        "simultaneous_low": "Thin bars cover every slice at once.",
+        "simultaneous_low": "Thin bars are wider, so as to cover all of a variant's estimates at once.",
         "region_low": "The shaded band is the claimed margin.",
     }
     keys = [text for column, text in parts.items() if data[column].notna().any()]
@@ -55,7 +55,7 @@ def interval_text(finding: Finding) -> tuple[str, str]:
 
 def row_names(dataset: Dataset, findings: Sequence[Finding]) -> list[str]:
     """Each finding by whatever tells it from the others."""
-    keys = [key for key in ("quantity", "variant", "slice") if len({getattr(f, key) for f in findings}) > 1]
+    keys = [key for key in ("variant", "quantity", "slice") if len({getattr(f, key) for f in findings}) > 1]
     keys = keys or ["slice" if findings[0].variant is None else "variant"]
     return [", ".join(dataset.label(getattr(f, key) or "") for key in keys) for f in findings]
 
@@ -81,13 +81,12 @@ def _rows(dataset: Dataset, findings: Sequence[Finding]) -> pd.DataFrame:
 
 def _panel(frame: pd.DataFrame, title: str, axis: str) -> Panel:
     # A long name of two parts takes two lines, and leaves a phone some room for the bars.
-    two_lines = frame["name"].str.len().max() > 20 and frame["name"].str.contains("/").all()
-    labels = alt.Axis(
-        ticks=False, domain=False, labelExpr="split(datum.label, '/')" if two_lines else "datum.label"
-    )
+    two_lines = any(len(name) > 20 for name in frame["name"]) and all("/" in name for name in frame["name"])
+    labels = alt.Axis(ticks=False, domain=False)
     if two_lines:
-        labels = labels.copy()
-        labels.labelOffset, labels.labelLineHeight = -6, 13
+        labels = alt.Axis(
+            ticks=False, domain=False, labelExpr="split(datum.label, '/')", labelOffset=-6, labelLineHeight=13
+        )
     rows = alt.Chart(frame).encode(y=alt.Y("name:N", sort=list(frame["name"]), title=None, axis=labels))
     x = alt.X("estimate:Q", title=axis, axis=alt.Axis(tickCount=6), scale=alt.Scale(padding=8))
     tips = tooltips(frame, name="Row", estimate="Estimate", low="95% interval from", high="to")

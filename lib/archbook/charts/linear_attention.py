@@ -6,7 +6,7 @@ import pandas as pd
 
 from archbook.charts import theme
 from archbook.charts.figure import Figure, Panel, Series
-from archbook.charts.intervals import interval_figure
+from archbook.charts.intervals import interval_figure, row_names
 from archbook.charts.parts import (
     HEIGHT,
     column_title,
@@ -19,6 +19,7 @@ from archbook.charts.parts import (
 from archbook.charts.scaling import curves_figure, laws_table
 from archbook.charts.section import Content, Section, Table
 from archbook.charts.thinning import points_per_curve, thin
+from archbook.stats.seeds import erasing_deviation
 from archbook.studies import words
 from archbook.studies.linear_attention import SCALING_GAP, LinearAttention
 from archbook.studies.runs import Run, group_by, mean_curve
@@ -36,7 +37,7 @@ def sections(result: LinearAttention) -> dict[str, Section]:
     if result.scaling:
         found["scaling"] = Section("Loss against compute", lambda: _scaling(result))
     if result.speed is not None:
-        found["speed"] = Section("The cost of decoding", lambda: _speed(result))
+        found["speed"] = Section("What it saves", lambda: _speed(result))
     return found
 
 
@@ -55,7 +56,6 @@ def _score_title(result: LinearAttention, opening: str = "") -> str:
 
 
 def _curves(result: LinearAttention) -> Content:
-    dataset = result.dataset
     legend = list(_legend(result, [*result.variants, result.baseline]).values())
     drawn = {
         where: _drawn(result, runs)
@@ -67,9 +67,9 @@ def _curves(result: LinearAttention) -> Content:
     has_seeds = bool((data["line"] == "seed").any())
     windows = result.finals[["start", "end"]].dropna().drop_duplicates()
     caption = [
-        f"{_score_title(result)} as training goes on.",
+        f"The course of {result.score} during training.",
         "Thin lines are single seeds, and thick ones their mean." if has_seeds else "Each line is one run.",
-        "The shaded steps are the final window, on which the verdicts rest." if len(windows) else "",
+        "The shaded steps are the final window, over which runs are compared." if len(windows) else "",
     ]
     return [
         Figure(
@@ -89,7 +89,8 @@ def _curves(result: LinearAttention) -> Content:
 
 def _drawn(result: LinearAttention, runs: list[Run]) -> pd.DataFrame:
     """An arm's only run is its main line; several are drawn thin, under their mean."""
-    most, frames = points_per_curve(len(result.runs)), []
+    most = points_per_curve(len(result.runs))
+    frames: list[pd.DataFrame] = []
     for variant, arm in group_by(runs, lambda run: run.variant).items():
         lines = [("seed" if len(arm) > 1 else "main", run.seed, run.x, run.y) for run in arm]
         if len(arm) > 1 and (sound := [run for run in arm if not run.failure]):
@@ -152,7 +153,7 @@ def _gaps(result: LinearAttention) -> Content:
         {
             "Benchmark": row["benchmark"] and dataset.label(row["benchmark"]),
             "Variant": dataset.label(row["variant"]),
-            "Steps": f"{row['start']:,.4g} to {words.plain(row['end'])}" if row["seeds"] else None,
+            "Steps": _steps(row["start"], row["end"]) if row["seeds"] else None,
             "Seeds": str(row["seeds"]),
             "Failed": str(row["failed"]) if result.finals["failed"].any() else None,
             "Mean": words.number(row["mean"]) if row["seeds"] else None,
@@ -160,7 +161,21 @@ def _gaps(result: LinearAttention) -> Content:
         }
         for row in _arms(result)
     ).dropna(axis=1, how="all")
-    return [*figure, Table(frame, "Each arm over the final window.", folded=len(frame) > 8)]
+    erasing = [
+        f"{words.number(erasing_deviation(f.estimate))} for {name}"
+        for name, f in zip(row_names(dataset, gaps), gaps, strict=True)
+        if f.estimate is not None and f.n == 2 and dataset.spec.evidence != "described"
+    ]
+    doubt = "With one seed an arm, a gap is within chance once the standard deviation between seeds reaches"
+    return [
+        *figure,
+        f"{doubt} {words.listed(erasing)}." if erasing else "",
+        Table(frame, "Each arm over the final window.", folded=len(frame) > 8),
+    ]
+
+
+def _steps(start: float, end: float) -> str:
+    return f"{np.ceil(start) if end - start > 1 else start:,.8g} to {words.plain(end)}"
 
 
 def _arms(result: LinearAttention) -> list[dict]:
@@ -185,13 +200,16 @@ def _noise(result: LinearAttention) -> Content:
     smallest = min(rows, key=lambda row: row["n_problems"])
     where, problems = smallest["benchmark"], smallest["n_problems"]
     worth = [
-        f"the gap of {label(f.variant or '')} comes to {abs(f.estimate) * problems / 100:.1f} problems"
+        f"{abs(f.estimate) * problems / 100:.1f} for {label(f.variant or '')}"
         for f in result.of_kind("gap")
         if f.slice == where and f.estimate is not None
     ]
     point = f"one problem in {problems:,.0f} is worth {words.number(100 / problems)} points"
     return [
-        words.sentence(f"On {label(where)}" if where else "", f"{words.listed([point, *worth])}."),
+        words.sentence(
+            f"On {label(where)}" if where else "",
+            f"{point}{f'. Counted in problems, the gap is {words.listed(worth)}' if worth else ''}.",
+        ),
         Table(frame, "Final scores, with Wilson's interval for a sample of that many problems."),
     ]
 
@@ -217,7 +235,9 @@ def _speed(result: LinearAttention) -> Content:
     for (metric, unit), rows in speed.groupby(["metric", "unit"], sort=False):
         place = {
             "x": alt.X("length:Q", **log_axis("Length (tokens)", log_range(rows["length"]), most=4)),
-            "y": alt.Y("value:Q", **log_axis(str(unit) or "Value", log_range(rows["value"]), most=6)),
+            "y": alt.Y(
+                "value:Q", **log_axis(f"Cost ({unit})" if unit else "Cost", log_range(rows["value"]), most=6)
+            ),
             "tooltip": tooltips(rows, series="Variant", length="Length", value=str(unit) or "Value"),
         }
         lines = alt.Chart(rows).mark_line().encode(**place, **theme.by_series(legend, dash=True))
@@ -244,7 +264,7 @@ def _speed(result: LinearAttention) -> Content:
     figure = Figure(
         "decoding",
         panels,
-        "Cost against length, on log axes.",
+        "Cost against length, on log axes. Where lines coincide, choose one in the legend to see it alone.",
         f"Cost against length for {names}.",
         result.speed,
         legend,

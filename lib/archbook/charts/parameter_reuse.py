@@ -70,7 +70,7 @@ def _curves(result: ParameterReuse) -> Content:
             "loss-by-parameters",
             [panel(axis) for axis in reversed(result.axes)],
             " ".join(filter(None, caption)),
-            " ".join([alt_text, *result.remarks]),
+            f"{alt_text} {result.overview or ''}".strip(),
             result.runs.filter(["variant", "seed", *counts, "tokens", "loss"]),
             legend,
         )
@@ -100,13 +100,15 @@ def _plain(result: ParameterReuse) -> Content:
             "Unrolled": words.short(row["params_unrolled"]) if "params_unrolled" in row else None,
             "Loss": f"{row['loss']:.3f}",
             "Plain model": words.short(row["plain_params"]) if np.isfinite(row["ratio"]) else "out of range",
-            "Over stored": f"{row['ratio']:.2f}×" if np.isfinite(row["ratio"]) else None,
+            "Plain ÷ stored": f"{row['ratio']:.2f}×" if np.isfinite(row["ratio"]) else None,
         }
         for variant, rows in by_variant.items()
         for row in rows.to_dict("records")
     )
+    unreached = any(rows["ratio"].isna().any() for rows in by_variant.values())
+    beyond = ", where the baseline's runs reach that loss" if unreached else ""
     summary = (
-        f"To reach the same loss, a plain model needs this many times the stored parameters: {words.listed(worth)}."
+        f"As a multiple of the stored parameters, the plain model's size is {words.listed(worth)}{beyond}."
         if worth
         else "No model's loss falls within the range that the baseline's runs cover."
     )

@@ -60,14 +60,15 @@ def log_axis(title: str, domain: Range, most: int = 7) -> dict[str, Any]:
     """Keywords for alt.X or alt.Y. Vega's own log ticks crowd a wide range and desert a narrow one."""
     low, high = domain
     decades = 10.0 ** np.arange(np.floor(np.log10(low)), np.ceil(np.log10(high)) + 1)
-    finest_first = [
+    finest_first: list[Any] = [
         *(np.arange(1, 10, step) for step in (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1)),
-        *([1, 2, 3, 5], [1, 3], [1]),
+        *([1, 1.5, 2, 3, 4, 5, 7], [1, 1.5, 2, 3, 5, 7], [1, 2, 5], [1, 3], [1]),
     ]
     for multiples in finest_first:
         ticks = [float(f"{tick:.6g}") for tick in np.outer(decades, multiples).ravel()]
         ticks = [tick for tick in ticks if low <= tick <= high]
-        if len(ticks) <= most:
+        widest_gap = np.diff(np.log([low, *ticks, high])).max() / np.log(high / low)
+        if len(ticks) <= most and (widest_gap < 0.4 or len(ticks) < 4):
             break
     return {
         "title": title,

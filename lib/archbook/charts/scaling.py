@@ -1,7 +1,9 @@
 """Loss against compute: the curves with their fitted laws, the gap at each size, and the laws as a table."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import altair as alt
 import numpy as np
@@ -13,7 +15,6 @@ from archbook.charts.parts import HEIGHT, Range, chooser, linear_axis, log_axis,
 from archbook.charts.section import Table
 from archbook.charts.thinning import points_per_curve, thin
 from archbook.datasets import Dataset
-from archbook.stats.laws import PowerLaw
 from archbook.studies import words
 from archbook.studies.findings import Finding
 from archbook.studies.scaling import Scaling, arm
@@ -60,11 +61,13 @@ def curves_figure(
     sound = curves[curves["status"] != "diverged"]
     y_range = log_range((sound if len(sound) else curves)["loss"], axes.get("loss"))
 
-    series = [replace(entry, dash="dashed") for entry in legend.values()]
+    series = [replace(entry, dash="dashed" if found.laws else "solid") for entry in legend.values()]
     position = {
         "x": alt.X("compute:Q", **log_axis(COMPUTE, x_range)),
         "y": alt.Y("loss:Q", **log_axis(loss, y_range)),
     }
+    if len(found.slices) > 1:
+        position["y"]["axis"]["title"] = alt.ExprRef(f"{json.dumps(loss + ' ')} + chosen_slice")
     titles = {"series": "Variant", "size": "Size", "seed": "Seed", "compute": COMPUTE, "loss": loss}
     layers = [
         alt.Chart(curves)
@@ -101,14 +104,14 @@ def curves_figure(
         else "",
         "Lines are thinned for drawing." if len(curves) < sum(len(run.x) for run in found.runs) else "",
     ]
-    names = words.listed(entry.label for entry in series)
+    drawn = words.listed(entry.label for entry in series)
     data = pd.concat({"run": curves.drop(columns="run"), "final": finals}, names=["row"]).reset_index(level=0)
     return [
         Figure(
             "scaling",
             [_by_slice(dataset, found, opening, layers)],
             " ".join(filter(None, caption)),
-            f"Loss against compute for {names}, at {words.count(curves['size'].nunique(), 'size')}.",
+            f"Loss against compute for {drawn}, at {words.count(curves['size'].nunique(), 'size')}.",
             data,
             series,
         )
@@ -173,37 +176,28 @@ def size_gaps_figure(
 def laws_table(
     dataset: Dataset, found: Scaling, slices: list[str | None], *, folded: bool = False
 ) -> list[Table]:
-    printed = {
-        (row["variant"], row.get("slice")): f"{row['coefficient']:g} {_power(words.plain(row['exponent']))}"
-        for row in dataset.tables.get("laws", pd.DataFrame()).to_dict("records")
-    }
-    rows = [
-        {
-            "Slice": where and dataset.label(where),
-            "Variant": dataset.label(variant),
-            "Our fit": _formula(law),
-            "Exponent, 95% interval": words.span(ends, places=3)
-            if (ends := law.exponent.interval()) and dataset.spec.evidence != "described"
-            else None,
-            "Printed law": printed.get((variant, where)),
-        }
-        for where in slices
-        for variant in (*found.variants, found.baseline)
-        if (law := found.laws.get((variant, where)))
-    ]
-    caption = (
-        f"{'The laws of every slice' if folded else 'Laws fitted to the final losses'}, with C in {COMPUTE}."
-    )
-    return [Table(pd.DataFrame(rows).dropna(axis=1, how="all"), caption, folded)] if rows else []
-
-
-def _formula(law: PowerLaw) -> str:
-    floor = f"{law.floor:.3g} + " if law.floor else ""
-    return f"{floor}{law.coefficient:.4g} {_power(words.number(law.exponent.value, 4))}"
-
-
-def _power(exponent: str) -> str:
-    return f"C^({exponent})"
+    laws = dataset.tables.get("laws", pd.DataFrame()).to_dict("records")
+    printed = {(law["variant"], law.get("slice")): law for law in laws}
+    rows = []
+    for where, variant in product(slices, (*found.variants, found.baseline)):
+        if law := found.laws.get((variant, where)):
+            interval = law.exponent.interval() if dataset.spec.evidence != "described" else None
+            theirs = printed.get((variant, where))
+            rows.append(
+                {
+                    "Slice": where and dataset.label(where),
+                    "Variant": dataset.label(variant),
+                    "E": words.number(law.floor) if law.floor else None,
+                    "a": f"{law.coefficient:#.4g}",
+                    "b": words.number(law.exponent.value, 3),
+                    "b, 95% interval": interval and words.span(interval, places=3),
+                    "Printed a": theirs and words.plain(theirs["coefficient"]),
+                    "Printed b": theirs and words.plain(theirs["exponent"]),
+                }
+            )
+    frame = pd.DataFrame(rows).dropna(axis=1, how="all")
+    caption = f"Our fit of L = {'E + ' * ('E' in frame)}a·Cᵇ, with C in {COMPUTE}."
+    return [Table(frame, "The laws of every slice" if folded else caption, folded)] if rows else []
 
 
 def _keys(dataset: Dataset, variant: str, where: str | None) -> dict[str, object]:

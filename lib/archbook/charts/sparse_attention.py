@@ -8,7 +8,6 @@ from archbook.charts.intervals import interval_figure, interval_text
 from archbook.charts.parts import column_title, variant_legend
 from archbook.charts.scaling import COMPUTE, curves_figure, laws_table, size_gaps_figure
 from archbook.charts.section import Content, Section, Table
-from archbook.studies import words
 from archbook.studies.sparse_attention import WITH_ATTENTION, SparseAttention
 
 
@@ -81,8 +80,8 @@ def _cost(result: SparseAttention) -> Content:
     costs, label = result.costs.to_dict("records"), result.dataset.label
     sparsity = dict.fromkeys(
         f"With blocks of {row['block_size']:,.0f} and top-{row['top_k']:.0f} in a context of "
-        f"{row['context']:,.0f}, {label(row['variant'])} skips {row['skipped_last']:.1%} of the keys at the last "
-        f"position, and {row['skipped_causal']:.1%} of all causal query-key pairs."
+        f"{row['context']:,.0f}, {label(row['variant'])} skips {row['skipped_last']:.1%} of the keys "
+        f"at the last position, and {row['skipped_causal']:.1%} of all causal query-key pairs."
         for row in costs
         if row["skipped_causal"] > 0
     )
@@ -90,8 +89,8 @@ def _cost(result: SparseAttention) -> Content:
         {
             "Size": row["size"],
             "Variant": label(row["variant"]),
-            "6ND": words.short(row["six_nd"]),
-            "With attention": words.short(row["with_attention"]),
+            "6ND": f"{row['six_nd']:#.3g}",
+            "With attention": f"{row['with_attention']:#.3g}",
             "Attention's share": f"{1 - row['six_nd'] / row['with_attention']:.0%}",
         }
         for row in sorted(costs, key=lambda row: row["six_nd"])

@@ -1,5 +1,7 @@
 """Fewer points for the picture. Estimates always use every point."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from archbook.stats.estimate import Floats
@@ -18,6 +20,6 @@ def thin(x: Floats, y: Floats, most: int, *, log: bool = False) -> np.ndarray:
     edges = (np.geomspace if log else np.linspace)(x[0], x[-1], most // 2)
     bounds = np.unique(np.r_[0, np.searchsorted(x, edges[1:-1]), len(x)])
     kept = {0, len(x) - 1}
-    for start, end in zip(bounds[:-1], bounds[1:], strict=True):
+    for start, end in pairwise(bounds):
         kept |= {start + int(y[start:end].argmin()), start + int(y[start:end].argmax())}
     return np.array(sorted(kept))

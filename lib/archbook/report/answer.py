@@ -1,14 +1,18 @@
-"""The few sentences that answer a dataset's question."""
+"""The few sentences that answer a dataset's question: what the runs did, then the verdict on the claim."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from archbook.datasets import Claim
 from archbook.stats.estimate import Verdict
 from archbook.studies import words
+from archbook.studies.claim_text import claim_text
+from archbook.studies.claims import FAMILY, primary_claim, subjects
+from archbook.studies.findings import Finding
 from archbook.studies.result import Result
 
-_MOST_SUMMARIES = 3
-POST_HOC = "The claim was chosen after seeing the data."
+_MOST_SUMMARIES = 2
 
 
 @dataclass(frozen=True)
@@ -20,47 +24,59 @@ class Answer:
 
 def answer(result: Result) -> Answer:
     """From the primary claim; or, where nothing is claimed, from the study's main measurements."""
-    primary = [finding for finding in result.findings if finding.role == "primary"]
-    shown = primary or result.of_kind(result.findings[0].kind)
-    caveats = _distinct(finding.caveat for finding in shown)
-    summaries = [finding.summary for finding in shown]
-    if len(shown) > _MOST_SUMMARIES:
-        summaries = []
+    claim = primary_claim(result.claims)
+    shown = [finding for finding in result.findings if finding.role == "primary"] or result.main_findings
+    headline = _headline(result, shown)
+    verdicts = {finding.verdict for finding in shown}
+    details = [
+        *(_on_the_claim(result, claim, shown) if claim else _on_no_claim(shown)),
+        result.overview if result.overview != headline else None,
+        *result.remarks,
+        *(finding.caveat for finding in shown),
+    ]
+    return Answer(shown[0].verdict if len(verdicts) == 1 else None, headline, _distinct(details))
 
-    if not primary:
-        headline = " ".join(summaries) or f"There are {len(shown)} estimates of the {shown[0].quantity}."
-        unclaimed = "No claim was made, so there is no verdict; sameness needs a margin."
-        obstacles = (
-            _distinct(finding.reason for finding in shown)[:1] if not any(f.testable for f in shown) else []
-        )
-        return Answer(None, headline, [unclaimed, *obstacles, *result.remarks, *caveats])
 
-    post_hoc = [POST_HOC] if primary[0].post_hoc else []
+def _headline(result: Result, shown: Sequence[Finding]) -> str:
+    estimated = any(measurement.estimate for measurement in result.measurements)
+    if result.overview and (len(shown) > 1 or not estimated):
+        return result.overview
+    if len(shown) <= _MOST_SUMMARIES:
+        return " ".join(finding.summary for finding in shown)
+    kind = shown[0].kind.removesuffix(FAMILY)
+    no_effect = next(m.quantity.no_effect for m in result.measurements if m.quantity.kind == kind)
+    findings = shown if kind == shown[0].kind else result.of_kind(kind)
+    sides = Counter(_side(finding, no_effect) for finding in findings)
+    tally = words.listed(f"{side} in {count}" for side, count in sides.most_common())
+    return f"In {len(findings)} comparisons, the {shown[0].quantity} is {tally}."
+
+
+def _side(finding: Finding, no_effect: float) -> str:
+    if not (finding.testable and finding.interval):
+        return "untestable"
+    low, high = finding.interval
+    where = "clearly above" if low > no_effect else "clearly below" if high < no_effect else "not clear of"
+    return f"{where} {words.plain(no_effect) if no_effect else 'zero'}"
+
+
+def _on_the_claim(result: Result, claim: Claim, primary: Sequence[Finding]) -> list[str | None]:
+    late = ", chosen after seeing the data" if claim.post_hoc else ""
     if len(primary) == 1:
         (finding,) = primary
-        why = [finding.reason, finding.next_step] if finding.verdict == "undecided" else []
-        details = _distinct(
-            [
-                finding.summary if finding.n or finding.testable else None,
-                *result.remarks,
-                *why,
-                *caveats,
-                *post_hoc,
-            ]
-        )
-        return Answer(finding.verdict, f"Claim: {finding.claim}.", details)
-
-    by_verdict: dict[Verdict | None, list[str]] = {}
+        explained = finding.verdict == "undecided" or finding.judged_on == "simultaneous"
+        why = [finding.reason, finding.next_step] if explained else []
+        return [f"The claim{late}: “{finding.claim}.”", *why]
+    names: dict[Verdict | None, list[str]] = {}
     for finding in primary:
-        by_verdict.setdefault(finding.verdict, []).append(result.dataset.label(finding.variant or ""))
-    tally = "; ".join(f"{verdict} for {words.listed(names)}" for verdict, names in by_verdict.items())
-    wording = (primary[0].claim or "").replace(
-        result.dataset.label(primary[0].variant or ""), "the variant", 1
-    )
-    verdict = primary[0].verdict if len(by_verdict) == 1 else None
-    return Answer(
-        verdict, f"Claim: {wording}.", [f"This is {tally}.", *result.remarks, *summaries, *caveats, *post_hoc]
-    )
+        names.setdefault(finding.verdict, []).append(result.dataset.label(finding.variant or ""))
+    tally = "; ".join(f"{verdict} for {words.listed(found)}" for verdict, found in names.items())
+    wording = claim_text(result.dataset, subjects(claim, result.measurements)[0], claim, "each variant")
+    return [f"The claim{late}: “{wording}.”", f"It is {tally}."]
+
+
+def _on_no_claim(main: Sequence[Finding]) -> list[str | None]:
+    obstacle = None if any(finding.testable for finding in main) else main[0].reason
+    return ["No claim was made, so there is no verdict.", obstacle]
 
 
 def _distinct(sentences: Iterable[str | None]) -> list[str]:

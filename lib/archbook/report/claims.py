@@ -16,16 +16,16 @@ def claims_table(result: Result) -> web.Block:
     if not claimed:
         return web.join(
             web.paragraphs(
-                "Nothing is claimed. For a verdict, give a margin, or list `claims` in dataset.yml."
+                "Nothing is claimed. For a verdict, give a margin, or list claims in dataset.yml."
             ),
-            web.bullets(finding.summary for finding in result.of_kind(result.findings[0].kind)),
+            web.bullets(finding.summary for finding in result.main_findings),
         )
     declared = sorted((f for f in claimed if not f.implied), key=lambda f: f.role != "primary")
     blocks = [web.table(_frame(declared), "")]
     cautions = list(dict.fromkeys(finding.caveat for finding in declared if finding.caveat))
     if post_hoc := sum(finding.post_hoc for finding in declared):
-        which = "These claims" if post_hoc == len(declared) else "Claims marked post hoc"
-        cautions.append(f"{which}, and their margins, were chosen after seeing the data.")
+        which = "These claims" if post_hoc == len(declared) else "The claims marked post hoc"
+        cautions.append(f"{which} and any margins in them were chosen after seeing the data.")
     if len({finding.variant for finding in declared}) > 1:
         cautions.append("Each variant is judged on its own, with no allowance for there being several.")
     blocks.append(web.paragraphs(" ".join(cautions)))
@@ -38,16 +38,12 @@ def claims_table(result: Result) -> web.Block:
 
 def margin_slider(result: Result, kinds: Sequence[str]) -> web.Block:
     findings = [finding for kind in kinds for finding in result.of_kind(kind) if finding.estimate is not None]
-    if not findings:
+    if not any(finding.testable for finding in findings):
         return web.Block("")
-    rows = [
-        (
-            name,
-            finding.estimate or 0,
-            *(finding.interval if finding.testable and finding.interval else (None, None)),
-        )
-        for name, finding in zip(row_names(result.dataset, findings), findings, strict=True)
-    ]
+    rows = []
+    for name, finding in zip(row_names(result.dataset, findings), findings, strict=True):
+        low, high = finding.interval if finding.testable and finding.interval else (None, None)
+        rows.append((name, finding.estimate or 0, low, high))
     by_role = sorted((f for f in findings if f.region), key=lambda f: f.role != "primary")
     margins = [f.region[1] for f in by_role if f.region and math.isfinite(f.region[1] - f.region[0])]
     return web.margin_control(rows, findings[0].unit or "", margins[0] if margins else None)
@@ -61,7 +57,7 @@ def _frame(findings: Sequence[Finding]) -> pd.DataFrame:
         tag = ", ".join(filter(None, [*tags, "post hoc" if mixed and finding.post_hoc else None]))
         rows.append(
             {
-                "Claim": f"{finding.claim}.{f' [{tag}]' if tag else ''}",
+                "Claim": f"{finding.claim}{f' ({tag})' if tag else ''}",
                 "Estimate": interval_text(finding)[0] or None,
                 "Verdict": finding.verdict,
                 "Why": " ".join(filter(None, (finding.reason, finding.next_step))),

@@ -23,25 +23,29 @@ class Report:
         return json.dumps(content, indent=2, allow_nan=False)
 
     def to_text(self) -> str:
-        """Every claim with its verdict, then what else was measured."""
-        claimed = [f for f in self.findings if f.claim]
-        lines = []
-        for finding in sorted(claimed, key=lambda f: f.role != "primary"):
-            role = " [exploratory]" if finding.role == "exploratory" else ""
-            lines.append(f"{(finding.verdict or '').upper()}: {finding.claim}{role}")
-            why = " ".join(filter(None, (finding.summary, finding.reason, finding.next_step, finding.caveat)))
-            lines += [*textwrap.wrap(why, 100, initial_indent="  ", subsequent_indent="  "), ""]
-        lines += [finding.summary for finding in self.findings if not finding.claim]
-        lines += self._result.remarks
-        if not claimed:
-            main = self._result.of_kind(self.findings[0].kind)
+        """Every claim with its verdict and reason, then what else was measured."""
+        result, lines = self._result, []
+        for finding in sorted(self.findings, key=lambda f: f.role != "primary"):
+            if finding.claim and not finding.implied:
+                role = " (exploratory)" if finding.role == "exploratory" else ""
+                why = filter(None, (finding.summary, finding.reason, finding.next_step, finding.caveat))
+                lines.append(f"{finding.verdict}: {finding.claim}{role}.")
+                lines += [*textwrap.wrap(" ".join(why), 100, initial_indent="  ", subsequent_indent="  "), ""]
+        # Of the lesser kinds, one slice is enough here; --json has them all.
+        main = result.main_findings
+        opening = result.opening_slice(main[0].kind)
+        for finding in self.findings:
+            if finding.implied and finding.estimate is not None:
+                lines.append(f"{finding.summary} [exploratory: {finding.verdict}]")
+            elif not finding.claim and (finding.kind == main[0].kind or finding.slice in (opening, None)):
+                lines.append(finding.summary)
+        lines += filter(None, (result.overview, *result.remarks))
+        if not result.claims:
             lines += [
                 "",
                 "No claim was made, so there is no verdict. For one, give a margin, as in --margin 1.",
             ]
-            lines += dict.fromkeys(
-                filter(None, (text for f in main for text in (f.reason, f.next_step, f.caveat)))
-            )
+            lines += dict.fromkeys(text for f in main for text in (f.reason, f.next_step, f.caveat) if text)
         # A name must not be able to drive the terminal.
         text = "\n".join(lines).rstrip()
         return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)

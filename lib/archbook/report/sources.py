@@ -26,7 +26,7 @@ def sources(dataset: Dataset, notes: Sequence[str], *, in_book: bool) -> web.Blo
         blocks.append(web.paragraphs("No row or run of these files was left out."))
     if spec.provenance:
         settings = pd.DataFrame(_flatten(spec.provenance), columns=["Setting", "Value"])
-        blocks.append(web.folded("Settings and hardware", web.table(settings, "")))
+        blocks.append(web.folded("Settings and provenance", web.table(settings, "")))
     if dataset.inputs:
         # The folders above a file are its owner's business.
         files = [

@@ -39,7 +39,7 @@ MARGIN_KINDS = ("knockout_effect",)
 _MEANS_ONLY = Obstacle(
     "there are group means only. The groups are defined by the outcome that is plotted, so noise alone "
     "would draw them.",
-    "Record each item under a question knockout, a random knockout and a patch, as `archbook lab anchoring` does.",
+    "Record each item under a question knockout, a random knockout and a patch, as the lab does.",
 )
 
 Pair = tuple[str, str]
@@ -65,7 +65,7 @@ class Anchoring(Result):
 
     @cached_property
     def shifts(self) -> pd.DataFrame:
-        """Histograms of the shift in logits, at one layer: pooling layers would mix scales and fake two kinds."""
+        """Histograms of the shift in logits, at one layer: pooled layers could fake two kinds."""
         frames = []
         for model in dict.fromkeys(model for model, _ in self.pairs):
             pairs = [found for (name, _), found in self.pairs.items() if name == model]
@@ -106,7 +106,7 @@ def analyse(dataset: Dataset) -> Anchoring:
         measurements += [found.reliance_gap() for found in pairs.values()]
         if dataset.spec.evidence == "described":
             measurements = [_approximate(measurement) for measurement in measurements]
-        remarks = _compare_flips(list(pairs.values()))
+        overview = _compare_flips(list(pairs.values()))
     elif all(name in table for name in _MEANS):
         means = table.reindex(columns=["model", "dataset", "layer", "group", "delta_p", "low", "high", "n"])
         measurements = [
@@ -114,17 +114,17 @@ def analyse(dataset: Dataset) -> Anchoring:
             for quantity in (KNOCKOUT_EFFECT, RELIANCE_GAP)
             for pair in groups
         ]
-        remarks = _describe_means(means)
+        overview = _describe_means(means)
     else:
         raise InputError(
-            f"anchoring needs the columns {words.listed(_PER_ITEM)} for each item, or {words.listed(_MEANS)} "
-            f"for means, and found only {words.listed(table.columns)}. Name yours with --map, or under `columns`."
+            f"anchoring needs {words.listed(_PER_ITEM)} for each item, or {words.listed(_MEANS)} "
+            f"for means, and found only {words.listed(table.columns)}. Name yours with --map."
         )
     return Anchoring(
         dataset=dataset,
         measurements=measurements,
         notes=notes,
-        remarks=remarks,
+        overview=overview,
         default_claims=[Claim(kind="knockout_effect", below=0), Claim(kind="reliance_gap", below=0)],
         pairs=pairs,
         means=means,
@@ -179,7 +179,7 @@ def _knockouts(name: str, rows: pd.DataFrame, notes: list[str]) -> Knockouts:
                 f" and {count - _NAMED:,} more" if count > _NAMED else ""
             )
             notes.append(
-                f"{name}: left {words.count(count, 'item')} out {what}, for lack of a value at some layer: {names}."
+                f"{name}: left {words.count(count, 'item')} out {what}, for lack of a value: {names}."
             )
         return lacking
 
@@ -190,7 +190,8 @@ def _knockouts(name: str, rows: pd.DataFrame, notes: list[str]) -> Knockouts:
     kept = ~gaps(knockouts, "of the analysis", np.ones(len(clean), dtype=bool))
     if not kept.any():
         raise InputError(
-            f"{name}: no item has p_clean and p_after at every layer and condition. Complete them, or keep fewer layers with `where`."
+            f"{name}: no item has p_clean and p_after at every layer and condition. "
+            "Complete them, or keep fewer layers with --where."
         )
     if "patch" in after:
         gaps(after["patch"], "of the reliance gap", kept)
@@ -210,7 +211,7 @@ def _knockouts(name: str, rows: pd.DataFrame, notes: list[str]) -> Knockouts:
     )
 
 
-def _compare_flips(pairs: Sequence[Knockouts]) -> list[str]:
+def _compare_flips(pairs: Sequence[Knockouts]) -> str | None:
     pairs = [found for found in pairs if {"question", "random"} <= found.after.keys()]
     parts = []
     for condition in _KNOCKOUTS if pairs else ():
@@ -219,16 +220,17 @@ def _compare_flips(pairs: Sequence[Knockouts]) -> list[str]:
         size = f", with a mean ΔP of {words.number(changes[flips].mean(), 0)}" if flips.any() else ""
         parts.append(f"{flips.mean():.0%}{' of predictions' if condition == 'question' else ''}{size}")
     return (
-        [f"Blocking the question flips {parts[0]}; blocking random tokens flips {parts[1]}."] if parts else []
+        f"Blocking the question flips {parts[0]}; blocking random tokens flips {parts[1]}." if parts else None
     )
 
 
-def _describe_means(means: pd.DataFrame) -> list[str]:
+def _describe_means(means: pd.DataFrame) -> str | None:
     last = means[means["layer"] == means.groupby("model", observed=True)["layer"].transform("max")]
     parts = []
     for group, rows in last.groupby("group", observed=True):
-        values = rows["delta_p"].dropna()
-        values = pd.concat([values, rows.loc[rows["delta_p"].isna(), ["low", "high"]].stack().dropna()])
+        ranges = rows.loc[rows["delta_p"].isna(), ["low", "high"]].to_numpy().ravel()
+        values = np.r_[rows["delta_p"], ranges]
+        values = values[np.isfinite(values)]
         if len(values):
             parts.append(f"{words.span((values.min(), values.max()), places=0)} for {group} items")
-    return [f"At the last layer, ΔP is {words.listed(parts)}."] if parts else []
+    return f"At the last layer, ΔP is {words.listed(parts)}." if parts else None

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
@@ -10,69 +10,67 @@ from archbook.datasets import Claim, Dataset
 from archbook.errors import InputError
 from archbook.stats.estimate import Interval, Verdict, units_to_settle, verdict
 from archbook.studies import words
-from archbook.studies.findings import Finding, Measurement, Quantity, Role
+from archbook.studies.claim_text import claim_region, claim_text, slices_text
+from archbook.studies.findings import Finding, Measurement, Role
 
 FAMILY = "_family"
-_PLACES = {"supported": "lies inside", "contradicted": "lies wholly outside", "undecided": "is partly inside"}
+"""Ends the kind of a finding about all slices at once."""
+_HOPELESS = 10
+_PLACES = {
+    "supported": "lies inside the claimed range",
+    "contradicted": "lies wholly outside the claimed range",
+    "undecided": "is only partly inside the claimed range",
+}
+
+
+def primary_claim(claims: Sequence[Claim]) -> Claim | None:
+    return next((claim for claim in claims if claim.primary), claims[0] if claims else None)
 
 
 def judge(dataset: Dataset, measurements: Sequence[Measurement], claims: Sequence[Claim]) -> list[Finding]:
     """A finding for each measurement and claim about it, then one for each claim about a family of slices."""
-    family_sizes = Counter((m.quantity.kind, m.variant) for m in measurements)
-    primary = next((claim for claim in claims if claim.primary), claims[0] if claims else None)
-    declared: dict[int, list[Finding]] = {}
-    implied: dict[int, list[Finding]] = {}
+    sizes = Counter((m.quantity.kind, m.variant) for m in measurements)
+    unclaimed = {m: _unclaimed(dataset, m, sizes[m.quantity.kind, m.variant]) for m in measurements}
+    declared: dict[Measurement, list[Finding]] = {}
+    implied: dict[Measurement, list[Finding]] = {}
     families = []
-    for position, claim in enumerate(claims, 1):
-        for indices in _subjects(claim, position, measurements):
-            members = [measurements[index] for index in indices]
-            size = family_sizes[claim.kind, members[0].variant]
-            role: Role = "primary" if claim is primary else "secondary"
+    for claim in claims:
+        role: Role = "primary" if claim is primary_claim(claims) else "secondary"
+        for members in subjects(claim, measurements):
             if len(members) > 1:
                 families.append(_judge_family(dataset, members, claim, role))
-            if size > 1 and (len(members) > 1 or role != "primary"):
-                role = "exploratory"
-            for index, member in zip(indices, members, strict=True):
-                finding = _judge_one(dataset, member, size, claim, role)
-                if len(members) > 1:
-                    implied.setdefault(index, [replace(finding, implied=True, expected=None)])
-                else:
-                    declared.setdefault(index, []).append(finding)
-
-    findings = []
-    for index, m in enumerate(measurements):
-        unclaimed = _unclaimed(dataset, m, family_sizes[m.quantity.kind, m.variant])
-        findings += declared.get(index) or implied.get(index) or [unclaimed]
-    return findings + families
+                for m in members:
+                    finding = _judge_one(dataset, unclaimed[m], m, claim, "exploratory")
+                    implied.setdefault(m, [replace(finding, implied=True, expected=None)])
+            else:
+                (m,) = members
+                picked = role != "primary" and sizes[claim.kind, m.variant] > 1
+                finding = _judge_one(dataset, unclaimed[m], m, claim, "exploratory" if picked else role)
+                declared.setdefault(m, []).append(finding)
+    return [f for m in measurements for f in declared.get(m) or implied.get(m) or [unclaimed[m]]] + families
 
 
-def _subjects(claim: Claim, position: int, measurements: Sequence[Measurement]) -> list[list[int]]:
+def subjects(claim: Claim, measurements: Sequence[Measurement]) -> list[list[Measurement]]:
     """The measurements that a claim speaks of, a list for each variant."""
-    chosen = dict(enumerate(measurements))
-    for key, name_of in (
-        ("kind", lambda m: m.quantity.kind),
-        ("variant", lambda m: m.variant),
-        ("slice", lambda m: m.slice),
-    ):
+    for key in ("kind", "variant", "slice"):
         if (wanted := getattr(claim, key)) is not None:
-            _require(position, key, wanted, map(name_of, chosen.values()))
-            chosen = {index: m for index, m in chosen.items() if name_of(m) == wanted}
-    by_variant: dict[str | None, list[int]] = {}
-    for index, measurement in chosen.items():
-        by_variant.setdefault(measurement.variant, []).append(index)
-    return list(by_variant.values())
+            names = [getattr(m.quantity if key == "kind" else m, key) for m in measurements]
+            if wanted not in names:
+                raise _no_such(key, wanted, [name for name in dict.fromkeys(names) if name])
+            measurements = [m for m, name in zip(measurements, names, strict=True) if name == wanted]
+    variants = dict.fromkeys(m.variant for m in measurements)
+    return [[m for m in measurements if m.variant == variant] for variant in variants]
 
 
-def _require(position: int, key: str, wanted: str, found: Iterable[str | None]) -> None:
-    names = [name for name in dict.fromkeys(found) if name is not None]
-    if wanted not in names:
-        nearest = "".join(f" Did you mean '{name}'?" for name in get_close_matches(wanted, names, 1))
-        mend = f"Choose from: {', '.join(names)}." if names else f"Take `{key}` out of the claim."
-        raise InputError(f"claim {position}: the data give no {key} '{wanted}' to judge.{nearest} {mend}")
+def _no_such(key: str, wanted: str, names: list[str]) -> InputError:
+    nearest = "".join(f" Did you mean '{name}'?" for name in get_close_matches(wanted, names, 1))
+    mend = f"Choose from: {', '.join(names)}." if names else f"Take `{key}` out of the claim."
+    return InputError(f"claims: these data give no {key} '{wanted}' to judge.{nearest} {mend}")
 
 
 def _unclaimed(dataset: Dataset, measurement: Measurement, family: int) -> Finding:
     estimate, obstacle = measurement.estimate, measurement.obstacle
+    interval = estimate.interval() if estimate else None
     return Finding(
         study=dataset.study,
         dataset=dataset.name,
@@ -81,152 +79,127 @@ def _unclaimed(dataset: Dataset, measurement: Measurement, family: int) -> Findi
         slice=measurement.slice,
         kind=measurement.quantity.kind,
         quantity=measurement.quantity.name,
-        estimate=estimate and estimate.value,
+        estimate=estimate.value if estimate else None,
         unit=measurement.quantity.unit,
-        interval=estimate and estimate.interval(),
+        interval=interval,
         simultaneous_interval=estimate.interval(family) if estimate and family > 1 else None,
-        n=estimate and estimate.n,
-        method=estimate and estimate.method,
+        n=estimate.n if estimate else None,
+        method=estimate.method if estimate else None,
         failed_runs=measurement.failed_runs,
         summary=measurement.summary,
         caveat=measurement.caveat,
-        testable=bool(not obstacle and estimate and estimate.interval()),
+        testable=bool(interval and not obstacle),
         inputs=dataset.inputs,
-        reason=obstacle and f"This design cannot test it: {obstacle.reason}",
-        next_step=obstacle and obstacle.next_step,
+        reason=f"This design cannot test it: {obstacle.reason} {obstacle.detail}".strip()
+        if obstacle
+        else None,
+        next_step=obstacle.next_step if obstacle else None,
     )
 
 
 def _claimed(
-    dataset: Dataset, measurement: Measurement, family: int, claim: Claim, role: Role, where: str
+    dataset: Dataset, finding: Finding, members: list[Measurement], claim: Claim, role: Role
 ) -> Finding:
-    wording = _wording(dataset, measurement, claim)
     return replace(
-        _unclaimed(dataset, measurement, family),
-        claim=f"{wording} ({where})" if where else wording,
-        region=_region(claim, measurement.quantity),
+        finding,
+        claim=claim_text(dataset, members, claim),
+        region=claim_region(claim, members[0].quantity),
         role=role,
         post_hoc=claim.post_hoc,
+        judged_on="simultaneous" if len(members) > 1 else "pointwise",
         expected=claim.expect,
         verdict="undecided",
     )
 
 
-def _judge_one(dataset: Dataset, measurement: Measurement, family: int, claim: Claim, role: Role) -> Finding:
-    where = dataset.label(measurement.slice) if measurement.slice else ""
-    finding = replace(_claimed(dataset, measurement, family, claim, role, where), judged_on="pointwise")
+def _judge_one(
+    dataset: Dataset, finding: Finding, measurement: Measurement, claim: Claim, role: Role
+) -> Finding:
+    finding, region = (
+        _claimed(dataset, finding, [measurement], claim, role),
+        claim_region(claim, measurement.quantity),
+    )
     if measurement.obstacle:
         return finding
     if finding.interval is None:
         return replace(finding, reason="There is no interval to judge.", next_step="Add more runs.")
-    outcome = verdict(finding.interval, _region(claim, measurement.quantity))
-    places = words.decimals(finding.estimate or 0, finding.interval)
-    interval = words.span(finding.interval, finding.unit, places)
-    reason = f"95% interval, {interval}, {_PLACES[outcome]} the claimed range."
+    outcome = verdict(finding.interval, region)
+    interval = words.span(finding.interval, finding.unit, _places(finding, finding.interval, region))
+    reason = f"95% interval, {interval}, {_PLACES[outcome]}."
     if outcome == "undecided":
-        return replace(finding, reason=f"Too noisy: the {reason}", next_step=_more(claim, [measurement], 1))
+        return replace(finding, reason=f"Too noisy: the {reason}", next_step=_more([measurement], region))
     return replace(finding, verdict=outcome, reason=f"The {reason}")
+
+
+def _places(finding: Finding, interval: Interval, region: Interval) -> int:
+    """Enough decimals that an end of the interval is not rounded onto an edge of the claim."""
+    usual = words.decimals(finding.estimate or 0, interval)
+    clear = (p for p in range(usual, usual + 3) if all(round(end, p) not in region for end in interval))
+    return next(clear, usual)
 
 
 def _judge_family(dataset: Dataset, members: list[Measurement], claim: Claim, role: Role) -> Finding:
     """Supported if every simultaneous interval is inside the region; contradicted if any is outside."""
-    size, region = len(members), _region(claim, members[0].quantity)
+    size, quantity = len(members), members[0].quantity
+    region = claim_region(claim, quantity)
     groups: dict[Verdict, list[Measurement]] = {"supported": [], "contradicted": [], "undecided": []}
     for m in members:
-        groups[verdict(m.estimate.interval(size) if m.estimate and not m.obstacle else None, region)].append(
-            m
-        )
-    blocked = [m for m in groups["undecided"] if m.obstacle]
+        interval = m.estimate.interval(size) if m.estimate and not m.obstacle else None
+        groups[verdict(interval, region)].append(m)
+    blocked = {m: m.obstacle for m in members if m.obstacle}
+    caveat = " ".join(dict.fromkeys(m.caveat for m in members if m.caveat)) or None
+    failed = max(m.failed_runs for m in members)
     whole = Measurement(
-        members[0].quantity,
-        members[0].variant,
-        None,
-        None,
-        _range_of(dataset, members),
-        caveat=" ".join(dict.fromkeys(m.caveat for m in members if m.caveat)) or None,
-        failed_runs=max(m.failed_runs for m in members),
+        quantity, members[0].variant, None, None, _extent(dataset, members), None, caveat, failed
     )
-    finding = replace(
-        _claimed(dataset, whole, 1, claim, role, f"all {size} at once"),
-        kind=claim.kind + FAMILY,
-        judged_on="simultaneous",
-        testable=len(blocked) < size,
-    )
+    finding = _claimed(dataset, _unclaimed(dataset, whole, 1), members, claim, role)
+    finding = replace(finding, kind=claim.kind + FAMILY, testable=len(blocked) < size)
 
-    def names(chosen: list[Measurement]) -> str:
-        if len(chosen) == size:
-            return f"all {size}"
-        return (
-            words.listed(dataset.label(m.slice or "") for m in chosen)
-            if len(chosen) < 4
-            else f"{len(chosen)} of the {size}"
-        )
+    def placed(outcome: Verdict) -> str:
+        return f"simultaneous 95% interval {_PLACES[outcome]} {slices_text(dataset, groups[outcome], size)}."
 
-    for outcome in ("contradicted", "supported"):
-        if groups[outcome] and (outcome == "contradicted" or not groups["undecided"]):
-            reason = f"The simultaneous 95% interval {_PLACES[outcome]} the claimed range for {names(groups[outcome])}."
-            return replace(finding, verdict=outcome, reason=reason)
-    held = f" The claim holds for {names(groups['supported'])}." if groups["supported"] else ""
-    if blocked and (obstacle := blocked[0].obstacle):
-        alike = all(m.obstacle == obstacle for m in blocked)
-        example = "" if alike else f"in {dataset.label(blocked[0].slice or '')}, for one, "
-        reason = f"This design cannot test it for {names(blocked)}: {example}{obstacle.reason}{held}"
-        return replace(finding, reason=reason, next_step=obstacle.next_step)
-    reason = f"Too noisy: the simultaneous 95% interval is partly inside the claimed range for {names(groups['undecided'])}."
-    return replace(finding, reason=reason + held, next_step=_more(claim, members, size))
+    if groups["contradicted"] or not groups["undecided"]:
+        outcome: Verdict = "contradicted" if groups["contradicted"] else "supported"
+        return replace(finding, verdict=outcome, reason=f"The {placed(outcome)}")
+    held = f"It holds {slices_text(dataset, groups['supported'], size)}. " if groups["supported"] else ""
+    if not blocked:
+        reason = f"{held}Too noisy: the {placed('undecided')}"
+        return replace(finding, reason=reason, next_step=_more(members, region))
+    obstacle = next(iter(blocked.values()))
+    alike = [m for m, other in blocked.items() if other.reason == obstacle.reason]
+    where = f" {slices_text(dataset, alike, size)}" if len(alike) < size else ""
+    rest = [m for m in groups["undecided"] if m not in alike]
+    also = f" It is also undecided {slices_text(dataset, rest, size)}." if rest else ""
+    reason = f"{held}This design cannot test it{where}: {obstacle.reason}{also}"
+    return replace(finding, reason=reason, next_step=obstacle.next_step)
 
 
-def _range_of(dataset: Dataset, members: list[Measurement]) -> str:
-    quantity = members[0].quantity
-    values = sorted((m.estimate.value, dataset.label(m.slice or "")) for m in members if m.estimate)
-    whose = f" of {dataset.label(members[0].variant)}" if members[0].variant else ""
-    if not values:
-        return f"These data give no estimate of the {quantity.name}{whose}."
-    ends = [f"{words.with_unit(words.number(value), quantity.unit)} ({name})" for value, name in values]
-    extent = f"runs from {ends[0]} to {ends[-1]}" if len(ends) > 1 else f"is {ends[0]}"
-    return f"The {quantity.name}{whose} {extent}."
+def _extent(dataset: Dataset, members: list[Measurement]) -> str:
+    quantity, variant = members[0].quantity, members[0].variant
+    subject = f"{quantity.name} for {dataset.label(variant)}" if variant else quantity.name
+    ranked = sorted(((m.estimate.value, m) for m in members if m.estimate), key=lambda pair: pair[0])
+    ends = [
+        f"{words.with_unit(words.number(value), quantity.unit)} {slices_text(dataset, [m], len(members))}"
+        for value, m in ranked
+    ]
+    if not ends:
+        return f"These data give no estimate of the {subject}."
+    return f"The {subject} runs from {ends[0]} to {ends[-1]}." if ends[1:] else f"The {subject} is {ends[0]}."
 
 
-def _more(claim: Claim, members: list[Measurement], family: int) -> str:
+def _more(members: list[Measurement], region: Interval) -> str:
     """One slice outside the region settles a family; otherwise every slice must come inside."""
-    quantity = members[0].quantity
-    low, high = region = _region(claim, quantity)
     inside: list[float] = []
     outside: list[float] = []
     for estimate in filter(None, (m.estimate for m in members)):
-        if verdict(estimate.interval(family), region) == "undecided":
-            need = units_to_settle(estimate, region, family) or math.inf
-            (inside if low <= estimate.value <= high else outside).append(need)
-    needed = min(outside) if outside else max(inside, default=math.inf)
-    if math.isinf(needed):
-        return f"The estimate is so near the edge of the claim that more {quantity.replicate}s are unlikely to settle it."
-    more = words.count(int(float(f"{needed:.2g}")), f"more {quantity.replicate}")
+        if verdict(estimate.interval(len(members)), region) == "undecided":
+            need = units_to_settle(estimate, region, len(members)) or math.inf
+            (inside if region[0] <= estimate.value <= region[1] else outside).append(need)
+    needed, unit = min(outside) if outside else max(inside, default=math.inf), members[0].quantity.replicate
+    if needed > _HOPELESS * max(m.estimate.n for m in members if m.estimate):
+        return (
+            f"The estimate is so near the edge of the claim that over {_HOPELESS} times as many {unit}s "
+            "would be needed. A claim with more room, fixed in advance, would take fewer."
+        )
+    more = words.count(int(float(f"{needed:.2g}")), f"more {unit}")
     return f"About {more} would settle it, if the estimate and its noise stay as they are."
-
-
-def _region(claim: Claim, quantity: Quantity) -> Interval:
-    if claim.margin is not None:
-        return quantity.no_effect - claim.margin, quantity.no_effect + claim.margin
-    return -math.inf if claim.above is None else claim.above, math.inf if claim.below is None else claim.below
-
-
-def _wording(dataset: Dataset, measurement: Measurement, claim: Claim) -> str:
-    quantity = measurement.quantity
-    variant = dataset.label(measurement.variant or "")
-    low, high = _region(claim, quantity)
-
-    def amount(value: float) -> str:
-        return words.with_unit(words.plain(value), quantity.unit)
-
-    if claim.margin is not None:
-        template, generic = quantity.within, f"between {words.plain(low)} and {amount(high)}"
-    elif claim.above is not None:
-        template, generic = quantity.above if low == quantity.no_effect else None, f"above {amount(low)}"
-    else:
-        template, generic = quantity.below if high == quantity.no_effect else None, f"below {amount(high)}"
-    if template is None:
-        return f"The {quantity.name}{variant and f' of {variant}'} is {generic}"
-    baseline = dataset.label(dataset.spec.baseline or "the baseline")
-    return template.format(
-        variant=variant, baseline=baseline, margin=amount(claim.margin or 0), **quantity.words
-    )

@@ -21,6 +21,8 @@ class Quantity:
     replicate: str
     """The independent unit that `n` counts, in the singular: size, seed or subject."""
     no_effect: float = 0.0
+    slices: tuple[str, str] = ("at", "slices")
+    """The preposition that a slice takes, and the word for several."""
     within: str | None = None
     above: str | None = None
     below: str | None = None
@@ -35,6 +37,8 @@ class Obstacle:
 
     reason: str
     next_step: str
+    detail: str = ""
+    """A further sentence, for what differs from one slice to the next."""
 
 
 def unless(obstacle: Obstacle | None, estimate: Estimate) -> Estimate:
@@ -42,8 +46,10 @@ def unless(obstacle: Obstacle | None, estimate: Estimate) -> Estimate:
     return estimate.without_interval() if obstacle else estimate
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Measurement:
+    """One quantity for one variant and slice, before any claim is made about it."""
+
     quantity: Quantity
     variant: str | None
     slice: str | None

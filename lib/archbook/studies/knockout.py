@@ -20,6 +20,7 @@ KNOCKOUT_EFFECT = Quantity(
     "knockout effect",
     "points",
     "subject",
+    slices=("for", "pairs of model and question set"),
     below="Blocking the question moves the probe more than blocking random tokens",
     above="Blocking the question moves the probe less than blocking random tokens",
 )
@@ -28,14 +29,16 @@ RELIANCE_GAP = Quantity(
     "reliance gap",
     "points",
     "subject",
+    slices=("for", "pairs of model and question set"),
     below="Q-Anchored items are also moved more by patching in another question",
     above="Q-Anchored items are moved less by patching in another question",
 )
 
 FEWEST_PER_CLASS = 30
 _CERTAIN = 1e-7
+_LOPSIDED = Obstacle("too few items fall in one of the two groups.", "Run more questions.")
 _INDEPENDENCE = "The reliance gap assumes that the knockout and the patch disturb the probe independently."
-_UNCHECKED = "Without a `correct` column, the probes could not be checked against chance."
+_UNCHECKED = "Without a column called correct, the probes could not be checked against chance."
 
 
 @dataclass(frozen=True)
@@ -97,39 +100,35 @@ class Knockouts:
         flipped, subjects = self.flipped("question")[kept], self.subjects[kept]
         gap = items.group_coefficient(outcome[kept], flipped, _logit(self.clean[kept]), subjects)
         fewest = min(len(np.unique(subjects[group.any(axis=1)])) for group in (flipped, ~flipped))
-        if gap is None or fewest < FEWEST_FOR_BAND:
-            obstacle = Obstacle("too few items fall in one of the two groups.", "Run more questions.")
-            if gap is None:
-                return untested(RELIANCE_GAP, self.name, obstacle)
-            gap = gap.without_interval()
-        else:
-            obstacle = self._obstacle()
+        if gap is None:
+            return untested(RELIANCE_GAP, self.name, _LOPSIDED)
+        obstacle = self._obstacle()
+        if fewest < FEWEST_FOR_BAND:
+            gap, obstacle = gap.without_interval(), obstacle or _LOPSIDED
         summary = (
-            f"For {self.name}, ΔP under patching, less the control, is {words.higher_or_lower(gap, 'points')} "
-            "for Q-Anchored items than for A-Anchored ones of equal confidence."
+            f"For {self.name}, ΔP under patching, less the control, is "
+            f"{words.higher_or_lower(gap, 'points')} for Q-Anchored items than for equally sure others."
         )
         return Measurement(RELIANCE_GAP, None, self.name, gap, summary, obstacle, _INDEPENDENCE)
 
     def _obstacle(self) -> Obstacle | None:
         total = len(self.clean)
-        if self.correct is None:
-            fewest, what = total // 2, f"there are only {words.count(total, 'item')}"
-        else:
-            right = int(self.correct.sum())
-            fewest = min(right, total - right)
-            what = f"only {fewest} of {total:,} answers are {'right' if fewest == right else 'wrong'}"
-        if fewest < FEWEST_PER_CLASS:
-            needed = int(float(f"{1.1 * total * FEWEST_PER_CLASS / fewest:.2g}")) if fewest else None
+        right = total // 2 if self.correct is None else int(self.correct.sum())
+        if (fewest := min(right, total - right)) < FEWEST_PER_CLASS:
+            more = "Use questions that the model gets both right and wrong."
+            if fewest:
+                more = f"Run about {float(f'{1.1 * total * FEWEST_PER_CLASS / fewest:.2g}'):,.0f} questions."
+            counted = "" if self.correct is None else f", of which the model gets {right:,} right"
             return Obstacle(
-                f"{what}, and a probe needs {FEWEST_PER_CLASS} of each class.",
-                f"Run about {needed:,} questions."
-                if needed
-                else "Use questions that the model gets both right and wrong.",
+                f"a probe needs {FEWEST_PER_CLASS} right answers and as many wrong ones.",
+                more,
+                f"There are {total:,} items{counted}.",
             )
         if self.auc and (interval := self.auc[1].interval()) and interval[0] <= 0.5:
             return Obstacle(
-                f"the probes are not clearly better than chance (mean AUC {self.auc[1].value:.2f}), so their flips mean nothing.",
+                "the probes are not clearly better than chance, so their flips mean nothing.",
                 "Train the probes on more questions, or use a stronger model.",
+                f"Their mean AUC is {words.amount(self.auc[1], None)}.",
             )
         return None
 
@@ -140,9 +139,7 @@ def untested(quantity: Quantity, name: str, obstacle: Obstacle) -> Measurement:
 
 
 def _missing(conditions: str) -> Obstacle:
-    return Obstacle(
-        f"it needs the {conditions} conditions.", "Run every condition, as `archbook lab anchoring` does."
-    )
+    return Obstacle(f"it needs the {conditions} conditions.", "Run every condition, as the lab does.")
 
 
 def _logit(p: Floats) -> Floats:

@@ -31,7 +31,7 @@ TABLES = {
     MAIN: TableSchema(
         (
             VARIANT,
-            Column("step", "number", required=True),
+            Column("step", "number", required=True, aliases=("checkpoint_step",)),
             Column("accuracy", "number", required=True, aliases=("acc", "score", "reward", "return")),
             Column("benchmark", "label", aliases=("task", "game", "env", "dataset")),
             SEED,
@@ -108,11 +108,15 @@ def analyse(dataset: Dataset) -> LinearAttention:
             ]
 
     notes, fitted, speed = ledger.notes(), None, None
+    remarks = [f"For {score}, lower is better."] if dataset.spec.higher_is_better is False else []
     if "scaling" in dataset.tables:
         fitted = analyse_scaling(dataset, "scaling", None)
         for contrast in fitted.contrasts:
             gap, _, multiplier = measure(dataset, contrast)
             measurements += [replace(gap, quantity=SCALING_GAP), multiplier]
+            if multiplier.estimate and len(fitted.contrasts) == 1:
+                value = words.number(multiplier.estimate.value)
+                remarks.append(f"Separate scaling runs give a compute multiplier of {value}.")
         notes += [f"Scaling runs. {note}" for note in fitted.notes]
     if "speed" in dataset.tables:
         speed = _speed(dataset.tables["speed"], notes)
@@ -120,7 +124,7 @@ def analyse(dataset: Dataset) -> LinearAttention:
         dataset=dataset,
         measurements=measurements,
         notes=notes,
-        remarks=[] if dataset.spec.higher_is_better is not False else [f"For {score}, lower is better."],
+        remarks=remarks,
         baseline=baseline,
         variants=variants,
         benchmarks=benchmarks,
@@ -196,6 +200,7 @@ def _measure(
         f"gap in final {score}",
         unit,
         "seed",
+        slices=("on", "benchmarks"),
         within="Final {score} with {variant} is within {margin} of {baseline}",
         above="Final {score} is higher with {variant} than with {baseline}",
         below="Final {score} is lower with {variant} than with {baseline}",
@@ -205,6 +210,10 @@ def _measure(
     ours, theirs = map(dataset.label, pair)
     opening = f"On {dataset.label(benchmark)}" if benchmark else ""
     failed, caveat = failure_caveat(run for arm in pair.values() for run in arm)
+    reached = [max((run.x[-1] for run in arm if not run.failure), default=np.nan) for arm in pair.values()]
+    if min(reached) < 0.9 * max(reached):
+        shorter = f"One arm ends at step {words.plain(min(reached))}, so both are compared there."
+        caveat = f"{caveat} {shorter}" if caveat else shorter
     if not all(map(len, results.values())):
         summary = words.sentence(opening, f"there are no finished runs to compare {ours} with {theirs}.")
         return Measurement(quantity, variant, benchmark, None, summary, _NO_RUNS, caveat, failed)
@@ -223,9 +232,9 @@ def _obstacle(dataset: Dataset, gap: Estimate, unit: str | None, seeds: list[int
     if min(seeds) == 1:
         deviation = words.with_unit(words.number(erasing_deviation(gap.value)), unit)
         return Obstacle(
-            f"{'each' if max(seeds) == 1 else 'one'} arm has one seed, and a standard deviation of {deviation} "
-            "between seeds would be enough to explain the gap by chance.",
+            f"{'each' if max(seeds) == 1 else 'one'} arm has only one seed.",
             "Run five seeds an arm, each from its own initialisation.",
+            f"A standard deviation of {deviation} between seeds would put a gap of this size within chance.",
         )
     return None if gap.interval() else _NO_SPREAD
 

@@ -36,7 +36,7 @@ def design_obstacle(dataset: Dataset, variant: Arm, baseline: Arm | None) -> Obs
     fewest = min(len(arm.size) for arm in (variant, baseline) if arm)
     if fewest < FEWEST_SIZES:
         return Obstacle(
-            f"an interval needs {FEWEST_SIZES} sizes, and there {'is' if fewest == 1 else 'are'} only {fewest}.",
+            f"an interval needs {FEWEST_SIZES} sizes, and an arm has only {fewest}.",
             f"Run at least {words.count(FEWEST_SIZES - fewest, 'more size')}.",
         )
     return None if baseline is None or baseline.spans(variant.middle) else OUT_OF_RANGE

@@ -43,7 +43,7 @@ _CLAIMS = {"stored": Claim(kind="gap_stored", below=0), "unrolled": Claim(kind="
 _LAW_CAVEAT = "The baseline is a published law, whose own error is unknown and is not in the interval."
 _MIXED = Obstacle(
     "the runs mix token budgets, so a gap may come from longer training alone.",
-    "Keep one budget, such as a fixed number of tokens or of tokens a parameter, with `where`.",
+    "Keep one budget, such as a fixed number of tokens or of tokens a parameter, with --where.",
 )
 _BUDGET_TOLERANCE = np.log(1.25)
 
@@ -101,7 +101,7 @@ def analyse(dataset: Dataset) -> ParameterReuse:
         dataset=dataset,
         measurements=measurements,
         notes=notes,
-        remarks=_remarks(models[models["variant"] != baseline], axes),
+        overview=_overview(models[models["variant"] != baseline], axes),
         default_claims=[_CLAIMS[axis] for axis in axes],
         baseline=baseline,
         variants=variants,
@@ -128,7 +128,7 @@ def _finished_runs(dataset: Dataset, baseline: str, ledger: Ledger) -> tuple[lis
                     )
         for run in checked:
             if len(run.y) > 1 and not run.failure:
-                remark = "Rows at several token budgets, of which only the largest was used; choose one with `where`"
+                remark = "Warning: runs have rows at several token budgets, and only the largest was used"
                 ledger.note(remark, run.name, None)
     runs = table.iloc[[run.row for run in checked if not run.failure]].astype({"variant": str})
     if runs.empty:
@@ -146,7 +146,7 @@ def _finished_runs(dataset: Dataset, baseline: str, ledger: Ledger) -> tuple[lis
 
 
 def _mixed_budgets(runs: pd.DataFrame, sizes: list[str]) -> str | None:
-    """Budgets agree if, on either axis, tokens follow one power of size: the same for all, or in proportion."""
+    """Budgets agree if tokens follow one power of size, on either axis: constant, say, or in proportion."""
     if "tokens" not in runs or (runs := runs[runs["tokens"] > 0]).empty:
         return None
     tokens = np.log(runs["tokens"].to_numpy())
@@ -184,9 +184,9 @@ def _measurement(
     runs: list[Run],
 ) -> Measurement:
     opening = f"Per {axis} parameter"
-    gap = comparison and unless(obstacle, comparison.gap)
+    gap = unless(obstacle, comparison.gap) if comparison else None
     failed, caveat = failure_caveat(runs)
-    caveats = " ".join(filter(None, (caveat, dataset.spec.law and _LAW_CAVEAT)))
+    caveats = " ".join(filter(None, (caveat, _LAW_CAVEAT if dataset.spec.law else None)))
     quantity = gap_quantity(f"gap_{axis}", f"loss gap per {axis} parameter", opening)
     summary = gap_sentence(dataset, variant, gap, opening)
     return Measurement(quantity, variant, None, gap, summary, obstacle, caveats or None, failed)
@@ -208,17 +208,15 @@ def _plain_models(
     return curve.baseline_size(losses), pd.DataFrame({"params": params, "loss": curve.baseline_loss(params)})
 
 
-def _remarks(models: pd.DataFrame, axes: Sequence[str]) -> list[str]:
+def _overview(models: pd.DataFrame, axes: Sequence[str]) -> str | None:
     models = models.dropna(subset=[f"gap_{axis}" for axis in axes])
-    if len(models) < 2:
-        return []
-    total = len(models)
+    if (total := len(models)) < 2:
+        return None
     below = {axis: int((models[f"gap_{axis}"] < 0).sum()) for axis in axes}
     if all(n in (0, total) for n in below.values()):
         stored, *unrolled = ("below" if n else "above" for n in below.values())
         rest = "".join(f" and {side} it per unrolled one" for side in unrolled)
-        return [f"All {total} reuse models lie {stored} the baseline per stored parameter{rest}."]
-    rest = f", and {below['unrolled']} per unrolled one" if "unrolled" in below else ""
-    return [
-        f"Of the {total} reuse models, the number below the baseline is {below['stored']} per stored parameter{rest}."
-    ]
+        return f"All {total} reuse models lie {stored} the baseline per stored parameter{rest}."
+    stored, *unrolled = (str(n or "none") for n in below.values())
+    rest = "".join(f", and for {n} per unrolled one" for n in unrolled)
+    return f"Loss is below the baseline for {stored} of the {total} reuse models per stored parameter{rest}."

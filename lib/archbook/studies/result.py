@@ -24,15 +24,24 @@ class Result:
     """The first kind is the study's main one."""
     notes: Sequence[str] = ()
     """Whole sentences on every run or row that the study left out."""
+    overview: str | None = None
+    """One sentence on all the data, which heads the page where no single finding can."""
     remarks: Sequence[str] = ()
     """Sentences that belong in the answer, beside the primary claim."""
     default_claims: Sequence[Claim] = ()
     """Judged when the dataset makes no claim of its own."""
 
+    @property
+    def claims(self) -> Sequence[Claim]:
+        return self.dataset.spec.claims or self.default_claims
+
     @cached_property
     def findings(self) -> list[Finding]:
-        claims = self.dataset.spec.claims or self.default_claims
-        return judge(self.dataset, self.measurements, claims)
+        return judge(self.dataset, self.measurements, self.claims)
+
+    @property
+    def main_findings(self) -> list[Finding]:
+        return self.of_kind(self.measurements[0].quantity.kind)
 
     def of_kind(self, kind: str) -> list[Finding]:
         """One finding for each measurement of a kind, however many claims there are about it."""

@@ -1,4 +1,4 @@
-"""A table as separate runs, and the rules for those that diverged, stopped early or cannot go on a log axis."""
+"""A table as separate runs, and the rules for those that diverged or cannot go on a log axis."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace

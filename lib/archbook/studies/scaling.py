@@ -82,7 +82,7 @@ class Contrast:
         if self.is_paired:
             return paired(arm(self.ours), arm(self.theirs))
         curve = shared_curve([arm(self.theirs), arm(self.ours)])
-        return curve and curve.compare(1)
+        return curve.compare(1) if curve else None
 
 
 @dataclass(frozen=True)

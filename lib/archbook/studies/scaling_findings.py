@@ -66,7 +66,7 @@ def measure(dataset: Dataset, contrast: Contrast) -> tuple[Measurement, Measurem
     multiplier = multiplier and unless(obstacle, multiplier)
     return (
         replace(base, estimate=gap, summary=gap_sentence(dataset, contrast.variant, gap, opening)),
-        measured(TREND, trend, _trend_sentence(trend, ours)),
+        measured(TREND, trend, _trend_sentence(trend, f"the gap between {ours} and {theirs}")),
         replace(
             measured(MULTIPLIER, multiplier, _multiplier_sentence(multiplier, ours, theirs, middle)),
             obstacle=obstacle,
@@ -74,13 +74,13 @@ def measure(dataset: Dataset, contrast: Contrast) -> tuple[Measurement, Measurem
     )
 
 
-def _trend_sentence(trend: Estimate | None, ours: str) -> str:
+def _trend_sentence(trend: Estimate | None, gap: str) -> str:
     if trend is None:
-        return f"these runs give no estimate of how the gap of {ours} moves with compute."
+        return f"these runs give no estimate of how {gap} moves with compute."
     change = f"{words.amount(trend, 'percentage points', signed=True)} for each e-fold of compute"
     interval = trend.interval()
     doubt = ", which cannot be told from no change" if interval and interval[0] <= 0 <= interval[1] else ""
-    return f"the gap of {ours} moves by {change}{doubt}."
+    return f"{gap} moves by {change}{doubt}."
 
 
 def _multiplier_sentence(multiplier: Estimate | None, ours: str, theirs: str, middle: float) -> str:
@@ -89,6 +89,6 @@ def _multiplier_sentence(multiplier: Estimate | None, ours: str, theirs: str, mi
     interval = multiplier.interval()
     bounds = f" (95% interval {words.span(interval, places=2)})" if interval else ""
     return (
-        f"the loss that {ours} reaches with {words.short(middle)} PFLOP/s-days takes "
-        f"{words.number(multiplier.value)} times that compute with {theirs}{bounds}."
+        f"the compute multiplier is {words.number(multiplier.value)}{bounds}: to match {ours} at "
+        f"{words.short(middle)} PFLOP/s-days, {theirs} would need {words.short(multiplier.value * middle)}."
     )

@@ -73,7 +73,7 @@ def _costs(models: pd.DataFrame) -> pd.DataFrame:
         for name in _SHAPE if dense else _SHAPE + _BLOCKS:
             if not 1 <= model[name] <= (_LONGEST_CONTEXT if name == "context" else 1e30):
                 raise InputError(
-                    f"the models table, {model['variant']} at size {model['size']}: {name} is {model[name]:g}. "
+                    f"models table, {model['variant']} at size {model['size']}: {name} is {model[name]:g}. "
                     "Give a count of 1 or more; for dense attention leave both block_size and top_k blank."
                 )
         context = int(model["context"])
@@ -98,5 +98,5 @@ def _recounted(dataset: Dataset, contrast: Contrast, baseline: str, counted: dic
         for name, points in ((contrast.variant, contrast.ours), (baseline, contrast.theirs))
     )
     multiplier = measure(dataset, replace(contrast, ours=ours, theirs=theirs))[-1]
-    summary = f"{multiplier.summary.removesuffix('.')}, with attention counted."
+    summary = f"With attention counted, {multiplier.summary[0].lower()}{multiplier.summary[1:]}"
     return replace(multiplier, quantity=WITH_ATTENTION, summary=summary)

@@ -87,12 +87,12 @@ def badge(verdict: str) -> Block:
 
 
 def answer(verdict: str | None, headline: str, *more_sentences: str) -> Block:
-    """The boxed answer at the top of a page."""
+    """The boxed answer at the top of a page. The verdict is on the first of the further sentences."""
     label = f"{badge(verdict).html} " if verdict else ""
-    more = " ".join(escape(sentence) for sentence in more_sentences if sentence)
+    more = label + " ".join(escape(sentence) for sentence in more_sentences if sentence)
     return Block(
         f'<div class="ab-answer" data-verdict="{escape(verdict or "none")}">'
-        f'<p class="ab-headline">{label}{escape(headline)}</p>{f"<p>{more}</p>" if more else ""}</div>'
+        f'<p class="ab-headline">{escape(headline)}</p>{f"<p>{more}</p>" if more else ""}</div>'
     )
 
 

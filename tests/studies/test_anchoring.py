@@ -1,0 +1,100 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import archbook
+from archbook.web import count_figures
+
+
+def items(reliance=0.0, n=400, share_right=0.4, skill=2.0):
+    """Half of the items lose `reliance` logits of confidence whenever their question is disturbed."""
+    rng, layers = np.random.default_rng(0), 4
+    correct = rng.random(n) < share_right
+    logits = skill * (correct[:, None] - 0.5) + rng.normal(size=(n, layers))
+    loss = reliance * (np.arange(n) % 2)[:, None] * np.sign(logits)
+    frames = [
+        pd.DataFrame(
+            {
+                "item": np.repeat([f"q{index}" for index in range(n)], layers),
+                "layer": np.tile(np.arange(1, layers + 1), n),
+                "condition": condition,
+                "p_clean": expit(logits).ravel(),
+                "p_after": expit(
+                    logits - (condition != "random") * loss + rng.normal(size=logits.shape)
+                ).ravel(),
+                "correct": np.repeat(correct, layers).astype(int),
+            }
+        )
+        for condition in ("question", "random", "patch")
+    ]
+    return pd.concat(frames, ignore_index=True).assign(model="m", dataset="d")
+
+
+def verdicts(frame):
+    return [finding.verdict for finding in archbook.compare("anchoring", frame).findings]
+
+
+def test_real_reliance_is_found_and_noise_is_not():
+    assert verdicts(items(reliance=2)) == ["supported", "supported"]
+    assert verdicts(items()) == ["undecided", "undecided"]
+
+
+def test_the_knockout_effect_follows_the_definition_of_delta_p(find):
+    frame = items(reliance=1)
+    change = 100 * (frame["p_after"] - frame["p_clean"]) * np.where(frame["p_clean"] >= 0.5, 1, -1)
+    means = change.groupby(frame["condition"]).mean()
+    found = find(archbook.compare("anchoring", frame.sample(frac=1, random_state=0)), "knockout_effect")
+    assert (found.estimate, found.slice, found.n) == (
+        pytest.approx(means["question"] - means["random"]),
+        "m/d",
+        400,
+    )
+
+
+def test_items_of_one_subject_are_one_unit(find):
+    frame = items(reliance=1)
+    copies = pd.concat(frame.assign(subject=frame["item"], item=frame["item"] + copy) for copy in "abc")
+    once, thrice = (find(archbook.compare("anchoring", f), "knockout_effect") for f in (frame, copies))
+    assert (thrice.interval, thrice.n) == (pytest.approx(once.interval), 400)
+
+
+@pytest.mark.parametrize(
+    ("setting", "why"), [({"share_right": 0.04}, "30 right answers"), ({"skill": 0}, "chance")]
+)
+def test_a_probe_that_cannot_be_trusted_decides_nothing(setting, why):
+    for finding in archbook.compare("anchoring", items(reliance=2, **setting)).findings:
+        assert (finding.verdict, finding.testable) == ("undecided", False)
+        assert why in finding.reason
+
+
+def test_without_a_patch_only_the_first_test_is_made():
+    assert verdicts(items(reliance=2).query("condition != 'patch'")) == ["supported", "undecided"]
+
+
+def test_an_incomplete_item_is_named(find):
+    report = archbook.compare("anchoring", items().drop(index=5))
+    assert find(report, "knockout_effect").n == 399
+    assert any("q1" in note for note in report.notes)
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "message"),
+    [
+        ("p_after", 55.0, "from 0 to 1"),
+        ("condition", "rand", "question, random or patch"),
+        ("layer", 2, "more than one"),
+    ],
+)
+def test_a_bad_row_is_named(column, value, message):
+    frame = items()
+    frame.loc[0, column] = value
+    with pytest.raises(archbook.InputError, match=f"item q0.*{message}"):
+        archbook.compare("anchoring", frame)
+
+
+def test_the_page_has_the_split_its_control_and_labelled_noise():
+    page = archbook.compare("anchoring", items(reliance=2)).to_html()
+    assert count_figures(page) == 8
+    assert "as many random tokens are blocked" in page
+    assert "Simulated, not measured" in page

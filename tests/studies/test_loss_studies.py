@@ -1,0 +1,156 @@
+"""Sparse attention and parameter reuse on simulated runs whose gap is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import archbook
+
+COMPUTE = np.geomspace(0.3, 5, 5)
+
+
+def curves(gap=2.0, seeds=1, cost=1.0, noise=0.002, seed=0):
+    rng, rows = np.random.default_rng(seed), []
+    for variant, factor, offset in (("dense", 1, 0), ("window", cost, gap)):
+        for size, end in enumerate(COMPUTE * factor):
+            for run in range(seeds):
+                final = 2 * end**-0.09 * np.exp(offset / 100 + rng.normal(0, noise))
+                shares = np.linspace(0.1, 1, 10)
+                rows += [(variant, f"s{size}", run, end * s, final * s**-0.3) for s in shares]
+    return pd.DataFrame(rows, columns=["variant", "size", "seed", "compute", "loss"])
+
+
+def sparse(frame, **settings):
+    return archbook.compare("sparse-attention", frame, baseline="dense", **settings)
+
+
+def in_run(frame, variant, size, seed=0):
+    return (frame["variant"] == variant) & (frame["size"] == size) & (frame["seed"] == seed)
+
+
+@pytest.mark.parametrize(("margin", "verdict"), [(4, "supported"), (0.5, "contradicted"), (2, "undecided")])
+def test_the_margin_decides(find, margin, verdict):
+    assert find(sparse(curves(), margin=margin), "gap").verdict == verdict
+
+
+def test_there_is_no_default_margin():
+    assert {(f.claim, f.verdict) for f in sparse(curves()).findings} == {(None, None)}
+
+
+def test_too_noisy_says_how_many_more_and_a_design_limit_does_not(find):
+    noisy = find(sparse(curves(gap=0, noise=0.02), margin=2), "gap")
+    assert noisy.reason.startswith("Too noisy")
+    assert "more size" in noisy.next_step
+    two = find(sparse(curves().query("size < 's2'"), margin=2), "gap")
+    assert (two.verdict, two.interval, two.estimate) == ("undecided", None, pytest.approx(2, abs=0.5))
+    assert two.reason.startswith("This design cannot test it")
+
+
+def test_a_variant_that_ends_at_less_compute_is_compared_at_equal_compute(find):
+    report = sparse(curves(cost=0.6, noise=0))
+    assert find(report, "gap").estimate == pytest.approx(2)
+    assert find(report, "compute_multiplier").estimate == pytest.approx(np.exp(2 / -9))
+    assert not report.notes
+
+
+def test_no_verdict_outside_the_baselines_range(find):
+    found = find(sparse(curves(cost=100), margin=50), "gap")
+    assert (found.verdict, found.interval) == ("undecided", None)
+    assert "outside the range" in found.reason
+
+
+@pytest.mark.parametrize("last", [np.nan, np.inf, 40.0])
+def test_a_diverged_run_has_no_final_loss(find, last):
+    frame = curves()
+    frame.loc[frame[in_run(frame, "window", "s2")].index[-1], "loss"] = last
+    report = sparse(frame, margin=4)
+    found, without = find(report, "gap"), find(sparse(curves().query("size != 's2'")), "gap")
+    assert (found.estimate, found.n, found.failed_runs) == (pytest.approx(without.estimate), 4, 1)
+    assert "1 of 5 runs of window" in found.caveat
+    assert any("diverged" in note and "window (size s2" in note for note in report.notes)
+    assert any("dense (size s2)" in note for note in report.notes)
+
+
+@pytest.mark.parametrize("seeds", [1, 3])
+@pytest.mark.parametrize("arm", ["dense", "window"])
+def test_a_run_that_stopped_early_is_left_out(find, seeds, arm):
+    frame = curves(seeds=seeds)
+    report = sparse(frame.drop(frame[in_run(frame, arm, "s3")].index[6:]))
+    assert find(report, "gap").estimate == pytest.approx(2, abs=0.3)
+    assert any("unfinished" in note and f"{arm} (size s3, seed 0)" in note for note in report.notes)
+
+
+def test_sizes_that_do_not_pair_use_a_shared_curve(find):
+    frame = curves(cost=0.8)
+    frame["size"] = frame["variant"] + frame["size"]
+    found = find(sparse(frame), "gap")
+    assert found.interval[0] < 2 < found.interval[1]
+    assert "shared quadratic" in found.method
+
+
+def test_a_declared_tail_is_averaged(find):
+    frame = curves(noise=0)
+    frame.loc[frame.query("variant == 'window'").groupby("size").tail(1).index, "loss"] *= 1.1
+    last_two = 100 * np.log((1.1 + 0.9**-0.3) / (1 + 0.9**-0.3))
+    assert find(sparse(frame, final_window=0.15), "gap").estimate == pytest.approx(2 + last_two)
+
+
+def test_a_family_is_judged_on_simultaneous_intervals_and_its_slices_are_exploratory(find):
+    frame = pd.concat(curves(gap=0, seed=index).assign(slice=f"p{index}") for index in range(8))
+    gaps = [finding for finding in sparse(frame).findings if finding.kind == "gap"]
+    margin = 1.01 * max(abs(end) for finding in gaps for end in finding.interval)
+    report = sparse(frame, margin=margin)
+    assert {(f.verdict, f.role) for f in report.findings if f.kind == "gap"} == {("supported", "exploratory")}
+    assert find(report, "gap_family", role="primary").verdict == "undecided"
+
+
+@pytest.mark.parametrize(
+    ("claim", "hint"),
+    [
+        ({"kind": "gap_trned"}, "gap_trend"),
+        ({"variant": "windo"}, "window"),
+        ({"slice": "x"}, "Take `slice` out"),
+    ],
+)
+def test_a_claim_about_nothing_is_an_error(claim, hint):
+    with pytest.raises(archbook.InputError, match=hint):
+        sparse(curves(), claims=[{"margin": 1, **claim}])
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 1000), st.floats(-5, 5))
+def test_swapping_the_arms_negates_the_gap(find, seed, gap):
+    frame = curves(gap, seed=seed)
+    swapped = find(archbook.compare("sparse-attention", frame, baseline="window"), "gap")
+    assert find(sparse(frame), "gap").interval == pytest.approx([-end for end in reversed(swapped.interval)])
+
+
+def reuse_runs(budgets=(20,)):
+    """A second use of a weight is worth half a weight, on a law that bends."""
+    rng, rows = np.random.default_rng(0), []
+    for variant, reuse, sizes in (
+        ("plain", 1, np.geomspace(1e6, 3e8, 6)),
+        ("loop", 2, np.geomspace(1e7, 8e7, 4)),
+    ):
+        for params in sizes:
+            for budget in budgets if variant == "plain" else budgets[:1]:
+                loss = (1.5 + 20 * (params * (1 + reuse) / 2) ** -0.15) * np.exp(rng.normal(0, 0.001))
+                rows.append((variant, params, reuse, budget * params, loss * (budget / 20) ** -0.03))
+    return pd.DataFrame(rows, columns=["variant", "params", "reuse", "tokens", "loss"])
+
+
+def test_reuse_is_judged_on_each_axis(find):
+    report = archbook.compare("parameter-reuse", reuse_runs(), baseline="plain")
+    params = np.geomspace(1e7, 8e7, 4)
+    for kind, factor in (("gap_stored", 1), ("gap_unrolled", 2)):
+        truth = 100 * np.log((1.5 + 20 * (1.5 * params) ** -0.15) / (1.5 + 20 * (factor * params) ** -0.15))
+        assert find(report, kind).estimate == pytest.approx(truth.mean(), abs=0.15)
+        assert find(report, kind).verdict == "supported"
+
+
+def test_mixed_token_budgets_are_warned_of_and_decide_nothing():
+    report = archbook.compare("parameter-reuse", reuse_runs(budgets=(20, 80)), baseline="plain")
+    assert any("mix token budgets" in note for note in report.notes)
+    assert {(finding.verdict, finding.interval) for finding in report.findings} == {("undecided", None)}
