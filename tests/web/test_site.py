@@ -22,6 +22,14 @@ def test_the_phone_menu_opens_closes_and_leads_on(visit, served, scripts):
         expect(seen.page.locator("h1")).to_contain_text("Parameter reuse")
 
 
+def test_the_phone_menu_leads_to_a_section_and_gets_out_of_the_way(visit, served):
+    with visit(served, "parameter-reuse/kaplan-paper.html", screen="phone") as seen:
+        seen.page.get_by_role("button", name="Menu").click()
+        seen.page.locator(".ab-sections a").last.click()
+        expect(seen.page.locator("h2").last).to_be_in_viewport()
+        expect(seen.page.get_by_role("navigation", name="Contents")).to_be_hidden()
+
+
 def test_the_sidebar_names_each_page_once(visit, served, site):
     with visit(served, "index.html") as seen:
         titles = seen.page.locator("header a").all_inner_texts()
@@ -38,6 +46,9 @@ def test_search_finds_prose_and_generated_text(visit, served, site, from_file):
             expect(seen.page.locator(f"#search-results a[href*='{page}']").first).to_be_visible()
         expect(seen.page.locator(".search-summary")).to_contain_text("Search finished")
         assert seen.serious_violations() == []
+        seen.page.locator(f"#search-results a[href*='{MOBA}']").first.click()
+        expect(seen.page.locator(".highlighted").first).to_be_visible()
+        seen.page.wait_for_function("!document.querySelector('.ab-figure:not([data-live])')")
         assert seen.faults == []
 
 

@@ -10,7 +10,7 @@ from archbook.charts.figure import Figure, Panel, Series
 from archbook.charts.theme import INK, PALETTE, by_series
 
 _SHAPES = ("circle", "square", "triangle", "diamond", "cross")
-_ROW_HEIGHT, _LETTER_WIDTH = 42, 8
+_ROW_HEIGHT, _LETTER_WIDTH = 44, 8
 
 
 def figure(estimates: pd.DataFrame, remarks: Sequence[str]) -> Figure:
@@ -64,14 +64,14 @@ def _panel(rows: pd.DataFrame, legend: Sequence[Series]) -> Panel:
         ],
     )
     return alt.layer(
-        base.mark_rule(opacity=0.12, yOffset=7),
-        base.mark_tick(color=INK, opacity=0.7, size=14, thickness=1.5, yOffset=7).encode(
+        base.mark_rule(opacity=0.12, yOffset=9),
+        base.mark_tick(color=INK, opacity=0.7, size=12, thickness=1.5, yOffset=9).encode(
             alt.X("no_difference:Q", axis=axis, **x)
         ),
-        base.mark_rule(strokeWidth=2.5, yOffset=7).encode(
+        base.mark_rule(strokeWidth=2.5, yOffset=9).encode(
             alt.X("low:Q", **x), x2="high:Q", **by_series(legend)
         ),
-        base.mark_point(size=90, yOffset=7).encode(alt.X("estimate:Q", **x), **by_series(legend, shape=True)),
+        base.mark_point(size=90, yOffset=9).encode(alt.X("estimate:Q", **x), **by_series(legend, shape=True)),
         base.mark_text(
             align="left",
             x=0,

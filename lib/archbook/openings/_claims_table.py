@@ -19,7 +19,7 @@ def claims_table(records: list[Record], root: str, label: str) -> web.Block:
 def key_to_table(records: list[Record]) -> web.Block:
     post_hoc = any(claim["post_hoc"] for record in records for claim in _records.claims_of(record))
     dagger = " † The claim or its margin was chosen after seeing the data." if post_hoc else ""
-    return web.notice(f"Under each estimate is its 95% interval.{dagger}")
+    return web.notice(f"Each estimate is followed by its 95% interval.{dagger}")
 
 
 def _rows(record: Record, root: str) -> list[list[Cell]]:

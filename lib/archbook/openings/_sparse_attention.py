@@ -40,7 +40,7 @@ def arithmetic() -> web.Block:
             "Context": map(tokens, _CONTEXTS),
             "Skipped by the last query": [f"{share:.2%}" for share in last],
             "Skipped over all queries": [f"{share:.1%}" for share in causal],
-            "Saving": [f"{1 / (1 - share):.3g}×" for share in causal],
+            "Fewer pairs": [f"{1 / (1 - share):.1f}×" for share in causal],
         }
     )
     return web.join(

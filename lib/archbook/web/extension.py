@@ -18,6 +18,8 @@ _CSV_FOLDER = "_figures"
 # Outside _static, because Jupyter Book puts every script there on every page.
 _SCRIPT_FOLDER = "_scripts"
 _NOTEBOOK_STYLE = re.compile(re.escape(NOTEBOOK_STYLE) + ".*?</style>", re.DOTALL)
+_SECTION = re.compile(r'<section id="([^"]+)">\s*(?:<span[^>]*></span>)*<h2>(.*?)<a class="headerlink"')
+_CURRENT_LEAF = re.compile(r'<a class="current reference internal"[^>]*>(?:(?!</a>).)*</a>(?=</li>)')
 # Jupyter Book always loads these. Thebe fetches its script from elsewhere; the other is its own theme's.
 _UNWANTED = ("sphinx_thebe", "sphinx_book_theme")
 
@@ -84,6 +86,17 @@ def _finish_page(app: Sphinx, page: str, template: str, context: dict[str, Any],
         body += f'\n<script defer src="{address(f"{_SCRIPT_FOLDER}/{name}")}"></script>'
     context["body"] = body
     context["has_folded_code"] = "ab-folded-code" in body
+    context["with_sections"] = lambda contents: _with_sections(contents, body)
+
+
+def _with_sections(contents: str, body: str) -> str:
+    """The book's contents, with this page's sections under its entry unless other pages are there."""
+    links = "".join(
+        f'<li><a href="#{anchor}">{re.sub("<[^>]*>", "", title)}</a></li>'
+        for anchor, title in _SECTION.findall(body)
+    )
+    sections = f'<ul class="ab-sections">{links}</ul>' if links else ""
+    return _CURRENT_LEAF.sub(lambda entry: entry[0] + sections, contents, count=1)
 
 
 def _write(path: Path, content: bytes) -> None:

@@ -52,7 +52,7 @@ def figure(fig: Figure, number: int) -> Block:
         + embedded_json({"shared": shared, "panels": specs.panels, "tables": specs.packed_tables()})
         + f'<figcaption><a class="ab-number" href="#figure-{name}">Figure {number}.</a> '
         f"{escape(fig.caption)} "
-        f'<span class="ab-save" role="group" aria-label="Save figure {number}">Save '
+        f'<span class="ab-save" role="group" aria-label="Save figure {number}">Save as '
         '<button type="button" data-save="svg" hidden>SVG</button> '
         '<button type="button" data-save="png" hidden>PNG</button> '
         f'<a download="{name}.csv" href="data:text/csv;base64,{csv}">CSV</a></span></figcaption></figure>'

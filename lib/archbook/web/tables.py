@@ -17,7 +17,6 @@ Cell = str | Block
 
 _VERDICTS = ("supported", "contradicted", "undecided")
 _NUMBER = re.compile(r"[\[(]?[-+−±]?\d[^A-Za-z]*(?:[A-Za-z]{1,2}[^A-Za-z]*)?|[-–—]?")
-_POWER = re.compile(r"\^\(([-−]?[\d.]+)\)")
 _SHORT_CELL = 24
 
 
@@ -74,7 +73,7 @@ def _kind(column: Sequence[Cell]) -> str:
 def _cell(name: str, kind: str, cell: Cell) -> str:
     if isinstance(cell, str) and name == "Verdict" and cell.lower() in _VERDICTS:
         cell = badge(cell)
-    content = _POWER.sub(r"<sup>\1</sup>", _html(cell)) if kind == "number" else _html(cell)
+    content = _html(cell)
     return f'<td class="ab-{kind}" data-label="{escape(name)}">{content and f"<span>{content}</span>"}</td>'
 
 

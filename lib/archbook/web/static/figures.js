@@ -118,6 +118,7 @@
         const series = item?.datum?.series;
         const dimmed = this.isolated !== null && series != null && String(series) !== this.isolated;
         mark.style.opacity = dimmed ? DIMMED * (item.opacity ?? 1) : "";
+        mark.style.pointerEvents = dimmed ? "none" : "";
       }
     }
   }

@@ -1,4 +1,4 @@
-// The switch for dark mode. This runs before the page is painted, so that a saved choice shows at once.
+// Dark mode and the menu. This runs before the page is painted, so that a saved choice shows at once.
 (() => {
   const root = document.documentElement;
   const system = matchMedia("(prefers-color-scheme: dark)");
@@ -24,6 +24,10 @@
       withStorage((storage) => storage.setItem(KEY, root.dataset.theme));
     });
     dark.parentElement.hidden = false;
-    document.querySelector("#ab-contents a.current")?.setAttribute("aria-current", "page");
+
+    const contents = document.getElementById("ab-contents");
+    contents.querySelector("a.current")?.setAttribute("aria-current", "page");
+    // On a phone, the open menu would cover the section that was chosen from it.
+    contents.addEventListener("click", (event) => event.target.closest("a") && contents.togglePopover(false));
   });
 })();
