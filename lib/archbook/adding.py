@@ -61,25 +61,15 @@ class Request:
 
 
 def compare_files(request: Request, html: Path | None = None) -> Report:
-    """With `html`, also write the page there, unless that is one of the inputs."""
+    """With `html`, also write the page there."""
     dataset = request.load(request.spec(_as_title(request.study.name)))
     report = request.analyse(dataset)
-    if html is not None:
-        root = request.folder or Path()
-        if html.exists() and any(html.samefile(root / file.path) for file in dataset.inputs):
-            raise InputError(f"--html {html} is one of the inputs. Give the page another name.")
-        if html.is_file() and html.stat().st_size and html.suffix.lower() not in (".html", ".htm"):
-            raise InputError(f"--html {html} would overwrite a file that is not a page. Give another name.")
-        page = report.to_html()
-        try:
-            html.parent.mkdir(parents=True, exist_ok=True)
-            html.write_text(page, encoding="utf-8")
-        except OSError as error:
-            raise InputError(f"--html {html} cannot be written: {error.strerror}.") from None
+    if html:
+        _write_page(report, html, request, dataset)
     return report
 
 
-def add_dataset(request: Request, name: str, book: Path) -> tuple[Path, Report]:
+def add_dataset(request: Request, name: str, book: Path, html: Path | None = None) -> tuple[Path, Report]:
     """The new folder appears whole, and only once its copy has been analysed."""
     if not _NAME.fullmatch(name):
         raise InputError(f"'{name}' cannot name a page. Use letters, digits, - and _, as in sliding-window.")
@@ -101,6 +91,8 @@ def add_dataset(request: Request, name: str, book: Path) -> tuple[Path, Report]:
             else:
                 _copy_logs(request, spec, dataset, draft)
             _check_copy(dataset, load_folder(draft, request.study.name, request.study.tables))
+            if html:
+                _write_page(report, html, request, dataset)
             target.parent.mkdir(parents=True, exist_ok=True)
             draft.rename(target)
         if not (schema := book / "data" / SCHEMA_FILE).exists():
@@ -108,6 +100,19 @@ def add_dataset(request: Request, name: str, book: Path) -> tuple[Path, Report]:
     except OSError as error:
         raise InputError(f"{target} cannot be written: {error.strerror}.") from None
     return target, report
+
+
+def _write_page(report: Report, html: Path, request: Request, dataset: Dataset) -> None:
+    try:
+        if html.is_file():
+            is_input = any(html.samefile((request.folder or Path()) / file.path) for file in dataset.inputs)
+            if is_input or (html.stat().st_size and html.suffix.lower() not in (".html", ".htm")):
+                raise InputError(f"--html {html} would overwrite a file that is no page. Give another name.")
+        page = report.to_html()
+        html.parent.mkdir(parents=True, exist_ok=True)
+        html.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"--html {html} cannot be written: {error.strerror}.") from None
 
 
 def _copy_folder(folder: Path, dataset: Dataset, draft: Path) -> None:

@@ -91,6 +91,7 @@ def test_a_runs_table_is_copied_too(write, run):
         ([RL, "mine", "scores.csv", "--margin", "-1"], "above 0"),
         ([RL, "mine", "scores.csv", "--evidence", "real"], "'measured'"),
         ([RL, "mine", "scores.csv", "--book", "data"], "is not a book"),
+        ([RL, "mine", "scores.csv", "--html", "scores.csv"], "would overwrite"),
         (["linear", "mine", "scores.csv"], "linear-attention"),
     ],
 )

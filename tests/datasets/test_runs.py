@@ -28,7 +28,28 @@ def labels(dataset, *columns):
     ],
 )
 def test_templates_are_guessed_only_where_plain(names, template):
-    assert guess_template(names, ["variant", "size", "seed"]) == template
+    assert guess_template(names) == template
+
+
+@pytest.mark.parametrize(
+    ("names", "template"),
+    [
+        (["mla-42", "mla-43", "kda-42"], "{variant}-{seed}"),
+        (["mla/version_0", "mla/version_1", "kda/version_0"], "{variant}/version_{seed}"),
+        (["mla/0", "mla/1", "kda/0"], "{variant}/{seed}"),
+        (["mla-1", "loop-2", "loop-4"], "{variant}"),
+    ],
+)
+def test_a_bare_number_is_a_seed_only_if_the_baseline_has_several(names, template):
+    assert guess_template(names, "mla") == template
+
+
+def test_a_column_of_the_files_is_not_replaced_by_a_part_of_a_name(write, load):
+    path = write("a.csv", "name,seed,params,tokens,loss / dense_s1,7,1M,1B,3 / moba_s2,8,1M,1B,3")
+    assert labels(load("sparse-attention", path), "variant", "seed", "size") == [
+        ("dense", "7", "1000000"),
+        ("moba", "8", "1000000"),
+    ]
 
 
 @pytest.mark.parametrize(

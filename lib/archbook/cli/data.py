@@ -133,6 +133,7 @@ def add(
     baseline: Baseline = None,
     margin: Margin = None,
     as_json: AsJson = False,
+    html: Html = None,
     book: Annotated[Path | None, _option("--book", "DIR", "By default, the book that you are in.")] = None,
     title: Title = None,
     evidence: Evidence = None,
@@ -153,7 +154,7 @@ def add(
     from archbook.adding import add_dataset
     from archbook.book.layout import Book
 
-    folder, report = add_dataset(_request(context.params), name, Book.find(book).root)
+    folder, report = add_dataset(_request(context.params), name, Book.find(book).root, html)
     _show(report, as_json)
     written = os.path.relpath(folder / "dataset.yml")
     print(f"Wrote {written}. Check it, then run `archbook build`.", file=sys.stderr)

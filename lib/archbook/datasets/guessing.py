@@ -33,11 +33,14 @@ def guess_run_names(sheet: Sheet, spec: TableSpec, schema: TableSchema, notes: l
     names = sheet[RUN].as_text().used()
     if "variant" not in missing or len(names) < 2:
         return None
-    if isinstance(spec, DatasetSpec) and spec.baseline in names:
-        template: str | None = "(?P<variant>.+)" if any("/" in name for name in names) else "{variant}"
-    else:
-        template = guess_template(names, [*missing, "size"] if "params" in _names(schema) else missing)
-    if template:
+    baseline = spec.baseline if isinstance(spec, DatasetSpec) else None
+    if baseline in names:
+        notes.append("Each run was taken as a variant of its own.")
+        return "(?P<variant>.+)" if any("/" in name for name in names) else "{variant}"
+    if template := guess_template(names, baseline):
+        # A column of the files' own is not replaced by a guess.
+        for column in {"seed", "size"} & set(_names(schema)) - set(missing):
+            template = template.replace(f"{{{column}}}", "*")
         notes.append(f"Run names such as '{names[0]}' were read as '{template}'.")
     return template
 
@@ -74,6 +77,9 @@ def guess_columns(
             )
         if choices:
             mapping[column.name] = choices[0]
+    found = Columns(sheet, spec.model_copy(update={"columns": mapping}))
+    if "size" in _names(schema) and not (found.has("size") or "size" in mapping) and found.has("params"):
+        mapping["size"] = found.title("params")
     if guessed := [f"{ours} from '{mapping[ours]}'" for ours in mapping if ours not in spec.columns]:
         notes.append(f"Columns were matched by name: {listed(guessed)}.")
     if schema.value and schema.value not in {*given, *mapping} and (own := sheet.find(schema.value)):
@@ -88,11 +94,16 @@ def guess_columns(
 def missing_column(column: Column, found: Columns) -> InputError:
     sheet = found.sheet
     choices = [name for name in sheet.names if column.kind == "label" or is_numeric(sheet[name])]
+    held = f"The columns are {quoted(choices, 30)}." if choices else "No column holds numbers."
     ways = [mend("columns", "COLUMN", column.name)]
     if column.kind == "label":
         runs = sheet[RUN].as_text().used()
         if len(runs) > 1:
-            ways.append(f"from run names such as {quoted(runs[:3])} with --run-names '{{variant}}-s{{seed}}'")
+            ways += [
+                "--runs-table FILE",
+                f"--run-names with a template such as '{{{column.name}}}-s{{seed}}'",
+            ]
+            held += f" The runs are {quoted(runs, 3)}."
     else:
         ways.append(f"--derive '{column.name}=FORMULA'")
     ways.append(f"--set {column.name}=VALUE")
@@ -100,8 +111,7 @@ def missing_column(column: Column, found: Columns) -> InputError:
     instead = f" It can also be worked out from {', or from '.join(sources)}." if sources else ""
     return InputError(
         f"{found.files()}: no column gives {column.name}. "
-        f"The columns are {quoted(choices, 30) or 'all text'}. "
-        f"Give it with {listed(ways, last='or')}.{instead}"
+        f"{held} Give it with {listed(ways, last='or')}.{instead}"
     )
 
 

@@ -148,7 +148,7 @@ class _Loader:
     ) -> list[Log]:
         paths = [_located(entry, self.root) for entry in entries]
         found = read(paths, pattern=spec.pattern, text=_text_columns(spec, schema), decimal=spec.decimal)
-        logs = [log for log in found if apart not in (file.resolve() for file in log.files)]
+        logs = [log for log in found if all(file.resolve() != apart for file in log.files)]
         for log in logs:
             self.files.update((file.resolve(), file) for file in log.files)
             place = shown_path(log, self.root)

@@ -18,7 +18,10 @@ _FIELDS = {
     "seed": rf"(?i)({_SEED_LABEL})\d+(?![a-z0-9]|\.\d)",
     "size": r"(?i)(?<![a-z0-9.])()\d+(?:\.\d+)?[mb](?![a-z0-9])",
 }
-_AROUND_VARIANT = re.compile(rf"(?i)([-_ .,]*(?:{_SEED_LABEL}\{{seed\}}|\{{size\}})[-_ .,]*|/)")
+_NUMBERED = re.compile(r"(.+?)([-_/ ]|/version_)\d+$")
+_AROUND_VARIANT = re.compile(
+    rf"(?i)([-_ .,]*(?:(?:{_SEED_LABEL}|/version_)?\{{seed\}}|\{{size\}})[-_ .,]*|/)"
+)
 
 
 def name_pattern(template: str) -> re.Pattern[str]:
@@ -80,13 +83,18 @@ def _match(pattern: re.Pattern[str], run: str, file: PurePosixPath) -> re.Match[
     return next(filter(None, map(pattern.search, [run, *map(str, paths)])), None)
 
 
-def guess_template(names: Sequence[str], columns: Sequence[str]) -> str | None:
-    """The template that all the names follow, with a seed and a size only where `columns` asks for them."""
+def guess_template(names: Sequence[str], baseline: str | None = None) -> str | None:
+    """The template that all the names follow, if only one part of them is left to be the variant."""
     if any(re.search(r"[{}*]", name) for name in names):
         return None
     for column, expression in _FIELDS.items():
-        if column in columns and all(re.search(expression, name) for name in names):
+        if all(re.search(expression, name) for name in names):
             names = [re.sub(expression, rf"\1{{{column}}}", name, count=1) for name in names]
+    # A bare number may be a setting (loop-2, loop-4), unless the baseline's own runs are numbered so.
+    numbered = [_NUMBERED.fullmatch(name) for name in names]
+    stems = [match[1] for match in numbered if match and "{seed}" not in match[0]]
+    if len(stems) == len(names) and stems.count(baseline or "") > 1:
+        names = [_NUMBERED.sub(r"\1\2{seed}", name) for name in names]
     pieces = [_AROUND_VARIANT.split(name) for name in names]
     if len(set(map(len, pieces))) > 1:
         return None
