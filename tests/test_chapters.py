@@ -1,0 +1,34 @@
+"""The chapters as files: clean in git, free of any one dataset's names, and runnable without the build."""
+
+import re
+import subprocess
+import sys
+
+import nbformat
+
+from archbook.registry import BUILT_IN
+
+
+def test_notebooks_are_committed_without_outputs(repo):
+    notebooks = [nbformat.read(path, 4) for path in (repo / "chapters").rglob("*.ipynb")]
+    code = [cell for notebook in notebooks for cell in notebook.cells if cell.cell_type == "code"]
+    assert len(notebooks) > len(BUILT_IN)
+    assert not any(cell.outputs or cell.execution_count for cell in code)
+
+
+def test_result_chapters_name_no_method(repo):
+    for study in BUILT_IN:
+        cells = nbformat.read(repo / "chapters" / f"{study}.ipynb", 4).cells
+        prose = " ".join(cell.source for cell in cells if cell.cell_type == "markdown")
+        assert not re.search("moba|kimi|mla|llama|kaplan|accuracy", prose, re.IGNORECASE)
+
+
+def test_a_chapter_runs_from_its_own_folder_as_in_jupyterlab(repo, tmp_path):
+    command = [sys.executable, "-m", "papermill", "parameter-reuse.ipynb", tmp_path / "out.ipynb"]
+    subprocess.run(command, cwd=repo / "chapters", check=True, capture_output=True)
+    cells = nbformat.read(tmp_path / "out.ipynb", 4).cells
+    shown = "".join(
+        out.get("data", {}).get("text/html", "") for cell in cells for out in cell.get("outputs", ())
+    )
+    assert "All 11 reuse models" in shown
+    assert "<svg" in shown
