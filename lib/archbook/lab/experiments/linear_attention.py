@@ -68,11 +68,11 @@ PRESETS = {
     "gpu": Settings(
         width=128,
         head_size=32,
-        task=Task(modulus=7, steps=4, harder_steps=7, slip_rate=0.2),
+        task=Task(modulus=11, steps=4, harder_steps=7, slip_rate=0.2),
         batch=256,
         steps=2000,
         learning_rates=(0.001, 0.002, 0.004),
-        rl=Grpo(steps=100, prompts=64, samples=8, learning_rate=1e-4, evaluations=10, problems=2048),
+        rl=Grpo(steps=100, prompts=64, samples=8, learning_rate=4e-5, evaluations=10, problems=2048),
         decoding_lengths=(1024, 4096, 16384, 65536, 262144),
         decoding_batch=128,
     ),
