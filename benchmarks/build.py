@@ -6,9 +6,10 @@ The plain stack is the `papermill` command once per page, then `jupyter-book bui
 the same theme. It cannot tell what changed, so it does all of that every time and is timed once a repeat.
 Only those commands are timed, not the copying between them.
 
-"Cold" starts without `_build`. "One dataset changed" edits a digit in one CSV, for each dataset in turn;
-the table gives the median and the slowest. "Nothing changed" is the median of five. Times are wall-clock,
-from the start of the command to its exit. The bundle of Vega's scripts is made first, for every builder.
+"Cold" starts without `_build`. "One dataset changed" edits a digit in a CSV (or a comment in dataset.yml,
+where there is no decimal to edit), for each dataset in turn; the table gives the median and the slowest.
+"Nothing changed" is the median of five. Times are wall-clock, from the start of the command to its exit.
+The bundle of Vega's scripts is made first, for every builder.
 
 Quarto renders the same cells as a website with `freeze: auto`, for one edited dataset. It is timed if it is
 on PATH, or given as in `--quarto "micromamba run -p DIR quarto"`, and adds about as long as the plain stack.
@@ -58,12 +59,15 @@ def copy_book(root):
 
 
 def edit_dataset(folder):
-    """Change the last digit of the last long decimal in the largest CSV."""
-    path = max(folder.rglob("*.csv"), key=lambda path: path.stat().st_size)
-    text = path.read_bytes()
-    *_, number = [*re.finditer(rb"\.\d+", text), *re.finditer(rb"\.\d{3,}(?=,|\r?\n)", text)]
-    digit = b"2" if number[0].endswith(b"1") else b"1"
-    path.write_bytes(text[: number.end() - 1] + digit + text[number.end() :])
+    """Change the last digit of a long decimal in the largest CSV that has one; failing that, a comment."""
+    for path in sorted(folder.rglob("*.csv"), key=lambda path: -path.stat().st_size):
+        text = path.read_bytes()
+        if numbers := list(re.finditer(rb"\.\d{3,}(?=,|\r?\n)", text)):
+            end = numbers[-1].end()
+            path.write_bytes(text[: end - 1] + (b"2" if text[end - 1 : end] == b"1" else b"1") + text[end:])
+            return
+    with (folder / "dataset.yml").open("a") as spec:
+        spec.write("\n# edited\n")
 
 
 def time_archbook(book, datasets):
