@@ -81,6 +81,8 @@ def _finish_page(app: Sphinx, page: str, template: str, context: dict[str, Any],
         return address(path)
 
     body = move_csv_out(_NOTEBOOK_STYLE.sub("", context.get("body", "")), store_csv)
+    # Docutils puts this deprecated role within a list, where screen readers expect list items.
+    body = body.replace('role="doc-biblioentry"', 'role="listitem"')
     for name in assets.scripts_for(body):
         _write(site / _SCRIPT_FOLDER / name, assets.script(name).encode())
         body += f'\n<script defer src="{address(f"{_SCRIPT_FOLDER}/{name}")}"></script>'
