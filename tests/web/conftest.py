@@ -71,9 +71,11 @@ class Visit:
     def probe(self, name):
         return self.page.evaluate(f"({PROBES.read_text(encoding='utf-8')}).{name}()")
 
-    def serious_violations(self):
+    def serious_violations(self, *only_rules):
         # What lies within a chart is one picture to a screen reader, and would take axe minutes.
         context, options = {"exclude": [".ab-chart svg"]}, {"resultTypes": ["violations"], "preload": False}
+        if only_rules:
+            options["runOnly"] = list(only_rules)
         found = Axe().run(self.page, context, options).response["violations"]
         return [
             (violation["id"], violation["nodes"][0]["html"])

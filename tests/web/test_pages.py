@@ -120,7 +120,9 @@ def test_from_a_file_on_a_phone_in_the_dark(visit, site, name):
         assert_charts_show(seen, name)
         brightness = seen.probe("brightness")
         assert brightness["page"] < 50 and brightness["label"] > 110
-        assert seen.serious_violations() == []
+        # The rules whose outcome can differ from the desktop's, in the light.
+        rules = ("color-contrast", "link-in-text-block", "scrollable-region-focusable", "button-name")
+        assert seen.serious_violations(*rules) == []
         assert seen.faults == []
 
 

@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 import altair as alt
 import pandas as pd
 
 Panel = alt.Chart | alt.LayerChart
 Dash = Literal["solid", "dashed", "dotted", "dash-dot"]
+
+
+def layered(*charts: Panel) -> alt.LayerChart:
+    """`alt.layer`, for charts that are known to have no facets."""
+    return cast(alt.LayerChart, alt.layer(*charts))
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from itertools import cycle
+from typing import Any
 
 import altair as alt
 import pandas as pd
 
-from archbook.charts.figure import Figure, Panel, Series
+from archbook.charts.figure import Figure, Panel, Series, layered
 from archbook.charts.theme import INK, PALETTE, by_series
 
 _SHAPES = ("circle", "square", "triangle", "diamond", "cross")
@@ -51,7 +52,7 @@ def _panel(rows: pd.DataFrame, legend: Sequence[Series]) -> Panel:
     ends = pd.concat([rows["estimate"], rows["low"], rows["high"], pd.Series([no_difference])])
     room = 0.06 * (ends.max() - ends.min()) or 1
     scale = alt.Scale(domain=[ends.min() - room, ends.max() + room], nice=False, zero=False)
-    x = {"scale": scale, "title": f"{quantity} ({unit})" if unit else quantity}
+    x: dict[str, Any] = {"scale": scale, "title": f"{quantity} ({unit})" if unit else quantity}
     axis = alt.Axis(tickCount=6, grid=False)
     base = alt.Chart(rows.assign(row=range(len(rows)), no_difference=no_difference)).encode(
         alt.Y("row:O", axis=None, scale=alt.Scale(padding=0.6)),
@@ -63,7 +64,7 @@ def _panel(rows: pd.DataFrame, legend: Sequence[Series]) -> Panel:
             alt.Tooltip("interval:N", title="95% interval"),
         ],
     )
-    return alt.layer(
+    return layered(
         base.mark_rule(opacity=0.12, yOffset=9),
         base.mark_tick(color=INK, opacity=0.7, size=12, thickness=1.5, yOffset=9).encode(
             alt.X("no_difference:Q", axis=axis, **x)

@@ -75,7 +75,9 @@ def _take_title(panel: dict[str, Any]) -> str:
     """Move a fixed title out of the chart and into HTML, where a long one can wrap."""
     holder = next((spec for spec in (panel, *panel.get("layer", ())) if "title" in spec), {})
     title = holder.get("title")
-    lines = [title.get("text"), title.get("subtitle", "")] if isinstance(title, dict) else [title, ""]
+    lines: list[Any] = (
+        [title.get("text"), title.get("subtitle", "")] if isinstance(title, dict) else [title, ""]
+    )
     if not all(isinstance(line, str | list) for line in lines):
         return ""
     del holder["title"]

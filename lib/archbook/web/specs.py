@@ -74,7 +74,7 @@ def to_specs(panels: Sequence[Panel]) -> Specs:
         return {"name": name}
 
     # Validation would take longer than drawing, and drawing fails on a bad specification anyway.
-    alt.data_transformers.register("archbook", set_aside)  # type: ignore[arg-type]
+    alt.data_transformers.register("archbook", set_aside)
     with alt.data_transformers.enable("archbook"), alt.theme.enable("none"):
         text = json.dumps([panel.to_dict(validate=False) for panel in panels], ensure_ascii=False)
 
@@ -96,7 +96,9 @@ def _columns_used(frame: pd.DataFrame, text: str) -> list[Any]:
 
 
 def _values(column: pd.Series) -> list[Any]:
-    return [_plain(value) for value in column.astype(object).where(column.notna(), None).tolist()]
+    codes, levels = pd.factorize(column)
+    plain = [*map(_plain, levels.tolist()), None]  # a missing value has the code -1
+    return [plain[code] for code in codes.tolist()]
 
 
 def _plain(value: Any) -> Any:
@@ -104,7 +106,7 @@ def _plain(value: Any) -> Any:
         if not math.isfinite(value):
             return None
         return int(value) if value.is_integer() and abs(value) < 1e15 else float(f"{value:.{_DIGITS}g}")
-    if value is None or isinstance(value, str | int):
+    if isinstance(value, str | int):
         return value
     return _plain(value.item()) if hasattr(value, "item") else str(value)
 

@@ -4,7 +4,7 @@ import altair as alt
 import pandas as pd
 
 from archbook.charts.explorables.parts import slider
-from archbook.charts.figure import Figure, Series
+from archbook.charts.figure import Figure, Series, layered
 from archbook.charts.theme import BLUE, INK, ORANGE, by_series
 
 OWN, CHOSEN, SKIPPED = "The query's own block", "Chosen by the gate", "Skipped"
@@ -17,8 +17,11 @@ def figure(blocks: pd.DataFrame) -> Figure:
     block_size = slider("block_size", "Block size", sorted(set(blocks["block_size"].tolist())), 8)
     top_k = slider("top_k", "Top-k", range(1, 9), 3)
     query = slider("query", "Query", range(length), length - 11)
-    positions = {"scale": alt.Scale(domain=[0, length], nice=False), "axis": _every_eighth(length)}
-    keys = {"x": alt.X("start:Q", title="Key position", **positions), "x2": "end:Q"}
+    positions = alt.Scale(domain=[0, length], nice=False)
+    keys = {
+        "x": alt.X("start:Q", title="Key position", scale=positions, axis=_every_eighth(length)),
+        "x2": "end:Q",
+    }
     tooltip = [
         alt.Tooltip("query:Q", title="Query"),
         alt.Tooltip("start:Q", title="Block starts at"),
@@ -43,7 +46,7 @@ def figure(blocks: pd.DataFrame) -> Figure:
         "y2": "below:Q",
     }
     one_query = base.transform_filter("datum.query == query")
-    mask = alt.layer(
+    mask = layered(
         base.mark_rect().encode(**keys, **rows, **by_series(LEGEND), tooltip=tooltip),
         one_query.transform_filter("datum.rank == 0")
         .transform_calculate(start="0")
@@ -57,7 +60,7 @@ def figure(blocks: pd.DataFrame) -> Figure:
         .mark_text(align="right", x="width", y=14, fontSize=14, fontWeight="bold")
         .encode(text="text:N"),
     )
-    scores = alt.layer(
+    scores = layered(
         one_query.transform_filter("datum.rank > 0")
         .mark_rect(stroke="white", strokeWidth=1)
         .encode(

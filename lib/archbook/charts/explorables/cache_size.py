@@ -4,7 +4,7 @@ import altair as alt
 import pandas as pd
 
 from archbook.charts.explorables.parts import slider
-from archbook.charts.figure import Figure, Series
+from archbook.charts.figure import Figure, Series, layered
 from archbook.charts.theme import BLUE, GREEN, PURPLE, by_series
 
 MLA, HYBRID, KDA = "All MLA", "Hybrid", "All KDA"
@@ -40,7 +40,7 @@ def figure(sizes: pd.DataFrame, shape: str) -> Figure:
         scale=alt.Scale(type="log"),
         axis=alt.Axis(values=[10**power for power in range(7)], format=","),
     )
-    growth = alt.layer(
+    growth = layered(
         here.mark_rule(opacity=0.12).encode(x),
         base.mark_line().encode(x, y, **by_series(LEGEND, dash=True), tooltip=tooltip),
         here.mark_point(opacity=1).encode(x, y, **by_series(LEGEND), tooltip=tooltip),
@@ -49,7 +49,7 @@ def figure(sizes: pd.DataFrame, shape: str) -> Figure:
         alt.X("series:N", title=None, sort=[MLA, HYBRID, KDA], axis=alt.Axis(labelAngle=0, ticks=False)),
         alt.Y("mebibytes:Q", title="Cache per sequence (MiB)", axis=alt.Axis(tickCount=5)),
     )
-    at_context = alt.layer(
+    at_context = layered(
         bars.mark_bar(width={"band": 0.6}).encode(**by_series(LEGEND), tooltip=tooltip),
         bars.mark_text(dy=-8, fontWeight="bold").encode(text=alt.Text("mebibytes:Q", format=",.0f")),
     )

@@ -4,7 +4,7 @@ import altair as alt
 import pandas as pd
 
 from archbook.charts.explorables.parts import slider
-from archbook.charts.figure import Figure, Series
+from archbook.charts.figure import Figure, Series, layered
 from archbook.charts.theme import BLUE, GREY, ORANGE, by_series
 
 FLIPPED, KEPT, ALL = "“Q-Anchored”: flipped", "“A-Anchored”: did not flip", "All items"
@@ -31,7 +31,7 @@ def figure(means: pd.DataFrame, shifts: pd.DataFrame, start: float) -> Figure:
         )
     )
     last_layer = alt.Chart(shifts).transform_filter("datum.noise == noise")
-    histogram = alt.layer(
+    histogram = layered(
         last_layer.transform_stack(
             ["bottom", "top"], "items", ["low"], sort=[alt.SortField("series", "descending")]
         )

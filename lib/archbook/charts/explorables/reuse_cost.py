@@ -4,7 +4,7 @@ import altair as alt
 import pandas as pd
 
 from archbook.charts.explorables.parts import slider
-from archbook.charts.figure import Figure, Series
+from archbook.charts.figure import Figure, Series, layered
 from archbook.charts.theme import BLUE, GREY, PURPLE, RED, by_series
 
 REUSING, SAME_STORAGE, SAME_COMPUTE, PLAIN = (
@@ -55,7 +55,7 @@ def figure(models: pd.DataFrame, plain: pd.DataFrame, layers: int) -> Figure:
     corner = chosen.mark_line(color=PURPLE, strokeWidth=1, tooltip=False).encode(
         stored, flops, order="turn:Q"
     )
-    cost = alt.layer(line.encode(flops), corner.transform_window(turn="row_number()"), points.encode(flops))
+    cost = layered(line.encode(flops), corner.transform_window(turn="row_number()"), points.encode(flops))
     window = (
         chosen.transform_aggregate(best="min(loss)", worst="max(loss)")
         .mark_rect(color=PURPLE, opacity=0.14)
@@ -67,7 +67,7 @@ def figure(models: pd.DataFrame, plain: pd.DataFrame, layers: int) -> Figure:
         .mark_text(align="right", x="width", y=14, fontSize=14, fontWeight="bold")
         .encode(text="text:N")
     )
-    stake = alt.layer(line.encode(loss), window, points.encode(loss), gain)
+    stake = layered(line.encode(loss), window, points.encode(loss), gain)
     return Figure(
         name="reuse-cost",
         panels=[
