@@ -1,7 +1,4 @@
-"""Render staged pages with Jupyter Book 1. No other module knows of it, or of Sphinx.
-
-This runs in a child of the build, which imports Sphinx while the pages are still being executed.
-"""
+"""Render staged pages with Jupyter Book 1. No other module knows of it, or of Sphinx."""
 
 import contextlib
 import gc
@@ -9,21 +6,23 @@ import importlib
 import io
 import os
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-gc.set_threshold(200_000)  # at the default of 700, collecting takes much of this short process's time
+import nbformat
+from jupyter_book.config import get_default_sphinx_config, get_final_config
+from pygments.lexers import get_lexer_by_name
+from sphinx.application import Sphinx, builtin_extensions
+from sphinx.project import Project
+from sphinx.search.en import SearchEnglish
+from sphinx.util.console import nocolor
+from sphinx.util.docutils import docutils_namespace, patch_docutils
 
-from jupyter_book.config import get_default_sphinx_config, get_final_config  # noqa: E402
-from sphinx.application import Sphinx, builtin_extensions  # noqa: E402
-from sphinx.project import Project  # noqa: E402
-from sphinx.util.console import nocolor  # noqa: E402
-from sphinx.util.docutils import docutils_namespace, patch_docutils  # noqa: E402
-
-from archbook.book.inputs import Inputs  # noqa: E402
-from archbook.book.layout import CONFIG, TOC, Book, read_yaml  # noqa: E402
-from archbook.book.tracking import Tracker  # noqa: E402
-from archbook.errors import BuildError  # noqa: E402
+from archbook.book.inputs import Inputs
+from archbook.book.layout import CONFIG, TOC, Book, read_yaml
+from archbook.book.tracking import Tracker
+from archbook.errors import BuildError
 
 EXTENSION = "archbook.web.extension"
 
@@ -36,10 +35,19 @@ _NEEDED_LATER = (
     EXTENSION,
 )
 
-for _module in (*builtin_extensions, *get_default_sphinx_config()["extensions"], *_NEEDED_LATER):
-    with contextlib.suppress(ImportError):  # Sphinx will say so, if it matters
-        importlib.import_module(_module)
-gc.freeze()  # an extension searches all objects, and need not look through these
+
+def warm_up() -> None:
+    """Do what is the same for every book, while its pages are still being executed."""
+    gc.set_threshold(200_000)  # at the default of 700, collecting takes much of this short process's time
+    for module in (*builtin_extensions, *get_default_sphinx_config()["extensions"], *_NEEDED_LATER):
+        with contextlib.suppress(ImportError):  # Sphinx will say so, if it matters
+            importlib.import_module(module)
+    nbformat.v4.new_notebook()  # compiles its schema
+    with contextlib.suppress(ValueError):
+        get_lexer_by_name("ipython3")  # compiles its patterns
+    # The search index would stem each word anew on every page.
+    SearchEnglish.stem = cache(SearchEnglish.stem)  # type: ignore[method-assign]
+    gc.freeze()  # an extension searches all objects, and need not look through these
 
 
 def render(book: Book, source: Path, html: Path, documents: list[str]) -> tuple[Inputs, list[str]]:

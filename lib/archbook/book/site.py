@@ -1,4 +1,7 @@
-"""Assemble a new site beside the old one, check it, and only then put it in the old one's place."""
+"""Assemble a new site beside the old one, check it, and only then put it in the old one's place.
+
+Only a child of the build imports this, and it does so while the pages are still being executed.
+"""
 
 import json
 import shutil
@@ -13,9 +16,11 @@ from archbook.book.findings import write_findings
 from archbook.book.inputs import Inputs
 from archbook.book.layout import TOC, Book, is_clutter, is_environment
 from archbook.book.pages import Executed
-from archbook.book.render import render
+from archbook.book.render import render, warm_up
 from archbook.errors import BuildError
 from archbook.web import count_figures
+
+warm_up()
 
 
 def make_site(book: Book, contents: Contents, executed: dict[str, Executed]) -> tuple[Inputs, list[str]]:

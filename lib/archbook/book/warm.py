@@ -20,4 +20,9 @@ def preload(modules: Iterable[str]) -> None:
 
 signal.signal(signal.SIGINT, signal.SIG_IGN)  # the build answers Ctrl-C, and this process follows it
 atexit.register(os._exit, 0)  # there is nothing to save, and unloading is slow
-preload(["archbook.book.execute"])
+preload(
+    ["archbook.book.execute", "IPython.core.completerlib", "IPython.core.debugger", "IPython.core.oinspect"]
+)
+importlib.import_module(
+    "nbformat.v4"
+).new_notebook()  # compiles the schema that every page is checked against
