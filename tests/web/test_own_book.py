@@ -84,7 +84,8 @@ def test_awkward_columns_are_drawn_under_their_own_names_and_a_spike_survives(vi
         assert len(values) < 6000
         with seen.page.expect_download() as download:
             figure.get_by_role("link", name="CSV").click()
-        assert pd.read_csv(download.value.path())["score"].max() == 99
+        saved = pd.read_csv(download.value.path())
+        assert (len(saved), saved["score"].max()) == (12_000, 99)
 
 
 @pytest.mark.parametrize("page", [RESULT, "index.html", "chapters/openings/linear-attention.html"])

@@ -18,7 +18,7 @@ from archbook.charts.parts import (
 )
 from archbook.charts.scaling import curves_figure, laws_table
 from archbook.charts.section import Content, Section, Table
-from archbook.charts.thinning import points_per_curve, thin
+from archbook.charts.thinning import points_per_curve, saved_points, thin
 from archbook.stats.seeds import erasing_deviation
 from archbook.studies import words
 from archbook.studies.linear_attention import SCALING_GAP, LinearAttention
@@ -63,13 +63,14 @@ def _curves(result: LinearAttention) -> Content:
     }
     if not drawn:
         return []
-    data = pd.concat(drawn.values(), ignore_index=True)
-    has_seeds = bool((data["line"] == "seed").any())
+    data, thinned = saved_points(result.runs, "step", "score")
+    has_seeds = any((lines["line"] == "seed").any() for lines in drawn.values())
     windows = result.finals[["start", "end"]].dropna().drop_duplicates()
     caption = [
         f"The course of {result.score} during training.",
         "Thin lines are single seeds, and thick ones their mean." if has_seeds else "Each line is one run.",
         "The shaded steps are the final window, over which runs are compared." if len(windows) else "",
+        thinned,
     ]
     return [
         Figure(
@@ -81,7 +82,7 @@ def _curves(result: LinearAttention) -> Content:
             ],
             " ".join(filter(None, caption)),
             f"{_score_title(result)} against step for {words.listed(series.label for series in legend)}.",
-            data.drop(columns="run"),
+            data.rename(columns={"slice": "benchmark"}),
             legend,
         )
     ]

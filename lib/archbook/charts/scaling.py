@@ -13,7 +13,7 @@ from archbook.charts import theme
 from archbook.charts.figure import Figure, Series
 from archbook.charts.parts import HEIGHT, Range, chooser, linear_axis, log_axis, log_range, rule_at, tooltips
 from archbook.charts.section import Table
-from archbook.charts.thinning import points_per_curve, thin
+from archbook.charts.thinning import points_per_curve, saved_points, thin
 from archbook.datasets import Dataset
 from archbook.studies import words
 from archbook.studies.findings import Finding
@@ -93,6 +93,7 @@ def curves_figure(
         .mark_point(clip=True)
         .encode(tooltip=tooltips(finals, **titles), **position, **theme.by_series(series, shape=True))
     )
+    data, thinned = saved_points(found.runs, "compute", "loss")
     has_curves = any(len(run.x) > 1 for run in found.runs)
     caption = [
         "Loss against training compute, on log axes.",
@@ -102,10 +103,9 @@ def curves_figure(
         "Each dashed projection is a law fitted to the markers; no verdict rests on it beyond them."
         if laws
         else "",
-        "Lines are thinned for drawing." if len(curves) < sum(len(run.x) for run in found.runs) else "",
+        thinned,
     ]
     drawn = words.listed(entry.label for entry in series)
-    data = pd.concat({"run": curves.drop(columns="run"), "final": finals}, names=["row"]).reset_index(level=0)
     return [
         Figure(
             "scaling",
