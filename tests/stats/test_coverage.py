@@ -1,4 +1,4 @@
-"""Each interval covers the truth 93-98% of the time. At 2,500 trials, a seed moves it by about 0.4."""
+"""Each interval covers the truth 93-98% of the time. At 4,000 trials, a seed moves it by about 0.3."""
 
 import runpy
 from pathlib import Path
@@ -10,4 +10,4 @@ SIMULATIONS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "int
 
 @pytest.mark.parametrize("name", SIMULATIONS["GATED"])
 def test_interval_covers_the_truth(name):
-    assert 0.93 <= SIMULATIONS["coverage"](SIMULATIONS["GATED"][name], trials=2500) <= 0.98
+    assert 0.93 <= SIMULATIONS["coverage"](SIMULATIONS["GATED"][name], trials=4000) <= 0.98
