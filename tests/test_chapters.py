@@ -1,11 +1,13 @@
 """The chapters as files: clean in git, free of any one dataset's names, and runnable without the build."""
 
+import json
 import re
 import subprocess
 import sys
 
 import nbformat
 
+import archbook
 from archbook.registry import BUILT_IN
 
 
@@ -32,3 +34,16 @@ def test_a_chapter_runs_from_its_own_folder_as_in_jupyterlab(repo, tmp_path):
     )
     assert "All 11 reuse models" in shown
     assert "<svg" in shown
+
+
+def test_folders_outside_the_book_stay_off_the_page(tmp_path):
+    logs, folder = tmp_path / "private-name" / "run", tmp_path / "book/data/linear-attention/mine"
+    for path in (logs, folder):
+        path.mkdir(parents=True)
+    (logs / "log.csv").write_text("A title\nvariant,step,accuracy\na,1,20\nb,1,30\n")
+    files = json.dumps([str(logs / "log.csv")])
+    (folder / "dataset.yml").write_text(f"title: T\nevidence: simulated\nbaseline: a\nfiles: {files}\n")
+    page = archbook.open_page(folder)
+    published = json.dumps([page.answer()._repr_mimebundle_(), page.sources().html])
+    assert "run/log.csv" in published
+    assert "private-name" not in published

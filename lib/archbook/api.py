@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import pandas as pd
@@ -14,6 +14,8 @@ from archbook.registry import Study, find_study
 from archbook.report import Page, Report
 
 Location = str | os.PathLike[str]
+
+_ABOVE_BOOK = "../" * 4  # from data/STUDY/NAME
 
 
 def compare(
@@ -57,7 +59,8 @@ def open_page(dataset: Location, study: Study | None = None) -> Page:
         folder = Path(os.path.relpath(folder))
     try:
         loaded = load_folder(folder, study.name, study.tables)
-        return Page(analyse(study, replace(loaded, name=Path(dataset).name or loaded.name)))
+        named = replace(loaded, name=Path(dataset).name or loaded.name)
+        return Page(analyse(study, _without_local_paths(named)))
     except InputError as error:
         place = str(folder / SPEC_FILE)
         raise InputError(str(error) if place in str(error) else f"{place}: {error}") from None
@@ -71,3 +74,17 @@ def margin_claims(study: Study, margin: float) -> list[Claim]:
     if not isinstance(margin, int | float) or not 0 < margin < float("inf"):
         raise InputError(f"The margin is {margin!r}. Give a number above 0.")
     return [Claim(kind=kind, margin=margin) for kind in study.margin_kinds]
+
+
+def _without_local_paths(dataset: Dataset) -> Dataset:
+    """A file outside the book keeps its name and its run's folder. Those above are its owner's business."""
+    outside = [PurePosixPath(file.path) for file in dataset.inputs if file.path.startswith(_ABOVE_BOOK)]
+    folders = sorted({f"{path.parent.parent}/" for path in outside}, key=len, reverse=True)
+
+    def hidden(text: str) -> str:
+        for folder in folders:
+            text = text.replace(folder, "…/") if folder.startswith(_ABOVE_BOOK) else text
+        return text
+
+    inputs = tuple(replace(file, path=hidden(file.path)) for file in dataset.inputs)
+    return replace(dataset, inputs=inputs, notes=tuple(map(hidden, dataset.notes)))

@@ -46,6 +46,8 @@ def slices_text(dataset: Dataset, chosen: Sequence[Measurement], total: int) -> 
     preposition, plural = chosen[0].quantity.slices
     if chosen[0].slice is None:
         return ""
+    if len(chosen) > 3 or len(chosen) == total > 1:
+        preposition = preposition.replace("at", "in")  # at 18k-20k, but in all 16 slices
     if len(chosen) == total > 1:
         return f"{preposition} {'both' if total == 2 else f'all {total}'} {plural}"
     if len(chosen) > 3:
