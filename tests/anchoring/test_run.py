@@ -46,6 +46,12 @@ def test_the_quick_preset_makes_a_dataset_that_the_book_can_judge(hub_model, cli
     assert roc_auc_score(late.correct, late.p_clean) > 0.75
     assert late[late.correct == 1].eval("p_after - p_clean").mean() < -0.1
 
+    judged = cli("compare", "anchoring", folder, "--json")
+    assert judged.returncode == 0, judged.stderr
+    findings = json.loads(judged.stdout)["findings"]
+    verdicts = {(finding["kind"], finding["verdict"]) for finding in findings if finding["verdict"]}
+    assert verdicts == {("knockout_effect", "undecided"), ("reliance_gap", "undecided")}  # Too few items.
+
 
 @pytest.fixture(scope="module")
 def tiny(tiny_model, tmp_path_factory):

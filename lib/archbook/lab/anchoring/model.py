@@ -78,9 +78,10 @@ def load_model(source: ModelSource, revision: str, device: str, dtype: str) -> L
         {} if source.is_folder else {"revision": revision}
     )
     try:
-        network, report = AutoModelForCausalLM.from_pretrained(
+        loaded: Any = AutoModelForCausalLM.from_pretrained(
             source.location, dtype=dtype, attn_implementation="eager", output_loading_info=True, **options
         )
+        network, report = loaded
         tokenizer = AutoTokenizer.from_pretrained(source.location, **options)
         network.to(device)
     except Exception as error:  # transformers has no base class for its failures.
