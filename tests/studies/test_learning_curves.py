@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -73,8 +75,9 @@ def test_thinning_keeps_a_spike_and_changes_no_estimate(find):
     report = compare(frame)
     assert find(report, "gap").interval == pytest.approx(welch(frame))
     page = report.to_html()
-    assert "87.654" in page
-    assert len(page) < 1_600_000
+    drawn = re.search(r'<script type="application/json">(.*?)</script>', page)[1]
+    assert "87.654" in drawn
+    assert drawn.count(",") < len(frame)
 
 
 def test_a_notebook_shows_the_charts():

@@ -1,5 +1,6 @@
 """Axes, legends and tooltips that the studies' figures share."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import cycle
 from typing import Any
@@ -52,29 +53,31 @@ def log_range(values: Iterable[float], fixed: Range | None = None) -> Range:
     if fixed and fixed[0] > 0:
         return fixed
     logs = np.log([value for value in values if 0 < value < np.inf] or [1.0])
-    room = 0.04 * np.ptp(logs) or 0.1
+    room = 0.04 * np.ptp(logs) if np.ptp(logs) > 1e-6 else 0.1
     return float(np.exp(logs.min() - room)), float(np.exp(logs.max() + room))
 
 
 def log_axis(title: str, domain: Range, most: int = 7) -> dict[str, Any]:
     """Keywords for alt.X or alt.Y. Vega's own log ticks crowd a wide range and desert a narrow one."""
-    low, high = domain
-    decades = 10.0 ** np.arange(np.floor(np.log10(low)), np.ceil(np.log10(high)) + 1)
-    finest_first: list[Any] = [
-        *(np.arange(1, 10, step) for step in (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1)),
-        *([1, 1.5, 2, 3, 4, 5, 7], [1, 1.5, 2, 3, 5, 7], [1, 2, 5], [1, 3], [1]),
-    ]
-    for multiples in finest_first:
-        ticks = [float(f"{tick:.6g}") for tick in np.outer(decades, multiples).ravel()]
-        ticks = [tick for tick in ticks if low <= tick <= high]
-        widest_gap = np.diff(np.log([low, *ticks, high])).max() / np.log(high / low)
-        if len(ticks) <= most and (widest_gap < 0.4 or len(ticks) < 4):
-            break
     return {
         "title": title,
         "scale": alt.Scale(type="log", domain=list(domain), nice=False),
-        "axis": alt.Axis(values=ticks[:: -(-len(ticks) // most) or 1] or [low, high], labelExpr=_SHORT),
+        "axis": alt.Axis(values=_log_ticks(*domain, most), labelExpr=_SHORT),
     }
+
+
+def _log_ticks(low: float, high: float, most: int) -> list[float]:
+    """The finest round ticks that fit: evenly spaced over a narrow range, and by decades over a wide one."""
+    decades = 10.0 ** np.arange(np.floor(np.log10(low)), np.ceil(np.log10(high)) + 1)
+    candidates = [np.outer(decades, multiples).ravel() for multiples in ([1, 2, 5], [1, 3], [1])]
+    if high / low < 8:
+        steps = 10 ** np.floor(np.log10((high - low) / most)) * np.array([1, 2, 5, 10])
+        candidates = [step * np.arange(np.floor(low / step), np.ceil(high / step) + 1) for step in steps]
+    for candidate in candidates:
+        ticks = [tick for tick in (float(f"{value:.9g}") for value in candidate) if low <= tick <= high]
+        if len(ticks) <= most:
+            return ticks
+    return ticks[:: math.ceil(len(ticks) / most)]
 
 
 def linear_axis(title: str, domain: Range | None = None, ticks: int = 6) -> dict[str, Any]:

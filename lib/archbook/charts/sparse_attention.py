@@ -8,6 +8,7 @@ from archbook.charts.intervals import interval_figure, interval_text
 from archbook.charts.parts import column_title, variant_legend
 from archbook.charts.scaling import COMPUTE, curves_figure, laws_table, size_gaps_figure
 from archbook.charts.section import Content, Section, Table
+from archbook.studies import words
 from archbook.studies.sparse_attention import WITH_ATTENTION, SparseAttention
 
 
@@ -89,8 +90,8 @@ def _cost(result: SparseAttention) -> Content:
         {
             "Size": row["size"],
             "Variant": label(row["variant"]),
-            "6ND": f"{row['six_nd']:#.3g}",
-            "With attention": f"{row['with_attention']:#.3g}",
+            "6ND": _three_digits(row["six_nd"]),
+            "With attention": _three_digits(row["with_attention"]),
             "Attention's share": f"{1 - row['six_nd'] / row['with_attention']:.0%}",
         }
         for row in sorted(costs, key=lambda row: row["six_nd"])
@@ -100,3 +101,7 @@ def _cost(result: SparseAttention) -> Content:
         Table(frame, f"Training compute in {COMPUTE}, counted from each model's shape."),
         " ".join(_sentences(result, WITH_ATTENTION.kind)),
     ]
+
+
+def _three_digits(value: float) -> str:
+    return f"{value:#.3g}" if 1e-3 <= value < 99.95 else words.short(value)

@@ -31,7 +31,7 @@ class _Output(web.Block):
     others: Mapping[str, Any] = field(default_factory=dict)
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, Any]:
-        return {**(super()._repr_mimebundle_() if self.html else {}), **self.others}
+        return {**(super()._repr_mimebundle_() if self.html else {}), **self.others} or {"text/html": ""}
 
     def __repr__(self) -> str:
         return ""

@@ -1,5 +1,7 @@
 """What the studies of loss share: the wording of a gap, and when a design cannot test one."""
 
+import math
+
 from archbook.datasets import Dataset
 from archbook.stats.estimate import Estimate
 from archbook.stats.scaling import Arm
@@ -8,6 +10,7 @@ from archbook.studies.findings import Obstacle, Quantity
 from archbook.studies.result import APPROXIMATE
 
 FEWEST_SIZES = 3
+_NEARLY_PER_CENT = 5
 NO_RUNS = Obstacle(
     "one arm has no finished run to compare.", "Run both arms to the end, at three sizes or more."
 )
@@ -46,6 +49,7 @@ def gap_sentence(dataset: Dataset, variant: str, gap: Estimate | None, opening: 
     ours, theirs = dataset.label(variant), dataset.label(dataset.spec.baseline or "the baseline")
     if gap is None:
         return words.sentence(opening, f"these runs give no estimate of the gap between {ours} and {theirs}.")
-    return words.sentence(
-        opening, f"loss is {words.higher_or_lower(gap, '%')} with {ours} than with {theirs}."
-    )
+    # A small gap in logs is the percentage that it reads as. A large one is not.
+    ratio = f" (in logs; the losses' ratio is {words.number(math.exp(min(gap.value / 100, 700)))})"
+    said = f"loss is {words.higher_or_lower(gap, '%')} with {ours} than with {theirs}"
+    return words.sentence(opening, f"{said}{ratio if abs(gap.value) > _NEARLY_PER_CENT else ''}.")
