@@ -13,11 +13,14 @@ import pytest
 import torch
 import yaml
 
+from archbook.api import analyse
+from archbook.datasets import load_folder
 from archbook.lab.command import main
 from archbook.lab.config import ModelConfig
 from archbook.lab.experiments import linear_attention, parameter_reuse, sparse_attention
 from archbook.lab.model import build_model
 from archbook.lab.user_mixers import load_mixer
+from archbook.registry import find_study
 
 ABSENT = "altair dask distributed jupyter_book papermill pyarrow pydantic rich scipy sklearn typer yaml"
 BARE = """
@@ -92,9 +95,10 @@ def quick(tmp_path_factory):
     ],
 )
 def test_the_quick_preset_gives_a_dataset_with_verdicts(study, variants, quick):
-    from archbook.api import analyse
-
-    findings = json.loads(analyse(study, quick(study)).to_json())["findings"]
+    found = find_study(study)
+    findings = json.loads(analyse(found, load_folder(quick(study), study, found.tables)).to_json())[
+        "findings"
+    ]
     primary = [finding for finding in findings if finding["role"] == "primary" and finding["interval"]]
     assert primary
     assert {finding["variant"] for finding in findings if finding["verdict"]} == variants
@@ -239,5 +243,5 @@ def test_without_torch_help_works_and_a_run_says_what_to_install():
     assert "--time-limit" in run_bare("sparse-attention", "--help", absent="torch").stdout
     done = run_bare("sparse-attention", absent="torch")
     assert done.returncode == 2
-    assert "pip install 'archbook[lab]'" in done.stderr
+    assert "pip install '.[lab]'" in done.stderr
     assert "Traceback" not in done.stderr

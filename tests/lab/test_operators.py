@@ -66,8 +66,21 @@ def test_moba_in_low_precision(device, dtype, tolerance, length, block_size, top
     wanted = with_gradients([moba_reference(*exact, block_size, top_k)], exact)
     assert found[0].dtype == dtype
     assert max(map(relative_error, found, wanted)) < tolerance
-    flash = isinstance(kernels.choose_kernel(inputs[0][0], inputs[2][0], block_size), kernels.CudaFlash)
+    flash = isinstance(
+        kernels.choose_kernel(inputs[0][0], inputs[2][0], block_size, top_k), kernels.CudaFlash
+    )
     assert flash == (device == "cuda" and dtype == torch.bfloat16)
+
+
+def test_moba_splits_a_batch_that_is_too_large_for_one_call(monkeypatch):
+    assert kernels.sequences_a_call(2**20, 128, 4096, 12) == 1
+    monkeypatch.setattr(kernels, "_MAX_BLOCKS", 30)
+    assert kernels.sequences_a_call(56, 8, 8, 3) == 4
+    inputs = [draw(2, 3, 50, 8) for _ in range(3)]
+    torch.testing.assert_close(
+        with_gradients([moba_attention(*inputs, 8, 3)], inputs),
+        with_gradients([moba_reference(*inputs, 8, 3)], inputs),
+    )
 
 
 def test_moba_with_every_block_is_full_attention():

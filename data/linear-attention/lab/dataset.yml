@@ -6,6 +6,7 @@ description: "Each problem is a chain of additions, subtractions and multiplicat
 scale: "796k to 845k parameters, pretrained on 512k solutions of at most 33 tokens, then 100 steps of RL"
 caveats:
   - "These are very small models. The result is evidence about models of this size only."
+  - "The gap may come from the learning rates and not from the architectures. The search chose to pretrain at 0.002 for mla and 0.004 for kimi-linear. In pilots of the baseline alone, tripling that rate left the pretraining loss as it was, but cut the gain from RL by 30% or more."
   - "RL here mostly teaches a model to stop imitating the slips in its pretraining. It says nothing of long reasoning, or of long contexts."
   - "The arms have the same depth and width, but not the same number of parameters: mla has 795,904, kimi-linear has 845,356."
   - "Each arm gets the same search for pretraining's learning rate. The task and RL's learning rate were set on the baseline alone, which may favour it."

@@ -6,6 +6,8 @@ description: "Byte-level language models at 5 sizes, with 2 seeds each. MoBA att
 scale: "98.6k to 2.66M parameters, trained on 13.1M to 29.5M bytes in a context of 4,096"
 caveats:
   - "These are very small models. The result is evidence about models of this size only."
+  - "The runs are short, and queries and keys are normalised with no learnt scale, which limits how sharply a head can pick one key from many. Both may favour the attention that has fewer keys, so a lead for MoBA here need not hold with longer training or in another transformer."
+  - "In the first 768 positions MoBA skips nothing. A gap there comes from what the models learnt, and not from what they can see."
   - "The tokens are bytes, so the context holds far less text than as many word pieces would."
   - "The longest runs read the training text 3.4 times over."
   - "For 8 of the 10 models, the best learning rate was at an end of the 3 tried, so a wider search might lower their loss."

@@ -30,7 +30,7 @@ def require(package: str, extra: str = "lab") -> None:
     if find_spec(package) is None:
         raise MissingPackageError(
             f"the lab needs {package}, which is not installed. "
-            f"Install it with: pip install 'archbook[{extra}]'"
+            f"In a clone of archbook, run: pip install '.[{extra}]'"
         )
 
 

@@ -4,11 +4,12 @@ import math
 import multiprocessing
 import os
 import pickle
+import signal
 import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -168,6 +169,7 @@ def _processes(count: int, corpus: Corpus | None) -> Iterator[_Submit]:
 
 def _start_process(threads: int) -> None:
     torch.set_num_threads(threads)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C, and ends this process
 
     def end_with_parent() -> None:
         if parent := multiprocessing.parent_process():
@@ -200,5 +202,7 @@ def _cluster(address: str, corpus: Corpus | None) -> Iterator[_Submit]:
                 "one run has killed several workers, perhaps for want of memory. See the workers' logs; "
                 "the same command carries on."
             ) from error
+        except CancelledError as error:
+            raise ArchbookError(f"lost the scheduler at {address}. The same command carries on.") from error
         finally:
             executor.shutdown(wait=False)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -32,12 +33,11 @@ class Search:
 
 def search_rates(sweep: Sweep, runs: Mapping[Key, Run], rates: Sequence[float]) -> Search:
     """Try every rate on every run, and keep for each the one with the lowest tuning loss."""
-    trials: list[tuple[Key, float]] = [(key, rate) for key in runs for rate in rates]
+    trials = list(product(runs, rates))
     jobs = [replace(runs[key], learning_rate=rate) for key, rate in trials]
     results = sweep.run("Learning-rate search", jobs)
     losses = {trial: result["tuning_loss"] for trial, result in zip(trials, results, strict=True)}
-    ranked = {trial: loss if math.isfinite(loss) else math.inf for trial, loss in losses.items()}
-    best = {key: min((ranked[key, rate], rate) for rate in rates)[1] for key in runs}
+    best = {key: _best_rate({rate: losses[key, rate] for rate in rates}) for key in runs}
     table = pd.DataFrame(
         [(*key, rate, loss, rate == best[key]) for (key, rate), loss in losses.items()],
         columns=["variant", "size", "learning_rate", "tuning_loss", "chosen"],
@@ -49,6 +49,10 @@ def search_rates(sweep: Sweep, runs: Mapping[Key, Run], rates: Sequence[float]) 
             f"{len(rates)} tried, so a wider search might lower their loss."
         )
     return Search(best, table, caveats)
+
+
+def _best_rate(losses: dict[float, float]) -> float:
+    return min(losses, key=lambda rate: losses[rate] if math.isfinite(losses[rate]) else math.inf)
 
 
 def run_seeds(

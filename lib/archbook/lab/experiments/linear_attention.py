@@ -7,7 +7,7 @@ import pandas as pd
 
 from archbook.lab.config import ModelConfig, UserMixer
 from archbook.lab.decoding import DecodingCost
-from archbook.lab.experiments.common import Outcome, count_of, run_seeds, search_rates, short, span
+from archbook.lab.experiments.common import Outcome, Search, count_of, run_seeds, search_rates, short, span
 from archbook.lab.maths import Task
 from archbook.lab.mixers import KIMI_LINEAR
 from archbook.lab.model import build_model
@@ -102,7 +102,7 @@ def run(settings: Settings, sweep: Sweep, user_mixers: list[UserMixer]) -> Outco
     ]
     runs = pd.DataFrame(rows, columns=["variant", "seed", "benchmark", "step", "accuracy", "n_problems"])
     spec = _describe(settings, params, user_mixers)
-    spec["caveats"] += search.caveats
+    spec["caveats"] = _rate_caveats(search) + spec["caveats"] + search.caveats
     speed = _decoding_costs(settings, sweep, models)
     return Outcome(spec, {"runs.csv": runs, "speed.csv": speed, "search.csv": search.table})
 
@@ -118,6 +118,17 @@ def _decoding_costs(settings: Settings, sweep: Sweep, models: dict[str, ModelCon
         for (variant, length), cost in costs
     ]
     return pd.DataFrame(rows, columns=["variant", "metric", "length", "value", "unit"])
+
+
+def _rate_caveats(search: Search) -> list[str]:
+    if len(set(search.best.values())) == 1:
+        return []
+    chosen = " and ".join(f"{rate:g} for {variant}" for (variant, _), rate in search.best.items())
+    return [
+        "The gap may come from the learning rates and not from the architectures. The search chose to "
+        f"pretrain at {chosen}. In pilots of the baseline alone, tripling that rate left the pretraining "
+        "loss as it was, but cut the gain from RL by 30% or more."
+    ]
 
 
 def _describe(settings: Settings, params: dict[str, int], added: list[UserMixer]) -> dict[str, Any]:

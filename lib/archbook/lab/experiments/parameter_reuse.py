@@ -55,7 +55,7 @@ PRESETS = {
     ),
     "cpu": Settings(
         sizes=((1, 16), (1, 32), (1, 48), (2, 48)),
-        larger_sizes=((2, 64), (3, 80), (4, 96)),
+        larger_sizes=((2, 64), (3, 80), (5, 96)),
         head_size=16,
         context=64,
         batch=8,

@@ -140,7 +140,14 @@ def run(settings: Settings, sweep: Sweep, user_mixers: list[UserMixer]) -> Outco
 
 def _describe(settings: Settings, shapes: pd.DataFrame, last: str, added: list[UserMixer]) -> dict[str, Any]:
     skipped = 1 - settings.top_k * settings.block_size / settings.context
-    caveats = ["The tokens are bytes, so the context holds far less text than as many word pieces would."]
+    caveats = [
+        "The runs are short, and queries and keys are normalised with no learnt scale, which limits how "
+        "sharply a head can pick one key from many. Both may favour the attention that has fewer keys, so "
+        "a lead for MoBA here need not hold with longer training or in another transformer.",
+        f"In the first {settings.top_k * settings.block_size} positions MoBA skips nothing. A gap there "
+        "comes from what the models learnt, and not from what they can see.",
+        "The tokens are bytes, so the context holds far less text than as many word pieces would.",
+    ]
     if added:
         caveats.append("The table of models gives no sparsity for an added mixer, so it is counted as dense.")
     return {

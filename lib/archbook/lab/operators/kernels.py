@@ -16,6 +16,9 @@ from torch import Tensor
 aten = torch.ops.aten
 Gradients = tuple[Tensor, Tensor, Tensor]
 
+_MAX_BLOCKS = 65_535  # they lie along the second axis of a CUDA grid
+_MAX_ELEMENTS = 2**31 - 1  # flash attention's backward pass has 32-bit offsets
+
 
 class Plain:
     """A loop over blocks in ordinary operations, for any device, type and shape."""
@@ -79,8 +82,6 @@ class CpuFlash(Plain):
 class CudaFlash:
     """Every block in one call of variable-length flash attention."""
 
-    MAX_BLOCKS = 65_535  # blocks lie along the second axis of a CUDA grid
-
     def __init__(self, length: int) -> None:
         self.length = length
 
@@ -120,7 +121,14 @@ class CudaFlash:
         return bounds, regular, largest, size
 
 
-def choose_kernel(q: Tensor, v: Tensor, block_size: int) -> Plain | CudaFlash:
+def sequences_a_call(length: int, dim: int, block_size: int, top_k: int) -> int:
+    """How many sequences fit in one call of the CUDA kernel, which pads each group by 128 queries."""
+    blocks = length // block_size
+    elements = (max(top_k - 1, 1) * length + 128 * blocks) * dim
+    return min(_MAX_BLOCKS // blocks, _MAX_ELEMENTS // elements)
+
+
+def choose_kernel(q: Tensor, v: Tensor, block_size: int, top_k: int) -> Plain | CudaFlash:
     """The fastest kernel for q and v of shape [sequences, time, dim]."""
     sequences, length, dim = q.shape
     if dim != v.shape[-1]:
@@ -131,7 +139,7 @@ def choose_kernel(q: Tensor, v: Tensor, block_size: int) -> Plain | CudaFlash:
         q.is_cuda
         and q.dtype in (torch.float16, torch.bfloat16)
         and dim in range(8, 129, 8)
-        and sequences * length // block_size <= CudaFlash.MAX_BLOCKS
+        and sequences <= sequences_a_call(length, dim, block_size, top_k)
         and torch.backends.cuda.is_flash_attention_available()
         and torch.cuda.get_device_capability(q.device) >= (8, 0)
     ):

@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from archbook.lab.operators.kernels import choose_kernel
+from archbook.lab.operators.kernels import choose_kernel, sequences_a_call
 
 # Gate scores held at once. All of them together would grow with the square of the length.
 _GATE_SCORES = {"cpu": 2**19, "cuda": 2**27}
@@ -37,8 +37,11 @@ def moba_attention(q: Tensor, k: Tensor, v: Tensor, block_size: int = 512, top_k
         q, k, v = (x.to(torch.get_autocast_dtype(device)) for x in (q, k, v))
     if padding := -length % block_size:
         q, k, v = (F.pad(x, (0, 0, 0, padding)) for x in (q, k, v))
+    at_once = max(1, sequences_a_call(q.shape[2], q.shape[3], block_size, top_k))
+    groups = zip(*(x.flatten(0, 1).contiguous().split(at_once) for x in (q, k, v)), strict=True)
     with torch.autocast(device, enabled=False):
-        out = _Moba.apply(*(x.flatten(0, 1).contiguous() for x in (q, k, v)), block_size, top_k)
+        parts = [_Moba.apply(*group, block_size, top_k) for group in groups]
+    out = parts[0] if len(parts) == 1 else torch.cat(parts)
     return out.unflatten(0, (batch, heads))[:, :, :length]
 
 
@@ -101,7 +104,7 @@ class _Moba(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, block_size: int, top_k: int) -> Tensor:
-        kernel = choose_kernel(q, v, block_size)
+        kernel = choose_kernel(q, v, block_size, top_k)
         routes = _route(q, k, block_size, top_k - 1) if top_k > 1 else None
         keys, values = (x.view(-1, block_size, x.shape[-1]) for x in (k, v))
         out, lse = kernel.forward(q.flatten(0, 1), keys, values, None)
