@@ -5,6 +5,7 @@ baseline: mla
 description: "Each problem is a chain of additions, subtractions and multiplications modulo 11. Models are pretrained on worked solutions in which 20% of the steps are replaced by a random number, then trained by GRPO on 2,048 problems of 4 steps, with a reward for the right answer. There are 5 seeds an arm, and a seed covers pretraining too. Accuracy is that of one sample a problem, at temperature 1. Held-out problems appear in neither stage. The harder ones are also held out, and have 7 steps, a length seen in pretraining only."
 scale: "796k to 845k parameters, pretrained on 512k solutions of at most 33 tokens, then 100 steps of RL"
 caveats:
+  - "Written after the run: the arms start level and differ in how fast RL improves them, under one RL learning rate that was set on the baseline, and after pretraining at different rates. Do not read the gap as a property of the architectures."
   - "These are very small models. The result is evidence about models of this size only."
   - "The gap may come from the learning rates and not from the architectures. The search chose to pretrain at 0.002 for mla and 0.004 for kimi-linear. In pilots of the baseline alone, tripling that rate left the pretraining loss as it was, but cut the gain from RL by 30% or more."
   - "RL here mostly teaches a model to stop imitating the slips in its pretraining. It says nothing of long reasoning, or of long contexts."
@@ -15,9 +16,10 @@ caveats:
 labels:
   mla: MLA
   kimi-linear: "Kimi Linear"
-  training: "Training problems"
-  held-out: "Held-out problems"
-  harder: "Harder problems"
+  training: "training problems"
+  held-out: "held-out problems"
+  harder: "harder problems"
+  step: "RL step"
 unit: percent
 final_window: 0.2
 files:

@@ -11,7 +11,7 @@ caveats:
   - "The longest runs read the training text 1.4 times over."
   - "For 15 of the 19 models, the best learning rate was at an end of the 3 tried, so a wider search might lower their loss."
 labels:
-  non-recurrent: Non-recurrent
+  non-recurrent: "non-recurrent models"
   "2x": "2x reuse"
   "4x": "4x reuse"
   "8x": "8x reuse"

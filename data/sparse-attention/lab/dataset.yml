@@ -5,6 +5,7 @@ baseline: full
 description: "Byte-level language models at 5 sizes, with 2 seeds each. MoBA attends to 3 blocks of 256 bytes, and so skips 81% of the keys at the last position. At each size and seed, both attentions start from the same weights, read the same bytes in the same order and get the same search for a learning rate. The loss is in nats a byte, on files that are held out of training and of that search."
 scale: "98.6k to 2.66M parameters, trained on 13.1M to 29.5M bytes in a context of 4,096"
 caveats:
+  - "Written after the run: MoBA's lead is about as large where it skips nothing, so it comes from training, which stops far from convergence, and not from what is attended to when the loss is measured. On the same GPU, MoBA's outputs and gradients matched a causal dense mask in the tests."
   - "These are very small models. The result is evidence about models of this size only."
   - "The runs are short, and queries and keys are normalised with no learnt scale, which limits how sharply a head can pick one key from many. Both may favour the attention that has fewer keys, so a lead for MoBA here need not hold with longer training or in another transformer."
   - "In the first 768 positions MoBA skips nothing. A gap there comes from what the models learnt, and not from what they can see."
@@ -12,8 +13,9 @@ caveats:
   - "The longest runs read the training text 3.4 times over."
   - "For 8 of the 10 models, the best learning rate was at an end of the 3 tried, so a wider search might lower their loss."
 labels:
-  full: "Full attention"
+  full: "full attention"
   moba: MoBA
+  slice: Positions
 files:
   - runs.csv
 tables:

@@ -37,7 +37,7 @@ def search_rates(sweep: Sweep, runs: Mapping[Key, Run], rates: Sequence[float]) 
     jobs = [replace(runs[key], learning_rate=rate) for key, rate in trials]
     results = sweep.run("Learning-rate search", jobs)
     losses = {trial: result["tuning_loss"] for trial, result in zip(trials, results, strict=True)}
-    best = {key: _best_rate({rate: losses[key, rate] for rate in rates}) for key in runs}
+    best = {key: _best_rate(key, losses) for key in runs}
     table = pd.DataFrame(
         [(*key, rate, loss, rate == best[key]) for (key, rate), loss in losses.items()],
         columns=["variant", "size", "learning_rate", "tuning_loss", "chosen"],
@@ -51,8 +51,9 @@ def search_rates(sweep: Sweep, runs: Mapping[Key, Run], rates: Sequence[float]) 
     return Search(best, table, caveats)
 
 
-def _best_rate(losses: dict[float, float]) -> float:
-    return min(losses, key=lambda rate: losses[rate] if math.isfinite(losses[rate]) else math.inf)
+def _best_rate(key: Key, losses: dict[tuple[Key, float], float]) -> float:
+    tried = {rate: loss for (model, rate), loss in losses.items() if model == key}
+    return min(tried, key=lambda rate: tried[rate] if math.isfinite(tried[rate]) else math.inf)
 
 
 def run_seeds(

@@ -164,9 +164,10 @@ def _describe(settings: Settings, params: dict[str, int], added: list[UserMixer]
         "labels": {
             "mla": "MLA",
             "kimi-linear": "Kimi Linear",
-            "training": "Training problems",
-            "held-out": "Held-out problems",
-            "harder": "Harder problems",
+            "training": "training problems",
+            "held-out": "held-out problems",
+            "harder": "harder problems",
+            "step": "RL step",
         },
         "unit": "percent",
         "final_window": 0.2,

@@ -136,7 +136,7 @@ def _describe(settings: Settings, table: pd.DataFrame, tokens: int) -> dict[str,
             "plain one, so that comparison is of shape as well as of sharing.",
             "Every model gets the same number of bytes, and none is trained to convergence.",
         ],
-        "labels": {BASELINE: "Non-recurrent", **{f"{n}x": f"{n}x reuse" for n in settings.reuse}},
+        "labels": {BASELINE: "non-recurrent models", **{f"{n}x": f"{n}x reuse" for n in settings.reuse}},
         "files": ["runs.csv"],
         "claims": [
             {"kind": "gap_stored", "below": 0.0, "primary": True},

@@ -167,7 +167,7 @@ def _describe(settings: Settings, shapes: pd.DataFrame, last: str, added: list[U
             f"in a context of {settings.context:,}"
         ),
         "caveats": caveats,
-        "labels": {"full": "Full attention", "moba": "MoBA"},
+        "labels": {"full": "full attention", "moba": "MoBA", "slice": "Positions"},
         "files": ["runs.csv"],
         "tables": {"models": {"files": ["models.csv"]}},
         "claims": [
