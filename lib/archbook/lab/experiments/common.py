@@ -39,7 +39,7 @@ def search_rates(sweep: Sweep, runs: Mapping[Key, Run], rates: Sequence[float]) 
     losses = {trial: result["tuning_loss"] for trial, result in zip(trials, results, strict=True)}
     best = {key: _best_rate(key, losses) for key in runs}
     table = pd.DataFrame(
-        [(*key, rate, loss, rate == best[key]) for (key, rate), loss in losses.items()],
+        [(*trial[0], trial[1], loss, trial in best.items()) for trial, loss in losses.items()],
         columns=["variant", "size", "learning_rate", "tuning_loss", "chosen"],
     )
     caveats = []
