@@ -38,10 +38,8 @@ def search_rates(sweep: Sweep, runs: Mapping[Key, Run], rates: Sequence[float]) 
     results = sweep.run("Learning-rate search", jobs)
     losses = {trial: result["tuning_loss"] for trial, result in zip(trials, results, strict=True)}
     best = {key: _best_rate(key, losses) for key in runs}
-    table = pd.DataFrame(
-        [(*trial[0], trial[1], loss, trial in best.items()) for trial, loss in losses.items()],
-        columns=["variant", "size", "learning_rate", "tuning_loss", "chosen"],
-    )
+    rows = [(key[0], key[1], rate, loss, rate == best[key]) for (key, rate), loss in losses.items()]
+    table = pd.DataFrame(rows, columns=["variant", "size", "learning_rate", "tuning_loss", "chosen"])
     caveats = []
     if at_edge := sum(rate in (min(rates), max(rates)) for rate in best.values()):
         caveats.append(
