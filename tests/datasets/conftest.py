@@ -7,10 +7,10 @@ from pathlib import Path
 from textwrap import dedent
 
 import pytest
-from archbook.registry import find_study
 
 from archbook.cli import main
 from archbook.datasets import load_files, make_spec
+from archbook.registry import find_study
 
 
 @dataclass

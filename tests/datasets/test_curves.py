@@ -4,12 +4,12 @@ import re
 
 import pandas as pd
 import pytest
-from archbook.registry import find_study
 from hypothesis import given
 from hypothesis import strategies as st
 
 from archbook.datasets import load_frame, make_spec
 from archbook.errors import InputError
+from archbook.registry import find_study
 
 RL = "linear-attention"
 
