@@ -154,3 +154,9 @@ def test_mixed_token_budgets_are_warned_of_and_decide_nothing():
     report = archbook.compare("parameter-reuse", reuse_runs(budgets=(20, 80)), baseline="plain")
     assert any("mix token budgets" in note for note in report.notes)
     assert {(finding.verdict, finding.interval) for finding in report.findings} == {("undecided", None)}
+
+
+def test_a_caution_travels_with_every_verdict():
+    report = sparse(curves(), margin=1, caution="The baseline was not tuned.")
+    assert {finding.caveat for finding in report.findings} == {"The baseline was not tuned."}
+    assert "The baseline was not tuned." in report.to_html().partition("<figure")[0]

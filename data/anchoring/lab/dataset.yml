@@ -11,6 +11,7 @@ claims:
     primary: true
   - kind: reliance_gap
     below: 0
+caution: "The probes mostly predict a wrong answer, and knockouts make them surer of that, so the signed mean does not show that the question is ignored."
 caveats:
   - "Sample sizes differ so that each pair would have 30 right answers. They were fixed before any probe was trained, from the speed and accuracy of a pilot of SmolLM2-135M-Instruct on 125 questions a set."
   - "Questions left out: SmolLM2-135M-Instruct/PopQA, 106 that had too few other tokens for the random control; SmolLM2-135M-Instruct/TriviaQA, 7 that had over 64 tokens; SmolLM2-135M-Instruct/TriviaQA, 1 that got no answer; SmolLM2-135M-Instruct/HotpotQA, 1 that had over 64 tokens; SmolLM2-135M-Instruct/NQ, 2 that got no answer; SmolLM2-360M-Instruct/PopQA, 69 that had too few other tokens for the random control; SmolLM2-360M-Instruct/PopQA, 1 that got no answer; SmolLM2-360M-Instruct/TriviaQA, 5 that had over 64 tokens; SmolLM2-360M-Instruct/TriviaQA, 3 that got no answer; SmolLM2-360M-Instruct/HotpotQA, 1 that had over 64 tokens; SmolLM2-360M-Instruct/HotpotQA, 1 that got no answer; SmolLM2-360M-Instruct/NQ, 5 that got no answer."

@@ -4,6 +4,7 @@ evidence: measured
 baseline: mla
 description: "Each problem is a chain of additions, subtractions and multiplications modulo 11. Models are pretrained on worked solutions in which 20% of the steps are replaced by a random number, then trained by GRPO on 2,048 problems of 4 steps, with a reward for the right answer. There are 5 seeds an arm, and a seed covers pretraining too. Accuracy is that of one sample a problem, at temperature 1. Held-out problems appear in neither stage. The harder ones are also held out, and have 7 steps, a length seen in pretraining only."
 scale: "796k to 845k parameters, pretrained on 512k solutions of at most 33 tokens, then 100 steps of RL"
+caution: "The search gave the arms different learning rates, so do not put the gap down to the architectures."
 caveats:
   - "Written after the run: the arms start level and differ in how fast RL improves them, under one RL learning rate that was set on the baseline, and after pretraining at different rates. Do not read the gap as a property of the architectures."
   - "These are very small models. The result is evidence about models of this size only."

@@ -4,6 +4,7 @@ evidence: measured
 baseline: full
 description: "Byte-level language models at 5 sizes, with 2 seeds each. MoBA attends to 3 blocks of 256 bytes, and so skips 81% of the keys at the last position. At each size and seed, both attentions start from the same weights, read the same bytes in the same order and get the same search for a learning rate. The loss is in nats a byte, on files that are held out of training and of that search."
 scale: "98.6k to 2.66M parameters, trained on 13.1M to 29.5M bytes in a context of 4,096"
+caution: "The gap is about as large where MoBA skips nothing, so it reflects these short runs' training, and need not hold at scale."
 caveats:
   - "Written after the run: MoBA's lead is about as large where it skips nothing, so it comes from training, which stops far from convergence, and not from what is attended to when the loss is measured. On the same GPU, MoBA's outputs and gradients matched a causal dense mask in the tests."
   - "These are very small models. The result is evidence about models of this size only."

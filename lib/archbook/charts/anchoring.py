@@ -146,17 +146,43 @@ def _probes(result: Anchoring) -> Content:
 
 
 def _tests(result: Anchoring) -> Content:
-    content: list[Figure | str] = []
+    content: list[Figure | Table | str] = []
     for quantity, what in (
-        (KNOCKOUT_EFFECT, "The knockout effect; below zero, the question matters more than random tokens"),
+        (KNOCKOUT_EFFECT, "The knockout effect; below zero, blocking the question costs more confidence"),
         (RELIANCE_GAP, f"The reliance gap; below zero, {Q_ANCHORED} items lean on the question more"),
     ):
         findings = result.of_kind(quantity.kind)
         content += interval_figure(result.dataset, quantity.kind, {"": findings}, _DELTA_P, what)
+    content += _by_prediction(result)
     blocked = {
         f.slice: f.reason for f in reversed(result.findings) if f.slice and not f.testable and f.reason
     }
     return content + [f"{name}. {reason}" for name, reason in reversed(blocked.items())]
+
+
+def _by_prediction(result: Anchoring) -> list[Table | str]:
+    """A knockout that pushes every item towards one class raises ΔP in that class, and the two can cancel."""
+    rows = result.by_prediction.to_dict("records")
+    frame = pd.DataFrame(
+        {
+            "First prediction": f"The answer is {row['prediction']}",
+            "Share": f"{row['share']:.0%}",
+            **{
+                series.label: words.number(row[name], 1)
+                for name, series in zip(_BLOCKED, _CONDITIONS, strict=True)
+            },
+        }
+        for row in rows
+    )
+    opposed = len({row["question"] < row["random"] for row in rows}) > 1
+    why = (
+        "The knockout effect has opposite signs for the probe's two predictions, so its mean depends on how "
+        "common each is. A mean near zero, or above it, does not show that the question is ignored."
+    )
+    caption = (
+        "Mean ΔP by the probe's first prediction, over all items and layers. Exploratory, with no intervals."
+    )
+    return [why if opposed else "", Table(frame, caption)] if rows else []
 
 
 def _shifts(result: Anchoring) -> Content:

@@ -124,6 +124,9 @@ class DatasetSpec(TableSpec):
     baseline: Name | None = Field(default=None, description="The variant that the others are compared with.")
     description: str | None = Field(default=None, description="What was run, in plain text.")
     scale: str | None = Field(default=None, description="How large the models and runs were, in one phrase.")
+    caution: str | None = Field(
+        default=None, description="A caveat so grave that it is shown wherever the verdict is."
+    )
     caveats: Texts = Field(default=[], description="What a reader should know before trusting the page.")
     source: Source | None = Field(default=None, description="Where the data came from.")
     reproduce: str | None = Field(default=None, description="The command that made the files.")

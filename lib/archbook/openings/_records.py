@@ -37,7 +37,7 @@ def nothing_yet(records: list[Record] | None, study: str) -> web.Block:
 def page_link(record: Record, root: str) -> web.Block:
     """A link to a dataset's page, over its kind of evidence and its scale."""
     href = root + quote(f"{record['study']}/{record['dataset']}.html")
-    about = [record["evidence"].capitalize(), record.get("scale")]
+    about = [record["evidence"].capitalize(), record.get("scale"), record.get("caution")]
     return noted(anchor(record["title"], href), " · ".join(filter(None, about)))
 
 

@@ -9,7 +9,7 @@ from archbook.stats.estimate import Verdict
 from archbook.studies import words
 from archbook.studies.claim_text import claim_text
 from archbook.studies.claims import FAMILY, primary_claim, subjects
-from archbook.studies.findings import Finding
+from archbook.studies.findings import Finding, Measurement
 from archbook.studies.result import Result
 
 _MOST_SUMMARIES = 2
@@ -32,14 +32,24 @@ def answer(result: Result) -> Answer:
         *(_on_the_claim(result, claim, shown) if claim else _on_no_claim(shown)),
         result.overview if result.overview != headline else None,
         *result.remarks,
-        *(finding.caveat for finding in shown),
+        result.dataset.spec.caution,
+        *(measurement.caveat for measurement in _behind(result, shown)),
     ]
     return Answer(shown[0].verdict if len(verdicts) == 1 else None, headline, _distinct(details))
 
 
+def _behind(result: Result, shown: Sequence[Finding]) -> list[Measurement]:
+    return [
+        m
+        for m in result.measurements
+        for f in shown
+        if (f.kind.removesuffix(FAMILY), f.variant) == (m.quantity.kind, m.variant)
+        and f.slice in (None, m.slice)
+    ]
+
+
 def _headline(result: Result, shown: Sequence[Finding]) -> str:
-    estimated = any(measurement.estimate for measurement in result.measurements)
-    if result.overview and (len(shown) > 1 or not estimated):
+    if result.overview and (len(shown) > 1 or shown[0].estimate is None):
         return result.overview
     if len(shown) <= _MOST_SUMMARIES:
         return " ".join(finding.summary for finding in shown)

@@ -57,6 +57,7 @@ class Page:
             "title": spec.title,
             "evidence": spec.evidence,
             "scale": spec.scale,
+            "caution": spec.caution,
             "cite": self._cited,
             "has": [*self._sections, *(["margin"] if self.margin().html else [])],
             "notes": self.notes,

@@ -64,6 +64,22 @@ class Anchoring(Result):
         return pd.concat(frames, names=names).reset_index(level=names).reset_index(drop=True)
 
     @cached_property
+    def by_prediction(self) -> pd.DataFrame:
+        """Mean ΔP under each knockout, by the probe's first prediction, over all items and layers."""
+        frames = [
+            pd.DataFrame(
+                {"prediction": np.where(found.clean >= 0.5, "right", "wrong").ravel()}
+                | {condition: found.delta_p(condition).ravel() for condition in _KNOCKOUTS}
+            )
+            for found in self.pairs.values()
+            if set(_KNOCKOUTS) <= found.after.keys()
+        ]
+        if not frames:
+            return pd.DataFrame()
+        groups = pd.concat(frames).groupby("prediction")
+        return groups.mean().assign(share=groups.size() / groups.size().sum()).reset_index()
+
+    @cached_property
     def shifts(self) -> pd.DataFrame:
         """Histograms of the shift in logits, at one layer: pooled layers could fake two kinds."""
         frames = []

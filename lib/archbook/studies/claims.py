@@ -87,7 +87,7 @@ def _unclaimed(dataset: Dataset, measurement: Measurement, family: int) -> Findi
         method=estimate.method if estimate else None,
         failed_runs=measurement.failed_runs,
         summary=measurement.summary,
-        caveat=measurement.caveat,
+        caveat=" ".join(filter(None, (dataset.spec.caution, measurement.caveat))) or None,
         testable=bool(interval and not obstacle),
         inputs=dataset.inputs,
         reason=f"This design cannot test it: {obstacle.reason} {obstacle.detail}".strip()

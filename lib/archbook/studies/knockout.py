@@ -20,18 +20,18 @@ KNOCKOUT_EFFECT = Quantity(
     "knockout effect",
     "points",
     "subject",
-    slices=("for", "pairs of model and question set"),
-    below="Blocking the question moves the probe more than blocking random tokens",
-    above="Blocking the question moves the probe less than blocking random tokens",
+    slices=("for", "pairs of model and questions"),
+    below="Blocking the question lowers the probe's confidence more than a random knockout",
+    above="Blocking the question lowers the probe's confidence less than a random knockout",
 )
 RELIANCE_GAP = Quantity(
     "reliance_gap",
     "reliance gap",
     "points",
     "subject",
-    slices=("for", "pairs of model and question set"),
-    below="Q-Anchored items are also moved more by patching in another question",
-    above="Q-Anchored items are moved less by patching in another question",
+    slices=("for", "pairs of model and questions"),
+    below="Under patching, the probe loses more confidence on Q-Anchored items",
+    above="Under patching, the probe loses less confidence on Q-Anchored items",
 )
 
 FEWEST_PER_CLASS = 30
