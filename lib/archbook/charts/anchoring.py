@@ -230,6 +230,7 @@ def _noise() -> Content:
     last = curves["question"].groupby("group", sort=False)["delta_p"].last()
     split = words.listed(f"{words.number(value, 0)} for {group} items" for group, value in last.items())
     alarms = knockout_noise.false_alarms(np.random.default_rng(0))
+    rates = {name: f"{count / knockout_noise.REPEATS:.0%}" for name, count in alarms.items()}
     caption = (
         f"Simulated, not measured: {knockout_noise.ITEMS} items that are all alike. Every intervention adds "
         "independent Gaussian noise to the probe's logit, with a standard deviation that grows with depth to "
@@ -246,7 +247,7 @@ def _noise() -> Content:
             legend,
         ),
         f"At the last layer, this noise gives a ΔP of {split}. In {knockout_noise.REPEATS} smaller repeats, "
-        f"the groups came out more than 20 points apart {alarms['split']} times. The test against the "
-        f"control raised a false alarm in {alarms[KNOCKOUT_EFFECT.kind]} of them, and the test by patching "
-        f"in {alarms[RELIANCE_GAP.kind]}.",
+        f"the groups came out more than 20 points apart {rates['split']} of the time. The test against the "
+        f"control raised a false alarm in {rates[KNOCKOUT_EFFECT.kind]} of them, and the test by patching "
+        f"in {rates[RELIANCE_GAP.kind]}; a sound test does so in about 5%.",
     ]

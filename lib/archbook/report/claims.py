@@ -22,7 +22,9 @@ def claims_table(result: Result) -> web.Block:
         )
     declared = sorted((f for f in claimed if not f.implied), key=lambda f: f.role != "primary")
     blocks = [web.table(_frame(declared), "")]
-    cautions = list(dict.fromkeys(finding.caveat for finding in declared if finding.caveat))
+    claimed_kinds = {finding.kind for finding in claimed}
+    caveats = (m.caveat for m in result.measurements if m.caveat and m.quantity.kind in claimed_kinds)
+    cautions = list(dict.fromkeys(caveats))
     if post_hoc := sum(finding.post_hoc for finding in declared):
         which = "These claims" if post_hoc == len(declared) else "The claims marked post hoc"
         cautions.append(f"{which} and any margins in them were chosen after seeing the data.")

@@ -233,8 +233,8 @@ def _compare_flips(pairs: Sequence[Knockouts]) -> str | None:
     for condition in _KNOCKOUTS if pairs else ():
         flips = np.concatenate([found.flipped(condition).ravel() for found in pairs])
         changes = np.concatenate([found.delta_p(condition).ravel() for found in pairs])
-        size = f", with a mean ΔP of {words.number(changes[flips].mean(), 0)}" if flips.any() else ""
-        parts.append(f"{flips.mean():.0%}{' of predictions' if condition == 'question' else ''}{size}")
+        size = f" (their mean ΔP is {words.number(changes[flips].mean(), 0)})" if flips.any() else ""
+        parts.append(f"{flips.mean():.1%}{' of predictions' if condition == 'question' else ''}{size}")
     return (
         f"Blocking the question flips {parts[0]}; blocking random tokens flips {parts[1]}." if parts else None
     )

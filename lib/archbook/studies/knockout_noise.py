@@ -8,7 +8,7 @@ from scipy.special import expit
 from archbook.studies.knockout import Knockouts
 
 ITEMS, LAYERS, CLEAN_SPREAD, LARGEST_NOISE = 600, 32, 2.0, 4.0
-REPEATS, REPEAT_ITEMS, REPEAT_LAYERS = 100, 200, 2
+REPEATS, REPEAT_ITEMS, REPEAT_LAYERS = 400, 200, 1
 
 
 def simulate_noise(rng: np.random.Generator, items: int = ITEMS, depth: int = LAYERS) -> Knockouts:
