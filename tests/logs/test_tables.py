@@ -117,7 +117,7 @@ def test_semicolons_suggest_a_decimal_comma_and_say_so(write, curves, notes):
         (bytes(range(256)), "binary"),
         (b"PAR1 and no more", "damaged Parquet"),
         (b"PK\x03\x04 and no more", "damaged workbook"),
-        (gzip.compress(CLEAN.encode())[:-12], "cannot be read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_name_and_the_cause(write, content, cause):

@@ -1,5 +1,5 @@
 format: 1
-title: "Attention knockout in SmolLM2-135M-Instruct and SmolLM2-360M-Instruct"
+title: "Attention knockout in two SmolLM2 models"
 evidence: measured
 description: "SmolLM2-135M-Instruct and SmolLM2-360M-Instruct answered questions from PopQA, TriviaQA, HotpotQA and NQ. A linear probe at each layer k predicted whether the answer was correct. It was read again with attention to the exact question tokens blocked in layers 1 to k, with as many random tokens blocked, and with another question's words patched in."
 scale: "135M and 362M parameters, 622 to 1,748 questions a set"

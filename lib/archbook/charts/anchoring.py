@@ -154,10 +154,12 @@ def _tests(result: Anchoring) -> Content:
         findings = result.of_kind(quantity.kind)
         content += interval_figure(result.dataset, quantity.kind, {"": findings}, _DELTA_P, what)
     content += _by_prediction(result)
-    blocked = {
-        f.slice: f.reason for f in reversed(result.findings) if f.slice and not f.testable and f.reason
-    }
-    return content + [f"{name}. {reason}" for name, reason in reversed(blocked.items())]
+    blocked = [
+        f"The {m.quantity.name} has no verdict for {m.slice}: {m.obstacle.reason} {m.obstacle.detail}"
+        for m in result.measurements
+        if m.obstacle
+    ]
+    return [*content, " ".join(blocked)]
 
 
 def _by_prediction(result: Anchoring) -> list[Table | str]:

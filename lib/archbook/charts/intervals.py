@@ -26,7 +26,7 @@ def interval_figure(
     data = pd.concat(frames, names=["panel"]).reset_index(level=0)
     parts = {
         "low": "Thick bars are 95% intervals.",
-        "simultaneous_low": "Thin bars are wider, so as to cover all of a variant's estimates at once.",
+        "simultaneous_low": "Thin bars are wider, so as to hold for the whole family at once.",
         "region_low": "The shaded band is the claimed margin.",
     }
     keys = [text for column, text in parts.items() if data[column].notna().any()]
