@@ -59,8 +59,9 @@ def copy_book(root):
 
 
 def edit_dataset(folder):
-    """Change the last digit of a long decimal in the largest CSV that has one; failing that, a comment."""
-    for path in sorted(folder.rglob("*.csv"), key=lambda path: -path.stat().st_size):
+    """Change the last digit of a long decimal in the largest CSV that it reads; failing that, a comment."""
+    used = [path for path in folder.glob("*.csv") if path.name in (folder / "dataset.yml").read_text()]
+    for path in sorted(used, key=lambda path: -path.stat().st_size):
         text = path.read_bytes()
         if numbers := list(re.finditer(rb"\.\d{3,}(?=,|\r?\n)", text)):
             end = numbers[-1].end()
