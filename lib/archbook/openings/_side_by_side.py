@@ -12,7 +12,7 @@ from archbook.openings._claims_table import claims_table, key_to_table
 from archbook.openings._records import Finding, Record
 
 _TO_ROOT = "../../"  # from chapters/openings/
-_MOST_SLICES = 4
+_MOST_SLICES = 8
 
 
 def side_by_side(summary: str, *, figure: int = 1) -> web.Block:
