@@ -8,6 +8,7 @@ import pandas as pd
 from archbook.logs.formats import FORMATS
 from archbook.logs.long import LongLog
 from archbook.logs.rows import count
+from archbook.logs.terminal import terminal_text
 
 _SHOWN = 30
 
@@ -19,10 +20,7 @@ def describe(logs: Sequence[LongLog], everything: bool = False) -> str:
         blocks.append(
             f"And {count(len(rest), 'more log')}, shown by --all: {_some([log.log.run for log in rest], 5)}"
         )
-    text = "\n\n".join(blocks)
-    return "".join(
-        letter if letter.isprintable() or letter == "\n" else repr(letter)[1:-1] for letter in text
-    )
+    return terminal_text("\n\n".join(blocks))
 
 
 def _describe(long: LongLog, limit: int | None) -> str:

@@ -3,6 +3,7 @@
 import json
 import textwrap
 
+from archbook.logs.terminal import terminal_text
 from archbook.registry import Study
 from archbook.studies.result import Result
 
@@ -46,9 +47,7 @@ class Report:
                 "No claim was made, so there is no verdict. For one, give a margin, as in --margin 1.",
             ]
             lines += dict.fromkeys(text for f in main for text in (f.reason, f.next_step, f.caveat) if text)
-        # A name must not be able to drive the terminal.
-        text = "\n".join(lines).rstrip()
-        return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+        return terminal_text("\n".join(lines).rstrip())
 
     def to_html(self) -> str:
         """The whole page as one file that needs nothing else."""

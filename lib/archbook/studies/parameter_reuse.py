@@ -16,7 +16,16 @@ from archbook.studies.columns import LOSS, PARAMS, SEED, TOKENS, VARIANT
 from archbook.studies.findings import Measurement, Obstacle, unless
 from archbook.studies.loss_gaps import NO_RUNS, design_obstacle, gap_quantity, gap_sentence
 from archbook.studies.result import Result, baseline_and_variants
-from archbook.studies.runs import Ledger, Run, check_loss, failure_caveat, group_by, split_runs
+from archbook.studies.runs import (
+    STOPPED_EARLY,
+    Ledger,
+    Run,
+    check_loss,
+    failure_caveat,
+    group_by,
+    split_runs,
+    stragglers,
+)
 
 TABLES = {
     MAIN: TableSchema(
@@ -68,7 +77,7 @@ def analyse(dataset: Dataset) -> ParameterReuse:
     axes = ["stored", "unrolled"] if "params_unrolled" in runs else ["stored"]
     sizes = [AXES[axis] for axis in axes]
     models = runs.groupby(["variant", *sizes], as_index=False).agg(
-        loss=("loss", lambda losses: np.exp(np.log(losses).mean())), seeds=("loss", "size")
+        loss=("loss", lambda losses: np.exp(np.log(losses).mean()))
     )
     notes = ledger.notes()
     if axes == ["stored"]:
@@ -85,12 +94,10 @@ def analyse(dataset: Dataset) -> ParameterReuse:
         comparisons, curves[axis] = _compare(dataset, arms, baseline)
         models[f"gap_{axis}"] = np.nan
         for variant in variants:
-            comparison, obstacle = comparisons.get(variant), NO_RUNS if variant not in arms else None
-            if variant in arms:
-                reference = None if dataset.spec.law else arms.get(baseline)
-                lost = not dataset.spec.law and reference is None
-                obstacle = NO_RUNS if lost else design_obstacle(dataset, arms[variant], reference)
-            obstacle = obstacle or (_MIXED if mixed else None)
+            comparison = comparisons.get(variant)
+            obstacle = _obstacle(dataset, arms.get(variant), arms.get(baseline)) or (
+                _MIXED if mixed else None
+            )
             if comparison:
                 models.loc[models["variant"] == variant, f"gap_{axis}"] = comparison.gaps
             behind = [run for run in all_runs if run.variant in (variant, baseline)]
@@ -120,12 +127,9 @@ def _finished_runs(dataset: Dataset, baseline: str, ledger: Ledger) -> tuple[lis
     if "tokens" in table:
         tokens = table["tokens"].to_numpy()
         for seeds in group_by(checked, lambda run: (run.variant, run.size)).values():
-            furthest = max(tokens[run.row] for run in seeds)
-            for run in seeds:
-                if not run.failure and tokens[run.row] < 0.9 * furthest:
-                    checked[checked.index(run)] = ledger.fail(
-                        run, "unfinished", "it stops well before another seed"
-                    )
+            for run in stragglers(seeds, lambda run: tokens[run.row]):
+                if not run.failure:
+                    checked[checked.index(run)] = ledger.fail(run, "unfinished", STOPPED_EARLY)
         for run in checked:
             if len(run.y) > 1 and not run.failure:
                 remark = "Warning: runs have rows at several token budgets, and only the largest was used"
@@ -173,6 +177,12 @@ def _compare(
         }, None
     curve = shared_curve([arms[name] for name in (baseline, *variants)]) if baseline in arms else None
     return {name: curve.compare(index) for index, name in enumerate(variants, 1) if curve}, curve
+
+
+def _obstacle(dataset: Dataset, variant: Arm | None, baseline: Arm | None) -> Obstacle | None:
+    if variant and dataset.spec.law:
+        return design_obstacle(dataset, variant, None)
+    return design_obstacle(dataset, variant, baseline) if variant and baseline else NO_RUNS
 
 
 def _measurement(

@@ -14,6 +14,9 @@ from archbook.studies import words
 Failure = Literal["diverged", "unfinished", "unusable"]
 _K = TypeVar("_K", bound=Hashable)
 
+STOPPED_EARLY = "it stops well before another seed"
+_FINISHED = 0.9
+"""A seed is unfinished if it stops short of this share of the furthest seed's progress."""
 _BLOWN_UP = 2.0
 """A loss that ends this many times above its lowest has diverged, though it is finite."""
 
@@ -112,6 +115,12 @@ def check_loss(run: Run, ledger: Ledger, x: str) -> Run:
     if not run.failure and run.y[-1] > _BLOWN_UP * run.y.min():
         return ledger.fail(run, "diverged", "the loss ends above twice its lowest")
     return run
+
+
+def stragglers(seeds: Sequence[Run], progress: Callable[[Run], float]) -> list[Run]:
+    """Those of one model's seeds that stop well before the furthest."""
+    furthest = max(map(progress, seeds))
+    return [run for run in seeds if progress(run) < _FINISHED * furthest]
 
 
 def final_window(start: float, end: float, share: float) -> float:

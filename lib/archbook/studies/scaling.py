@@ -13,7 +13,16 @@ from archbook.studies import words
 from archbook.studies.columns import LOSS, PARAMS, SEED, TOKENS, VARIANT
 from archbook.studies.loss_gaps import FEWEST_SIZES
 from archbook.studies.result import baseline_and_variants
-from archbook.studies.runs import Ledger, Run, check_loss, final_window, group_by, split_runs
+from archbook.studies.runs import (
+    STOPPED_EARLY,
+    Ledger,
+    Run,
+    check_loss,
+    final_window,
+    group_by,
+    split_runs,
+    stragglers,
+)
 
 FLOPS_PER_PFLOPS_DAY = 8.64e19
 SIZE = Column("size", "label", required=True, aliases=("model_size", "rung", "scale"))
@@ -48,8 +57,6 @@ PRINTED_LAWS = TableSchema(
     )
 )
 
-_FINISHED = 0.9
-"""A seed is unfinished if it stops short of this share of the furthest seed's compute."""
 _LOPSIDED = np.log(1.25)
 
 
@@ -131,9 +138,8 @@ def _mark_unfinished(runs: list[Run], baseline: str, ledger: Ledger) -> list[Run
     sound = [run for run in runs if not run.failure]
     cells = group_by(sound, lambda run: (run.variant, run.slice, run.size))
     ends = {key: max(run.x[-1] for run in seeds) for key, seeds in cells.items()}
-    for key, seeds in cells.items():
-        stopped = (run for run in seeds if run.x[-1] < _FINISHED * ends[key])
-        short |= dict.fromkeys(stopped, "it stops well before another seed")
+    for seeds in cells.values():
+        short |= dict.fromkeys(stragglers(seeds, lambda run: run.x[-1]), STOPPED_EARLY)
 
     # An arm may be cheaper at every size; a size whose ratio of compute stands out was cut short.
     for (variant, where), found in group_by(sound, lambda run: (run.variant, run.slice)).items():

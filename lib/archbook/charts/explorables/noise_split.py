@@ -5,7 +5,7 @@ import pandas as pd
 
 from archbook.charts.explorables.parts import slider
 from archbook.charts.figure import Figure, Series, layered
-from archbook.charts.theme import BLUE, GREY, ORANGE, by_series
+from archbook.charts.theme import BLUE, GREY, ORANGE, PAPER, by_series
 
 FLIPPED, KEPT, ALL = "“Q-Anchored”: flipped", "“A-Anchored”: did not flip", "All items"
 LEGEND = (Series(FLIPPED, BLUE), Series(KEPT, ORANGE, "dashed"), Series(ALL, GREY, "dotted"))
@@ -35,7 +35,7 @@ def figure(means: pd.DataFrame, shifts: pd.DataFrame, start: float) -> Figure:
         last_layer.transform_stack(
             ["bottom", "top"], "items", ["low"], sort=[alt.SortField("series", "descending")]
         )
-        .mark_rect(stroke="white", strokeWidth=0.5)
+        .mark_rect(stroke=PAPER, strokeWidth=0.5)
         .encode(
             alt.X("low:Q", title="Shift towards the predicted class (logits)", axis=alt.Axis(tickCount=7)),
             alt.Y("bottom:Q", title="Items", axis=alt.Axis(tickCount=5)),
