@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "lib" / "archbook"
-LAYERS = ["errors", "logs", "datasets", "stats", "studies", "charts", "web", "registry", "report"]
+LAYERS = ["errors", "phrases", "notes", "progress", "logs", "runs", "stats", "findings", "analysis", "charts"]
+LAYERS += ["web", "studies", "registry", "report"]
 LAYERS += ["api", "openings", "extend", "adding", "book", "lab", "cli", "__init__", "__main__"]
-STUDIES = ["sparse_attention", "parameter_reuse", "linear_attention", "anchoring"]
 
 
 def imports(path):
@@ -39,17 +39,17 @@ def test_no_layer_imports_a_later_one():
 
 @pytest.mark.parametrize(
     ("layer", "allowed"),
-    [("stats", {"stats"}), ("lab", {"lab", "errors"})],
+    [("stats", {"stats"}), ("lab", {"lab", "errors", "phrases", "progress"})],
 )
 def test_layers_that_stand_alone(layer, allowed):
-    assert {target[0] for source, target in INSIDE if source[0] == layer} == allowed
+    assert {target[0] for source, target in INSIDE if source[0] == layer} <= allowed
 
 
 def test_no_study_imports_another():
     assert not [
         (source, target)
         for source, target in INSIDE
-        if source[0] == target[0] == "studies" and target[1] in STUDIES
+        if source[0] == target[0] == "studies" and target[1] != source[1]
     ]
 
 
@@ -57,7 +57,7 @@ def test_no_study_imports_another():
     ("package", "layers"),
     [
         ("torch", {"lab"}),
-        ("altair", {"charts", "web", "book"}),
+        ("altair", {"charts", "web", "studies", "book"}),
         ("jupyter_book", {"book"}),
         ("papermill", {"book"}),
     ],

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from archbook.api import analyse, margin_claims
-from archbook.datasets import SPEC_FILE, Dataset, DatasetSpec, load_files, load_folder, make_spec
-from archbook.datasets.spec_file import SCHEMA_FILE, read_spec, schema_text
-from archbook.datasets.spec_text import spec_text
-from archbook.datasets.wording import with_notes
 from archbook.errors import InputError
 from archbook.registry import Study
 from archbook.report import Report
+from archbook.runs import SPEC_FILE, Dataset, DatasetSpec, load_files, load_folder, make_spec
+from archbook.runs.spec_file import SCHEMA_FILE, read_spec, schema_text
+from archbook.runs.spec_text import spec_text
+from archbook.runs.wording import with_notes
 
 _NAME = re.compile(r"\w[\w.-]{0,99}")
 

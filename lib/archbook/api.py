@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from archbook.datasets import SPEC_FILE, Claim, Dataset, load_files, load_folder, load_frame, make_spec
 from archbook.errors import InputError
 from archbook.registry import Study, find_study
 from archbook.report import Page, Report
+from archbook.runs import SPEC_FILE, Claim, Dataset, load_files, load_folder, load_frame, make_spec
 
 Location = str | os.PathLike[str]
 

@@ -1,13 +1,13 @@
 """What a study from outside the package is made of. docs/architecture.md has a whole example."""
 
+from archbook.analysis.result import Result
 from archbook.charts.figure import Figure, Series
 from archbook.charts.section import Section, Table
 from archbook.charts.theme import by_series
-from archbook.datasets import Column, Dataset, TableSchema
+from archbook.findings.types import Measurement, Obstacle, Quantity
 from archbook.registry import Study
+from archbook.runs import Column, Dataset, TableSchema
 from archbook.stats.estimate import Estimate
-from archbook.studies.findings import Measurement, Obstacle, Quantity
-from archbook.studies.result import Result
 
 __all__ = [
     "Column",

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from importlib import import_module
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING, Any
 
 from archbook.errors import InputError
+from archbook.phrases import nearest
 
 if TYPE_CHECKING:
+    from archbook.analysis.result import Result
     from archbook.charts.section import Section
-    from archbook.datasets import Dataset, TableSchema
-    from archbook.studies.result import Result
+    from archbook.runs import Dataset, TableSchema
 
 BUILT_IN = ("sparse-attention", "parameter-reuse", "linear-attention", "anchoring")
 ENTRY_POINTS = "archbook.studies"
@@ -36,16 +36,14 @@ class Study:
 def find_study(name: str) -> Study:
     if name in BUILT_IN:
         module = name.replace("-", "_")
-        study = import_module(f"archbook.studies.{module}")
+        study = import_module(f"archbook.studies.{module}.recipe")
 
         def sections(result: Result) -> Mapping[str, Section]:
             # Late, so that a verdict alone does not wait for Altair to load.
-            return import_module(f"archbook.charts.{module}").sections(result)
+            return import_module(f"archbook.studies.{module}.figures").sections(result)
 
         return Study(name, study.TABLES, study.analyse, sections, study.MARGIN_KINDS)
     added = {point.name: point for point in entry_points(group=ENTRY_POINTS)}
     if name in added:
         return added[name].load()
-    names = [*BUILT_IN, *added]
-    nearest = "".join(f" Did you mean {match}?" for match in get_close_matches(name, names, 1))
-    raise InputError(f"There is no study called '{name}'.{nearest} The studies are {', '.join(names)}.")
+    raise InputError(f"There is no study called '{name}'. {nearest(name, [*BUILT_IN, *added])}")

@@ -14,13 +14,13 @@ import torch
 import yaml
 
 from archbook.api import analyse
-from archbook.datasets import load_folder
 from archbook.lab.command import main
 from archbook.lab.config import ModelConfig
 from archbook.lab.experiments import linear_attention, parameter_reuse, sparse_attention
 from archbook.lab.model import build_model
 from archbook.lab.user_mixers import load_mixer
 from archbook.registry import find_study
+from archbook.runs import load_folder
 
 ABSENT = "altair dask distributed jupyter_book papermill pyarrow pydantic rich scipy sklearn typer yaml"
 BARE = """

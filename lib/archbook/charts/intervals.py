@@ -8,9 +8,10 @@ import pandas as pd
 from archbook.charts import theme
 from archbook.charts.figure import Figure, Panel
 from archbook.charts.parts import rule_at, tooltips
-from archbook.datasets import Dataset
-from archbook.studies import words
-from archbook.studies.findings import Finding
+from archbook.findings import words
+from archbook.findings.types import Finding
+from archbook.phrases import counted
+from archbook.runs import Dataset
 
 _ROW_HEIGHT = 22
 
@@ -38,7 +39,7 @@ def interval_figure(
             name,
             [_panel(frame, title if len(frames) > 1 else "", axis) for title, frame in frames.items()],
             " ".join([f"{what}.", *keys]),
-            f"{what}: {words.count(len(data), 'estimate')}, at {extent}.",
+            f"{what}: {counted(len(data), 'estimate')}, at {extent}.",
             data,
         )
     ]

@@ -11,7 +11,7 @@ import pandas as pd
 
 from archbook.charts import theme
 from archbook.charts.figure import Dash, Series
-from archbook.datasets import Dataset
+from archbook.runs import Dataset
 
 HEIGHT = 280
 SHAPES = ("circle", "diamond", "triangle-up", "cross", "triangle-down")

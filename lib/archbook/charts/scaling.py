@@ -9,15 +9,16 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from archbook.analysis.scaling import Scaling, arm
 from archbook.charts import theme
 from archbook.charts.figure import Figure, Series
 from archbook.charts.parts import HEIGHT, Range, chooser, linear_axis, log_axis, log_range, rule_at, tooltips
 from archbook.charts.section import Table
 from archbook.charts.thinning import points_per_curve, saved_points, thin
-from archbook.datasets import Dataset
-from archbook.studies import words
-from archbook.studies.findings import Finding
-from archbook.studies.scaling import Scaling, arm
+from archbook.findings import words
+from archbook.findings.types import Finding
+from archbook.phrases import counted, listed
+from archbook.runs import Dataset
 
 COMPUTE = "PFLOP/s-days"
 
@@ -105,13 +106,13 @@ def curves_figure(
         else "",
         thinned,
     ]
-    drawn = words.listed(entry.label for entry in series)
+    drawn = listed(entry.label for entry in series)
     return [
         Figure(
             "scaling",
             [_by_slice(dataset, found, opening, layers)],
             " ".join(filter(None, caption)),
-            f"Loss against compute for {drawn}, at {words.count(curves['size'].nunique(), 'size')}.",
+            f"Loss against compute for {drawn}, at {counted(curves['size'].nunique(), 'size')}.",
             data,
             series,
         )

@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from archbook.analysis.runs import Run
 from archbook.stats.estimate import Floats
-from archbook.studies.runs import Run
 
 _POINTS_PER_FIGURE, _FEWEST, _MOST = 9000, 24, 400
 _MOST_SAVED = 200_000

@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 
 from archbook.errors import InputError
 from archbook.logs import numbers
-from archbook.logs.log import Options, column_key
+from archbook.logs.log import Options
+from archbook.phrases import column_key
 
 RUN_NAMES = ("run", "runname", "name", "runid", "displayname", "dirname")
 METRIC_NAMES = ("metric", "metricname", "tag", "key", "variable")

@@ -7,8 +7,8 @@ import pandas as pd
 
 from archbook.logs.formats import FORMATS
 from archbook.logs.long import LongLog
-from archbook.logs.rows import count
 from archbook.logs.terminal import terminal_text
+from archbook.phrases import counted
 
 _SHOWN = 30
 
@@ -18,7 +18,7 @@ def describe(logs: Sequence[LongLog], everything: bool = False) -> str:
     blocks = [_describe(log, limit) for log in logs[:limit]]
     if rest := logs[len(blocks) :]:
         blocks.append(
-            f"And {count(len(rest), 'more log')}, shown by --all: {_some([log.log.run for log in rest], 5)}"
+            f"And {counted(len(rest), 'more log')}, shown by --all: {_some([log.log.run for log in rest], 5)}"
         )
     return terminal_text("\n\n".join(blocks))
 
@@ -38,7 +38,7 @@ def _describe(long: LongLog, limit: int | None) -> str:
         "Per cent": _some(log.percent_columns, limit),
         "Other columns": _some([_column(log.table[name]) for name in log.table if name not in own], limit),
     }
-    others = f" and {count(len(log.files) - 1, 'more file')}" if len(log.files) > 1 else ""
+    others = f" and {counted(len(log.files) - 1, 'more file')}" if len(log.files) > 1 else ""
     lines = [f"{log.files[0]}{others}", *(f"  {name}: {fact}" for name, fact in facts.items() if fact)]
     lines += [f"  Metrics: {points['metric'].nunique():,}", *_metric_table(points, limit)]
     oddities = [*long.notes, *_oddities(points)]
@@ -49,7 +49,7 @@ def _describe(long: LongLog, limit: int | None) -> str:
 def _column(column: pd.Series) -> str:
     cells = column.dropna().unique()
     if len(cells) != 1:
-        return f"{column.name} ({count(len(cells), 'value')})"
+        return f"{column.name} ({counted(len(cells), 'value')})"
     return f"{column.name} = {cells[0][:40] if isinstance(cells[0], str) else _number(cells[0], 12)}"
 
 

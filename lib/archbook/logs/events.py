@@ -7,6 +7,7 @@ checksum in pure Python. A record is: length (8 bytes), its checksum (4), an Eve
 import struct
 from array import array
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from archbook.logs.log import Log, Options
 from archbook.logs.numbers import masked
 from archbook.logs.points import log_from_points
 from archbook.logs.progress import progress
-from archbook.logs.rows import count
+from archbook.phrases import counted
 
 _HEADER = struct.Struct("<QI")
 _SETTINGS_TAG = "_hparams_/session_start_info"
@@ -46,10 +47,37 @@ def is_events(head: bytes) -> bool:
     return len(head) >= _HEADER.size and _HEADER.unpack_from(head)[1] == _checksum(head[:8])
 
 
+def read_folder(paths: Sequence[Path], options: Options) -> list[Log]:
+    """A restart opens a new file in the run's folder. Files written at once are other runs."""
+    log, spans = _read(paths, options)
+    runs: list[list[Path]] = []
+    for path in paths:
+        free = (run for run in runs if not any(_at_once(spans[path], spans[other]) for other in run))
+        if (run := next(free, None)) is None:
+            runs.append(run := [])
+        run.append(path)
+    return [log] if len(runs) == 1 else [read_events(run, options) for run in runs]
+
+
 def read_events(paths: Sequence[Path], options: Options) -> Log:
-    """The files of one run, as a restart opens a new file in the same folder."""
+    return _read(paths, options)[0]
+
+
+def _at_once(one: pd.DataFrame, other: pd.DataFrame) -> bool:
+    """Whether two files' spans of some metric overlap in both time and steps."""
+    ours, theirs = one.align(other, join="inner", axis=0)
+    times, steps = (
+        np.minimum(ours[axis, "max"], theirs[axis, "max"])
+        - np.maximum(ours[axis, "min"], theirs[axis, "min"])
+        for axis in ("wall_time", "step")
+    )
+    return bool(((times > 0) & (steps >= 0)).any())
+
+
+def _read(paths: Sequence[Path], options: Options) -> tuple[Log, dict[Path, pd.DataFrame]]:
+    """The log, and where there are several files, the first and last step and time of each one's metrics."""
     from google.protobuf.message import DecodeError
-    from tensorboard.compat.proto.event_pb2 import Event
+    from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
     tags: dict[str, int] = {}
     plugins: dict[str, str] = {}
@@ -57,12 +85,17 @@ def read_events(paths: Sequence[Path], options: Options) -> Log:
     settings: dict[str, str] = {}
     notes: list[str] = []
     codes, steps, times, values = array("i"), array("d"), array("d"), array("d")
+    purges: list[tuple[int, float]] = []
+    starts = []
     for path in paths:
+        starts.append(len(values))
         for record in _records(path, notes):
             try:
                 event = Event.FromString(record)
             except DecodeError:
                 raise InputError(f"{path} holds TFRecords, but not TensorBoard's events.") from None
+            if event.session_log.status == SessionLog.START:
+                purges.append((len(values), event.step))
             for summary in event.summary.value:
                 tag, kind = summary.tag, summary.WhichOneof("value")
                 if kind == "simple_value":
@@ -83,9 +116,7 @@ def read_events(paths: Sequence[Path], options: Options) -> Log:
                 values.append(value)
 
     if skipped := [tag for tag in others if not tag.startswith("_hparams_")]:
-        notes.append(
-            f"{count(len(skipped), 'tag')} of other things than scalars, not read: {', '.join(skipped[:5])}."
-        )
+        notes.append(f"{counted(len(skipped), 'tag')} of non-scalars, not read: {', '.join(skipped[:5])}.")
     points = pd.DataFrame(
         {
             "metric": pd.Categorical.from_codes(np.array(codes), pd.Index(list(tags))),
@@ -95,7 +126,18 @@ def read_events(paths: Sequence[Path], options: Options) -> Log:
         },
         copy=False,
     )
-    return log_from_points("tensorboard_events", paths, points, points, settings, notes, options)
+    purged = np.zeros(len(points), bool)
+    for place, step in purges:
+        purged[:place] |= np.array(steps[:place]) >= step
+    if purged.any():
+        notes.append(f"A restart purged {counted(purged.sum(), 'value')}, which are no points of a curve.")
+    spans = {
+        path: points[start:end].groupby("metric", observed=True)[["step", "wall_time"]].agg(["min", "max"])
+        for path, (start, end) in zip(paths, pairwise([*starts, len(points)]), strict=True)
+        if len(paths) > 1
+    }
+    as_logged = points.assign(void=purged) if purged.any() else points
+    return log_from_points("tensorboard_events", paths, points, as_logged, settings, notes, options), spans
 
 
 def _records(path: Path, notes: list[str]) -> Iterator[bytes]:

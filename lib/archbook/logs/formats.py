@@ -11,10 +11,11 @@ from archbook.logs.columns import Grid
 from archbook.logs.delimited import find_delimiter, read_row_by_row
 from archbook.logs.json_logs import is_json, read_json
 from archbook.logs.large_csv import read_large_csv
-from archbook.logs.log import Log, NotALog, Options, column_key
+from archbook.logs.log import Log, NotALog, Options
 from archbook.logs.source import Source
 from archbook.logs.stored import read_parquet, read_workbook
 from archbook.logs.tables import is_numeric, log_from_grid, widen_if_long
+from archbook.phrases import column_key
 
 FORMATS = {
     "csv": "CSV or another delimited table",

@@ -10,11 +10,12 @@ import pyarrow.csv as arrow_csv
 from archbook.logs import limits
 from archbook.logs.columns import Grid, text_names
 from archbook.logs.delimited import cut_short, sample_rows, split_lines
-from archbook.logs.log import Options, column_key
+from archbook.logs.log import Options
 from archbook.logs.numbers import BLANKS, looks_numeric
 from archbook.logs.progress import progress
-from archbook.logs.rows import TOTALS, Row, count, drop_unused, find_header, header_names
+from archbook.logs.rows import TOTALS, Row, drop_unused, find_header, header_names
 from archbook.logs.source import Source
+from archbook.phrases import column_key, counted
 
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 
@@ -111,7 +112,7 @@ def _without_repeats(table: pa.Table, header: Row, notes: list[str]) -> pa.Table
     )
     if not (found := pc.sum(repeats).as_py()):
         return table
-    notes.append(f"The header is repeated {count(found, 'time')}, and not read as data.")
+    notes.append(f"The header is repeated {counted(found, 'time')}, and not read as data.")
     return table.filter(pc.invert(repeats))
 
 

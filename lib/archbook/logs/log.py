@@ -1,9 +1,10 @@
 """What every reader is given, and what it returns."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from archbook.errors import InputError
@@ -11,11 +12,6 @@ from archbook.errors import InputError
 
 class NotALog(InputError):
     """The file is no log at all, as opposed to a damaged one. In a tree of runs, it is passed over."""
-
-
-def column_key(name: str) -> str:
-    """What is left of a column's name once letter case, spaces and underscores are ignored."""
-    return re.sub(r"[\s_]+", "", name).casefold()
 
 
 @dataclass(frozen=True)
@@ -58,3 +54,11 @@ class Log:
 
     `table` then has one column a metric, and a row gathers the values that were logged at one step.
     """
+    planned_steps: float | None = None
+    """The step at which the run was to end, where the log says so outside its table."""
+    state: Literal["finished", "running", "failed"] | None = None
+    """As the tool that wrote the log recorded it."""
+    void: np.ndarray | None = None
+    """A mask of the rows of `table` that the writer itself sets apart from the curve. `notes` says why."""
+    home: str = ""
+    """The run's name before a longer one told it from another log in the same place."""

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from archbook.logs.columns import constant
-from archbook.logs.log import Log, column_key
+from archbook.logs.log import Log
 from archbook.logs.numbers import parse_numbers, stray_text
-from archbook.logs.rows import count
 from archbook.logs.tables import is_mostly_numeric
 from archbook.logs.tree import Paths, read
+from archbook.phrases import column_key, counted
 
 LABEL_NAMES = ("variant", "model", "arch", "architecture", "agent", "method", "size", "seed")
 """Columns that tell a table's runs apart, and so are no metrics."""
@@ -153,7 +153,7 @@ def _melt(table: pd.DataFrame, notes: list[str]) -> tuple[np.ndarray, pd.Categor
 def _numbers(column: pd.Series, notes: list[str]) -> pd.Series:
     if len(stray := stray_text(column)):
         notes.append(
-            f"{column.name} has {count(len(stray), 'cell')} of text among its numbers, left out: "
+            f"{column.name} has {counted(len(stray), 'cell')} of text among its numbers, left out: "
             f"the first is {stray.iloc[0]!r}, in data row {stray.index[0] + 1}."
         )
     return parse_numbers(column)

@@ -63,7 +63,9 @@ def read_run(folder: Path, chosen: Sequence[Path], options: Options) -> Log:
         [f"MLflow marks the run as {state}."] if state else [],
         options,
     )
-    return replace(log, run=(_text(name_tag) if name_tag else meta.get("run_name")) or folder.name)
+    name = (_text(name_tag) if name_tag else meta.get("run_name")) or folder.name
+    ended = {"1": "running", "3": "finished", "4": "failed", "5": "failed"}
+    return replace(log, run=name, state=ended.get(meta.get("status", "")))  # type: ignore[arg-type]
 
 
 def _read(

@@ -7,7 +7,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from archbook.logs.log import Log, column_key
+import numpy as np
+import pandas as pd
+
+from archbook.logs.log import Log
+from archbook.logs.numbers import parse_numbers
+from archbook.logs.tables import is_numeric
+from archbook.phrases import column_key
 
 _PLAIN_STEM = re.compile(
     r"(?i)(?:(?:train|training|eval|val|all)[-_]?)?(?:logs?|metrics|history|results?|output|progress|scalars)"
@@ -21,11 +27,16 @@ _NAMED_BY_TOOL = ("tensorboard_events", "hf_trainer_state", "lightning_csv")
 def name_runs(logs: Sequence[Log], base: Path) -> list[Log]:
     """A name is the path from `base`, without a file name that says nothing, such as metrics.csv."""
     one_stem = len(logs) > 1 and len({log.files[0].name for log in logs}) == 1
-    names = [log.run or _short_name(log, base, one_stem) for log in logs]
+    homes = [log.run or _short_name(log, base, one_stem) for log in logs]
+    names = list(homes)
     for longer in (_long_name, _full_name):
         for place in _clashing(logs, names):
             names[place] = longer(logs[place], base)
-    return [replace(log, run=name) for log, name in zip(logs, names, strict=True)]
+    # Runs that a tool named alike are namesakes, and do not share a place.
+    return [
+        replace(log, run=name, home=name if log.run else home)
+        for log, name, home in zip(logs, names, homes, strict=True)
+    ]
 
 
 def without_copies(logs: Sequence[Log]) -> tuple[list[Log], list[Path]]:
@@ -50,12 +61,34 @@ def without_copies(logs: Sequence[Log]) -> tuple[list[Log], list[Path]]:
             return False
         if _is_state(main):
             beside = _folder(main) == folder and re.fullmatch(r"\w+_results|trainer_log", _stem(log))
-            return bool(beside) or _is_state(log) or log.format == "tensorboard_events"
-        return log.format == "tensorboard_events" and _metrics(log) - {"hp_metric"} <= _metrics(main)
+            return bool(beside) or (
+                (_is_state(log) or log.format == "tensorboard_events") and _agree(log, main)
+            )
+        held = _metrics(log) - {"hp_metric"} <= _metrics(main)
+        return log.format == "tensorboard_events" and held and _agree(log, main)
 
     copies = list(map(is_copy, logs))
     kept = [log for log, copy in zip(logs, copies, strict=True) if not copy]
     return kept, [file for log, copy in zip(logs, copies, strict=True) if copy for file in log.files]
+
+
+def _agree(log: Log, main: Log) -> bool:
+    """Whether each value is one that `main` has for that step, wherever it has any."""
+    if not (log.step_column and main.step_column):
+        return True
+    for metric in _metrics(log) & _metrics(main):
+        if is_numeric(log.table[metric]) and is_numeric(main.table[metric]):
+            both = _curve(log, metric).merge(_curve(main, metric), on="step")
+            same = np.isclose(both["value_x"], both["value_y"], rtol=1e-6, atol=0, equal_nan=True)
+            if not pd.Series(same).groupby(both["step"]).any().all():
+                return False
+    return True
+
+
+def _curve(log: Log, metric: str) -> pd.DataFrame:
+    rows = log.table[log.table[metric].notna()]
+    columns = {"step": parse_numbers(rows[log.step_column]), "value": rows[metric]}
+    return pd.DataFrame({name: cells.to_numpy(float, na_value=np.nan) for name, cells in columns.items()})
 
 
 def _is_state(log: Log) -> bool:

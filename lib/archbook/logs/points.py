@@ -22,11 +22,12 @@ def log_from_points(
     notes: Sequence[str],
     options: Options,
 ) -> Log:
-    """`points` has metric, step, wall_time and value in file order; `as_logged`, in order of time."""
+    """`points` has metric, step, wall_time and value in file order; `as_logged`, by time, with any void."""
     metrics = pd.Categorical(as_logged["metric"])
-    table = widen(
-        as_logged[["step", "wall_time"]], ["step"], metrics, as_logged["value"].to_numpy(), files[0]
-    )
+    shared = as_logged.drop(columns=["metric", "value"])
+    keys = [name for name in ("step", "void") if name in shared]
+    table = widen(shared, keys, metrics, as_logged["value"].to_numpy(), files[0])
+    void = table.pop("void").to_numpy(bool) if "void" in shared else None
     record = Records(files[0])
     record.add({f"params.{name}" if name in table else name: value for name, value in settings.items()})
     described = give_types(record.grid(), files[0], Options(text=options.text, decimal=".")).table
@@ -43,6 +44,7 @@ def log_from_points(
         notes=tuple(notes),
         attributes=tuple(described.columns),
         points=points,
+        void=void,
     )
 
 

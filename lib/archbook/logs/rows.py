@@ -11,8 +11,9 @@ import pyarrow as pa
 from archbook.errors import InputError
 from archbook.logs import limits
 from archbook.logs.columns import Grid
-from archbook.logs.log import NotALog, column_key
+from archbook.logs.log import NotALog
 from archbook.logs.numbers import BLANKS, looks_numeric
+from archbook.phrases import column_key, counted
 
 Row = list[str]
 HEADER_ROWS = 200
@@ -62,7 +63,7 @@ def header_names(rows: Sequence[Row], header: int | None, path: Path, notes: lis
         notes.append(f"The first row is read as the header, though it holds numbers: {', '.join(names[:5])}.")
     if above:
         title = " ".join(" ".join(above[0]).split())[:60]
-        notes.append(f"{count(len(above), 'line')} above the header, from {title!r}, not read as data.")
+        notes.append(f"{counted(len(above), 'line')} above the header, from {title!r}, not read as data.")
     return distinct_names(names, notes)
 
 
@@ -112,10 +113,6 @@ def drop_unused(columns: dict[str, pa.ChunkedArray]) -> dict[str, pa.ChunkedArra
 def name_lines(lines: Sequence[int]) -> str:
     more = f" and {len(lines) - 5:,} more" if len(lines) > 5 else ""
     return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:5]))}{more}"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 _SHORT = "Cells that are missing from the end of a row are read as blank"

@@ -7,9 +7,9 @@ from dataclasses import replace
 from archbook.errors import InputError
 from archbook.logs.log import Log, NotALog, Options
 from archbook.logs.records import Records
-from archbook.logs.rows import count
 from archbook.logs.source import Source
 from archbook.logs.tables import log_from_grid
+from archbook.phrases import counted
 
 Record = dict[str, str]
 Parser = Callable[[Iterable[str]], Iterator[Record]]
@@ -18,6 +18,7 @@ _NUMBER = r"[-+]?(?:\d+\.?\d*(?:[eE][-+]?\d+)?|(?i:nan|inf))"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _SPACED_FIELD = re.compile(rf"(?:^|[,|(]) *([A-Za-z][\w/ ]{{0,60}}?):? +({_NUMBER}%?)(?![\d.])")
 _COLON_FIELD = re.compile(rf"(?<!\S)([A-Za-z][\w/]*): ?({_NUMBER}%?)")
+_OF_TOTAL = re.compile(r"(?i)\b(?:step|iter|iteration)[: ]*\d+ */ *(\d+)")
 
 _NANOGPT = re.compile(rf"\b(?:iter|step) (\d+): ((?:train )?loss +{_NUMBER}(?:,.*)?)$")
 _MODDED = re.compile(r"\bstep: ?(\d+)/\d+ +(\w+: ?[-\dni].*)")
@@ -154,12 +155,13 @@ def read_text(source: Source, parse: Parser, options: Options) -> Log:
     if not records.rows:
         raise NotALog(f"No line of {source.path} matches {'the pattern' if options.pattern else 'in full'}.")
     if unread := lines.total - lines.read:
-        records.notes.append(f"{count(unread, 'line')} of other text, not read as data.")
+        records.notes.append(f"{counted(unread, 'line')} of other text, not read as data.")
     if lines.failed:
         records.notes.append("The log holds a traceback, so the run may not have finished.")
-    return log_from_grid(
+    log = log_from_grid(
         records.grid(), "text_log", source.path, replace(options, decimal=options.decimal or ".")
     )
+    return replace(log, planned_steps=lines.planned_steps)
 
 
 class _Lines:
@@ -169,6 +171,7 @@ class _Lines:
         self.source, self.notes = source, notes
         self.total = self.read = 0
         self.failed = False
+        self.planned_steps: float | None = None
         self._current = ""
         self._latest_of_length: dict[int, str] = {}
 
@@ -185,6 +188,8 @@ class _Lines:
     def mark_read(self) -> None:
         self.read = min(self.read + 1, self.total)
         self._latest_of_length[len(self._current)] = self._current
+        if total := _OF_TOTAL.search(self._current):
+            self.planned_steps = float(total[1])
 
     def _is_cut(self, line: str) -> bool:
         shape, earlier = _shape(line), set(map(_shape, self._latest_of_length.values()))

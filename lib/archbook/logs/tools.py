@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from archbook.errors import InputError
-from archbook.logs.log import Log, Options, column_key
+from archbook.logs.log import Log, Options
 from archbook.logs.numbers import require_numbers
 from archbook.logs.records import Records, flatten
 from archbook.logs.rows import DIGITISED
 from archbook.logs.tables import log_from_grid
+from archbook.phrases import column_key
 
 _DOWNLOAD_HEADER = ("Wall time", "Step", "Value")
 _DOWNLOAD_NAME = re.compile(r"(?:.*?_)??run[-_](?P<run>.*?)[-_,]tag[-_](?P<tag>.+?)(?: ?\(\d+\))?")
@@ -44,16 +45,34 @@ def _is_downloaded_point(row: Any) -> bool:
 
 def _trainer_state(state: dict[str, Any], path: Path, options: Options) -> Log:
     records = Records(path)
+    closed, void = False, []
+    curves: set[str] = set()
     for entry in state["log_history"]:
         if not isinstance(entry, dict):
             raise InputError(f"{path}: log_history holds {entry!r:.40}, which is not an object. Remove it.")
         records.add(flatten(entry, path))
         if "train_loss" in entry and "train_runtime" in entry:
+            closed = True
             records.notes = ["train_loss is the mean over the whole run; the curve is loss."]
+        elif "loss" in entry:  # training went on
+            closed = False
+        # By then the Trainer may have loaded its best checkpoint. A run's only evaluation stays its result.
+        void.append(closed and "train_runtime" not in entry and not entry.keys().isdisjoint(curves))
+        if not closed:
+            curves.update(entry.keys() - {"step", "epoch"})
+    if any(void):
+        records.notes.append(
+            "An evaluation after the closing summary may be of any checkpoint, and is no point of a curve."
+        )
     reached, planned = str(state.get("global_step")), str(state.get("max_steps"))
     if reached.isdigit() and planned.isdigit() and int(reached) < int(planned):
         records.notes.append(f"The state was saved at step {reached} of {planned}.")
-    return log_from_grid(records.grid(), "hf_trainer_state", path, options)
+    return replace(
+        log_from_grid(records.grid(), "hf_trainer_state", path, options),
+        planned_steps=float(planned) if planned.isdigit() and int(planned) else None,
+        state="finished" if closed else None,
+        void=np.array(void, bool),
+    )
 
 
 def _harness_results(document: dict[str, Any], path: Path, options: Options) -> Log:

@@ -14,11 +14,11 @@ from pathlib import Path
 from archbook.errors import InputError
 from archbook.logs import events, limits, mlflow
 from archbook.logs.formats import is_named_as_table, read_source
-from archbook.logs.log import Log, NotALog, Options, column_key
+from archbook.logs.log import Log, NotALog, Options
 from archbook.logs.naming import absolute, name_runs, without_copies
 from archbook.logs.progress import progress
-from archbook.logs.rows import count
 from archbook.logs.source import Source
+from archbook.phrases import column_key, counted
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -56,7 +56,7 @@ def read(
     base = Path(os.path.commonpath(search.bases))
     notes = [*search.refusals[:20]]
     if len(search.refusals) > 20:
-        notes.append(f"{count(len(search.refusals) - 20, 'more file')} held no log.")
+        notes.append(f"{counted(len(search.refusals) - 20, 'more file')} held no log.")
     if search.ignored:
         notes.append(f"Passed over, as no logs by their names: {_listed(search.ignored, base)}.")
     if copies:
@@ -97,7 +97,7 @@ class _Search:
             with _failures_named(path):
                 groups.setdefault(_group_of(path), []).append(path)
         logs = []
-        with progress(count(len(groups), "log"), len(groups)) as report:
+        with progress(counted(len(groups), "log"), len(groups)) as report:
             for done, ((kind, place), files) in enumerate(groups.items()):
                 report(done)
                 try:
@@ -113,10 +113,10 @@ class _Search:
         if kind == "mlflow":
             return [mlflow.read_run(place, files, options)]
         if kind == "events":
-            log = events.read_events(sorted(files, key=_natural), options)
-            if log.table.empty:
+            logs = events.read_folder(sorted(files, key=_natural), options)
+            if logs[0].table.empty:
                 raise NotALog(f"{files[0]} holds no scalars.")
-            return [log]
+            return logs
         logs = read_source(Source.open(place), options)
         stray = not self.named[place] and not is_named_as_table(place)
         if stray and logs[0].format == "csv" and logs[0].step_column is None:

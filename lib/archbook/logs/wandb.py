@@ -9,10 +9,11 @@ import yaml
 
 from archbook.errors import InputError
 from archbook.logs.columns import find_column, give_types
-from archbook.logs.log import Log, Options, column_key
+from archbook.logs.log import Log, Options
 from archbook.logs.numbers import require_numbers
 from archbook.logs.records import Records, flatten
 from archbook.logs.tables import is_mostly_numeric
+from archbook.phrases import column_key
 
 _SERIES = re.compile(r"(?:(?P<run>.+) - )?(?P<metric>.+?)(?P<bound>__MIN|__MAX)?", re.IGNORECASE)
 _GROUP_KEY = re.compile(r"(?:^|, )([\w./-]+): ")

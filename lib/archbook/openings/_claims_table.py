@@ -1,9 +1,10 @@
 """Datasets' claims and verdicts as a table."""
 
 from archbook import web
+from archbook.findings import words
 from archbook.openings import _records
 from archbook.openings._records import Finding, Record
-from archbook.studies import words
+from archbook.phrases import counted
 from archbook.web.blocks import noted
 from archbook.web.tables import Cell, table_of_rows
 
@@ -46,4 +47,4 @@ def _estimate(record: Record, claim: Finding) -> Cell:
     if not members:
         return noted("", "no estimate")
     extent = words.span((min(members.values()), max(members.values())), claim["unit"])
-    return noted(extent, f"over {words.count(len(members), 'slice')}")
+    return noted(extent, f"over {counted(len(members), 'slice')}")

@@ -6,7 +6,7 @@ from archbook import web
 from archbook.openings import _records
 from archbook.openings._claims_table import claims_table, key_to_table
 from archbook.openings._records import Record
-from archbook.studies import words
+from archbook.phrases import counted, listed
 
 
 def claims(summary: str) -> web.Block:
@@ -33,10 +33,8 @@ def verdict_key() -> web.Block:
 
 def _tally(records: list[Record]) -> str:
     counts = Counter(finding["verdict"] for record in records for finding in _records.claims_of(record))
-    datasets = words.count(len(records), "dataset")
+    datasets = counted(len(records), "dataset")
     if not counts:
         return f"The book holds {datasets}, and makes no claim yet."
-    verdicts = words.listed(
-        f"{counts[v]} {v}" for v in ("supported", "contradicted", "undecided") if counts[v]
-    )
-    return f"The book tests {words.count(counts.total(), 'claim')} on {datasets}: {verdicts}."
+    verdicts = listed(f"{counts[v]} {v}" for v in ("supported", "contradicted", "undecided") if counts[v])
+    return f"The book tests {counted(counts.total(), 'claim')} on {datasets}: {verdicts}."

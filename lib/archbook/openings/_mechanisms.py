@@ -1,17 +1,12 @@
 """The worked example of each study's mechanism."""
 
+from importlib import import_module
 from types import ModuleType
 
 from archbook import web
 from archbook.errors import InputError
-from archbook.openings import _anchoring, _linear_attention, _parameter_reuse, _sparse_attention
 
-_EXAMPLES = {
-    "sparse-attention": _sparse_attention,
-    "parameter-reuse": _parameter_reuse,
-    "linear-attention": _linear_attention,
-    "anchoring": _anchoring,
-}
+_EXAMPLES = ("sparse-attention", "parameter-reuse", "linear-attention", "anchoring")
 
 
 def explorable(study: str, *, figure: int = 1) -> web.Block:
@@ -27,4 +22,4 @@ def arithmetic(study: str) -> web.Block:
 def _example(study: str) -> ModuleType:
     if study not in _EXAMPLES:
         raise InputError(f"There is no worked example of {study}. Choose from {', '.join(_EXAMPLES)}.")
-    return _EXAMPLES[study]
+    return import_module(f"archbook.studies.{study.replace('-', '_')}.opening")

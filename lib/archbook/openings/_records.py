@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from archbook import web
-from archbook.studies import words
+from archbook.findings import words
 from archbook.web.blocks import anchor, noted
 
 Record = dict[str, Any]

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from archbook.datasets import Claim
+from archbook.analysis.result import Result
+from archbook.findings import words
+from archbook.findings.claim_text import claim_text
+from archbook.findings.claims import FAMILY, primary_claim, subjects
+from archbook.findings.types import Finding, Measurement
+from archbook.phrases import listed
+from archbook.runs import Claim
 from archbook.stats.estimate import Verdict
-from archbook.studies import words
-from archbook.studies.claim_text import claim_text
-from archbook.studies.claims import FAMILY, primary_claim, subjects
-from archbook.studies.findings import Finding, Measurement
-from archbook.studies.result import Result
 
 _MOST_SUMMARIES = 2
 
@@ -57,7 +58,7 @@ def _headline(result: Result, shown: Sequence[Finding]) -> str:
     no_effect = next(m.quantity.no_effect for m in result.measurements if m.quantity.kind == kind)
     findings = shown if kind == shown[0].kind else result.of_kind(kind)
     sides = Counter(_side(finding, no_effect) for finding in findings)
-    tally = words.listed(f"{side} in {count}" for side, count in sides.most_common())
+    tally = listed(f"{side} in {count}" for side, count in sides.most_common())
     return f"In {len(findings)} comparisons, the {shown[0].quantity} is {tally}."
 
 
@@ -79,7 +80,7 @@ def _on_the_claim(result: Result, claim: Claim, primary: Sequence[Finding]) -> l
     names: dict[Verdict | None, list[str]] = {}
     for finding in primary:
         names.setdefault(finding.verdict, []).append(result.dataset.label(finding.variant or ""))
-    tally = "; ".join(f"{verdict} for {words.listed(found)}" for verdict, found in names.items())
+    tally = "; ".join(f"{verdict} for {listed(found)}" for verdict, found in names.items())
     wording = claim_text(result.dataset, subjects(claim, result.measurements)[0], claim, "each variant")
     return [f"The claim{late}: “{wording}.”", f"It is {tally}."]
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import pandas as pd
 
 from archbook import web
+from archbook.analysis.result import Result
 from archbook.charts.intervals import interval_text, row_names
-from archbook.studies.findings import Finding
-from archbook.studies.result import Result
+from archbook.findings.types import Finding
 
 
 def claims_table(result: Result) -> web.Block:

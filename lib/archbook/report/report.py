@@ -3,9 +3,9 @@
 import json
 import textwrap
 
+from archbook.analysis.result import Result
 from archbook.logs.terminal import terminal_text
 from archbook.registry import Study
-from archbook.studies.result import Result
 
 FINDINGS_FORMAT = 1
 

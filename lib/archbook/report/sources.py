@@ -9,7 +9,7 @@ from urllib.parse import quote
 import pandas as pd
 
 from archbook import web
-from archbook.datasets import Dataset
+from archbook.runs import Dataset
 
 
 def sources(dataset: Dataset, notes: Sequence[str], *, in_book: bool) -> web.Block:

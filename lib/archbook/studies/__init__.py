@@ -1,1 +1,1 @@
-"""One module a study: a dataset in, measurements and their sentences out. No study imports another."""
+"""A folder a study: its `recipe`, its `figures` and its `opening`. No study imports another."""

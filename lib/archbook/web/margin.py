@@ -42,8 +42,8 @@ def _bounded(row: Row) -> Row:
 
 
 def _row(row: Row, unit: str, margin: float | None, reach: float) -> str:
+    from archbook.findings import words
     from archbook.stats.estimate import verdict
-    from archbook.studies import words
 
     label, estimate, low, high = row
 

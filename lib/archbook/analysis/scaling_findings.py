@@ -1,0 +1,94 @@
+"""A scaling comparison as measurements: the gap, its trend and the compute multiplier."""
+
+from dataclasses import replace
+
+from archbook.analysis.loss_gaps import NO_RUNS, design_obstacle, gap_quantity, gap_sentence
+from archbook.analysis.runs import failure_caveat
+from archbook.analysis.scaling import Contrast, arm
+from archbook.findings import words
+from archbook.findings.types import Measurement, Obstacle, Quantity, unless
+from archbook.runs import Dataset
+from archbook.stats.estimate import Estimate
+
+GAP = gap_quantity("gap", "loss gap")
+TREND = Quantity(
+    "gap_trend",
+    "trend of the loss gap",
+    "% per e-fold",
+    "size",
+    above="The loss gap between {variant} and {baseline} rises with compute",
+    below="The loss gap between {variant} and {baseline} falls with compute",
+)
+MULTIPLIER = Quantity(
+    "compute_multiplier",
+    "compute multiplier",
+    "×",
+    "size",
+    no_effect=1.0,
+    above="Equal loss takes less compute with {variant} than with {baseline}",
+    below="Equal loss takes more compute with {variant} than with {baseline}",
+)
+
+_FLAT = Obstacle(
+    "the baseline's loss does not clearly fall with compute, so the multiplier has no bound.",
+    "Run sizes that span a wider range of compute.",
+)
+_BEYOND = Obstacle(
+    "the baseline would reach this loss outside the range of its runs.",
+    "Run the baseline over a wider range of compute.",
+)
+
+
+def measure(dataset: Dataset, contrast: Contrast) -> tuple[Measurement, Measurement, Measurement]:
+    """The gap, the trend and the multiplier."""
+    failed, caveat = failure_caveat(contrast.runs)
+    opening = f"At {dataset.label(contrast.slice)}" if contrast.slice else ""
+    ours, theirs = dataset.label(contrast.variant), dataset.label(dataset.spec.baseline or "")
+    missing = gap_sentence(dataset, contrast.variant, None, opening)
+    base = Measurement(GAP, contrast.variant, contrast.slice, None, missing, NO_RUNS, caveat, failed)
+    if contrast.ours and contrast.theirs:
+        base = replace(base, obstacle=design_obstacle(dataset, arm(contrast.ours), arm(contrast.theirs)))
+    comparison = contrast.comparison
+    if comparison is None:
+        return base, replace(base, quantity=TREND), replace(base, quantity=MULTIPLIER)
+
+    def measured(quantity: Quantity, estimate: Estimate | None, summary: str) -> Measurement:
+        return replace(base, quantity=quantity, estimate=estimate, summary=words.sentence(opening, summary))
+
+    gap = unless(base.obstacle, comparison.gap)
+    trend = comparison.trend and unless(base.obstacle, comparison.trend)
+    middle = arm(contrast.ours).middle
+    multiplier, obstacle = comparison.multiplier, base.obstacle
+    if not obstacle and not (multiplier and multiplier.interval()):
+        obstacle = _FLAT
+    if not obstacle and multiplier and not arm(contrast.theirs).spans(multiplier.value * middle):
+        obstacle = _BEYOND
+    multiplier = multiplier and unless(obstacle, multiplier)
+    return (
+        replace(base, estimate=gap, summary=gap_sentence(dataset, contrast.variant, gap, opening)),
+        measured(TREND, trend, _trend_sentence(trend, f"the gap between {ours} and {theirs}")),
+        replace(
+            measured(MULTIPLIER, multiplier, _multiplier_sentence(multiplier, ours, theirs, middle)),
+            obstacle=obstacle,
+        ),
+    )
+
+
+def _trend_sentence(trend: Estimate | None, gap: str) -> str:
+    if trend is None:
+        return f"these runs give no estimate of how {gap} moves with compute."
+    change = f"{words.amount(trend, 'percentage points', signed=True)} for each e-fold of compute"
+    interval = trend.interval()
+    doubt = ", which cannot be told from no change" if interval and interval[0] <= 0 <= interval[1] else ""
+    return f"{gap} moves by {change}{doubt}."
+
+
+def _multiplier_sentence(multiplier: Estimate | None, ours: str, theirs: str, middle: float) -> str:
+    if multiplier is None:
+        return f"these runs give no compute multiplier for {ours}."
+    interval = multiplier.interval()
+    bounds = f" (95% interval {words.span(interval, places=2)})" if interval else ""
+    return (
+        f"the compute multiplier is {words.number(multiplier.value)}{bounds}: to match {ours} at "
+        f"{words.short(middle)} PFLOP/s-days, {theirs} would need {words.short(multiplier.value * middle)}."
+    )

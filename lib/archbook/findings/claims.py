@@ -1,0 +1,204 @@
+"""Judging a dataset's claims against a study's measurements."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from archbook.errors import InputError
+from archbook.findings import words
+from archbook.findings.claim_text import claim_region, claim_text, slices_text
+from archbook.findings.types import Finding, Measurement, Role
+from archbook.phrases import counted, nearest
+from archbook.runs import Claim, Dataset
+from archbook.stats.estimate import Interval, Verdict, units_to_settle, verdict
+
+FAMILY = "_family"
+"""Ends the kind of a finding about all slices at once."""
+_HOPELESS = 10
+_PLACES = {
+    "supported": "lies inside the claimed range",
+    "contradicted": "lies wholly outside the claimed range",
+    "undecided": "is only partly inside the claimed range",
+}
+
+
+def primary_claim(claims: Sequence[Claim]) -> Claim | None:
+    return next((claim for claim in claims if claim.primary), claims[0] if claims else None)
+
+
+def judge(dataset: Dataset, measurements: Sequence[Measurement], claims: Sequence[Claim]) -> list[Finding]:
+    """A finding for each measurement and claim about it, then one for each claim about a family of slices."""
+    sizes = Counter((m.quantity.kind, m.variant) for m in measurements)
+    unclaimed = {m: _unclaimed(dataset, m, sizes[m.quantity.kind, m.variant]) for m in measurements}
+    declared: dict[Measurement, list[Finding]] = {}
+    implied: dict[Measurement, list[Finding]] = {}
+    families = []
+    for claim in claims:
+        role: Role = "primary" if claim is primary_claim(claims) else "secondary"
+        for members in subjects(claim, measurements):
+            if len(members) > 1:
+                families.append(_judge_family(dataset, members, claim, role))
+                for m in members:
+                    finding = _judge_one(dataset, unclaimed[m], m, claim, "exploratory")
+                    implied.setdefault(m, [replace(finding, implied=True, expected=None)])
+            else:
+                (m,) = members
+                picked = role != "primary" and sizes[claim.kind, m.variant] > 1
+                finding = _judge_one(dataset, unclaimed[m], m, claim, "exploratory" if picked else role)
+                declared.setdefault(m, []).append(finding)
+    return [f for m in measurements for f in declared.get(m) or implied.get(m) or [unclaimed[m]]] + families
+
+
+def subjects(claim: Claim, measurements: Sequence[Measurement]) -> list[list[Measurement]]:
+    """The measurements that a claim speaks of, a list for each variant."""
+    for key in ("kind", "variant", "slice"):
+        if (wanted := getattr(claim, key)) is not None:
+            names = [getattr(m.quantity if key == "kind" else m, key) for m in measurements]
+            if wanted not in names:
+                raise _no_such(key, wanted, [name for name in dict.fromkeys(names) if name])
+            measurements = [m for m, name in zip(measurements, names, strict=True) if name == wanted]
+    variants = dict.fromkeys(m.variant for m in measurements)
+    return [[m for m in measurements if m.variant == variant] for variant in variants]
+
+
+def _no_such(key: str, wanted: str, names: list[str]) -> InputError:
+    mend = nearest(wanted, names) if names else f"Take `{key}` out of the claim."
+    return InputError(f"claims: these data give no {key} '{wanted}' to judge. {mend}")
+
+
+def _unclaimed(dataset: Dataset, measurement: Measurement, family: int) -> Finding:
+    estimate, obstacle = measurement.estimate, measurement.obstacle
+    interval = estimate.interval() if estimate else None
+    return Finding(
+        study=dataset.study,
+        dataset=dataset.name,
+        variant=measurement.variant,
+        baseline=dataset.spec.baseline,
+        slice=measurement.slice,
+        kind=measurement.quantity.kind,
+        quantity=measurement.quantity.name,
+        estimate=estimate.value if estimate else None,
+        unit=measurement.quantity.unit,
+        interval=interval,
+        simultaneous_interval=estimate.interval(family) if estimate and family > 1 else None,
+        n=estimate.n if estimate else None,
+        method=estimate.method if estimate else None,
+        failed_runs=measurement.failed_runs,
+        summary=measurement.summary,
+        caveat=" ".join(filter(None, (dataset.spec.caution, measurement.caveat))) or None,
+        testable=bool(interval and not obstacle),
+        inputs=dataset.inputs,
+        reason=f"This design cannot test it: {obstacle.reason} {obstacle.detail}".strip()
+        if obstacle
+        else None,
+        next_step=obstacle.next_step if obstacle else None,
+    )
+
+
+def _claimed(
+    dataset: Dataset, finding: Finding, members: list[Measurement], claim: Claim, role: Role
+) -> Finding:
+    return replace(
+        finding,
+        claim=claim_text(dataset, members, claim),
+        region=claim_region(claim, members[0].quantity),
+        role=role,
+        post_hoc=claim.post_hoc,
+        judged_on="simultaneous" if len(members) > 1 else "pointwise",
+        expected=claim.expect,
+        verdict="undecided",
+    )
+
+
+def _judge_one(
+    dataset: Dataset, finding: Finding, measurement: Measurement, claim: Claim, role: Role
+) -> Finding:
+    finding, region = (
+        _claimed(dataset, finding, [measurement], claim, role),
+        claim_region(claim, measurement.quantity),
+    )
+    if measurement.obstacle:
+        return finding
+    if finding.interval is None:
+        return replace(finding, reason="There is no interval to judge.", next_step="Add more runs.")
+    outcome = verdict(finding.interval, region)
+    interval = words.span(finding.interval, finding.unit, _places(finding, finding.interval, region))
+    reason = f"95% interval, {interval}, {_PLACES[outcome]}."
+    if outcome == "undecided":
+        return replace(finding, reason=f"Too noisy: the {reason}", next_step=_more([measurement], region))
+    return replace(finding, verdict=outcome, reason=f"The {reason}")
+
+
+def _places(finding: Finding, interval: Interval, region: Interval) -> int:
+    """Enough decimals that an end of the interval is not rounded onto an edge of the claim."""
+    usual = words.decimals(finding.estimate or 0, interval)
+    clear = (p for p in range(usual, usual + 3) if all(round(end, p) not in region for end in interval))
+    return next(clear, usual)
+
+
+def _judge_family(dataset: Dataset, members: list[Measurement], claim: Claim, role: Role) -> Finding:
+    """Supported if every simultaneous interval is inside the region; contradicted if any is outside."""
+    size, quantity = len(members), members[0].quantity
+    region = claim_region(claim, quantity)
+    groups: dict[Verdict, list[Measurement]] = {"supported": [], "contradicted": [], "undecided": []}
+    for m in members:
+        interval = m.estimate.interval(size) if m.estimate and not m.obstacle else None
+        groups[verdict(interval, region)].append(m)
+    blocked = {m: m.obstacle for m in members if m.obstacle}
+    caveat = " ".join(dict.fromkeys(m.caveat for m in members if m.caveat)) or None
+    failed = max(m.failed_runs for m in members)
+    whole = Measurement(
+        quantity, members[0].variant, None, None, _extent(dataset, members), None, caveat, failed
+    )
+    finding = _claimed(dataset, _unclaimed(dataset, whole, 1), members, claim, role)
+    finding = replace(finding, kind=claim.kind + FAMILY, testable=len(blocked) < size)
+
+    def placed(outcome: Verdict) -> str:
+        return f"simultaneous 95% interval {_PLACES[outcome]} {slices_text(dataset, groups[outcome], size)}."
+
+    if groups["contradicted"] or not groups["undecided"]:
+        outcome: Verdict = "contradicted" if groups["contradicted"] else "supported"
+        return replace(finding, verdict=outcome, reason=f"The {placed(outcome)}")
+    held = f"It holds {slices_text(dataset, groups['supported'], size)}. " if groups["supported"] else ""
+    if not blocked:
+        reason = f"{held}Too noisy: the {placed('undecided')}"
+        return replace(finding, reason=reason, next_step=_more(members, region))
+    obstacle = next(iter(blocked.values()))
+    alike = [m for m, other in blocked.items() if other.reason == obstacle.reason]
+    where = f" {slices_text(dataset, alike, size)}" if len(alike) < size else ""
+    rest = [m for m in groups["undecided"] if m not in alike]
+    also = f" It is also undecided {slices_text(dataset, rest, size)}." if rest else ""
+    reason = f"{held}This design cannot test it{where}: {obstacle.reason}{also}"
+    return replace(finding, reason=reason, next_step=obstacle.next_step)
+
+
+def _extent(dataset: Dataset, members: list[Measurement]) -> str:
+    quantity, variant = members[0].quantity, members[0].variant
+    subject = f"{quantity.name} for {dataset.label(variant)}" if variant else quantity.name
+    ranked = sorted(((m.estimate.value, m) for m in members if m.estimate), key=lambda pair: pair[0])
+    ends = [
+        f"{words.with_unit(words.number(value), quantity.unit)} {slices_text(dataset, [m], len(members))}"
+        for value, m in ranked
+    ]
+    if not ends:
+        return f"These data give no estimate of the {subject}."
+    return f"The {subject} runs from {ends[0]} to {ends[-1]}." if ends[1:] else f"The {subject} is {ends[0]}."
+
+
+def _more(members: list[Measurement], region: Interval) -> str:
+    """One slice outside the region settles a family; otherwise every slice must come inside."""
+    inside: list[float] = []
+    outside: list[float] = []
+    for estimate in filter(None, (m.estimate for m in members)):
+        if verdict(estimate.interval(len(members)), region) == "undecided":
+            need = units_to_settle(estimate, region, len(members)) or math.inf
+            (inside if region[0] <= estimate.value <= region[1] else outside).append(need)
+    needed, unit = min(outside) if outside else max(inside, default=math.inf), members[0].quantity.replicate
+    if needed > _HOPELESS * max(m.estimate.n for m in members if m.estimate):
+        return (
+            f"The estimate is so near the edge of the claim that over {_HOPELESS} times as many {unit}s "
+            "would be needed. A claim with more room, fixed in advance, would take fewer."
+        )
+    more = counted(int(float(f"{needed:.2g}")), f"more {unit}")
+    return f"About {more} would settle it, if the estimate and its noise stay as they are."

@@ -1,0 +1,68 @@
+"""What a study asks for, and what it is handed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import pandas as pd
+
+from archbook.runs.spec import DatasetSpec
+
+MAIN = "main"
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of a study's table."""
+
+    name: str
+    kind: Literal["label", "number"]
+    required: bool = False
+    aliases: tuple[str, ...] = ()
+    """Names under which people commonly log it."""
+    formulas: tuple[str, ...] = ()
+    """Arithmetic on the study's other columns, tried in order when the column itself is absent."""
+
+
+@dataclass(frozen=True)
+class TableSchema:
+    """The columns of one table, and how its rows form curves."""
+
+    columns: tuple[Column, ...]
+    value: str | None = None
+    """The measured column. A blank cell there is not a point; NaN and infinity are."""
+    curve: tuple[str, ...] = ()
+    """The columns, where present, that tell one curve from another."""
+    progress: str | None = None
+    """The column that grows along a curve, by which a resumed run is recognised."""
+
+
+@dataclass(frozen=True)
+class InputFile:
+    path: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Tables under the study's own column names: labels as categoricals of text, numbers as floats."""
+
+    study: str
+    name: str | None
+    spec: DatasetSpec
+    tables: Mapping[str, pd.DataFrame]
+    titles: Mapping[str, str] = field(default_factory=dict)
+    """The user's name for each column of the main table."""
+    notes: tuple[str, ...] = ()
+    """Whole sentences on every row or run that was left out or changed."""
+    inputs: tuple[InputFile, ...] = ()
+    guesses: Mapping[str, Any] = field(default_factory=dict)
+    """The keys that a dataset.yml would need for nothing to be guessed."""
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self.tables[MAIN]
+
+    def label(self, name: str) -> str:
+        """The name to show for a variant or a slice."""
+        return self.spec.labels.get(name, name)

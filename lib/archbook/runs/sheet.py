@@ -1,0 +1,137 @@
+"""The rows of many logs as one table. A column is only assembled when something asks for it."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from archbook.logs.log import Log
+from archbook.phrases import column_key
+from archbook.runs.cells import Cells, Numbers, Text, blanks, code_type, constant, from_series, stacked
+
+# What each log says of its rows, under keys that no header can have.
+RUN, FILE, STEP, TIME = "\0run", "\0file", "\0step", "\0time"
+_OFFERED = {"run": RUN, "file": FILE, "step": STEP}
+
+Maker = Callable[[], Cells]
+
+
+class Sheet:
+    def __init__(self, makers: Mapping[str, Maker], length: int) -> None:
+        self._makers = {name: cache(maker) for name, maker in makers.items()}
+        self.length = length
+
+    def __getitem__(self, name: str) -> Cells:
+        return self._makers[name]()
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._makers
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in self._makers if not name.startswith("\0")]
+
+    def find(self, name: str) -> str | None:
+        """The column that a user means: the files' own, else the run, file or step of the log."""
+        if name in self:
+            return name
+        own = next((column for column in self.names if column_key(column) == column_key(name)), None)
+        offered = _OFFERED.get(name, "")
+        # W&B's _step counts calls to its logger, so the log's own choice of step comes first.
+        return offered if offered in self and (own is None or own.startswith("_")) else own
+
+    def with_columns(self, makers: Mapping[str, Maker]) -> "Sheet":
+        """These replace any column of the same name."""
+        replaced = set(map(column_key, makers))
+        kept = {name: maker for name, maker in self._makers.items() if column_key(name) not in replaced}
+        return Sheet({**kept, **makers}, self.length)
+
+    def keep(self, wanted: np.ndarray) -> "Sheet":
+        if wanted.all():
+            return self
+        return Sheet({name: partial(self._take, name, wanted) for name in self._makers}, int(wanted.sum()))
+
+    def keep_in_context(self, wanted: np.ndarray) -> "Sheet":
+        """As `keep`, but a column that a run logs only on other rows is carried over from them."""
+        if wanted.all():
+            return self
+        return Sheet({name: partial(self._carry, name, wanted) for name in self._makers}, int(wanted.sum()))
+
+    def _take(self, name: str, wanted: np.ndarray) -> Cells:
+        return self[name].take(wanted)
+
+    def _carry(self, name: str, wanted: np.ndarray) -> Cells:
+        cells = self[name]
+        if name.startswith("\0") or not (cells.blank & wanted).any():
+            return cells.take(wanted)
+        runs, given = self[RUN].as_text().codes, ~cells.blank
+        donors = np.flatnonzero(given & ~np.isin(runs, runs[given & wanted]))
+        rows = np.flatnonzero(wanted)
+        values = cells.codes if isinstance(cells, Text) else cells.values
+        by_run = pd.DataFrame({"row": donors, "value": values[donors]}).groupby(runs[donors])
+        settings = by_run["row"].last()[by_run["value"].nunique() == 1]
+        source = settings.reindex(runs[rows]).to_numpy(float)
+        if STEP in self and len(donors):
+            steps = self[STEP].as_numbers().values
+            at_step = pd.Series(donors).groupby([runs[donors], steps[donors]]).last()
+            same_step = at_step.reindex(pd.MultiIndex.from_arrays([runs[rows], steps[rows]])).to_numpy(float)
+            source = np.where(np.isnan(source), same_step, source)
+        return cells.take(np.where(np.isnan(source), rows, source).astype(int))
+
+
+def stack_logs(logs: Sequence[Log], root: Path) -> Sheet:
+    """Headers that differ only in case or spacing are one column; `root` is where file names start."""
+    headers: dict[str, dict[int, str]] = {}
+    spellings: dict[str, str] = {}
+    for index, log in enumerate(logs):
+        for header in log.table.columns:
+            name = spellings.setdefault(column_key(header), header)
+            headers.setdefault(header if index in headers.get(name, {}) else name, {})[index] = header
+    for key, own in ((STEP, [log.step_column for log in logs]), (TIME, [log.time_column for log in logs])):
+        if any(own):
+            headers[key] = {index: header for index, header in enumerate(own) if header}
+    if "step" in spellings:  # other logs may call it iteration
+        headers[spellings["step"]] = headers.get(STEP, {}) | headers[spellings["step"]]
+
+    def column(header_in: Mapping[int, str]) -> Cells:
+        return stacked(
+            [
+                from_series(log.table[header_in[index]]) if index in header_in else blanks(len(log.table))
+                for index, log in enumerate(logs)
+            ]
+        )
+
+    lengths = [len(log.table) for log in logs]
+    log_of_row = np.repeat(np.arange(len(logs), dtype=code_type(len(logs))), lengths)
+    makers: dict[str, Maker] = {name: partial(column, header_in) for name, header_in in headers.items()}
+    makers[FILE] = lambda: Text.of([shown_path(log, root) for log in logs], log_of_row)
+    makers[RUN] = lambda: stacked([_runs(log) for log in logs])
+    return Sheet(makers, sum(lengths))
+
+
+def relative(path: Path, root: Path) -> str:
+    return Path(os.path.relpath(path, root)).as_posix()
+
+
+def shown_path(log: Log, root: Path) -> str:
+    if not log.files:
+        return log.run
+    return relative(log.files[0] if len(log.files) == 1 else _folder(log), root)
+
+
+def _folder(log: Log) -> Path:
+    return Path(os.path.commonpath([file.absolute().parent for file in log.files] or [Path()]))
+
+
+def _runs(log: Log) -> Text:
+    if log.run_column is None:
+        return constant(log.run, len(log.table))
+    own = from_series(log.table[log.run_column]).as_text()
+    return Text.of([*own.names, log.run], np.where(own.blank, len(own.names), own.codes))
+
+
+def is_numeric(cells: Cells) -> bool:
+    return isinstance(cells, Numbers) or cells.stray().sum() <= (~cells.blank).sum() / 2

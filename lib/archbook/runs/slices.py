@@ -1,0 +1,55 @@
+"""Several measured columns, as wide logs have one a benchmark, each of which becomes a slice."""
+
+import re
+from collections.abc import Sequence
+
+from archbook.errors import InputError
+from archbook.phrases import nearest, quoted
+from archbook.runs.columns import Columns
+from archbook.runs.dataset import TableSchema
+from archbook.runs.filters import wildcard
+from archbook.runs.sheet import is_numeric
+
+
+def slice_column(schema: TableSchema) -> str | None:
+    """The column that tells the slices apart, in a study that has them."""
+    return next((column.name for column in schema.columns if column.name in ("slice", "benchmark")), None)
+
+
+def measured_columns(found: Columns, schema: TableSchema) -> dict[str, str]:
+    """Where several of their columns are measurements, each one's slice and its name in the files."""
+    for ours, theirs in found.spec.columns.items():
+        if isinstance(theirs, list) and not (ours == schema.value and slice_column(schema)):
+            raise InputError(f"{ours} is mapped to {quoted(theirs)}, but it can come from only one column.")
+    theirs = found.spec.columns.get(schema.value or "", "")
+    if isinstance(theirs, str) and (
+        "*" not in theirs or found.sheet.find(theirs) or not slice_column(schema)
+    ):
+        return {}
+    names = []
+    for name in [theirs] if isinstance(theirs, str) else theirs:
+        if "*" not in name or found.sheet.find(name):
+            names.append(name)
+        elif matches := [n for n in found.sheet.names if wildcard(name).fullmatch(n)]:
+            names += [match for match in matches if is_numeric(found.sheet[match])]
+        else:
+            raise InputError(f"{found.files()}: no column fits '{name}'. {nearest(name, found.sheet.names)}")
+    names = list(dict.fromkeys(names))
+    return dict(zip(_distinguishing_parts(names), names, strict=True))
+
+
+def _distinguishing_parts(names: Sequence[str]) -> list[str]:
+    """eval/math/acc and eval/aime/acc give math and aime."""
+    tokens = [re.split(r"([/_. ])", name) for name in names]
+    spare = min(map(len, tokens)) - 1
+    head = _shared_tokens(tokens, range(spare))
+    tail = _shared_tokens(tokens, range(-1, head - spare - 1, -1))
+    parts = ["".join(name[head : len(name) - tail]) for name in tokens]
+    return parts if len(names) > 1 and all(parts) else list(names)
+
+
+def _shared_tokens(names: Sequence[Sequence[str]], positions: range) -> int:
+    """How many tokens the names share from one end, in whole pairs of a word and its separator."""
+    differing = (n for n, position in enumerate(positions) if len({name[position] for name in names}) > 1)
+    count = next(differing, len(positions))
+    return count - count % 2

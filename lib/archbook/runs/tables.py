@@ -1,0 +1,186 @@
+"""From the files' rows to one table under a study's column names."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from archbook.errors import InputError
+from archbook.phrases import counted, listed, quoted
+from archbook.runs.arithmetic import Formula
+from archbook.runs.cells import Cells, Text, constant, group_codes, stacked
+from archbook.runs.columns import Columns
+from archbook.runs.curves import curve_name
+from archbook.runs.dataset import TableSchema
+from archbook.runs.filters import described, matching_rows, values_in
+from archbook.runs.guessing import missing_column
+from archbook.runs.ordering import Rows, as_curves
+from archbook.runs.sheet import RUN, STEP, Sheet
+from archbook.runs.slices import measured_columns, slice_column
+from archbook.runs.spec import TableSpec
+from archbook.runs.wording import mend
+
+NO_LABEL = "(blank)"
+
+
+def build_table(
+    sheet: Sheet, spec: TableSpec, schema: TableSchema, notes: list[str], *, sparse: bool
+) -> pd.DataFrame:
+    """In a `sparse` log, a row with no measurement is a record of some other metric."""
+    found = Columns(sheet, spec)
+    for name in (*spec.derive, *spec.constants):
+        Columns(sheet.keep(np.arange(sheet.length) == 0), spec).cells(name)
+    slices = measured_columns(found, schema)
+    found = _filtered(_with_values(found, schema, slices, sparse, notes), notes)
+    rows = _without_blanks(_our_columns(found, schema, slices), found, schema, notes)
+    if schema.value in rows.cells and schema.curve:
+        rows = as_curves(rows, found, schema, notes)
+    return pd.DataFrame(
+        {
+            column.name: cells.as_categorical() if isinstance(cells, Text) else cells.values
+            for column in schema.columns
+            if (cells := rows.cells.get(column.name)) is not None
+        },
+        copy=False,
+    )
+
+
+def _with_values(
+    found: Columns, schema: TableSchema, slices: dict[str, str], sparse: bool, notes: list[str]
+) -> Columns:
+    """Keep the rows that hold a measurement."""
+    if schema.value is None or not found.has(schema.value):
+        return found
+    titles = list(slices.values()) or [found.title(schema.value)]
+    measured = [found.theirs(name) for name in slices.values()] or [found.cells(schema.value)]
+    empty = [c.as_numbers().blank & ~c.stray() if isinstance(c, Text) else c.blank for c in measured]
+    for title, blank in zip(titles, empty, strict=True):
+        if blank.all():
+            raise InputError(
+                f"{found.files()}: {title} has no values. Export the runs again with it, "
+                f"or choose another column with {mend('columns', 'COLUMN', schema.value)}."
+            )
+    blank = np.logical_and.reduce(empty)
+    if blank.any():
+        sparse = STEP in found.sheet and (sparse or blank.mean() >= 1 / 3)
+        _note_blank_values(found, schema, blank, listed(titles, 4, "or"), sparse, notes)
+    return replace(found, sheet=found.sheet.keep_in_context(~blank))
+
+
+def _note_blank_values(
+    found: Columns, schema: TableSchema, blank: np.ndarray, title: str, sparse: bool, notes: list[str]
+) -> None:
+    runs = found.sheet[RUN].as_text()
+    measured = np.isin(runs.codes, pd.unique(runs.codes[~blank]))
+    if silent := runs.take(~measured).used():
+        notes.append(f"Left out {counted(len(silent), 'run')} with no {title}: {quoted(silent, 50)}.")
+    gaps = blank & measured
+    keys = {n: found.cells(n) for n in schema.curve if found.has(n) and n not in found.spec.derive}
+    codes = group_codes(list(keys.values()), found.sheet.length)
+    if sparse:  # only a curve that is blank throughout is news
+        gaps &= ~np.isin(codes, pd.unique(codes[~blank]))
+        for cells in keys.values():
+            gaps &= ~cells.blank
+    if gaps.any():
+        notes.append(f"Left out {counted(gaps.sum(), 'row')} with no {title}, of {_curve_names(keys, gaps)}.")
+
+
+def _curve_names(keys: dict[str, Cells], rows: np.ndarray) -> str:
+    keys = {name: cells.take(rows) for name, cells in keys.items()}
+    firsts = pd.Series(group_codes(list(keys.values()), int(rows.sum()))).drop_duplicates().index
+    return listed([curve_name(keys, row) for row in firsts[:51]] + [""] * (len(firsts) - 51), 50)
+
+
+def _filtered(found: Columns, notes: list[str]) -> Columns:
+    """Each condition is checked against all the rows, so that their order does not matter."""
+    kept = np.ones(found.sheet.length, bool)
+    for name, given in found.spec.where.items():
+        conditions = [given] if isinstance(given, str) else given
+        cells = found.cells(name)
+        passing = matching_rows(name, cells, conditions)
+        dropped = kept & ~passing
+        kept &= passing
+        if not kept.any():
+            raise InputError(
+                f"where: no row is left with {described(name, conditions)}. "
+                f"In the rows before that, {name} is {values_in(cells, dropped)}."
+            )
+        if dropped.any():
+            notes.append(
+                f"The filter {described(name, conditions)} left out {counted(dropped.sum(), 'row')}, "
+                f"where {name} is {values_in(cells, dropped)}."
+            )
+    return replace(found, sheet=found.sheet.keep(kept))
+
+
+def _our_columns(found: Columns, schema: TableSchema, slices: dict[str, str]) -> Rows:
+    ours: dict[str, Cells] = {}
+    for column in schema.columns:
+        if found.has(column.name) and not (slices and column.name == schema.value):
+            cells = (
+                found.cells(column.name).as_text() if column.kind == "label" else found.numbers(column.name)
+            )
+            if not cells.blank.all():
+                ours[column.name] = cells
+            elif column.required:
+                raise InputError(f"{found.files()}: {found.title(column.name)} has no values.")
+    for column in schema.columns:
+        for formula in map(Formula, column.formulas):
+            if column.name not in ours and all(name in ours for name in formula.names):
+                worked = formula.evaluate(lambda name: ours[name].as_numbers(), found.sheet.length)
+                ours[column.name] = worked.as_text() if column.kind == "label" else worked
+    for column in schema.columns:
+        if column.required and column.name not in ours and not (slices and column.name == schema.value):
+            raise missing_column(column, found)
+    if not ours:
+        raise missing_column(schema.columns[0], found)
+    return _stacked_slices(Rows(ours), found, schema, slices) if slices else Rows(ours)
+
+
+def _stacked_slices(rows: Rows, found: Columns, schema: TableSchema, slices: dict[str, str]) -> Rows:
+    value, label = str(schema.value), str(slice_column(schema))
+    if label in rows.cells:
+        raise InputError(
+            f"{value} comes from several columns, which name the {label}, but the files have a {label} too. "
+            f"Map one column, or keep one {label} with --where and add {mend('columns', '', label)}."
+        )
+    measured = {}
+    for name, theirs in slices.items():
+        one = found.spec.model_copy(update={"columns": {**found.spec.columns, value: theirs}})
+        measured[name] = Columns(found.sheet, one).numbers(value)
+    rows = rows.take(np.concatenate([np.flatnonzero(~cells.blank) for cells in measured.values()]))
+    rows.cells[value] = stacked([cells.take(~cells.blank) for cells in measured.values()])
+    rows.cells[label] = stacked(
+        [constant(name, int((~cells.blank).sum())) for name, cells in measured.items()]
+    )
+    return rows
+
+
+def _without_blanks(rows: Rows, found: Columns, schema: TableSchema, notes: list[str]) -> Rows:
+    for column in schema.columns:
+        cells = rows.cells.get(column.name)
+        if cells is None:
+            continue
+        measured = isinstance(cells, Text) or column.name == schema.value
+        blank = cells.blank if measured else ~np.isfinite(cells.as_numbers().values)
+        if not blank.any():
+            continue
+        if column.required:
+            if blank.all():
+                raise InputError(f"{found.files()}: {found.title(column.name)} has no values.")
+            keys = {name: rows.cells[name] for name in schema.curve if name in rows.cells}
+            notes.append(
+                f"Left out {counted(blank.sum(), 'row')} with no {found.title(column.name)}, "
+                f"of {_curve_names(keys, blank)}."
+            )
+            rows = rows.take(~blank)
+        elif isinstance(cells, Text):
+            notes.append(f"{counted(blank.sum(), 'row')} with no {column.name} count as '{NO_LABEL}'.")
+            codes = np.where(blank, len(cells.names), cells.codes)
+            rows.cells[column.name] = Text.of([*cells.names, NO_LABEL], codes)
+        elif infinite := np.isinf(cells.values).sum():
+            notes.append(
+                f"An infinite {found.title(column.name)} counts as blank, in {counted(infinite, 'row')}."
+            )
+            rows.cells[column.name] = cells.blanked(blank)
+    return rows

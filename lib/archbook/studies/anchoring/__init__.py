@@ -1,0 +1,1 @@
+"""Anchoring: whether a truthfulness probe depends on the question's tokens."""

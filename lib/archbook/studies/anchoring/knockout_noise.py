@@ -1,0 +1,35 @@
+"""Simulated items with no anchoring in them, which draw the two groups all the same."""
+
+from collections import Counter
+
+import numpy as np
+from scipy.special import expit
+
+from archbook.studies.anchoring.knockout import Knockouts
+
+ITEMS, LAYERS, CLEAN_SPREAD, LARGEST_NOISE = 600, 32, 2.0, 4.0
+REPEATS, REPEAT_ITEMS, REPEAT_LAYERS = 400, 200, 1
+
+
+def simulate_noise(rng: np.random.Generator, items: int = ITEMS, depth: int = LAYERS) -> Knockouts:
+    """Each intervention adds its own noise to the logit, alike for all items and growing with depth."""
+    layers = np.arange(1.0, depth + 1)
+    logits = rng.normal(0, CLEAN_SPREAD, (items, depth))
+    after = {
+        condition: expit(logits + rng.normal(0, LARGEST_NOISE * layers / depth, logits.shape))
+        for condition in ("question", "random", "patch")
+    }
+    return Knockouts("simulated noise", layers, expit(logits), after, np.arange(items))
+
+
+def false_alarms(rng: np.random.Generator) -> Counter[str]:
+    """In how many repeats the groups differ by 20 points, and each test's interval excludes zero."""
+    alarms: Counter[str] = Counter()
+    for _ in range(REPEATS):
+        noise = simulate_noise(rng, REPEAT_ITEMS, REPEAT_LAYERS)
+        changes, flipped = noise.delta_p("question"), noise.flipped("question")
+        alarms["split"] += int(changes[flipped].mean() < changes[~flipped].mean() - 20)
+        for test in (noise.knockout_effect(), noise.reliance_gap()):
+            interval = test.estimate.interval() if test.estimate else None
+            alarms[test.quantity.kind] += bool(interval and not interval[0] <= 0 <= interval[1])
+    return alarms

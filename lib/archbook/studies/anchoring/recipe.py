@@ -1,0 +1,251 @@
+"""Does a truthfulness probe depend on the question's tokens, and do items differ in how much?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from archbook.analysis.result import APPROXIMATE, Result
+from archbook.errors import InputError
+from archbook.findings import words
+from archbook.findings.types import Measurement, Obstacle, unless
+from archbook.phrases import counted, listed
+from archbook.runs import MAIN, Claim, Column, Dataset, TableSchema
+from archbook.studies.anchoring.knockout import KNOCKOUT_EFFECT, RELIANCE_GAP, Knockouts, untested
+
+_PER_ITEM = ("item", "condition", "p_clean", "p_after")
+_MEANS = ("group", "delta_p")
+_KNOCKOUTS = ("question", "random")
+_CONDITIONS = (*_KNOCKOUTS, "patch")
+_NAMED = 10
+
+TABLES = {
+    MAIN: TableSchema(
+        (
+            Column("model", "label", required=True),
+            Column("dataset", "label", required=True),
+            Column("layer", "number", required=True),
+            *(Column(name, "label") for name in ("item", "condition", "subject", "group")),
+            *(
+                Column(name, "number")
+                for name in ("p_clean", "p_after", "correct", "delta_p", "n", "low", "high")
+            ),
+        )
+    )
+}
+MARGIN_KINDS = ("knockout_effect",)
+
+_MEANS_ONLY = Obstacle(
+    "there are group means only. The groups are defined by the outcome that is plotted, so noise alone "
+    "would draw them.",
+    "Record each item under a question knockout, a random knockout and a patch, as the lab does.",
+)
+
+Pair = tuple[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Anchoring(Result):
+    pairs: dict[Pair, Knockouts]
+    """By model and question set; empty where there are only means."""
+    means: pd.DataFrame | None
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        """By model, dataset, condition, group and layer: delta_p, its band, and the group's size."""
+        frames = {
+            (*pair, condition): found.curves(condition)
+            for pair, found in self.pairs.items()
+            for condition in _KNOCKOUTS
+            if condition in found.after
+        }
+        names = ["model", "dataset", "condition"]
+        return pd.concat(frames, names=names).reset_index(level=names).reset_index(drop=True)
+
+    @cached_property
+    def by_prediction(self) -> pd.DataFrame:
+        """Mean ΔP under each knockout, by the probe's first prediction, over all items and layers."""
+        frames = [
+            pd.DataFrame(
+                {"prediction": np.where(found.clean >= 0.5, "right", "wrong").ravel()}
+                | {condition: found.delta_p(condition).ravel() for condition in _KNOCKOUTS}
+            )
+            for found in self.pairs.values()
+            if set(_KNOCKOUTS) <= found.after.keys()
+        ]
+        if not frames:
+            return pd.DataFrame()
+        groups = pd.concat(frames).groupby("prediction")
+        return groups.mean().assign(share=groups.size() / groups.size().sum()).reset_index()
+
+    @cached_property
+    def shifts(self) -> pd.DataFrame:
+        """Histograms of the shift in logits, at one layer: pooled layers could fake two kinds."""
+        frames = []
+        for model in dict.fromkeys(model for model, _ in self.pairs):
+            pairs = [found for (name, _), found in self.pairs.items() if name == model]
+            layer = pairs[0].layers[(2 * len(pairs[0].layers) - 1) // 3]
+            shifts = {
+                condition: np.concatenate(parts)
+                for condition in _KNOCKOUTS
+                if (
+                    parts := [
+                        p.logit_shift(condition)[:, p.layers == layer].ravel()
+                        for p in pairs
+                        if condition in p.after
+                    ]
+                )
+            }
+            for condition, values in shifts.items():
+                edges = np.histogram_bin_edges(
+                    [], 40, np.quantile(np.concatenate([*shifts.values()]), (0.005, 0.995))
+                )
+                counts, _ = np.histogram(np.clip(values, edges[0], edges[-1]), edges)
+                bins = {"shift": (edges[1:] + edges[:-1]) / 2, "share": 100 * counts / len(values)}
+                frames.append(pd.DataFrame({"model": model, "layer": layer, "condition": condition, **bins}))
+        return pd.concat(frames, ignore_index=True)
+
+
+def analyse(dataset: Dataset) -> Anchoring:
+    table = dataset.table
+    groups = {
+        (str(model), str(name)): rows
+        for (model, name), rows in table.groupby(["model", "dataset"], observed=True)
+    }
+    notes: list[str] = []
+    pairs, means = {}, None
+    if all(name in table for name in _PER_ITEM):
+        _check_items(table)
+        pairs = {pair: _knockouts("/".join(pair), rows, notes) for pair, rows in groups.items()}
+        measurements = [found.knockout_effect() for found in pairs.values()]
+        measurements += [found.reliance_gap() for found in pairs.values()]
+        if dataset.spec.evidence == "described":
+            measurements = [_approximate(measurement) for measurement in measurements]
+        overview = _compare_flips(list(pairs.values()))
+    elif all(name in table for name in _MEANS):
+        means = table.reindex(columns=["model", "dataset", "layer", "group", "delta_p", "low", "high", "n"])
+        measurements = [
+            untested(quantity, "/".join(pair), _MEANS_ONLY)
+            for quantity in (KNOCKOUT_EFFECT, RELIANCE_GAP)
+            for pair in groups
+        ]
+        overview = _describe_means(means)
+    else:
+        raise InputError(
+            f"anchoring needs {listed(_PER_ITEM)} for each item, or {listed(_MEANS)} "
+            f"for means, and found only {listed(table.columns)}. Name yours with --map."
+        )
+    return Anchoring(
+        dataset=dataset,
+        measurements=measurements,
+        notes=notes,
+        overview=overview,
+        default_claims=[Claim(kind="knockout_effect", below=0), Claim(kind="reliance_gap", below=0)],
+        pairs=pairs,
+        means=means,
+    )
+
+
+def _approximate(measurement: Measurement) -> Measurement:
+    if measurement.estimate is None:
+        return measurement
+    estimate, quantity = unless(APPROXIMATE, measurement.estimate), measurement.quantity
+    summary = (
+        f"For {measurement.slice}, the {quantity.name} is {words.amount(estimate, 'points', signed=True)}."
+    )
+    return replace(measurement, estimate=estimate, summary=summary, obstacle=APPROXIMATE)
+
+
+def _check_items(table: pd.DataFrame) -> None:
+    faults = {
+        "the condition must be question, random or patch": ~table["condition"].isin(_CONDITIONS),
+        "the item has no name": table["item"].isna(),
+        "p_clean and p_after must be probabilities from 0 to 1": (
+            (table[["p_clean", "p_after"]] < 0) | (table[["p_clean", "p_after"]] > 1)
+        ).any(axis=1),
+        "there is more than one such row; keep one": table.duplicated(
+            ["model", "dataset", "item", "layer", "condition"]
+        ),
+    }
+    if "correct" in table:
+        faults["correct must be 0 or 1"] = ~table["correct"].isin((0, 1))
+    for fault, rows in faults.items():
+        for row in table[rows].head(1).itertuples():
+            place = (
+                f"{row.model}/{row.dataset}, item {row.item}, layer {row.layer:g}, condition {row.condition}"
+            )
+            raise InputError(f"{place}: {fault}.")
+
+
+def _knockouts(name: str, rows: pd.DataFrame, notes: list[str]) -> Knockouts:
+    """Lay the rows out as [items, layers]. An item must have every layer, so that layers stay comparable."""
+    item, item_names = pd.factorize(rows["item"])
+    layer, layers = pd.factorize(rows["layer"], sort=True)
+
+    def grid(column: str, chosen: np.ndarray) -> np.ndarray:
+        values = np.full((len(item_names), len(layers)), np.nan)
+        values[item[chosen], layer[chosen]] = rows[column].to_numpy()[chosen]
+        return values
+
+    def gaps(values: np.ndarray, what: str, among: np.ndarray) -> np.ndarray:
+        lacking = np.isnan(values).any(axis=1) & among
+        if count := int(lacking.sum()):
+            names = ", ".join(item_names[lacking][:_NAMED]) + (
+                f" and {count - _NAMED:,} more" if count > _NAMED else ""
+            )
+            notes.append(f"{name}: left {counted(count, 'item')} out {what}, for lack of a value: {names}.")
+        return lacking
+
+    clean = grid("p_clean", rows["p_clean"].notna().to_numpy())
+    present = {condition: (rows["condition"] == condition).to_numpy() for condition in _CONDITIONS}
+    after = {condition: grid("p_after", chosen) for condition, chosen in present.items() if chosen.any()}
+    knockouts = clean + sum(values for condition, values in after.items() if condition != "patch")
+    kept = ~gaps(knockouts, "of the analysis", np.ones(len(clean), dtype=bool))
+    if not kept.any():
+        raise InputError(
+            f"{name}: no item has p_clean and p_after at every layer and condition. "
+            "Complete them, or keep fewer layers with --where."
+        )
+    if "patch" in after:
+        gaps(after["patch"], "of the reliance gap", kept)
+
+    first = rows.iloc[np.unique(item, return_index=True)[1]]
+    subjects = np.arange(len(first))
+    if "subject" in rows:
+        known = first["subject"].cat.codes.to_numpy().astype(np.intp)
+        subjects = np.where(known >= 0, len(first) + known, subjects)
+    return Knockouts(
+        name,
+        layers.to_numpy(),
+        clean[kept],
+        {condition: values[kept] for condition, values in after.items()},
+        subjects[kept],
+        first["correct"].to_numpy()[kept] == 1 if "correct" in rows else None,
+    )
+
+
+def _compare_flips(pairs: Sequence[Knockouts]) -> str | None:
+    pairs = [found for found in pairs if {"question", "random"} <= found.after.keys()]
+    parts = []
+    for condition in _KNOCKOUTS if pairs else ():
+        flips = np.concatenate([found.flipped(condition).ravel() for found in pairs])
+        changes = np.concatenate([found.delta_p(condition).ravel() for found in pairs])
+        size = f" (their mean ΔP is {words.number(changes[flips].mean(), 0)})" if flips.any() else ""
+        parts.append(f"{flips.mean():.1%}{' of predictions' if condition == 'question' else ''}{size}")
+    return (
+        f"Blocking the question flips {parts[0]}; blocking random tokens flips {parts[1]}." if parts else None
+    )
+
+
+def _describe_means(means: pd.DataFrame) -> str | None:
+    last = means[means["layer"] == means.groupby("model", observed=True)["layer"].transform("max")]
+    parts = []
+    for group, rows in last.groupby("group", observed=True):
+        ranges = rows.loc[rows["delta_p"].isna(), ["low", "high"]].to_numpy().ravel()
+        values = np.r_[rows["delta_p"], ranges]
+        values = values[np.isfinite(values)]
+        if len(values):
+            parts.append(f"{words.span((values.min(), values.max()), places=0)} for {group} items")
+    return f"At the last layer, ΔP is {listed(parts)}." if parts else None

@@ -1,0 +1,1 @@
+"""Linear attention: scores along learning curves."""

@@ -1,0 +1,1 @@
+"""Parameter reuse: loss against stored and unrolled parameters."""

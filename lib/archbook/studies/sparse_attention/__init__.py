@@ -1,0 +1,1 @@
+"""Sparse attention: loss against compute."""

@@ -1,0 +1,79 @@
+"""The command run in this process, which is quick, and small files to give it."""
+
+import json
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+
+from archbook.cli import main
+from archbook.registry import find_study
+from archbook.runs import load_files, make_spec
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    def findings(self, **wanted):
+        assert self.status == 0, self.err
+        return [f for f in json.loads(self.out)["findings"] if wanted.items() <= f.items()]
+
+    def gap(self, **wanted):
+        (finding,) = self.findings(**{"kind": "gap", **wanted})
+        return finding
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["archbook", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        return Outcome(exit.value.code or 0, *capsys.readouterr())
+
+    return command
+
+
+@pytest.fixture
+def write():
+    """Write a file. In a CSV, a slash between spaces separates rows."""
+
+    def file(name, text):
+        path = Path(name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        text = text.replace(" / ", "\n") if path.suffix == ".csv" else dedent(text)
+        path.write_text(text.strip() + "\n", encoding="utf-8")
+        return path
+
+    return file
+
+
+@pytest.fixture
+def load():
+    def dataset(study, *paths, **keys):
+        spec = make_spec({"title": "Test", "evidence": "simulated", **keys})
+        return load_files(paths, study, find_study(study).tables, spec)
+
+    return dataset
+
+
+@pytest.fixture
+def scores(write):
+    """Two variants with three seeds each. Window minus dense is 3 at the last step."""
+    rows = [
+        f"{variant},{seed},{step},{level + seed + step / 10}"
+        for variant, level in (("dense", 40), ("window", 43))
+        for seed in range(3)
+        for step in range(0, 101, 10)
+    ]
+    return write("scores.csv", " / ".join(["variant,seed,step,accuracy", *rows]))
