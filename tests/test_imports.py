@@ -8,7 +8,19 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "lib" / "archbook"
-LAYERS = ["errors", "phrases", "notes", "progress", "logs", "runs", "stats", "findings", "analysis", "charts"]
+LAYERS = [
+    "errors",
+    "terminal",
+    "phrases",
+    "notes",
+    "progress",
+    "logs",
+    "runs",
+    "stats",
+    "findings",
+    "analysis",
+    "charts",
+]
 LAYERS += ["web", "studies", "registry", "report"]
 LAYERS += ["api", "openings", "extend", "adding", "book", "lab", "cli", "__init__", "__main__"]
 

@@ -25,5 +25,12 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(_HOMES[name]), name)
 
 
+def load_ipython_extension(shell: object) -> None:
+    """`%load_ext archbook` makes a notebook run as it does in a build: from the book's root."""
+    from archbook.book.layout import enter_book
+
+    enter_book()
+
+
 def __dir__() -> list[str]:
     return __all__

@@ -21,8 +21,8 @@ from archbook.errors import InputError
 
 SCALE = 1.0
 FIGURE = (
-    '<figure class="ab-figure"><svg width="40" height="40"><g class="mark-line role-mark">'
-    '<path stroke="red" d="M0,0L30,30"/></g></svg></figure>'
+    '<figure class="ab-figure" data-name="line"><svg width="40" height="40"><g class="mark-line role-mark">'
+    '<path stroke="red" d="M0,0L30,30"/></g></svg><span class="ab-save"></span></figure>'
 )
 
 def report(dataset):
@@ -38,16 +38,18 @@ def report(dataset):
     finding = names | {
         "variant": "v", "slice": None, "kind": "mean", "estimate": mean, "interval": None, "claim": "below 5",
         "verdict": "supported" if mean < 5 else "contradicted", "expected": spec.get("expect"),
+        "quantity": "mean", "unit": None, "role": "primary",
         "inputs": [{"path": p.as_posix(), "sha256": sha256(p.read_bytes()).hexdigest()} for p in files],
     }
     record = names | {"title": spec["title"], "has": spec.get("has", []), "notes": spec.get("notes", [])}
-    record["findings"] = [finding]
+    record |= {"findings": [finding], "evidence": "simulated", "labels": {}}
     shown = {"text/html": f"<p>mean {mean}</p>{FIGURE}", "application/vnd.archbook.page+json": record}
     display(shown, raw=True)
 
 def sum_up(summary):
-    for record in json.loads(Path(summary).read_text()):
-        print(record["study"], record["dataset"], record["findings"][0]["verdict"])
+    records = json.loads(Path(summary).read_text())
+    lines = [" ".join([r["study"], r["dataset"], r["findings"][0]["verdict"]]) for r in records]
+    display({"text/html": "<pre>" + chr(10).join(lines) + "</pre>"}, raw=True)
 """
 
 TOC = """\

@@ -45,7 +45,7 @@ def test_a_folder_without_dataset_yml_is_named(unbuilt):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("data/toys/c/dataset.yml", "", "data/toys/c would have no page: .* Did you mean toy?"),
+        ("data/toys/c/dataset.yml", "", "data/toys/c would have no page: .* Did you mean 'toy'?"),
         ("data/toy/dataset.yml", "", "Make it data/STUDY/NAME/dataset.yml"),
         ("data/toy/c/dataset.yaml", "", "data/toy/c/dataset.yaml would have no page"),
         ("data/toy/group/c/dataset.yml", "", "data/toy/group/c/dataset.yml would have no page"),
@@ -53,7 +53,7 @@ def test_a_folder_without_dataset_yml_is_named(unbuilt):
         ("chapters/toy.ipynb", '{"cells": [], "metadata": {}}', "a cell tagged `parameters`"),
         ("chapters/toy.ipynb", "{\n<<<<<<< HEAD", "chapters/toy.ipynb, line 2: not valid JSON"),
         ("chapters/toy.ipynb", "[]", "not a version 4 Jupyter notebook"),
-        ("_toc.yml", "root: notes/abuot", "Did you mean notes/about?"),
+        ("_toc.yml", "root: notes/abuot", "Did you mean 'notes/about'?"),
         ("_toc.yml", "root: ../elsewhere", "outside the book"),
         ("_toc.yml", "root: chapters/toy", "the root cannot be a chapter"),
         ("_toc.yml", "", "must name the front page"),

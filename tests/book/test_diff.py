@@ -99,9 +99,9 @@ def test_order_is_no_change(findings):
         ("[]", "holds no findings"),
         ('{"format": 2, "findings": []}', "Upgrade"),
         ('{"format": 1, "findings": [{"estimate": NaN}]}', "not valid JSON"),
-        ('{"format": 1, "findings": [{}, {"estimate": "2"}]}', "finding 2: `estimate` must be a number"),
-        ('{"format": 1, "findings": [{"interval": [1]}]}', "`interval` must be"),
-        ('{"format": 1, "findings": [{"inputs": [1]}]}', "`inputs` must give"),
+        ('{"format": 1, "findings": [{}, {"estimate": "2"}]}', "finding 2, `estimate`: .* valid number"),
+        ('{"format": 1, "findings": [{"interval": [1]}]}', "`interval`: .* at least 2"),
+        ('{"format": 1, "findings": [{"inputs": [1]}]}', "`inputs`: .* dictionary"),
     ],
 )
 def test_other_files_are_refused(tmp_path, text, message):

@@ -79,6 +79,18 @@ def test_files_that_a_cell_opens_lists_looks_for_or_declares(toy, tmp_path):
     }
 
 
+def test_a_path_that_climbs_out_of_a_linked_folder_is_followed(toy, tmp_path):
+    (tmp_path / "project").mkdir()
+    (tmp_path / "project/log.txt").write_text("first log")
+    (toy.root / "data/toy/a").rename(tmp_path / "project/a")
+    (toy.root / "data/toy/a").symlink_to(tmp_path / "project/a")
+    toy.chapter(("print(open('data/toy/a/../log.txt').read())",))
+    toy.build()
+    (tmp_path / "project/log.txt").write_text("second log")
+    assert toy.build()["toy/a"] == "data/toy/a/../log.txt changed"
+    assert "second log" in toy.page("toy/a")
+
+
 def test_a_file_edited_while_its_page_runs_is_not_missed(toy):
     toy.write("late.txt", "before")
     toy.notebook("notes/late.ipynb", "# Late", ("print(open('late.txt').read())\n!echo after > late.txt",))
@@ -89,7 +101,7 @@ def test_a_file_edited_while_its_page_runs_is_not_missed(toy):
 
 def test_a_packages_version_counts(toy, tmp_path):
     (tmp_path / "packages/numpy-99.0.dist-info").mkdir(parents=True)
-    ran = toy.build(env={"PYTHONPATH": str(tmp_path / "packages")})
+    ran = toy.build(env={"PYTHONPATH": f"{tmp_path / 'packages'}:{os.environ.get('PYTHONPATH', '')}"})
     assert len(ran) == 3
     assert ran["toy/a"].startswith("numpy went from 2.")
     assert ran["toy/a"].endswith(" to 99.0")
@@ -139,6 +151,7 @@ def test_a_damaged_site_or_cache_is_made_good(toy):
     (toy.html / "toy/a.html").unlink()
     toy.write("_build/.cache/pages/toy/a.json", "{")
     toy.write("_build/.cache/pages/toy/b.ipynb", "")
+    toy.write("_build/.cache/skeleton/notes/about.html", "")
     assert set(toy.build()) == {"toy/a", "toy/b"}
     assert toy.output() == before
 
@@ -167,6 +180,8 @@ def test_random_edits_give_what_a_forced_build_gives(toy, tmp_path):
         lambda: toy.chapter(f"Prose {number()}", ("print(open('extra.txt').read())",)),
         lambda: toy.write("extra.txt", number()),
         lambda: toy.write("notes/part.txt", f"Included {number()}"),
+        lambda: toy.write(some_dataset() / "notes.md", f"## Notes {number()}\n\n{{estimate}}`.`"),
+        lambda: edit_in_place(some_dataset() / "runs.csv", "", 3, number()),
         lambda: toy.write("_config.yml", f"title: Toy {number()}"),
         lambda: toy.write("_static/mine.css", f"p {{ margin: {number()}px }}"),
     ]

@@ -43,6 +43,17 @@ def test_publishing_keeps_history_and_cname_and_leaves_the_checkout_alone(toy, r
     assert "toy/b.html" not in git(remote, "ls-tree", "-r", "--name-only", "gh-pages")
 
 
+def test_the_message_says_whether_the_data_were_committed(toy, remote, git):
+    head = git(toy.root, "rev-parse", "--short", "HEAD")
+    toy.run("publish")
+    toy.replace("data/toy/a/runs.csv", "2.9", "2.5")
+    toy.run("publish")
+    assert git(remote, "log", "--format=%s", "gh-pages").splitlines() == [
+        f"Publish the book at {head}, with uncommitted changes",
+        f"Publish the book at {head}",
+    ]
+
+
 def test_a_failed_build_is_not_published(toy, remote, git):
     toy.chapter(("1 / 0",))
     assert toy.run("publish", status=1).stdout == ""

@@ -39,7 +39,7 @@ def linux(need):
 def test_forked_and_plain_builds_elsewhere_give_the_same_bytes_and_no_local_path(toy, tmp_path):
     toy.chapter((LEAKY_CELL,), (CHART_CELL,))
     other = toy.copy(tmp_path / "another place")
-    toy.build("-j", 1)  # so that one painter draws for both pages
+    toy.build("-j", 1)  # so that one worker draws for both pages
     assert set(other.build("--force", env={"ARCHBOOK_NO_FORK": "1"}).values()) == {"forced"}
     assert toy.output() == other.output()
     assert "careful" in toy.page("toy/a")

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
 MOBA = "sparse-attention/moba-paper.html"
@@ -47,9 +48,34 @@ def test_search_finds_prose_and_generated_text(visit, served, site, from_file):
         expect(seen.page.locator(".search-summary")).to_contain_text("Search finished")
         assert seen.serious_violations() == []
         seen.page.locator(f"#search-results a[href*='{MOBA}']").first.click()
-        expect(seen.page.locator(".highlighted").first).to_be_visible()
+        seen.page.wait_for_function("CSS.highlights.get('search')?.size > 0")
+        in_chart = "range => range.startContainer.parentElement.closest('svg')"
+        assert not seen.page.evaluate(f"[...CSS.highlights.get('search')].some({in_chart})")
         seen.page.wait_for_function("!document.querySelector('.ab-figure:not([data-live])')")
         assert seen.faults == []
+
+
+def test_search_finds_whole_words_that_a_reader_can_see(visit, served, site):
+    shown = {}
+    for path in site.rglob("*.html"):
+        article = BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser").article
+        for unseen in article.select("svg, script, select, .cell_input"):
+            unseen.decompose()
+        shown[path.relative_to(site).as_posix()] = article.get_text(" ")
+    for word in ("AIME", "open_page"):
+        with visit(served, f"search.html?q={word}") as seen:
+            links = seen.page.eval_on_selector_all("ul.search a", "links => links.map(link => link.pathname)")
+            assert {link.removeprefix("/repo/") for link in links} == {p for p in shown if word in shown[p]}
+            assert bool(links) == (word == "AIME")
+            assert all(word in passage for passage in seen.page.locator(".context").all_inner_texts())
+
+
+def test_from_a_file_the_notebook_is_saved_and_not_shown(visit, site):
+    with visit(f"{site.as_uri()}/", MOBA) as seen, seen.page.expect_download() as download:
+        seen.page.get_by_role("link", name="Download the executed notebook").click()
+        assert download.value.suggested_filename == "moba-paper.ipynb"
+        saved = json.loads(download.value.path().read_bytes())
+    assert saved == json.loads((site / MOBA).with_suffix(".ipynb").read_bytes())
 
 
 def test_dark_mode_can_be_chosen_and_is_remembered_but_never_printed(visit, served):

@@ -1,6 +1,5 @@
 """From `_toc.yml` and `data/` to the list of pages, and the table of contents that Sphinx is given."""
 
-import difflib
 from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -11,6 +10,7 @@ from archbook.book import notebooks
 from archbook.book.layout import TOC, Book, Settings, is_clutter, read_yaml, walk_files
 from archbook.book.notebooks import Notebook
 from archbook.errors import InputError
+from archbook.phrases import nearest
 
 FRONT_PAGE = "chapters/openings/index"
 SUFFIXES = (".md", ".ipynb", ".rst")
@@ -203,5 +203,4 @@ def _matches(name: str, patterns: tuple[str, ...]) -> bool:
 
 
 def _suggest(name: str, known: list[str]) -> str:
-    nearest = difflib.get_close_matches(name, known, n=1)
-    return f" Did you mean {nearest[0]}?" if nearest else ""
+    return f" {nearest(name, known)}" if known else ""

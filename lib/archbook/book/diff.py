@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from archbook.book.files import to_json
-from archbook.book.findings import FORMAT, NAMES, Finding, inputs_of, name_of, page_of
-from archbook.book.progress import printable
+from archbook.book.findings import NAMES, Finding, inputs_of, name_of, page_of
+from archbook.book.layout import FINDINGS_FORMAT
+from archbook.terminal import terminal_text
 
 Pair = tuple[Finding, Finding]
 Section = tuple[str, tuple[str, ...], list[tuple[str, ...]]]
@@ -66,7 +67,7 @@ class Diff:
 
         return to_json(
             {
-                "format": FORMAT,
+                "format": FINDINGS_FORMAT,
                 "verdicts": [change(pair, ("verdict", "reason")) for pair in self.flipped],
                 "estimates": [change(pair, (*_NUMBERS, "unit")) for pair in self.moved],
                 "claims": [change(pair, ("claim",)) for pair in self.reworded],
@@ -82,14 +83,14 @@ class Diff:
             joint = " -> " if header[-1] == "After" else ", "
             lines = [f"  {name}: {joint.join(filter(None, rest))}" for name, *rest in rows]
             blocks.append("\n".join([f"{title} ({len(rows)})", *lines]))
-        return printable("\n\n".join(blocks) or _NOTHING)
+        return terminal_text("\n\n".join(blocks) or _NOTHING)
 
     def to_markdown(self) -> str:
         blocks = []
         for title, header, rows in self._sections():
             table = [header, ["---"] * len(header), *([_escape(cell) for cell in row] for row in rows)]
             blocks.append(f"### {title} ({len(rows)})\n\n" + "\n".join(f"| {' | '.join(r)} |" for r in table))
-        return printable("\n\n".join(blocks) or _NOTHING)
+        return terminal_text("\n\n".join(blocks) or _NOTHING)
 
     def _sections(self) -> list[Section]:
         change, whole = ("Finding", "Before", "After"), ("Finding", "Estimate", "Verdict")

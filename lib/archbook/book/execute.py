@@ -11,8 +11,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 from queue import Empty
@@ -23,40 +23,48 @@ import papermill
 import zmq
 from jupyter_client import AsyncKernelClient, AsyncKernelManager
 from jupyter_client.launcher import launch_kernel
+from jupyter_client.provisioning import LocalProvisioner
 from nbclient.exceptions import CellTimeoutError, DeadKernelError
-from papermill.exceptions import PapermillExecutionError
+from papermill.engines import NBClientEngine
 
-from archbook.book import kernel, notebooks, painters, processes
+from archbook.book import chart_workers, inline_values, kernel, notebooks, processes
 from archbook.book.contents import Page
 from archbook.book.inputs import Inputs
-from archbook.book.layout import Book
+from archbook.book.layout import HELPER_FOLDERS, Book
 from archbook.book.notebooks import Notebook
 from archbook.errors import ArchbookError, BuildError, InputError
+from archbook.web import svg
 
 _LONGEST_SOCKET_FOLDER = 80
+_EXITED = "it called exit(), so the page is unfinished."
 
 
 def execute_page(
     book: Book, page: Page, cell_timeout_s: int | None, pipe: Connection | None = None
 ) -> tuple[Notebook, Inputs]:
-    """The executed notebook, and the files that its cells read. `pipe` leads to a painter."""
+    """The executed notebook, and the files that its cells read. `pipe` leads to a chart worker."""
     logging.disable(logging.CRITICAL)  # every failure is raised as well, and reported once
     scratch = Path(tempfile.mkdtemp(prefix="archbook-"))
     processes.before_leaving(lambda: shutil.rmtree(scratch, ignore_errors=True))
     started: dict[int, dict[str, Any]] = {}
+    assert page.notebook
+    cells = list(inline_values.with_cells(page.notebook["cells"]))
+    parameters = {"dataset": page.dataset} if page.dataset else None
     try:
-        executed = papermill.execute_notebook(
-            nbformat.from_dict(page.notebook),
-            None,
-            parameters={"dataset": page.dataset} if page.dataset else None,
+        manager = _start_kernel(book.root, scratch, pipe)
+        # In two steps, since papermill's own check would refuse a cell tagged `raises-exception`.
+        prepared = papermill.execute_notebook(
+            nbformat.from_dict(page.notebook | {"cells": cells}), None, parameters, prepare_only=True
+        )
+        executed = NBClientEngine.execute_notebook(
+            prepared,
+            notebooks.KERNELSPEC["name"],
             progress_bar=False,
             execution_timeout=cell_timeout_s,
-            km=_Kernel(book.root, scratch, pipe),
+            km=manager,
             on_cell_execute=lambda cell, cell_index: started.update({cell_index: cell}),
             iopub_timeout=60,  # the default, 4 s, is too short on a busy machine
         )
-    except PapermillExecutionError as error:
-        raise _cell_error(book, page, started[error.cell_index], error) from None
     except CellTimeoutError:
         cause = f"it ran for over {cell_timeout_s} s. Raise `execute.timeout` in _config.yml to allow more."
         raise BuildError(_failure(page, started[max(started)], cause)) from None
@@ -70,13 +78,14 @@ def execute_page(
         output = (scratch / "output").read_text(errors="replace").strip()
         raise BuildError(f"{page.docname} failed: its kernel did not start: {error}\n{output}") from None
 
+    for cell in executed.cells:
+        if cell.metadata.papermill.exception:
+            raise _cell_error(book, page, cell)
     if any(cell.get("execution_count") is None for cell in executed.cells if _must_run(cell)):
-        raise BuildError(
-            _failure(page, started[max(started)], "it called exit(), so the page is unfinished.")
-        )
+        raise BuildError(_failure(page, started[max(started)], _EXITED))
     read = dict(map(json.loads, (scratch / kernel.INPUTS_LOG).read_text().splitlines()))
     modules = [key.removeprefix("file:") for key in read if re.fullmatch(r"file:.*\.py", key)]
-    folders = [name for name in kernel.HELPER_FOLDERS if any(m.startswith(f"{name}/") for m in modules)]
+    folders = [name for name in HELPER_FOLDERS if any(m.startswith(f"{name}/") for m in modules)]
     return notebooks.tidy(json.loads(json.dumps(executed)), book.root, folders), read
 
 
@@ -85,14 +94,15 @@ def _must_run(cell: dict[str, Any]) -> bool:
     return bool(is_code) and "skip-execution" not in notebooks.tags(cell)
 
 
-def _cell_error(
-    book: Book, page: Page, cell: dict[str, Any], error: PapermillExecutionError
-) -> ArchbookError:
+def _cell_error(book: Book, page: Page, cell: dict[str, Any]) -> ArchbookError:
+    error = next((output for output in cell["outputs"] if output.output_type == "error"), None)
+    if error is None or error.ename == SystemExit.__name__:
+        return BuildError(_failure(page, cell, _EXITED))
     if error.ename == InputError.__name__:
         return InputError(f"{error.evalue}\n  (page {page.docname}, {_place(page, cell)})")
     cause = f"{error.ename}: {error.evalue}"
     if error.ename == FileNotFoundError.__name__:
-        cause += " (notebooks run from the book's root)"
+        cause += " (notebooks run from the book's root; `%load_ext archbook` makes JupyterLab do the same)"
     message = _failure(page, cell, cause)
     with suppress(OSError):
         book.failure_log.write_text(
@@ -104,7 +114,7 @@ def _cell_error(
 
 def _place(page: Page, cell: dict[str, Any]) -> str:
     injected = "injected-parameters" in notebooks.tags(cell)
-    return f"{'the parameters' if injected else cell['id'].replace('-', ' ')} of {page.source}"
+    return f"{'the parameters' if injected else ' '.join(cell['id'].split('-')[:2])} of {page.source}"
 
 
 def _failure(page: Page, cell: dict[str, Any], cause: str) -> str:
@@ -126,48 +136,50 @@ class _Client(AsyncKernelClient):
         raise RuntimeError("it did not answer")
 
 
-class _Kernel(AsyncKernelManager):
-    """A kernel that we start ourselves, so that no kernelspec of the user's can stand in for it."""
-
-    def __init__(self, root: Path, scratch: Path, painter: Connection | None) -> None:
-        super().__init__(connection_file=str(scratch / kernel.CONNECTION_FILE))
-        self.client_factory = _Client
-        if sys.platform != "win32" and len(bytes(scratch)) < _LONGEST_SOCKET_FOLDER:
-            self.transport, self.ip = "ipc", str(scratch / "socket")  # no port to race for
-        self.write_connection_file()
-        with (scratch / "output").open("wb") as output:
-            if processes.can_fork():
-                self._running = _fork_kernel(root, scratch, output, painter)
-            else:
-                self._running = _spawn_kernel(root, scratch, output)
-
+class _KernelManager(AsyncKernelManager):
     def client(self, **options: Any) -> Any:
         client = super().client(**options)
         client.context.setsockopt(zmq.RECONNECT_IVL, 5)  # ms; we call before the kernel listens
         return client
 
-    @property
-    def has_kernel(self) -> bool:
-        return True
-
-    async def _async_is_alive(self) -> bool:
-        return self._running()
-
-    is_alive = _async_is_alive
-
     async def shutdown_kernel(self, *arguments: Any, **options: Any) -> None:  # type: ignore[override]
         """The kernel ends with this process."""
 
 
-def _fork_kernel(root: Path, scratch: Path, output: Any, painter: Connection | None) -> Callable[[], bool]:
+@dataclass(frozen=True)
+class _ForkedProcess:
+    """As much of `subprocess.Popen` as a provisioner asks for."""
+
+    pid: int
+
+    def poll(self) -> int | None:
+        ended = os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        return ended.si_status if ended else None
+
+
+def _start_kernel(root: Path, scratch: Path, chart_worker: Connection | None) -> AsyncKernelManager:
+    """We start it ourselves, so that no kernelspec of the user's can stand in for it."""
+    manager = _KernelManager(connection_file=str(scratch / kernel.CONNECTION_FILE), client_factory=_Client)
+    if sys.platform != "win32" and len(bytes(scratch)) < _LONGEST_SOCKET_FOLDER:
+        manager.transport, manager.ip = "ipc", str(scratch / "socket")  # no port to race for
+    manager.write_connection_file()
+    with (scratch / "output").open("wb") as output:
+        forks = processes.can_fork()
+        process = _fork(root, scratch, output, chart_worker) if forks else _spawn(root, scratch, output)
+    manager.provisioner = LocalProvisioner()
+    manager.provisioner.process = process
+    return manager
+
+
+def _fork(root: Path, scratch: Path, output: Any, chart_worker: Connection | None) -> Any:
     parent = os.getpid()
     if (pid := os.fork()) == 0:
         try:
             os.setpgid(0, 0)
             os.dup2(output.fileno(), 1)
             os.dup2(output.fileno(), 2)
-            if painter:
-                painters.draw_through(painter)
+            if chart_worker:
+                svg.use_converter(chart_workers.converter(chart_worker))
             kernel.run_kernel(root, scratch, parent)
         except Exception:
             sys.excepthook(*sys.exc_info())
@@ -175,14 +187,14 @@ def _fork_kernel(root: Path, scratch: Path, output: Any, painter: Connection | N
             os._exit(1)
     os.setpgid(pid, pid)
     processes.before_leaving(lambda: _kill_group(pid))
-    return lambda: os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None
+    return _ForkedProcess(pid)
 
 
-def _spawn_kernel(root: Path, scratch: Path, output: Any) -> Callable[[], bool]:
+def _spawn(root: Path, scratch: Path, output: Any) -> Any:
     command = [sys.executable, "-P", "-m", kernel.__name__, str(root), str(scratch)]
     process = launch_kernel(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
     processes.before_leaving(process.kill if sys.platform == "win32" else lambda: _kill_group(process.pid))
-    return lambda: process.poll() is None
+    return process
 
 
 def _kill_group(leader: int) -> None:

@@ -1,71 +1,75 @@
-"""Reading and writing `findings.json`, and checking its verdicts against what their claims expect."""
+"""Reading `findings.json`, and checking its verdicts against what their claims expect."""
 
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from archbook.book.files import to_json
-from archbook.book.progress import printable
+from pydantic import BaseModel, Field, ValidationError
+
+from archbook.book.layout import FINDINGS, FINDINGS_FORMAT
 from archbook.errors import InputError
+from archbook.terminal import terminal_text
 
 Finding = dict[str, Any]
 
-FORMAT = 1
-FILE_NAME = "findings.json"
 NAMES = ("study", "dataset", "variant", "slice", "kind")
 
 
-def write_findings(folder: Path, findings: list[Finding]) -> None:
-    (folder / FILE_NAME).write_bytes(to_json({"format": FORMAT, "findings": findings}).encode())
+_Interval = Annotated[list[float | None], Field(min_length=2, max_length=2)]
+
+
+class _Input(BaseModel):
+    path: str
+    sha256: str
+
+
+class _Finding(BaseModel, strict=True):
+    """The keys that `check` and `diff` read. Any others are kept as they are."""
+
+    study: str | None = None
+    dataset: str | None = None
+    variant: str | None = None
+    slice: str | None = None
+    kind: str | None = None
+    claim: str | None = None
+    verdict: str | None = None
+    unit: str | None = None
+    estimate: float | None = None
+    interval: _Interval | None = None
+    simultaneous_interval: _Interval | None = None
+    inputs: list[_Input] | dict[str, str] | None = None
 
 
 def read_findings(path: Path) -> list[Finding]:
     """The findings in a file, or in the site or built book that a folder holds."""
     if path.is_dir():
-        path = path / FILE_NAME if (path / FILE_NAME).exists() else path / "_build" / "html" / FILE_NAME
+        path = path / FINDINGS if (path / FINDINGS).exists() else path / "_build" / "html" / FINDINGS
     try:
         content = json.loads(path.read_bytes(), parse_constant=_refuse_constant)
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Give a {FILE_NAME} from `archbook build`.") from None
+        raise InputError(f"{path}: {error.strerror}. Give a {FINDINGS} from `archbook build`.") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}") from None
     version = content.get("format") if isinstance(content, dict) else None
-    if isinstance(version, int) and version > FORMAT:
+    if isinstance(version, int) and version > FINDINGS_FORMAT:
         raise InputError(
-            f"{path} is in format {version}, and this archbook reads up to {FORMAT}. Upgrade it."
+            f"{path} is in format {version}, and this archbook reads up to {FINDINGS_FORMAT}. Upgrade it."
         )
-    if version != FORMAT or not isinstance(content.get("findings"), list):
-        raise InputError(f"{path} holds no findings. Give a {FILE_NAME}, or the output of `compare --json`.")
+    if version != FINDINGS_FORMAT or not isinstance(content.get("findings"), list):
+        raise InputError(f"{path} holds no findings. Give a {FINDINGS}, or the output of `compare --json`.")
     for number, finding in enumerate(content["findings"], 1):
-        if fault := _fault(finding):
-            raise InputError(f"{path}, finding {number}: {fault}.")
+        try:
+            _Finding.model_validate(finding)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            key = "".join(f", `{key}`" for key in fault["loc"][:1])
+            raise InputError(f"{path}, finding {number}{key}: {fault['msg']}.") from None
     return content["findings"]
 
 
 def _refuse_constant(name: str) -> None:
     raise ValueError(f"{name} is not a number in JSON")
-
-
-def _fault(finding: Any) -> str | None:
-    if not isinstance(finding, dict):
-        return "it is not an object"
-    for key in (*NAMES, "claim", "verdict", "unit"):
-        if not isinstance(finding.get(key), str | None):
-            return f"`{key}` must be text or null"
-    if not isinstance(finding.get("estimate"), int | float | None):
-        return "`estimate` must be a number or null"
-    for key in ("interval", "simultaneous_interval"):
-        match finding.get(key):
-            case None | [int() | float() | None, int() | float() | None]:
-                pass
-            case _:
-                return f"`{key}` must be [low, high] or null"
-    try:
-        inputs_of(finding)
-    except (KeyError, TypeError):
-        return "`inputs` must give each file's path and sha256"
-    return None
 
 
 def inputs_of(finding: Finding) -> dict[str, str]:
@@ -109,4 +113,4 @@ class Check:
         lines.append(
             f"{len(self.checked) - len(self.failed)} of {len(self.checked)} verdicts are as expected."
         )
-        return printable("\n".join(lines))
+        return terminal_text("\n".join(lines))

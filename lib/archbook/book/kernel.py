@@ -9,6 +9,7 @@ from typing import Any
 
 from ipykernel.kernelapp import IPKernelApp
 
+from archbook.book.layout import enter_book
 from archbook.book.tracking import Tracker
 
 # ipykernel would load a debugger, which takes 0.2 s and which a build cannot use.
@@ -18,11 +19,9 @@ del sys.modules["debugpy"]
 
 CONNECTION_FILE = "connection.json"
 INPUTS_LOG = "inputs.jsonl"
-HELPER_FOLDERS = ("lib", "chapters")
 
 
 def run_kernel(root: Path, scratch: Path, parent: int) -> None:
-    os.chdir(root)
     os.environ["IPYTHONDIR"] = str(scratch / "ipython")  # a user's start-up files are no part of the book
     os.environ.setdefault("MPLBACKEND", "module://matplotlib_inline.backend_inline")
     app = IPKernelApp.instance(parent_handle=parent)
@@ -36,11 +35,7 @@ def run_kernel(root: Path, scratch: Path, parent: int) -> None:
     assert app.shell
     shown_by = app.shell.display_formatter.mimebundle_formatter
     shown_by.for_type_by_name("altair.vegalite.v6.api", "TopLevelMixin", _draw_chart)
-    helpers = [str(root), *(str(root / name) for name in HELPER_FOLDERS)]
-    sys.path[:] = [entry for entry in sys.path if entry not in helpers]
-    # As in JupyterLab, a book's modules come after the standard library and before installed packages.
-    position = next((i for i, entry in enumerate(sys.path) if entry.endswith("-packages")), len(sys.path))
-    sys.path[position:position] = helpers
+    helpers = enter_book(root)
 
     with (scratch / INPUTS_LOG).open("a", buffering=1) as log:
         tracker = Tracker(root, lambda key, digest: print(json.dumps([key, digest]), file=log))

@@ -1,6 +1,7 @@
 """Where a book keeps its files, and the settings that the build reads from `_config.yml`."""
 
 import os
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,9 @@ from archbook.errors import InputError
 BUILD = "_build"
 CONFIG = "_config.yml"
 TOC = "_toc.yml"
+FINDINGS = "findings.json"
+FINDINGS_FORMAT = 1
+HELPER_FOLDERS = ("lib", "chapters")
 DEFAULT_CELL_TIMEOUT_S = 600
 
 
@@ -39,7 +43,7 @@ class Book:
 
     @property
     def findings(self) -> Path:
-        return self.html / "findings.json"
+        return self.html / FINDINGS
 
     @property
     def notebooks(self) -> Path:
@@ -57,6 +61,11 @@ class Book:
     def cache(self) -> Path:
         """What one build remembers for the next. It is always safe to delete."""
         return self.build / ".cache"
+
+    @property
+    def skeleton(self) -> Path:
+        """The site as Sphinx last left it, before any results were put in."""
+        return self.cache / "skeleton"
 
     @property
     def work(self) -> Path:
@@ -86,6 +95,19 @@ class Settings:
             not_executed=patterns(execute.get("exclude_patterns"), f"{CONFIG}: `execute.exclude_patterns`"),
             excluded=patterns(config.get("exclude_patterns"), f"{CONFIG}: `exclude_patterns`"),
         )
+
+
+def enter_book(root: Path | None = None) -> list[str]:
+    """Work from a book's root, by default the one around us. Returns the folders put on the import path."""
+    if root is None:
+        root = next((f for f in (Path.cwd(), *Path.cwd().parents) if (f / TOC).is_file()), Path.cwd())
+    os.chdir(root)
+    helpers = [str(root), *(str(root / name) for name in HELPER_FOLDERS)]
+    sys.path[:] = [entry for entry in sys.path if entry not in helpers]
+    # As in JupyterLab, a book's modules come after the standard library and before installed packages.
+    position = next((i for i, entry in enumerate(sys.path) if entry.endswith("-packages")), len(sys.path))
+    sys.path[position:position] = helpers
+    return helpers
 
 
 def patterns(value: Any, place: str) -> tuple[str, ...]:

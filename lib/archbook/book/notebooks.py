@@ -1,10 +1,9 @@
-"""Notebooks as plain JSON: reading an author's, tidying an executed one, and making a page of it."""
+"""Notebooks as plain JSON: reading an author's, and tidying an executed one."""
 
 import ast
 import json
 import re
 import site
-import string
 import sys
 import sysconfig
 from collections.abc import Callable, Iterator
@@ -152,40 +151,3 @@ def _scrubbed(value: Any, scrub: Callable[[str], str]) -> Any:
     if isinstance(value, list):
         return [_scrubbed(item, scrub) for item in value]
     return scrub(value) if isinstance(value, str) else value
-
-
-def as_page(executed: Notebook, record: Record | None, *, fold_code: bool) -> Notebook:
-    """The notebook as readers see it: under its dataset's title, without the sections that do not apply."""
-    has = {f"needs-{name}" for name in record.get("has", [])} if record else None
-    cells = []
-    for cell in executed["cells"]:
-        if has is not None and any(tag.startswith("needs-") and tag not in has for tag in tags(cell)):
-            continue
-        cell = {**cell, "metadata": dict(cell["metadata"])}
-        if cell["cell_type"] == "code":
-            cell["outputs"] = [page_output for o in cell["outputs"] if (page_output := _without_record(o))]
-            if {"parameters", "injected-parameters"} & set(tags(cell)) and fold_code:
-                continue
-            if fold_code and not {"remove-input", "hide-input", "show-input"} & set(tags(cell)):
-                cell["metadata"]["tags"] = [*tags(cell), "hide-input"]
-        cells.append(cell)
-    if record:
-        _set_title(cells, str(record["title"]))
-    return {**executed, "cells": cells}
-
-
-def _without_record(output: dict[str, Any]) -> dict[str, Any] | None:
-    if RECORD_TYPE not in output.get("data", {}):
-        return output
-    data = {mime_type: content for mime_type, content in output["data"].items() if mime_type != RECORD_TYPE}
-    return {**output, "data": data} if data else None
-
-
-def _set_title(cells: list[dict[str, Any]], title: str) -> None:
-    heading = "# " + "".join(f"\\{c}" if c in string.punctuation else c for c in " ".join(title.split()))
-    for cell in cells:
-        if cell["cell_type"] == "markdown":
-            cell["source"], count = re.subn(r"(?m)^# .*$", lambda _: heading, cell["source"], count=1)
-            if count:
-                return
-    cells.insert(0, {"cell_type": "markdown", "id": "title", "metadata": {}, "source": heading})

@@ -3,22 +3,22 @@
 import json
 import re
 import time
-from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 from archbook.book import notebooks
+from archbook.book.chart_workers import ChartWorkerPool
 from archbook.book.contents import Page
 from archbook.book.files import keep_only, recall, remember, to_json, write_atomically
 from archbook.book.inputs import Fingerprints, Inputs, digest_of, environment, explain_change
 from archbook.book.layout import Book, Settings, walk_files
 from archbook.book.notebooks import Notebook, Record
-from archbook.book.painters import Painters
 from archbook.book.processes import Child, can_fork, first_finished
-from archbook.book.progress import Progress
 from archbook.errors import BuildError
+from archbook.progress import Progress, say
 
 
 @dataclass(frozen=True)
@@ -40,47 +40,39 @@ class _Job:
     declared: Inputs
     reason: str
     began: float
-    painter: Connection | None
+    chart_worker: Connection | None
 
 
 class Pages:
-    def __init__(
-        self,
-        book: Book,
-        settings: Settings,
-        pages: list[Page],
-        fingerprints: Fingerprints,
-        progress: Progress,
-    ) -> None:
-        self.book, self.settings, self.fingerprints, self.progress = book, settings, fingerprints, progress
+    def __init__(self, book: Book, settings: Settings, pages: list[Page], fingerprints: Fingerprints) -> None:
+        self.book, self.settings, self.fingerprints = book, settings, fingerprints
         self.pages = [page for page in pages if page.notebook]
         self.done: dict[str, Executed] = {}
         self.ran = 0
-        self.painters = Painters()
+        self.chart_workers = ChartWorkerPool()
 
-    def update(self, *, force: bool, jobs: int, before_work: Callable[[], object]) -> dict[str, Executed]:
+    def update(self, *, force: bool, jobs: int) -> dict[str, Executed]:
         """Every page's execution, in the book's order. The first failure stops the others."""
         # Result pages go first, as others wait for them, and the front page waits longest.
         waiting = sorted(self.pages, key=lambda page: (bool(page.summary), page.docname == "index"))
         running: dict[Child, _Job] = {}
-        try:
+        with ExitStack() as cleanup:
+            progress = cleanup.enter_context(Progress("Pages", len(self.pages)))
+            cleanup.callback(self.chart_workers.stop)
             while waiting or running:
                 page = next(filter(self._is_ready, waiting), None) if len(running) < jobs else None
                 if page is None:
+                    names = ", ".join(job.page.docname for job in running.values())
+                    progress.advance(len(self.done) - progress.done, f"running {names}")
                     child = first_finished(list(running))
                     self._finish(running.pop(child), *child.result())
                     continue
                 waiting.remove(page)
                 declared = self._declared_inputs(page)
                 if reason := "forced" if force else self._reuse(page, declared):
-                    before_work()
-                    self.progress.begin(page.docname, len(self.done), len(self.pages))
-                    child, painter = self._start(page)
-                    running[child] = _Job(page, declared, reason, time.monotonic(), painter)
-        finally:
-            for child in running:
-                child.stop()
-            self.painters.stop()
+                    child, chart_worker = self._start(page)
+                    cleanup.callback(child.stop)
+                    running[child] = _Job(page, declared, reason, time.monotonic(), chart_worker)
         self._forget_removed_pages()
         return {page.docname: self.done[page.docname] for page in self.pages}
 
@@ -104,7 +96,7 @@ class Pages:
             inputs["summary:the results that it sums up"] = digest_of(records)
         for pattern in notebooks.declared_inputs(page.notebook, page.source):
             if not (found := self.fingerprints.matching(pattern)):
-                self.progress.warn(f"{page.source} depends on {pattern}, which matches no file.")
+                say(f"warning: {page.source} depends on {pattern}, which matches no file.")
             inputs |= found
         return inputs | environment()
 
@@ -132,18 +124,18 @@ class Pages:
         return any(re.search(r"(from|import) archbook", source) for source in code)
 
     def _start(self, page: Page) -> tuple[Child, Connection | None]:
-        painter = self.painters.borrow() if self._uses_library and can_fork() else None
+        chart_worker = self.chart_workers.acquire() if self._uses_library and can_fork() else None
         preload = ["archbook.book.warm_library" if self._uses_library else "archbook.book.warm"]
         child = Child(
-            f"page {page.docname}", "archbook.book.execute:execute_page", preload=preload, pipe=painter
+            f"page {page.docname}", "archbook.book.execute:execute_page", preload=preload, pipe=chart_worker
         )
         child.start(self.book, page, self.settings.cell_timeout_s)
-        return child, painter
+        return child, chart_worker
 
     def _finish(self, job: _Job, notebook: Notebook, read: Inputs) -> None:
         page = job.page
-        if job.painter:
-            self.painters.give_back(job.painter)
+        if job.chart_worker:
+            self.chart_workers.release(job.chart_worker)
         record = _record_of(page, notebook) if page.dataset else None
         read = {key: digest for key, digest in read.items() if key not in job.declared}
         entry_path, notebook_path = self._paths(page)
@@ -153,9 +145,9 @@ class Pages:
         self.done[page.docname] = Executed(notebook_path, digest, record, read)
         self.ran += 1
         seconds = time.monotonic() - job.began
-        self.progress.end(page.docname, len(self.done), len(self.pages), f"{job.reason} ({seconds:.1f} s)")
+        say(f"[{len(self.done)}/{len(self.pages)}] ran {page.docname}: {job.reason} ({seconds:.1f} s)")
         for note in record.get("notes", []) if record else []:
-            self.progress.say(f"    note: {note}")
+            say(f"    note: {note}")
 
     def _forget_removed_pages(self) -> None:
         keep_only(self.book.cache / "pages", {path for page in self.pages for path in self._paths(page)})

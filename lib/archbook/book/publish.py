@@ -76,7 +76,7 @@ def _default_message(book: Book) -> str:
     commit = _ask_git(book, "rev-parse", "--short", "--verify", "HEAD")
     if not commit:
         return "Publish the book"
-    changed = _ask_git(book, "--no-optional-locks", "status", "--porcelain", "--", ".", ":!_build")
+    changed = _git(book, "--no-optional-locks", "status", "--porcelain", "--", ".", ":(exclude)_build")
     return f"Publish the book at {commit.strip()}" + (", with uncommitted changes" if changed else "")
 
 

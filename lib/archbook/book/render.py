@@ -1,12 +1,12 @@
-"""Render staged pages with Jupyter Book 1. No other module knows of it, or of Sphinx."""
+"""Render staged pages with Jupyter Book 1, of which no other module knows. For a child process only."""
 
 import contextlib
 import gc
 import importlib
 import io
+import json
 import os
 import re
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,52 +14,59 @@ import nbformat
 from jupyter_book.config import get_default_sphinx_config, get_final_config
 from pygments.lexers import get_lexer_by_name
 from sphinx.application import Sphinx, builtin_extensions
-from sphinx.project import Project
-from sphinx.search.en import SearchEnglish
 from sphinx.util.console import nocolor
 from sphinx.util.docutils import docutils_namespace, patch_docutils
 
 from archbook.book.inputs import Inputs
 from archbook.book.layout import CONFIG, TOC, Book, read_yaml
+from archbook.book.staging import mirror
 from archbook.book.tracking import Tracker
-from archbook.errors import BuildError
+from archbook.errors import BuildError, InputError
 
 EXTENSION = "archbook.web.extension"
 
+# Thebe fetches its script from elsewhere, our theme replaces the second, and the third is for LaTeX.
+_UNWANTED = ("sphinx_thebe", "sphinx_book_theme", "sphinx_jupyterbook_latex")
 _NEEDED_LATER = (
     "myst_nb.sphinx_ext",
     "sphinxcontrib.bibtex",
-    "sphinx_jupyterbook_latex",
     "IPython.lib.lexers",
     "linkify_it",
     EXTENSION,
 )
 
 
-def warm_up() -> None:
+def _warm_up() -> None:
     """Do what is the same for every book, while its pages are still being executed."""
     gc.set_threshold(200_000)  # at the default of 700, collecting takes much of this short process's time
-    for module in (*builtin_extensions, *get_default_sphinx_config()["extensions"], *_NEEDED_LATER):
+    for module in (*builtin_extensions, *_wanted(get_default_sphinx_config()["extensions"]), *_NEEDED_LATER):
         with contextlib.suppress(ImportError):  # Sphinx will say so, if it matters
             importlib.import_module(module)
     nbformat.v4.new_notebook()  # compiles its schema
     with contextlib.suppress(ValueError):
         get_lexer_by_name("ipython3")  # compiles its patterns
-    # The search index would stem each word anew on every page.
-    SearchEnglish.stem = cache(SearchEnglish.stem)  # type: ignore[method-assign]
     gc.freeze()  # an extension searches all objects, and need not look through these
 
 
-def render(book: Book, source: Path, html: Path, documents: list[str]) -> tuple[Inputs, list[str]]:
-    """Make a site of the named files in `source`. Returns the book's files that were read, and warnings."""
+def render(
+    root: Path, work: Path, files: dict[str, str], sources: dict[str, str]
+) -> tuple[Inputs, list[str]]:
+    """Render a book into `work`/html, with `files` in place of its own. Returns what was read, and warnings.
+
+    `sources` names each file that becomes a page, with the author's file that it stands for.
+    """
+    source, html = work / "source", work / "html"
+    mirror(root, source, files)
     read: Inputs = {}
-    tracker = Tracker(book.root, read.__setitem__, mirror=source)
+    tracker = Tracker(root, read.__setitem__, mirror=source)
     tracker.start()
-    # Sphinx looks through the whole book for pages, but only the listed ones count.
-    Project.discover = tracker.looking_away()(Project.discover)  # type: ignore[method-assign]
     os.chdir(source)
     nocolor()
     log = io.StringIO()
+
+    def for_author(message: str) -> str:
+        return _authors_places(message.replace(f"{source}{os.sep}", ""), files, sources)
+
     try:
         with (
             contextlib.redirect_stdout(log),
@@ -67,22 +74,31 @@ def render(book: Book, source: Path, html: Path, documents: list[str]) -> tuple[
             patch_docutils(None),
             docutils_namespace(),
         ):
-            config = _sphinx_config(book, source, documents)
-            app = Sphinx(
-                source, None, html, html.with_name("doctrees"), "html", config, None, log, freshenv=True
-            )
+            config = _sphinx_config(source, sources)
+            # Sphinx first looks through the whole book for pages, but only the listed ones count.
+            tracker.sees_listings = False
+            app = Sphinx(source, None, html, work / "doctrees", "html", config, None, log, freshenv=True)
+            app.connect("env-before-read-docs", lambda *_: setattr(tracker, "sees_listings", True))
             app.build()
     except Exception as error:
         cause = getattr(error, "orig_exc", None) or error
         if isinstance(cause, OSError) and cause.errno:
             raise cause from None
-        raise BuildError(_from_root(f"the site could not be rendered: {error}", source)) from None
+        if isinstance(cause, InputError):
+            raise InputError(for_author(str(cause))) from None
+        raise BuildError(for_author(f"the site could not be rendered: {error}")) from None
     (html / ".buildinfo").unlink(missing_ok=True)
-    return dict(read), [line for line in _from_root(log.getvalue(), source).splitlines() if line.strip()]
+    warnings = [line for line in for_author(log.getvalue()).splitlines() if line.strip()]
+    if blank := next((line for line in warnings if "running kernel" in line), None):
+        raise InputError(
+            f"{blank.partition(': WARNING')[0]}: {{eval}} works only in the cells of an executed notebook. "
+            "To quote a finding on any page, use {estimate} or {verdict}."
+        )
+    return dict(read), warnings
 
 
-def _sphinx_config(book: Book, source: Path, documents: list[str]) -> dict[str, Any]:
-    has_config = (source / CONFIG).exists() and read_yaml(book, CONFIG)
+def _sphinx_config(source: Path, sources: dict[str, str]) -> dict[str, Any]:
+    has_config = (source / CONFIG).exists() and read_yaml(Book(source), CONFIG)
     try:
         config, _ = get_final_config(
             user_yaml=source / CONFIG if has_config else None,
@@ -91,14 +107,32 @@ def _sphinx_config(book: Book, source: Path, documents: list[str]) -> dict[str, 
         )
     except (AttributeError, TypeError, ValueError) as error:
         raise ValueError(f"{CONFIG}: {error}") from None
-    config["extensions"] = list(dict.fromkeys([*config["extensions"], "sphinx.ext.githubpages", EXTENSION]))
+    by_page = {name.rpartition(".")[0]: original for name, original in sources.items()}
     return config | {
+        "html_context": {**config.get("html_context", {}), "authors_files": by_page},
+        "extensions": _wanted([*config["extensions"], "sphinx.ext.githubpages", EXTENSION]),
         "nb_execution_mode": "off",  # papermill has done it
         "external_toc_path": TOC,
         "external_toc_exclude_missing": False,
-        "include_patterns": [re.sub(r"([*?\[])", r"[\1]", name) for name in documents],
+        "include_patterns": [re.sub(r"([*?\[])", r"[\1]", name) for name in sources],
     }
 
 
-def _from_root(message: str, source: Path) -> str:
-    return message.replace(f"{source}{os.sep}", "")
+def _wanted(extensions: list[str]) -> list[str]:
+    return [name for name in dict.fromkeys(extensions) if name not in _UNWANTED]
+
+
+def _authors_places(message: str, files: dict[str, str], sources: dict[str, str]) -> str:
+    """MyST-NB gives a place in a notebook as 10,000 times the cell's number, plus the line."""
+
+    def place(found: re.Match[str]) -> str:
+        name, number = found[1], int(found[2]) // 10_000
+        if name not in files or not number:
+            return found[0]
+        cell = json.loads(files[name])["cells"][number - 1]["id"]
+        return f"{sources[name]}, {cell.replace('-', ' ')}"
+
+    return re.sub(r"(?m)^(.+?\.ipynb):(\d+)", place, message)
+
+
+_warm_up()

@@ -2,6 +2,9 @@
 
 import html
 import io
+import json
+import os
+import signal
 import subprocess
 import sys
 import threading
@@ -21,19 +24,22 @@ from archbook.errors import InputError
 
 DEFAULT_PORT = 8000
 _VERSION_PATH = "/_archbook/version"
-_RELOADER = """<script>
+_RELOADER = """<div id="archbook-building" role="status" hidden style="position:fixed;top:.6rem;right:.6rem;
+z-index:9999;padding:.3rem .8rem;border-radius:6px;background:#17629f;color:#fff;font:14px/1.5 sans-serif"
+>Rebuilding…</div><script>
 setInterval(async () => {
-  const reply = await fetch("%s").catch(() => null);
-  if (reply?.ok && (await reply.text()) !== "%s") location.reload();
+  const state = await fetch("%s").then((reply) => reply.json()).catch(() => null);
+  document.getElementById("archbook-building").hidden = !state?.building;
+  if (state && state.version !== "%s") location.reload();
 }, 500);
 </script>"""
 _ERROR = """<div id="archbook-error" role="alert" style="position:fixed;inset:auto 0 0;z-index:9999;
 max-height:60vh;overflow:auto;padding:1rem;background:#5c1010;color:#fff;
 font:14px/1.5 monospace;white-space:pre-wrap"
 ><b>The build failed. Save a mend, and it will run again.</b>\n%s</div>"""
-_NO_SITE_YET = (
-    b"<!doctype html><meta charset=utf-8><title>archbook</title><body><p>No site is built yet.</body>"
-)
+_MESSAGE = b"<!doctype html><html lang=en><meta charset=utf-8><title>archbook</title><body><p>%s</body>"
+_NO_SITE_YET = _MESSAGE % b"No site is built yet."
+_NO_SUCH_PAGE = _MESSAGE % b'This page is not in the book now. <a href="/">Go to the front page</a>.'
 
 
 class _Preview:
@@ -47,20 +53,27 @@ class _Preview:
         self.error: str | None = None
         self.shown: object = None
         self.version = str(time.time_ns())
+        self.building = False
         self.outside: set[Path] = set()
 
     def rebuild(self) -> None:
         lines: list[str] = []
+        self.building = True
         with subprocess.Popen(
             self.command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, errors="replace"
         ) as build:
-            for line in build.stderr or []:
-                print(line, end="", file=sys.stderr, flush=True)
-                lines = [line] if line.startswith("error: ") else [*lines, line]
+            try:
+                for line in build.stderr or []:
+                    print(line, end="", file=sys.stderr, flush=True)
+                    lines = [line] if line.startswith("error: ") else [*lines, line]
+            except BaseException:
+                build.kill()  # a build is safe to kill, and must not outlive the server
+                raise
         self.error = ("".join(lines) or "The build was killed.") if build.returncode else None
         shown = (self.error, self.fingerprints.folder(self.book.html))
         if shown != self.shown:
             self.shown, self.version = shown, str(time.time_ns())
+        self.building = False
         entries = [recall(path) for path in self.book.cache.glob("pages/**/*.json")]
         keys = {key for entry in entries for part in ("declared", "read") for key in entry.get(part, {})}
         paths = {
@@ -68,7 +81,9 @@ class _Preview:
             for key in keys
             if key.startswith(("file:", "list:", "exists:"))
         }
-        self.outside = {path for path in paths if not path.is_relative_to(self.book.root)}
+        self.outside = {
+            path for path in paths if os.pardir in path.parts or not path.is_relative_to(self.book.root)
+        }
 
     def stamps(self) -> dict[Path, tuple[int, int, int]]:
         """Polled, as a cluster's network file system sends no notice of what another machine writes."""
@@ -91,15 +106,18 @@ class _Handler(SimpleHTTPRequestHandler):
             return self.send_error(HTTPStatus.FORBIDDEN, "Use the address that archbook printed")
         version, address = self.preview.version, urlsplit(self.path).path
         if address == _VERSION_PATH:
-            return self._reply(HTTPStatus.OK, "text/plain", version.encode())
+            state = {"version": version, "building": self.preview.building}
+            return self._reply(HTTPStatus.OK, "application/json", json.dumps(state).encode())
         path = Path(self.translate_path(self.path), "index.html" if address.endswith("/") else "")
         if path.suffix != ".html":
             return super().send_head()
         try:
             status, page = HTTPStatus.OK, path.read_bytes()
         except (OSError, ValueError):
-            missing = _NO_SITE_YET.replace(b"No site is built yet", b"There is no such page")
-            status, page = HTTPStatus.NOT_FOUND, missing if self.preview.book.html.exists() else _NO_SITE_YET
+            status, page = (
+                HTTPStatus.NOT_FOUND,
+                _NO_SUCH_PAGE if self.preview.book.html.exists() else _NO_SITE_YET,
+            )
         extra = _RELOADER % (_VERSION_PATH, version)
         extra += _ERROR % html.escape(error) if (error := self.preview.error) else ""
         before, end, after = page.rpartition(b"</body>") if b"</body>" in page else (page, b"", b"")
@@ -127,7 +145,8 @@ class _Server(ThreadingHTTPServer):
 
 
 def serve(book: Book, *, port: int | None = None, jobs: int | None = None) -> None:
-    """Runs until interrupted."""
+    """Runs until it is interrupted or terminated."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     preview = _Preview(book, jobs)
     with _listen(preview, port) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()

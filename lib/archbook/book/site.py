@@ -1,107 +1,116 @@
 """Assemble a new site beside the old one, check it, and only then put it in the old one's place.
 
-Only a child of the build imports this, and it does so while the pages are still being executed.
+There are two steps, and each runs only if its inputs changed. Sphinx renders the prose of the whole book,
+which is slow. Then the results are put into a copy of that skeleton, which is quick. Neither step ever
+starts from its own earlier output, so an incremental build equals a forced one.
 """
 
 import json
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, Self
 
 import yaml
 
-from archbook.book import notebooks
-from archbook.book.contents import Contents, Page
-from archbook.book.files import replace_folder
-from archbook.book.findings import write_findings
-from archbook.book.inputs import Inputs
-from archbook.book.layout import TOC, Book, is_clutter, is_environment
+from archbook.book.contents import Contents
+from archbook.book.files import recall, remember, replace_folder
+from archbook.book.inputs import Fingerprints, Inputs, digest_of, environment, explain_change
+from archbook.book.layout import CONFIG, TOC, Book
 from archbook.book.pages import Executed
-from archbook.book.render import render, warm_up
-from archbook.errors import BuildError
-from archbook.web import count_figures
-
-warm_up()
+from archbook.book.processes import Child
+from archbook.progress import say
 
 
-def make_site(book: Book, contents: Contents, executed: dict[str, Executed]) -> tuple[Inputs, list[str]]:
-    """Returns the book's files that rendering read, and its warnings."""
-    source, html, saved = book.work / "source", book.work / "html", book.work / "notebooks"
-    staged = {TOC: yaml.safe_dump(contents.toc, sort_keys=False)}
-    figures = {}
-    for page in contents.pages:
-        if result := executed.get(page.docname):
-            notebook = notebooks.as_page(result.notebook(), result.record, fold_code=_is_generated(page))
-            staged[_staged_name(page)] = json.dumps(notebook)
-            figures[page.docname] = _count_shown_figures(notebook)
-    _mirror(book.root, source, staged)
-    read, warnings = render(book, source, html, [_staged_name(page) for page in contents.pages])
+class _Step:
+    """What a step last made its folders from."""
 
-    for page in contents.pages:
-        _check_page(page, html, figures.get(page.docname, 0))
-    saved.mkdir()
-    for docname, result in executed.items():
-        for folder in (html, saved):
-            (folder / docname).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(result.path, folder / f"{docname}.ipynb")
-    findings = [item for result in executed.values() if result.record for item in result.record["findings"]]
-    write_findings(html, findings)
-    replace_folder(book.html, html)
-    replace_folder(book.notebooks, saved)
-    return read, warnings
+    def __init__(self, path: Path, folders: Sequence[Path], fingerprints: Fingerprints, force: bool) -> None:
+        self.path, self.folders, self.fingerprints, self.force = path, folders, fingerprints, force
+        self.last: dict[str, Any] = recall(path)
 
-
-def _is_generated(page: Page) -> bool:
-    return bool(page.dataset or page.summary)
-
-
-def _staged_name(page: Page) -> str:
-    return f"{page.docname}.ipynb" if page.notebook else page.source
-
-
-def _mirror(folder: Path, mirror: Path, staged: dict[str, str]) -> None:
-    """Make a view of the author's folder in which some files are replaced or added."""
-    mirror.mkdir(parents=True)
-    deeper: dict[str, dict[str, str]] = {}
-    for name, text in staged.items():
-        first, _, rest = name.partition("/")
-        if rest:
-            deeper.setdefault(first, {})[rest] = text
-        else:
-            (mirror / name).write_text(text, encoding="utf-8")
-    for name, files in deeper.items():
-        _mirror(folder / name, mirror / name, files)
-    for entry in folder.iterdir() if folder.is_dir() else []:
-        if not (is_clutter(entry.name) or is_environment(entry) or (mirror / entry.name).exists()):
-            _link(entry, mirror / entry.name)
-
-
-def _link(original: Path, link: Path) -> None:
-    try:
-        link.symlink_to(original, target_is_directory=original.is_dir())
-    except OSError:  # Windows allows few users to make symbolic links
-        if original.is_dir():
-            _mirror(original, link, {})
-        else:
-            try:
-                link.hardlink_to(original)
-            except OSError:
-                shutil.copyfile(original, link)
-
-
-def _count_shown_figures(notebook: notebooks.Notebook) -> int:
-    hidden = {"remove-cell", "remove-output", "remove_cell", "remove_output"}
-    shown = {"cells": [cell for cell in notebook["cells"] if hidden.isdisjoint(notebooks.tags(cell))]}
-    return sum(map(count_figures, notebooks.displayed(shown, "text/html")))
-
-
-def _check_page(page: Page, html: Path, figures_drawn: int) -> None:
-    """An upgrade can leave every tool content and every chart missing, so look at what came out."""
-    path = html / f"{page.docname}.html"
-    if not path.is_file():
-        raise BuildError(f"{page.source} was not rendered. Is it among `exclude_patterns` in _config.yml?")
-    expected = max(figures_drawn, 1 if page.dataset else 0)
-    if expected and (shown := count_figures(path.read_text(encoding="utf-8"))) < expected:
-        raise BuildError(
-            f"page {page.docname} failed: it shows {shown} charts, and should show at least {expected}. "
-            f"Check that {page.source} draws its figures, and any package that was upgraded lately."
+    def reason_to_run(self, declared: Inputs) -> str | None:
+        if self.force or self.last.keys() != {"declared", "read", "output", "warnings"}:
+            return "forced" if self.force else "new site"
+        last = self.last
+        now = declared | self.fingerprints.again(last["read"])
+        return explain_change(last["declared"] | last["read"], now) or explain_change(
+            last["output"], self._output()
         )
+
+    def record(self, declared: Inputs, read: Inputs, warnings: list[str]) -> None:
+        self.last = {"declared": declared, "read": read, "output": self._output(), "warnings": warnings}
+        remember(self.path, self.last)
+
+    def _output(self) -> Inputs:
+        return {f"output:_build/{folder.name}": self.fingerprints.folder(folder) for folder in self.folders}
+
+
+class Site:
+    def __init__(self, book: Book, contents: Contents, fingerprints: Fingerprints, *, force: bool) -> None:
+        self.book, self.contents = book, contents
+        self.prose = _Step(book.cache / "skeleton.json", [book.skeleton], fingerprints, force)
+        self.results = _Step(book.cache / "site.json", [book.html, book.notebooks], fingerprints, force)
+        plain = [book.root / page.source for page in contents.pages if not page.notebook]
+        self.sources = fingerprints.files([book.root / CONFIG, *plain]) | environment()
+        self.sources[f"contents:{TOC}"] = digest_of(contents.toc)
+        chapters = {page.source: page.notebook for page in contents.pages if page.notebook}
+        self.sources |= {f"notebook:{source}": digest_of(notebook) for source, notebook in chapters.items()}
+        self.sphinx: Child | None = None
+
+    def __enter__(self) -> Self:
+        shutil.rmtree(self.book.work, ignore_errors=True)
+        last = self.prose.last.get("declared", {})
+        if self.prose.force or not self.sources.items() <= last.items():
+            self._start_sphinx()  # it loads while the pages are executed
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.sphinx:
+            self.sphinx.stop()
+        shutil.rmtree(self.book.work, ignore_errors=True)
+
+    def update(self, executed: dict[str, Executed]) -> bool:
+        """Whether anything had to be done."""
+        declared = self.sources | {f"page:{docname}": result.digest for docname, result in executed.items()}
+        if reason := self.results.reason_to_run(declared):
+            from archbook.book.finishing import finish
+            from archbook.book.staging import stage
+
+            staged = {
+                page.docname: stage(self.book, page, result.notebook(), result.record)
+                for page in self.contents.pages
+                if (result := executed.get(page.docname))
+            }
+            if not self._update_skeleton({docname: page.notebook for docname, page in staged.items()}):
+                say(f"assembling: {reason}")
+            html, saved = self.book.work / "site", self.book.work / "notebooks"
+            finish(self.book.skeleton, html, saved, self.contents.pages, executed, staged)
+            replace_folder(self.book.html, html)
+            replace_folder(self.book.notebooks, saved)
+            self.results.record(declared, self.prose.last["read"], self.prose.last["warnings"])
+        for warning in self.results.last["warnings"]:
+            say(warning)
+        return bool(reason)
+
+    def _update_skeleton(self, notebooks: dict[str, Any]) -> bool:
+        declared = self.sources | {f"page:{docname}": digest_of(page) for docname, page in notebooks.items()}
+        if reason := self.prose.reason_to_run(declared):
+            say(f"rendering: {reason}")
+            files = {f"{docname}.ipynb": json.dumps(notebook) for docname, notebook in notebooks.items()}
+            files[TOC] = yaml.safe_dump(self.contents.toc, sort_keys=False)
+            pages = self.contents.pages
+            sources = {
+                f"{page.docname}.ipynb" if page.notebook else page.source: page.source for page in pages
+            }
+            sphinx = self._start_sphinx()
+            sphinx.start(self.book.root, self.book.work, files, sources)
+            read, warnings = sphinx.result()
+            self.book.cache.mkdir(exist_ok=True)
+            replace_folder(self.book.skeleton, self.book.work / "html")
+            self.prose.record(declared, read, warnings)
+        return bool(reason)
+
+    def _start_sphinx(self) -> Child:
+        self.sphinx = self.sphinx or Child("rendering", "archbook.book.render:render")
+        return self.sphinx

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from importlib.machinery import SourceFileLoader
+from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, FileFinder, SourceFileLoader
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -31,6 +31,7 @@ class Tracker:
         self.fingerprints = Fingerprints(root)
         self.seen: set[tuple[str, str]] = set()
         self.thread = threading.local()
+        self.sees_listings = True
         installed = [LIBRARY, site.getusersitepackages(), *site.getsitepackages(), root / BUILD]
         installed += [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
         installed += [entry for entry in sys.path if entry.endswith(("site-packages", ".zip"))]
@@ -66,12 +67,12 @@ class Tracker:
         self.never += _prefixes([folder])
 
     @contextmanager
-    def looking_away(self) -> Iterator[None]:
-        self.thread.unwatched = True
+    def _paused(self) -> Iterator[None]:
+        before, self.thread.unwatched = getattr(self.thread, "unwatched", False), True
         try:
             yield
         finally:
-            self.thread.unwatched = False
+            self.thread.unwatched = before
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
@@ -80,8 +81,10 @@ class Tracker:
         elif event == "sqlite3.connect":
             self._note("file", arguments[0])
         # Any import lists the book's root, and a new file there is no reason to run again.
-        elif event in ("os.listdir", "os.scandir") and "importlib" not in sys._getframe(1).f_code.co_filename:
-            self._note("list", arguments[0] or ".")
+        elif event in ("os.listdir", "os.scandir") and self.sees_listings:
+            by_import = "importlib" in sys._getframe(1).f_code.co_filename
+            if not by_import:
+                self._note("list", arguments[0] or ".")
 
     def _note(self, kind: str, given: Any) -> None:
         if getattr(self.thread, "unwatched", False) or not isinstance(given, str | bytes | os.PathLike):
@@ -92,7 +95,7 @@ class Tracker:
         self.seen.add((kind, path))
         if kind != "written" and (kind != "exists" or self._absence_matters(path)):
             key = f"{kind}:{name_from(self.root, Path(path))}"
-            with self.looking_away():
+            with self._paused():
                 self.report(key, self.fingerprints.of(key))
 
     def _absence_matters(self, path: str) -> bool:
@@ -102,6 +105,10 @@ class Tracker:
 
     def _tracked(self, given: Any) -> str | None:
         path = os.path.abspath(os.fsdecode(given))  # noqa: PTH100 (it must not follow links)
+        if os.pardir in (typed := Path(os.fsdecode(given))).parts:
+            with self._paused():  # after a link, `..` leads to the parent of its target
+                if os.path.realpath(typed) != os.path.realpath(path):
+                    path = str(typed.absolute())
         if self.mirror and (path + os.sep).startswith(f"{self.mirror}{os.sep}"):
             path = str(self.root) + path.removeprefix(str(self.mirror))
         folder = path + os.sep
@@ -110,7 +117,7 @@ class Tracker:
         return path if folder.startswith(self.in_book) or not folder.startswith(self.system) else None
 
     def _watch_lookups(self) -> None:
-        """`Path.exists` and its kin raise no audit event."""
+        """`Path.exists` and its kin raise no audit event, and Python offers no other hook for them."""
 
         def watched(original: Callable[..., Any]) -> Callable[..., Any]:
             @wraps(original)
@@ -127,14 +134,21 @@ class Tracker:
 
     def _compile_helpers_afresh(self) -> None:
         """Python trusts cached bytecode if the source has kept its size and time stamp."""
-        cached_code = SourceFileLoader.get_code
 
-        def get_code(loader: SourceFileLoader, name: str) -> Any:
-            if self._tracked(loader.path) is None:
-                return cached_code(loader, name)
-            return loader.source_to_code(loader.get_data(loader.path), loader.path)
+        def finder_for(folder: str) -> FileFinder:
+            with self._paused():
+                if self._tracked(folder) is None or not Path(folder).is_dir():
+                    raise ImportError  # the usual finders take over
+            return FileFinder(folder, (ExtensionFileLoader, EXTENSION_SUFFIXES), (_FreshLoader, [".py"]))
 
-        SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
+        sys.path_hooks.insert(0, finder_for)
+        for folder in [folder for folder in sys.path_importer_cache if self._tracked(folder)]:
+            del sys.path_importer_cache[folder]
+
+
+class _FreshLoader(SourceFileLoader):
+    def get_code(self, fullname: str | None) -> Any:
+        return self.source_to_code(self.get_data(self.path), self.path)
 
 
 def _prefixes(folders: list[Any]) -> tuple[str, ...]:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from archbook.logs.formats import FORMATS
 from archbook.logs.long import LongLog
-from archbook.logs.terminal import terminal_text
 from archbook.phrases import counted
+from archbook.terminal import terminal_text
 
 _SHOWN = 30
 

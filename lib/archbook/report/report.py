@@ -4,8 +4,8 @@ import json
 import textwrap
 
 from archbook.analysis.result import Result
-from archbook.logs.terminal import terminal_text
 from archbook.registry import Study
+from archbook.terminal import terminal_text
 
 FINDINGS_FORMAT = 1
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from archbook.errors import BuildError
+from archbook.web.svg import check_address_space
 
 STATIC = Path(__file__).parent / "static"
 
@@ -28,6 +29,7 @@ def vega_bundle() -> str:
     cached = user_cache_path("archbook") / f"vega-{version('vl-convert-python')}.js"
     with suppress(OSError):
         return cached.read_bytes().decode()
+    check_address_space()
     # In another process, because one that has called vl-convert can no longer fork safely.
     made = subprocess.run([sys.executable, "-c", _WRITE_BUNDLE], capture_output=True, check=False)
     if made.returncode:

@@ -10,7 +10,8 @@ from urllib.parse import urlsplit
 
 from archbook.web import assets
 
-NOTEBOOK_STYLE = '<style data-archbook="notebook">'
+_FOR_NOTEBOOKS = 'data-archbook="notebook"'
+_NOTEBOOK_ASSET = re.compile(rf"<(style|script) {_FOR_NOTEBOOKS}>[^<]*(?:<(?!/\1>)[^<]*)*</\1>")
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,19 @@ class Block:
     html: str
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
-        # A notebook has none of the book's style sheets. The book takes this copy out again.
-        return {"text/html": f"{NOTEBOOK_STYLE}{assets.read('blocks.css')}</style>{self.html}"}
+        # A notebook has none of the book's style sheets and scripts. The book takes these copies out again.
+        html = f"<style {_FOR_NOTEBOOKS}>{assets.read('blocks.css')}{assets.read('notebook.css')}</style>"
+        html += self.html
+        if "margin.js" in assets.scripts_for(self.html):
+            html += f"<script {_FOR_NOTEBOOKS}>{assets.read('margin.js')}</script>"
+        return {"text/html": html}
 
     def __repr__(self) -> str:
         return "<archbook block>"
+
+
+def without_notebook_assets(html: str) -> str:
+    return _NOTEBOOK_ASSET.sub("", html)
 
 
 def join(*blocks: Block) -> Block:

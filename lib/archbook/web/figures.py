@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 # By the number of columns. Static panels are narrow enough to stay legible when a phone shrinks them.
 _STATIC_WIDTH = {1: 420, 2: 420, 3: 290}
-_FIGURE = re.compile(r'<figure class="ab-figure".*?</figure>', re.DOTALL)
+_FIGURE = re.compile(r'<figure class="ab-figure"[^<]*+(?:<(?!/figure>)[^<]*+)*+</figure>')
+_NAME = re.compile(r'data-name="([\w-]+)"')
 _CSV_LINK = re.compile(r'<a download="([\w-]+\.csv)" href="data:text/csv;base64,([^"]*)"')
 
 
@@ -62,6 +63,31 @@ def figure(fig: Figure, number: int) -> Block:
 def count_figures(html: str) -> int:
     """How many of a page's figures hold drawn marks."""
     return sum(map(svg.has_marks, _FIGURE.findall(html)))
+
+
+def figures_in(html: str) -> dict[str, str]:
+    """Each figure, by its name."""
+    return {name[1]: found for found in _FIGURE.findall(html) if (name := _NAME.search(found))}
+
+
+def renumber(html: str) -> str:
+    """Number a page's figures in order, and keep their ids and files apart.
+
+    Sphinx numbers an author's own figures through the whole book, so beside one of those ours take letters.
+    """
+    has_others, seen = '<span class="caption-number">Fig' in html, list[str]()
+
+    def numbered(found: re.Match[str]) -> str:
+        figure, name = found[0], named[1] if (named := _NAME.search(found[0])) else ""
+        seen.append(name)
+        if name and (copy := seen.count(name)) > 1:
+            uses = rf'( id="|url\(#|href="#|download="|data-name=")((?:figure-)?{re.escape(name)})(?=[-".])'
+            figure = re.sub(uses, rf"\1\2-copy{copy}", figure)
+        label = chr(ord("A") + len(seen) - 1) if has_others and len(seen) <= 26 else len(seen)
+        before, caption, rest = figure.rpartition("<figcaption>")
+        return before + caption + re.sub(r'(">Figure |"Save figure )\w+', rf"\g<1>{label}", rest)
+
+    return _FIGURE.sub(numbered, html)
 
 
 def move_csv_out(html: str, store: Callable[[str, bytes], str]) -> str:

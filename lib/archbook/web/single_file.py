@@ -6,10 +6,11 @@ from html import escape
 
 from archbook.web import assets
 from archbook.web.blocks import Block, join
+from archbook.web.figures import renumber
 
 
 def standalone(title: str, blocks: Iterable[Block]) -> str:
-    body = join(*blocks).html
+    body = renumber(join(*blocks).html)
     scripts = "".join(f"<script>{_inline(assets.script(name))}</script>" for name in assets.scripts_for(body))
     return (
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'

@@ -2,6 +2,8 @@
 
 import json
 import re
+import sys
+from collections.abc import Callable
 from typing import Any
 
 from archbook.errors import BuildError
@@ -12,12 +14,42 @@ _SHAPE = re.compile(r'<path [^>]*?\bd="M[^"]*[LlHhVvCcAa][^>]*>|<line [^>]*>')
 _INVISIBLE = re.compile(r'NaN|Infinity| opacity="0"')
 
 
-def draw(spec: dict[str, Any], prefix: str) -> str:
-    """`prefix` keeps the ids of one panel apart from those of the others on its page."""
+Converter = Callable[[str], str]
+_ADDRESS_SPACE_GIB = 68  # V8 reserves 64 GiB of addresses at once, and aborts the process if it cannot
+
+
+def convert(spec: str) -> str:
+    """From Vega-Lite's JSON to SVG, in this process."""
     import vl_convert
 
+    check_address_space()
+    return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+
+
+def check_address_space() -> None:
+    if sys.platform != "win32":
+        import resource
+
+        if 0 <= (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) < _ADDRESS_SPACE_GIB << 30:
+            raise BuildError(
+                f"Charts cannot be drawn under `ulimit -v {limit >> 10}`: their engine reserves "
+                f"{_ADDRESS_SPACE_GIB} GiB of addresses, though it uses little memory. Raise the limit, "
+                "or draw on another machine. `archbook compare` without --html draws nothing."
+            )
+
+
+_converter: Converter = convert
+
+
+def use_converter(converter: Converter) -> None:
+    global _converter
+    _converter = converter
+
+
+def draw(spec: dict[str, Any], prefix: str) -> str:
+    """`prefix` keeps the ids of one panel apart from those of the others on its page."""
     try:
-        svg = vl_convert.vegalite_to_svg(json.dumps(spec), allowed_base_urls=[])
+        svg = _converter(json.dumps(spec))
     except ValueError as error:
         raise BuildError(f"The chart {prefix} could not be drawn: {error}") from None
     # Vega numbers its ids by all that the process has drawn before, which would differ between builds.

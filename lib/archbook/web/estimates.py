@@ -1,0 +1,81 @@
+"""A small chart of several datasets' estimates, each against the range that was claimed for it."""
+
+import math
+from collections.abc import Sequence
+from html import escape
+from itertools import groupby
+
+from archbook.web import records
+from archbook.web.blocks import Block, badge
+from archbook.web.records import Finding, Record
+from archbook.web.tracks import Ends, Track, label
+
+Row = tuple[Record, Finding]
+
+
+def chart(rows: Sequence[Row], root: str, *, titles: bool = True) -> Block:
+    """Rows share an axis only where they measure one quantity in one unit."""
+    axes: dict[tuple[str, str | None], list[Row]] = {}
+    for record, finding in rows:
+        axes.setdefault((finding["quantity"], finding["unit"]), []).append((record, finding))
+    body = "".join(_axis(group, root, titles) for group in axes.values())
+    return Block(f'<div class="ab-estimates">{body}<p class="ab-notice">{escape(_key(rows))}</p></div>')
+
+
+def _judged(finding: Finding) -> Finding:
+    """With the interval that its verdict rests on."""
+    wider = finding.get("judged_on") == "simultaneous" and finding.get("simultaneous_interval")
+    return finding | {"interval": wider} if wider else finding
+
+
+def _axis(rows: list[Row], root: str, titles: bool) -> str:
+    from archbook.findings import words
+
+    rows = [(record, _judged(finding)) for record, finding in rows]
+    record, first = rows[0]
+    no_effect = record.get("no_effect", {}).get(first["kind"], 1 if first["unit"] == "×" else 0)
+    values = [no_effect] + [
+        value for _, f in rows for value in (f["estimate"], *(f["interval"] or ()), *(f.get("region") or ()))
+    ]
+    low, high = (end(value for value in values if value is not None) for end in (min, max))
+    room = 0.08 * (high - low) or 1
+    track = Track(low - room, high + room, no_effect)
+    items = ""
+    for _, group in groupby(rows, lambda row: id(row[0])):
+        own = list(group)
+        if titles:
+            items += f'<li class="ab-source">{records.page_link(own[0][0], root).html}</li>'
+        items += "".join(_row(record, finding, track) for record, finding in own)
+    ticks = "".join(f'<b style="left:{track.place(tick)}">{words.plain(tick)}</b>' for tick in _ticks(track))
+    title = records.capitalised(first["quantity"]) + (f" ({first['unit']})" if first["unit"] else "")
+    axis = f'<span class="ab-label">{escape(title)}</span><span class="ab-ticks">{ticks}</span>'
+    return f'<ul class="ab-tracks">{items}<li class="ab-axis">{axis}</li></ul>'
+
+
+def _row(record: Record, finding: Finding, track: Track) -> str:
+    estimate, interval = records.estimate_and_interval(finding)
+    name = records.subject(record, finding)
+    drawn = track.draw(finding["estimate"], _ends(finding["interval"]), _ends(finding.get("region")))
+    verdict = badge(finding["verdict"]).html if records.is_claim(finding) else ""
+    return f"<li>{label(name, f'{estimate} ({interval})')}{drawn}{verdict}</li>"
+
+
+def _ends(ends: list[float | None] | None) -> Ends | None:
+    return (ends[0], ends[1]) if ends else None
+
+
+def _ticks(track: Track) -> list[float]:
+    """At most five round values."""
+    least = (track.high - track.low) / 5
+    step = next(s for m in (1, 2, 5, 10) if (s := m * 10 ** math.floor(math.log10(least))) >= least)
+    return [k * step for k in range(math.ceil(track.low / step), math.floor(track.high / step) + 1)]
+
+
+def _key(rows: Sequence[Row]) -> str:
+    findings = [finding for _, finding in rows]
+    levels = " or ".join(sorted({records.level(f) for f in findings if f["interval"]}))
+    parts = [f"Bars are {levels} intervals" if levels else "These estimates have no intervals"]
+    if any(_judged(finding) is not finding for finding in findings):
+        parts[0] += ", widened where a claim covers several at once"
+    parts += ["shading is the range claimed"] * any(finding.get("region") for finding in findings)
+    return "; ".join([*parts, "an upright line marks no difference."])

@@ -1,0 +1,132 @@
+"""Findings and figures that an author quotes on any page, so that what they wrote is never stale.
+
+A reference is a dataset and as many keys as it takes: `sparse-attention/lab kind=gap slice=0-64`.
+"""
+
+import re
+import shlex
+from dataclasses import dataclass
+from html import escape
+
+from archbook.errors import InputError
+from archbook.phrases import nearest
+from archbook.web import estimates, records
+from archbook.web.blocks import badge
+from archbook.web.figures import figures_in
+from archbook.web.records import Finding, Record
+
+PHRASES = ("estimate", "interval", "verdict", "claim", "finding")
+BLOCKS = ("answer", "dataset-figure", "estimates")
+_KEYS = ("kind", "variant", "slice", "claim")
+
+
+@dataclass(frozen=True)
+class Result:
+    record: Record
+    outputs: list[str]
+    """The HTML of its page's cells."""
+
+
+class Quotes:
+    def __init__(self, results: dict[str, Result]) -> None:
+        self.results = results
+
+    def html(self, kind: str, references: list[str], place: str, page: str, root: str) -> str:
+        """`root` is the way from `page` to the site's root."""
+        rows: list[tuple[Record, Finding]] = []
+        for reference in references:
+            try:
+                if kind != "estimates" and len(references) > 1:
+                    raise InputError("it takes one line and no options.")
+                result, words = self._dataset(reference, page)
+                if kind == "answer":
+                    return _answer(result, root)
+                if kind == "dataset-figure":
+                    return _figure(result, words, root)
+                findings = _select(result.record, words)
+                if kind != "estimates":
+                    return _phrase(kind, result.record, findings)
+                if not (drawn := records.with_estimates(result.record, findings)):
+                    raise InputError("there is no estimate to draw.")
+                rows += [(result.record, finding) for finding in drawn]
+            except InputError as error:
+                raise InputError(f"{place}: {{{kind}}} `{reference}`: {error}") from None
+        return estimates.chart(rows, root).html
+
+    def _dataset(self, reference: str, page: str) -> tuple[Result, list[str]]:
+        try:
+            words = shlex.split(reference)
+        except ValueError:
+            raise InputError("a quotation mark is not closed.") from None
+        named = bool(words) and "/" in words[0].partition("=")[0]
+        name = words.pop(0).removeprefix("data/").rstrip("/") if named else page
+        if name in self.results:
+            return self.results[name], [word for word in words if word != "."]
+        if not named:
+            raise InputError("begin with a dataset, as STUDY/NAME. Only its own notes may leave that out.")
+        raise InputError(f"the book has no dataset {name}.{_hint(name, list(self.results))}")
+
+
+def _select(record: Record, words: list[str]) -> list[Finding]:
+    """Without `kind` or `claim`, the findings that lead the dataset's page are preferred."""
+    found, keys = record["findings"], set()
+    for word in words:
+        key, equals, value = word.partition("=")
+        if not equals or key not in _KEYS:
+            raise InputError(f"`{word}` is not one of {', '.join(f'{key}=...' for key in _KEYS)}.")
+        known = [f[key] for f in found if f.get(key)]
+        found = [f for f in found if f.get(key) and (value in f[key] if key == "claim" else value == f[key])]
+        if not found:
+            raise InputError(f"no finding has {key}={value}.{_hint(value, known)}")
+        keys.add(key)
+    if keys.isdisjoint({"kind", "claim"}):
+        leading = records.leading(record)
+        kinds = {records.kind_measured(finding) for finding in leading}
+        return [f for f in found if f in leading] or [f for f in found if f["kind"] in kinds] or found
+    return found
+
+
+def _phrase(kind: str, record: Record, findings: list[Finding]) -> str:
+    of_claim = kind in ("verdict", "claim")
+    if of_claim:
+        findings = [f for f in findings if records.is_claim(f)] or [f for f in findings if f["verdict"]]
+    keys = _KEYS if of_claim else _KEYS[:-1]
+    for key in keys:
+        if len(values := dict.fromkeys(finding[key] for finding in findings)) > 1:
+            choices = ", ".join(shlex.quote(value) for value in values if value)
+            raise InputError(f"it fits several findings. Add {key}= with one of: {choices}.")
+    if not findings:
+        raise InputError("nothing is claimed about it, so it has no verdict.")
+    finding = findings[0]
+    if of_claim:
+        return badge(finding["verdict"]).html if kind == "verdict" else escape(finding["claim"])
+    if finding["estimate"] is None:
+        raise InputError(f"it has no estimate. {finding.get('reason') or ''}".strip())
+    estimate, interval = records.estimate_and_interval(finding)
+    if kind == "finding":
+        level = f"{records.level(finding)} interval " if finding["interval"] else ""
+        return escape(f"{estimate} ({level}{interval})")
+    if kind == "interval" and not finding["interval"]:
+        raise InputError("it has no interval. Use {finding}, which says so.")
+    return escape(estimate if kind == "estimate" else interval)
+
+
+def _answer(result: Result, root: str) -> str:
+    box = re.search(r'<div class="ab-answer".*?</div>', "".join(result.outputs), re.DOTALL)
+    if not box:
+        raise InputError("its page shows no answer.")
+    return f'{box[0]}<p class="ab-notice">From {records.page_link(result.record, root).html}</p>'
+
+
+def _figure(result: Result, words: list[str], root: str) -> str:
+    figures = figures_in("".join(result.outputs))
+    name = " ".join(words) or next(iter(figures), "")
+    if name not in figures:
+        raise InputError(f"its page has no figure {name}.{_hint(name, list(figures))}")
+    record = result.record
+    source = f"From {records.link(record, root).html} ({escape(record['evidence'])}). "
+    return figures[name].replace('<span class="ab-save"', source + '<span class="ab-save"')
+
+
+def _hint(name: str, known: list[str]) -> str:
+    return f" {nearest(name, known)}" if known else ""

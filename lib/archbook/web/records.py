@@ -1,0 +1,92 @@
+"""What a result page hands to the book, for other pages to sum up or quote, and words for it."""
+
+from typing import Any
+from urllib.parse import quote
+
+from archbook.web.blocks import Block, anchor, noted
+
+Record = dict[str, Any]
+Finding = dict[str, Any]
+
+
+def link(record: Record, root: str) -> Block:
+    """`root` is the way from the page that shows the link to the site's root."""
+    return anchor(record["title"], root + quote(f"{record['study']}/{record['dataset']}.html"))
+
+
+def page_link(record: Record, root: str) -> Block:
+    """A link to a dataset's page, with its kind of evidence and its scale."""
+    about = [record["evidence"].capitalize(), record.get("scale"), record.get("caution")]
+    return noted(link(record, root), " · ".join(filter(None, about)))
+
+
+def subject(record: Record, finding: Finding) -> str:
+    """The variant and slice that a finding is about, by the names that its page shows."""
+    names = filter(None, (finding["variant"], finding["slice"]))
+    return ", ".join(record["labels"].get(name, name) for name in names)
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def level(finding: Finding) -> str:
+    return f"{100 * (finding.get('level') or 0.95):g}%"
+
+
+def estimate_and_interval(finding: Finding) -> tuple[str, str]:
+    """Both as text, to the same precision as on the finding's own page."""
+    from archbook.findings import words
+
+    low, high = finding["interval"] or (None, None)
+    places = words.decimals(finding["estimate"], None if low is None or high is None else (low, high))
+    estimate = words.with_unit(words.number(finding["estimate"], places), finding["unit"])
+    if low is None:
+        return estimate, "no interval" if high is None else f"up to {words.number(high, places)}"
+    if high is None:
+        return estimate, f"{words.number(low, places)} or more"
+    return estimate, words.span((low, high), places=places)
+
+
+def is_claim(finding: Finding) -> bool:
+    """A claim about a family of slices also gives each slice a verdict, which nobody claimed."""
+    return bool(finding["verdict"]) and not finding.get("implied")
+
+
+def claims_of(record: Record) -> list[Finding]:
+    return sorted(filter(is_claim, record["findings"]), key=lambda claim: claim["role"] != "primary")
+
+
+def leading(record: Record) -> list[Finding]:
+    """The findings of the primary claim; or, where nothing is claimed, those of the first kind."""
+    findings = record["findings"]
+    primary = [finding for finding in findings if finding.get("role") == "primary"]
+    return primary or [finding for finding in findings if finding["kind"] == findings[0]["kind"]]
+
+
+def kind_measured(finding: Finding) -> str:
+    """For a claim about a family of slices, the kind of each slice's own finding."""
+    return finding["kind"].removesuffix("_family")
+
+
+def members(record: Record, family: Finding) -> list[Finding]:
+    """One finding for each slice of a family."""
+    by_slice = {
+        finding["slice"]: finding
+        for finding in record["findings"]
+        if (finding["kind"], finding["variant"]) == (kind_measured(family), family["variant"])
+        and finding["estimate"] is not None
+    }
+    return list(by_slice.values())
+
+
+def with_estimates(record: Record, findings: list[Finding]) -> list[Finding]:
+    """What can be drawn. A family has no estimate, so its slices stand for it, on the intervals judged."""
+    drawn = []
+    for finding in findings:
+        if finding["kind"] != kind_measured(finding):
+            judged = {key: finding.get(key) for key in ("region", "claim", "judged_on")} | {"verdict": None}
+            drawn += [member | judged for member in members(record, finding)]
+        elif finding["estimate"] is not None:
+            drawn.append(finding)
+    return drawn

@@ -1,0 +1,208 @@
+"""An author's own Markdown and notebooks: maths, tables, images and values, on a phone and in the dark."""
+
+import base64
+import io
+
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+from PIL import Image
+from playwright.sync_api import expect
+
+CONFIG = r"""
+title: Ours
+repository: {url: "https://github.com/lab/book", branch: trunk, path_to_book: report}
+html: {use_edit_page_button: true}
+sphinx: {config: {mathjax3_config: {tex: {macros: {RR: '\mathbb{R}', norm: ['\lVert #1 \rVert', 1]}}}}}
+"""
+# Each formula, and its rows as they should read.
+FORMULAS = {
+    r"a &= b \\ c &= d": ["a=b", "c=d"],
+    r"a = b \\ c = d": ["a=b", "c=d"],
+    "a = b\n\nc = d": ["a=b", "c=d"],
+    r"\begin{split} a &= b \\ &= c \end{split}": ["a=b", "=c"],
+    r"f = \begin{cases} 1 & x \\ 0 & y \end{cases}": ["1x", "0y"],
+    r"\arg\max_x f": ["argmaxxf"],
+    r"\operatorname*{top}_k s": ["topks"],
+    r"\Big\| x \Big\| + \lVert y \rVert": ["‖x‖+‖y‖"],
+    r"\boldsymbol{\theta} \bm{x} \mathbb{1}": ["𝜽𝒙𝟙"],
+    r"\texttt{top\_k} \text{ if $x>0$}": ["top_kifx>0"],
+    r"\newcommand{\sq}[1]{#1^2} \DeclareMathOperator{\softmax}{softmax} \sq{y}": ["y2"],
+    r"\softmax \sq{z} \in \RR, \norm{w}": ["softmaxz2∈ℝ,‖w‖"],
+    r"\mathop{\mathbb{E}}\limits_{x} \boxed{f} \tag{A}": ["𝔼xf(A)"],
+}
+MATHS = (
+    "# Maths\n\n"
+    + "".join(f"```{{math}}\n{tex}\n```\n\n" for tex in FORMULAS)
+    + r"""
+$$
+\begin{align} p &= q \\ r &= s \end{align}
+$$ (pair)
+
+\begin{equation} u = v \end{equation}
+
+Before it
+$$
+y = x^2
+$$
+and after it, see {eq}`pair`.
+"""
+)
+PROSE = """# Prose
+
+| Left | Centre | Right |
+|:--|:-:|--:|
+| a | b | c |
+
+![Lines on a clear ground](clear.png)
+
+```{image} clear.png
+:scale: 80%
+:alt: Scaled
+```
+
+```{image} clear.png
+:width: 50px
+:align: right
+:alt: On the right
+```
+
+```{figure} clear.png
+:width: 50px
+:alt: In a figure
+A picture.
+```
+
+```{dropdown} A dropdown with a rather long title that has to wrap on a phone
+Inside the dropdown.
+```
+
+```{admonition} More
+:class: dropdown
+Folded away, and long enough to take several lines on a phone, so that any clipping of it would show. The end.
+```
+"""
+
+
+def picture():
+    image, file = Image.new("RGBA", (1000, 250)), io.BytesIO()
+    image.paste((0, 0, 0, 255), (0, 120, 1000, 130))
+    image.save(file, "png")
+    return file.getvalue()
+
+
+def notebook():
+    pasted = {"my image.png": {"image/png": base64.b64encode(picture()).decode()}}
+    example = "openings.explorable('linear-attention')"
+    cells = [
+        new_markdown_cell("# Notebook"),
+        new_code_cell("import pandas as pd\nfrom archbook import openings\nn, name = 6, 'six'"),
+        new_markdown_cell(
+            "First {eval}`n`, {eval}`name`, {eval}`pd.Series([1, 2]).mean()`; ``{eval}`no` ``."
+        ),
+        new_code_cell("n = 7\ntable = pd.DataFrame({'loss': [3.25, 10.5]})"),
+        new_markdown_cell("Then {eval}`n`.\n\n```md\n{eval}`quoted`\n```\n\n```{eval} table\n```"),
+        new_markdown_cell("![Pasted](attachment:my%20image.png)", attachments=pasted),
+        new_code_cell("1 / 0", metadata={"tags": ["raises-exception"]}),
+        new_code_cell(example),
+        new_code_cell(example),
+    ]
+    return new_notebook(cells=cells)
+
+
+def write_book(root, **pages):
+    first, *rest = (name.replace("_", ".") for name in pages)
+    toc = f"format: jb-book\nroot: {first}\nchapters: [{', '.join(f'{{file: {name}}}' for name in rest)}]\n"
+    (root / "_toc.yml").write_text(toc)
+    for name, page in zip((first, *rest), pages.values(), strict=True):
+        (root / name).write_text(page if isinstance(page, str) else nbformat.writes(page), encoding="utf-8")
+
+
+@pytest.fixture(scope="module")
+def pages(tmp_path_factory, cli):
+    book = tmp_path_factory.mktemp("author")
+    write_book(book, prose_md=PROSE, maths_md=MATHS, notebook_ipynb=notebook())
+    (book / "_config.yml").write_text(CONFIG)
+    (book / "clear.png").write_bytes(picture())
+    built = cli("build", cwd=book)
+    assert built.returncode == 0, built.stderr
+    assert "WARNING" not in built.stderr
+    return (book / "_build" / "html").as_uri() + "/"
+
+
+def test_maths_reads_as_it_was_written(visit, pages):
+    read = r"""blocks => blocks.map(block => {
+        const rows = [...block.querySelectorAll("mtr")];
+        return (rows.length ? rows : [block]).map(row => row.textContent.replace(/[\s\u2061-\u2063]/g, ""));
+    })"""
+    with visit(pages, "maths.html", screen="phone") as seen:
+        blocks = seen.page.locator(".ab-equation")
+        assert blocks.evaluate_all(read)[:-3] == list(FORMULAS.values())
+        texts = ["".join(text.split()) for text in blocks.all_text_contents()[-3:]]
+        assert texts == ["p=qr=s(1)", "u=v(2)", "y=x2"]
+        expect(seen.page.locator("p:has(.ab-equation)")).to_contain_text("and after it, see (1).")
+        first, second = (sign.bounding_box() for sign in blocks.first.locator("mo").all())
+        assert first["x"] == pytest.approx(second["x"], abs=1) and first["y"] < second["y"]
+        assert seen.probe("tooWide") == []
+
+
+@pytest.mark.parametrize(
+    ("page", "message"),
+    [
+        (
+            {"b_md": "# B\n\nSome $x \\foo$.\n"},
+            'b.md:3: this formula cannot be drawn: Unknown command "\\foo"',
+        ),
+        ({"b_md": "# B\n\n{eval}`x`\n"}, "b.md:3: {eval} works only in"),
+        (
+            {"b_ipynb": new_notebook(cells=[new_markdown_cell("# B"), new_markdown_cell("$$\\frac{a$$")])},
+            "b.ipynb, cell 2: this formula cannot be drawn",
+        ),
+    ],
+    ids=["a command", "a value", "a cell"],
+)
+def test_what_cannot_be_shown_is_an_error_that_names_its_place(cli, tmp_path, page, message):
+    write_book(tmp_path, a_md="# A", **page)
+    built = cli("build", cwd=tmp_path)
+    assert (built.returncode, message in built.stderr) == (2, True), built.stderr
+
+
+def test_tables_images_and_dropdowns_on_a_phone_in_the_dark(visit, pages):
+    with visit(pages, "prose.html", screen="phone", scheme="dark") as seen:
+        for cell, side in zip(seen.page.locator("td").all(), ("left", "center", "right"), strict=True):
+            expect(cell).to_have_css("text-align", side)
+        shot = Image.open(io.BytesIO(seen.page.get_by_alt_text("clear ground").screenshot())).convert("L")
+        assert shot.getpixel((100, 10)) > 200 > 50 > shot.getpixel((100, shot.height // 2))
+        scaled, right = (
+            seen.page.get_by_alt_text(name).bounding_box() for name in ("Scaled", "On the right")
+        )
+        assert scaled["width"] / scaled["height"] == pytest.approx(4, rel=0.02)
+        assert right["x"] > 300
+        box, title = (
+            seen.page.locator(part).bounding_box() for part in (".admonition", "button.toggle-button")
+        )
+        assert title["y"] + title["height"] < box["y"] + box["height"] - 5
+        for title in (".sd-summary-title", ".admonition-title"):
+            seen.page.locator(title).click()
+        for text in ("Inside the dropdown.", "The end."):
+            expect(seen.page.get_by_text(text)).to_be_visible()
+        link = seen.page.locator("a:text('Suggest an edit')")
+        assert link.get_attribute("href") == "https://github.com/lab/book/edit/trunk/report/prose.md"
+        assert seen.probe("tooWide") == []
+        assert seen.serious_violations() == []
+        assert seen.faults == []
+
+
+def test_a_notebooks_values_tables_pasted_images_errors_and_figures(visit, pages):
+    with visit(pages, "notebook.html", scheme="dark") as seen:
+        for text in ("First 6, six, 1.5; {eval}`no`", "Then 7.", "{eval}`quoted`", "ZeroDivisionError"):
+            expect(seen.page.locator("article")).to_contain_text(text)
+        cell = seen.page.locator("table.dataframe td").first
+        expect(cell).to_have_css("text-align", "right")
+        expect(cell).to_have_css("border-bottom-style", "solid")
+        assert seen.page.get_by_alt_text("Pasted").evaluate("image => image.naturalWidth") == 1000
+        assert seen.page.locator(".ab-number").all_inner_texts() == ["Figure 1.", "Figure 2."]
+        ids = seen.page.eval_on_selector_all("[id]", "all => all.map(element => element.id)")
+        assert len(ids) == len(set(ids))
+        assert len(list(seen.page.locator("a[download$='.csv']").all())) == 2
+        assert seen.faults == []
