@@ -8,9 +8,9 @@ import sys
 from functools import partial
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
-from archbook.stats import bands, items, scaling, seeds
+from archbook.stats import auc, bands, items, scaling, seeds
 from archbook.stats.estimate import Estimate
 from archbook.stats.scaling import Arm
 
@@ -114,7 +114,18 @@ def knockout_case(rng, what, drift=0.0, control=2.0, shared_noise=False, straigh
 def auc_case(rng):
     subjects = np.arange(300) // 2
     correct = subjects % 5 == 0
-    return covers(items.auc(correlated(rng, subjects, 4) + correct[:, None], correct, subjects)[1], 0.760250)
+    return covers(auc.auc(correlated(rng, subjects, 4) + correct[:, None], correct, subjects)[1], 0.760250)
+
+
+def auc_effect_case(rng, right):
+    """Both knockouts share the clean score's noise. The question's also halves its signal."""
+    subjects, correct = np.arange(300) // 2, np.arange(300) < right
+    clean, question, random = (correlated(rng, subjects, 4) for _ in range(3))
+    question, random = (
+        clean + noise / 2 + signal * correct[:, None] for noise, signal in ((question, 0.75), (random, 1.5))
+    )
+    truth = 100 * (ndtr(0.75 / 2.5**0.5) - ndtr(1.5 / 2.5**0.5))
+    return covers(auc.auc_difference(question, random, correct, subjects), truth)
 
 
 def band_case(rng, pointwise=False):
@@ -160,6 +171,8 @@ GATED = {
     "Reliance gap, weak control": partial(knockout_case, what="reliance", control=0.3),
     "Reliance gap, every item pushed towards 'wrong'": partial(knockout_case, what="reliance", drift=-2),
     "Mean AUC": auc_case,
+    "AUC effect, 120 of 300 answers right": partial(auc_effect_case, right=120),
+    "AUC effect, 30 of 300 answers right": partial(auc_effect_case, right=30),
     "Simultaneous band, all 32 layers at once": band_case,
 }
 FAILING = {

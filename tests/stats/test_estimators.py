@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 from statsmodels.stats.proportion import proportion_confint
 
-from archbook.stats import items, seeds
+from archbook.stats import auc, items, seeds
 from archbook.stats.bands import simultaneous_band
 from archbook.stats.estimate import Estimate, units_to_settle, verdict
 from archbook.stats.laws import fit_law
@@ -130,7 +130,7 @@ def test_auc_is_mann_whitneys_u_with_ties():
     expected = (
         stats.mannwhitneyu(scores[correct], scores[~correct]).statistic / correct.sum() / (~correct).sum()
     )
-    assert items.auc(scores, correct, np.arange(200))[0] == pytest.approx(expected)
+    assert auc.auc(scores, correct, np.arange(200))[0] == pytest.approx(expected)
 
 
 def test_group_coefficient_is_that_of_the_whole_regression():

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from scipy.stats import mannwhitneyu
 
 import archbook
 from archbook.web import count_figures
@@ -36,8 +37,8 @@ def verdicts(frame):
 
 
 def test_real_reliance_is_found_and_noise_is_not():
-    assert verdicts(items(reliance=2)) == ["supported", "supported"]
-    assert verdicts(items()) == ["undecided", "undecided"]
+    assert verdicts(items(reliance=2)) == ["supported"] * 3
+    assert verdicts(items()) == ["undecided"] * 3
 
 
 def test_the_knockout_effect_follows_the_definition_of_delta_p(find):
@@ -52,15 +53,52 @@ def test_the_knockout_effect_follows_the_definition_of_delta_p(find):
     )
 
 
-def test_items_of_one_subject_are_one_unit(find):
+def test_the_auc_effect_is_the_mean_difference_of_mann_whitneys_u(find):
+    def auc(rows):
+        right, wrong = (rows["p_after"][rows["correct"] == grade] for grade in (1, 0))
+        return 100 * mannwhitneyu(right, wrong).statistic / len(right) / len(wrong)
+
+    frame = items(reliance=1).round({"p_after": 1})  # with ties
+    means = frame.groupby(["condition", "layer"]).apply(auc).groupby("condition").mean()
+    found = find(archbook.compare("anchoring", frame.sample(frac=1, random_state=0)), "auc_effect")
+    assert (found.estimate, found.role) == (pytest.approx(means["question"] - means["random"]), "primary")
+
+
+def test_a_probe_that_grows_surer_as_it_loses_its_signal_is_seen_to_need_the_question(find):
+    frame = items(n=1000, share_right=0.05)
+    frame["p_clean"] /= 10  # it calls every answer wrong
+    blind = np.random.default_rng(1).uniform(0, 0.01, len(frame))
+    frame["p_after"] = np.where(frame["condition"] == "question", blind, frame["p_after"] / 10)
+    report = archbook.compare("anchoring", frame)
+    assert [find(report, kind).verdict for kind in ("auc_effect", "knockout_effect")] == [
+        "supported",
+        "contradicted",
+    ]
+
+
+def test_without_grades_there_is_no_auc_effect():
+    findings = archbook.compare("anchoring", items(reliance=2).drop(columns="correct")).findings
+    assert [(f.kind, f.role) for f in findings] == [
+        ("knockout_effect", "primary"),
+        ("reliance_gap", "secondary"),
+    ]
+
+
+@pytest.mark.parametrize("kind", ["auc_effect", "knockout_effect"])
+def test_items_of_one_subject_are_one_unit(kind, find):
     frame = items(reliance=1)
     copies = pd.concat(frame.assign(subject=frame["item"], item=frame["item"] + copy) for copy in "abc")
-    once, thrice = (find(archbook.compare("anchoring", f), "knockout_effect") for f in (frame, copies))
+    once, thrice = (find(archbook.compare("anchoring", f), kind) for f in (frame, copies))
     assert (thrice.interval, thrice.n) == (pytest.approx(once.interval), 400)
 
 
 @pytest.mark.parametrize(
-    ("setting", "why"), [({"share_right": 0.04}, "30 right answers"), ({"skill": 0}, "chance")]
+    ("setting", "why"),
+    [
+        ({"share_right": 0.04}, "30 right answers"),
+        ({"share_right": 0}, "30 right answers"),
+        ({"skill": 0}, "chance"),
+    ],
 )
 def test_a_probe_that_cannot_be_trusted_decides_nothing(setting, why):
     for finding in archbook.compare("anchoring", items(reliance=2, **setting)).findings:
@@ -68,8 +106,12 @@ def test_a_probe_that_cannot_be_trusted_decides_nothing(setting, why):
         assert why in finding.reason
 
 
-def test_without_a_patch_only_the_first_test_is_made():
-    assert verdicts(items(reliance=2).query("condition != 'patch'")) == ["supported", "undecided"]
+def test_without_a_patch_the_reliance_gap_is_not_judged():
+    assert verdicts(items(reliance=2).query("condition != 'patch'")) == [
+        "supported",
+        "supported",
+        "undecided",
+    ]
 
 
 def test_an_incomplete_item_is_named(find):
@@ -95,6 +137,6 @@ def test_a_bad_row_is_named(column, value, message):
 
 def test_the_page_has_the_split_its_control_and_labelled_noise():
     page = archbook.compare("anchoring", items(reliance=2)).to_html()
-    assert count_figures(page) == 8
+    assert count_figures(page) == 9
     assert "as many random tokens are blocked" in page
     assert "Simulated, not measured" in page

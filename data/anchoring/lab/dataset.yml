@@ -6,13 +6,16 @@ scale: "135M and 362M parameters, 622 to 1,748 questions a set"
 files:
   - items.parquet
 claims:
-  - kind: knockout_effect
+  - kind: auc_effect
     below: 0
     primary: true
+    post_hoc: true
+  - kind: knockout_effect
+    below: 0
   - kind: reliance_gap
     below: 0
-caution: "The probes mostly predict a wrong answer, and knockouts make them surer of that, so the signed mean does not show that the question is ignored."
 caveats:
+  - "The claim fixed before the run was on the knockout effect. The AUC effect took its place as the primary claim after the data were seen: these probes call most answers wrong, and a knockout makes them surer of that, so the signed mean of ΔP does not show whether the question matters."
   - "Sample sizes differ so that each pair would have 30 right answers. They were fixed before any probe was trained, from the speed and accuracy of a pilot of SmolLM2-135M-Instruct on 125 questions a set."
   - "Questions left out: SmolLM2-135M-Instruct/PopQA, 106 that had too few other tokens for the random control; SmolLM2-135M-Instruct/TriviaQA, 7 that had over 64 tokens; SmolLM2-135M-Instruct/TriviaQA, 1 that got no answer; SmolLM2-135M-Instruct/HotpotQA, 1 that had over 64 tokens; SmolLM2-135M-Instruct/NQ, 2 that got no answer; SmolLM2-360M-Instruct/PopQA, 69 that had too few other tokens for the random control; SmolLM2-360M-Instruct/PopQA, 1 that got no answer; SmolLM2-360M-Instruct/TriviaQA, 5 that had over 64 tokens; SmolLM2-360M-Instruct/TriviaQA, 3 that got no answer; SmolLM2-360M-Instruct/HotpotQA, 1 that had over 64 tokens; SmolLM2-360M-Instruct/HotpotQA, 1 that got no answer; SmolLM2-360M-Instruct/NQ, 5 that got no answer."
   - "The paper's prompts, token rules and probe settings are not known to us, so the choices below are ours. The results are evidence about the models named here, and no others."
@@ -26,7 +29,7 @@ caveats:
   - "The patch swaps the exact words for those of another question of the set, on another subject and, where possible, with the same relation. No attention is blocked. Where the set gives no relations, the patched question is often nonsense. Patch and knockout are separate passes that disturb the same words, so an item that is merely sensitive to those words will move under both."
 source:
   text: "Measured with archbook lab anchoring. The table holds question ids and no text. PopQA is by Mallen, Asai, Zhong, Das, Khashabi and Hajishirzi, ACL 2023, arXiv:2212.10511 (MIT), read from the local file popqa.jsonl. TriviaQA is by Joshi, Choi, Weld and Zettlemoyer, ACL 2017, arXiv:1705.03551 (Apache-2.0), read from the local file triviaqa.jsonl. HotpotQA is by Yang et al., EMNLP 2018, arXiv:1809.09600 (CC BY-SA 4.0), read from the local file hotpotqa.jsonl. NQ is by Kwiatkowski et al., TACL 2019, in the open form of Lee, Chang and Toutanova, ACL 2019 (CC BY-SA 3.0), read from the local file nq_open.jsonl. These files are copies from GitHub, not the hub's, and an id is a question's position in its source, from 0. PopQA: 4,000 drawn at random from Trustworthy-Information-Access/Annotation-Efficient-Universal-Honesty-Alignment (1b566b6), with subject and relation recovered from the authors' templates. TriviaQA: the 3,000 of mosaicml/llm-foundry (8c8dd48), which are MosaicML's subsample and not a random draw. HotpotQA: 4,000 drawn at random from the dev set in ysymyth/ReAct (6bdb3a1). NQ: the whole NQ-open dev split of google-research-datasets/natural-questions (fb26a30)."
-reproduce: "archbook lab anchoring --preset cpu --model HuggingFaceTB/SmolLM2-135M-Instruct@12fd25f77366fa6b3b4b768ec3050bf629380bac --model HuggingFaceTB/SmolLM2-360M-Instruct@a10cc1512eabd3dde888204e902eca88bddb4951 --set PopQA=popqa.jsonl --set TriviaQA=triviaqa.jsonl --set HotpotQA=hotpotqa.jsonl --set NQ=nq_open.jsonl --questions SmolLM2-135M-Instruct/PopQA=1000 --questions SmolLM2-135M-Instruct/TriviaQA=750 --questions SmolLM2-135M-Instruct/NQ=1750 --questions SmolLM2-360M-Instruct/NQ=875 --seed=0 --device cpu --dtype float32"
+reproduce: "archbook lab anchoring --preset cpu --recipe 1 --model HuggingFaceTB/SmolLM2-135M-Instruct@12fd25f77366fa6b3b4b768ec3050bf629380bac --model HuggingFaceTB/SmolLM2-360M-Instruct@a10cc1512eabd3dde888204e902eca88bddb4951 --set PopQA=popqa.jsonl --set TriviaQA=triviaqa.jsonl --set HotpotQA=hotpotqa.jsonl --set NQ=nq_open.jsonl --questions SmolLM2-135M-Instruct/PopQA=1000 --questions SmolLM2-135M-Instruct/TriviaQA=750 --questions SmolLM2-135M-Instruct/NQ=1750 --questions SmolLM2-360M-Instruct/NQ=875 --seed=0 --device cpu --dtype float32"
 provenance:
   models:
     SmolLM2-135M-Instruct: "HuggingFaceTB/SmolLM2-135M-Instruct@12fd25f77366fa6b3b4b768ec3050bf629380bac"

@@ -1,6 +1,6 @@
 """Estimates over items that are read at many layers. Items of one subject count as one unit.
 
-Arrays are [items, layers], but for `subjects` and `correct`, which are [items].
+Arrays are [items, layers], but for `subjects`, which is [items].
 """
 
 import math
@@ -20,18 +20,6 @@ def mean_over_layers(values: Floats, subjects: Codes) -> Estimate:
     means = values.mean(axis=1)
     influence = (means - means.mean()) / len(means)
     return _clustered(means.mean(), influence, subjects, "mean over items and layers")
-
-
-def auc(scores: Floats, correct: Mask, subjects: Codes) -> tuple[Floats, Estimate]:
-    """The AUC at each layer, and its mean over layers, with DeLong's variance."""
-    placements = np.empty_like(scores)
-    for layer, column in enumerate(scores.T):
-        placements[correct, layer] = _share_below(column[~correct], column[correct])
-        placements[~correct, layer] = 1 - _share_below(column[correct], column[~correct])
-    by_layer = placements[correct].mean(axis=0)
-    class_sizes = np.where(correct, correct.sum(), (~correct).sum())
-    influence = (placements.mean(axis=1) - by_layer.mean()) / class_sizes
-    return by_layer, _clustered(by_layer.mean(), influence, subjects, "mean AUC over layers")
 
 
 def group_coefficient(outcome: Floats, group: Mask, logits: Floats, subjects: Codes) -> Estimate | None:
@@ -64,14 +52,6 @@ def _hinges(margin: Floats) -> Floats:
     count = min(_MOST_KNOTS, len(margin) // _ITEMS_PER_KNOT)
     knots = np.quantile(margin, np.arange(1, count + 1) / (count + 1))
     return np.column_stack([np.ones(len(margin)), margin, np.maximum(margin[:, None] - knots, 0)])
-
-
-def _share_below(others: Floats, values: Floats) -> Floats:
-    """Ties count as half."""
-    ranked = np.sort(others)
-    return (np.searchsorted(ranked, values, "left") + np.searchsorted(ranked, values, "right")) / (
-        2 * len(ranked)
-    )
 
 
 def _clustered(value: float, influence: Floats, subjects: Codes, method: str) -> Estimate:

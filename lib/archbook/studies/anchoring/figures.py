@@ -16,7 +16,13 @@ from archbook.findings import words
 from archbook.phrases import counted, listed
 from archbook.stats.bands import FEWEST_FOR_BAND
 from archbook.studies.anchoring import knockout_noise
-from archbook.studies.anchoring.knockout import A_ANCHORED, KNOCKOUT_EFFECT, Q_ANCHORED, RELIANCE_GAP
+from archbook.studies.anchoring.knockout import (
+    A_ANCHORED,
+    AUC_EFFECT,
+    KNOCKOUT_EFFECT,
+    Q_ANCHORED,
+    RELIANCE_GAP,
+)
 from archbook.studies.anchoring.layers import by_layer_panel, group_legend, set_legend
 from archbook.studies.anchoring.recipe import Anchoring
 
@@ -35,7 +41,7 @@ def sections(result: Anchoring) -> dict[str, Section]:
         found["groups"] = Section("How large the groups are", lambda: _groups(result))
         if any(pair.auc for pair in pairs):
             found["probes"] = Section("How good the probes are", lambda: _probes(result))
-        found["tests"] = Section("The two tests", lambda: _tests(result))
+        found["tests"] = Section("The three tests", lambda: _tests(result))
         found["shifts"] = Section("One kind of item, or two?", lambda: _shifts(result))
     return found | {"noise": Section("Noise alone draws two groups", _noise)}
 
@@ -149,12 +155,21 @@ def _probes(result: Anchoring) -> Content:
 
 def _tests(result: Anchoring) -> Content:
     content: list[Figure | Table | str] = []
-    for quantity, what in (
-        (KNOCKOUT_EFFECT, "The knockout effect; below zero, blocking the question costs more confidence"),
-        (RELIANCE_GAP, f"The reliance gap; below zero, {Q_ANCHORED} items lean on the question more"),
+    for quantity, axis, what in (
+        (AUC_EFFECT, "AUC (points)", "The AUC effect; below zero, blocking the question costs more AUC"),
+        (
+            KNOCKOUT_EFFECT,
+            _DELTA_P,
+            "The knockout effect; below zero, blocking the question costs more confidence",
+        ),
+        (
+            RELIANCE_GAP,
+            _DELTA_P,
+            f"The reliance gap; below zero, {Q_ANCHORED} items lean on the question more",
+        ),
     ):
-        findings = result.of_kind(quantity.kind)
-        content += interval_figure(result.dataset, quantity.kind, {"": findings}, _DELTA_P, what)
+        if findings := result.of_kind(quantity.kind):
+            content += interval_figure(result.dataset, quantity.kind, {"": findings}, axis, what)
     content += _by_prediction(result)
     blocked = [
         f"The {m.quantity.name} has no verdict for {m.slice}: {m.obstacle.reason} {m.obstacle.detail}"
@@ -166,27 +181,33 @@ def _tests(result: Anchoring) -> Content:
 
 def _by_prediction(result: Anchoring) -> list[Table | str]:
     """A knockout that pushes every item towards one class raises ΔP in that class, and the two can cancel."""
-    rows = result.by_prediction.to_dict("records")
+    rows, label = result.by_prediction, result.dataset.label
+    if rows.empty:
+        return []
     frame = pd.DataFrame(
         {
-            "First prediction": f"The answer is {row['prediction']}",
+            "Model": label(row["model"]),
+            "Questions": label(row["dataset"]),
+            "Called": row["prediction"],
             "Share": f"{row['share']:.0%}",
             **{
                 series.label: words.number(row[name], 1)
                 for name, series in zip(_BLOCKED, _CONDITIONS, strict=True)
             },
         }
-        for row in rows
+        for row in rows.to_dict("records")
     )
-    opposed = len({row["question"] < row["random"] for row in rows}) > 1
+    signs = (rows["question"] < rows["random"]).groupby([rows["model"], rows["dataset"]]).nunique()
     why = (
-        "The knockout effect has opposite signs for the probe's two predictions, so its mean depends on how "
-        "common each is. A mean near zero, or above it, does not show that the question is ignored."
+        f"In {(signs > 1).sum()} of {counted(len(signs), 'pair')}, the knockout effect has opposite signs "
+        "for the probe's two predictions, so its mean depends on how common each is. A mean near zero, or "
+        "above it, does not show that the question is ignored."
     )
     caption = (
-        "Mean ΔP by the probe's first prediction, over all items and layers. Exploratory, with no intervals."
+        "Mean ΔP by whether the probe first called the answer right or wrong, over all items and layers. "
+        "Exploratory, with no intervals."
     )
-    return [why if opposed else "", Table(frame, caption)] if rows else []
+    return [why if (signs > 1).any() else "", Table(frame, caption)]
 
 
 def _shifts(result: Anchoring) -> Content:
@@ -251,7 +272,7 @@ def _noise() -> Content:
             legend,
         ),
         f"At the last layer, this noise gives a ΔP of {split}. In {knockout_noise.REPEATS} smaller repeats, "
-        f"the groups came out more than 20 points apart {rates['split']} of the time. The test against the "
-        f"control raised a false alarm in {rates[KNOCKOUT_EFFECT.kind]} of them, and the test by patching "
+        f"the groups came out more than 20 points apart {rates['split']} of the time. The knockout "
+        f"effect raised a false alarm in {rates[KNOCKOUT_EFFECT.kind]} of them, and the test by patching "
         f"in {rates[RELIANCE_GAP.kind]}; a sound test does so in about 5%.",
     ]

@@ -1,4 +1,4 @@
-"""One model on one question set, item by item: ΔP by group, the probe's quality, and the two tests."""
+"""One model on one question set, item by item: ΔP by group, the probe's quality, and the three tests."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,11 +10,21 @@ from scipy.special import logit
 from archbook.findings import words
 from archbook.findings.types import Measurement, Obstacle, Quantity
 from archbook.stats import items
+from archbook.stats.auc import auc, auc_difference
 from archbook.stats.bands import FEWEST_FOR_BAND, simultaneous_band
 from archbook.stats.estimate import Estimate, Floats
 from archbook.stats.items import Codes, Mask
 
 Q_ANCHORED, A_ANCHORED = "Q-Anchored", "A-Anchored"
+AUC_EFFECT = Quantity(
+    "auc_effect",
+    "AUC effect",
+    "points",
+    "subject",
+    slices=("for", "pairs of model and questions"),
+    below="Blocking the question costs the probes more AUC than a random knockout",
+    above="Blocking the question costs the probes less AUC than a random knockout",
+)
 KNOCKOUT_EFFECT = Quantity(
     "knockout_effect",
     "knockout effect",
@@ -37,6 +47,9 @@ RELIANCE_GAP = Quantity(
 FEWEST_PER_CLASS = 30
 _CERTAIN = 1e-7
 _LOPSIDED = Obstacle("too few items fall in one of the two groups.", "Run more questions.")
+_UNGRADED = Obstacle(
+    "an AUC needs to know which answers are right.", "Give each item a column called correct, of 1 or 0."
+)
 _INDEPENDENCE = "The reliance gap assumes that the knockout and the patch disturb the probe independently."
 _UNCHECKED = "Without a column called correct, the probes could not be checked against chance."
 
@@ -70,7 +83,7 @@ class Knockouts:
     def auc(self) -> tuple[Floats, Estimate] | None:
         if self.correct is None or self.correct.all() or not self.correct.any():
             return None
-        return items.auc(self.clean, self.correct, self.subjects)
+        return auc(self.clean, self.correct, self.subjects)
 
     def curves(self, condition: str) -> pd.DataFrame:
         """Mean ΔP by layer of the items that flip under a condition, and of the rest."""
@@ -80,6 +93,21 @@ class Knockouts:
             columns = {"delta_p": band.mean, "low": band.low, "high": band.high, "n": band.count}
             frames.append(pd.DataFrame({"group": group, "layer": self.layers, **columns}))
         return pd.concat(frames, ignore_index=True).assign(share=lambda f: 100 * f["n"] / len(self.clean))
+
+    def auc_effect(self) -> Measurement:
+        if not {"question", "random"} <= self.after.keys():
+            return untested(AUC_EFFECT, self.name, _missing("question and random"))
+        if self.correct is None:
+            return untested(AUC_EFFECT, self.name, _UNGRADED)
+        obstacle = self._obstacle()
+        if obstacle and self.auc is None:
+            return untested(AUC_EFFECT, self.name, obstacle)
+        effect = auc_difference(self.after["question"], self.after["random"], self.correct, self.subjects)
+        summary = (
+            f"For {self.name}, the probes' AUC is {words.higher_or_lower(effect, 'points')} when the "
+            "question is blocked than when as many random tokens are."
+        )
+        return Measurement(AUC_EFFECT, None, self.name, effect, summary, obstacle)
 
     def knockout_effect(self) -> Measurement:
         if not {"question", "random"} <= self.after.keys():

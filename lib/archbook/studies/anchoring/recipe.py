@@ -13,7 +13,7 @@ from archbook.findings import words
 from archbook.findings.types import Measurement, Obstacle, unless
 from archbook.phrases import counted, listed
 from archbook.runs import MAIN, Claim, Column, Dataset, TableSchema
-from archbook.studies.anchoring.knockout import KNOCKOUT_EFFECT, RELIANCE_GAP, Knockouts, untested
+from archbook.studies.anchoring.knockout import AUC_EFFECT, KNOCKOUT_EFFECT, RELIANCE_GAP, Knockouts, untested
 
 _PER_ITEM = ("item", "condition", "p_clean", "p_after")
 _MEANS = ("group", "delta_p")
@@ -66,19 +66,15 @@ class Anchoring(Result):
 
     @cached_property
     def by_prediction(self) -> pd.DataFrame:
-        """Mean ΔP under each knockout, by the probe's first prediction, over all items and layers."""
-        frames = [
-            pd.DataFrame(
-                {"prediction": np.where(found.clean >= 0.5, "right", "wrong").ravel()}
-                | {condition: found.delta_p(condition).ravel() for condition in _KNOCKOUTS}
-            )
-            for found in self.pairs.values()
+        """By model, dataset and the probe's first prediction: its share, and mean ΔP under each knockout."""
+        return pd.DataFrame(
+            {"model": model, "dataset": name, "prediction": prediction, "share": chosen.mean()}
+            | {condition: found.delta_p(condition)[chosen].mean() for condition in _KNOCKOUTS}
+            for (model, name), found in self.pairs.items()
             if set(_KNOCKOUTS) <= found.after.keys()
-        ]
-        if not frames:
-            return pd.DataFrame()
-        groups = pd.concat(frames).groupby("prediction")
-        return groups.mean().assign(share=groups.size() / groups.size().sum()).reset_index()
+            for prediction, chosen in (("right", found.clean >= 0.5), ("wrong", found.clean < 0.5))
+            if chosen.any()
+        )
 
     @cached_property
     def shifts(self) -> pd.DataFrame:
@@ -116,20 +112,22 @@ def analyse(dataset: Dataset) -> Anchoring:
     }
     notes: list[str] = []
     pairs, means = {}, None
+    quantities = [KNOCKOUT_EFFECT, RELIANCE_GAP]
+    if "correct" in table or any(claim.kind == AUC_EFFECT.kind for claim in dataset.spec.claims):
+        quantities.insert(0, AUC_EFFECT)
     if all(name in table for name in _PER_ITEM):
         _check_items(table)
         pairs = {pair: _knockouts("/".join(pair), rows, notes) for pair, rows in groups.items()}
-        measurements = [found.knockout_effect() for found in pairs.values()]
+        aucs = [found.auc_effect() for found in pairs.values() if AUC_EFFECT in quantities]
+        measurements = [*aucs, *(found.knockout_effect() for found in pairs.values())]
         measurements += [found.reliance_gap() for found in pairs.values()]
         if dataset.spec.evidence == "described":
             measurements = [_approximate(measurement) for measurement in measurements]
-        overview = _compare_flips(list(pairs.values()))
+        overview = _compare_aucs(aucs) or _compare_flips(list(pairs.values()))
     elif all(name in table for name in _MEANS):
         means = table.reindex(columns=["model", "dataset", "layer", "group", "delta_p", "low", "high", "n"])
         measurements = [
-            untested(quantity, "/".join(pair), _MEANS_ONLY)
-            for quantity in (KNOCKOUT_EFFECT, RELIANCE_GAP)
-            for pair in groups
+            untested(quantity, "/".join(pair), _MEANS_ONLY) for quantity in quantities for pair in groups
         ]
         overview = _describe_means(means)
     else:
@@ -142,7 +140,7 @@ def analyse(dataset: Dataset) -> Anchoring:
         measurements=measurements,
         notes=notes,
         overview=overview,
-        default_claims=[Claim(kind="knockout_effect", below=0), Claim(kind="reliance_gap", below=0)],
+        default_claims=[Claim(kind=quantity.kind, below=0) for quantity in quantities],
         pairs=pairs,
         means=means,
     )
@@ -223,6 +221,19 @@ def _knockouts(name: str, rows: pd.DataFrame, notes: list[str]) -> Knockouts:
         {condition: values[kept] for condition, values in after.items()},
         subjects[kept],
         first["correct"].to_numpy()[kept] == 1 if "correct" in rows else None,
+    )
+
+
+def _compare_aucs(effects: Sequence[Measurement]) -> str | None:
+    estimates = [effect.estimate for effect in effects if effect.estimate]
+    if len(effects) < 2 or not estimates:
+        return effects[0].summary if estimates else None
+    values = [estimate.value for estimate in estimates]
+    low, high = (words.number(end, 1) for end in (min(values), max(values)))
+    return (
+        f"The probes' AUC is lower with the question blocked than with as many random tokens in "
+        f"{sum(value < 0 for value in values)} of {counted(len(values), 'pair')} of model and questions. "
+        f"The lowest difference is {low} points, and the highest {high}."
     )
 
 

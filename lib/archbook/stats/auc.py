@@ -1,0 +1,48 @@
+"""How well scores tell right answers from wrong ones. Scores are [items, layers]."""
+
+import math
+
+import numpy as np
+
+from archbook.stats.estimate import Estimate, Floats
+from archbook.stats.items import Codes, Mask
+
+
+def auc(scores: Floats, correct: Mask, subjects: Codes) -> tuple[Floats, Estimate]:
+    """The AUC at each layer, and its mean over layers. There must be both right and wrong answers."""
+    placements = _placements(scores, correct)
+    return placements[correct].mean(axis=0), _delong(placements, correct, subjects, "mean AUC over layers")
+
+
+def auc_difference(ours: Floats, theirs: Floats, correct: Mask, subjects: Codes) -> Estimate:
+    """100 × (our AUC minus theirs) on the same items, averaged over layers."""
+    gains = 100 * (_placements(ours, correct) - _placements(theirs, correct))
+    return _delong(gains, correct, subjects, "mean difference in AUC over layers")
+
+
+def _placements(scores: Floats, correct: Mask) -> Floats:
+    """The share of the other class that each item is rightly ordered against."""
+    placements = np.empty_like(scores)
+    for layer, column in enumerate(scores.T):
+        placements[correct, layer] = _share_below(column[~correct], column[correct])
+        placements[~correct, layer] = 1 - _share_below(column[correct], column[~correct])
+    return placements
+
+
+def _share_below(others: Floats, values: Floats) -> Floats:
+    """Ties count as half."""
+    ranked = np.sort(others)
+    ranks = np.searchsorted(ranked, values, "left") + np.searchsorted(ranked, values, "right")
+    return ranks / (2 * len(ranked))
+
+
+def _delong(placements: Floats, correct: Mask, subjects: Codes, method: str) -> Estimate:
+    """Most of the variance comes from the rarer class, so its subjects set the degrees of freedom."""
+    means, subjects = placements.mean(axis=1), np.unique(subjects, return_inverse=True)[1]
+    value, influence, counts = means[correct].mean(), np.empty(len(means)), []
+    for members in (correct, ~correct):
+        counts.append(count := len(np.unique(subjects[members])))
+        influence[members] = (means[members] - value) / members.sum() * math.sqrt(count / max(1, count - 1))
+    totals = np.bincount(subjects, influence)
+    method = f"{method}; DeLong's t interval, clustered by subject"
+    return Estimate.from_t(value, math.hypot(*totals), min(counts) - 1, len(totals), method)
