@@ -47,6 +47,26 @@ def cli():
     return run
 
 
+@pytest.fixture(scope="session")
+def run_released(need, tmp_path_factory):
+    """Run Python, on one thread, with the first release's code in place of today's."""
+    root = tmp_path_factory.mktemp("release")
+    archive = subprocess.run(["git", "archive", "-o", root / "code.zip", "dd8932d"], cwd=REPO, check=False)
+    need(archive.returncode == 0, "needs the repository's history")
+    shutil.unpack_archive(root / "code.zip", root)
+    environment = {**os.environ, "PYTHONPATH": str(root / "lib"), "OMP_NUM_THREADS": "1"}
+
+    def run(*arguments, **options):
+        command = [sys.executable, *map(str, arguments)]
+        done = subprocess.run(
+            command, env=environment, capture_output=True, text=True, check=False, **options
+        )
+        assert done.returncode == 0, done.stderr
+        return done
+
+    return run
+
+
 @pytest.fixture(scope="module")
 def browser(need):
     """One a module, as Playwright's event loop would stop later tests from running their own."""

@@ -28,7 +28,7 @@ def test_remembering_subjects_earns_nothing():
 
     def auc(groups):
         folds = assign_folds(list(map(str, groups)), correct, seed=0)
-        return roc_auc_score(correct, cross_fit(activations, correct, folds)[0])
+        return roc_auc_score(correct, cross_fit(activations, correct, folds, balanced=False)[0])
 
     assert auc(subject) < 0.62
     assert auc(np.arange(len(subject))) > 0.95  # The leak that folds of items would allow.
@@ -39,7 +39,7 @@ def test_probes_train_on_clean_and_read_every_condition():
     correct = generator.integers(0, 2, 200)
     clean = generator.normal(size=(200, 20)) + correct[:, None]
     folds = assign_folds(list(map(str, range(200))), correct, seed=0)
-    found = cross_fit(np.stack([clean, clean, 1 - clean, clean + 1e6]), correct, folds)
+    found = cross_fit(np.stack([clean, clean, 1 - clean, clean + 1e6]), correct, folds, balanced=False)
 
     probe = make_pipeline(StandardScaler(), LogisticRegression(C=0.5))
     expected = cross_val_predict(probe, clean, correct, cv=PredefinedSplit(folds), method="decision_function")
@@ -47,6 +47,16 @@ def test_probes_train_on_clean_and_read_every_condition():
     assert (found[1] == found[0]).all()
     assert roc_auc_score(correct, found[2]) < 0.05
     np.testing.assert_allclose(logit(found[3]), 25, atol=1e-3)
+
+
+def test_balanced_probes_call_some_rare_right_answers_right():
+    correct = (np.arange(500) < 25).astype(int)
+    clean = np.random.default_rng(2).normal(size=(1, 500, 4)) + 0.5 * correct[:, None]
+    folds = assign_folds(list(map(str, range(500))), correct, seed=0)
+    plain, balanced = (
+        (cross_fit(clean, correct, folds, each)[0, :25] > 0.5).mean() for each in (False, True)
+    )
+    assert plain < 0.1 and balanced > 0.5
 
 
 def test_one_right_answer_cannot_train_every_fold():

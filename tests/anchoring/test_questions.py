@@ -108,3 +108,15 @@ def test_hub_layouts_with_a_stand_in_for_the_download(lab, name, tmp_path, monke
     path.unlink()
     with pytest.raises(InputError, match=f"cannot load {name} .* --set {name}=FILE"):
         load_set(name, None)
+
+
+def test_questions_of_one_wording_are_merged_with_their_answers(tmp_path):
+    asked = [("Who wrote Dune?", "Herbert"), ("Who wrote Emma?", "Austen"), ("who wrote  dune", "Lynch")]
+    path = tmp_path / "set.jsonl"
+    path.write_text("\n".join(json.dumps({"question": text, "answers": [answer]}) for text, answer in asked))
+    merged = load_set("set", path).without_repeats()
+    assert [(q.id, q.answers) for q in merged.questions] == [
+        ("set-1", ("Herbert", "Lynch")),
+        ("set-2", ("Austen",)),
+    ]
+    assert merged.repeats == 1

@@ -1,6 +1,7 @@
 """The command from end to end."""
 
 import json
+import os
 import shlex
 import shutil
 import subprocess
@@ -50,7 +51,7 @@ def test_the_quick_preset_makes_a_dataset_that_the_book_can_judge(hub_model, cli
     assert judged.returncode == 0, judged.stderr
     findings = json.loads(judged.stdout)["findings"]
     verdicts = {(finding["kind"], finding["verdict"]) for finding in findings if finding["verdict"]}
-    assert verdicts == {("knockout_effect", "undecided"), ("reliance_gap", "undecided")}  # Too few items.
+    assert verdicts == {(kind, "undecided") for kind in ("auc_effect", "knockout_effect", "reliance_gap")}
 
 
 @pytest.fixture(scope="module")
@@ -96,11 +97,19 @@ def assert_same_dataset(found, expected):
 
 def test_the_folder_records_the_run_without_text_or_paths(tiny, unbroken):
     spec, table = read_spec(unbroken), pd.read_parquet(unbroken / "items.parquet")
-    assert (table.item.nunique(), table.subject.nunique()) == (261, 260)
+    assert (table.item.nunique(), table.subject.nunique()) == (260, 260)
+    assert any("merged into it, with their answers: 1 in mine." in caveat for caveat in spec.caveats)
     assert table[table.correct == 1].item.nunique() >= 20
     assert "Questions left out: tiny-llama/mine, 1 that had no exact tokens." in spec.caveats
     assert spec.provenance["models"]["tiny-llama"].startswith("sha256:")
-    assert shlex.split(spec.reproduce)[5:9] == ["--model", "tiny-llama", "--set", "mine=mine.jsonl"]
+    assert shlex.split(spec.reproduce)[5:11] == [
+        "--recipe",
+        "2",
+        "--model",
+        "tiny-llama",
+        "--set",
+        "mine=mine.jsonl",
+    ]
     assert str(tiny[1].parent) not in (unbroken / "dataset.yml").read_text(encoding="utf-8")
     assert not table.astype(str).map(lambda cell: "shop" in cell).any(axis=None)
 
@@ -115,6 +124,23 @@ def test_a_killed_run_resumes_to_the_same_result(tiny, unbroken, tmp_path, capsy
     assert lab(*tiny, "--out", tmp_path) == 0
     assert "Resuming: " in capsys.readouterr().err
     assert_same_dataset(tmp_path, unbroken)
+
+
+def test_a_folder_that_the_first_release_began_ends_with_its_numbers(tiny, run_released, tmp_path):
+    run_released("-m", "archbook.lab", "anchoring", *tiny, "--out", tmp_path / "whole")
+    half = tmp_path / "half"
+    shutil.copytree(tmp_path / "whole/.checkpoints", half / ".checkpoints")
+    min(half.glob(".checkpoints/*.npy"), key=lambda path: path.stat().st_size).with_suffix(".json").unlink()
+    done = subprocess.run(
+        [sys.executable, "-m", "archbook.lab", "anchoring", *map(str, tiny), "--out", half],
+        env={**os.environ, "OMP_NUM_THREADS": "1"},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "keeps to recipe 1" in done.stderr and "Resuming: 2 of 3" in done.stderr
+    assert_same_dataset(half, tmp_path / "whole")
+    assert read_spec(half).provenance["questions"]["tiny-llama/mine"].startswith("261 questions")
 
 
 def test_a_damaged_block_is_measured_again(tiny, unbroken, copy, capsys):

@@ -89,7 +89,7 @@ def quick(tmp_path_factory):
 @pytest.mark.parametrize(
     "study, variants",
     [
-        ("sparse-attention", {"moba"}),
+        ("sparse-attention", {"moba", "local"}),
         ("parameter-reuse", {"2x", "4x", "8x"}),
         ("linear-attention", {"kimi-linear"}),
     ],
@@ -103,7 +103,7 @@ def test_the_quick_preset_gives_a_dataset_with_verdicts(study, variants, quick):
     assert primary
     assert {finding["variant"] for finding in findings if finding["verdict"]} == variants
     spec = yaml.safe_load((quick(study) / "dataset.yml").read_text())
-    assert spec["reproduce"] == f"archbook lab {study} --preset quick"
+    assert spec["reproduce"] == f"archbook lab {study} --preset quick --recipe {spec['provenance']['recipe']}"
     assert "only checks that everything runs" in spec["caveats"][0]
 
 
@@ -114,6 +114,17 @@ def test_compute_is_counted_both_ways(quick):
     assert list(ends["compute"] * 8.64e19) == pytest.approx(list(6 * models["params"] * models["tokens"]))
     assert (ends["compute"] < ends["compute_with_attention"]).all()
     assert (ends.loc["moba", "compute_with_attention"] < ends.loc["full", "compute_with_attention"]).all()
+
+
+def test_no_arm_has_a_learning_rate_of_its_own(quick):
+    folder = quick("sparse-attention")
+    search, runs = (pd.read_csv(folder / name) for name in ("search.csv", "runs.csv"))
+    best = search.loc[search.groupby("size")["loss"].idxmin()]
+    assert set(search["variant"]) == {"full"}
+    assert set(zip(runs["size"], runs["lr"], strict=True)) == set(zip(best["size"], best["lr"], strict=True))
+    runs = pd.read_csv(quick("linear-attention") / "runs.csv")
+    assert runs.groupby(["variant", "lr"])["seed"].nunique().tolist() == [2, 2, 2, 2]
+    assert (runs.groupby("benchmark")["lr"].nunique() == 1).all()
 
 
 def test_a_kill_and_then_a_time_limit_change_nothing(quick, cli, tmp_path, capsys):

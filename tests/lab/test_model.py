@@ -6,6 +6,7 @@ import torch.nn.functional as F
 
 from archbook.lab.config import ModelConfig
 from archbook.lab.decoding import sample
+from archbook.lab.experiments import sparse_attention
 from archbook.lab.mixers import KIMI_LINEAR, Kda
 from archbook.lab.model import build_model
 from archbook.lab.operators.reference import kda_recurrent, moba_mask
@@ -17,6 +18,10 @@ CONFIGS = {
     "kimi-linear": replace(SMALL, layers=4, mixers=KIMI_LINEAR),
     "reuse": replace(SMALL, reuse=4),
 }
+MENDED = {
+    f"mended {name}": replace(CONFIGS[name], tiled=True, query_gain=True, convolution=4)
+    for name in ("full", "moba")
+}
 every_model = pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
 
 
@@ -25,7 +30,7 @@ def tokens():
     return torch.randint(256, (2, 45))
 
 
-@every_model
+@pytest.mark.parametrize("config", (CONFIGS | MENDED).values(), ids=CONFIGS | MENDED)
 def test_future_tokens_change_nothing(config, tokens):
     model = build_model(config, seed=0).double()
     for cut in (1, 18, 33, 44):
@@ -66,6 +71,21 @@ def test_reuse_is_a_plain_deeper_model_with_its_layers_tied(reuse, tokens):
     assert looped.stored_params == 2 * (12 * 16**2 + 2 * 16)
     assert looped.unrolled_params == plain.stored_params
     assert looped.training_flops(45) == plain.training_flops(45)
+
+
+def test_the_sparse_arms_start_alike_and_the_local_one_sees_only_its_block_and_the_taps():
+    settings = sparse_attention.PRESETS["quick"]  # one layer, and blocks of 8
+    full, moba, local = (build_model(settings.model(arm), seed=0) for arm in ("full", "moba", "local"))
+    for model in (moba, local):
+        torch.testing.assert_close(model.state_dict(), full.state_dict(), rtol=0, atol=0)
+
+    def seen_from_37(model):
+        x = torch.randn(1, 45, 16, requires_grad=True)
+        model.layers[0](x, None)[0, 37].sum().backward()
+        assert model.layers[0].mixer.query_gain.grad.all()
+        return x.grad[0].any(-1).nonzero().flatten().tolist()
+
+    assert (seen_from_37(full), seen_from_37(local)) == (list(range(38)), list(range(29, 38)))
 
 
 def test_moba_starts_from_the_baselines_weights_and_with_every_block_equals_it(tokens):

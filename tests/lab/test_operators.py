@@ -33,13 +33,48 @@ def kda_inputs(length, strength=1.0, dim=4, value_dim=3, **kind):
     return [x.detach().requires_grad_() for x in [*inputs, draw(2, 2, dim, value_dim, **kind)]]
 
 
-@given(st.integers(1, 70), st.integers(1, 17), st.integers(1, 5), st.sampled_from([8, 5]))
-def test_moba_equals_the_dense_mask(length, block_size, top_k, value_dim):
-    inputs = [draw(2, 2, length, dim) for dim in (8, 8, value_dim)]
+def assert_moba_equals_the_dense_mask(inputs, block_size, top_k, tiled=True):
     torch.testing.assert_close(
-        with_gradients([moba_attention(*inputs, block_size, top_k)], inputs),
+        with_gradients([moba.attend_by_blocks(*inputs, block_size, top_k, tiled)], inputs),
         with_gradients([moba_reference(*inputs, block_size, top_k)], inputs),
     )
+
+
+@given(st.integers(1, 70), st.integers(1, 17), st.integers(1, 5), st.sampled_from([8, 5]), st.booleans())
+def test_moba_equals_the_dense_mask(length, block_size, top_k, value_dim, tiled):
+    inputs = [draw(2, 2, length, dim) for dim in (8, 8, value_dim)]
+    assert_moba_equals_the_dense_mask(inputs, block_size, top_k, tiled)
+
+
+def test_moba_on_large_blocks_goes_by_strips_and_a_few_sequences_at_a_time(monkeypatch):
+    monkeypatch.setattr(moba, "_CPU_ELEMENTS", 2 * 1200 * 4)
+    inputs = [draw(1, 3, 1000, 4) for _ in range(3)]
+    assert isinstance(kernels.choose_kernel(inputs[0][0], inputs[2][0], 300, 2, True), kernels.CpuStrips)
+    assert_moba_equals_the_dense_mask(inputs, 300, 2)
+
+
+class CountPairs(TorchDispatchMode):
+    """Of a query and a key, in PyTorch's fused attention."""
+
+    def __init__(self):
+        super().__init__()
+        self.pairs = {"forward": 0, "backward": 0}
+
+    def __torch_dispatch__(self, operator, types, arguments=(), options=None):
+        if "attention" in operator.__name__:
+            backward = "backward" in operator.__name__
+            q, k = arguments[backward : backward + 2]
+            self.pairs["backward" if backward else "forward"] += q[..., 0].numel() * k.shape[-2]
+        return operator(*arguments, **options or {})
+
+
+@pytest.mark.parametrize("version, block_size", [("2.5.1", 8), ("3.0.0a0+git1234", 80)])
+def test_an_untested_pytorch_gets_the_same_from_public_operators(version, block_size, monkeypatch):
+    assert kernels.private_operators_are_tested(), "run these tests, then widen TESTED_VERSIONS"
+    monkeypatch.setattr(torch, "__version__", version)
+    with pytest.warns(UserWarning, match="slower path"), CountPairs() as counted:
+        assert_moba_equals_the_dense_mask([draw(1, 2, 300, 8) for _ in range(3)], block_size, 3)
+    assert counted.pairs == {"forward": 0, "backward": 0}
 
 
 def test_moba_follows_the_papers_steps_one_query_at_a_time(monkeypatch):
@@ -76,11 +111,7 @@ def test_moba_splits_a_batch_that_is_too_large_for_one_call(monkeypatch):
     assert kernels.sequences_a_call(2**20, 128, 4096, 12) == 1
     monkeypatch.setattr(kernels, "_MAX_BLOCKS", 30)
     assert kernels.sequences_a_call(56, 8, 8, 3) == 4
-    inputs = [draw(2, 3, 50, 8) for _ in range(3)]
-    torch.testing.assert_close(
-        with_gradients([moba_attention(*inputs, 8, 3)], inputs),
-        with_gradients([moba_reference(*inputs, 8, 3)], inputs),
-    )
+    assert_moba_equals_the_dense_mask([draw(2, 3, 50, 8) for _ in range(3)], 8, 3, tiled=False)
 
 
 def test_moba_with_every_block_is_full_attention():
@@ -93,21 +124,13 @@ def test_moba_with_every_block_is_full_attention():
     assert not torch.allclose(fewer[:, :, 40:], full[:, :, 40:], atol=1e-3)
 
 
-def test_moba_scores_only_the_chosen_blocks_forward_and_backward():
-    pairs = {"forward": 0, "backward": 0}
-
-    class CountPairs(TorchDispatchMode):
-        def __torch_dispatch__(self, operator, types, arguments=(), options=None):
-            if "attention" in operator.__name__:
-                backward = "backward" in operator.__name__
-                q, k = arguments[backward : backward + 2]
-                pairs["backward" if backward else "forward"] += q[..., 0].numel() * k.shape[-2]
-            return operator(*arguments, **options or {})
-
-    with CountPairs():
-        moba_attention(*(draw(1, 1, 1024, 8) for _ in range(3)), 32, 3).sum().backward()
-    wanted = sum(32 * min(t // 32 + 1, 3) for t in range(1024))
-    assert pairs == {"forward": wanted, "backward": wanted}
+@pytest.mark.parametrize("block_size, padding", [(128, 0), (32, 32)], ids=["loop", "tiles"])
+def test_moba_scores_only_the_chosen_blocks_forward_and_backward(block_size, padding):
+    with CountPairs() as counted:
+        moba_attention(*(draw(1, 1, 1024, 8) for _ in range(3)), block_size, 3).sum().backward()
+    wanted = sum(block_size * min(t // block_size + 1, 3) for t in range(1024))
+    assert counted.pairs["forward"] == counted.pairs["backward"]
+    assert wanted <= counted.pairs["forward"] <= wanted + 1024 * padding
 
 
 @pytest.mark.parametrize("name", ["moba", "kda"])

@@ -76,10 +76,24 @@ def test_the_search_keeps_the_best_rate_and_records_a_diverged_one(corpus, tmp_p
     sweep = Sweep(tmp_path, corpus=corpus)
     search = search_rates(sweep, {("moba", "small"): TEXT_RUN}, [1e30, 0.01, 1e-6])
     assert search.best == {("moba", "small"): 0.01}
-    assert search.table["tuning_loss"].isna().tolist() == [True, False, False]
+    assert search.table.set_index("lr")["loss"].isna().to_dict() == {1e-6: False, 0.01: False, 1e30: True}
     assert [result["diverged"] for result in sweep.results.values()] == [True, False, False]
     assert not search.caveats
     assert "at an end" in search_rates(sweep, {("moba", "small"): TEXT_RUN}, [0.01, 1e-6]).caveats[0]
+
+
+@pytest.mark.parametrize("widenings, low, high", [(9, 0.5, 16), (1, 1, 8)])
+def test_the_search_widens_until_each_best_is_inside(widenings, low, high):
+    class Bowls:
+        def run(self, label, jobs):
+            return [{"tuning_loss": abs(math.log(job.learning_rate / job.seed))} for job in jobs]
+
+    runs = {("full", str(best)): replace(TEXT_RUN, seed=best) for best in (1, 8)}
+    search = search_rates(Bowls(), runs, [2, 4], widenings)
+    assert search.best == {("full", "1"): 1, ("full", "8"): 8}
+    tried = search.table.groupby("size")["lr"]
+    assert (tried.min().to_dict(), tried.max().to_dict()) == ({"1": low, "8": 2}, {"1": 4, "8": high})
+    assert bool(search.caveats) == (widenings == 1)
 
 
 def test_a_diverged_maths_run_has_no_accuracy(tmp_path):

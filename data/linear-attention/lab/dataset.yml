@@ -38,7 +38,7 @@ claims:
     above: 0.0
 source:
   text: "Trained by archbook's lab on generated problems, using one NVIDIA H200."
-reproduce: "archbook lab linear-attention --preset gpu"
+reproduce: "archbook lab linear-attention --preset gpu --recipe 1"
 provenance:
   preset: gpu
   hardware: "one NVIDIA H200"

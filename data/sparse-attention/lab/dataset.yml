@@ -32,7 +32,7 @@ claims:
     margin: 1.0
 source:
   text: "Trained by archbook's lab on the source of the Python 3.12.3 standard library, using one NVIDIA H200."
-reproduce: "archbook lab sparse-attention --preset gpu"
+reproduce: "archbook lab sparse-attention --preset gpu --recipe 1"
 provenance:
   preset: gpu
   hardware: "one NVIDIA H200"

@@ -9,6 +9,7 @@ from archbook.errors import ArchbookError
 from archbook.lab import require
 from archbook.lab.progress import say
 
+RECIPE_HELP = "the experiment's version (default: the one that the folder began with, or else the latest)"
 _STUDIES = {
     "sparse-attention": "MoBA against full attention, by size and position",
     "parameter-reuse": "2x, 4x and 8x weight reuse against plain transformers",
@@ -48,6 +49,7 @@ def _parser(prog: str) -> argparse.ArgumentParser:
         study = studies.add_parser(name, help=summary, description=f"{summary}.", allow_abbrev=False)
         add = study.add_argument
         add("--preset", choices=["quick", "cpu", "gpu"], default="quick", help="the scale (default: quick)")
+        add("--recipe", type=_positive, metavar="N", help=RECIPE_HELP)
         add("--out", type=Path, metavar="DIR", help=f"the dataset's folder (default: data/{name}/lab-PRESET)")
         add(
             "--mixer",

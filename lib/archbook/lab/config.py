@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from archbook.lab.recipes import added
+
 
 @dataclass(frozen=True)
 class UserMixer:
@@ -21,6 +23,9 @@ class ModelConfig:
     vocabulary: int = 256
     block_size: int = 512  # MoBA's
     top_k: int = 3  # MoBA's
+    tiled: bool = added(False)  # MoBA's small blocks go in one call, which is quicker but rounds otherwise
+    query_gain: bool = added(False)  # a learnt scale for each head's normalised queries
+    convolution: int = added(0)  # taps of the convolution before each mixer and feed-forward
 
     @property
     def heads(self) -> int:

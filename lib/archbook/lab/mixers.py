@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from archbook.lab.config import ModelConfig
 from archbook.lab.operators.kda import kda
-from archbook.lab.operators.moba import moba_attention
+from archbook.lab.operators.moba import attend_by_blocks
 from archbook.lab.operators.reference import moba_mask
 
 Cache = dict[str, Tensor]  # every tensor has the batch first
@@ -42,12 +42,15 @@ class Attention(Mixer):
         super().__init__(config)
         self.qkv = nn.Linear(config.width, 3 * config.width, bias=False)
         self.out = nn.Linear(config.width, config.width, bias=False)
+        self.query_gain = nn.Parameter(torch.ones(config.heads, 1, 1)) if config.query_gain else None
 
     def forward(self, x: Tensor, cache: Cache | None = None) -> Tensor:
         heads, size = self.config.heads, self.config.head_size
         qk, v = _split_heads(self.qkv(x), size).split([2 * heads, heads], dim=1)
         seen = cache["k"].shape[2] if cache else 0
         q, k = _rotate(F.rms_norm(qk, (size,), eps=1e-6), seen).to(v.dtype).chunk(2, dim=1)
+        if self.query_gain is not None:
+            q = q * self.query_gain.to(q.dtype)
         return self.out(_join_heads(self.attend(q, _remember(cache, "k", k), _remember(cache, "v", v))))
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
@@ -61,7 +64,7 @@ class Moba(Attention):
     def attend(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         block_size, top_k = self.config.block_size, self.config.top_k
         if q.shape[2] == k.shape[2]:
-            return moba_attention(q, k, v, block_size, top_k)
+            return attend_by_blocks(q, k, v, block_size, top_k, self.config.tiled)
         return F.scaled_dot_product_attention(q, k, v, attn_mask=moba_mask(q, k, block_size, top_k))
 
     def mixing_flops(self, context: int) -> float:
@@ -186,6 +189,20 @@ class RmsNorm(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return F.rms_norm(x, self.weight.shape, self.weight.to(x.dtype), eps=1e-6).to(x.dtype)
+
+
+class ShortConvolution(nn.Module):
+    """Adds to each token a learnt mix, channel by channel, of itself and the few tokens before it."""
+
+    def __init__(self, width: int, taps: int) -> None:
+        super().__init__()
+        self.taps = nn.Parameter(torch.empty(width, 1, 1, taps).uniform_(-(taps**-0.5), taps**-0.5))
+
+    def forward(self, x: Tensor) -> Tensor:
+        width, _, _, taps = self.taps.shape
+        # As an image with its channels last, x needs no transposed copy.
+        image = F.pad(x, (0, 0, taps - 1, 0))[:, None].permute(0, 3, 1, 2)
+        return x + F.conv2d(image, self.taps, groups=width)[:, :, 0].mT
 
 
 def _split_heads(x: Tensor, head_size: int) -> Tensor:

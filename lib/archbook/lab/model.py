@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from archbook.lab.config import ModelConfig, UserMixer
-from archbook.lab.mixers import BUILT_IN, Cache, Mixer, RmsNorm
+from archbook.lab.mixers import BUILT_IN, Cache, Mixer, RmsNorm, ShortConvolution
 from archbook.lab.user_mixers import mixer_class
 
 
@@ -17,10 +17,10 @@ class Layer(nn.Module):
     def __init__(self, config: ModelConfig, mixer: str | UserMixer) -> None:
         super().__init__()
         width = config.width
-        self.mixer_norm = RmsNorm(width)
+        self.mixer_norm = _prepare(config)
         self.mixer: Mixer = (BUILT_IN[mixer] if isinstance(mixer, str) else mixer_class(mixer))(config)
         self.feed_forward = nn.Sequential(
-            RmsNorm(width),
+            _prepare(config),
             nn.Linear(width, 4 * width, bias=False),
             nn.GELU(),
             nn.Linear(4 * width, width, bias=False),
@@ -29,6 +29,14 @@ class Layer(nn.Module):
     def forward(self, x: Tensor, cache: Cache | None) -> Tensor:
         x = x + self.mixer(self.mixer_norm(x), cache)
         return x + self.feed_forward(x)
+
+
+def _prepare(config: ModelConfig) -> nn.Module:
+    """What comes before a mixer or a feed-forward."""
+    norm = RmsNorm(config.width)
+    if not config.convolution:
+        return norm
+    return nn.Sequential(norm, ShortConvolution(config.width, config.convolution))
 
 
 class Transformer(nn.Module):
@@ -50,6 +58,8 @@ class Transformer(nn.Module):
 
     def new_caches(self) -> list[Cache]:
         """One for each application of a layer: shared weights do not share keys."""
+        if self.config.convolution:
+            raise NotImplementedError("the short convolutions keep no cache, so this model cannot decode")
         return [{} for _ in self.stack * self.config.reuse]
 
     @property

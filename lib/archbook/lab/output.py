@@ -13,6 +13,8 @@ from typing import Any
 
 from archbook.errors import InputError
 
+CHECKPOINTS = ".checkpoints"  # in a dataset's folder
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -32,11 +34,6 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="\n")
-
-
-def write_dataset_yml(folder: Path, spec: Mapping[str, Any]) -> None:
-    """Write it last: its presence is what makes a folder a page."""
-    write_text(folder / "dataset.yml", to_yaml({"format": 1, **spec}))
 
 
 def to_yaml(mapping: Mapping[str, Any]) -> str:

@@ -15,20 +15,22 @@ from archbook.lab.checkpoints import OutOfTime
 from archbook.lab.config import UserMixer
 from archbook.lab.corpus import load_corpus
 from archbook.lab.experiments.common import Outcome
-from archbook.lab.output import write_dataset_yml, write_text
+from archbook.lab.folder import write_dataset_yml, writing_table
+from archbook.lab.output import CHECKPOINTS
 from archbook.lab.progress import say
+from archbook.lab.recipes import choose_recipe, record_recipe
 from archbook.lab.sweep import Sweep
-from archbook.lab.training import RECIPE
+from archbook.lab.training import OPTIMISER
 from archbook.lab.user_mixers import load_mixer
 
-_CHECKPOINTS = ".checkpoints"
-_BUILT_IN_ARMS = ("full", "moba", "mla")
+_BUILT_IN_ARMS = ("full", "moba", "local", "mla")
 
 
 @dataclass(frozen=True)
 class Request:
     study: str
     preset: str = "quick"
+    recipe: int | None = None
     out: Path | None = None
     mixers: Sequence[str] = ()
     text: Sequence[Path] = ()
@@ -41,7 +43,7 @@ class Request:
     @property
     def command(self) -> str:
         """With the options that decide the result, and no others."""
-        words = ["archbook", "lab", self.study, "--preset", self.preset]
+        words = ["archbook", "lab", self.study, "--preset", self.preset, "--recipe", str(self.recipe)]
         words += [word for mixer in self.mixers for word in ("--mixer", mixer)]
         words += ["--text", *map(str, self.text)] if self.text else []
         words += ["--seeds", str(self.seeds)] if self.seeds else []
@@ -55,7 +57,8 @@ def run_study(request: Request) -> Path | None:
     folder = request.out or Path("data", request.study, f"lab-{request.preset}")
     _check_folder(folder)
     experiment = import_module(f"archbook.lab.experiments.{request.study.replace('-', '_')}")
-    settings = experiment.PRESETS[request.preset]
+    recipe = choose_recipe(folder, request.recipe, max(experiment.RECIPES))
+    request, settings = replace(request, recipe=recipe), experiment.RECIPES[recipe][request.preset]
     settings = replace(settings, seeds=request.seeds or settings.seeds)
     mixers = [
         load_mixer(x, settings.model("full"), settings.context, experiment.DECODES) for x in request.mixers
@@ -66,9 +69,10 @@ def run_study(request: Request) -> Path | None:
         corpus.check(settings.context)
 
     device = request.device or ("cuda" if request.preset == "gpu" else "cpu")
-    sweep = Sweep(folder / _CHECKPOINTS, device, corpus, deadline)
+    sweep = Sweep(folder / CHECKPOINTS, device, corpus, deadline)
     try:
         with sweep.workers(request.jobs, request.scheduler):
+            record_recipe(folder, recipe)
             outcome = experiment.run(settings, sweep, mixers)
     except OutOfTime:
         say(
@@ -82,7 +86,7 @@ def run_study(request: Request) -> Path | None:
 def _check_folder(folder: Path) -> None:
     if folder.is_file():
         raise InputError(f"--out {folder} is a file. Give a folder.")
-    if folder.is_dir() and any(folder.iterdir()) and not (folder / _CHECKPOINTS).is_dir():
+    if folder.is_dir() and any(folder.iterdir()) and not (folder / CHECKPOINTS).is_dir():
         raise InputError(
             f"{folder} already holds files, and no checkpoints to carry on from. "
             "Give --out a new or empty folder."
@@ -100,10 +104,11 @@ def _provenance(request: Request, settings: Any, sweep: Sweep, mixers: list[User
     results = sweep.results.values()
     provenance = {
         "preset": request.preset,
+        "recipe": request.recipe,
         "hardware": "; ".join(sorted({result["hardware"] for result in results})),
         "software": "; ".join(sorted({result["software"] for result in results})),
         "precision": "bfloat16, with float32 weights" if sweep.device == "cuda" else "float32",
-        "optimiser": RECIPE,
+        "optimiser": OPTIMISER,
         "settings": asdict(settings),
     }
     if sweep.corpus:
@@ -130,8 +135,8 @@ def _write(
     folder: Path, outcome: Outcome, request: Request, provenance: dict[str, Any], caveats: list[str]
 ) -> None:
     for name, table in outcome.tables.items():
-        text = table.to_csv(index=False, float_format="%.7g", na_rep="nan", lineterminator="\n")
-        write_text(folder / name, text)
+        with writing_table(folder / name) as draft:
+            table.to_csv(draft, index=False, float_format="%.7g", na_rep="nan", lineterminator="\n")
     trained_on = provenance["text"]["name"] if "text" in provenance else "generated problems"
     spec = {
         "title": outcome.spec["title"],

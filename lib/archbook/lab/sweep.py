@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
@@ -22,13 +22,14 @@ from archbook.errors import ArchbookError, InputError
 from archbook.lab import require
 from archbook.lab.checkpoints import Minder, OutOfTime, Result, Slot
 from archbook.lab.corpus import Corpus
-from archbook.lab.output import describe_hardware, write_text
+from archbook.lab.output import describe_hardware
 from archbook.lab.progress import Progress
+from archbook.lab.recipes import identity
 
 
 @dataclass(frozen=True)
 class Job:
-    """Its fields, the text and the kind of device decide its result."""
+    """Its fields, the text and the kind of device decide its result. Declare a new field with `added`."""
 
     kind: ClassVar[str]
 
@@ -65,7 +66,6 @@ class Sweep:
 
     def run(self, label: str, jobs: Sequence[Job], one_at_a_time: bool = False) -> list[Result]:
         """Each job's result, running only those that are not finished. Timings need `one_at_a_time`."""
-        write_text(self.folder / ".gitignore", "*\n")
         tasks = [_Task(job, self._slot(job), self.device, self.deadline, self.interval) for job in jobs]
         waiting = [task for task in tasks if task.slot.load_result() is None]
         if waiting:
@@ -97,7 +97,7 @@ class Sweep:
 
     def _slot(self, job: Job) -> Slot:
         text = self.corpus.sha256 if self.corpus else None
-        return Slot.for_settings(self.folder.resolve(), [job.kind, asdict(job), text, self.device])
+        return Slot.for_settings(self.folder.resolve(), [job.kind, identity(job), text, self.device])
 
     def _run_here(self, tasks: list[_Task], progress: Progress) -> None:
         for task in tasks:

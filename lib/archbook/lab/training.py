@@ -7,10 +7,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from archbook.lab.config import UserMixer
 from archbook.lab.model import Transformer
+from archbook.lab.operators.kernels import private_operators_are_tested
 
 IGNORE = -100  # a target that carries no loss
-RECIPE = (
+OPTIMISER = (
     "AdamW (betas 0.9 and 0.95, weight decay 0.1 on matrices), gradients clipped at 1, "
     "10% warm-up, cosine decay to zero"
 )
@@ -43,16 +45,21 @@ def token_losses(model: Transformer, inputs: Tensor, targets: Tensor) -> Tensor:
     return losses.view_as(targets)
 
 
+def _can_be_recorded(mixer: str | UserMixer) -> bool:
+    return private_operators_are_tested() if mixer == "moba" else isinstance(mixer, str)
+
+
 class Trainer:
     """A model and its optimiser.
 
     On a GPU, models this small spend their time launching kernels, so `step` is recorded once as a CUDA
-    graph and replayed. A user's mixer may do what a graph cannot record, and runs without one.
+    graph and replayed. A user's mixer, or MoBA's plain path, may do what a graph cannot record, and runs
+    without one.
     """
 
     def __init__(self, model: Transformer, device: str, weight_decay: float = 0.1) -> None:
         self.model = model
-        self._graphed = device == "cuda" and all(isinstance(mixer, str) for mixer in model.config.mixers)
+        self._graphed = device == "cuda" and all(map(_can_be_recorded, model.config.mixers))
         self._rate = torch.zeros((), device=device)
         decayed = [module.weight for module in model.modules() if isinstance(module, torch.nn.Linear)]
         others = [p for p in model.parameters() if all(p is not weight for weight in decayed)]

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from archbook.errors import InputError
 from archbook.lab import require
-from archbook.lab.anchoring.request import PRESETS, Request
-from archbook.lab.command import _positive, _seconds
+from archbook.lab.anchoring.request import PRESETS, RECIPES, Request
+from archbook.lab.command import RECIPE_HELP, _positive, _seconds
+from archbook.lab.recipes import choose_recipe
 
 
 def main(argv: Sequence[str], prog: str) -> int:
@@ -32,6 +33,7 @@ def _parser(prog: str) -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("--preset", choices=list(PRESETS), default="quick", help="models, sets and sizes (default: quick)")
+    add("--recipe", type=_positive, metavar="N", help=RECIPE_HELP)
     add("--out", type=Path, metavar="DIR", help="the dataset's folder (default: data/anchoring/lab-PRESET)")
     add(
         "--model",
@@ -74,9 +76,11 @@ def _request(options: argparse.Namespace) -> Request:
     device = options.device or ("cuda" if on_gpu else "cpu")
     if device == "cuda" and not has_gpu:
         raise InputError("PyTorch finds no CUDA device. Install its CUDA build, or pass --device cpu.")
+    out = options.out or Path("data", "anchoring", f"lab-{options.preset}")
     return Request(
         preset=options.preset,
-        out=options.out or Path("data", "anchoring", f"lab-{options.preset}"),
+        recipe=choose_recipe(out, options.recipe, max(RECIPES)),
+        out=out,
         models=tuple(options.model or preset.models),
         sets=_named_sets(options.set or preset.sets),
         questions=dict(options.questions),

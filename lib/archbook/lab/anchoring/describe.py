@@ -13,11 +13,16 @@ from archbook.lab.anchoring.model import ModelSource
 from archbook.lab.anchoring.probes import FOLDS, LOGIT_DECIMALS, LOGIT_LIMIT, PRIOR_LOGIT_VARIANCE
 from archbook.lab.anchoring.prompts import CUE, EXAMPLES, LEAD, MAX_QUESTION_TOKENS
 from archbook.lab.anchoring.questions import HUB_SETS, SAMPLE_NAME, QuestionSet
-from archbook.lab.anchoring.request import PRESETS, Request
+from archbook.lab.anchoring.request import PRESETS, RECIPES, Request
 from archbook.lab.anchoring.table import FILE, Outcome
 from archbook.lab.output import describe_hardware
+from archbook.phrases import listed
 
-CLAIMS = [{"kind": "knockout_effect", "below": 0, "primary": True}, {"kind": "reliance_gap", "below": 0}]
+CLAIMS = [
+    {"kind": "auc_effect", "below": 0, "primary": True},
+    {"kind": "knockout_effect", "below": 0},
+    {"kind": "reliance_gap", "below": 0},
+]
 
 CHOICES = [
     "The paper's prompts, token rules and probe settings are not known to us, so the choices below are ours. "
@@ -31,8 +36,8 @@ CHOICES = [
     "tokens; the rest of a long question stays visible.",
     "Exact answer tokens run from the answer's start to its last token with a letter or digit. Each probe "
     "reads its layer's output, the residual stream, at that last token.",
-    f"A probe is a logistic regression on standardised activations, with C = {PRIOR_LOGIT_VARIANCE} / width "
-    f"and no class weights, for one model, set and layer. It is cross-fitted in {FOLDS} folds of whole "
+    f"A probe is a logistic regression on standardised activations, with C = {PRIOR_LOGIT_VARIANCE} / width, "
+    f"for one model, set and layer. It is cross-fitted in {FOLDS} folds of whole "
     "subjects (of distinct questions, where the set gives no subject). It can score by recognising a kind "
     "of question that the model often gets right, such as yes or no.",
     "Knockout masks attention logits, so the blocked weights are exactly zero and the others are "
@@ -62,9 +67,9 @@ class ModelFacts:
 def describe(
     request: Request, models: Sequence[ModelFacts], sets: Sequence[QuestionSet], outcomes: Sequence[Outcome]
 ) -> dict[str, Any]:
-    model_names = _listed([model.source.name for model in models])
+    model_names = listed([model.source.name for model in models])
     counts = sorted({outcome.questions for outcome in outcomes if outcome.auc_by_layer})
-    sizes = _listed([_parameter_count(model.parameters) for model in models])
+    sizes = listed([_parameter_count(model.parameters) for model in models])
     questions = f"{counts[0]:,}" + (f" to {counts[-1]:,}" if len(counts) > 1 else "")
     machine = describe_hardware(request.device)
     libraries = f"transformers {transformers.__version__}, scikit-learn {sklearn.__version__}"
@@ -72,7 +77,7 @@ def describe(
         "title": f"Attention knockout in {model_names}",
         "evidence": "measured",
         "description": (
-            f"{model_names} answered questions from {_listed([each.name for each in sets])}. A linear probe "
+            f"{model_names} answered questions from {listed([each.name for each in sets])}. A linear probe "
             "at each layer k predicted whether the answer was correct. It was read again with attention to "
             "the exact question tokens blocked in layers 1 to k, with as many random tokens blocked, and "
             "with another question's words patched in."
@@ -80,7 +85,7 @@ def describe(
         "scale": f"{sizes} parameters, {questions} questions a set",
         "files": [FILE],
         "claims": CLAIMS,
-        "caveats": [*_warnings(request, outcomes), *CHOICES],
+        "caveats": [*_warnings(request, outcomes), *CHOICES, *_recipe_choices(request, sets)],
         "source": {
             "text": "Measured with archbook lab anchoring. The table holds question ids and no text. "
             + " ".join(_credit(each, request) for each in sets)
@@ -91,6 +96,7 @@ def describe(
             | {model.source.name: model.revision for model in models if model.source.is_folder},
             "question_sets": {each.name: f"{each.origin}, sha256:{each.sha256}" for each in sets},
             "questions": {outcome.name: str(outcome) for outcome in outcomes},
+            "recipe": request.recipe,
             "seed": request.seed,
             "settings": {
                 "prompt": f"{EXAMPLES}{LEAD}{{question}}\n{CUE}",
@@ -120,6 +126,23 @@ def _warnings(request: Request, outcomes: Sequence[Outcome]) -> list[str]:
     return warnings
 
 
+def _recipe_choices(request: Request, sets: Sequence[QuestionSet]) -> list[str]:
+    recipe = RECIPES[request.recipe]
+    choices = [
+        "Right and wrong answers weigh the same in all when a probe is trained, so its output is not the "
+        "chance that an answer is right."
+        if recipe.balances_classes
+        else "Probes have no class weights, so where few answers are right, they call nearly all wrong."
+    ]
+    if recipe.merges_repeats:
+        merged = ", ".join(f"{each.repeats:,} in {each.name}" for each in sets if each.repeats) or "none"
+        choices.append(
+            "Before sampling, questions that repeat an earlier one's wording were merged into it, with their "
+            f"answers: {merged}."
+        )
+    return choices
+
+
 def _credit(questions: QuestionSet, request: Request) -> str:
     own_file = request.sets[questions.name] is not None
     if hub := HUB_SETS.get(questions.name):
@@ -131,7 +154,7 @@ def _credit(questions: QuestionSet, request: Request) -> str:
 
 
 def _command(request: Request, models: Sequence[ModelFacts]) -> str:
-    words = ["archbook", "lab", "anchoring", "--preset", request.preset]
+    words = ["archbook", "lab", "anchoring", "--preset", request.preset, "--recipe", str(request.recipe)]
     for model in models:
         words += ["--model", model.reference]
     if request.sets != dict.fromkeys(PRESETS[request.preset].sets):
@@ -146,7 +169,3 @@ def _command(request: Request, models: Sequence[ModelFacts]) -> str:
 
 def _parameter_count(count: int) -> str:
     return f"{count / 1e9:.1f}B" if count >= 1e9 else f"{count / 1e6:.3g}M"
-
-
-def _listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -31,16 +31,19 @@ def can_train(correct: np.ndarray, folds: np.ndarray) -> bool:
     return all(len(set(correct[folds != fold])) == 2 for fold in range(FOLDS))
 
 
-def cross_fit(activations: np.ndarray, correct: np.ndarray, folds: np.ndarray) -> np.ndarray:
+def cross_fit(activations: np.ndarray, correct: np.ndarray, folds: np.ndarray, balanced: bool) -> np.ndarray:
     """Held-out probabilities [conditions, items] from one layer's activations [conditions, items, width].
 
     Probes train on the first condition, the clean one. One probe reads an item under every condition.
+    If `balanced`, right and wrong answers weigh the same in all, however rare either is.
     """
     clean, width = activations[0].astype(np.float64), activations.shape[-1]
     logits = np.empty(activations.shape[:2])
     for fold in np.unique(folds):
         held_out = folds == fold
-        regression = LogisticRegression(C=PRIOR_LOGIT_VARIANCE / width, max_iter=1000)
+        regression = LogisticRegression(
+            C=PRIOR_LOGIT_VARIANCE / width, class_weight="balanced" if balanced else None, max_iter=1000
+        )
         probe = make_pipeline(StandardScaler(), regression).fit(clean[~held_out], correct[~held_out])
         read = activations[:, held_out].reshape(-1, width).astype(np.float64)
         logits[:, held_out] = probe.decision_function(read).reshape(len(activations), -1)

@@ -6,7 +6,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,16 @@ class QuestionSet:
     questions: list[Question]
     origin: str
     sha256: str
+    repeats: int = 0  # How many were merged into an earlier question.
+
+    def without_repeats(self) -> "QuestionSet":
+        """One question for each wording. A model cannot tell repeats apart, so all their answers count."""
+        first: dict[tuple[str, ...], Question] = {}
+        for question in self.questions:
+            wording = tuple(_words(question.text))
+            kept = first.get(wording, question)
+            first[wording] = replace(kept, answers=tuple(dict.fromkeys(kept.answers + question.answers)))
+        return replace(self, questions=list(first.values()), repeats=len(self.questions) - len(first))
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,15 @@ _FOUR_SETS = ("PopQA", "TriviaQA", "HotpotQA", "NQ")
 
 
 @dataclass(frozen=True)
+class Recipe:
+    merges_repeats: bool
+    balances_classes: bool
+
+
+RECIPES = {1: Recipe(False, False), 2: Recipe(merges_repeats=True, balances_classes=True)}
+
+
+@dataclass(frozen=True)
 class Preset:
     models: tuple[str, ...]
     sets: tuple[str, ...]
@@ -26,6 +35,7 @@ PRESETS = {
 @dataclass(frozen=True)
 class Request:
     preset: str
+    recipe: int
     out: Path
     models: tuple[str, ...]
     sets: Mapping[str, Path | None]

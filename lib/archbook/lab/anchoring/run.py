@@ -14,12 +14,12 @@ from archbook.lab.anchoring.describe import ModelFacts, describe
 from archbook.lab.anchoring.measure import MAX_ANSWER_TOKENS, measure
 from archbook.lab.anchoring.model import LanguageModel, ModelSource, load_model
 from archbook.lab.anchoring.questions import QuestionSet, load_set
-from archbook.lab.anchoring.request import Request
+from archbook.lab.anchoring.request import RECIPES, Request
 from archbook.lab.anchoring.table import FILE, SCHEMA, Outcome, Pair, probe_pair
-from archbook.lab.output import replacing, write_dataset_yml, write_text
+from archbook.lab.folder import write_dataset_yml, writing_table
+from archbook.lab.output import CHECKPOINTS
 from archbook.lab.progress import Progress, say
-
-CHECKPOINTS = ".checkpoints"
+from archbook.lab.recipes import record_recipe
 
 
 class _OutOfTimeError(Exception):
@@ -33,6 +33,8 @@ def run(request: Request) -> Path | None:
     _check(request, sources)
     # Whatever can fail at once does so before the first model's hours of work.
     sets = [load_set(name, path) for name, path in request.sets.items()]
+    if RECIPES[request.recipe].merges_repeats:
+        sets = [each.without_repeats() for each in sets]
     revisions = [source.find_revision() for source in sources]
     models: list[ModelFacts] = []
     pairs: list[Pair] = []
@@ -51,7 +53,7 @@ def run(request: Request) -> Path | None:
         pairs += measured
     outcomes = _write_table(request, pairs)
     write_dataset_yml(request.out, describe(request, models, sets, outcomes))
-    say(f"{request.out / CHECKPOINTS} lets a longer run reuse this one; it is safe to empty.")
+    say(f"{request.out / CHECKPOINTS} lets a longer run reuse this one; its .npy files are safe to delete.")
     return request.out
 
 
@@ -72,7 +74,7 @@ def _measure_model(
 ) -> tuple[ModelFacts, list[Pair]]:
     model = load_model(source, revision, request.device, request.dtype)
     folder = request.out / CHECKPOINTS
-    write_text(folder / ".gitignore", "*\n")
+    record_recipe(request.out, request.recipe)
     context = [revision, request.device, request.dtype, MAX_ANSWER_TOKENS, model.prompter.prefix]
     pairs = []
     for questions in sets:
@@ -113,14 +115,14 @@ def _measure_block(model: LanguageModel, block: Block, advance: Callable[[float]
 
 
 def _write_table(request: Request, pairs: Sequence[Pair]) -> list[Outcome]:
-    outcomes = []
-    with replacing(request.out / FILE) as draft:
+    outcomes, balanced = [], RECIPES[request.recipe].balances_classes
+    with writing_table(request.out / FILE) as draft:
         with (
             Progress("Probes", len(pairs)) as progress,
             parquet.ParquetWriter(draft, SCHEMA, compression="zstd") as writer,
         ):
             for pair in pairs:
-                outcome, rows = probe_pair(pair, request.seed, _in_shares(progress, 1, pair.name))
+                outcome, rows = probe_pair(pair, request.seed, balanced, _in_shares(progress, 1, pair.name))
                 outcomes.append(outcome)
                 writer.write_table(rows)
         for outcome in outcomes:

@@ -66,7 +66,9 @@ class Outcome:
         return text
 
 
-def probe_pair(pair: Pair, seed: int, advance: Callable[[float], None]) -> tuple[Outcome, pa.Table]:
+def probe_pair(
+    pair: Pair, seed: int, balanced: bool, advance: Callable[[float], None]
+) -> tuple[Outcome, pa.Table]:
     """`advance` is told of each share of the work as it is finished."""
     asked = [
         (prompt.question, answer)
@@ -85,7 +87,7 @@ def probe_pair(pair: Pair, seed: int, advance: Callable[[float], None]) -> tuple
         depth = pair.blocks[0].activations().shape[1]
         for layer in range(depth):
             activations = np.concatenate([block.activations()[:, layer] for block in pair.blocks], axis=1)
-            by_layer.append(cross_fit(activations[:, answered], correct, folds))
+            by_layer.append(cross_fit(activations[:, answered], correct, folds, balanced))
             advance(1 / depth)
     outcome = Outcome(
         name=pair.name,

@@ -16,6 +16,8 @@ from archbook.lab.sweep import Sweep
 
 Run = TypeVar("Run", LanguageRun, MathsRun)
 Key = tuple[str, str]  # variant and size
+# Reported runs count their seeds from 0, and pilots from 1000.
+SEARCH_SEED = 999
 
 
 @dataclass(frozen=True)
@@ -31,36 +33,53 @@ class Search:
     caveats: list[str]
 
 
-def search_rates(sweep: Sweep, runs: Mapping[Key, Run], rates: Sequence[float]) -> Search:
-    """Try every rate on every run, and keep for each the one with the lowest tuning loss."""
-    trials = list(product(runs, rates))
-    jobs = [replace(runs[key], learning_rate=rate) for key, rate in trials]
-    results = sweep.run("Learning-rate search", jobs)
-    losses = {trial: result["tuning_loss"] for trial, result in zip(trials, results, strict=True)}
-    best = {key: _best_rate(key, losses) for key in runs}
-    rows = [(key[0], key[1], rate, loss, rate == best[key]) for (key, rate), loss in losses.items()]
-    table = pd.DataFrame(rows, columns=["variant", "size", "learning_rate", "tuning_loss", "chosen"])
+def search_rates(sweep: Sweep, runs: Mapping[Key, Run], rates: Sequence[float], widenings: int = 0) -> Search:
+    """Try every rate on every run, and keep for each the one with the lowest tuning loss.
+
+    Where that is at an end of its grid, go a factor of two further, up to `widenings` times.
+    """
+    losses: dict[Key, dict[float, float]] = {key: {} for key in runs}
+    trials: list[tuple[Key, float]] = list(product(runs, rates))
+    for _ in range(1 + widenings):
+        jobs = [replace(runs[key], learning_rate=rate) for key, rate in trials]
+        for (key, rate), result in zip(trials, sweep.run("Learning-rate search", jobs), strict=True):
+            losses[key][rate] = result["tuning_loss"]
+        best = {key: _best_rate(tried) for key, tried in losses.items()}
+        trials = [(key, rate / 2) for key, rate in best.items() if rate == min(losses[key])]
+        trials += [(key, rate * 2) for key, rate in best.items() if rate == max(losses[key])]
+    rows = [(*key, rate, loss) for key, tried in losses.items() for rate, loss in sorted(tried.items())]
     caveats = []
-    if at_edge := sum(rate in (min(rates), max(rates)) for rate in best.values()):
+    if at_edge := {key for key, _ in trials}:
         caveats.append(
-            f"For {at_edge} of the {len(best)} models, the best learning rate was at an end of the "
-            f"{len(rates)} tried, so a wider search might lower their loss."
+            f"For {len(at_edge)} of the {len(best)} models, the best learning rate was at an end of those "
+            "tried, so a wider search might lower their loss."
         )
-    return Search(best, table, caveats)
+    return Search(best, pd.DataFrame(rows, columns=["variant", "size", "lr", "loss"]), caveats)
 
 
-def _best_rate(key: Key, losses: dict[tuple[Key, float], float]) -> float:
-    tried = {rate: loss for (model, rate), loss in losses.items() if model == key}
+def _best_rate(tried: dict[float, float]) -> float:
     return min(tried, key=lambda rate: tried[rate] if math.isfinite(tried[rate]) else math.inf)
 
 
-def run_seeds(
-    sweep: Sweep, runs: Mapping[Key, Run], search: Search, seeds: Iterable[int]
-) -> list[tuple[Key, Run, Result]]:
-    """Each run at its best rate, once a seed. One that the search has already made is not repeated."""
-    jobs = [(key, replace(runs[key], learning_rate=search.best[key], seed=s)) for s in seeds for key in runs]
+def run_all(sweep: Sweep, jobs: Sequence[tuple[Key, Run]]) -> list[tuple[Key, Run, Result]]:
+    """A run that the search has already made is not repeated."""
     results = sweep.run("Runs", [job for _, job in jobs])
     return [(key, job, result) for (key, job), result in zip(jobs, results, strict=True)]
+
+
+def run_seeds(
+    sweep: Sweep, runs: Mapping[Key, Run], rates: Mapping[Key, float], seeds: int
+) -> list[tuple[Key, Run, Result]]:
+    """Each run at its rate, once a seed."""
+    return run_all(
+        sweep,
+        [(key, replace(runs[key], learning_rate=rates[key], seed=s)) for s in range(seeds) for key in runs],
+    )
+
+
+def settings_of(job: LanguageRun | MathsRun) -> dict[str, float]:
+    """Columns for each of a run's rows, which let the audit compare the arms' settings."""
+    return {"lr": job.learning_rate, "batch": job.batch, "train_steps": job.steps}
 
 
 def repetition_caveats(corpus: Corpus, tokens: int) -> list[str]:
@@ -80,7 +99,3 @@ def short(count: float) -> str:
 def span(counts: Iterable[float]) -> str:
     low, *others = sorted(set(counts))
     return f"{short(low)} to {short(others[-1])}" if others else short(low)
-
-
-def count_of(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

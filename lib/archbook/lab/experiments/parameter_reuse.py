@@ -8,16 +8,17 @@ import pandas as pd
 from archbook.lab.config import ModelConfig, UserMixer
 from archbook.lab.experiments.common import (
     Outcome,
-    count_of,
     repetition_caveats,
     run_seeds,
     search_rates,
+    settings_of,
     short,
     span,
 )
 from archbook.lab.language import LanguageRun
 from archbook.lab.model import build_model
 from archbook.lab.sweep import Sweep
+from archbook.phrases import counted
 
 BASELINE = "non-recurrent"
 READS_TEXT, DECODES = True, False
@@ -76,6 +77,7 @@ PRESETS = {
         held_out_windows=4096,
     ),
 }
+RECIPES = {1: PRESETS}
 
 
 def run(settings: Settings, sweep: Sweep, user_mixers: list[UserMixer]) -> Outcome:
@@ -95,7 +97,7 @@ def run(settings: Settings, sweep: Sweep, user_mixers: list[UserMixer]) -> Outco
     search = search_rates(sweep, runs, settings.learning_rates)
     tokens = settings.steps * settings.batch * settings.context
     rows = []
-    for (variant, _), job, result in run_seeds(sweep, runs, search, range(settings.seeds)):
+    for (variant, _), job, result in run_seeds(sweep, runs, search.best, settings.seeds):
         model = build_model(job.model, seed=0)
         rows.append(
             {
@@ -107,6 +109,7 @@ def run(settings: Settings, sweep: Sweep, user_mixers: list[UserMixer]) -> Outco
                 "layers": job.model.layers,
                 "width": job.model.width,
                 "loss": result["curve"][-1]["losses"][0],
+                **settings_of(job),
             }
         )
     table = pd.DataFrame(rows)
@@ -123,7 +126,7 @@ def _describe(settings: Settings, table: pd.DataFrame, tokens: int) -> dict[str,
         "description": (
             "Byte-level language models that apply their whole stack of layers several times, at "
             f"{len(settings.sizes)} sizes, against plain ones at those and {len(settings.larger_sizes)} "
-            f"larger sizes, with {count_of(settings.seeds, 'seed')} each. For a given seed, every model "
+            f"larger sizes, with {counted(settings.seeds, 'seed')} each. For a given seed, every model "
             "reads the same bytes in the same order, and each gets the same search for a learning rate. "
             "The loss is in nats a byte, on files that are held out of training and of that search."
         ),

@@ -4,9 +4,11 @@ q is [queries, dim], and k and v are [blocks, block_size, dim]. Queries bounds[i
 block i. Where bounds is None, each block is attended causally by its own queries.
 
 `backward` takes the merged output and log-sum-exp, and so gives this part's share of the exact gradient.
-PyTorch exposes the log-sum-exp only through ATen operators, which is why they are called by name here.
+PyTorch exposes the log-sum-exp only through ATen operators, which is why they are called by name here. They
+are private, so they are used only in the versions where they are known to work; `Plain` serves the others.
 """
 
+import warnings
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -16,6 +18,11 @@ from torch import Tensor
 aten = torch.ops.aten
 Gradients = tuple[Tensor, Tensor, Tensor]
 
+TESTED_VERSIONS = (2, 6), (2, 13)  # of PyTorch, both included
+
+_STRIP = 128  # queries
+_TILE = 32  # queries
+_LARGEST_TILED_BLOCK = 64
 _MAX_BLOCKS = 65_535  # they lie along the second axis of a CUDA grid
 _MAX_ELEMENTS = 2**31 - 1  # flash attention's backward pass has 32-bit offsets
 
@@ -79,6 +86,76 @@ class CpuFlash(Plain):
         return dq[:, 0], dk[:, 0], dv[:, 0]
 
 
+class CpuStrips(CpuFlash):
+    """The fused kernel scores all of a causal block's square. Strips spare most of the masked half."""
+
+    def attend(self, q: Tensor, k: Tensor, v: Tensor, causal: bool) -> tuple[Tensor, Tensor]:
+        if not causal:
+            return super().attend(q, k, v, causal)
+        size, (q, k, v) = q.shape[1], (x[:, None] for x in (q, k, v))
+        later = q.new_full((size, size), -torch.inf).triu(1)
+        strips = []
+        for start in range(0, size, _STRIP):
+            rows, seen = slice(start, start + _STRIP), slice(start + _STRIP)
+            strips.append(
+                aten._scaled_dot_product_flash_attention_for_cpu(
+                    q[:, :, rows], k[:, :, seen], v[:, :, seen], attn_mask=later[rows, seen]
+                )
+            )
+        out, lse = (torch.cat(parts, dim=2)[:, 0] for parts in zip(*strips, strict=True))
+        return out, lse
+
+
+class Tiled:
+    """Every block in one call of `kernel`, for blocks so small that a loop over them is mostly overhead.
+
+    Each group is padded to a whole number of tiles, and each tile gets a copy of its block.
+    """
+
+    def __init__(self, kernel: Plain) -> None:
+        self.kernel = kernel
+
+    def forward(self, q: Tensor, k: Tensor, v: Tensor, bounds: Tensor | None) -> tuple[Tensor, Tensor]:
+        if bounds is None:
+            return self.kernel.forward(q, k, v, None)
+        tiles = _Tiles(bounds, len(q))
+        out, lse = self.kernel.attend(tiles.pack(q), tiles.copy(k), tiles.copy(v), causal=False)
+        return tiles.unpack(out), tiles.unpack(lse)
+
+    def backward(
+        self, grad: Tensor, q: Tensor, k: Tensor, v: Tensor, out: Tensor, lse: Tensor, bounds: Tensor | None
+    ) -> Gradients:
+        if bounds is None:
+            return self.kernel.backward(grad, q, k, v, out, lse, None)
+        tiles = _Tiles(bounds, len(q))
+        # Padding has no gradient to pass on, so it adds nothing to the keys' and the values'.
+        grad, q, out, lse = map(tiles.pack, (grad, q, out, lse))
+        dq, dk, dv = self.kernel.differentiate(grad, q, tiles.copy(k), tiles.copy(v), out, lse, causal=False)
+        return tiles.unpack(dq), tiles.total(dk), tiles.total(dv)
+
+
+class _Tiles:
+    def __init__(self, bounds: Tensor, queries: int) -> None:
+        sizes = bounds.diff().long()
+        counts = (sizes + _TILE - 1) // _TILE
+        padding = (counts.cumsum(0) - counts) * _TILE - bounds[:-1]  # before each group
+        self.places = torch.arange(queries, device=bounds.device) + padding.repeat_interleave(sizes)
+        self.owners, self.blocks = torch.repeat_interleave(counts), len(sizes)
+
+    def pack(self, x: Tensor) -> Tensor:
+        room = x.new_zeros(len(self.owners) * _TILE, *x.shape[1:])
+        return room.index_put_((self.places,), x).unflatten(0, (-1, _TILE))
+
+    def unpack(self, x: Tensor) -> Tensor:
+        return x.flatten(0, 1).index_select(0, self.places)
+
+    def copy(self, blocks: Tensor) -> Tensor:
+        return blocks.index_select(0, self.owners)
+
+    def total(self, copies: Tensor) -> Tensor:
+        return copies.new_zeros(self.blocks, *copies.shape[1:]).index_add_(0, self.owners, copies)
+
+
 class CudaFlash:
     """Every block in one call of variable-length flash attention."""
 
@@ -128,13 +205,33 @@ def sequences_a_call(length: int, dim: int, block_size: int, top_k: int) -> int:
     return min(_MAX_BLOCKS // blocks, _MAX_ELEMENTS // elements)
 
 
-def choose_kernel(q: Tensor, v: Tensor, block_size: int, top_k: int) -> Plain | CudaFlash:
+def choose_kernel(
+    q: Tensor, v: Tensor, block_size: int, top_k: int, tiled: bool = False
+) -> Plain | Tiled | CudaFlash:
     """The fastest kernel for q and v of shape [sequences, time, dim]."""
+    kernel = _fused_or_plain(q, v, block_size, top_k, tiled)
+    small = tiled and block_size <= _LARGEST_TILED_BLOCK
+    return Tiled(kernel) if small and isinstance(kernel, Plain) else kernel
+
+
+def private_operators_are_tested() -> bool:
+    first, last = TESTED_VERSIONS
+    if first <= tuple(map(int, torch.__version__.split(".")[:2])) <= last:
+        return True
+    warnings.warn(
+        f"MoBA's fused kernels are tested with PyTorch {first[0]}.{first[1]} to {last[0]}.{last[1]}, not "
+        f"{torch.__version__}, so it takes a slower path that gives the same result.",
+        stacklevel=1,
+    )
+    return False
+
+
+def _fused_or_plain(q: Tensor, v: Tensor, block_size: int, top_k: int, tiled: bool) -> Plain | CudaFlash:
     sequences, length, dim = q.shape
-    if dim != v.shape[-1]:
+    if dim != v.shape[-1] or not private_operators_are_tested():
         return Plain()
     if q.device.type == "cpu":
-        return CpuFlash()
+        return CpuStrips() if tiled and block_size > _STRIP else CpuFlash()
     if (
         q.is_cuda
         and q.dtype in (torch.float16, torch.bfloat16)

@@ -16,6 +16,8 @@ from archbook.lab.operators.kernels import choose_kernel, sequences_a_call
 
 # Gate scores held at once. All of them together would grow with the square of the length.
 _GATE_SCORES = {"cpu": 2**19, "cuda": 2**27}
+# Queries' elements in one call on a CPU. Larger temporaries come fresh from the system, a page at a time.
+_CPU_ELEMENTS = 2**21
 
 
 def moba_attention(q: Tensor, k: Tensor, v: Tensor, block_size: int = 512, top_k: int = 3) -> Tensor:
@@ -24,6 +26,11 @@ def moba_attention(q: Tensor, k: Tensor, v: Tensor, block_size: int = 512, top_k
     q, k and v are [batch, heads, time, dim], of any length. A block's score is the query's product with its
     mean key. The choice of blocks has no gradient.
     """
+    return attend_by_blocks(q, k, v, block_size, top_k, tiled=True)
+
+
+def attend_by_blocks(q: Tensor, k: Tensor, v: Tensor, block_size: int, top_k: int, tiled: bool) -> Tensor:
+    """`moba_attention`. Without `tiled`, it adds up in the order that recipe 1's numbers depend on."""
     if q.ndim != 4 or q.shape != k.shape or v.shape[:-1] != k.shape[:-1]:
         shapes = ", ".join(str(list(x.shape)) for x in (q, k, v))
         raise ValueError(f"q, k and v must be [batch, heads, time, dim] alike, not {shapes}")
@@ -38,9 +45,11 @@ def moba_attention(q: Tensor, k: Tensor, v: Tensor, block_size: int = 512, top_k
     if padding := -length % block_size:
         q, k, v = (F.pad(x, (0, 0, 0, padding)) for x in (q, k, v))
     at_once = max(1, sequences_a_call(q.shape[2], q.shape[3], block_size, top_k))
+    if tiled and device == "cpu":
+        at_once = max(1, _CPU_ELEMENTS // q[0, 0].numel())
     groups = zip(*(x.flatten(0, 1).contiguous().split(at_once) for x in (q, k, v)), strict=True)
     with torch.autocast(device, enabled=False):
-        parts = [_Moba.apply(*group, block_size, top_k) for group in groups]
+        parts = [_Moba.apply(*group, block_size, top_k, tiled) for group in groups]
     out = parts[0] if len(parts) == 1 else torch.cat(parts)
     return out.unflatten(0, (batch, heads))[:, :, :length]
 
@@ -71,8 +80,10 @@ def _choose_blocks(q: Tensor, k: Tensor, block_size: int, choices: int) -> Tenso
     own = torch.arange(length, device=q.device)[:, None] // block_size
     rows = max(1, _GATE_SCORES.get(q.device.type, 2**22) // (sequences * len(blocks)))
     chosen = []
-    for queries, own_block in zip(q.split(rows, dim=1), own.split(rows), strict=True):
-        scores = (queries.to(precise) @ means.mT).masked_fill_(blocks >= own_block, -torch.inf)
+    for start in range(0, length, rows):
+        times, begun = slice(start, start + rows), slice((start + rows - 1) // block_size + 1)
+        scores = q[:, times].to(precise) @ means[:, begun].mT
+        scores.masked_fill_(blocks[begun] >= own[times], -torch.inf)
         # For so few choices, repeated maxima are several times quicker than topk.
         best = [scores.max(-1, keepdim=True).indices]
         while len(best) < choices:
@@ -103,8 +114,10 @@ class _Moba(torch.autograd.Function):
     """On [sequences, time, dim], where time is a whole number of blocks and more than `top_k` of them."""
 
     @staticmethod
-    def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, block_size: int, top_k: int) -> Tensor:
-        kernel = choose_kernel(q, v, block_size, top_k)
+    def forward(
+        ctx: Any, q: Tensor, k: Tensor, v: Tensor, block_size: int, top_k: int, tiled: bool
+    ) -> Tensor:
+        kernel = choose_kernel(q, v, block_size, top_k, tiled)
         routes = _route(q, k, block_size, top_k - 1) if top_k > 1 else None
         keys, values = (x.view(-1, block_size, x.shape[-1]) for x in (k, v))
         out, lse = kernel.forward(q.flatten(0, 1), keys, values, None)
@@ -139,4 +152,4 @@ class _Moba(torch.autograd.Function):
             for times, pairs in routes.by_rank():
                 dq[:, times] += F.embedding(pairs, part_dq)
             dk, dv = dk + part_dk, dv + part_dv
-        return dq.to(q.dtype), dk.reshape_as(q), dv.reshape_as(out), None, None
+        return dq.to(q.dtype), dk.reshape_as(q), dv.reshape_as(out), None, None, None
