@@ -3,6 +3,7 @@
 import sys
 import time
 from datetime import timedelta
+from importlib.util import find_spec
 from typing import Any, Self
 
 from archbook.terminal import terminal_text
@@ -25,7 +26,7 @@ class Progress:
         self.label, self.total, self.done = label, total, done
         self._done_at_start, self._note = done, ""
         self._started = time.monotonic()
-        self._terminal = sys.stderr.isatty()
+        self._terminal = sys.stderr.isatty() and bool(find_spec("rich"))  # the lab runs without Rich too
         self._due = self._started + (quiet or (0 if self._terminal else _SECONDS_BETWEEN_LOG_LINES))
         self._status: Any = None
 

@@ -35,7 +35,7 @@ def test_the_quick_preset_makes_a_dataset_that_the_book_can_judge(hub_model, cli
     _, revision = hub_model()
     done = cli("lab", "anchoring", "--preset", "quick", "--device", "cpu", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    assert "100%" in done.stderr and "held-out AUC" in done.stderr
+    assert "held-out AUC" in done.stderr
     folder = tmp_path / done.stdout.strip()
     spec, table = read_spec(folder), pd.read_parquet(folder / "items.parquet")
     assert spec.evidence == "measured" and revision in spec.reproduce

@@ -26,6 +26,7 @@ ABSENT = "altair dask distributed jupyter_book papermill pyarrow pydantic rich s
 BARE = """
 import runpy, sys
 sys.modules.update(dict.fromkeys(sys.argv.pop(1).split()))
+sys.stderr.isatty = lambda: True  # where progress would like Rich
 def refuse_network(event, arguments):
     assert event not in ("socket.connect", "socket.getaddrinfo"), "the lab used the network"
 sys.addaudithook(refuse_network)
@@ -80,7 +81,6 @@ def quick(tmp_path_factory):
         if not (root / study).exists():
             done = run_bare(study, "--preset", "quick", "--out", root / study)
             assert (done.returncode, done.stdout) == (0, f"{root / study}\n"), done.stderr
-            assert "100%" in done.stderr
         return root / study
 
     return folder

@@ -145,11 +145,12 @@ def test_what_is_kept_for_backward_grows_linearly(name):
     assert 3 < kept(1024) / kept(256) < 4.1
 
 
-@given(st.integers(1, 100), st.sampled_from([0, 0.05, 1, 30]))
-def test_kda_equals_the_recurrence(length, strength):
+@given(st.integers(1, 100), st.sampled_from([0, 0.05, 1, 30]), st.sampled_from([8, 32]))
+def test_kda_equals_the_recurrence(length, strength, chunk):
     inputs = kda_inputs(length, strength)
     torch.testing.assert_close(
-        with_gradients(kda(*inputs), inputs), with_gradients(kda_recurrent(*inputs), inputs)
+        with_gradients(kda_module.kda_in_chunks(*inputs, chunk), inputs),
+        with_gradients(kda_recurrent(*inputs), inputs),
     )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from archbook.errors import ArchbookError
 from archbook.lab import require
-from archbook.lab.progress import say
+from archbook.progress import say
 
 RECIPE_HELP = "the experiment's version (default: the one that the folder began with, or else the latest)"
 _STUDIES = {

@@ -24,6 +24,7 @@ class ModelConfig:
     block_size: int = 512  # MoBA's
     top_k: int = 3  # MoBA's
     tiled: bool = added(False)  # MoBA's small blocks go in one call, which is quicker but rounds otherwise
+    chunk: int = added(32)  # KDA's
     query_gain: bool = added(False)  # a learnt scale for each head's normalised queries
     convolution: int = added(0)  # taps of the convolution before each mixer and feed-forward
 

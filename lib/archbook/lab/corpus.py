@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from archbook.errors import InputError
-from archbook.lab.progress import say
+from archbook.progress import say
 
 _NOT_THE_LIBRARY = {"site-packages", "dist-packages", "test", "tests", "idle_test"}
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from archbook.errors import InputError
 from archbook.lab.output import CHECKPOINTS, replacing, to_yaml, write_text
-from archbook.lab.progress import say
+from archbook.progress import say
 
 _TOP_LEVEL_KEY = re.compile(r"""^(?=["']?(\w+)["']?[ \t]*:)""", re.MULTILINE)
 

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from archbook.lab.config import ModelConfig
-from archbook.lab.operators.kda import kda
+from archbook.lab.operators.kda import kda_in_chunks
 from archbook.lab.operators.moba import attend_by_blocks
 from archbook.lab.operators.reference import moba_mask
 
@@ -150,7 +150,8 @@ class Kda(Mixer):
         q, k = F.normalize(q, dim=-1) / size**0.5, F.normalize(k, dim=-1)
         pace = _split_heads(F.softplus(self.decay(x) + self.decay_bias), size)
         log_decay = -self.log_rate.exp()[:, None, None] * pace
-        out, state = kda(q, k, v, log_decay, self.beta(x).sigmoid().mT, (cache or {}).get("state"))
+        beta, state = self.beta(x).sigmoid().mT, (cache or {}).get("state")
+        out, state = kda_in_chunks(q, k, v, log_decay, beta, state, self.config.chunk)
         if cache is not None:
             cache["state"] = state
         return self.out(_join_heads(self.head_norm(out)) * self.gate(x).sigmoid())

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from archbook.errors import InputError
 from archbook.lab.output import CHECKPOINTS, write_text
-from archbook.lab.progress import say
+from archbook.progress import say
 
 T = TypeVar("T")
 _RECORD = "recipe"

@@ -17,11 +17,11 @@ from archbook.lab.corpus import load_corpus
 from archbook.lab.experiments.common import Outcome
 from archbook.lab.folder import write_dataset_yml, writing_table
 from archbook.lab.output import CHECKPOINTS
-from archbook.lab.progress import say
 from archbook.lab.recipes import choose_recipe, record_recipe
 from archbook.lab.sweep import Sweep
 from archbook.lab.training import OPTIMISER
 from archbook.lab.user_mixers import load_mixer
+from archbook.progress import say
 
 _BUILT_IN_ARMS = ("full", "moba", "local", "mla")
 

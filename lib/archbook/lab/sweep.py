@@ -23,8 +23,8 @@ from archbook.lab import require
 from archbook.lab.checkpoints import Minder, OutOfTime, Result, Slot
 from archbook.lab.corpus import Corpus
 from archbook.lab.output import describe_hardware
-from archbook.lab.progress import Progress
 from archbook.lab.recipes import identity
+from archbook.progress import Progress
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ from archbook.lab.anchoring.request import RECIPES, Request
 from archbook.lab.anchoring.table import FILE, SCHEMA, Outcome, Pair, probe_pair
 from archbook.lab.folder import write_dataset_yml, writing_table
 from archbook.lab.output import CHECKPOINTS
-from archbook.lab.progress import Progress, say
 from archbook.lab.recipes import record_recipe
+from archbook.progress import Progress, say
 
 
 class _OutOfTimeError(Exception):

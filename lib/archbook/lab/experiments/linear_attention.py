@@ -47,6 +47,7 @@ class Settings:
     decoding_batch: int
     layers: int = 4
     seeds: int = 5
+    chunk: int = 32  # KDA's; a CPU takes these short sequences faster in small ones
     # Every arm runs at every rate. Recipe 1 chose a rate for each arm, which confounds the two.
     crossed: bool = True
 
@@ -55,7 +56,9 @@ class Settings:
         return 4 * self.task.harder_steps + 4
 
     def model(self, *mixers: str | UserMixer) -> ModelConfig:
-        return ModelConfig(self.layers, self.width, self.head_size, mixers, vocabulary=len(self.task.words))
+        return ModelConfig(
+            self.layers, self.width, self.head_size, mixers, vocabulary=len(self.task.words), chunk=self.chunk
+        )
 
 
 _RECIPE_1 = {

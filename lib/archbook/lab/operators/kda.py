@@ -29,6 +29,13 @@ def kda(
     [batch, heads, time]. q and k are used as given. Pass the state back in to carry on from it.
     The arithmetic and the state are in at least 32 bits.
     """
+    return kda_in_chunks(q, k, v, log_decay, beta, state, _CHUNK)
+
+
+def kda_in_chunks(
+    q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor, beta: Tensor, state: Tensor | None, chunk: int
+) -> tuple[Tensor, Tensor]:
+    """`kda`, with a chunk of any power of two. It changes the speed and the rounding alone."""
     if q.ndim != 4 or not (
         q.shape == k.shape == log_decay.shape and q.shape[:3] == v.shape[:-1] == beta.shape
     ):
@@ -47,7 +54,7 @@ def kda(
         out, state = kda_recurrent(q, k, v, log_decay, beta, state)
         return out.to(given), state
 
-    chunk = min(_CHUNK, 2 ** math.ceil(math.log2(length)))
+    chunk = min(chunk, 2 ** math.ceil(math.log2(length)))
     inputs = [q, k, v, log_decay, beta[..., None]]
     if padding := -length % chunk:  # padded tokens neither decay nor write
         inputs = [F.pad(x, (0, 0, 0, padding)) for x in inputs]

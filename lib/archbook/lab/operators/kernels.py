@@ -18,7 +18,7 @@ from torch import Tensor
 aten = torch.ops.aten
 Gradients = tuple[Tensor, Tensor, Tensor]
 
-TESTED_VERSIONS = (2, 6), (2, 13)  # of PyTorch, both included
+TESTED_VERSIONS = (2, 6), (2, 14)  # of PyTorch, both included
 
 _STRIP = 128  # queries
 _TILE = 32  # queries
