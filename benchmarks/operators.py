@@ -2,12 +2,14 @@
 
     python benchmarks/operators.py                  # CPU, float32, two heads of size 64, up to 32k tokens
     python benchmarks/operators.py --device cuda    # bfloat16, two heads of size 128, up to 1M tokens
+    python benchmarks/operators.py --training       # CPU: a training step of the sparse study's cpu preset
 
 Every operator gets the same random inputs, and on a CPU a new process. A time is the best of up to five
 calls after a warm-up, stopping once they have taken three seconds. Forward is timed without gradients;
 backward is the backward pass alone. Peak memory is what one forward and backward pass add to the inputs:
 resident memory on a CPU (Linux and macOS), and PyTorch's allocations on a GPU. Speed-ups are against dense
 attention at the same length, which on a GPU is the flash kernel; the cuDNN kernel is shown too.
+On one CPU thread, times are processor time, which other work disturbs less.
 KDA has no GPU kernel of its own, and is timed on the CPU only.
 """
 
@@ -18,13 +20,17 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from archbook.lab import kda, moba_attention
+from archbook.lab.experiments import sparse_attention
+from archbook.lab.model import build_model
 from archbook.lab.output import describe_hardware
+from archbook.lab.training import Trainer
 
 DEFAULTS = {
     "cpu": {"lengths": [8192, 16384, 32768], "heads": 2, "dim": 64, "block_size": 512, "top_k": 3},
@@ -47,18 +53,34 @@ def prepare(name, length, options):
     return [q, k, v], lambda: F.scaled_dot_product_attention(q, k, v, is_causal=True)
 
 
+def seconds(action, on_gpu=False):
+    clock = time.process_time if torch.get_num_threads() == 1 and not on_gpu else time.perf_counter
+    if on_gpu:
+        torch.cuda.synchronize()
+    started = clock()
+    action()
+    if on_gpu:
+        torch.cuda.synchronize()
+    return clock() - started
+
+
+def compare_training():
+    """The best of 20 steps, taken by each arm in turn."""
+    settings = sparse_attention.PRESETS["cpu"]
+    tokens = torch.randint(256, (settings.batch, settings.context))
+    print("\n| Width | Full attention (ms) | MoBA (ms) | MoBA over full |\n|--:|--:|--:|--:|")
+    for size, (_, width, _) in enumerate(settings.sizes):
+        trainers = [Trainer(build_model(settings.model(arm, size), 0), "cpu") for arm in ("full", "moba")]
+        times = [[seconds(partial(each.step, tokens, tokens, 0)) for each in trainers] for _ in range(20)]
+        full, moba = map(min, zip(*times, strict=True))
+        print(f"| {width} | {1e3 * full:.1f} | {1e3 * moba:.1f} | {moba / full:.2f}× |", flush=True)
+
+
 def measure(name, length, options):
     """Forward seconds, backward seconds and peak bytes."""
     on_gpu = options.device == "cuda"
 
-    def timed(action):
-        if on_gpu:
-            torch.cuda.synchronize()
-        started = time.perf_counter()
-        action()
-        if on_gpu:
-            torch.cuda.synchronize()
-        return time.perf_counter() - started
+    timed = partial(seconds, on_gpu=on_gpu)
 
     def peak():
         if on_gpu:
@@ -95,6 +117,7 @@ def measure(name, length, options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--device", choices=list(DEFAULTS), default="cpu")
+    parser.add_argument("--training", action="store_true")
     parser.add_argument("--lengths", type=int, nargs="+")
     for flag in ("--heads", "--dim", "--block-size", "--top-k"):
         parser.add_argument(flag, type=int)
@@ -102,6 +125,9 @@ def main():
     options = parser.parse_args()
 
     print(", ".join(describe_hardware(options.device).values()))
+    if options.training:
+        compare_training()
+        return
     print(
         f"{options.heads} heads of size {options.dim}; MoBA: block {options.block_size}, "
         f"top-{options.top_k}\n"
