@@ -20,6 +20,9 @@ class Note:
     slice: str | None = None
 
 
+Notes = list[Note | str]
+
+
 def worded(notes: Iterable[Note | str], slices: int = 1) -> list[str]:
     """One sentence a rule. A subject's slices are named unless it has all `slices` of them."""
     rules: dict[str, dict[str, dict[str | None, None]]] = {}

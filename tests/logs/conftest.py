@@ -45,4 +45,6 @@ def curves(points):
 
 @pytest.fixture(scope="session")
 def notes():
-    return lambda path, **options: " ".join(note for log in read_long(path, **options) for note in log.notes)
+    return lambda path, **options: " ".join(
+        note.text for log in read_long(path, **options) for note in log.notes
+    )

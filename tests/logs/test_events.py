@@ -52,7 +52,7 @@ def test_scalars_of_any_type_are_read_and_other_tensors_are_named(write, curves,
     ]
     path = write(encoded(*events), NAME)
     assert curves(path) == {tag: [(0, 3)] for tag in [*kinds, "packed", "bfloat16", "summary"]}
-    assert "not read: weights, mesh" in notes(path)
+    assert "not read: weights and mesh" in notes(path)
 
 
 def test_the_files_of_a_folder_are_one_run_with_its_hyperparameters(write, tmp_path):
@@ -72,7 +72,7 @@ def test_a_file_cut_at_any_byte_keeps_its_whole_records(write):
     for content in [*(both[:end] for end in range(len(first) + 1, len(both), 3)), first + bytes(100)]:
         (log,) = read(write(content, NAME))
         assert log.table["loss"].tolist() == [3]
-        assert "cut short" in log.notes[0]
+        assert log.notes[0].kind == "dropped"
 
 
 def test_a_flipped_bit_is_refused(write):

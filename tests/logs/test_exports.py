@@ -129,7 +129,7 @@ def test_mlflow_metrics_of_one_step_share_a_row(mlflow_run, tmp_path):
     rows = log.table[["step", "tokens", "val/loss", "variant", "params.tokens"]].astype(str)
     assert log.table["val/loss"].isna().tolist() == [False, False]
     assert rows.iloc[0].tolist() == ["10.0", "100.0", "3.0", "1.10", "1000000000.0"]
-    assert "cut short" in log.notes[0]
+    assert "cut short" in log.notes[0].text
     pd.testing.assert_frame_equal(read(list(log.files))[0].table, log.table)
 
 

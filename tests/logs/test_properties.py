@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from archbook.errors import InputError
-from archbook.logs import csv_text, formats, read
+from archbook.logs import csv_text
 from archbook.logs.describe import describe
 from archbook.logs.long import read_long
 from archbook.logs.numbers import parse_numbers, stray_text
@@ -91,56 +91,35 @@ def test_widening_keeps_each_metric_s_points_in_order(logged):
         assert table[["step", name]].dropna().to_numpy().tolist() == expected
 
 
-ODD_LINES = [
-    "",
-    ",,",
-    "run,step,loss",
-    "a,5,nan",
-    "a,5,",
-    "a,5,NA",
-    "a,5",
-    "a,1k,3",
-    "a,5,oops",
-    '"a,b",5,1',
-    "# x",
-]
+ODD_LINES = {
+    "": [],
+    ",,": [],
+    "Run,Step,Loss": [],
+    "# x": [],
+    "a remark": [],
+    "a,5": [],
+    "a,5,NA": [],
+    "a,5,oops": [],
+    "a,5,nan": [("a", "loss", 5, "nan")],
+    "a,1k,3,,": [("a", "loss", 1000, 3)],
+    '"a,\nb",5,1': [("a,\nb", "loss", 5, 1)],
+    "step,acc,run,loss\n7,0.5,b,2\nrun,step,loss": [("b", "loss", 7, 2), ("b", "acc", 7, 0.5)],
+}
 
 
-@settings(max_examples=40)
 @given(
-    odd=st.lists(st.sampled_from(ODD_LINES), max_size=2),
-    last=st.sampled_from(["", "a,9", "a,9,2.", "a,9,2.5", "Total,9,9\n"]),
-    european=st.booleans(),
-    title=st.sampled_from(["", "\ufeff", "A title\n", "\nA title\n\n"]),
-    end=st.sampled_from(["\n", "\r\n", "\r"]),
+    odd=st.lists(st.sampled_from(list(ODD_LINES)), max_size=4),
+    last=st.sampled_from(["", "a,9", "a,9,2.", "Total,9,9\n"]),
+    title=st.sampled_from(["", "\ufeff", "A title\n", '\n"A\ntitle"\n\n']),
 )
-def test_a_large_file_reads_as_it_would_row_by_row(path, odd, last, european, title, end):
-    lines = [
-        title + "run,step,loss",
-        *(f"a,{step},{step / 7}" for step in range(300)),
-        *odd,
-        "b,1,0.5",
-        last,
-    ]
-    path.write_text(
-        "\n".join(lines).translate(str.maketrans(",.", ";,") if european else {}),
-        encoding="utf-8",
-        newline=end,
-    )
-    with mock.patch("archbook.logs.source.SAMPLE_BYTES", 2000):
-        (quick,) = read(path)
-        with mock.patch.object(formats, "read_large_csv", return_value=None):
-            (slow,) = read(path)
-    assert csv_text(quick.table) == csv_text(slow.table)
-    assert list(map(str, quick.table.dtypes)) == list(map(str, slow.table.dtypes))
-    assert len(quick.notes) == len(slow.notes)
-
-
-def test_a_large_clean_file_is_not_read_row_by_row(path):
-    path.write_text("variant,step,loss\n" + "".join(f"1.10,{step},2.5\n" for step in range(30_000)))
-    with mock.patch.object(formats, "read_row_by_row", side_effect=AssertionError):
-        (log,) = read(path)
-    assert log.table.iloc[-1].tolist() == ["1.10", 29_999, 2.5]
+def test_odd_lines_keep_their_place_in_a_file_of_many_blocks(path, points, odd, last, title):
+    lines, expected = [title + "run,step,loss"], []
+    for line in ["", *odd]:
+        lines += [*(f"a,{step},{step / 8}" for step in range(250)), line]
+        expected += [*(("a", "loss", step, step / 8) for step in range(250)), *ODD_LINES[line]]
+    path.write_text("\n".join([*lines, "b,1,0.5", last]), encoding="utf-8")
+    with mock.patch("archbook.logs.limits.LINE_BYTES", 1000):
+        assert points(path) == [*expected, ("b", "loss", 1, 0.5)]
 
 
 KEYS = st.sampled_from(

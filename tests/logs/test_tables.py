@@ -41,6 +41,11 @@ SAVED = {
     "header case and spaces": CLEAN.replace("variant,step,loss", " Variant , STEP ,loss "),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "pandas' index": "".join(f"{i},{line}\n" for i, line in zip(["", *"0123"], CLEAN.split(), strict=True)),
+    "reordered by a second header": CLEAN.replace("1.10,1000,-0.5", "Loss,variant,step\n-0.5,1.10,1000"),
+    "space before quotes": CLEAN.replace(",3.25", ', "3.25"').replace("café,2", '"café", 2'),
+    "short rows": CLEAN.replace("3000,", "3000"),
+    "zeros from a crash": CLEAN + "\0" * 99,
+    "utf-16, big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "totals": CLEAN + "Total,7000,2.75\n",
     "no last line end": CLEAN.rstrip(),
     "last line cut": CLEAN + "1.10,20",
@@ -65,6 +70,18 @@ def test_a_table_gives_the_same_points_however_it_was_saved(write, points, how):
 )
 def test_what_is_not_read_is_named(write, notes, how, said):
     assert said in notes(write(SAVED[how]))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_an_accent_far_into_a_file_is_read(write, encoding):
+    content = "run,step,loss\n" + "a,1,2.5\n" * 50_000 + "réf,1,2\n"
+    assert list(read(write(content.encode(encoding)))[0].table["run"].unique()) == ["a", "réf"]
+
+
+def test_a_read_that_finds_no_points_is_an_error(write, cli):
+    with pytest.raises(InputError, match=r"(?s)no points in .*run\.csv.*val_loss has no values"):
+        read_logs(path := write("step,val_loss\n1,\n2,\n"))
+    assert cli("read", path).returncode == 2
 
 
 def test_the_format_is_told_from_the_content(write, points):
@@ -109,7 +126,7 @@ def test_semicolons_suggest_a_decimal_comma_and_say_so(write, curves, notes):
     [
         ("step,loss\n1,3,5\n2,2,5\n", "line 2 has 3 cells.*decimal comma"),
         ('step,loss\n1,"3.5\n2,2.5\n3,2.0\n', "line 2: a quotation mark is never closed"),
-        ("step,a,b\n1,2,3\nstep,b,a\n2,3,2\n", "line 3: a second header"),
+        ('step,loss,x\n1,"3.5,1\n2,2.5,1\n', "line 2: a quotation mark is never closed"),
         ("step,acc\n1,0.86\n2,86.4%\n", "fraction or a percentage"),
         ("1,2,3\n4,5,6\n", "no header"),
         ("", "is empty"),

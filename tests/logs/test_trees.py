@@ -102,7 +102,7 @@ def test_a_missing_file_is_explained(write, tmp_path, name, said):
         ("[" * 100_000, "64 levels"),
         ('{"a":[' * 70 + "{}" + "]}" * 70, "64 levels"),
         (",".join(f"c{i}" for i in range(20_001)) + "\n" + "1," * 20_000 + "1\n", "20,001 columns"),
-        (gzip.compress(CURVE.encode() + b"2," + b"9" * 2**24), "line of over 16 MiB"),
+        (gzip.compress(CURVE.encode() + b"2," + b"9" * 2**25), "line of over 16 MiB"),
     ],
     ids=["objects", "lists", "lists of objects", "columns", "line"],
 )
@@ -119,13 +119,13 @@ def test_a_huge_file_is_refused_before_it_is_read(write):
 
 
 def test_only_a_long_read_shows_progress(write, capsys, monkeypatch):
-    path = write(CURVE)
+    path = write("s:0 tel:11\ns:1 tel:10\n")
     read(path)
     assert capsys.readouterr() == ("", "")
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
     read(path)
     shown = capsys.readouterr()
-    assert (shown.out, shown.err[:20]) == ("", "Reading run.csv: 71%")
+    assert (shown.out, shown.err[:20]) == ("", "Reading run.csv: 50%")
 
 
 def test_read_prints_every_point_and_keeps_notes_off_standard_output(write, cli):
@@ -141,7 +141,7 @@ def test_inspect_shows_the_format_runs_metrics_and_oddities(write, cli):
     assert done.returncode == 0
     for said in (
         "(csv)",
-        r"2: a, b\x1b",
+        r"2: a and b\x1b",
         "110 to 130",
         "infinite values: 1",
         "earlier step: 1",

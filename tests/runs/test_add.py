@@ -85,7 +85,7 @@ def test_a_runs_table_is_copied_too(write, run):
     [
         ([RL, "taken", "scores.csv"], "already exists"),
         ([RL, "../up", "scores.csv"], "cannot name a page"),
-        ([RL, "mine", "score.csv"], "Did you mean scores.csv?"),
+        ([RL, "mine", "score.csv"], "Did you mean 'scores.csv'?"),
         ([RL, "mine", "scores.csv", "--baseline", "x"], "not a variant"),
         ([RL, "mine", "scores.csv", "--map", "seed"], "NAME=VALUE"),
         ([RL, "mine", "scores.csv", "--margin", "-1"], "above 0"),

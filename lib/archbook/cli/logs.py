@@ -22,11 +22,11 @@ Decimal = Annotated[
 def read(paths: Paths, pattern: Pattern = None, decimal: Decimal = None) -> None:
     """Print logs as CSV: run, metric, step, value, in file order, with nothing dropped or merged."""
     from archbook.logs.export import write_points
-    from archbook.logs.long import placed_notes, read_long
+    from archbook.logs.long import placed_notes, read_long, require_points
 
-    logs = read_long(paths, pattern=pattern, decimal=decimal)
+    logs = require_points(read_long(paths, pattern=pattern, decimal=decimal))
     for note in placed_notes(logs):
-        print(f"note: {note}", file=sys.stderr)
+        print(f"note: {note.text}", file=sys.stderr)
     write_points([log.points for log in logs], sys.stdout.buffer)
 
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,11 +16,13 @@ import pyarrow.compute as pc
 from archbook.errors import InputError
 from archbook.logs import numbers
 from archbook.logs.log import Options
+from archbook.notes import Notes
 from archbook.phrases import column_key
 
 RUN_NAMES = ("run", "runname", "name", "runid", "displayname", "dirname")
 METRIC_NAMES = ("metric", "metricname", "tag", "key", "variable")
 
+_BATCH_CELLS = 100_000
 _STEPS = re.compile(r"(steps?|iter|iterations?)$")
 _COUNT = re.compile(r"step|iter|token|param|sample|problem|length|context|size|width|flop|^n$")
 
@@ -29,7 +32,7 @@ class Grid:
     """A file's cells under their headers, before they are given types."""
 
     columns: dict[str, pa.ChunkedArray]
-    notes: list[str] = field(default_factory=list)
+    notes: Notes = field(default_factory=list)
     delimiter: str | None = None
     """None where a program stored the numbers, so that `1.234` cannot be a thousand."""
 
@@ -38,7 +41,7 @@ class Grid:
 class Typed:
     table: pd.DataFrame
     percent_columns: tuple[str, ...]
-    notes: list[str]
+    notes: Notes
 
 
 def text_column(cells: Iterable[str | None]) -> pa.ChunkedArray:
@@ -60,25 +63,26 @@ def find_column(names: Iterable[str], keys: Iterable[str]) -> str | None:
 
 def text_names(names: Collection[str], options: Options) -> set[str]:
     """The columns that stay text: those asked for, and those that name a run or a variant."""
-    keys = options.text | {"variant"}
-    return {name for name in names if column_key(name) in keys or name == find_column(names, RUN_NAMES)}
+    keys, run = options.text | {"variant"}, find_column(names, RUN_NAMES)
+    return {name for name in names if column_key(name) in keys or name == run}
 
 
 def give_types(grid: Grid, path: Path, options: Options) -> Typed:
-    """Empties the grid as it goes, so that a large file is never held twice."""
     keep_text = text_names(grid.columns, options)
-    done: dict[str, object] = dict.fromkeys(grid.columns)
-    written: dict[str, _Cells] = {}
-    for name in done:
-        column = grid.columns.pop(name)
-        if name not in keep_text and pa.types.is_float64(column.type):
-            done[name] = _stored_numbers(column)
-        elif (cells := _Cells(column)) and name not in keep_text and cells.marks:
-            written[name] = cells
-        else:
-            done[name] = cells.as_text()
-        del column
-        pa.default_memory_pool().release_unused()
+    plain = {name: _floats([cells])[0] for name, cells in grid.columns.items() if cells.type == pa.float64()}
+    rest = {
+        name: cells for name, cells in grid.columns.items() if name not in plain and name not in keep_text
+    }
+    points_are_decimal = options.decimal != "," and grid.delimiter != ";"
+    quick = _plain_numbers(rest) if points_are_decimal else {}
+    others = {
+        name: _Cells(cells) for name, cells in grid.columns.items() if not (name in plain or name in quick)
+    }
+    if any(name in rest and cells.marks and cells.first_with(",") for name, cells in others.items()):
+        others |= {name: _Cells(rest[name]) for name in quick}  # beside 2,5, 1.000 may be a thousand
+    written = {name: cells for name, cells in others.items() if name in rest and cells.marks}
+    done: dict[str, object] = {**dict.fromkeys(grid.columns), **plain, **quick}
+    done |= {name: cells.as_text() for name, cells in others.items() if name not in written}
 
     notes = list(grid.notes)
     shown = {mark for cells in written.values() if len(cells.marks) == 1 for mark in cells.marks}
@@ -103,11 +107,24 @@ def give_types(grid: Grid, path: Path, options: Options) -> Typed:
     return Typed(pd.DataFrame(done, copy=False), percent, notes)
 
 
-def _stored_numbers(column: pa.ChunkedArray) -> pd.arrays.FloatingArray:
-    values = np.empty(len(column))
-    if column.num_chunks:
-        np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks], out=values)
-    return numbers.masked(values, np.array(column.is_null(), bool) if column.null_count else None)
+def _plain_numbers(columns: dict[str, pa.ChunkedArray]) -> dict[str, pd.arrays.FloatingArray]:
+    """Those that Arrow reads as they stand. A call costs more than a short column, so many share one."""
+    items = list(columns.items())
+    if items and (len(items) == 1 or len(items) * len(items[0][1]) <= _BATCH_CELLS):
+        with suppress(pa.ArrowInvalid):
+            return dict(zip(columns, _floats(list(columns.values())), strict=True))
+    if len(items) < 2:
+        return {}
+    return _plain_numbers(dict(items[: len(items) // 2])) | _plain_numbers(dict(items[len(items) // 2 :]))
+
+
+def _floats(columns: list[pa.ChunkedArray]) -> list[pd.arrays.FloatingArray]:
+    cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks], columns[0].type)
+    pc.cast(cells[:100], pa.float64())  # Arrow is slow to fail on much text
+    cast, shape = pc.cast(cells, pa.float64()), (len(columns), len(columns[0]))
+    values = np.require(cast.to_numpy(), requirements="W").reshape(shape)
+    blank = np.array(cast.is_null(), bool).reshape(shape) if cast.null_count else np.zeros(shape, bool)
+    return list(map(pd.arrays.FloatingArray, values, blank))
 
 
 def _settle_mark(name: str, cells: "_Cells", shown: set[str], delimiter: str | None) -> str | None:
@@ -133,10 +150,7 @@ class _Cells:
     """A column of text, as codes into its distinct cells; the last of those is the blank."""
 
     def __init__(self, column: pa.ChunkedArray) -> None:
-        if pa.types.is_dictionary(column.type):
-            encoded = column.unify_dictionaries().combine_chunks()
-        else:
-            encoded = pc.dictionary_encode(pc.cast(column, pa.large_string()).combine_chunks())
+        encoded = pc.dictionary_encode(column).combine_chunks()
         self.codes = pc.fill_null(encoded.indices, -1).to_numpy()
         distinct = pc.utf8_trim_whitespace(pc.cast(encoded.dictionary, pa.large_string()))
         self.distinct = pa.concat_arrays([pc.fill_null(distinct, ""), pa.array([""], pa.large_string())])

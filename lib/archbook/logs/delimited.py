@@ -1,27 +1,35 @@
-"""CSV, TSV and their like: the dialect, from a sample, and a reader that mends them row by row."""
+"""CSV, TSV and their like: the dialect from a sample, and the cells from Arrow."""
 
 import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
 
 from archbook.errors import InputError
 from archbook.logs import limits
 from archbook.logs.columns import Grid
+from archbook.logs.log import cut_short
 from archbook.logs.numbers import looks_numeric
+from archbook.logs.progress import progress
 from archbook.logs.rows import (
     HEADER_ROWS,
     Row,
+    as_cells,
     filled,
     find_header,
+    grid_from_cells,
     grid_from_rows,
 )
 from archbook.logs.source import Source
+from archbook.notes import Notes
 
 _HALF_A_NUMBER = re.compile(r"-|-?[0-9]+(?:[.,]|[.,]?[0-9]*[eE][-+]?)|na|-?in")
+_SAMPLE_CELLS, _SAMPLE_BYTES = 2000, 2**21
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 
@@ -32,15 +40,104 @@ def find_delimiter(source: Source, named_as_table: bool) -> str | None:
     Prose with commas can pass for a table, so one that is not `named_as_table` needs a header and numbers.
     """
     present = [delimiter for delimiter in ",\t;|" if delimiter in source.sample] or [","]
-    samples = {delimiter: sample_rows(source, delimiter) for delimiter in present}
+    samples = {delimiter: _first_rows(source.utf8, delimiter) for delimiter in present}
     scores = {delimiter: _score(rows) for delimiter, rows in samples.items()}
     best = max(scores, key=scores.__getitem__)
     if scores[best] > (0, 0):
         return best if named_as_table or _has_header_and_numbers(samples[best]) else None
-    rows = [row for row in sample_rows(source, " ") if filled(row)]
+    rows = [row for row in _first_rows(source.utf8, " ") if filled(row)]
     if len(set(map(len, rows[1:-1]))) > 1 or not _has_header_and_numbers(rows):
         return None
     return " " if sum(looks_numeric(cell) for row in rows for cell in row) > sum(map(len, rows)) / 4 else None
+
+
+def read_delimited(source: Source, delimiter: str) -> Grid:
+    notes: Notes = []
+    content = _whole_lines(source.utf8, delimiter, notes)
+    if delimiter == " ":
+        grid = grid_from_rows(_split(content.decode().splitlines(), " "), source.path, ragged=False)
+    else:
+        if f'{delimiter} "' in source.sample:  # Arrow would take a quotation mark after a space as text
+            content = re.sub(rb'("[^"]*")| +(?=")', rb"\1", content)
+        top = _first_rows(content, delimiter)
+        header = find_header(top)
+        above = sum(1 + "".join(row).count("\n") for row in top[: header or 0])
+        cells, widths = _cells(content, above, max(1, len(top[header or 0])), delimiter, source)
+        grid = grid_from_cells(cells, widths, top, header, above + 1, source.path)
+    return Grid(grid.columns, grid.notes + notes, delimiter)
+
+
+def _cells(
+    content: bytes, above: int, width: int, delimiter: str, source: Source
+) -> tuple[pa.Table, np.ndarray]:
+    """Every row under the lines `above`, as text, and how many cells each had."""
+    misfits: dict[int, Row] = {}
+
+    def set_aside(row: arrow_csv.InvalidRow) -> str:
+        misfits[row.number - above - 1] = next(_split([row.text + "\n"], delimiter))
+        return "skip"
+
+    limits.check_shape(source.path, 0, width)
+    types = dict.fromkeys(map(str, range(width)), pa.string())
+    batches = []
+    try:
+        reader = arrow_csv.open_csv(
+            pa.BufferReader(content),
+            arrow_csv.ReadOptions(
+                use_threads=False, block_size=limits.LINE_BYTES, skip_rows=above, column_names=list(types)
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values=b'"' in content,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            arrow_csv.ConvertOptions(
+                check_utf8=False, column_types=types, null_values=[""], strings_can_be_null=True
+            ),
+        )
+        with progress(source.path.name, len(content)) as report:
+            for batch in reader:
+                batches.append(batch)
+                report(len(batches) * limits.LINE_BYTES)
+    except (pa.ArrowInvalid, csv.Error):
+        raise InputError(
+            f"{source.path} has a line of over {limits.LINE_BYTES >> 20} MiB, which is the limit. "
+            "Look for a quotation mark that is never closed."
+        ) from None
+    cells = pa.Table.from_batches(batches, reader.schema)
+    widths = np.full(len(cells) + len(misfits), width)
+    limits.check_shape(source.path, len(widths), max([width, *map(len, misfits.values())]))
+    if misfits:
+        widths[list(misfits)] = list(map(len, misfits.values()))
+        cells = pa.concat_tables([cells, as_cells(list(misfits.values()))], promote_options="default")
+        cells = cells.take(
+            np.argsort(np.append(np.delete(np.arange(len(widths)), list(misfits)), list(misfits)))
+        )
+    # An open quotation mark takes in the rest of the file, down to the last line's end.
+    last = cells.column(int(widths[-1]) - 1)[-1].as_py() or ""
+    if last.endswith(("\n", "\r")) and not content[-9:].rstrip().endswith(b'"'):
+        line = above + len(cells)
+        raise InputError(f"{source.path}, line {line}: a quotation mark is never closed. Remove it.")
+    return cells, widths
+
+
+def _split(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+    if delimiter == " ":
+        lines = (line.strip().removeprefix("# ") + "\n" for line in lines)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _first_rows(content: bytes, delimiter: str) -> list[Row]:
+    """Enough of them to find the header, and few of a wide table's."""
+    rows: list[Row] = []
+    cells = 0
+    for row in _split(io.TextIOWrapper(io.BytesIO(content[:_SAMPLE_BYTES]), "utf-8", "ignore"), delimiter):
+        if len(rows) == HEADER_ROWS or (cells > _SAMPLE_CELLS and len(rows) > 11):
+            break
+        rows.append(row)
+        cells += len(row)
+    return rows
 
 
 def _has_header_and_numbers(rows: list[Row]) -> bool:
@@ -49,69 +146,34 @@ def _has_header_and_numbers(rows: list[Row]) -> bool:
     return header is None or (not numbers[0] and sum(numbers) >= len(numbers) / 2)
 
 
-def read_row_by_row(source: Source, delimiter: str) -> Grid:
-    notes: list[str] = []
-    grid = grid_from_rows(_whole_rows(source, delimiter, notes), source.path)
-    return Grid(grid.columns, grid.notes + notes, delimiter)
-
-
-def split_lines(lines: Iterable[str], delimiter: str) -> Any:
-    if delimiter == " ":
-        lines = (line.strip().removeprefix("# ") + "\n" for line in lines)
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-
-
-def sample_rows(source: Source, delimiter: str) -> list[Row]:
-    lines = list(islice(io.StringIO(source.sample, newline=None), HEADER_ROWS))
-    if not source.fits_sample and len(lines) > 1:
-        lines.pop()
-    return list(split_lines(lines, delimiter))
-
-
 def _score(rows: list[Row]) -> tuple[int, ...]:
     rows = [row for row in rows if filled(row) and not row[0].startswith("#")]
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if not widths or widths.total() < (len(rows) - 10) * 0.6:
         return 0, 0
-    numeric_cells = sum(looks_numeric(cell) for row in rows if len(row) > 1 for cell in row[:100])
+    numeric_cells = sum(looks_numeric(cell) for row in rows if len(row) > 1 for cell in row[:20])
     regular = widths.most_common(1)[0][1]
     return (
         (numeric_cells, regular, -sum(map(len, rows))) if numeric_cells or regular > len(rows) / 2 else (0, 0)
     )
 
 
-def _whole_rows(source: Source, delimiter: str, notes: list[str]) -> Iterator[tuple[int, Row]]:
-    """Every row and its line number, but for a last one that its writer did not finish."""
-    last_line = ""
-
-    def lines() -> Iterator[str]:
-        nonlocal last_line
-        for line in source.lines():
-            yield (last_line := line)
-
-    reader = split_lines(lines(), delimiter)
-    previous: Row = []
-    start = 1
-    try:
-        for row in reader:
-            if reader.line_num > start and last_line.count('"') == 0:
-                raise InputError(f"{source.path}, line {start}: a quotation mark is never closed. Remove it.")
-            if last_line.endswith("\n") or not cut_short(last_line, row, previous, notes):
-                yield start, row
-            previous, start = row or previous, reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{source.path}, line {start}: {error}. Look for a stray quotation mark.") from None
-
-
-def cut_short(line: str, row: Row, previous: Row, notes: list[str]) -> bool:
-    """Whether a last line with no line end is plainly unfinished. Notes it if so, or if it may be."""
-    if not previous or not filled(row):
-        return False
-    cell, above = row[-1].strip(), previous[-1].strip()
-    open_quote = line.count('"') % 2 and not any("\n" in cell for cell in row)
-    if len(row) < len(previous) or open_quote or (_HALF_A_NUMBER.fullmatch(cell) and looks_numeric(above)):
-        notes.append(f"The last line is cut short, and is left out: {line[:80]!r}.")
-        return True
-    if looks_numeric(cell) and looks_numeric(above) and len(cell) < len(above) - 2:
-        notes.append(f"The last line has no line end, so its last value, {cell}, may be cut short.")
-    return False
+def _whole_lines(content: bytes, delimiter: str, notes: Notes) -> bytes:
+    """With an end to its last line, or without that line if its writer plainly did not finish it."""
+    if content.endswith((b"\n", b"\r")):
+        return content
+    *before, last = content[-(2**20) :].splitlines()
+    line, lines_above = (
+        last.decode(errors="ignore"),
+        [text.decode(errors="ignore") for text in before[-9:] if text],
+    )
+    row, previous = (next(_split([text], delimiter)) for text in (line, "".join(lines_above[-1:])))
+    if previous and filled(row) and not lines_above[-1].count('"') % 2:
+        cell, above = row[-1].strip(), previous[-1].strip()
+        half_a_number = _HALF_A_NUMBER.fullmatch(cell) and looks_numeric(above)
+        if len(row) < len(previous) or line.count('"') % 2 or half_a_number:
+            notes.append(cut_short(line))
+            return content[: -len(last)]
+        if looks_numeric(cell) and looks_numeric(above) and len(cell) < len(above) - 2:
+            notes.append(f"The last line has no line end, so its last value, {cell}, may be cut short.")
+    return content + b"\n"

@@ -1,5 +1,6 @@
 """What `archbook inspect` says of a log: its format, runs, metrics and oddities."""
 
+import sys
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from archbook.logs.formats import FORMATS
 from archbook.logs.long import LongLog
-from archbook.phrases import counted
+from archbook.phrases import counted, listed
 from archbook.terminal import terminal_text
 
 _SHOWN = 30
@@ -41,7 +42,7 @@ def _describe(long: LongLog, limit: int | None) -> str:
     others = f" and {counted(len(log.files) - 1, 'more file')}" if len(log.files) > 1 else ""
     lines = [f"{log.files[0]}{others}", *(f"  {name}: {fact}" for name, fact in facts.items() if fact)]
     lines += [f"  Metrics: {points['metric'].nunique():,}", *_metric_table(points, limit)]
-    oddities = [*long.notes, *_oddities(points)]
+    oddities = [*(note.text for note in long.notes), *_oddities(points)]
     lines += [f"  Oddities:{'' if oddities else ' none'}", *(f"    {note}" for note in oddities)]
     return "\n".join(lines)
 
@@ -93,9 +94,7 @@ def _oddities(points: pd.DataFrame) -> list[str]:
 
 
 def _some(names: Iterable[str], limit: int | None) -> str:
-    names = list(names)
-    shown = names[:limit]
-    return ", ".join(shown) + (f" and {len(names) - len(shown):,} more" if len(shown) < len(names) else "")
+    return listed(names, limit or sys.maxsize)
 
 
 def _number(value: float, digits: int = 6) -> str:

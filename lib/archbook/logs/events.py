@@ -20,7 +20,8 @@ from archbook.logs.log import Log, Options
 from archbook.logs.numbers import masked
 from archbook.logs.points import log_from_points
 from archbook.logs.progress import progress
-from archbook.phrases import counted
+from archbook.notes import Note, Notes
+from archbook.phrases import counted, listed
 
 _HEADER = struct.Struct("<QI")
 _SETTINGS_TAG = "_hparams_/session_start_info"
@@ -83,7 +84,7 @@ def _read(paths: Sequence[Path], options: Options) -> tuple[Log, dict[Path, pd.D
     plugins: dict[str, str] = {}
     others: dict[str, None] = {}
     settings: dict[str, str] = {}
-    notes: list[str] = []
+    notes: Notes = []
     codes, steps, times, values = array("i"), array("d"), array("d"), array("d")
     purges: list[tuple[int, float]] = []
     starts = []
@@ -116,7 +117,7 @@ def _read(paths: Sequence[Path], options: Options) -> tuple[Log, dict[Path, pd.D
                 values.append(value)
 
     if skipped := [tag for tag in others if not tag.startswith("_hparams_")]:
-        notes.append(f"{counted(len(skipped), 'tag')} of non-scalars, not read: {', '.join(skipped[:5])}.")
+        notes.append(f"{counted(len(skipped), 'tag')} of non-scalars, not read: {listed(skipped, 5)}.")
     points = pd.DataFrame(
         {
             "metric": pd.Categorical.from_codes(np.array(codes), pd.Index(list(tags))),
@@ -140,7 +141,7 @@ def _read(paths: Sequence[Path], options: Options) -> tuple[Log, dict[Path, pd.D
     return log_from_points("tensorboard_events", paths, points, as_logged, settings, notes, options), spans
 
 
-def _records(path: Path, notes: list[str]) -> Iterator[bytes]:
+def _records(path: Path, notes: Notes) -> Iterator[bytes]:
     size = path.stat().st_size
     place = due = 0
     with path.open("rb") as file, progress(path.name, size) as report:
@@ -161,7 +162,7 @@ def _records(path: Path, notes: list[str]) -> Iterator[bytes]:
                 report(place)
                 due = place + 2**20
     if place < size:
-        notes.append(f"The last record of {path.name} is cut short, and is left out.")
+        notes.append(Note("dropped", f"The last record of {path.name} is cut short, and is left out."))
 
 
 def _damaged(path: Path, place: int) -> InputError:

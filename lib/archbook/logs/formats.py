@@ -5,16 +5,17 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+import pandas as pd
+
 from archbook.errors import InputError
 from archbook.logs import events, mlflow, text, tools, wandb
 from archbook.logs.columns import Grid
-from archbook.logs.delimited import find_delimiter, read_row_by_row
+from archbook.logs.delimited import find_delimiter, read_delimited
 from archbook.logs.json_logs import is_json, read_json
-from archbook.logs.large_csv import read_large_csv
 from archbook.logs.log import Log, NotALog, Options
-from archbook.logs.source import Source
+from archbook.logs.source import Source, decoded
 from archbook.logs.stored import read_parquet, read_workbook
-from archbook.logs.tables import is_numeric, log_from_grid, widen_if_long
+from archbook.logs.tables import log_from_grid, widen_if_long
 from archbook.phrases import column_key
 
 FORMATS = {
@@ -87,8 +88,7 @@ def _read_text_format(source: Source, options: Options) -> Log:
     if script:
         return text.read_text(source, script, options)
     if delimiter := find_delimiter(source, named_as_table):
-        grid = read_large_csv(source, delimiter, options) or read_row_by_row(source, delimiter)
-        return _table(grid, "csv", source.path, options)
+        return _table(read_delimited(source, delimiter), "csv", source.path, options)
     raise NotALog(
         f"{source.path} is neither a table nor a log that archbook knows. For a text log, give a pattern: "
         r"--pattern 'step (?P<step>\d+).*loss (?P<loss>\S+)'."
@@ -110,8 +110,8 @@ def _table(grid: Grid, format: str, path: Path, options: Options) -> Log:
         return log
     if wandb.is_runs_table(log):
         return wandb.describe_runs_table(log, options)
-    all_numbers = all(is_numeric(column) for _, column in log.table.items())
-    if all_numbers and {"step", "epoch"} <= set(map(column_key, log.table.columns)):
+    counters = {"step", "epoch"} <= set(map(column_key, log.table.columns.tolist()))
+    if counters and all(isinstance(kind, pd.Float64Dtype) for kind in log.table.dtypes):
         return replace(log, format="lightning_csv")
     return log
 
@@ -123,11 +123,11 @@ def _refuse_what_is_not_text(source: Source) -> None:
     for start, what in _NOT_LOGS.items():
         if source.head.startswith(start):
             raise NotALog(f"{path} is {what}.")
-    if not source.sample.strip():
-        raise NotALog(f"{path} is empty.")
     if "tfevents" in path.name and b"\0" in source.head:
         raise InputError(f"{path} is damaged: it does not start as an event file does. Copy it again.")
-    if len(re.findall(r"\0+|[\1-\7\16-\32]", source.sample[:1000])) > 5:
+    if len(re.findall(r"\0+|[\1-\7\16-\32]", str(decoded(source.head[:1000]).unicode_markup))) > 5:
         raise NotALog(f"{path} is a binary file of no format that archbook knows.")
+    if not source.sample.strip():
+        raise NotALog(f"{path} is empty.")
     if source.sample.lstrip()[:14].lower().startswith(("<!doctype html", "<html")):
         raise NotALog(f"{path} is a web page. Download the file itself.")

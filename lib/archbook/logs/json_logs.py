@@ -10,11 +10,12 @@ from typing import Any
 from archbook.errors import InputError
 from archbook.logs import limits, tools
 from archbook.logs.columns import find_column
-from archbook.logs.log import Log, NotALog, Options
+from archbook.logs.log import Log, NotALog, Options, cut_short
 from archbook.logs.records import Records, flatten
 from archbook.logs.rows import name_lines
 from archbook.logs.source import Source
 from archbook.logs.tables import STEP_NAMES, log_from_grid
+from archbook.notes import Note
 
 # Numbers stay as they were typed, so that a variant called 1.10 keeps its name.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
@@ -60,11 +61,13 @@ def _read_lines(source: Source, options: Options) -> Log:
         elif line.endswith(("\n", "}")):
             broken.append(number)
         else:
-            records.notes.append(f"The last line is cut short, and is left out: {text[:80]!r}.")
+            records.notes.append(cut_short(text))
     if len(broken) > records.rows:
         raise InputError(f"{source.path} is not JSON Lines at {name_lines(broken)}. Write one object a line.")
     if broken:
-        records.notes.append(f"What is not a whole JSON object is left out: {name_lines(broken)}.")
+        records.notes.append(
+            Note("dropped", f"What is not a whole JSON object is left out: {name_lines(broken)}.")
+        )
     return log_from_grid(records.grid(), "jsonl", source.path, options)
 
 

@@ -1,6 +1,7 @@
 """What every reader is given, and what it returns."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from archbook.errors import InputError
+from archbook.notes import Note
 
 
 class NotALog(InputError):
@@ -43,7 +45,7 @@ class Log:
     step_column: str | None = None
     time_column: str | None = None
     """Seconds, where the log has time stamps."""
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note | str, ...] = ()
     """Whole sentences on the file's oddities."""
     percent_columns: tuple[str, ...] = ()
     """The columns whose cells carried a per cent sign: `86.4%` is held as 86.4."""
@@ -62,3 +64,19 @@ class Log:
     """A mask of the rows of `table` that the writer itself sets apart from the curve. `notes` says why."""
     home: str = ""
     """The run's name before a longer one told it from another log in the same place."""
+
+
+def as_note(note: Note | str) -> Note:
+    return Note("remark", note) if isinstance(note, str) else note
+
+
+def placed(notes: Iterable[Note | str], place: object) -> list[Note]:
+    """A log's notes, each with its file. What was passed over lies elsewhere, and names itself."""
+    given = map(as_note, notes)
+    return [
+        note if note.kind == "passed_over" else replace(note, text=f"{place}: {note.text}") for note in given
+    ]
+
+
+def cut_short(line: str, of: str = "") -> Note:
+    return Note("dropped", f"The last line{of and ' of '}{of} is cut short, and is left out: {line[:80]!r}.")

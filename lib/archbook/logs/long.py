@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from archbook.errors import InputError
 from archbook.logs.columns import constant
-from archbook.logs.log import Log
+from archbook.logs.log import Log, as_note, placed
 from archbook.logs.numbers import parse_numbers, stray_text
 from archbook.logs.tables import is_mostly_numeric
 from archbook.logs.tree import Paths, read
-from archbook.phrases import column_key, counted
+from archbook.notes import Note, Notes
+from archbook.phrases import column_key, counted, listed
 
 LABEL_NAMES = ("variant", "model", "arch", "architecture", "agent", "method", "size", "seed")
 """Columns that tell a table's runs apart, and so are no metrics."""
@@ -25,7 +27,7 @@ class LongLog:
     log: Log
     points: pd.DataFrame
     """Run and metric are categorical; step and value are floats, and a blank step is NaN."""
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 def read_logs(path: Paths, *, pattern: str | None = None, decimal: str | None = None) -> pd.DataFrame:
@@ -36,14 +38,15 @@ def read_logs(path: Paths, *, pattern: str | None = None, decimal: str | None = 
     `decimal` is "." or ",", for a file in which `1,234` could be either. The sentences in
     `frame.attrs["notes"]` name each file's oddities, and a line or cell that is left out gives a warning.
     """
-    logs = read_long(path, pattern=pattern, decimal=decimal)
+    logs = require_points(read_long(path, pattern=pattern, decimal=decimal))
     frame = pd.concat([log.points.astype({"run": str, "metric": str}) for log in logs], ignore_index=True)
     if (frame["step"] % 1 == 0).all() and (frame["step"].abs() < 2**63).all():
         frame["step"] = frame["step"].astype(np.int64)
-    frame.attrs["notes"] = notes = placed_notes(logs)
+    notes = placed_notes(logs)
+    frame.attrs["notes"] = [note.text for note in notes]
     for note in notes:
-        if "left out" in note:
-            warnings.warn(note, stacklevel=2)
+        if note.kind == "dropped":
+            warnings.warn(note.text, stacklevel=2)
     return frame
 
 
@@ -59,12 +62,16 @@ def read_long(path: Paths, *, pattern: str | None = None, decimal: str | None = 
     return logs
 
 
-def placed_notes(logs: Sequence[LongLog]) -> list[str]:
-    return [
-        note if note.startswith("Passed over") else f"{log.log.files[0]}: {note}"
-        for log in logs
-        for note in log.notes
-    ]
+def placed_notes(logs: Sequence[LongLog]) -> list[Note]:
+    return [note for log in logs for note in placed(log.notes, log.log.files[0])]
+
+
+def require_points(logs: list[LongLog]) -> list[LongLog]:
+    if not any(len(log.points) for log in logs):
+        files = listed(dict.fromkeys(str(log.log.files[0]) for log in logs), 3)
+        why = [note.text for note in placed_notes(logs)[:10]]
+        raise InputError("\n".join([f"There are no points in {files}: no metric has a value.", *why]))
+    return logs
 
 
 def _curves(points: pd.DataFrame) -> set[tuple[str, ...]]:
@@ -93,7 +100,7 @@ def _lengthen(log: Log) -> LongLog:
         steps = _numbers(table[log.step_column], notes).to_numpy(np.float64, na_value=np.nan)
     runs = _joined([table[name] for name in labels], log.run) if labels else constant(log.run, len(table))
     points = {"run": runs.take(rows), "metric": metrics, "step": steps[rows], "value": values}
-    return LongLog(log, pd.DataFrame(points, copy=False), tuple(notes))
+    return LongLog(log, pd.DataFrame(points, copy=False), tuple(map(as_note, notes)))
 
 
 def _label_columns(log: Log, table: pd.DataFrame) -> list[str]:
@@ -132,11 +139,11 @@ def _holds_values(column: pd.Series) -> bool:
     return column_key(str(column.name)) not in LABEL_NAMES and is_mostly_numeric(column)
 
 
-def _melt(table: pd.DataFrame, notes: list[str]) -> tuple[np.ndarray, pd.Categorical, np.ndarray]:
+def _melt(table: pd.DataFrame, notes: Notes) -> tuple[np.ndarray, pd.Categorical, np.ndarray]:
     """The row, the metric and the value of each filled cell, row by row."""
     columns = {name: _numbers(column, notes) for name, column in table.items() if _holds_values(column)}
     if words := [name for name in table.columns if name not in columns]:
-        notes.append(f"Columns of text are no metrics: {', '.join(words[:10])}{', …' * (len(words) > 10)}.")
+        notes.append(f"Columns of text are no metrics: {listed(words)}.")
     filled = [np.flatnonzero(column.notna()) for column in columns.values()]
     notes += [f"{name} has no values." for name, rows in zip(columns, filled, strict=True) if not len(rows)]
     values = [
@@ -150,12 +157,11 @@ def _melt(table: pd.DataFrame, notes: list[str]) -> tuple[np.ndarray, pd.Categor
     return rows[order], metrics, np.concatenate([np.empty(0), *values])[order]
 
 
-def _numbers(column: pd.Series, notes: list[str]) -> pd.Series:
+def _numbers(column: pd.Series, notes: Notes) -> pd.Series:
     if len(stray := stray_text(column)):
-        notes.append(
-            f"{column.name} has {counted(len(stray), 'cell')} of text among its numbers, left out: "
-            f"the first is {stray.iloc[0]!r}, in data row {stray.index[0] + 1}."
-        )
+        what = f"{column.name} has {counted(len(stray), 'cell')} of text among its numbers, left out"
+        first = f"the first is {stray.iloc[0]!r}, in data row {stray.index[0] + 1}"
+        notes.append(Note("dropped", f"{what}: {first}."))
     return parse_numbers(column)
 
 

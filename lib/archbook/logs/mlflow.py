@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from archbook.errors import InputError
-from archbook.logs.log import Log, NotALog, Options
+from archbook.logs.log import Log, NotALog, Options, cut_short
 from archbook.logs.numbers import masked
 from archbook.logs.points import log_from_points
 from archbook.logs.source import Source
+from archbook.notes import Notes
 
 # Milliseconds, value, then the step (since MLflow 1.0) and a dataset's name and digest (since MLflow 3).
 _POINT = re.compile(r"\s*(\d+)\s+([-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?|nan|inf))(?:\s+(-?\d+)(?:\s.*)?)?\s*", re.I)
@@ -69,7 +70,7 @@ def read_run(folder: Path, chosen: Sequence[Path], options: Options) -> Log:
 
 
 def _read(
-    metrics: dict[str, Path], settings: dict[str, str], others: list[Path], notes: list[str], options: Options
+    metrics: dict[str, Path], settings: dict[str, str], others: list[Path], notes: Notes, options: Options
 ) -> Log:
     parts = [_points(path, notes) for path in metrics.values()]
     milliseconds, values, steps = np.concatenate(parts).T
@@ -89,12 +90,12 @@ def _read(
     )
 
 
-def _points(path: Path, notes: list[str]) -> np.ndarray:
+def _points(path: Path, notes: Notes) -> np.ndarray:
     points: list[tuple[float, ...]] = []
     for number, line in enumerate(Source.open(path).lines(), 1):
         point = _POINT.fullmatch(line)
         if line.strip() and not line.endswith("\n") and points and _lacks_its_end(point, points[-1]):
-            notes.append(f"The last line of {path.name} is cut short, and is left out: {line[:80]!r}.")
+            notes.append(cut_short(line, path.name))
         elif point:
             points.append((float(point[1]), float(point[2]), float(point[3] or 0)))
         elif line.strip():

@@ -11,6 +11,7 @@ from archbook.logs.columns import give_types
 from archbook.logs.log import Log, Options
 from archbook.logs.numbers import masked
 from archbook.logs.records import Records
+from archbook.notes import Notes
 
 
 def log_from_points(
@@ -19,7 +20,7 @@ def log_from_points(
     points: pd.DataFrame,
     as_logged: pd.DataFrame,
     settings: dict[str, str],
-    notes: Sequence[str],
+    notes: Notes,
     options: Options,
 ) -> Log:
     """`points` has metric, step, wall_time and value in file order; `as_logged`, by time, with any void."""

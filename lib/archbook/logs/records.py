@@ -10,6 +10,8 @@ import pyarrow as pa
 from archbook.logs import limits
 from archbook.logs.columns import Grid, text_column
 from archbook.logs.rows import distinct_names
+from archbook.notes import Notes
+from archbook.phrases import listed
 
 
 class Records:
@@ -18,7 +20,7 @@ class Records:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.rows = 0
-        self.notes: list[str] = []
+        self.notes: Notes = []
         self._cells: dict[str, tuple[list[int], list[str]]] = {}
         self._lists: dict[str, None] = {}
 
@@ -41,7 +43,7 @@ class Records:
         limits.check_shape(self.path, self.rows, len(self._cells))
         notes = list(self.notes)
         if self._lists:
-            notes.append(f"Lists within a record are not read: {', '.join(list(self._lists)[:10])}.")
+            notes.append(f"Lists within a record are not read: {listed(self._lists)}.")
         names = distinct_names((name.strip() for name in self._cells), notes)
         columns = {}
         for name, (rows, cells) in zip(names, self._cells.values(), strict=True):

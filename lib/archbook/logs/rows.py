@@ -1,27 +1,36 @@
 """From rows of text, as a CSV file or a sheet holds them, to named columns."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import chain, islice
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from archbook.errors import InputError
 from archbook.logs import limits
 from archbook.logs.columns import Grid
 from archbook.logs.log import NotALog
-from archbook.logs.numbers import BLANKS, looks_numeric
-from archbook.phrases import column_key, counted
+from archbook.logs.numbers import BLANKS, contains, looks_numeric
+from archbook.notes import Note, Notes
+from archbook.phrases import column_key, counted, listed
 
 Row = list[str]
 HEADER_ROWS = 200
-TOTALS = frozenset({"total", "totals", "grandtotal"})
 DIGITISED = " \0 "
 """Joins a WebPlotDigitizer dataset's name to X or Y, as its export has two header rows."""
 
-_CHUNK_CELLS = 500_000
+_REPEATED = Note("remark", "The header is repeated, and not read as data")
+_RENAMED = Note("remark", "A new header names the columns of the rows under it")
+_REMARK = Note("remark", "Remarks are not read as data")
+_SHORT = Note("changed", "Cells that are missing from the end of a row are read as blank")
+_TOTAL = Note("dropped", "A row of totals is left out")
+_TOTALS = frozenset({"total", "totals", "grandtotal"})
+_NAMELESS = re.compile(r"column \d+")
 _USUAL_HEADERS = frozenset({"step", "steps", "epoch", "iteration", "run", "name", "variant", "model", "loss"})
 
 
@@ -47,11 +56,11 @@ def find_header(rows: Sequence[Row]) -> int | None:
     return first_full
 
 
-def header_names(rows: Sequence[Row], header: int | None, path: Path, notes: list[str]) -> list[str]:
+def header_names(rows: Sequence[Row], header: int | None, path: Path, notes: Notes) -> list[str]:
     """Distinct, trimmed names for the columns."""
     if header is None:
         return _names_without_header(rows, path, notes)
-    names = [" ".join(cell.split()) for cell in rows[header]]
+    names = _trimmed(rows[header])
     limits.check_shape(path, 0, len(names))
     above = [row for row in rows[:header] if filled(row)]
     if above and _has_xy_pairs(names):
@@ -67,7 +76,7 @@ def header_names(rows: Sequence[Row], header: int | None, path: Path, notes: lis
     return distinct_names(names, notes)
 
 
-def distinct_names(names: Iterable[str], notes: list[str]) -> list[str]:
+def distinct_names(names: Iterable[str], notes: Notes) -> list[str]:
     result: dict[str, None] = {}
     for place, given in enumerate(names, 1):
         name = base = given or f"column {place}"
@@ -81,122 +90,130 @@ def distinct_names(names: Iterable[str], notes: list[str]) -> list[str]:
     return list(result)
 
 
-def grid_from_rows(numbered: Iterable[tuple[int, Row]], path: Path, *, ragged: bool = False) -> Grid:
-    """Each row comes with its line number. In a `ragged` table, as in a sheet, short rows are normal."""
-    numbered = iter(numbered)
-    first = list(islice(numbered, HEADER_ROWS))
-    rows = [row for _, row in first]
-    header = find_header(rows)
-    notes: list[str] = []
-    names = header_names(rows, header, path, notes)
-    body = _Body(names, rows[header] if header is not None else [], path)
-    start = 0 if header is None else header + 1
-    body.learn(rows[start:])
-    for line, row in chain(first[start:], numbered):
-        body.add(line, row)
-    columns = drop_unused(body.columns())
-    if ragged:
-        body.oddities.pop(_SHORT, None)
-    notes += [f"{what}: {name_lines(lines)}." for what, lines in body.oddities.items()]
+def grid_from_rows(rows: Iterable[Row], path: Path, *, ragged: bool = True, first_line: int = 1) -> Grid:
+    """In a `ragged` table, as in a sheet, short rows are normal."""
+    rows = list(rows)
+    header = find_header(top := rows[:HEADER_ROWS])
+    rows = rows[header or 0 :]
+    widths = np.array(list(map(len, rows)), int)
+    limits.check_shape(path, len(rows), widths.max(initial=0))
+    widths = np.maximum(widths, widths[:1] * ragged)
+    return grid_from_cells(as_cells(rows), widths, top, header, first_line + (header or 0), path)
+
+
+def as_cells(rows: Sequence[Row]) -> pa.Table:
+    columns = ([cell or None for cell in column] for column in zip_longest(*rows))
+    return pa.table({str(place): pa.array(column, pa.string()) for place, column in enumerate(columns)})
+
+
+def grid_from_cells(
+    cells: pa.Table, widths: np.ndarray, top: Sequence[Row], header: int | None, first_line: int, path: Path
+) -> Grid:
+    """`cells` run from the `header` among the `top` rows to the end. A later header renames what follows."""
+    notes: Notes = []
+    names = header_names(top, header, path, notes)
+    keys = _keys(top[header]) if header is not None else []
+    firsts = [row[0] for row in top[header or 0 :][1:] if filled(row) > 1]
+    starts_with_number = sum(map(looks_numeric, firsts)) > len(firsts) / 2
+    is_data = np.arange(len(cells)) >= (header is not None)
+    sections = {0: names}
+    oddities: dict[Note, list[int]] = defaultdict(list)
+    for place, row in _doubtful_rows(cells, widths, keys, starts_with_number):
+        if not is_data[place]:
+            continue
+        if keys and _is_header(row, keys):
+            same = _keys(row) == _keys(_latest(sections)) or (len(sections) == 1 and _keys(row) == keys)
+            oddities[_REPEATED if same else _RENAMED].append(place)
+            if not same:
+                known = {column_key(name): name for section in sections.values() for name in section}
+                sections[place] = distinct_names((known.get(column_key(n), n) for n in _trimmed(row)), notes)
+        elif filled(row):
+            if not _is_remark(row, len(_latest(sections)), starts_with_number):
+                continue
+            oddities[_REMARK].append(place)
+        is_data[place] = False
+    last = len(cells) - 1 - int(np.argmax(is_data[::-1]))
+    if is_data[last] and column_key(cells.column(0)[last].as_py() or "") in _TOTALS:
+        oddities[_TOTAL], is_data[last] = [last], False
+
+    parts = []
+    for (start, own), end in zip(sections.items(), [*list(sections)[1:], len(cells)], strict=True):
+        places = np.flatnonzero(is_data[start:end]) + start
+        unbroken = len(places) and places[-1] - places[0] + 1 == len(places)
+        part = cells.slice(places[0], len(places)) if unbroken else cells.take(places)
+        for extra in (part.column(place) for place in range(len(own), part.num_columns)):
+            if len(found := places[contains(extra.combine_chunks(), r"\S")]):
+                raise InputError(
+                    f"{path}, line {found[0] + first_line} has {widths[found[0]]} cells, but the header has "
+                    f"{len(own)}. If a cell holds the separator, as a decimal comma would, put it in quotes "
+                    "or save the file with semicolons."
+                )
+        oddities[_SHORT] += places[(widths < len(own))[places]].tolist()
+        parts.append(part.select(range(len(own))).rename_columns(own))
+    table = pa.concat_tables(parts, promote_options="default") if len(parts) > 1 else parts[0]
+    for note, found_at in oddities.items():
+        if found_at:
+            notes.append(
+                replace(note, text=f"{note.text}: {name_lines([p + first_line for p in found_at])}.")
+            )
+    # Spreadsheets leave columns with neither a name nor a value at the edges.
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    for name in filter(_NAMELESS.fullmatch, table.column_names):
+        if not contains(columns[name].unique(), r"\S").any():
+            del columns[name]
     return Grid(columns, notes)
 
 
-def drop_unused(columns: dict[str, pa.ChunkedArray]) -> dict[str, pa.ChunkedArray]:
-    """Without the columns that have neither a name nor a value, which spreadsheets leave at the edges."""
-    return {
-        name: column
-        for name, column in columns.items()
-        if not re.fullmatch(r"column \d+", name) or any(cell.as_py() for cell in column.unique())
-    }
-
-
 def name_lines(lines: Sequence[int]) -> str:
-    more = f" and {len(lines) - 5:,} more" if len(lines) > 5 else ""
-    return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:5]))}{more}"
+    return f"{'lines' if len(lines) > 1 else 'line'} {listed(map(str, lines), 5)}"
 
 
-_SHORT = "Cells that are missing from the end of a row are read as blank"
+def _doubtful_rows(
+    cells: pa.Table, widths: np.ndarray, keys: Row, starts_with_number: bool
+) -> Iterator[tuple[int, Row]]:
+    """The few rows that may be blank, a header or a remark, found by their width and first filled cell."""
+    leads = cells.column(0)
+    if leads.null_count:
+        leads = pc.coalesce(*cells.columns)
+    distinct = leads.filter(pc.invert(pc.ascii_is_decimal(leads))).unique()
+    odd = [
+        cell
+        for cell in distinct.filter(~contains(distinct, r"^\s*-?\d")).to_pylist()
+        if starts_with_number or (key := "".join(_keys([cell])))[:1] in ("", "#") or key in keys
+    ]
+    doubtful = np.array(pc.is_in(leads, pa.array([*odd, None], pa.string()))) | (widths != widths[0])
+    places = np.flatnonzero(doubtful[1:]) + 1
+    for batch in cells.take(places).to_batches(10_000) if len(places) else ():
+        rows = zip(*(column.to_pylist() for column in batch.columns), strict=True)
+        for place, row in zip(places.tolist(), rows, strict=False):
+            yield place, [cell or "" for cell in row[: widths[place]]]
+        places = places[len(batch) :]
 
 
-class _Body:
-    """The rows under a header, gathered into columns a chunk at a time."""
-
-    def __init__(self, names: list[str], header: Row, path: Path) -> None:
-        self.names, self.header, self.path = names, _keys(header), path
-        self.first_name = header[0].strip().casefold() if header else None
-        self.starts_with_number = False
-        self.rows: list[Row] = []
-        self.chunks: list[list[pa.Array]] = [[] for _ in names]
-        self.total = self.last_line = 0
-        self.oddities: dict[str, list[int]] = {}
-
-    def learn(self, rows: Sequence[Row]) -> None:
-        firsts = [row[0] for row in rows if filled(row) > 1]
-        self.starts_with_number = sum(map(looks_numeric, firsts)) > len(firsts) / 2
-
-    def add(self, line: int, row: Row) -> None:
-        first = row[0].strip().lstrip("\ufeff") if row else ""
-        plain = len(row) == len(self.names) and first[:1].isalnum() and row[-1]
-        if not plain or first.casefold() == self.first_name:
-            row = self._mend(line, [first, *row[1:]])
-        if row:
-            if len(self.rows) * len(row) >= _CHUNK_CELLS:
-                self._flush()
-            self.rows.append(row)
-            self.last_line = line
-
-    def columns(self) -> dict[str, pa.ChunkedArray]:
-        if self.rows and column_key(self.rows[-1][0]) in TOTALS:
-            self.rows.pop()
-            self._skip("A row of totals is left out", self.last_line)
-        self._flush()
-        pairs = zip(self.names, self.chunks, strict=True)
-        return {name: pa.chunked_array(chunks, pa.large_string()) for name, chunks in pairs}
-
-    def _mend(self, line: int, row: Row) -> Row:
-        """The row at the header's width, or no cells if it holds no data."""
-        width = len(self.names)
-        if not filled(row):
-            return []
-        keys = _keys(row)
-        if keys == self.header:
-            return self._skip("The header is repeated, and not read as data", line)
-        if len(set(keys) & set(self.header) - {""}) > max(1, len(self.header) / 2):
-            raise InputError(
-                f"{self.path}, line {line}: a second header names other columns, or names them in another "
-                "order. Save each table as a file of its own."
-            )
-        if self._is_remark(row):
-            return self._skip("Remarks are not read as data", line)
-        if filled(row[width:]):
-            raise InputError(
-                f"{self.path}, line {line} has {len(row)} cells, but the header has {width}. If a cell holds "
-                "the separator, as a decimal comma would, put it in quotes or save the file with semicolons."
-            )
-        if len(row) < width:
-            self.oddities.setdefault(_SHORT, []).append(line)
-        return row[:width] + [""] * (width - len(row))
-
-    def _is_remark(self, row: Row) -> bool:
-        if row[0] in BLANKS or looks_numeric(row[0]) or len(self.names) == 1:
-            return False
-        if row[0].startswith("#"):
-            return self.starts_with_number or len(row) != len(self.names)
-        return filled(row) == 1 and (self.starts_with_number or len(row) == 1)
-
-    def _skip(self, why: str, line: int) -> Row:
-        self.oddities.setdefault(why, []).append(line)
-        return []
-
-    def _flush(self) -> None:
-        self.total += len(self.rows)
-        limits.check_shape(self.path, self.total, len(self.names))
-        for chunks, cells in zip(self.chunks, zip(*self.rows, strict=True), strict=False):
-            chunks.append(pa.array(cells, pa.large_string()))
-        self.rows = []
+def _is_header(row: Row, keys: Row) -> bool:
+    own = _keys(row)
+    shared = len(set(own) & set(keys) - {""})
+    return own == keys or (shared > max(1, len(keys) / 2) and not any(map(looks_numeric, row)))
 
 
-def _names_without_header(rows: Sequence[Row], path: Path, notes: list[str]) -> list[str]:
+def _is_remark(row: Row, width: int, starts_with_number: bool) -> bool:
+    first = row[0].strip()
+    if first in BLANKS or looks_numeric(first) or width == 1:
+        return False
+    if first.startswith("#"):
+        return starts_with_number or len(row) != width
+    return filled(row) == 1 and (starts_with_number or len(row) == 1)
+
+
+def _latest(sections: dict[int, Row]) -> Row:
+    return next(reversed(sections.values()))
+
+
+def _trimmed(row: Row) -> Row:
+    return [" ".join(cell.lstrip("\ufeff").split()) for cell in row]
+
+
+def _names_without_header(rows: Sequence[Row], path: Path, notes: Notes) -> list[str]:
     widths = {len(row) for row in rows if filled(row) and not _is_comment(row)}
     if not widths:
         raise NotALog(f"{path} is empty.")
@@ -212,7 +229,7 @@ def _has_xy_pairs(names: Sequence[str]) -> bool:
 
 
 def _keys(row: Row) -> list[str]:
-    keys = list(map(column_key, row))
+    keys = [column_key(cell).lstrip("\ufeff") for cell in row]
     while keys and not keys[-1]:
         keys.pop()
     return keys

@@ -1,6 +1,5 @@
 """A file's first bytes, and its text."""
 
-import codecs
 import gzip
 import io
 import json
@@ -8,13 +7,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, cast
+
+from bs4 import UnicodeDammit
 
 from archbook.errors import InputError
 from archbook.logs import limits
 from archbook.logs.progress import progress
 
 SAMPLE_BYTES = 2**18
+
+
+def decoded(content: bytes) -> UnicodeDammit:
+    """Unicode if all of it is valid so, and else what Excel calls CSV. Nothing is guessed from the words."""
+    return UnicodeDammit(
+        content or b"\n", user_encodings=[json.detect_encoding(content), "cp1252", "latin-1"]
+    )
 
 
 @dataclass(frozen=True)
@@ -39,22 +46,21 @@ class Source:
         return len(self.head) < SAMPLE_BYTES
 
     @cached_property
-    def encoding(self) -> str:
-        encoding = json.detect_encoding(self.head)  # any Unicode, with or without a byte-order mark
-        try:
-            codecs.getincrementaldecoder(encoding)().decode(self.head)
-        except UnicodeDecodeError:
-            return "cp1252"  # what Excel calls CSV
-        return encoding
+    def utf8(self) -> bytes:
+        """All the text, without the zeros that a crash can leave."""
+        text = decoded(self.head if self.fits_sample else self._content())
+        content = text.markup if text.original_encoding == "utf-8" else str(text.unicode_markup).encode()
+        return content.replace(b"\0", b"")
 
     @cached_property
     def sample(self) -> str:
-        """The text of the first bytes, which may end in mid-line."""
-        return self.head.decode(self.encoding, errors="replace")
+        """The start of the text, which may end in mid-line."""
+        return self.utf8[:SAMPLE_BYTES].decode(errors="ignore")
 
-    def lines(self, limit: int = limits.FILE_BYTES) -> Iterator[str]:
+    def lines(self) -> Iterator[str]:
         """Each line with its end, which is always a line feed; the last may have none."""
-        with self._text() as text, progress(self.path.name, self.size) as report:
+        text = io.TextIOWrapper(io.BytesIO(self.utf8), "utf-8")
+        with progress(self.path.name, len(self.utf8)) as report:
             read = due = 0
             while line := text.readline(limits.LINE_BYTES):
                 if len(line) == limits.LINE_BYTES:
@@ -64,18 +70,18 @@ class Source:
                     )
                 read += len(line)
                 if read > due:
-                    limits.check_bytes(self.path, read, limit)
                     report(read)
                     due = read + 2**20
-                yield line.replace("\0", "")  # a crash can leave zeros
+                yield line
 
     def document(self) -> str:
-        limits.check_bytes(self.path, self.size, limits.DOCUMENT_BYTES)
-        with self._text() as text:
-            content = text.read(limits.DOCUMENT_BYTES + 1 if self.gzipped else -1)
-        limits.check_bytes(self.path, len(content), limits.DOCUMENT_BYTES)
-        return content
+        limits.check_bytes(self.path, len(self.utf8), limits.DOCUMENT_BYTES)
+        return self.utf8.decode()
 
-    def _text(self) -> io.TextIOWrapper:
-        file = cast(IO[bytes], gzip.GzipFile(self.path) if self.gzipped else self.path.open("rb"))
-        return io.TextIOWrapper(file, self.encoding, errors="backslashreplace")
+    def _content(self) -> bytes:
+        if not self.gzipped:
+            return self.path.read_bytes()
+        with gzip.open(self.path) as file:
+            limits.check_bytes(self.path, file.seek(limits.FILE_BYTES + 1), limits.FILE_BYTES)
+            file.seek(0)
+            return file.read()

@@ -16,6 +16,7 @@ from archbook.logs.columns import Grid, text_names
 from archbook.logs.log import NotALog, Options
 from archbook.logs.progress import progress
 from archbook.logs.rows import Row, distinct_names, grid_from_rows
+from archbook.notes import Notes
 
 
 def read_parquet(path: Path, options: Options) -> Grid:
@@ -30,7 +31,7 @@ def read_parquet(path: Path, options: Options) -> Grid:
         raise InputError(f"{path} is a damaged Parquet file ({error}). Write it again.") from None
     for _ in range(limits.NESTING):
         table = table.flatten()
-    notes: list[str] = []
+    notes: Notes = []
     names = distinct_names((name.strip() for name in table.column_names), notes)
     keep_text = text_names(names, options)
     columns = {}
@@ -62,7 +63,7 @@ def read_workbook(path: Path) -> dict[str, Grid]:
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 try:
-                    grid = grid_from_rows(_rows(sheet, path), path, ragged=True)
+                    grid = grid_from_rows(_rows(sheet, path), path)
                 except NotALog:
                     grid = Grid({})
                 if len(grid.columns) > 1:
@@ -78,12 +79,12 @@ def read_workbook(path: Path) -> dict[str, Grid]:
     return grids
 
 
-def _rows(sheet: Any, path: Path) -> Iterator[tuple[int, Row]]:
+def _rows(sheet: Any, path: Path) -> Iterator[Row]:
     with progress(path.name, sheet.max_row or 0) as report:
         sheet.reset_dimensions()  # some writers state them wrongly
         for line, cells in enumerate(sheet.iter_rows(), 1):
             report(line)
-            yield line, [_cell_text(cell) for cell in cells]
+            yield [_cell_text(cell) for cell in cells]
 
 
 def _cell_text(cell: Any) -> str:

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from archbook.errors import InputError
-from archbook.logs.log import Log, NotALog, Options
+from archbook.logs.log import Log, NotALog, Options, cut_short
 from archbook.logs.records import Records
 from archbook.logs.source import Source
 from archbook.logs.tables import log_from_grid
+from archbook.notes import Notes
 from archbook.phrases import counted
 
 Record = dict[str, str]
@@ -167,7 +168,7 @@ def read_text(source: Source, parse: Parser, options: Options) -> Log:
 class _Lines:
     """A log's lines without colours, and without a last one that stops short of the shape of earlier ones."""
 
-    def __init__(self, source: Source, notes: list[str]) -> None:
+    def __init__(self, source: Source, notes: Notes) -> None:
         self.source, self.notes = source, notes
         self.total = self.read = 0
         self.failed = False
@@ -179,7 +180,7 @@ class _Lines:
         for line in self.source.lines():
             self._current = plain = _plain(line)
             if not line.endswith("\n") and plain and self._is_cut(plain):
-                self.notes.append(f"The last line is cut short, and is left out: {plain[:80]!r}.")
+                self.notes.append(cut_short(plain))
             elif plain:
                 self.total += 1
                 self.failed |= "Traceback (most recent call last)" in plain

@@ -15,6 +15,7 @@ from archbook.logs.numbers import require_numbers
 from archbook.logs.records import Records, flatten
 from archbook.logs.rows import DIGITISED
 from archbook.logs.tables import log_from_grid
+from archbook.notes import Note
 from archbook.phrases import column_key
 
 _DOWNLOAD_HEADER = ("Wall time", "Step", "Value")
@@ -106,7 +107,9 @@ def stack_digitised(log: Log) -> Log:
     """The export has an X and a Y column for each dataset, side by side."""
     names = [name for name in log.table.columns if DIGITISED in name]
     others = [
-        f"Column {name!r} is in no dataset, and is left out." for name in log.table if name not in names
+        Note("dropped", f"Column {name!r} is in no dataset, and is left out.")
+        for name in log.table
+        if name not in names
     ]
     parts = []
     for x_name, y_name in zip(names[::2], names[1::2], strict=False):

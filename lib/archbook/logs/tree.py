@@ -1,6 +1,5 @@
 """Finding the logs in files, globs and trees of runs."""
 
-import difflib
 import glob
 import os
 import re
@@ -18,7 +17,8 @@ from archbook.logs.log import Log, NotALog, Options
 from archbook.logs.naming import absolute, name_runs, without_copies
 from archbook.logs.progress import progress
 from archbook.logs.source import Source
-from archbook.phrases import column_key, counted
+from archbook.notes import Note
+from archbook.phrases import column_key, counted, listed, nearest
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -62,7 +62,7 @@ def read(
     if copies:
         notes.append(f"Passed over, as second copies of a run that is read: {_listed(copies, base)}.")
     first, *rest = name_runs(logs, base)
-    return [replace(first, notes=(*first.notes, *notes)), *rest]
+    return [replace(first, notes=(*first.notes, *(Note("passed_over", note) for note in notes))), *rest]
 
 
 @dataclass
@@ -169,9 +169,8 @@ def _missing(path: Path) -> InputError:
     if glob.has_magic(str(path)):
         return InputError(f"No file matches {path}.")
     beside = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
-    near = difflib.get_close_matches(path.name, beside, n=1)
     return InputError(
-        f"{path} does not exist." + (f" Did you mean {path.with_name(near[0])}?" if near else "")
+        f"{path} does not exist." + (f" {nearest(path.name, sorted(beside))}" if beside else "")
     )
 
 
@@ -181,5 +180,4 @@ def _natural(path: Path) -> list[str]:
 
 
 def _listed(paths: list[Path], base: Path) -> str:
-    names = ", ".join(absolute(path).relative_to(base).as_posix() for path in paths[:5])
-    return names + (f" and {len(paths) - 5:,} more" if len(paths) > 5 else "")
+    return listed((absolute(path).relative_to(base).as_posix() for path in paths), 5)

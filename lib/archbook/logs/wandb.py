@@ -13,7 +13,8 @@ from archbook.logs.log import Log, Options
 from archbook.logs.numbers import require_numbers
 from archbook.logs.records import Records, flatten
 from archbook.logs.tables import is_mostly_numeric
-from archbook.phrases import column_key
+from archbook.notes import Note, Notes
+from archbook.phrases import column_key, listed, quoted
 
 _SERIES = re.compile(r"(?:(?P<run>.+) - )?(?P<metric>.+?)(?P<bound>__MIN|__MAX)?", re.IGNORECASE)
 _GROUP_KEY = re.compile(r"(?:^|, )([\w./-]+): ")
@@ -57,13 +58,17 @@ def stack_chart(log: Log, options: Options) -> Log:
     described = described.drop(columns=[name for name in described.columns[1:] if name in (x, *metrics)])
     steps = wide[[x]].iloc[np.concatenate(kept)].reset_index(drop=True)
 
-    notes = [f"Run {run!r} has no values." for run, rows in zip(runs, kept, strict=True) if not len(rows)]
+    notes: Notes = [
+        f"Run {run!r} has no values." for run, rows in zip(runs, kept, strict=True) if not len(rows)
+    ]
     notes += [
-        f"Column {name!r} is no line of the chart, and is left out." for name in others if name not in series
+        Note("dropped", f"Column {name!r} is no line of the chart, and is left out.")
+        for name in others
+        if name not in series
     ]
     if means := [name for name in banded if name != "_step"]:
         notes.append(
-            f"{', '.join(means)} differs from its __MIN or __MAX, so each value stands for several runs or "
+            f"{listed(means)} differs from its __MIN or __MAX, so each value stands for several runs or "
             "steps. Export the chart without grouping to compare seeds."
         )
     return replace(
@@ -115,7 +120,7 @@ def describe_runs_table(log: Log, options: Options) -> Log:
         stopped = table[table[state].astype(str).str.lower().isin(_UNFINISHED)]
         notes += [f"Run {run!r} is {how}." for run, how in zip(stopped[name], stopped[state], strict=True)]
     if len(twice := table[name][table[name].duplicated()].dropna().unique()):
-        notes.append(f"More than one run is called {', '.join(map(repr, twice[:5]))}.")
+        notes.append(f"More than one run is called {quoted(twice, 5)}.")
     bookkeeping = [column for column in table.columns if column_key(column) in _BOOKKEEPING]
     return replace(
         log,

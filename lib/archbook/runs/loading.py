@@ -16,7 +16,7 @@ import pandas as pd
 from archbook.errors import InputError
 from archbook.logs import read
 from archbook.logs.columns import METRIC_NAMES
-from archbook.logs.log import Log
+from archbook.logs.log import Log, placed
 from archbook.phrases import column_key, listed, nearest, quoted
 from archbook.runs.columns import LABEL_FIELD, Columns
 from archbook.runs.dataset import MAIN, Dataset, InputFile, TableSchema
@@ -152,8 +152,7 @@ class _Loader:
         logs = [log for log in found if all(file.resolve() != apart for file in log.files)]
         for log in logs:
             self.files.update((file.resolve(), file) for file in log.files)
-            place = shown_path(log, self.root)
-            self.notes += [n if n.startswith("Passed over") else f"{place}: {n}" for n in log.notes]
+            self.notes += [note.text for note in placed(log.notes, shown_path(log, self.root))]
         return logs
 
 
