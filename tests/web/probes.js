@@ -25,7 +25,8 @@
     const screen = document.documentElement.clientWidth;
     const charts = this.all(".ab-chart svg").filter((svg) => svg.getBoundingClientRect().right > screen);
     const page = document.documentElement.scrollWidth > screen ? ["the page"] : [];
-    return [...page, ...charts.map((svg) => svg.closest("figure").id)];
+    const tables = this.all(".ab-table").filter((table) => table.scrollWidth > table.clientWidth);
+    return [...page, ...tables.map((table) => table.textContent.slice(0, 60)), ...charts.map((svg) => svg.closest("figure").id)];
   },
 
   smallestLabelPixels() {

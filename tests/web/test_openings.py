@@ -34,7 +34,7 @@ def test_each_toy_query_reads_its_own_block_and_the_best_earlier_ones():
 
 
 def test_the_share_of_noise_that_flips_is_the_one_that_geometry_gives():
-    means = figure_data(openings.explorable("anchoring"))
+    means = figure_data(openings.explorable("anchoring")).query("row == 'mean'")
     flipped = means[means["series"].str.contains("Q-Anchored")]
     assert set(means["evidence"]) == {"simulated"}
     assert (flipped["delta_p"] < 0).all()
@@ -110,7 +110,7 @@ def test_the_front_page_counts_a_family_of_slices_as_one_claim(summary):
     family = finding(kind="gap_family", estimate=None, interval=None, claim="A is B", verdict="undecided")
     text = words(openings.claims(summary([*slices, family], [finding()])))
     assert "tests 1 claim on 2 datasets: 1 undecided." in text
-    assert "A is B −1.00 to 2.00% over 2 slices undecided" in text
+    assert "A is B 2 estimates, on its page undecided" in text
     assert "Nothing is claimed" in text
 
 

@@ -78,6 +78,37 @@ def test_from_a_file_the_notebook_is_saved_and_not_shown(visit, site):
     assert saved == json.loads((site / MOBA).with_suffix(".ipynb").read_bytes())
 
 
+def test_one_choice_of_slice_drives_the_charts_and_the_text(visit, served):
+    with visit(served, MOBA) as seen:
+        before = [chart.inner_html() for chart in seen.page.locator("#figure-scaling .ab-chart").all()]
+        seen.page.get_by_label("Positions").select_option("30k-32k")
+        parts = seen.page.locator("[data-slice]:visible")
+        expect(parts).to_have_count(5)
+        assert all("30k-32k" in text and "18k-20k" not in text for text in parts.all_inner_texts())
+        assert "4.9" in parts.first.inner_text() or "4.87" in parts.first.inner_text()
+        after = [chart.inner_html() for chart in seen.page.locator("#figure-scaling .ab-chart").all()]
+        assert all(old != new for old, new in zip(before, after, strict=True))
+
+
+def test_the_front_page_opens_with_each_studys_finding_before_any_table(visit, served, site):
+    findings = json.loads((site / "findings.json").read_text(encoding="utf-8"))["findings"]
+    with visit(served, "index.html") as seen:
+        expect(seen.page.locator(".ab-found").first).to_be_in_viewport()
+        expect(seen.page.locator(".ab-estimate").first).to_be_in_viewport()
+        assert seen.page.locator(".ab-found").count() == len({(f["study"], f["dataset"]) for f in findings})
+        assert (
+            seen.page.locator(".ab-found").last.bounding_box()["y"]
+            < seen.page.locator("table").first.bounding_box()["y"]
+        )
+        row = seen.page.locator(".ab-estimates li", has_text="MoBA, 18k-20k")
+        region, zero, interval = (
+            row.locator(f".ab-{part}").bounding_box() for part in ("region", "no-effect", "interval")
+        )
+        percent = region["width"] / 2  # the claim is ±1%
+        assert (interval["x"] - zero["x"]) / percent == pytest.approx(1.74, abs=0.05)
+        assert interval["width"] / percent == pytest.approx(2.26, abs=0.05)
+
+
 def test_dark_mode_can_be_chosen_and_is_remembered_but_never_printed(visit, served):
     with visit(served, "index.html") as seen:
         assert seen.probe("brightness")["page"] > 200
@@ -111,7 +142,7 @@ def test_the_front_page_shows_every_claim_with_its_verdict(visit, served, site):
         links = seen.page.eval_on_selector_all(".ab-grouped a", "links => links.map(link => link.href)")
     assert len(rows) == len(claimed) > 4
     for finding in claimed:
-        assert any(finding["claim"] in row and row.endswith(finding["verdict"]) for row in rows), finding
+        assert any(finding["claim"] in row and finding["verdict"] in row for row in rows), finding
     assert set(links) == {f"{served}{finding['study']}/{finding['dataset']}.html" for finding in findings}
 
 

@@ -36,5 +36,7 @@ class Figure:
     caption: str
     alt: str
     data: pd.DataFrame
-    """What a reader saves as CSV."""
+    """What a reader saves as CSV: all that is drawn."""
     legend: Sequence[Series] = ()
+    columns: int | None = None
+    """The most panels in a row; by default three where they fill their rows, and else two."""

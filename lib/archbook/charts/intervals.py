@@ -1,23 +1,32 @@
 """Findings side by side, as a figure of intervals or a table."""
 
+import json
+import re
 from collections.abc import Mapping, Sequence
 
 import altair as alt
 import pandas as pd
 
 from archbook.charts import theme
-from archbook.charts.figure import Figure, Panel
+from archbook.charts.figure import Figure, Panel, Series
 from archbook.charts.parts import rule_at, tooltips
+from archbook.charts.section import Table
 from archbook.findings import words
 from archbook.findings.types import Finding
 from archbook.phrases import counted
 from archbook.runs import Dataset
 
-_ROW_HEIGHT = 22
+_LINE, _LETTERS = 13, 22
+_MOST_SENTENCES = 2
 
 
 def interval_figure(
-    dataset: Dataset, name: str, panels: Mapping[str, Sequence[Finding]], axis: str, what: str
+    dataset: Dataset,
+    name: str,
+    panels: Mapping[str, Sequence[Finding]],
+    axis: str,
+    what: str,
+    no_effect: float = 0,
 ) -> list[Figure]:
     """A panel for each title, and a row for each finding. Empty where nothing was estimated."""
     frames = {title: _rows(dataset, findings) for title, findings in panels.items()}
@@ -25,9 +34,10 @@ def interval_figure(
     if not frames:
         return []
     data = pd.concat(frames, names=["panel"]).reset_index(level=0)
+    level = next(finding.level for findings in panels.values() for finding in findings)
     parts = {
-        "low": "Thick bars are 95% intervals.",
-        "simultaneous_low": "Thin bars are wider, so as to hold for the whole family at once.",
+        "low": f"Thick bars are {100 * level:g}% intervals.",
+        "simultaneous_low": "Thin bars are wider, so as to hold for all the rows at once.",
         "region_low": "The shaded band is the claimed margin.",
     }
     keys = [text for column, text in parts.items() if data[column].notna().any()]
@@ -37,10 +47,14 @@ def interval_figure(
     return [
         Figure(
             name,
-            [_panel(frame, title if len(frames) > 1 else "", axis) for title, frame in frames.items()],
+            [
+                interval_panel(frame, title if len(frames) > 1 else "", axis, no_effect)
+                for title, frame in frames.items()
+            ],
             " ".join([f"{what}.", *keys]),
             f"{what}: {counted(len(data), 'estimate')}, at {extent}.",
             data,
+            columns=2,
         )
     ]
 
@@ -52,6 +66,19 @@ def interval_text(finding: Finding) -> tuple[str, str]:
     places = words.decimals(finding.estimate, finding.interval)
     interval = words.span(finding.interval, places=places) if finding.interval else "none"
     return words.with_unit(words.number(finding.estimate, places), finding.unit), interval
+
+
+def summaries(dataset: Dataset, findings: Sequence[Finding]) -> list[Table | str]:
+    """The findings of one kind: a sentence each if they are few, and else a table."""
+    if len(findings) <= _MOST_SENTENCES:
+        return [" ".join(finding.summary for finding in findings)]
+    first = findings[0]
+    rows = [(name, *interval_text(f)) for name, f in zip(row_names(dataset, findings), findings, strict=True)]
+    frame = pd.DataFrame(rows, columns=["For", "Estimate", f"{100 * first.level:g}% interval"])
+    where = (
+        f", at {dataset.label(first.slice)}" if first.slice and len({f.slice for f in findings}) == 1 else ""
+    )
+    return [Table(frame, f"The {first.quantity}, against {dataset.label(first.baseline or '')}{where}.")]
 
 
 def row_names(dataset: Dataset, findings: Sequence[Finding]) -> list[str]:
@@ -80,31 +107,48 @@ def _rows(dataset: Dataset, findings: Sequence[Finding]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["name", *numbers]).astype(dict.fromkeys(numbers, float))
 
 
-def _panel(frame: pd.DataFrame, title: str, axis: str) -> Panel:
-    # A long name of two parts takes two lines, and leaves a phone some room for the bars.
-    two_lines = any(len(name) > 20 for name in frame["name"]) and all("/" in name for name in frame["name"])
-    labels = alt.Axis(ticks=False, domain=False)
-    if two_lines:
-        labels = alt.Axis(
-            ticks=False, domain=False, labelExpr="split(datum.label, '/')", labelOffset=-6, labelLineHeight=13
-        )
-    rows = alt.Chart(frame).encode(y=alt.Y("name:N", sort=list(frame["name"]), title=None, axis=labels))
-    x = alt.X("estimate:Q", title=axis, axis=alt.Axis(tickCount=6), scale=alt.Scale(padding=8))
-    tips = tooltips(frame, name="Row", estimate="Estimate", low="95% interval from", high="to")
-    bars = (
-        (
-            "region_",
-            rows.mark_bar(color=theme.GREY, opacity=0.18, height=alt.RelativeBandSize(1), tooltip=None),
-        ),
-        ("simultaneous_", rows.mark_rule(color=theme.BLUE, strokeWidth=1)),
-        ("", rows.mark_rule(color=theme.BLUE, strokeWidth=3.5)),
+def interval_panel(
+    frame: pd.DataFrame, title: str, axis: str, no_effect: float | None = 0, legend: Sequence[Series] = ()
+) -> Panel:
+    """A row for each `name`, with its `estimate` and whichever bars it has. Names wrap, and are never cut."""
+    lines = [_wrapped(name) for name in frame["name"]]
+    own = f"{json.dumps(lines)}[datum.value]"
+    offset = alt.ExprRef(f"{-_LINE / 2} * ({json.dumps([len(name) - 1 for name in lines])}[datum.value])")
+    labels = alt.Axis(ticks=False, domain=False, labelExpr=own, labelLineHeight=_LINE, labelOffset=offset)
+    rows = alt.Chart(frame.assign(row=range(len(frame)))).encode(y=alt.Y("row:O", title=None, axis=labels))
+    x = alt.X(
+        "estimate:Q",
+        title=_wrapped(axis, 30),
+        axis=alt.Axis(tickCount=5),
+        scale=alt.Scale(padding=8, zero=False),
     )
+    tips = tooltips(frame, name="Row", estimate="Estimate", low="Interval from", high="to")
+    colour = theme.by_series(legend) if legend else {}
+    bars = {
+        "region_": rows.mark_bar(
+            color=theme.GREY, opacity=0.18, height=alt.RelativeBandSize(1), tooltip=None
+        ),
+        "simultaneous_": rows.mark_rule(color=theme.BLUE, strokeWidth=1).encode(**colour),
+        "": rows.mark_rule(color=theme.BLUE, strokeWidth=3.5).encode(**colour),
+    }
     layers = [
         bar.encode(x=f"{prefix}low:Q", x2=f"{prefix}high:Q")
-        for prefix, bar in bars
-        if frame[f"{prefix}low"].notna().any()
+        for prefix, bar in bars.items()
+        if f"{prefix}low" in frame and frame[f"{prefix}low"].notna().any()
     ]
-    points = rows.mark_point(color=theme.INK, size=45).encode(x=x, tooltip=tips)
-    height = (_ROW_HEIGHT + 12 * two_lines) * len(frame) + 8
-    chart = alt.LayerChart(layer=[*layers, rule_at(0, "x"), points], height=height)
+    style = theme.by_series(legend, shape=True) if legend else {}
+    points = rows.mark_point(color=theme.INK, size=70 if legend else 45).encode(x=x, tooltip=tips, **style)
+    height = (_LINE * max(map(len, lines)) + 9) * len(frame) + 8
+    layers += [] if no_effect is None or pd.isna(no_effect) else [rule_at(no_effect, "x")]
+    chart = alt.LayerChart(layer=[*layers, points], height=height)
     return chart.properties(title=title) if title else chart
+
+
+def _wrapped(text: str, width: int = _LETTERS) -> list[str]:
+    """Into lines, broken where a name has a space or a separator, or else anywhere."""
+    lines = [""]
+    for piece in re.findall(rf"[^\s_/-]{{1,{width - 1}}}[\s_/-]?|.", text):
+        if len(lines[-1] + piece.rstrip()) > width:
+            lines.append("")
+        lines[-1] += piece
+    return [line.strip() for line in lines]

@@ -1,5 +1,6 @@
 """Axes, legends and tooltips that the studies' figures share."""
 
+import json
 import math
 from collections.abc import Iterable, Sequence
 from itertools import cycle
@@ -10,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from archbook.charts import theme
-from archbook.charts.figure import Dash, Series
+from archbook.charts.figure import Dash, Panel, Series
 from archbook.runs import Dataset
 
 HEIGHT = 280
+_MOST_BANDS = 3
 SHAPES = ("circle", "diamond", "triangle-up", "cross", "triangle-down")
 DASHES: tuple[Dash, ...] = ("solid", "dash-dot", "dotted")
 
@@ -33,7 +35,7 @@ def variant_legend(
     dashes: Sequence[Dash] = DASHES,
 ) -> dict[str, Series]:
     """By variant. The baseline comes last, and is dashed."""
-    others = [colour for colour in colours if colour != baseline_colour]
+    others = [colour for colour in dict.fromkeys([*colours, *theme.PALETTE]) if colour != baseline_colour]
     legend = {
         variant: Series(dataset.label(variant), colour, dash, shape)
         for variant, colour, dash, shape in zip(variants, cycle(others), cycle(dashes), cycle(SHAPES))
@@ -57,12 +59,33 @@ def log_range(values: Iterable[float], fixed: Range | None = None) -> Range:
     return float(np.exp(logs.min() - room)), float(np.exp(logs.max() + room))
 
 
+def padded(values: Iterable[float], share: float = 0.04) -> Range:
+    """The range of the finite values, with a little room."""
+    finite = np.array([value for value in values if np.isfinite(value)] or [0.0])
+    room = share * np.ptp(finite) or 0.05 * abs(finite[0]) or 1
+    return float(finite.min() - room), float(finite.max() + room)
+
+
 def log_axis(title: str, domain: Range, most: int = 7) -> dict[str, Any]:
     """Keywords for alt.X or alt.Y. Vega's own log ticks crowd a wide range and desert a narrow one."""
     return {
         "title": title,
         "scale": alt.Scale(type="log", domain=list(domain), nice=False),
-        "axis": alt.Axis(values=_log_ticks(*domain, most), labelExpr=_SHORT),
+        "axis": alt.Axis(values=_log_ticks(*domain, most), tickCount=most, labelExpr=_SHORT),
+    }
+
+
+def log_axis_by_choice(title: str, choice: str, domains: dict[str, Range]) -> dict[str, Any]:
+    """As `log_axis`, with a range for each option of a `chooser`."""
+    at = f"[indexof({json.dumps(list(domains))}, {choice})]"
+    ticks = [_log_ticks(*domain, 7) for domain in domains.values()]
+    return {
+        "scale": alt.Scale(
+            type="log", domain=alt.ExprRef(json.dumps(list(domains.values())) + at), nice=False
+        ),
+        "axis": alt.Axis(
+            values=alt.ExprRef(json.dumps(ticks) + at), tickCount=7, labelExpr=_SHORT, title=title
+        ),
     }
 
 
@@ -98,8 +121,39 @@ def tooltips(frame: pd.DataFrame, **titles: str) -> list[alt.Tooltip]:
 
 def rule_at(value: float, channel: str = "y") -> alt.Chart:
     """A faint line for no effect."""
-    line = alt.Chart(pd.DataFrame({"at": [float(value)]})).mark_rule(opacity=0.45, tooltip=None)
+    line = alt.Chart(pd.DataFrame({"at": [float(value)]})).mark_rule(opacity=0.45, tooltip=None, clip=True)
     return line.encode(**{channel: "at:Q"})
+
+
+def band_layer(rows: pd.DataFrame, x: alt.X, legend: Sequence[Series]) -> list[alt.Chart]:
+    """From `low` to `high`. Many bands would hide each other, so then only the legend's choice has one."""
+    if not rows["low"].notna().any():
+        return []
+    band = alt.Chart(rows).mark_area(opacity=0.18, clip=True)
+    band = band.encode(x=x, y="low:Q", y2="high:Q", **theme.by_series(legend))
+    if rows["series"].nunique() <= _MOST_BANDS:
+        return [band]
+    return [band.transform_filter("datum.series === isolated").add_params(alt.param("isolated", ""))]
+
+
+def band_caption(rows: pd.DataFrame, what: str) -> str:
+    if "low" not in rows or not rows["low"].notna().any():
+        return ""
+    few = rows["series"].nunique() <= _MOST_BANDS
+    return f"A band is {what}." if few else f"Choose a name in the legend for its band, {what}."
+
+
+def zoomable(panel: Panel, whole_x: Range | None = None, whole_y: Range | None = None) -> Panel:
+    """A panel with two numeric axes and clipped marks, and the ranges that would show all its data."""
+    whole = {name: [float(end) for end in ends] for name, ends in (("x", whole_x), ("y", whole_y)) if ends}
+    return panel.properties(usermeta={"zoom": whole})
+
+
+def saved(**parts: pd.DataFrame) -> pd.DataFrame:
+    """One table of all that a figure draws, whose `row` column says which part a row belongs to."""
+    frames = [frame.assign(row=name.replace("_", " ")) for name, frame in parts.items() if len(frame)]
+    data = pd.concat([frame.dropna(axis=1, how="all") for frame in frames], ignore_index=True)
+    return data[["row", *data.columns.drop("row")]]
 
 
 def chooser(name: str, label: str, options: Sequence[str], opening: str) -> alt.Parameter:

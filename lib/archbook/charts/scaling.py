@@ -1,9 +1,9 @@
 """Loss against compute: the curves with their fitted laws, the gap at each size, and the laws as a table."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import product
+from typing import Any
 
 import altair as alt
 import numpy as np
@@ -11,8 +11,20 @@ import pandas as pd
 
 from archbook.analysis.scaling import Scaling, arm
 from archbook.charts import theme
-from archbook.charts.figure import Figure, Series
-from archbook.charts.parts import HEIGHT, Range, chooser, linear_axis, log_axis, log_range, rule_at, tooltips
+from archbook.charts.figure import Figure, Panel, Series, layered
+from archbook.charts.gaps import fitted_gap, gap_layers, margins
+from archbook.charts.parts import (
+    HEIGHT,
+    Range,
+    band_caption,
+    chooser,
+    log_axis,
+    log_axis_by_choice,
+    log_range,
+    saved,
+    tooltips,
+    zoomable,
+)
 from archbook.charts.section import Table
 from archbook.charts.thinning import points_per_curve, saved_points, thin
 from archbook.findings import words
@@ -20,158 +32,177 @@ from archbook.findings.types import Finding
 from archbook.phrases import counted, listed
 from archbook.runs import Dataset
 
-COMPUTE = "PFLOP/s-days"
+SLICE_CHOICE = "chosen_slice"
 
 
-def curves_figure(
+def scaling_figure(
     dataset: Dataset,
     found: Scaling,
+    gaps: Sequence[Finding],
     legend: dict[str, Series],
     opening: str | None,
     loss: str,
     axes: dict[str, Range],
 ) -> list[Figure]:
-    most = points_per_curve(len(found.runs))
-    frames = []
-    for number, run in enumerate(found.runs):
-        kept = thin(run.x, run.y, most, log=True)
-        names = {"size": run.size, "seed": run.seed, "status": run.failure or "finished", "run": number}
-        frames.append(
-            pd.DataFrame(
-                _keys(dataset, run.variant, run.slice) | names | {"compute": run.x[kept], "loss": run.y[kept]}
-            )
-        )
-    curves = pd.concat(frames, ignore_index=True)
+    """The curves beside the gaps. `gaps` has a finding for each of the contrasts."""
+    curves = _curves(dataset, found)
     if curves.empty:
         return []
-    finals = pd.DataFrame(
-        [
-            _keys(dataset, *key) | {"size": size, "compute": point.compute, "loss": point.loss}
-            for key, points in found.points.items()
-            for size, point in points.items()
-        ],
-        columns=["series", "slice", "size", "compute", "loss"],
+    finals = _table(
+        _keys(dataset, *key) | {"size": [size], "compute": point.compute, "loss": point.loss}
+        for key, points in found.points.items()
+        for size, point in points.items()
     )
-    x_range = log_range(curves["compute"], axes.get("compute"))
-    grid = np.geomspace(*x_range, 24 if any(law.floor for law in found.laws.values()) else 2)
-    laws = [
-        pd.DataFrame(_keys(dataset, *key) | {"compute": grid, "loss": law.loss(grid)})
-        for key, law in found.laws.items()
-    ]
-    # A run that blew up leaves the picture, rather than flatten all the others.
-    sound = curves[curves["status"] != "diverged"]
-    y_range = log_range((sound if len(sound) else curves)["loss"], axes.get("loss"))
+    sound = curves[curves["status"] != "diverged"]  # or a run that blew up would flatten all the others
+    sound = sound if len(sound) else curves
+    has_curves = any(len(run.x) > 1 for run in found.runs)
+    ends = finals if len(finals) else sound
+    x_range = log_range(
+        [*ends["compute"], ends["compute"].min() / (3 if has_curves else 1)], axes.get("compute")
+    )
+    whole_x = log_range([*curves["compute"], *x_range])
+    grid = np.geomspace(*whole_x, 40 if any(law.floor for law in found.laws.values()) else 2)
+    laws = _table(
+        _keys(dataset, *key) | {"compute": grid, "loss": law.loss(grid)} for key, law in found.laws.items()
+    )
+    unit, per_day = words.compute_unit(float(ends["compute"].median()))
+
+    def x_axis(domain: Range) -> alt.X:
+        return alt.X("at:Q", **log_axis(f"Compute ({unit})", (domain[0] * per_day, domain[1] * per_day), 5))
+
+    def chart(rows: pd.DataFrame) -> alt.Chart:
+        return alt.Chart(in_unit(rows))
+
+    def in_unit(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.assign(at=rows["compute"] * per_day)
 
     series = [replace(entry, dash="dashed" if found.laws else "solid") for entry in legend.values()]
-    position = {
-        "x": alt.X("compute:Q", **log_axis(COMPUTE, x_range)),
-        "y": alt.Y("loss:Q", **log_axis(loss, y_range)),
-    }
-    if len(found.slices) > 1:
-        position["y"]["axis"]["title"] = alt.ExprRef(f"{json.dumps(loss + ' ')} + chosen_slice")
-    titles = {"series": "Variant", "size": "Size", "seed": "Seed", "compute": COMPUTE, "loss": loss}
+    y = _loss_axis(dataset, found, ends, loss, axes.get("loss"), has_curves)
+    place = {"x": x_axis(x_range), "y": y}
+    titles = {"series": "Variant", "size": "Size", "seed": "Seed", "at": unit, "loss": loss}
     layers = [
-        alt.Chart(curves)
-        .mark_line(strokeWidth=1.1, opacity=0.75, clip=True)
+        chart(curves)
+        .mark_line(strokeWidth=1.1, opacity=0.75 if len(series) <= 4 else 0.4, clip=True)
         .encode(
             detail="run:N",
-            tooltip=tooltips(curves, **titles, status="Run"),
-            **position,
+            tooltip=tooltips(in_unit(curves), **titles, status="Run"),
+            **place,
             **theme.by_series(series),
         )
     ]
-    if laws:
-        projections = pd.concat(laws, ignore_index=True)
-        layers.append(
-            alt.Chart(projections)
-            .mark_line(clip=True, strokeDash=theme.DASHES["dashed"])
-            .encode(
-                tooltip=tooltips(projections, series="Projection of"), **position, **theme.by_series(series)
-            )
+    if len(laws):
+        law_lines = chart(laws).mark_line(
+            clip=True, strokeDash=theme.DASHES["dashed"], strokeWidth=1.5, tooltip=None
         )
-    layers.append(
-        alt.Chart(finals)
-        .mark_point(clip=True)
-        .encode(tooltip=tooltips(finals, **titles), **position, **theme.by_series(series, shape=True))
-    )
-    data, thinned = saved_points(found.runs, "compute", "loss")
-    has_curves = any(len(run.x) > 1 for run in found.runs)
+        layers.append(law_lines.encode(**place, **theme.by_series(series)))
+    if len(finals):
+        tips = tooltips(in_unit(finals), **titles)
+        layers.append(
+            chart(finals)
+            .mark_point(clip=True)
+            .encode(tooltip=tips, **place, **theme.by_series(series, shape=True))
+        )
+    whole = (whole_x[0] * per_day, whole_x[1] * per_day), log_range(sound["loss"])
+    panels = [zoomable(_by_slice(dataset, found, opening, layers), *whole).properties(title="Each arm")]
+
+    sizes, lines, limits = _gaps(dataset, found, gaps)
+    if len(sizes):
+        layers = gap_layers(
+            in_unit(sizes), in_unit(lines), limits, x_axis(log_range(sizes["compute"])), series
+        )
+        title = f"The difference from {dataset.label(found.baseline)}"
+        panels.append(zoomable(_by_slice(dataset, found, opening, layers)).properties(title=title))
+    points, thinned = saved_points(found.runs, "compute", "loss")
     caption = [
         "Loss against training compute, on log axes.",
-        "Each thin line is one run, and markers are the final losses."
-        if has_curves
-        else "Markers are the final losses.",
-        "Each dashed projection is a law fitted to the markers; no verdict rests on it beyond them."
-        if laws
-        else "",
+        f"{'Each thin line is one run, and markers' if has_curves else 'Markers'} are the final losses.",
+        "Dashed lines are laws fitted to the markers; no verdict rests on them." if len(laws) else "",
+        "The second panel has the gap at each size, where above zero is worse." if len(sizes) else "",
+        band_caption(lines, "the interval of the line through a variant's gaps"),
+        "Dotted lines mark the claimed margin." if len(limits) else "",
         thinned,
     ]
-    drawn = listed(entry.label for entry in series)
+    parts = {"final_loss": finals, "fitted_law": laws, "gap": sizes, "fitted_gap": lines}
+    names = listed(entry.label for entry in series)
     return [
         Figure(
             "scaling",
-            [_by_slice(dataset, found, opening, layers)],
+            panels,
             " ".join(filter(None, caption)),
-            f"Loss against compute for {drawn}, at {counted(curves['size'].nunique(), 'size')}.",
-            data,
+            f"Loss against compute for {names}, at {counted(curves['size'].nunique(), 'size')}.",
+            saved(run=points, **{name: _as_named(rows) for name, rows in parts.items()}),
             series,
         )
     ]
 
 
-def size_gaps_figure(
-    dataset: Dataset, found: Scaling, gaps: Sequence[Finding], legend: dict[str, Series], opening: str | None
-) -> list[Figure]:
-    """`gaps` has a finding for each of the contrasts."""
-    sizes, middles = [], []
+def _curves(dataset: Dataset, found: Scaling) -> pd.DataFrame:
+    most = points_per_curve(len(found.runs))
+    return _table(
+        _keys(dataset, run.variant, run.slice)
+        | {"size": run.size, "seed": run.seed, "status": run.failure or "finished", "run": number}
+        | {"compute": run.x[kept], "loss": run.y[kept]}
+        for number, run in enumerate(found.runs)
+        for kept in [thin(run.x, run.y, most, log=True)]
+    )
+
+
+def _loss_axis(
+    dataset: Dataset, found: Scaling, finals: pd.DataFrame, title: str, fixed: Range | None, has_curves: bool
+) -> alt.Y:
+    """It opens on the final losses, with room above for the curves to come down through."""
+
+    def near(losses: pd.Series) -> Range:
+        low, high = log_range(losses if len(losses) else finals["loss"])
+        return (
+            log_range([], fixed)
+            if fixed and fixed[0] > 0
+            else (low, high * (high / low) ** (0.35 * has_curves))
+        )
+
+    if len(found.slices) == 1:
+        return alt.Y("loss:Q", **log_axis(title, near(finals["loss"])))
+    labels = [dataset.label(where or "") for where in found.slices]
+    ranges = {label: near(finals["loss"][finals["shown_slice"] == label]) for label in labels}
+    return alt.Y("loss:Q", **log_axis_by_choice(title, SLICE_CHOICE, ranges))
+
+
+def _gaps(dataset: Dataset, found: Scaling, gaps: Sequence[Finding]) -> tuple[pd.DataFrame, ...]:
+    """The gap at each size, the line through them, and the ends of any claimed margin."""
+    sizes, lines, limits = [], [], []
     for contrast, finding in zip(found.contrasts, gaps, strict=True):
-        if comparison := contrast.comparison:
-            keys, ours = _keys(dataset, contrast.variant, contrast.slice), arm(contrast.ours)
-            columns = {"size": list(contrast.ours), "compute": ours.size, "gap": comparison.gaps}
-            sizes.append(pd.DataFrame(keys | columns))
-            low, high = finding.interval or (np.nan, np.nan)
-            # Variants of the same sizes share a middle, so their bars are nudged apart.
-            nudge = 7 * (found.variants.index(contrast.variant) - (len(found.variants) - 1) / 2)
-            middles.append(
-                keys
-                | {"compute": ours.middle, "gap": finding.estimate, "low": low, "high": high, "nudge": nudge}
-            )
-    if not sizes:
+        if (comparison := contrast.comparison) and finding.estimate is not None:
+            keys, compute = _keys(dataset, contrast.variant, contrast.slice), arm(contrast.ours).size
+            sizes.append(keys | {"size": list(contrast.ours), "compute": compute, "gap": comparison.gaps})
+            line = fitted_gap(compute, finding, comparison.trend).rename(columns={"at": "compute"})
+            lines.append(keys | dict(line.items()))
+            limits.append({"shown_slice": keys["shown_slice"], "gap": margins(finding)})
+    return _table(sizes), _table(lines), _table(limits).drop_duplicates()
+
+
+def size_gaps_table(dataset: Dataset, found: Scaling, where: str | None) -> list[Table]:
+    """Each size's final losses, and the gap between them."""
+    rows = [
+        {
+            "Variant": dataset.label(contrast.variant) if found.variants[1:] else None,
+            "Size": size,
+            "Its loss": point.loss,
+            "Baseline's": contrast.theirs[size].loss if contrast.is_paired else None,
+            "Gap (%)": gap,
+        }
+        for contrast in found.contrasts
+        if contrast.slice == where and contrast.comparison
+        for (size, point), gap in zip(contrast.ours.items(), contrast.comparison.gaps, strict=True)
+    ]
+    if not rows:
         return []
-    points, bars = pd.concat(sizes, ignore_index=True), pd.DataFrame(middles)
-    series = [legend[variant] for variant in found.variants]
-    x = alt.X("compute:Q", **log_axis(COMPUTE, log_range(points["compute"])))
-    y = alt.Y("gap:Q", **linear_axis("Loss gap (%)"))
-    tips = tooltips(bars, series="Variant", gap="Gap at mid-range (%)", low="95% interval from", high="to")
-    middle = alt.Chart(bars).encode(x=x, tooltip=tips, **theme.by_series(series))
-    nudged = alt.ExprRef("datum.nudge")
-    layers = [
-        rule_at(0),
-        middle.mark_rule(strokeWidth=7, opacity=0.35, xOffset=nudged).encode(y="low:Q", y2="high:Q"),
-        middle.mark_tick(orient="horizontal", size=16, thickness=2.5, opacity=1, xOffset=nudged).encode(y=y),
-        alt.Chart(points)
-        .mark_point()
-        .encode(
-            x=x,
-            y=y,
-            tooltip=tooltips(points, series="Variant", size="Size", compute=COMPUTE, gap="Gap (%)"),
-            **theme.by_series(series, shape=True),
-        ),
-    ]
-    baseline = dataset.label(found.baseline)
-    interval = ", with its 95% interval" if bars["low"].notna().any() else ""
-    data = pd.concat({"size": points, "mid-range": bars.drop(columns="nudge")}, names=["row"])
-    return [
-        Figure(
-            "gap-by-size",
-            [_by_slice(dataset, found, opening, layers).properties(height=220)],
-            f"The loss gap to {baseline} at each size; above zero is worse. The short line is the gap at the "
-            f"middle of the range{interval}.",
-            f"The loss gap to {baseline} against compute, one marker a size.",
-            data.reset_index(level=0),
-            series,
-        )
-    ]
+    frame = pd.DataFrame(rows).dropna(axis=1, how="all")
+    places = words.decimals(float(frame["Gap (%)"].abs().median()))
+    for column in frame.columns.intersection(["Its loss", "Baseline's", "Gap (%)"]):
+        own = places if column == "Gap (%)" else places + 2
+        frame[column] = [words.number(value, own) if np.isfinite(value) else "" for value in frame[column]]
+    at = f", at {dataset.label(where)}" if where else ""
+    return [Table(frame, f"The final loss at each size{at}.", folded=len(frame) > 16)]
 
 
 def laws_table(
@@ -197,25 +228,37 @@ def laws_table(
                 }
             )
     frame = pd.DataFrame(rows).dropna(axis=1, how="all")
-    caption = f"Our fit of L = {'E + ' * ('E' in frame)}a·Cᵇ, with C in {COMPUTE}."
+    at = f", at {dataset.label(slices[0])}" if slices[0] else ""
+    caption = f"Our fit of L = {'E + ' * ('E' in frame)}a·Cᵇ, with C in PFLOP/s-days{at}."
     return [Table(frame, "The laws of every slice" if folded else caption, folded)] if rows else []
 
 
-def _keys(dataset: Dataset, variant: str, where: str | None) -> dict[str, object]:
-    return {"series": dataset.label(variant), "slice": where and dataset.label(where)}
+def _keys(dataset: Dataset, variant: str, where: str | None) -> dict[str, Any]:
+    shown = {"series": dataset.label(variant), "shown_slice": where and dataset.label(where)}
+    return {"variant": variant, "slice": where} | shown
 
 
-def _by_slice(
-    dataset: Dataset, found: Scaling, opening: str | None, layers: list[alt.Chart]
-) -> alt.LayerChart:
+def _as_named(rows: pd.DataFrame) -> pd.DataFrame:
+    """By the names in the data, less their labels."""
+    return rows.drop(columns=["series", "shown_slice"], errors="ignore")
+
+
+def _table(parts: Iterable[dict[str, Any]]) -> pd.DataFrame:
+    frames = [frame for part in parts if len(frame := pd.DataFrame(part))]
+    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+
+
+def _by_slice(dataset: Dataset, found: Scaling, opening: str | None, layers: list[alt.Chart]) -> Panel:
     """One slice at a time, chosen from a list."""
     if len(found.slices) == 1:
-        return alt.LayerChart(layer=layers, height=HEIGHT)
+        return layered(*layers).properties(height=HEIGHT - 30)
     options = [dataset.label(where or "") for where in found.slices]
     chosen = chooser(
-        "chosen_slice", dataset.spec.labels.get("slice", "Slice"), options, dataset.label(opening or "")
+        SLICE_CHOICE, dataset.spec.labels.get("slice", "Slice"), options, dataset.label(opening or "")
     )
-    shown = [
-        layer.transform_filter("!isValid(datum.slice) || datum.slice === chosen_slice") for layer in layers
-    ]
-    return alt.LayerChart(layer=shown, height=HEIGHT).add_params(chosen)
+    test = f"!isValid(datum.shown_slice) || datum.shown_slice === {SLICE_CHOICE}"
+    return (
+        layered(*(layer.transform_filter(test) for layer in layers))
+        .add_params(chosen)
+        .properties(height=HEIGHT - 30)
+    )

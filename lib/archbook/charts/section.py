@@ -1,6 +1,6 @@
 """The parts of a result page that a notebook asks for by name."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -17,7 +17,15 @@ class Table:
     folded: bool = False
 
 
-Content = Sequence[Figure | Table | str]
+@dataclass(frozen=True)
+class BySlice:
+    """Text for each slice, by its label. The one that the reader chose on any figure is shown."""
+
+    parts: Mapping[str, Sequence[Table | str]]
+    opening: str
+
+
+Content = Sequence[Figure | Table | BySlice | str]
 
 
 @dataclass(frozen=True)

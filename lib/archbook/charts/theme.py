@@ -9,8 +9,17 @@ from archbook.charts.figure import Series
 
 # Hues that stay apart under the common kinds of colour blindness, on light and dark backgrounds.
 BLUE, RED, GREEN, YELLOW = "#2a7fc1", "#d55e00", "#009e73", "#c99700"
-PURPLE, PINK, SKY, BROWN, ORANGE, GREY = "#8f63c9", "#cc79a7", "#45a9dc", "#9c6b3f", "#e68a00", "#85898f"
-PALETTE = (BLUE, RED, GREEN, PURPLE, YELLOW, PINK, SKY, BROWN)
+PURPLE, PINK, BROWN, GREY = "#8f63c9", "#cc79a7", "#9c6b3f", "#85898f"
+# Further ones, for many variants. These need their dashes and shapes as well.
+_CYAN, _CRIMSON, _LIME, _MAGENTA, _OLIVE, _SALMON = (
+    "#00bcc8",
+    "#d81b4f",
+    "#72c020",
+    "#d633e0",
+    "#68761c",
+    "#ff8f70",
+)
+PALETTE = (BLUE, RED, GREEN, PURPLE, YELLOW, PINK, BROWN, _CYAN, _CRIMSON, _LIME, _MAGENTA, _OLIVE, _SALMON)
 DASHES = {"solid": [1, 0], "dashed": [7, 4], "dotted": [2, 3], "dash-dot": [8, 3, 2, 3]}
 
 # The page's own text and background colours, whether it is light or dark.
@@ -30,7 +39,7 @@ CONFIG: dict[str, Any] = {
         "domainOpacity": 0.45,
         "gridColor": INK,
         "gridOpacity": 0.09,
-        "labelLimit": 150,
+        "labelLimit": 0,
         "labelOpacity": 0.8,
         "labelPadding": 4,
         "labelSeparation": 6,

@@ -34,6 +34,16 @@ def short(value: float) -> str:
     return (f"{mantissa}e{int(exponent)}" if exponent else mantissa).replace("-", "−")
 
 
+def compute_unit(pflops_days: float) -> tuple[str, float]:
+    """A unit that suits this much compute, and how many of it make a PFLOP/s-day."""
+    if pflops_days >= 0.01:
+        return "PFLOP/s-days", 1.0
+    flops = 8.64e19
+    sizes = {"PFLOPs": 1e15, "TFLOPs": 1e12, "GFLOPs": 1e9}
+    name = next((name for name, size in sizes.items() if pflops_days * flops >= size), "FLOPs")
+    return name, flops / sizes.get(name, 1)
+
+
 def with_unit(text: str, unit: str | None) -> str:
     if not unit:
         return text

@@ -1,25 +1,69 @@
-"""Every claim in the book at a glance, and a key to the verdicts."""
+"""What each study found, every claim in the book, and a key to the verdicts."""
 
 from collections import Counter
+from html import escape
 
 from archbook import web
-from archbook.openings import _records
+from archbook.openings import _summary
 from archbook.openings._claims_table import claims_table, key_to_table
-from archbook.openings._records import Record
 from archbook.phrases import counted, listed
+from archbook.web import estimates, records
+from archbook.web.records import Record
+
+_MOST_DATASETS, _MOST_ROWS = 4, 8
 
 
 def claims(summary: str) -> web.Block:
-    """A table for each study, of its datasets' claims and verdicts. `summary` is the page's parameter."""
-    records = _records.read(summary)
-    if not records:
-        return _records.nothing_yet(records, "STUDY")
-    blocks = [web.paragraphs(_tally(records)), key_to_table(records)]
-    for study in dict.fromkeys(record["study"] for record in records):
-        title = _records.capitalised(study.replace("-", " "))
-        own = [record for record in records if record["study"] == study]
-        blocks += [web.heading(title), claims_table(own, "", f"{title}: claims")]
+    """What each study found, then a table of all claims and verdicts. `summary` is the page's parameter."""
+    book = _summary.read(summary)
+    if not book:
+        return _summary.nothing_yet(book, "STUDY")
+    studies: dict[str, list[Record]] = {}
+    for record in book:
+        studies.setdefault(records.capitalised(record["study"].replace("-", " ")), []).append(record)
+    blocks = [block for title, own in studies.items() for block in (web.heading(title), _found(own))]
+    if rows := [row for own in studies.values() for row in _rows(own)]:
+        blocks.append(estimates.key(rows))
+    blocks += [web.heading("Every claim"), web.paragraphs(_tally(book)), key_to_table(book)]
+    for title, own in studies.items():
+        blocks += [web.heading(title, level=3), claims_table(own, "", f"{title}: claims")]
     return web.join(*blocks)
+
+
+def _found(study: list[Record]) -> web.Block:
+    """Each dataset's answer over its estimates. Datasets are never pooled, since their scales differ."""
+    rows = _rows(study)
+    drawn = {id(record) for record, _ in rows}
+    undrawn = "".join(_sentence(record) for record in study[:_MOST_DATASETS] if id(record) not in drawn)
+    more = len(study) - _MOST_DATASETS
+    return web.join(
+        estimates.chart(rows, _sentence),
+        web.Block(f'<div class="ab-estimates">{undrawn}</div>' if undrawn else ""),
+        *([web.notice(f"The table below has {counted(more, 'more dataset')}.")] if more > 0 else []),
+    )
+
+
+def _rows(study: list[Record]) -> list[estimates.Row]:
+    rows = []
+    for record in study[:_MOST_DATASETS]:
+        findings = records.with_estimates(record, records.leading(record))
+        alike = [finding for finding in findings if finding["kind"] == findings[0]["kind"]]
+        rows += [(record, finding) for finding in records.few(alike, _MOST_ROWS)]
+    return rows
+
+
+def _sentence(record: Record) -> str:
+    leading = records.leading(record)
+    verdicts = {finding["verdict"] for finding in leading}
+    claim = ""
+    if len(leading) == 1 and leading[0]["claim"] and leading[0]["estimate"] is None:  # no row has its badge
+        claim = f" {web.badge(verdicts.pop()).html} <small>“{escape(leading[0]['claim'])}.”</small>"
+    total = len(records.with_estimates(record, leading))
+    some = f" <small>({_MOST_ROWS} of its {total} estimates are drawn.)</small>" if total > _MOST_ROWS else ""
+    return (
+        f'<p class="ab-found"><b>{escape(record["headline"])}</b>{claim}</p>'
+        f"<p>{records.page_link(record, '').html}{some}</p>"
+    )
 
 
 def verdict_key() -> web.Block:
@@ -31,9 +75,9 @@ def verdict_key() -> web.Block:
     )
 
 
-def _tally(records: list[Record]) -> str:
-    counts = Counter(finding["verdict"] for record in records for finding in _records.claims_of(record))
-    datasets = counted(len(records), "dataset")
+def _tally(book: list[Record]) -> str:
+    counts = Counter(finding["verdict"] for record in book for finding in records.claims_of(record))
+    datasets = counted(len(book), "dataset")
     if not counts:
         return f"The book holds {datasets}, and makes no claim yet."
     verdicts = listed(f"{counts[v]} {v}" for v in ("supported", "contradicted", "undecided") if counts[v])

@@ -7,20 +7,21 @@ import pandas as pd
 
 from archbook import web
 from archbook.charts import overview
-from archbook.openings import _records
+from archbook.openings import _summary
 from archbook.openings._claims_table import claims_table, key_to_table
-from archbook.openings._records import Finding, Record
+from archbook.web import records
+from archbook.web.records import Finding, Record
 
 _TO_ROOT = "../../"  # from chapters/openings/
-_MOST_SLICES = 8
+_MOST_SLICES, _MOST_DATASETS = 8, 8
 
 
 def side_by_side(summary: str, *, figure: int = 1) -> web.Block:
     """Each dataset's estimates and intervals, and its claims. `summary` is the page's parameter."""
-    records = _records.read(summary)
-    if not records:
-        return _records.nothing_yet(records, PurePath(summary).stem)
-    estimates, remarks = _estimates(records)
+    study = _summary.read(summary)
+    if not study:
+        return _summary.nothing_yet(study, PurePath(summary).stem)
+    estimates, remarks = _estimates(study)
     chart = (
         web.paragraphs(
             "There is nothing to draw, as no dataset here yields an estimate. Their pages say why."
@@ -28,20 +29,22 @@ def side_by_side(summary: str, *, figure: int = 1) -> web.Block:
         if estimates.empty
         else web.figure(overview.figure(estimates, remarks), figure)
     )
-    return web.join(chart, claims_table(records, _TO_ROOT, "Claims and verdicts"), key_to_table(records))
+    return web.join(chart, claims_table(study, _TO_ROOT, "Claims and verdicts"), key_to_table(study))
 
 
-def _estimates(records: list[Record]) -> tuple[pd.DataFrame, list[str]]:
+def _estimates(study: list[Record]) -> tuple[pd.DataFrame, list[str]]:
     """The quantities that any dataset makes a claim about, or leads with; and what was left out."""
     kinds = {
-        _records.kind_measured(finding)
-        for record in records
+        records.kind_measured(finding)
+        for record in study
         for index, finding in enumerate(record["findings"])
-        if index == 0 or _records.is_claim(finding)
+        if index == 0 or records.is_claim(finding)
     }
-    titles = Counter(record["title"] for record in records)
+    titles = Counter(record["title"] for record in study)
     rows, remarks = [], []
-    for record in records:
+    if len(study) > _MOST_DATASETS:
+        remarks.append(f"The first {_MOST_DATASETS} datasets are drawn; the table has all {len(study)}.")
+    for record in study[:_MOST_DATASETS]:
         title = record["title"] + (f" [{record['dataset']}]" if titles[record["title"]] > 1 else "")
         findings = [f for f in record["findings"] if f["kind"] in kinds and f["estimate"] is not None]
         shown, some_left_out = _few_slices(findings)
@@ -51,7 +54,7 @@ def _estimates(records: list[Record]) -> tuple[pd.DataFrame, list[str]]:
             remarks.append(f"“{title}” has more slices on its own page.")
         for finding in shown:
             low, high = finding["interval"] or (None, None)
-            estimate, interval = _records.estimate_and_interval(finding)
+            estimate, interval = records.estimate_and_interval(finding)
             rows.append(
                 {
                     "dataset": record["dataset"],
@@ -59,12 +62,13 @@ def _estimates(records: list[Record]) -> tuple[pd.DataFrame, list[str]]:
                     "evidence": record["evidence"],
                     "scale": record.get("scale") or "scale not stated",
                     "kind": finding["kind"],
-                    "quantity": _records.capitalised(finding["quantity"]),
-                    "subject": _records.subject(record, finding),
+                    "quantity": records.capitalised(finding["quantity"]),
+                    "subject": records.subject(record, finding),
                     "estimate": finding["estimate"],
                     "low": low,
                     "high": high,
                     "unit": finding["unit"] or "",
+                    "no_effect": records.no_effect(record, finding),
                     "shown": estimate,
                     "interval": interval,
                 }
@@ -78,7 +82,7 @@ def _few_slices(findings: list[Finding]) -> tuple[list[Finding], bool]:
     named = set()
     for finding in findings:
         families.setdefault((finding["kind"], finding["variant"]), {}).setdefault(finding["slice"], finding)
-        if _records.is_claim(finding):
+        if records.is_claim(finding):
             named.add(finding["slice"])
     shown = [
         finding

@@ -10,18 +10,13 @@ from typing import TYPE_CHECKING, Any
 from archbook import web
 from archbook.errors import InputError
 from archbook.report.answer import answer
+from archbook.web.blocks import EVIDENCE
 
 if TYPE_CHECKING:
     from archbook.charts.section import Content, Section
     from archbook.report.report import Report
 
 RECORD = "application/vnd.archbook.page+json"
-_EVIDENCE = {
-    "measured": "Measured",
-    "extracted": "Extracted from a figure's vector paths",
-    "described": "Described: approximate readings of a figure, not published data",
-    "simulated": "Simulated, not measured",
-}
 
 
 @dataclass(frozen=True)
@@ -49,7 +44,7 @@ class Page:
     def answer(self) -> web.Block:
         """The kind of evidence and the answer. It also hands the page's findings to the book."""
         spec, found = self._dataset.spec, answer(self._result)
-        evidence = " · ".join(filter(None, (_EVIDENCE[spec.evidence], spec.scale)))
+        evidence = " · ".join(filter(None, (EVIDENCE[spec.evidence], spec.scale)))
         shown = web.join(web.notice(evidence), web.answer(found.verdict, found.headline, *found.details))
         record = {
             "study": self._dataset.study,
@@ -130,6 +125,7 @@ class Page:
 
     def _blocks(self, content: Content) -> web.Block:
         from archbook.charts.figure import Figure
+        from archbook.charts.section import BySlice
 
         blocks = []
         for part in content:
@@ -137,7 +133,11 @@ class Page:
                 blocks.append(web.paragraphs(part))
             elif isinstance(part, Figure):
                 # A cell that runs again keeps its figure's number.
-                blocks.append(web.figure(part, self._numbers.setdefault(part.name, len(self._numbers) + 1)))
+                number = self._numbers.setdefault(part.name, len(self._numbers) + 1)
+                blocks.append(web.figure(part, number, self._dataset.spec.evidence))
+            elif isinstance(part, BySlice):
+                parts = {name: self._blocks(own) for name, own in part.parts.items()}
+                blocks.append(web.by_slice(parts, part.opening))
             elif part.folded:
                 blocks.append(web.folded(part.caption.removesuffix("."), web.table(part.frame, "")))
             else:

@@ -46,7 +46,9 @@ def vega_bundle() -> str:
 
 def scripts_for(html: str) -> list[str]:
     """The names of the scripts that a page's blocks need, in the order in which they must load."""
-    figures = ["vega.js", "save.js", "figures.js"] if '<figure class="ab-figure"' in html else []
+    figures = (
+        ["vega.js", "save.js", "pointer.js", "figures.js"] if '<figure class="ab-figure"' in html else []
+    )
     return figures + (["margin.js"] if '<div class="ab-margin"' in html else [])
 
 

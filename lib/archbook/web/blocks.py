@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from html import escape
 from typing import Any
@@ -10,6 +10,12 @@ from urllib.parse import urlsplit
 
 from archbook.web import assets
 
+EVIDENCE = {
+    "measured": "Measured",
+    "extracted": "Extracted from a figure's vector paths",
+    "described": "Described: approximate readings of a figure, not published data",
+    "simulated": "Simulated, not measured",
+}
 _FOR_NOTEBOOKS = 'data-archbook="notebook"'
 _NOTEBOOK_ASSET = re.compile(rf"<(style|script) {_FOR_NOTEBOOKS}>[^<]*(?:<(?!/\1>)[^<]*)*</\1>")
 
@@ -49,8 +55,8 @@ def bullets(texts: Iterable[str]) -> Block:
     return Block(f'<ul class="ab-text">{items}</ul>' if items else "")
 
 
-def heading(text: str) -> Block:
-    return Block(f'<h2 class="ab-text">{escape(text)}</h2>')
+def heading(text: str, *, level: int = 2) -> Block:
+    return Block(f'<h{level} class="ab-text">{escape(text)}</h{level}>')
 
 
 def notice(text: str) -> Block:
@@ -88,6 +94,17 @@ def noted(main: str | Block, note: str) -> Block:
 def folded(summary: str, *blocks: Block) -> Block:
     body = join(*blocks).html
     return Block(f'<details class="ab-folded"><summary>{escape(summary)}</summary>{body}</details>')
+
+
+def by_slice(parts: Mapping[str, Block], opening: str) -> Block:
+    """One part shows at a time. figures.js changes which, as the reader chooses a slice."""
+    return Block(
+        "".join(
+            f'<div data-slice="{escape(name)}"{"" if name == opening else " hidden"}>{part.html}</div>'
+            for name, part in parts.items()
+            if part.html
+        )
+    )
 
 
 def badge(verdict: str) -> Block:

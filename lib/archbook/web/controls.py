@@ -24,13 +24,15 @@ _SHAPES = {
 
 
 def legend(entries: Iterable[tuple[Series, set[str]]]) -> str:
+    entries = list(entries)
+    short = " data-short" * all(len(series.label) <= 24 for series, _ in entries)
     buttons = "".join(
         f'<button type="button" aria-pressed="false" data-series="{escape(series.label)}" disabled>'
         f"{_swatch(series, glyphs)}<span>{escape(series.label)}</span></button>"
         for series, glyphs in entries
     )
     label = "Legend: choose a series to see it alone"
-    return buttons and f'<div class="ab-legend" role="group" aria-label="{label}">{buttons}</div>'
+    return buttons and f'<div class="ab-legend"{short} role="group" aria-label="{label}">{buttons}</div>'
 
 
 def _swatch(series: Series, glyphs: set[str]) -> str:

@@ -1,39 +1,38 @@
 """A small chart of several datasets' estimates, each against the range that was claimed for it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from html import escape
 from itertools import groupby
 
 from archbook.web import records
-from archbook.web.blocks import Block, badge
+from archbook.web.blocks import Block, badge, join, notice
 from archbook.web.records import Finding, Record
 from archbook.web.tracks import Ends, Track, label
 
 Row = tuple[Record, Finding]
 
 
-def chart(rows: Sequence[Row], root: str, *, titles: bool = True) -> Block:
-    """Rows share an axis only where they measure one quantity in one unit."""
+def chart_with_key(rows: Sequence[Row], root: str) -> Block:
+    """Under a link to each dataset."""
+    return join(chart(rows, lambda record: records.page_link(record, root).html), key(rows))
+
+
+def chart(rows: Sequence[Row], above: Callable[[Record], str]) -> Block:
+    """Rows share an axis only for one quantity in one unit. `above` gives the HTML over a dataset's."""
     axes: dict[tuple[str, str | None], list[Row]] = {}
     for record, finding in rows:
         axes.setdefault((finding["quantity"], finding["unit"]), []).append((record, finding))
-    body = "".join(_axis(group, root, titles) for group in axes.values())
-    return Block(f'<div class="ab-estimates">{body}<p class="ab-notice">{escape(_key(rows))}</p></div>')
+    body = "".join(_axis(group, above) for group in axes.values())
+    return Block(f'<div class="ab-estimates">{body}</div>')
 
 
-def _judged(finding: Finding) -> Finding:
-    """With the interval that its verdict rests on."""
-    wider = finding.get("judged_on") == "simultaneous" and finding.get("simultaneous_interval")
-    return finding | {"interval": wider} if wider else finding
-
-
-def _axis(rows: list[Row], root: str, titles: bool) -> str:
+def _axis(rows: list[Row], above: Callable[[Record], str]) -> str:
     from archbook.findings import words
 
-    rows = [(record, _judged(finding)) for record, finding in rows]
+    rows = [(record, records.judged(finding)) for record, finding in rows]
     record, first = rows[0]
-    no_effect = record.get("no_effect", {}).get(first["kind"], 1 if first["unit"] == "×" else 0)
+    no_effect = records.no_effect(record, first)
     values = [no_effect] + [
         value for _, f in rows for value in (f["estimate"], *(f["interval"] or ()), *(f.get("region") or ()))
     ]
@@ -43,8 +42,7 @@ def _axis(rows: list[Row], root: str, titles: bool) -> str:
     items = ""
     for _, group in groupby(rows, lambda row: id(row[0])):
         own = list(group)
-        if titles:
-            items += f'<li class="ab-source">{records.page_link(own[0][0], root).html}</li>'
+        items += f'<li class="ab-source">{above(own[0][0])}</li>'
         items += "".join(_row(record, finding, track) for record, finding in own)
     ticks = "".join(f'<b style="left:{track.place(tick)}">{words.plain(tick)}</b>' for tick in _ticks(track))
     title = records.capitalised(first["quantity"]) + (f" ({first['unit']})" if first["unit"] else "")
@@ -71,11 +69,11 @@ def _ticks(track: Track) -> list[float]:
     return [k * step for k in range(math.ceil(track.low / step), math.floor(track.high / step) + 1)]
 
 
-def _key(rows: Sequence[Row]) -> str:
+def key(rows: Sequence[Row]) -> Block:
     findings = [finding for _, finding in rows]
     levels = " or ".join(sorted({records.level(f) for f in findings if f["interval"]}))
     parts = [f"Bars are {levels} intervals" if levels else "These estimates have no intervals"]
-    if any(_judged(finding) is not finding for finding in findings):
+    if any(records.judged(finding) is not finding for finding in findings):
         parts[0] += ", widened where a claim covers several at once"
     parts += ["shading is the range claimed"] * any(finding.get("region") for finding in findings)
-    return "; ".join([*parts, "an upright line marks no difference."])
+    return notice("; ".join([*parts, "an upright line marks no difference."]))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from archbook.errors import BuildError
 from archbook.web import controls, svg
-from archbook.web.blocks import Block, embedded_json
+from archbook.web.blocks import EVIDENCE, Block, embedded_json
 
 if TYPE_CHECKING:
     from archbook.charts.figure import Figure
@@ -18,18 +18,25 @@ if TYPE_CHECKING:
 # By the number of columns. Static panels are narrow enough to stay legible when a phone shrinks them.
 _STATIC_WIDTH = {1: 420, 2: 420, 3: 290}
 _FIGURE = re.compile(r'<figure class="ab-figure"[^<]*+(?:<(?!/figure>)[^<]*+)*+</figure>')
+_ZOOM = (
+    '<div class="ab-zoom" role="group" aria-label="Zoom" title="Or drag across a chart">'
+    '<button type="button" data-zoom="in" disabled>Zoom in</button>'
+    '<button type="button" data-zoom="all" disabled>Show all</button>'
+    '<button type="button" data-zoom="reset" disabled>Reset</button></div>'
+)
 _NAME = re.compile(r'data-name="([\w-]+)"')
 _CSV_LINK = re.compile(r'<a download="([\w-]+\.csv)" href="data:text/csv;base64,([^"]*)"')
 
 
-def figure(fig: Figure, number: int) -> Block:
+def figure(fig: Figure, number: int, evidence: str | None = None) -> Block:
+    """The kind of evidence goes with whatever a reader saves, unless the data have such a column."""
     from archbook.charts.theme import CONFIG
     from archbook.logs import csv_text
     from archbook.web.specs import to_specs
 
     name = re.sub(r"[^A-Za-z0-9_]+", "-", fig.name).strip("-") or str(number)
     specs = to_specs(fig.panels)
-    columns = 1 if len(specs.panels) == 1 else 2 if len(specs.panels) % 3 else 3
+    columns = 1 if len(specs.panels) == 1 else fig.columns or (2 if len(specs.panels) % 3 else 3)
     titles = [_take_title(panel) for panel in specs.panels]
     shared = {"config": CONFIG, "autosize": {"type": "fit-x", "contains": "padding"}}
     drawings = [
@@ -44,10 +51,14 @@ def figure(fig: Figure, number: int) -> Block:
         for title, drawing in zip(titles, drawings, strict=True)
     )
     legend = controls.legend((series, specs.glyphs(series.label)) for series in fig.legend)
-    csv = b64encode(csv_text(fig.data).encode()).decode()
+    data = fig.data.assign(evidence=evidence) if evidence and "evidence" not in fig.data else fig.data
+    kinds = dict.fromkeys(data["evidence"]) if "evidence" in data else ()
+    warning = ". ".join(EVIDENCE.get(kind, str(kind)) for kind in kinds)
+    zoom = _ZOOM if any("zoom" in panel.get("usermeta", {}) for panel in specs.panels) else ""
+    csv = b64encode(csv_text(data).encode()).decode()
     return Block(
-        f'<figure class="ab-figure" id="figure-{name}" data-name="{name}">'
-        f'<div class="ab-keys">{legend}{controls.inputs(specs.panels)}</div>'
+        f'<figure class="ab-figure" id="figure-{name}" data-name="{name}" data-evidence="{escape(warning)}">'
+        f'<div class="ab-keys">{legend}{controls.inputs(specs.panels)}{zoom}</div>'
         f'<div class="ab-panels" data-columns="{columns}" role="img" aria-label="{escape(fig.alt)}">'
         f"{panels}</div>"
         + embedded_json({"shared": shared, "panels": specs.panels, "tables": specs.packed_tables()})

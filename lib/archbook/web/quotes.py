@@ -51,7 +51,7 @@ class Quotes:
                 rows += [(result.record, finding) for finding in drawn]
             except InputError as error:
                 raise InputError(f"{place}: {{{kind}}} `{reference}`: {error}") from None
-        return estimates.chart(rows, root).html
+        return estimates.chart_with_key(rows, root).html
 
     def _dataset(self, reference: str, page: str) -> tuple[Result, list[str]]:
         try:

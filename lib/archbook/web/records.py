@@ -20,6 +20,11 @@ def page_link(record: Record, root: str) -> Block:
     return noted(link(record, root), " · ".join(filter(None, about)))
 
 
+def no_effect(record: Record, finding: Finding) -> float | None:
+    """The value that means no difference; None for a quantity that is no comparison."""
+    return record.get("no_effect", {}).get(kind_measured(finding), 1 if finding["unit"] == "×" else 0)
+
+
 def subject(record: Record, finding: Finding) -> str:
     """The variant and slice that a finding is about, by the names that its page shows."""
     names = filter(None, (finding["variant"], finding["slice"]))
@@ -80,13 +85,39 @@ def members(record: Record, family: Finding) -> list[Finding]:
     return list(by_slice.values())
 
 
+def few(findings: list[Finding], most: int) -> list[Finding]:
+    """Of many, the first, the last and evenly spaced ones between: a choice that ignores the results."""
+    if len(findings) <= most:
+        return findings
+    return [findings[round(step * (len(findings) - 1) / (most - 1))] for step in range(most)]
+
+
 def with_estimates(record: Record, findings: list[Finding]) -> list[Finding]:
     """What can be drawn. A family has no estimate, so its slices stand for it, on the intervals judged."""
     drawn = []
     for finding in findings:
         if finding["kind"] != kind_measured(finding):
-            judged = {key: finding.get(key) for key in ("region", "claim", "judged_on")} | {"verdict": None}
-            drawn += [member | judged for member in members(record, finding)]
+            shared = {key: finding.get(key) for key in ("region", "claim", "judged_on")} | {"verdict": None}
+            drawn += [member | shared for member in members(record, finding)]
         elif finding["estimate"] is not None:
             drawn.append(finding)
     return drawn
+
+
+def standing(record: Record, claim: Finding) -> str:
+    """Whether the variant clearly did better or worse, which a verdict alone does not say."""
+    better, even = record.get("better", {}).get(kind_measured(claim)), no_effect(record, claim)
+    intervals = [judged(finding)["interval"] or (None, None) for finding in with_estimates(record, [claim])]
+    if not (better and intervals and claim["variant"] and claim.get("testable")) or even is None:
+        return ""
+    above = all(low is not None and low > even for low, _ in intervals)
+    below = all(high is not None and high < even for _, high in intervals)
+    if not (above or below):
+        return ""
+    return f"The variant did {'better' if above == (better == 'higher') else 'worse'}"
+
+
+def judged(finding: Finding) -> Finding:
+    """With the interval that its verdict rests on."""
+    wider = finding.get("judged_on") == "simultaneous" and finding.get("simultaneous_interval")
+    return finding | {"interval": wider} if wider else finding

@@ -17,6 +17,12 @@ Spec = dict[str, Any]
 Columns = dict[str, list[Any]]
 
 _DIGITS = 6
+# Vega keeps values as the keys of JavaScript objects, which already have these. figures.js undoes it.
+_BUILT_IN = {"constructor", "hasOwnProperty", "isPrototypeOf", "propertyIsEnumerable", "toLocaleString"}
+_BUILT_IN |= {"toString", "valueOf", "__proto__", "__defineGetter__", "__defineSetter__"}
+_BUILT_IN |= {"__lookupGetter__", "__lookupSetter__"}
+_INVISIBLE = "\N{ZERO WIDTH SPACE}"
+_INHERITED, _DISGUISE = re.compile(rf'(?<=")({"|".join(sorted(_BUILT_IN))})(?=\\?"(?!:))'), rf"\1{_INVISIBLE}"
 _GLYPHS = {
     **dict.fromkeys(("line", "trail", "rule", "errorbar"), "line"),
     **dict.fromkeys(("point", "circle", "square"), "shape"),
@@ -55,7 +61,7 @@ class Specs:
             for mark, table in _coloured_marks(panel, None, False):
                 # A table without the column has its series calculated in the chart, so it may hold any.
                 if (
-                    label in self.tables.get(table or "", {}).get("series", [label])
+                    _plain(label) in self.tables.get(table or "", {}).get("series", [_plain(label)])
                     and mark.get("opacity") != 0
                 ):
                     found.add(_GLYPHS.get(mark["type"], ""))
@@ -78,7 +84,7 @@ def to_specs(panels: Sequence[Panel]) -> Specs:
     with alt.data_transformers.enable("archbook"), alt.theme.enable("none"):
         text = json.dumps([panel.to_dict(validate=False) for panel in panels], ensure_ascii=False)
 
-    tables = {}
+    text, tables = _INHERITED.sub(_DISGUISE, text), {}
     for placeholder, frame in frames.items():
         columns = {str(name): _values(frame[name]) for name in _columns_used(frame, text)}
         name = "table-" + hashlib.sha256(json.dumps(columns).encode()).hexdigest()[:10]
@@ -106,7 +112,9 @@ def _plain(value: Any) -> Any:
         if not math.isfinite(value):
             return None
         return int(value) if value.is_integer() and abs(value) < 1e15 else float(f"{value:.{_DIGITS}g}")
-    if isinstance(value, str | int):
+    if isinstance(value, str):
+        return value + _INVISIBLE if value in _BUILT_IN else value
+    if isinstance(value, int):
         return value
     return _plain(value.item()) if hasattr(value, "item") else str(value)
 

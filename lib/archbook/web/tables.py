@@ -18,6 +18,7 @@ Cell = str | Block
 _VERDICTS = ("supported", "contradicted", "undecided")
 _NUMBER = re.compile(r"[\[(]?[-+−±]?\d[^A-Za-z]*(?:[A-Za-z]{1,2}[^A-Za-z]*)?|[-–—]?")
 _SHORT_CELL = 24
+_PHONE = 52  # letters across a phone's column
 
 
 def table(frame: pd.DataFrame, caption: str) -> Block:
@@ -35,7 +36,7 @@ def table_of_rows(
     label: str = "Table",
     grouped: bool = False,
 ) -> Block:
-    """On a narrow screen a table of numbers scrolls, and one of words stacks each row's cells.
+    """On a narrow screen a table that would not fit stacks each row's cells.
 
     If `grouped`, a first cell heads its own row and the following ones whose first cell is empty.
     """
@@ -51,13 +52,27 @@ def table_of_rows(
             span = 1 + len(list(takewhile(lambda later: not later[0], rows[index + 1 :])))
             cells[0] = f'<th scope="row" rowspan="{span}">{_html(row[0])}</th>' if row[0] else ""
         body += f"<tr>{''.join(cells)}</tr>\n"
-    stacks = "words" in kinds or (len(header) > 2 and "Verdict" in header)
+    stacks = "words" in kinds or (len(header) > 2 and "Verdict" in header) or _letters(header, rows) > _PHONE
     classes = "ab-table" + " ab-stacks" * stacks + " ab-grouped" * grouped
     return Block(
         f'<div class="{classes}" role="group" tabindex="0" '
         f'aria-label="{escape(caption or label)}"><table>'
         f"{f'<caption>{escape(caption)}</caption>' if caption else ''}"
         f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>"
+    )
+
+
+def _letters(header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> int:
+    """How wide a table is at its narrowest, when names and headings wrap and numbers do not."""
+    columns = zip(header, *rows, strict=True)
+    return sum(
+        1
+        + max(
+            len(part)
+            for cell in map(str, column)
+            for part in ([cell] if _NUMBER.fullmatch(cell) else cell.split(" "))
+        )
+        for column in columns
     )
 
 

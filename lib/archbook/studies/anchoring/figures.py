@@ -96,8 +96,8 @@ def _split(result: Anchoring, condition: str) -> Content:
     domain = 10 * np.floor(min(means.min(), 0) / 10 - 0.3), 10 * np.ceil(max(means.max(), 0) / 10 + 0.3)
     caption = (
         f"Mean ΔP when {_BLOCKED[condition]} are blocked, for the items whose prediction flips "
-        f"({Q_ANCHORED}) and the rest. Each 95% band covers its whole curve at once. A group of under "
-        f"{FEWEST_FOR_BAND} subjects has none, and an empty group is a break in the line."
+        f"({Q_ANCHORED}) and the rest. Bands and whiskers are 95% intervals for a whole curve "
+        f"at once. A group of under {FEWEST_FOR_BAND} subjects has none, and an empty one breaks the line."
     )
     alt_text = f"ΔP against layer when {_BLOCKED[condition]} are blocked, in {len(legend)} series."
     panels = _by_model(result, rows, legend, "delta_p", _DELTA_P, domain=domain)
@@ -176,7 +176,7 @@ def _tests(result: Anchoring) -> Content:
         for m in result.measurements
         if m.obstacle
     ]
-    return [*content, " ".join(blocked)]
+    return [*content, *blocked]
 
 
 def _by_prediction(result: Anchoring) -> list[Table | str]:

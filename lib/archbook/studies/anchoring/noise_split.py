@@ -4,6 +4,7 @@ import altair as alt
 import pandas as pd
 
 from archbook.charts.figure import Figure, Series, layered
+from archbook.charts.parts import saved
 from archbook.charts.sliders import slider
 from archbook.charts.theme import BLUE, GREY, ORANGE, PAPER, by_series
 
@@ -67,5 +68,5 @@ def figure(means: pd.DataFrame, shifts: pd.DataFrame, start: float) -> Figure:
             "Simulated mean ΔP against layer. Items whose prediction flipped fall steeply and the rest stay "
             "near zero. A histogram shows that the shifts of both groups form a single bell curve."
         ),
-        data=means.assign(evidence="simulated"),
+        data=saved(mean=means, histogram=shifts).assign(evidence="simulated"),
     )

@@ -4,28 +4,25 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from archbook.analysis.runs import Run, group_by, mean_curve
 from archbook.charts import theme
-from archbook.charts.figure import Figure, Panel, Series
-from archbook.charts.intervals import interval_figure, row_names
+from archbook.charts.curves import Axes, curves_figure
+from archbook.charts.figure import Figure, Series
+from archbook.charts.intervals import interval_figure, row_names, summaries
 from archbook.charts.parts import (
     HEIGHT,
-    column_title,
-    linear_axis,
     log_axis,
     log_range,
     tooltips,
     variant_legend,
 )
-from archbook.charts.scaling import curves_figure, laws_table
+from archbook.charts.scaling import laws_table, scaling_figure
 from archbook.charts.section import Content, Section, Table
-from archbook.charts.thinning import points_per_curve, saved_points, thin
 from archbook.findings import words
 from archbook.phrases import listed
 from archbook.stats.seeds import erasing_deviation
 from archbook.studies.linear_attention.recipe import SCALING_GAP, LinearAttention
 
-_MARKED_POINTS = 16
+_MOST_IN_A_SENTENCE = 3
 
 
 def sections(result: LinearAttention) -> dict[str, Section]:
@@ -57,89 +54,18 @@ def _score_title(result: LinearAttention, opening: str = "") -> str:
 
 
 def _curves(result: LinearAttention) -> Content:
-    legend = list(_legend(result, [*result.variants, result.baseline]).values())
-    drawn = {
-        where: _drawn(result, runs)
-        for where, runs in group_by((run for run in result.runs if len(run.x)), lambda run: run.slice).items()
-    }
-    if not drawn:
-        return []
-    data, thinned = saved_points(result.runs, "step", "score")
-    has_seeds = any((lines["line"] == "seed").any() for lines in drawn.values())
-    windows = result.finals[["start", "end"]].dropna().drop_duplicates()
-    caption = [
-        f"The course of {result.score} during training.",
-        "Thin lines are single seeds, and thick ones their mean." if has_seeds else "Each line is one run.",
-        "The shaded steps are the final window, over which runs are compared." if len(windows) else "",
-        thinned,
-    ]
-    return [
-        Figure(
-            "learning-curves",
-            [
-                _curve_panel(result, where, drawn[where], legend)
-                for where in result.benchmarks
-                if where in drawn
-            ],
-            " ".join(filter(None, caption)),
-            f"{_score_title(result)} against step for {listed(series.label for series in legend)}.",
-            data.rename(columns={"slice": "benchmark"}),
-            legend,
+    def axes(where: str | None) -> Axes:
+        finals = result.finals if where is None else result.finals[result.finals["benchmark"] == where]
+        windows = list(finals[["start", "end"]].dropna().drop_duplicates().itertuples(index=False, name=None))
+        fixed = result.dataset.spec.axes.get(where or "accuracy") or result.dataset.spec.axes.get(
+            result.score
         )
-    ]
+        return Axes(_score_title(result), _score_title(result, "Gap in "), fixed, windows)
 
-
-def _drawn(result: LinearAttention, runs: list[Run]) -> pd.DataFrame:
-    """An arm's only run is its main line; several are drawn thin, under their mean."""
-    most = points_per_curve(len(result.runs))
-    frames: list[pd.DataFrame] = []
-    for variant, arm in group_by(runs, lambda run: run.variant).items():
-        lines = [("seed" if len(arm) > 1 else "main", run.seed, run.x, run.y) for run in arm]
-        if len(arm) > 1 and (sound := [run for run in arm if not run.failure]):
-            lines.append(("main", "mean", *mean_curve(sound)))
-        for line, seed, x, y in lines:
-            kept = thin(x, y, most)
-            names = {
-                "benchmark": arm[0].slice,
-                "series": result.dataset.label(variant),
-                "seed": seed,
-                "line": line,
-            }
-            frames.append(pd.DataFrame(names | {"run": len(frames), "step": x[kept], "score": y[kept]}))
-    return pd.concat(frames, ignore_index=True)
-
-
-def _curve_panel(
-    result: LinearAttention, where: str | None, lines: pd.DataFrame, legend: list[Series]
-) -> Panel:
-    dataset, step = result.dataset, column_title(result.dataset, "step", "Step")
-    steps = dataset.spec.axes.get("step") or (lines["step"].min(), lines["step"].max())
-    x = linear_axis(step, steps if steps[0] < steps[1] else None, ticks=5)
-    x["axis"] = alt.Axis(tickCount=5, format="~s" if steps[1] >= 1e4 else "~r")
-    y = linear_axis(_score_title(result), dataset.spec.axes.get(where or "accuracy"))
-    place = {
-        "x": alt.X("step:Q", **x),
-        "y": alt.Y("score:Q", **y),
-        "tooltip": tooltips(lines, series="Variant", seed="Seed", step=step, score=_score_title(result)),
-    }
-    finals = result.finals if where is None else result.finals[result.finals["benchmark"] == where]
-    windows = finals[["start", "end"]].dropna().drop_duplicates()
-    main, seeds = (lines[lines["line"] == line] for line in ("main", "seed"))
-    layers = [
-        alt.Chart(windows)
-        .mark_rect(color=theme.GREY, opacity=0.14, clip=True)
-        .encode(x="start:Q", x2="end:Q"),
-        alt.Chart(seeds)
-        .mark_line(strokeWidth=0.8, opacity=0.35, clip=True)
-        .encode(detail="run:N", **place, **theme.by_series(legend)),
-        alt.Chart(main).mark_line(clip=True).encode(**place, **theme.by_series(legend, dash=True)),
-    ]
-    if lines.groupby("run").size().max() <= _MARKED_POINTS:
-        layers.append(
-            alt.Chart(main).mark_point(size=22).encode(**place, **theme.by_series(legend, shape=True))
-        )
-    chart = alt.LayerChart(layer=[layer for layer in layers if len(layer.data)], height=HEIGHT - 40)
-    return chart.properties(title=dataset.label(where)) if where else chart
+    legend = _legend(result, [*result.variants, result.baseline])
+    return curves_figure(
+        result.dataset, result.runs, legend, {where: axes(where) for where in result.benchmarks}
+    )
 
 
 def _gaps(result: LinearAttention) -> Content:
@@ -220,10 +146,11 @@ def _scaling(result: LinearAttention) -> Content:
     assert result.scaling
     dataset, found = result.dataset, result.scaling
     legend = _legend(result, [*found.variants, found.baseline])
-    findings = [*result.of_kind(SCALING_GAP.kind), *result.of_kind("compute_multiplier")]
+    gaps = result.of_kind(SCALING_GAP.kind)
     return [
-        " ".join(finding.summary for finding in findings),
-        *curves_figure(dataset, found, legend, found.slices[0], "Loss", {}),
+        *summaries(dataset, gaps),
+        *summaries(dataset, result.of_kind("compute_multiplier")),
+        *scaling_figure(dataset, found, gaps, legend, found.slices[0], "Loss", {}),
         *laws_table(dataset, found, list(found.slices)),
     ]
 

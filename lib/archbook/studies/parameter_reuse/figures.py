@@ -5,9 +5,20 @@ import numpy as np
 import pandas as pd
 
 from archbook.charts import theme
-from archbook.charts.figure import Figure, Panel
+from archbook.charts.figure import Figure, Panel, layered
+from archbook.charts.gaps import fitted_gap, gap_layers, margins
 from archbook.charts.intervals import interval_figure
-from archbook.charts.parts import HEIGHT, column_title, log_axis, log_range, tooltips, variant_legend
+from archbook.charts.parts import (
+    HEIGHT,
+    band_caption,
+    column_title,
+    log_axis,
+    log_range,
+    saved,
+    tooltips,
+    variant_legend,
+    zoomable,
+)
 from archbook.charts.section import Content, Section, Table
 from archbook.findings import words
 from archbook.phrases import listed
@@ -56,26 +67,58 @@ def _curves(result: ParameterReuse) -> Content:
             *([alt.Chart(runs).mark_point(clip=True, size=16, opacity=0.5).encode(**marks)] * has_seeds),
             alt.Chart(models).mark_point(clip=True).encode(**marks),
         ]
-        return alt.LayerChart(layer=layers, height=HEIGHT - 20, title=title)
+        return zoomable(alt.LayerChart(layer=layers, height=HEIGHT - 50, title=title))
+
+    axes = list(reversed(result.axes))
+    gaps = {axis: _gaps_by_size(result, reusing, axis) for axis in axes}
+    differences = [
+        zoomable(
+            layered(*gap_layers(*parts, alt.X("at:Q", **log_axis(_TITLES[axis][1], x_range, most=5)), legend))
+        ).properties(height=HEIGHT - 110, title=f"The difference, per {axis} parameter")
+        for axis, parts in gaps.items()
+        if len(parts[0])
+    ]
+    fitted = pd.concat([parts[1].assign(axis=axis) for axis, parts in gaps.items()])
 
     source = "the published law for" if dataset.spec.law else "the curve fitted to"
     caption = [
         "Final loss against parameters, on log axes.",
-        "Both panels show the same models; only the count differs." if len(counts) > 1 else "",
+        "Both counts are of the same models." if len(counts) > 1 else "",
         f"The dashed line is {source} {legend[-1].label}." if len(curve) else "",
         "Small markers are single seeds." if has_seeds else "",
+        "A model's difference is from the baseline of its size; below zero is better." if differences else "",
+        band_caption(fitted, "the interval of a variant's mean difference"),
     ]
     alt_text = f"Loss against parameters for {listed(series.label for series in legend)}."
     return [
         Figure(
             "loss-by-parameters",
-            [panel(axis) for axis in reversed(result.axes)],
+            [*map(panel, axes), *differences],
             " ".join(filter(None, caption)),
             f"{alt_text} {result.overview or ''}".strip(),
-            result.runs.filter(["variant", "seed", *counts, "tokens", "loss"]),
+            saved(
+                run=result.runs.filter(["variant", "seed", *counts, "tokens", "loss"]),
+                model=result.models.drop(columns="plain_params"),
+                baseline_curve=curve.drop(columns="series").assign(variant=result.baseline),
+                mean_gap=fitted.drop(columns="series").rename(columns={"at": "params_on_axis"}),
+            ),
             legend,
         )
     ]
+
+
+def _gaps_by_size(result: ParameterReuse, models: pd.DataFrame, axis: str) -> tuple[pd.DataFrame, ...]:
+    """Each model's gap, each variant's mean over its sizes, and the ends of any claimed margin."""
+    points = models.assign(at=models[AXES[axis]], gap=models[f"gap_{axis}"]).dropna(subset="gap")
+    findings = [f for f in result.of_kind(f"gap_{axis}") if f.variant in set(points["variant"])]
+    lines = [
+        fitted_gap(points["at"][points["variant"] == f.variant].to_numpy(), f).assign(
+            variant=f.variant, series=result.dataset.label(f.variant or "")
+        )
+        for f in findings
+    ]
+    limits = pd.DataFrame({"gap": sorted({end for finding in findings for end in margins(finding)})})
+    return points, pd.concat(lines or [pd.DataFrame(columns=["series", "at", "low"])]), limits
 
 
 def _gaps(result: ParameterReuse) -> Content:
@@ -109,7 +152,9 @@ def _plain(result: ParameterReuse) -> Content:
     unreached = any(rows["ratio"].isna().any() for rows in by_variant.values())
     beyond = ", where the baseline's runs reach that loss" if unreached else ""
     summary = (
-        f"As a multiple of the stored parameters, the plain model's size is {listed(worth)}{beyond}."
+        ""
+        if len(worth) > 3
+        else f"As a multiple of the stored parameters, the plain model's size is {listed(worth)}{beyond}."
         if worth
         else "No model's loss falls within the range that the baseline's runs cover."
     )

@@ -4,6 +4,7 @@ import altair as alt
 import pandas as pd
 
 from archbook.charts.figure import Figure, Series, layered
+from archbook.charts.parts import saved
 from archbook.charts.sliders import slider
 from archbook.charts.theme import BLUE, GREY, PURPLE, RED, by_series
 
@@ -87,5 +88,5 @@ def figure(models: pd.DataFrame, plain: pd.DataFrame, layers: int) -> Figure:
             "Compute per token against stored parameters on log axes. Plain models lie on a diagonal, and "
             "reuse lifts a model above it. A second panel marks the losses of its two plain rivals."
         ),
-        data=models,
+        data=saved(model=models, law=plain),
     )

@@ -1,13 +1,15 @@
 """The sections of a sparse-attention page."""
 
+from collections.abc import Callable, Sequence
+
 import pandas as pd
 
 from archbook.charts import theme
 from archbook.charts.figure import Series
-from archbook.charts.intervals import interval_figure, interval_text
+from archbook.charts.intervals import interval_figure, interval_text, summaries
 from archbook.charts.parts import column_title, variant_legend
-from archbook.charts.scaling import COMPUTE, curves_figure, laws_table, size_gaps_figure
-from archbook.charts.section import Content, Section, Table
+from archbook.charts.scaling import laws_table, scaling_figure, size_gaps_table
+from archbook.charts.section import BySlice, Content, Section, Table
 from archbook.findings import words
 from archbook.studies.sparse_attention.recipe import WITH_ATTENTION, SparseAttention
 
@@ -34,21 +36,31 @@ def _legend(result: SparseAttention) -> dict[str, Series]:
     return variant_legend(result.dataset, result.scaling.variants, theme.RED)
 
 
-def _sentences(result: SparseAttention, kind: str) -> list[str]:
-    opening = result.opening_slice("gap")
-    return [finding.summary for finding in result.of_kind(kind) if finding.slice == opening]
+def _by_slice(result: SparseAttention, draw: Callable[[str | None], Sequence[Table | str]]) -> Content:
+    slices, label = result.scaling.slices, result.dataset.label
+    if len(slices) == 1:
+        return draw(slices[0])
+    parts = {label(where or ""): draw(where) for where in slices}
+    return [BySlice(parts, label(result.opening_slice("gap") or ""))]
+
+
+def _summaries(result: SparseAttention, kind: str, where: str | None) -> list[Table | str]:
+    return summaries(result.dataset, [finding for finding in result.of_kind(kind) if finding.slice == where])
 
 
 def _curves(result: SparseAttention) -> Content:
-    dataset, opening = result.dataset, result.opening_slice("gap")
+    dataset, opening, gaps = result.dataset, result.opening_slice("gap"), result.of_kind("gap")
     loss = column_title(dataset, "loss", "Loss")
-    return curves_figure(dataset, result.scaling, _legend(result), opening, loss, dataset.spec.axes)
+    figure = scaling_figure(dataset, result.scaling, gaps, _legend(result), opening, loss, dataset.spec.axes)
+    # The answer above speaks for the opening slice.
+    return [*figure, *_by_slice(result, lambda at: [] if at == opening else _summaries(result, "gap", at))]
 
 
 def _sizes(result: SparseAttention) -> Content:
-    gaps, opening = result.of_kind("gap"), result.opening_slice("gap")
-    figure = size_gaps_figure(result.dataset, result.scaling, gaps, _legend(result), opening)
-    return [*figure, " ".join(_sentences(result, "gap_trend"))]
+    dataset, found = result.dataset, result.scaling
+    return _by_slice(
+        result, lambda at: [*size_gaps_table(dataset, found, at), *_summaries(result, "gap_trend", at)]
+    )
 
 
 def _slices(result: SparseAttention) -> Content:
@@ -59,7 +71,7 @@ def _slices(result: SparseAttention) -> Content:
 
 
 def _multiplier(result: SparseAttention) -> Content:
-    content: list[str | Table] = [" ".join(_sentences(result, "compute_multiplier"))]
+    content = [*_by_slice(result, lambda at: _summaries(result, "compute_multiplier", at))]
     if len(result.scaling.slices) > 1:
         rows = [
             (result.dataset.label(f.slice or ""), result.dataset.label(f.variant or ""), *interval_text(f))
@@ -72,8 +84,8 @@ def _multiplier(result: SparseAttention) -> Content:
 
 def _laws(result: SparseAttention) -> Content:
     dataset, found = result.dataset, result.scaling
-    tables = laws_table(dataset, found, [result.opening_slice("gap")])
-    return tables + (laws_table(dataset, found, list(found.slices), folded=True) if found.slices[1:] else [])
+    every = laws_table(dataset, found, list(found.slices), folded=True) if found.slices[1:] else []
+    return [*_by_slice(result, lambda at: laws_table(dataset, found, [at])), *every]
 
 
 def _cost(result: SparseAttention) -> Content:
@@ -86,20 +98,21 @@ def _cost(result: SparseAttention) -> Content:
         for row in costs
         if row["skipped_causal"] > 0
     )
+    unit, per_day = words.compute_unit(float(result.costs["six_nd"].median()))
     frame = pd.DataFrame(
         {
             "Size": row["size"],
             "Variant": label(row["variant"]),
-            "6ND": _three_digits(row["six_nd"]),
-            "With attention": _three_digits(row["with_attention"]),
+            "6ND": _three_digits(row["six_nd"] * per_day),
+            "With attention": _three_digits(row["with_attention"] * per_day),
             "Attention's share": f"{1 - row['six_nd'] / row['with_attention']:.0%}",
         }
         for row in sorted(costs, key=lambda row: row["six_nd"])
     )
     return [
-        " ".join(sparsity),
-        Table(frame, f"Training compute in {COMPUTE}, counted from each model's shape."),
-        " ".join(_sentences(result, WITH_ATTENTION.kind)),
+        *sparsity,
+        Table(frame, f"Training compute in {unit}, counted from each model's shape."),
+        *_by_slice(result, lambda at: _summaries(result, WITH_ATTENTION.kind, at)),
     ]
 
 

@@ -11,25 +11,20 @@
     return first.map((_, row) => Object.fromEntries(fields.map(([name, values]) => [name, values[row]])));
   }
 
-  const tooltip = Object.assign(document.createElement("dl"), { className: "ab-tooltip", hidden: true });
-  document.body.append(tooltip);
-  addEventListener("scroll", () => (tooltip.hidden = true), { passive: true });
-  addEventListener("keydown", (event) => event.key === "Escape" && (tooltip.hidden = true));
+  const plain = (name) => String(name).replace(/\u200b$/, ""); // see specs.py
 
-  function showTooltip(_handler, event, _item, value) {
-    tooltip.hidden = value == null || value === "";
-    if (tooltip.hidden) return;
-    const element = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
-    const rows = typeof value === "object" ? Object.entries(value) : [["", value]];
-    tooltip.replaceChildren(
-      ...rows
-        .filter(([, text]) => !["", "null", "undefined", "NaN"].includes(String(text)))
-        .flatMap(([name, text]) => [element("dt", name === "series" ? "Series" : name), element("dd", text)]),
-    );
-    const left = Math.min(event.clientX + 14, document.documentElement.clientWidth - tooltip.offsetWidth - 8);
-    const below = event.clientY + 14;
-    const top = below + tooltip.offsetHeight < innerHeight ? below : event.clientY - tooltip.offsetHeight - 14;
-    tooltip.style.transform = `translate(${Math.max(4, left)}px, ${top}px)`;
+  // Lets a signal override each axis's range. Ticks that were chosen for the first range then give way.
+  function allowZoom(spec) {
+    spec.signals = [...(spec.signals ?? []), { name: "zoom_x", value: null }, { name: "zoom_y", value: null }];
+    for (const scale of spec.scales) {
+      if (["x", "y"].includes(scale.name)) scale.domainRaw = { signal: `zoom_${scale.name}` };
+    }
+    for (const axis of spec.axes.filter((axis) => axis.values)) {
+      const values = axis.values.signal ?? JSON.stringify(axis.values);
+      axis.values = { signal: `zoom_${axis.scale} ? null : ${values}` };
+      Object.assign(axis, { tickCount: 5, format: "~g", labelOverlap: "greedy" });
+    }
+    return spec;
   }
 
   // Returns the input's value as the chart knows it, and shows it beside a slider.
@@ -49,6 +44,7 @@
       this.charts = [...element.querySelectorAll(".ab-chart")];
       this.legend = [...element.querySelectorAll(".ab-legend button")];
       this.inputs = [...element.querySelectorAll("[data-signal]")];
+      this.zoomButtons = [...element.querySelectorAll("[data-zoom]")];
       this.views = [];
       this.isolated = null;
     }
@@ -64,9 +60,10 @@
       for (const button of this.legend) button.addEventListener("click", () => this.isolate(button));
       for (const input of this.inputs) {
         readInput(input);
-        input.addEventListener("input", () => this.setSignal(input.dataset.signal, readInput(input)));
+        input.addEventListener("input", () => this.choose(input));
       }
-      for (const control of [...this.legend, ...this.inputs]) control.disabled = false;
+      for (const button of this.zoomButtons) button.addEventListener("click", () => this.zoom(button.dataset.zoom));
+      for (const control of [...this.legend, ...this.inputs, ...this.zoomButtons]) control.disabled = false;
       for (const button of this.element.querySelectorAll("[data-save]")) {
         button.addEventListener("click", () => archbookSave(this.element, button.dataset.save));
         button.hidden = false;
@@ -84,10 +81,14 @@
         actions: false,
         defaultStyle: false,
         bind: document.createElement("div"), // Vega's own inputs, which the page's stand in for
-        tooltip: showTooltip,
+        tooltip: () => {}, // pointer.js shows the nearest point's
+        patch: spec.usermeta?.zoom && allowZoom,
       });
       chart.replaceChildren(container);
-      this.views.push({ view, signals: new Set(vgSpec.signals?.map((signal) => signal.name)) });
+      const whole = spec.usermeta?.zoom;
+      const setRanges = (x, y) => view.signal("zoom_x", x).signal("zoom_y", y).resize().runAsync().then(() => this.dim());
+      const pointer = archbookPointer(chart, view, (item) => !this.isDimmed(item), whole && setRanges);
+      this.views.push({ view, whole, pointer, setRanges, signals: new Set(vgSpec.signals?.map((signal) => signal.name)) });
       new ResizeObserver(() =>
         requestAnimationFrame(async () => {
           if (!chart.clientWidth || chart.clientWidth === width) return;
@@ -96,6 +97,28 @@
           this.dim();
         }),
       ).observe(chart);
+    }
+
+    // A slice is chosen for the whole page: for its text, and for every figure that has that slice.
+    choose(input) {
+      const [name, value] = [input.dataset.signal, readInput(input)];
+      if (name !== "chosen_slice") return this.setSignal(name, value);
+      for (const part of document.querySelectorAll("[data-slice]")) part.hidden = part.dataset.slice !== plain(value);
+      for (const figure of figures) {
+        const own = figure.inputs.find((other) => other.dataset.signal === name);
+        const index = own ? JSON.parse(own.dataset.options).indexOf(value) : -1;
+        if (index < 0) continue;
+        own.selectedIndex = index;
+        figure.setSignal(name, value);
+      }
+    }
+
+    zoom(how) {
+      for (const { whole, pointer, setRanges } of this.views.filter(({ whole }) => whole)) {
+        if (how === "in") pointer.zoomIn();
+        else if (how === "all") setRanges(whole.x ?? null, whole.y ?? null);
+        else setRanges(null, null);
+      }
     }
 
     async setSignal(name, value) {
@@ -109,23 +132,28 @@
       for (const button of this.legend) {
         button.setAttribute("aria-pressed", button.dataset.series === this.isolated);
       }
+      const names = this.views.flatMap(({ view, signals }) => (signals.has("isolated") ? view.scale("color").domain() : []));
       this.dim();
+      this.setSignal("isolated", names.find((name) => plain(name) === this.isolated) ?? "");
+    }
+
+    isDimmed(item) {
+      const series = item?.datum?.series;
+      return this.isolated !== null && series != null && plain(series) !== this.isolated;
     }
 
     dim() {
       for (const mark of this.element.querySelectorAll(".role-mark > *")) {
         const item = mark.__data__; // Vega's scene graph item
-        const series = item?.datum?.series;
-        const dimmed = this.isolated !== null && series != null && String(series) !== this.isolated;
-        mark.style.opacity = dimmed ? DIMMED * (item.opacity ?? 1) : "";
-        mark.style.pointerEvents = dimmed ? "none" : "";
+        mark.style.opacity = this.isDimmed(item) ? DIMMED * (item.opacity ?? 1) : "";
       }
     }
   }
 
+  const figures = [...document.querySelectorAll(".ab-figure")].map((element) => new LiveFigure(element));
   (async () => {
-    for (const element of document.querySelectorAll(".ab-figure")) {
-      await new LiveFigure(element).start().catch(reportError);
+    for (const figure of figures) {
+      await figure.start().catch(reportError);
       await new Promise((resume) => setTimeout(resume)); // let the reader scroll between figures
     }
   })();

@@ -73,7 +73,10 @@ window.archbookSave = (() => {
       copy(chart, box.left - frame.left, top + chart.getBoundingClientRect().top - frame.top);
     }
 
-    const size = { width: Math.ceil(width + 2 * PADDING), height: Math.ceil(top + frame.height + 2 * PADDING) };
+    const notes = wrap(figure.dataset.evidence, width);
+    notes.forEach((line, index) => write(line, 0, top + frame.height + LINE * (index + 1), "bold"));
+    const height = top + frame.height + LINE * notes.length;
+    const size = { width: Math.ceil(width + 2 * PADDING), height: Math.ceil(height + 2 * PADDING) };
     picture.prepend(
       Object.assign(create("desc", {}), { textContent: panels.getAttribute("aria-label") }),
       create("rect", { x: -PADDING, y: -PADDING, ...size, fill: "#fff" }),

@@ -1,0 +1,53 @@
+"""The loss gap at each size, with the band of the line through them."""
+
+from collections.abc import Sequence
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from archbook.charts import theme
+from archbook.charts.figure import Series
+from archbook.charts.parts import band_layer, rule_at, tooltips
+from archbook.findings.types import Finding
+from archbook.stats.estimate import Estimate, Floats
+
+
+def fitted_gap(sizes: Floats, finding: Finding, trend: Estimate | None = None) -> pd.DataFrame:
+    """The estimate at the middle of the sizes, in logs, carried to their ends along its trend.
+
+    The two are fitted on centred sizes, so their errors are independent and add in squares.
+    """
+    logs = np.log(sizes)
+    x = np.linspace(logs.min(), logs.max(), 9 if trend else 2) - logs.mean()
+    slope = trend.interval() if trend and finding.interval else None
+    gap = (finding.estimate or 0) + (trend.value * x if trend and slope else 0 * x)
+    half = np.hypot(np.ptp(finding.interval or np.nan), np.ptp(slope or 0) * x) / 2
+    half = half if finding.interval else np.nan
+    return pd.DataFrame({"at": np.exp(x + logs.mean()), "gap": gap, "low": gap - half, "high": gap + half})
+
+
+def margins(finding: Finding) -> list[float]:
+    return list(finding.region) if finding.region and np.isfinite(finding.region).all() else []
+
+
+def gap_layers(
+    points: pd.DataFrame, lines: pd.DataFrame, limits: pd.DataFrame, x: alt.X, legend: Sequence[Series]
+) -> list[alt.Chart]:
+    """All have a `gap`; points and lines have `series` and the field of `x`, and lines a band."""
+    y = alt.Y(
+        "gap:Q", title="Loss gap (%)", scale=alt.Scale(padding=8, nice=False), axis=alt.Axis(tickCount=6)
+    )
+    tips = tooltips(points, series="Variant", size="Size", gap="Gap (%)")
+    claimed = alt.Chart(limits).mark_rule(strokeDash=theme.DASHES["dotted"], opacity=0.8, clip=True)
+    return [
+        rule_at(0),
+        *([claimed.encode(y=y)] if len(limits) else []),
+        *band_layer(lines, x, legend),
+        alt.Chart(lines)
+        .mark_line(strokeWidth=1.3, clip=True, tooltip=None)
+        .encode(x, y, **theme.by_series(legend)),
+        alt.Chart(points)
+        .mark_point(clip=True)
+        .encode(x, y, tooltip=tips, **theme.by_series(legend, shape=True)),
+    ]
