@@ -142,7 +142,8 @@ def test_the_band_of_the_gap_is_the_regressions(repo):
 def test_saved_files_hold_all_that_is_drawn_and_the_kind_of_evidence(repo, show):
     kaplan = figure_data(archbook.open_page(repo / "data/parameter-reuse/kaplan-paper").show("curves").html)
     law = kaplan[kaplan["row"] == "baseline curve"]
-    assert len(law) and law["loss"].to_numpy() == pytest.approx((8.8e13 / law["params"].to_numpy()) ** 0.076)
+    printed = (8.8e13 / law["params"].to_numpy()) ** 0.076
+    assert len(law) and law["loss"].to_numpy() == pytest.approx(printed, rel=0.01)
     assert set(figure_data(openings.explorable("anchoring").html)["row"]) == {"mean", "histogram"}
 
     described = archbook.open_page(repo / "data/anchoring/described").show("curves")

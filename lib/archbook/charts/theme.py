@@ -9,7 +9,7 @@ from archbook.charts.figure import Series
 
 # Hues that stay apart under the common kinds of colour blindness, on light and dark backgrounds.
 BLUE, RED, GREEN, YELLOW = "#2a7fc1", "#d55e00", "#009e73", "#c99700"
-PURPLE, PINK, BROWN, GREY = "#8f63c9", "#cc79a7", "#9c6b3f", "#85898f"
+PURPLE, PINK, BROWN, ORANGE, GREY = "#8f63c9", "#cc79a7", "#9c6b3f", "#e68a00", "#85898f"
 # Further ones, for many variants. These need their dashes and shapes as well.
 _CYAN, _CRIMSON, _LIME, _MAGENTA, _OLIVE, _SALMON = (
     "#00bcc8",

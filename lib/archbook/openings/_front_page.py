@@ -23,7 +23,7 @@ def claims(summary: str) -> web.Block:
         studies.setdefault(records.capitalised(record["study"].replace("-", " ")), []).append(record)
     blocks = [block for title, own in studies.items() for block in (web.heading(title), _found(own))]
     if rows := [row for own in studies.values() for row in _rows(own)]:
-        blocks.append(estimates.key(rows))
+        blocks.insert(2, estimates.key(rows))  # under the first chart
     blocks += [web.heading("Every claim"), web.paragraphs(_tally(book)), key_to_table(book)]
     for title, own in studies.items():
         blocks += [web.heading(title, level=3), claims_table(own, "", f"{title}: claims")]
@@ -61,7 +61,7 @@ def _sentence(record: Record) -> str:
     total = len(records.with_estimates(record, leading))
     some = f" <small>({_MOST_ROWS} of its {total} estimates are drawn.)</small>" if total > _MOST_ROWS else ""
     return (
-        f'<p class="ab-found"><b>{escape(record["headline"])}</b>{claim}</p>'
+        f'<p class="ab-found">{escape(record["headline"])}{claim}</p>'
         f"<p>{records.page_link(record, '').html}{some}</p>"
     )
 

@@ -44,7 +44,9 @@ def _axis(rows: list[Row], above: Callable[[Record], str]) -> str:
         own = list(group)
         items += f'<li class="ab-source">{above(own[0][0])}</li>'
         items += "".join(_row(record, finding, track) for record, finding in own)
-    ticks = "".join(f'<b style="left:{track.place(tick)}">{words.plain(tick)}</b>' for tick in _ticks(track))
+    ticks = "".join(
+        f'<span style="left:{track.place(tick)}">{words.plain(tick)}</span>' for tick in _ticks(track)
+    )
     title = records.capitalised(first["quantity"]) + (f" ({first['unit']})" if first["unit"] else "")
     axis = f'<span class="ab-label">{escape(title)}</span><span class="ab-ticks">{ticks}</span>'
     return f'<ul class="ab-tracks">{items}<li class="ab-axis">{axis}</li></ul>'
@@ -66,7 +68,8 @@ def _ticks(track: Track) -> list[float]:
     """At most five round values."""
     least = (track.high - track.low) / 5
     step = next(s for m in (1, 2, 5, 10) if (s := m * 10 ** math.floor(math.log10(least))) >= least)
-    return [k * step for k in range(math.ceil(track.low / step), math.floor(track.high / step) + 1)]
+    low, high = track.low + least / 5, track.high - least / 5  # a label at the very edge would stick out
+    return [k * step for k in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 
 def key(rows: Sequence[Row]) -> Block:
