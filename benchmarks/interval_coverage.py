@@ -49,12 +49,12 @@ def paired_case(rng, what, ratio=1.0, bend=0.0, sizes=LOG_COMPUTE):
     return covers(found.gap, GAP)
 
 
-def unpaired_case(rng, what="gap", bend=0.0, floor=False):
+def unpaired_case(rng, what="gap", bend=0.0, floor=False, noise=0.6):
     """Six baseline sizes over 2.2 decades; the variant's four cover the upper half."""
     base, x = np.linspace(-2.5, 2.5, 6), np.linspace(0, 2.4, 4)
     curve = (lambda x: 100 * np.log(1.7 + np.exp(-0.25 * x))) if floor else partial(law, bend=bend)
-    ours, theirs = curve(x) + GAP + rng.normal(0, 0.6, 4), curve(base) + rng.normal(0, 0.6, 6)
-    found = scaling.shared_curve([arm(base, theirs), arm(x, ours)]).compare(1)
+    ours, theirs = curve(x) + GAP + rng.normal(0, noise, 4), curve(base) + rng.normal(0, 0.6, 6)
+    found = scaling.shared_curve(arm(x, ours), arm(base, theirs)).compare()
     truth = {"gap": GAP, "trend": 0, "multiplier": np.exp(GAP / SLOPE)}[what]
     return covers(getattr(found, what), truth)
 
@@ -158,6 +158,8 @@ GATED = {
     "Shared curve": unpaired_case,
     "Shared curve, bent law": partial(unpaired_case, bend=0.5),
     "Shared curve, law with an irreducible loss": partial(unpaired_case, floor=True),
+    "Shared curve, variant five times as noisy": partial(unpaired_case, noise=3.0),
+    "Shared curve, baseline five times as noisy": partial(unpaired_case, noise=0.12),
     "Shared curve, trend": partial(unpaired_case, what="trend", bend=0.5),
     "Shared curve, multiplier": partial(unpaired_case, what="multiplier"),
     "Residual from an exact published law, 4 sizes": law_case,

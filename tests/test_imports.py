@@ -8,21 +8,10 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "lib" / "archbook"
-LAYERS = [
-    "errors",
-    "terminal",
-    "phrases",
-    "notes",
-    "progress",
-    "logs",
-    "runs",
-    "stats",
-    "findings",
-    "analysis",
-    "charts",
-]
+LAYERS = ["errors", "terminal", "phrases", "notes", "progress", "logs", "stats", "runs", "findings"]
+LAYERS += ["analysis", "charts"]
 LAYERS += ["web", "studies", "registry", "report"]
-LAYERS += ["api", "openings", "extend", "adding", "book", "lab", "cli", "__init__", "__main__"]
+LAYERS += ["request", "api", "openings", "extend", "adding", "book", "lab", "cli", "__init__", "__main__"]
 
 
 def imports(path):

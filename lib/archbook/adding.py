@@ -4,60 +4,16 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from archbook.api import analyse, margin_claims
 from archbook.errors import InputError
-from archbook.registry import Study
 from archbook.report import Report
-from archbook.runs import SPEC_FILE, Dataset, DatasetSpec, load_files, load_folder, make_spec
-from archbook.runs.spec_file import SCHEMA_FILE, read_spec, schema_text
+from archbook.request import Request
+from archbook.runs import SPEC_FILE, Dataset, DatasetSpec, load_folder
+from archbook.runs.spec_file import SCHEMA_FILE, schema_text
 from archbook.runs.spec_text import spec_text
-from archbook.runs.wording import with_notes
 
 _NAME = re.compile(r"\w[\w.-]{0,99}")
-
-
-@dataclass(frozen=True)
-class Request:
-    """Some logs, or one dataset's folder, and the dataset.yml keys that were given as flags."""
-
-    study: Study
-    paths: Sequence[str]
-    settings: Mapping[str, Any]
-    margin: float | None = None
-
-    @property
-    def folder(self) -> Path | None:
-        first = Path(self.paths[0])
-        folder = first.parent if first.name == SPEC_FILE else first
-        return folder if len(self.paths) == 1 and os.path.isfile(folder / SPEC_FILE) else None  # noqa: PTH113
-
-    def spec(self, title: str) -> DatasetSpec:
-        keys: dict[str, Any] = {"title": title, "evidence": "measured"}
-        if self.folder:
-            keys = read_spec(self.folder / SPEC_FILE).model_dump(exclude_defaults=True)
-        for key, value in self.settings.items():
-            keys[key] = {**keys.get(key, {}), **value} if isinstance(value, Mapping) else value
-        if self.folder and "runs_table" in self.settings:
-            keys["runs_table"] = os.path.relpath(keys["runs_table"], self.folder)
-        if self.margin is not None:
-            keys["claims"] = margin_claims(self.study, self.margin)
-        return make_spec(keys, "the flags")
-
-    def load(self, spec: DatasetSpec) -> Dataset:
-        if self.folder:
-            return load_folder(self.folder, self.study.name, self.study.tables, spec)
-        return load_files(self.paths, self.study.name, self.study.tables, spec)
-
-    def analyse(self, dataset: Dataset) -> Report:
-        try:
-            return analyse(self.study, dataset)
-        except InputError as error:
-            raise with_notes(error, dataset.notes) from None
 
 
 def compare_files(request: Request, html: Path | None = None) -> Report:
@@ -89,7 +45,12 @@ def add_dataset(request: Request, name: str, book: Path, html: Path | None = Non
             if request.folder:
                 _copy_folder(request.folder, dataset, draft)
             else:
-                _copy_logs(request, spec, dataset, draft)
+                _copy_logs(
+                    request,
+                    spec.model_copy(update={"claims": report._result.dataset.spec.claims}),
+                    dataset,
+                    draft,
+                )
             _check_copy(dataset, load_folder(draft, request.study.name, request.study.tables))
             if html:
                 _write_page(report, html, request, dataset)

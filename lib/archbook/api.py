@@ -11,7 +11,8 @@ import pandas as pd
 from archbook.errors import InputError
 from archbook.registry import Study, find_study
 from archbook.report import Page, Report
-from archbook.runs import SPEC_FILE, Claim, Dataset, load_files, load_folder, load_frame, make_spec
+from archbook.request import Request, analyse
+from archbook.runs import SPEC_FILE, Dataset, load_folder
 
 Location = str | os.PathLike[str]
 
@@ -25,22 +26,18 @@ def compare(
     margin: float | None = None,
     **settings: Any,
 ) -> Report:
-    """Judge variants against a baseline, from a DataFrame or from logs.
+    """Judge variants against a baseline, from a DataFrame, from logs or from a dataset's folder.
 
     `margin` claims that the gap is within ±margin. `settings` are the keys of a dataset.yml,
     such as `columns`, `where` and `claims`.
     """
     found = find_study(study) if isinstance(study, str) else study
-    keys = {"title": found.name.replace("-", " ").capitalize(), "evidence": "measured", **settings}
     if baseline is not None:
-        keys["baseline"] = baseline
-    if margin is not None:
-        keys["claims"] = [*keys.get("claims", ()), *margin_claims(found, margin)]
-    spec = make_spec(keys, "archbook.compare")
-    if isinstance(data, pd.DataFrame):
-        return analyse(found, load_frame(data, found.name, found.tables, spec))
-    paths = [data] if isinstance(data, str | os.PathLike) else data
-    return analyse(found, load_files([os.fspath(path) for path in paths], found.name, found.tables, spec))
+        settings["baseline"] = baseline
+    if not isinstance(data, pd.DataFrame):
+        data = [os.fspath(path) for path in ([data] if isinstance(data, str | os.PathLike) else data)]
+    request = Request(found, data, settings, margin, "archbook.compare")
+    return request.analyse(request.load(request.spec(found.name.replace("-", " ").capitalize())))
 
 
 def open_page(dataset: Location, study: Study | None = None) -> Page:
@@ -64,16 +61,6 @@ def open_page(dataset: Location, study: Study | None = None) -> Page:
     except InputError as error:
         place = str(folder / SPEC_FILE)
         raise InputError(str(error) if place in str(error) else f"{place}: {error}") from None
-
-
-def analyse(study: Study, dataset: Dataset) -> Report:
-    return Report(study, study.analyse(dataset))
-
-
-def margin_claims(study: Study, margin: float) -> list[Claim]:
-    if not isinstance(margin, int | float) or not 0 < margin < float("inf"):
-        raise InputError(f"The margin is {margin!r}. Give a number above 0.")
-    return [Claim(kind=kind, margin=margin) for kind in study.margin_kinds]
 
 
 def _without_local_paths(dataset: Dataset) -> Dataset:

@@ -31,6 +31,8 @@ class Study:
     """From what `analyse` returned. The first section stands under the answer."""
     margin_kinds: Sequence[str] = ("gap",)
     """The kinds of finding that a bare margin makes a claim about."""
+    unused: Sequence[str] = ()
+    """The keys of dataset.yml that mean nothing to it. A user who gives one is told."""
 
 
 def find_study(name: str) -> Study:
@@ -42,7 +44,7 @@ def find_study(name: str) -> Study:
             # Late, so that a verdict alone does not wait for Altair to load.
             return import_module(f"archbook.studies.{module}.figures").sections(result)
 
-        return Study(name, study.TABLES, study.analyse, sections, study.MARGIN_KINDS)
+        return Study(name, study.TABLES, study.analyse, sections, study.MARGIN_KINDS, study.UNUSED)
     added = {point.name: point for point in entry_points(group=ENTRY_POINTS)}
     if name in added:
         return added[name].load()

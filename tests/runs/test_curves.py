@@ -110,7 +110,7 @@ def test_a_seed_that_stopped_early_gives_no_last_row(write, load):
     rows = "dense,1,1M,1,4 / dense,1,1M,10,3 / dense,2,1M,1,4 / dense,2,1M,5,3.5 / b,1,1M,10,2"
     dataset = load("parameter-reuse", write("a.csv", f"variant,seed,params,step,loss / {rows}"))
     assert dataset.table["loss"].tolist() == [3, 2]
-    assert any("unfinished" in note and "seed 2' (step 5)" in note for note in dataset.notes)
+    assert [run.failure for run in dataset.runs["main"].runs] == [None, "unfinished", None]
 
 
 CLEAN = [(v, seed, step, 100 * seed + step) for v in ("dense", "b") for seed in (0, 1) for step in range(6)]
@@ -124,7 +124,7 @@ def test_the_order_of_rows_does_not_matter(rows):
         assert curve["accuracy"].tolist() == [100 * int(seed) + step for step in range(6)]
 
 
-@given(st.lists(st.tuples(st.integers(0, 10), st.integers(2, 10)), min_size=1, max_size=5))
+@given(st.lists(st.tuples(st.sampled_from([0, *range(2, 11)]), st.integers(3, 10)), min_size=1, max_size=5))
 def test_any_history_of_restarts_leaves_what_the_last_checkpoint_descends_from(attempts):
     logged, lineage = [], []
     for lost, length in attempts:

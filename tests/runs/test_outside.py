@@ -89,8 +89,8 @@ def test_looped_gives_the_offsets_from_a_shared_curve(site, reference, kind):
         .mean()
         .reset_index()
     )
-    fit = smf.ols("y ~ x + I(x**2) + C(r)", means).fit()
     for loops in (2, 4):
+        fit = smf.ols("y ~ x + I(x**2) + C(r)", means[means["r"].isin([1, loops])]).fit()
         gap = finding(site, dataset="looped", variant=f"middle r{loops}", kind=kind)
         assert gap["estimate"] == pytest.approx(fit.params[f"C(r)[T.{loops}]"], abs=1e-3)
 

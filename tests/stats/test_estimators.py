@@ -66,12 +66,20 @@ def test_a_flat_baseline_leaves_the_multiplier_unbounded():
 
 def test_shared_curve_is_a_quadratic_with_an_offset_for_each_arm():
     rng = np.random.default_rng(1)
-    arms = [noisy_arm(rng), noisy_arm(rng, COMPUTE[2:] * 0.7, gap=2), noisy_arm(rng, COMPUTE[:3] * 2, gap=-1)]
-    x, owner = np.concatenate([arm.x for arm in arms]), np.repeat([0, 1, 2], [6, 4, 3])
-    design = np.column_stack([np.ones(13), x, x**2, owner == 1, owner == 2])
-    expected = sm.OLS(np.concatenate([arm.y for arm in arms]), design).fit().conf_int()[3:]
-    curve = shared_curve(arms)
-    assert [curve.compare(index).gap.interval() for index in (1, 2)] == pytest.approx(expected)
+    baseline, variant = noisy_arm(rng), noisy_arm(rng, COMPUTE[2:] * 0.7, gap=2)
+    x, ours = np.r_[baseline.x, variant.x], np.arange(10) >= 6
+    design = np.column_stack([np.ones(10), x, x**2, ours])
+    fit = sm.OLS(np.r_[baseline.y, variant.y], design).fit()
+    weights, spare = np.linalg.solve(design.T @ design, design.T)[3], 1 - fit.get_influence().hat_matrix_diag
+    dfs = np.array([spare[rows].sum() for rows in (ours, ~ours)])
+    parts = (
+        np.array([(fit.resid[rows] ** 2).sum() * (weights[rows] ** 2).sum() for rows in (ours, ~ours)]) / dfs
+    )
+    expected = stats.t.interval(
+        0.95, parts.sum() ** 2 / (parts**2 / dfs).sum(), fit.params[3], parts.sum() ** 0.5
+    )
+    curve = shared_curve(variant, baseline)
+    assert curve.compare().gap.interval() == pytest.approx(expected)
     sizes = np.array([1.0, 10.0])
     assert curve.baseline_size(curve.baseline_loss(sizes)) == pytest.approx(sizes, rel=1e-4)
     assert np.isnan(curve.baseline_size(np.array([0.1, 9.0]))).all()

@@ -66,7 +66,7 @@ def test_one_seed_that_ran_on_does_not_make_the_others_unfinished(find):
 def test_arms_of_unequal_length_are_compared_where_the_shorter_ends_and_say_so(find):
     frame = runs(lambda variant, seed: np.arange(0, 31 if variant == "new" else 101, 5))
     found = find(compare(frame, margin=50), "gap")
-    assert "step 30" in found.caveat
+    assert found.compared == "averaged over steps 25 to 30"
 
 
 def test_thinning_keeps_a_spike_and_changes_no_estimate(find):

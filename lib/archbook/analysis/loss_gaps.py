@@ -2,7 +2,6 @@
 
 import math
 
-from archbook.analysis.result import APPROXIMATE
 from archbook.findings import words
 from archbook.findings.types import Obstacle, Quantity
 from archbook.phrases import counted
@@ -30,13 +29,12 @@ def gap_quantity(kind: str, name: str, opening: str = "") -> Quantity:
         within=words.sentence(opening, "loss with {variant} is within {margin} of {baseline}"),
         above=words.sentence(opening, "loss is higher with {variant} than with {baseline}"),
         below=words.sentence(opening, "loss is lower with {variant} than with {baseline}"),
+        higher_is_better=False,
     )
 
 
-def design_obstacle(dataset: Dataset, variant: Arm, baseline: Arm | None) -> Obstacle | None:
+def design_obstacle(variant: Arm, baseline: Arm | None) -> Obstacle | None:
     """With no baseline arm, the baseline is a published law."""
-    if dataset.spec.evidence == "described":
-        return APPROXIMATE
     fewest = min(len(arm.size) for arm in (variant, baseline) if arm)
     if fewest < FEWEST_SIZES:
         return Obstacle(

@@ -4,15 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from archbook.analysis.audit import with_controls
+from archbook.analysis.extensions import as_described, with_plain_audit
 from archbook.errors import InputError
 from archbook.findings.claims import judge
-from archbook.findings.types import Finding, Measurement, Obstacle
+from archbook.findings.types import Finding, Measurement
 from archbook.runs import Claim, Dataset
-
-APPROXIMATE = Obstacle(
-    "the values are approximate readings of a figure, and get no interval.",
-    "Get the measured values behind the figure, or run the experiment.",
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +34,10 @@ class Result:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        return judge(self.dataset, self.measurements, self.claims)
+        dataset = self.dataset
+        finish = as_described if dataset.spec.evidence == "described" else with_plain_audit
+        measurements = with_controls(dataset, [finish(dataset, m) for m in self.measurements])
+        return judge(dataset, measurements, self.claims)
 
     @property
     def main_findings(self) -> list[Finding]:

@@ -1,26 +1,23 @@
 """Loss against compute, at several sizes: the table, each run's result, and each variant's comparison."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
 from archbook.analysis.columns import LOSS, PARAMS, SEED, TOKENS, VARIANT
 from archbook.analysis.loss_gaps import FEWEST_SIZES
+from archbook.analysis.reading import Basis, Design, read
 from archbook.analysis.result import baseline_and_variants
-from archbook.analysis.runs import (
-    STOPPED_EARLY,
-    Ledger,
-    Run,
-    check_loss,
-    final_window,
-    group_by,
-    split_runs,
-    stragglers,
-)
+from archbook.analysis.scores import Scores
+from archbook.notes import Note, Notes, worded
 from archbook.phrases import listed
 from archbook.runs import Column, Dataset, TableSchema
+from archbook.runs.model import Run, failure_notes
+from archbook.runs.status import on_log_axes
+from archbook.stats.estimate import Estimate
 from archbook.stats.laws import PowerLaw, fit_law
 from archbook.stats.scaling import Arm, Comparison, paired, shared_curve
 
@@ -57,8 +54,6 @@ PRINTED_LAWS = TableSchema(
     )
 )
 
-_LOPSIDED = np.log(1.25)
-
 
 @dataclass(frozen=True)
 class Point:
@@ -80,7 +75,6 @@ class Contrast:
     ours: Points
     theirs: Points
     is_paired: bool
-    runs: Sequence[Run]
 
     @cached_property
     def comparison(self) -> Comparison | None:
@@ -88,8 +82,8 @@ class Contrast:
             return None
         if self.is_paired:
             return paired(arm(self.ours), arm(self.theirs))
-        curve = shared_curve([arm(self.theirs), arm(self.ours)])
-        return curve.compare(1) if curve else None
+        curve = shared_curve(arm(self.ours), arm(self.theirs))
+        return curve.compare() if curve else None
 
 
 @dataclass(frozen=True)
@@ -101,6 +95,8 @@ class Scaling:
     points: dict[tuple[str, str | None], Points]
     laws: dict[tuple[str, str | None], PowerLaw]
     contrasts: Sequence[Contrast]
+    bases: Sequence[Basis]
+    """One for each contrast."""
     notes: Sequence[str]
 
 
@@ -108,82 +104,76 @@ def arm(points: Points) -> Arm:
     return Arm(np.array([p.compute for p in points.values()]), np.array([p.loss for p in points.values()]))
 
 
-def analyse_scaling(dataset: Dataset, table: str, tail: float | None) -> Scaling:
-    """A run's result is its final point, or its mean over the last `tail` of its compute."""
+def analyse_scaling(dataset: Dataset, table: str) -> Scaling:
     baseline, variants = baseline_and_variants(dataset, table)
-    frame = dataset.tables[table]
-    slices: list[str | None] = list(frame["slice"].cat.categories) if "slice" in frame else [None]
-    ledger = Ledger(len(slices))
-    runs = [
-        check_loss(run, ledger, "compute")
-        for run in split_runs(frame, "compute", "loss", {"slice": "slice", "size": "size"})
-    ]
-    runs = _mark_unfinished(runs, baseline, ledger)
-    arms = group_by(runs, lambda run: (run.variant, run.slice))
-    points = {key: _points(found, tail) for key, found in arms.items()}
-    contrasts = []
-    for variant in variants:
-        for where in slices:
-            keys = (variant, where), (baseline, where)
-            ours, theirs = (points.get(key, {}) for key in keys)
-            both = [run for key in keys for run in arms.get(key, [])]
-            contrasts.append(_contrast(Contrast(variant, where, ours, theirs, False, both), baseline, ledger))
+    notes: Notes = []
+    runs = dataset.runs[table]
+    runs = replace(runs, runs=[on_log_axes(run, "compute", notes) for run in runs.runs])
+    contrasts, bases = [], []
+    points: dict[tuple[str, str | None], Points] = {}
+    drawn: dict[tuple[str, str | None], list[Run]] = {}
+    for variant, where in product(variants, runs.slices):
+        basis = read(dataset, table, runs.arm(variant, where), runs.arm(baseline, where), _DESIGN)
+        bases.append(basis)
+        contrasts.append(_contrast(variant, where, *basis.arms))
+        notes += [*failure_notes(basis.all_runs), *_unmatched(contrasts[-1], baseline, basis)]
+        for name, scores in zip((variant, baseline), basis.arms, strict=True):
+            points.setdefault((name, where), _points(scores))
+            drawn.setdefault((name, where), [_against_compute(run) for run in scores.runs])
     laws = {key: law for key, found in points.items() if found and (law := fit_law(arm(found)))}
-    return Scaling(baseline, variants, slices, runs, points, laws, contrasts, ledger.notes())
+    curves = [run for found in drawn.values() for run in found]
+    said = worded(notes, len(runs.slices))
+    return Scaling(baseline, variants, runs.slices, curves, points, laws, contrasts, bases, said)
 
 
-def _mark_unfinished(runs: list[Run], baseline: str, ledger: Ledger) -> list[Run]:
-    """Only a curve can show that it stopped early: a lone row is taken as the final point it claims to be."""
-    short: dict[Run, str] = {}
-    sound = [run for run in runs if not run.failure]
-    cells = group_by(sound, lambda run: (run.variant, run.slice, run.size))
-    ends = {key: max(run.x[-1] for run in seeds) for key, seeds in cells.items()}
-    for seeds in cells.values():
-        short |= dict.fromkeys(stragglers(seeds, lambda run: run.x[-1]), STOPPED_EARLY)
-
-    # An arm may be cheaper at every size; a size whose ratio of compute stands out was cut short.
-    for (variant, where), found in group_by(sound, lambda run: (run.variant, run.slice)).items():
-        sizes = [size for size in group_by(found, lambda run: run.size) if (baseline, where, size) in ends]
-        if variant != baseline and len(sizes) >= FEWEST_SIZES:
-            ratios = np.log([ends[variant, where, size] / ends[baseline, where, size] for size in sizes])
-            excess = ratios - np.median(ratios)
-            limit = max(_LOPSIDED, 4 * np.median(np.abs(excess)))
-            for size, amount in zip(sizes, excess, strict=True):
-                if abs(amount) > limit:
-                    stopped_seeds = cells[variant if amount < 0 else baseline, where, size]
-                    short |= dict.fromkeys(stopped_seeds, "it stops well before the other arm at that size")
-    return [
-        ledger.fail(run, "unfinished", short[run]) if run in short and len(run.x) > 1 else run for run in runs
-    ]
+def _against_compute(run: Run) -> Run:
+    """A log may give only the whole run's compute beside each step."""
+    compute = run.points["compute"]
+    return replace(run, x=compute).keep(np.diff(compute, append=np.inf) != 0)
 
 
-def _points(runs: list[Run], tail: float | None) -> Points:
-    def result(run: Run) -> tuple[float, float]:
-        first = np.searchsorted(run.x, final_window(0, run.x[-1], tail or 0))
-        return run.x[first:].mean(), run.y[first:].mean()
-
-    sizes = group_by((run for run in runs if not run.failure), lambda run: run.size or "")
+def _points(scores: Scores) -> Points:
     points = {
-        size: Point(*map(float, np.exp(np.log([result(run) for run in seeds]).mean(axis=0))))
-        for size, seeds in sizes.items()
+        size: Point(*map(float, np.exp(np.log([(s.at("compute"), s.value) for s in seeds]).mean(axis=0))))
+        for size, seeds in scores.by_size().items()
     }
     return dict(sorted(points.items(), key=lambda item: item[1].compute))
 
 
-def _contrast(whole: Contrast, baseline: str, ledger: Ledger) -> Contrast:
+def _contrast(variant: str, where: str | None, *arms: Scores) -> Contrast:
     """Pair the sizes, unless too few match and a shared curve can make use of more."""
-    ours, theirs = whole.ours, whole.theirs
+    ours, theirs = map(_points, arms)
     shared = [size for size in ours if size in theirs]
     if not shared or len(shared) < FEWEST_SIZES <= min(len(ours), len(theirs)):
-        if ours and theirs:
-            remark = (
-                f"Compared through a shared curve, as fewer than {FEWEST_SIZES} sizes match the baseline's"
-            )
-            ledger.note(remark, whole.variant, whole.slice)
-        return whole
-    for name, other, sizes in ((whole.variant, baseline, ours), (baseline, whole.variant, theirs)):
-        if alone := [size for size in sizes if size not in shared]:
-            remark = f"Left out of the comparison, as {other} has no finished run of that size"
-            ledger.note(remark, f"{name} (size {listed(alone)})", whole.slice)
-    matched_ours, matched_theirs = ({size: points[size] for size in shared} for points in (ours, theirs))
-    return Contrast(whole.variant, whole.slice, matched_ours, matched_theirs, True, whole.runs)
+        return Contrast(variant, where, ours, theirs, False)
+    ours, theirs = ({size: points[size] for size in shared} for points in (ours, theirs))
+    return Contrast(variant, where, ours, theirs, True)
+
+
+def _gap(ours: Scores, theirs: Scores) -> Estimate | None:
+    comparison = _contrast("", None, ours, theirs).comparison
+    return comparison.gap if comparison else None
+
+
+_DESIGN = Design(_gap, "%", follows_law=True)
+
+
+def _unmatched(contrast: Contrast, baseline: str, basis: Basis) -> list[Note]:
+    if not contrast.is_paired:
+        rule = f"Compared through a shared curve, as fewer than {FEWEST_SIZES} sizes match the baseline's"
+        return (
+            [Note("remark", rule, contrast.variant, contrast.slice)]
+            if contrast.ours and contrast.theirs
+            else []
+        )
+    names = contrast.variant, baseline
+    return [
+        Note(
+            "dropped",
+            f"Left out of the comparison, as {other} has no finished run of that size",
+            f"{name} (size {listed(alone)})",
+            contrast.slice,
+        )
+        for name, other, scores in zip(names, reversed(names), basis.arms, strict=True)
+        if (alone := [size for size in scores.by_size() if size not in contrast.ours])
+    ]

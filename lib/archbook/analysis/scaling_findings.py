@@ -2,11 +2,14 @@
 
 from dataclasses import replace
 
+import numpy as np
+
+from archbook.analysis.audit import audited, check_trend, relative_grain
 from archbook.analysis.loss_gaps import NO_RUNS, design_obstacle, gap_quantity, gap_sentence
-from archbook.analysis.runs import failure_caveat
+from archbook.analysis.reading import Basis
 from archbook.analysis.scaling import Contrast, arm
 from archbook.findings import words
-from archbook.findings.types import Measurement, Obstacle, Quantity, unless
+from archbook.findings.types import Measurement, Obstacle, Quantity, limited_by
 from archbook.runs import Dataset
 from archbook.stats.estimate import Estimate
 
@@ -27,6 +30,7 @@ MULTIPLIER = Quantity(
     no_effect=1.0,
     above="Equal loss takes less compute with {variant} than with {baseline}",
     below="Equal loss takes more compute with {variant} than with {baseline}",
+    higher_is_better=True,
 )
 
 _FLAT = Obstacle(
@@ -39,15 +43,32 @@ _BEYOND = Obstacle(
 )
 
 
-def measure(dataset: Dataset, contrast: Contrast) -> tuple[Measurement, Measurement, Measurement]:
+def measure(dataset: Dataset, contrast: Contrast, basis: Basis) -> list[Measurement]:
     """The gap, the trend and the multiplier."""
-    failed, caveat = failure_caveat(contrast.runs)
+    gap, trend, multiplier = _measure(dataset, contrast)
+    grain, found = relative_grain(basis), contrast.comparison
+    width, slope = (np.ptp(found.reach), abs(found.slope)) if found else (0, 0)
+    times = multiplier.estimate.value if multiplier.estimate else 0
+    return [
+        audited(
+            dataset,
+            basis,
+            gap,
+            check_trend(gap.estimate, trend.estimate, found.reach) if found else None,
+            grain=grain,
+        ),
+        audited(dataset, basis, trend, grain=width and grain / width),
+        audited(dataset, basis, multiplier, grain=slope and times * grain / slope),
+    ]
+
+
+def _measure(dataset: Dataset, contrast: Contrast) -> tuple[Measurement, Measurement, Measurement]:
     opening = f"At {dataset.label(contrast.slice)}" if contrast.slice else ""
     ours, theirs = dataset.label(contrast.variant), dataset.label(dataset.spec.baseline or "")
     missing = gap_sentence(dataset, contrast.variant, None, opening)
-    base = Measurement(GAP, contrast.variant, contrast.slice, None, missing, NO_RUNS, caveat, failed)
+    base = Measurement(GAP, contrast.variant, contrast.slice, None, missing, NO_RUNS)
     if contrast.ours and contrast.theirs:
-        base = replace(base, obstacle=design_obstacle(dataset, arm(contrast.ours), arm(contrast.theirs)))
+        base = replace(base, obstacle=design_obstacle(arm(contrast.ours), arm(contrast.theirs)))
     comparison = contrast.comparison
     if comparison is None:
         return base, replace(base, quantity=TREND), replace(base, quantity=MULTIPLIER)
@@ -55,15 +76,15 @@ def measure(dataset: Dataset, contrast: Contrast) -> tuple[Measurement, Measurem
     def measured(quantity: Quantity, estimate: Estimate | None, summary: str) -> Measurement:
         return replace(base, quantity=quantity, estimate=estimate, summary=words.sentence(opening, summary))
 
-    gap = unless(base.obstacle, comparison.gap)
-    trend = comparison.trend and unless(base.obstacle, comparison.trend)
+    gap = limited_by(base.obstacle, comparison.gap)
+    trend = comparison.trend and limited_by(base.obstacle, comparison.trend)
     middle = arm(contrast.ours).middle
     multiplier, obstacle = comparison.multiplier, base.obstacle
     if not obstacle and not (multiplier and multiplier.interval()):
         obstacle = _FLAT
     if not obstacle and multiplier and not arm(contrast.theirs).spans(multiplier.value * middle):
         obstacle = _BEYOND
-    multiplier = multiplier and unless(obstacle, multiplier)
+    multiplier = multiplier and limited_by(obstacle, multiplier)
     return (
         replace(base, estimate=gap, summary=gap_sentence(dataset, contrast.variant, gap, opening)),
         measured(TREND, trend, _trend_sentence(trend, f"the gap between {ours} and {theirs}")),

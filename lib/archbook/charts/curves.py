@@ -7,7 +7,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from archbook.analysis.runs import Run, group_by, mean_curve
+from archbook.analysis.scores import mean_curve
 from archbook.charts import theme
 from archbook.charts.figure import Figure, Panel, Series
 from archbook.charts.parts import (
@@ -26,6 +26,7 @@ from archbook.charts.parts import (
 from archbook.charts.thinning import points_per_curve, saved_points, thin
 from archbook.phrases import listed
 from archbook.runs import Dataset
+from archbook.runs.model import Run, group_by
 from archbook.stats.seeds import welch
 
 _MARKED_POINTS = 16

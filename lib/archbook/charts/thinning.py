@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from archbook.analysis.runs import Run
+from archbook.runs.model import Run
 from archbook.stats.estimate import Floats
 
 _POINTS_PER_FIGURE, _FEWEST, _MOST = 9000, 24, 400

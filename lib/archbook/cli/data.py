@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from archbook.adding import Request
     from archbook.report import Report
+    from archbook.request import Request
 
 app = typer.Typer()
 
 _FINDING, _SHAPING, _SCORES = "Finding the columns", "Making columns and choosing rows", "Scores"
+_AUDIT = "A fair comparison"
 _AS_GIVEN = (
     *("baseline", "title", "evidence", "run_names", "runs_table", "runs_key", "pattern", "decimal"),
-    *("unit", "higher_is_better", "final_window"),
+    *("unit", "higher_is_better", "final_window", "at"),
 )
 
 
@@ -90,6 +91,16 @@ Window = Annotated[
     float | None,
     _option("--final-window", "SHARE", "The last share of a run that makes its result.", _SCORES),
 ]
+At = Annotated[
+    str | None, _option("--at", "end|common|STEP", "Where runs of unequal length are compared.", _AUDIT)
+]
+Hold = Annotated[list[str] | None, _option("--hold", "COLUMN", "A setting that the arms must share.", _AUDIT)]
+Control = Annotated[
+    list[str] | None, _option("--control", "SLICE", "A slice in which the change should do nothing.", _AUDIT)
+]
+Accept = Annotated[
+    list[str] | None, _option("--accept", "AUDIT=REASON", "Give the verdict despite a failed audit.", _AUDIT)
+]
 
 
 @app.command()
@@ -115,6 +126,10 @@ def compare(
     unit: Unit = None,
     higher_is_better: Higher = None,
     final_window: Window = None,
+    at: At = None,
+    hold: Hold = None,
+    control: Control = None,
+    accept: Accept = None,
 ) -> None:
     """Give the verdict on some logs, with no book."""
     from archbook.adding import compare_files
@@ -149,6 +164,10 @@ def add(
     unit: Unit = None,
     higher_is_better: Higher = None,
     final_window: Window = None,
+    at: At = None,
+    hold: Hold = None,
+    control: Control = None,
+    accept: Accept = None,
 ) -> None:
     """Copy some logs into the book, and write the dataset.yml that makes them a page."""
     from archbook.adding import add_dataset
@@ -161,15 +180,17 @@ def add(
 
 
 def _request(flags: Mapping[str, Any]) -> "Request":
-    from archbook.adding import Request
     from archbook.registry import find_study
+    from archbook.request import Request
 
     settings = {key: flags[key] for key in _AS_GIVEN if flags[key] is not None}
+    settings |= {key: list(flags[key]) for key in ("hold", "control") if flags[key]}
     for key, flag in (
         ("columns", "--map"),
         ("constants", "--set"),
         ("derive", "--derive"),
         ("where", "--where"),
+        ("accept", "--accept"),
     ):
         if flags[key]:
             settings[key] = _pairs(flag, flags[key])
@@ -186,7 +207,7 @@ def _pairs(flag: str, texts: list[str]) -> dict[str, str | list[str]]:
         name, *value = (part.strip() for part in re.split(sign, text, maxsplit=1))
         if not name or not value:
             raise typer.BadParameter(f"'{text}' should be NAME=VALUE.", param_hint=flag)
-        if name in values and flag in ("--set", "--derive"):
+        if name in values and flag in ("--set", "--derive", "--accept"):
             raise typer.BadParameter(f"'{name}' is given twice.", param_hint=flag)
         values.setdefault(name, []).append(value[0])
     return {name: given[0] if len(given) == 1 else given for name, given in values.items()}

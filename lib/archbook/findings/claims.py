@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from archbook.errors import InputError
 from archbook.findings import words
+from archbook.findings.checks import AuditEntry, resolve, with_status, worst
 from archbook.findings.claim_text import claim_region, claim_text, slices_text
 from archbook.findings.types import Finding, Measurement, Role
-from archbook.phrases import counted, nearest
+from archbook.phrases import counted, listed, nearest
 from archbook.runs import Claim, Dataset
 from archbook.stats.estimate import Interval, Verdict, units_to_settle, verdict
 
@@ -47,7 +48,11 @@ def judge(dataset: Dataset, measurements: Sequence[Measurement], claims: Sequenc
                 picked = role != "primary" and sizes[claim.kind, m.variant] > 1
                 finding = _judge_one(dataset, unclaimed[m], m, claim, "exploratory" if picked else role)
                 declared.setdefault(m, []).append(finding)
-    return [f for m in measurements for f in declared.get(m) or implied.get(m) or [unclaimed[m]]] + families
+    return [
+        finding
+        for m in measurements
+        for finding in declared.get(m) or implied.get(m) or [_audited(unclaimed[m], _audit(dataset, m))]
+    ] + families
 
 
 def subjects(claim: Claim, measurements: Sequence[Measurement]) -> list[list[Measurement]]:
@@ -86,6 +91,7 @@ def _unclaimed(dataset: Dataset, measurement: Measurement, family: int) -> Findi
         method=estimate.method if estimate else None,
         failed_runs=measurement.failed_runs,
         summary=measurement.summary,
+        compared=measurement.compared,
         caveat=" ".join(filter(None, (dataset.spec.caution, measurement.caveat))) or None,
         testable=bool(interval and not obstacle),
         inputs=dataset.inputs,
@@ -93,6 +99,32 @@ def _unclaimed(dataset: Dataset, measurement: Measurement, family: int) -> Findi
         if obstacle
         else None,
         next_step=obstacle.next_step if obstacle else None,
+    )
+
+
+def _audit(
+    dataset: Dataset, m: Measurement, region: Interval | None = None, family: int = 1
+) -> tuple[AuditEntry, ...]:
+    judged = None
+    if region and m.estimate and not m.obstacle:
+        judged = m.estimate, region, verdict(m.estimate.interval(family), region)
+    return resolve(m.checks or (), dataset.spec.accept, judged)
+
+
+def _audited(finding: Finding, audit: tuple[AuditEntry, ...]) -> Finding:
+    """A failed entry keeps the estimate and its interval, and withholds the verdict."""
+    accepted = [entry.detail for entry in with_status(audit, "accepted")]
+    finding = replace(
+        finding, audit=audit, caveat=" ".join(filter(None, (finding.caveat, *accepted))) or None
+    )
+    if not (failed := with_status(audit, "failed")) or not finding.testable:
+        return finding
+    return replace(
+        finding,
+        verdict=finding.verdict and "undecided",
+        testable=False,
+        reason=f"The comparison is unfair: it fails the audit of {listed(entry.name for entry in failed)}.",
+        next_step=" ".join(entry.detail for entry in failed),
     )
 
 
@@ -118,6 +150,10 @@ def _judge_one(
         _claimed(dataset, finding, [measurement], claim, role),
         claim_region(claim, measurement.quantity),
     )
+    return _audited(_placed(finding, measurement, region), _audit(dataset, measurement, region))
+
+
+def _placed(finding: Finding, measurement: Measurement, region: Interval) -> Finding:
     if measurement.obstacle:
         return finding
     if finding.interval is None:
@@ -138,18 +174,40 @@ def _places(finding: Finding, interval: Interval, region: Interval) -> int:
 
 
 def _judge_family(dataset: Dataset, members: list[Measurement], claim: Claim, role: Role) -> Finding:
+    """The audit is of the slices that the verdict rests on: those outside the region, or else all."""
+    finding, region = _place_family(dataset, members, claim, role), claim_region(claim, members[0].quantity)
+    audits = {m: _audit(dataset, m, region, len(members)) for m in members}
+    if finding.verdict == "contradicted":
+        outside = [m for m in members if _outcome(m, region, len(members)) == "contradicted"]
+        members = [m for m in outside if not with_status(audits[m], "failed")] or outside
+    return _audited(finding, worst(audits[m] for m in members))
+
+
+def _outcome(m: Measurement, region: Interval, family: int) -> Verdict:
+    return verdict(m.estimate.interval(family) if m.estimate and not m.obstacle else None, region)
+
+
+def _place_family(dataset: Dataset, members: list[Measurement], claim: Claim, role: Role) -> Finding:
     """Supported if every simultaneous interval is inside the region; contradicted if any is outside."""
     size, quantity = len(members), members[0].quantity
     region = claim_region(claim, quantity)
     groups: dict[Verdict, list[Measurement]] = {"supported": [], "contradicted": [], "undecided": []}
     for m in members:
-        interval = m.estimate.interval(size) if m.estimate and not m.obstacle else None
-        groups[verdict(interval, region)].append(m)
+        groups[_outcome(m, region, size)].append(m)
     blocked = {m: m.obstacle for m in members if m.obstacle}
     caveat = " ".join(dict.fromkeys(m.caveat for m in members if m.caveat)) or None
     failed = max(m.failed_runs for m in members)
+    compared = {m.compared for m in members}
     whole = Measurement(
-        quantity, members[0].variant, None, None, _extent(dataset, members), None, caveat, failed
+        quantity,
+        members[0].variant,
+        None,
+        None,
+        _extent(dataset, members),
+        None,
+        caveat,
+        failed,
+        compared.pop() if len(compared) == 1 else None,
     )
     finding = _claimed(dataset, _unclaimed(dataset, whole, 1), members, claim, role)
     finding = replace(finding, kind=claim.kind + FAMILY, testable=len(blocked) < size)

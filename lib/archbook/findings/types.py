@@ -1,10 +1,11 @@
 """What a study measures, and what a claim makes of it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from archbook.findings.checks import AuditEntry, Check
 from archbook.runs import InputFile
 from archbook.stats.estimate import LEVEL, Estimate, Interval, Verdict
 
@@ -29,6 +30,8 @@ class Quantity:
     """How claims read, with {variant}, {baseline} and {margin}; `above` and `below` are about no effect."""
     words: Mapping[str, str] = field(default_factory=dict)
     """Further names for those wordings, which may be a user's text."""
+    higher_is_better: bool | None = None
+    """For the variant. Where it is not known, failed runs in either arm count against any verdict."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Obstacle:
     """A further sentence, for what differs from one slice to the next."""
 
 
-def unless(obstacle: Obstacle | None, estimate: Estimate) -> Estimate:
+def limited_by(obstacle: Obstacle | None, estimate: Estimate) -> Estimate:
     """The estimate, less its interval if the design allows none."""
     return estimate.without_interval() if obstacle else estimate
 
@@ -59,6 +62,10 @@ class Measurement:
     obstacle: Obstacle | None = None
     caveat: str | None = None
     failed_runs: int = 0
+    compared: str | None = None
+    """Where the runs were read, as in `averaged over steps 90 to 112`."""
+    checks: Sequence[Check] | None = None
+    """The audit. The result makes one for a measurement that has none."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +101,8 @@ class Finding:
     expected: Verdict | None = None
     reason: str | None = None
     next_step: str | None = None
+    compared: str | None = None
+    audit: tuple[AuditEntry, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON: an open end is null. Ten digits hide what differs between processors."""

@@ -8,6 +8,7 @@ from archbook.analysis.result import Result
 from archbook.findings import words
 from archbook.findings.claim_text import claim_text
 from archbook.findings.claims import FAMILY, primary_claim, subjects
+from archbook.findings.fairness import audit_lines, unfair
 from archbook.findings.types import Finding, Measurement
 from archbook.phrases import listed
 from archbook.runs import Claim
@@ -35,6 +36,7 @@ def answer(result: Result) -> Answer:
         *result.remarks,
         result.dataset.spec.caution,
         *(measurement.caveat for measurement in _behind(result, shown)),
+        *audit_lines(result.dataset, shown),
     ]
     return Answer(shown[0].verdict if len(verdicts) == 1 else None, headline, _distinct(details))
 
@@ -75,7 +77,7 @@ def _on_the_claim(result: Result, claim: Claim, primary: Sequence[Finding]) -> l
     if len(primary) == 1:
         (finding,) = primary
         explained = finding.verdict == "undecided" or finding.judged_on == "simultaneous"
-        why = [finding.reason, finding.next_step] if explained else []
+        why = [finding.reason, None if unfair(finding) else finding.next_step] if explained else []
         return [f"The claim{late}: “{finding.claim}.”", *why]
     names: dict[Verdict | None, list[str]] = {}
     for finding in primary:

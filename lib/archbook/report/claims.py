@@ -8,6 +8,7 @@ import pandas as pd
 from archbook import web
 from archbook.analysis.result import Result
 from archbook.charts.intervals import interval_text, row_names
+from archbook.findings.checks import with_status
 from archbook.findings.types import Finding
 
 
@@ -25,6 +26,7 @@ def claims_table(result: Result) -> web.Block:
     claimed_kinds = {finding.kind for finding in claimed}
     caveats = (m.caveat for m in result.measurements if m.caveat and m.quantity.kind in claimed_kinds)
     cautions = list(dict.fromkeys(caveats))
+    cautions += dict.fromkeys(entry.detail for f in declared for entry in with_status(f.audit, "accepted"))
     if post_hoc := sum(finding.post_hoc for finding in declared):
         which = "These claims" if post_hoc == len(declared) else "The claims marked post hoc"
         cautions.append(f"{which} and any margins in them were chosen after seeing the data.")

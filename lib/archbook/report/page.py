@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from archbook import web
 from archbook.errors import InputError
+from archbook.findings.checks import with_status
 from archbook.report.answer import answer
 from archbook.web.blocks import EVIDENCE
 
@@ -52,7 +53,7 @@ class Page:
             "title": spec.title,
             "evidence": spec.evidence,
             "scale": spec.scale,
-            "caution": spec.caution,
+            "caution": " ".join(filter(None, (spec.caution, *self._accepted))) or None,
             "cite": self._cited,
             "has": [*self._sections, *(["margin"] if self.margin().html else [])],
             "notes": self.notes,
@@ -111,6 +112,16 @@ class Page:
     @cached_property
     def _sections(self) -> Mapping[str, Section]:
         return self._study.sections(self._result)
+
+    @property
+    def _accepted(self) -> list[str]:
+        """A reason for overruling the audit goes wherever the verdict does."""
+        entries = (entry for finding in self.findings for entry in with_status(finding.audit, "accepted"))
+        accept = self._dataset.spec.accept
+        return [
+            f"Fails the audit of {name}, accepted: {accept[name]}"
+            for name in dict.fromkeys(e.name for e in entries)
+        ]
 
     @property
     def _cited(self) -> list[str]:

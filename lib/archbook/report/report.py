@@ -1,9 +1,12 @@
 """What `archbook.compare` returns."""
 
 import json
+import re
 import textwrap
 
+from archbook.analysis.extensions import unseen_failures
 from archbook.analysis.result import Result
+from archbook.findings.fairness import audit_lines, unfair
 from archbook.registry import Study
 from archbook.terminal import terminal_text
 
@@ -16,7 +19,11 @@ class Report:
     def __init__(self, study: Study, result: Result) -> None:
         self._study, self._result = study, result
         self.findings = result.findings
-        self.notes = [*result.dataset.notes, *result.notes]
+        self.notes = [
+            *result.dataset.notes,
+            *result.notes,
+            *unseen_failures(result.dataset, result.measurements),
+        ]
         """Every row or run that was left out or changed, and every guess."""
 
     def to_json(self) -> str:
@@ -29,7 +36,8 @@ class Report:
         for finding in sorted(self.findings, key=lambda f: f.role != "primary"):
             if finding.claim and not finding.implied:
                 role = " (exploratory)" if finding.role == "exploratory" else ""
-                why = filter(None, (finding.summary, finding.reason, finding.next_step, finding.caveat))
+                advice = None if unfair(finding) else finding.next_step  # the audit's lines give it
+                why = filter(None, (finding.summary, finding.reason, advice, finding.caveat))
                 lines.append(f"{finding.verdict}: {finding.claim}{role}.")
                 lines += [*textwrap.wrap(" ".join(why), 100, initial_indent="  ", subsequent_indent="  "), ""]
         # Of the lesser kinds, one slice is enough here; --json has them all.
@@ -46,8 +54,18 @@ class Report:
                 "",
                 "No claim was made, so there is no verdict. For one, give a margin, as in --margin 1.",
             ]
-            lines += dict.fromkeys(text for f in main for text in (f.reason, f.next_step, f.caveat) if text)
-        return terminal_text("\n".join(lines).rstrip())
+            lines += dict.fromkeys(
+                text
+                for f in main
+                for text in (None if unfair(f) else f.reason, None if unfair(f) else f.next_step, f.caveat)
+                if text
+            )
+        shown = [f for f in self.findings if f.claim and not f.implied] or main
+        lines += [
+            "",
+            *(line for text in audit_lines(result.dataset, shown) for line in textwrap.wrap(text, 100)),
+        ]
+        return terminal_text(re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).rstrip())
 
     def to_html(self) -> str:
         """The whole page as one file that needs nothing else."""

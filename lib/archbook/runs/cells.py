@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,9 @@ class Numbers:
 
     def blanked(self, rows: np.ndarray) -> "Numbers":
         return Numbers(np.where(rows, np.nan, self.values), self.blank | rows)
+
+    def varies(self) -> bool:
+        return len(pd.unique(self.values[~self.blank])) > 1
 
     def as_numbers(self) -> "Numbers":
         return self
@@ -56,6 +60,18 @@ class Text:
 
     def take(self, rows: np.ndarray) -> "Text":
         return Text(self.codes[rows], self.names)
+
+    def varies(self) -> bool:
+        return len(self.used()) > 1
+
+    def one_spelling(self) -> "Text":
+        """Where every name is a number, 80 and 80.0 are one, under the first spelling."""
+        try:
+            values = list(map(Decimal, self.names))
+            spellings = dict(reversed([*zip(values, self.names, strict=True)]))
+        except (InvalidOperation, TypeError):
+            return self
+        return Text.of([spellings[value] for value in values], self.codes)
 
     def as_numbers(self) -> Numbers:
         """Text that is no number becomes blank."""

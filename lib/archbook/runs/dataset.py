@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from archbook.runs.model import Runs
 from archbook.runs.spec import DatasetSpec
 
 MAIN = "main"
@@ -36,6 +37,23 @@ class TableSchema:
     progress: str | None = None
     """The column that grows along a curve, by which a resumed run is recognised."""
 
+    @property
+    def measured(self) -> str | None:
+        """The value, or else the only column of numbers."""
+        numbers = [column.name for column in self.columns if column.kind == "number"]
+        return self.value or (numbers[0] if len(numbers) == 1 else None)
+
+
+SEARCH = "search"
+SEARCH_SCHEMA = TableSchema(
+    (
+        Column("variant", "label", required=True),
+        Column("size", "label"),
+        Column("loss", "number", required=True, aliases=("tuning_loss", "val_loss")),
+    )
+)
+"""Any study takes this table: a row for each setting that was tried, in columns of any name."""
+
 
 @dataclass(frozen=True)
 class InputFile:
@@ -58,6 +76,8 @@ class Dataset:
     inputs: tuple[InputFile, ...] = ()
     guesses: Mapping[str, Any] = field(default_factory=dict)
     """The keys that a dataset.yml would need for nothing to be guessed."""
+    runs: Mapping[str, Runs] = field(default_factory=dict)
+    """Each table as runs, with those that failed marked."""
 
     @property
     def table(self) -> pd.DataFrame:

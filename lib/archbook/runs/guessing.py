@@ -3,26 +3,35 @@
 import re
 from collections.abc import Sequence
 
+import pandas as pd
+
 from archbook.errors import InputError
 from archbook.logs import Log
+from archbook.notes import Notes
 from archbook.phrases import column_key, listed, nearest, quoted
 from archbook.runs.arithmetic import Formula
 from archbook.runs.cells import Text
 from archbook.runs.columns import LABEL_FIELD, Columns
 from archbook.runs.dataset import Column, TableSchema
 from archbook.runs.run_names import guess_template
-from archbook.runs.sheet import RUN, STEP, Sheet, is_numeric
+from archbook.runs.settings import OWN_COLUMNS
+from archbook.runs.sheet import HOME, RUN, STEP, Sheet, is_numeric
 from archbook.runs.slices import slice_column
 from archbook.runs.spec import DatasetSpec, TableSpec
+from archbook.runs.status import SAME_LENGTH
 from archbook.runs.wording import mend, words
 
 _BASELINE_WORDS = {"base", "baseline", "control", "dense", "full", "reference", "standard", "vanilla"}
 _NOT_A_RESULT = {"max", "min", "std", "stderr", "runtime", "time", "second", "scale", "weight"}
+_WORK = re.compile(
+    r"(total|num|consumed)?(train|input)?(timesteps|(env|environment)steps|frames|samples|examples|tokens)"
+    r"(total|seen|sampled(lifetime)?)?"
+)
 _HELD_OUT = {"eval", "test", "val", "valid", "validation"}
 _BOOKKEEPING = {"epoch", "step", "lr", "time", "timestamp", "runtime", "seed", "rate"}
 
 
-def guess_run_names(sheet: Sheet, spec: TableSpec, schema: TableSchema, notes: list[str]) -> str | None:
+def guess_run_names(sheet: Sheet, spec: TableSpec, schema: TableSchema, notes: Notes) -> str | None:
     """Where no column names the variant, the runs' names may."""
     found = Columns(sheet, spec)
     missing = [
@@ -31,10 +40,12 @@ def guess_run_names(sheet: Sheet, spec: TableSpec, schema: TableSchema, notes: l
         if column.name in ("variant", "size", "seed")
         and not (found.has(column.name) or column.name in spec.columns or _choices(column, sheet, spec))
     ]
-    names = sheet[RUN].as_text().used()
+    baseline = spec.baseline if isinstance(spec, DatasetSpec) else None
+    names, homes = (sheet[key].as_text().used() for key in (RUN, HOME))
+    if len(homes) > 1 and (baseline not in names or baseline in homes):  # a run may have several logs
+        names = homes
     if "variant" not in missing or len(names) < 2:
         return None
-    baseline = spec.baseline if isinstance(spec, DatasetSpec) else None
     if baseline in names:
         notes.append("Each run was taken as a variant of its own.")
         return "(?P<variant>.+)" if any("/" in name for name in names) else "{variant}"
@@ -47,11 +58,11 @@ def guess_run_names(sheet: Sheet, spec: TableSpec, schema: TableSchema, notes: l
 
 
 def guess_columns(
-    sheet: Sheet, spec: TableSpec, schema: TableSchema, logs: Sequence[Log], notes: list[str]
+    sheet: Sheet, spec: TableSpec, schema: TableSchema, logs: Sequence[Log], notes: Notes
 ) -> dict[str, str | list[str]]:
     """The mapping, with what is plain filled in."""
     for ours in spec.columns:
-        if ours not in _names(schema):
+        if ours not in (*_names(schema), *OWN_COLUMNS):
             raise InputError(f"This study has no column '{ours}' to map. {nearest(ours, _names(schema))}")
     mapping = dict(spec.columns)
     steps = {log.step_column for log in logs}
@@ -59,6 +70,9 @@ def guess_columns(
     given = {*spec.columns, *spec.derive, *spec.constants}
     if "step" in set(_names(schema)) - given and sheet.find("step") == STEP and len(steps) == 1:
         mapping["step"] = str(*steps)
+    if "step" in set(_names(schema)) - given and (work := _work_done(sheet)):
+        mapping["step"] = work
+        notes.append(f"At equal steps the runs have done unequal work, so '{work}' is the axis.")
     for column in sorted(schema.columns, key=lambda c: (c.name == schema.value, not c.required)):
         found = Columns(sheet, spec.model_copy(update={"columns": mapping}))
         if found.has(column.name) or column.name in mapping or _is_filled_by_slices(column, spec, schema):
@@ -116,7 +130,7 @@ def missing_column(column: Column, found: Columns) -> InputError:
     )
 
 
-def settle_baseline(spec: DatasetSpec, variants: Sequence[str], notes: list[str]) -> str | None:
+def settle_baseline(spec: DatasetSpec, variants: Sequence[str], notes: Notes) -> str | None:
     if spec.law or spec.baseline in variants:
         return spec.baseline
     if spec.baseline is not None:
@@ -136,6 +150,20 @@ def settle_baseline(spec: DatasetSpec, variants: Sequence[str], notes: list[str]
         )
     notes.append(f"'{likely[0]}' was taken as the baseline, from its name.")
     return likely[0]
+
+
+def _work_done(sheet: Sheet) -> str | None:
+    """A column of timesteps, samples or tokens, if the steps would order the runs differently."""
+    counters = [name for name in sheet.names if _WORK.fullmatch(column_key(re.split(r"[./]", name)[-1]))]
+    for name in counters if STEP in sheet else ():
+        work, steps = sheet[name].as_numbers(), sheet[STEP].as_numbers()
+        rows = pd.DataFrame({"work": work.values, "step": steps.values})
+        rows = rows[:: max(1, len(rows) // 100_000)].dropna()
+        at_step = rows.groupby("step")["work"].agg(["min", "max", "size"]).query("size > 1")
+        grows = len(at_step) > 1 and at_step["min"].is_monotonic_increasing and at_step["min"].nunique() > 1
+        if grows and (at_step["min"] < SAME_LENGTH * at_step["max"]).mean() >= 1 / 2:
+            return name
+    return None
 
 
 def _names(schema: TableSchema) -> list[str]:

@@ -17,12 +17,14 @@ from archbook.errors import InputError
 from archbook.logs import read
 from archbook.logs.columns import METRIC_NAMES
 from archbook.logs.log import Log, placed
+from archbook.notes import Notes, worded
 from archbook.phrases import column_key, listed, nearest, quoted
 from archbook.runs.columns import LABEL_FIELD, Columns
-from archbook.runs.dataset import MAIN, Dataset, InputFile, TableSchema
+from archbook.runs.dataset import MAIN, SEARCH, SEARCH_SCHEMA, Dataset, InputFile, TableSchema
 from archbook.runs.guessing import guess_columns, guess_run_names, settle_baseline
+from archbook.runs.model import Runs
 from archbook.runs.run_names import with_name_fields, with_runs_table
-from archbook.runs.scores import SCORE, in_percent, settle_direction, unit_in_files
+from archbook.runs.scores import SCORES, in_percent, settle_metric, unit_in_files
 from archbook.runs.sheet import relative, shown_path, stack_logs
 from archbook.runs.slices import measured_columns
 from archbook.runs.spec import DatasetSpec, TableSpec
@@ -66,58 +68,62 @@ def _located(entry: str, root: Path) -> str:
 class _Loader:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.notes: list[str] = []
+        self.notes: Notes = []
         self.files: dict[Path, Path] = {}
 
     def load(self, study: str, schemas: Schemas, spec: DatasetSpec, frame: Log | None = None) -> Dataset:
         try:
             return self._load(study, schemas, spec, frame)
         except InputError as error:
-            raise with_notes(error, self.notes) from None
+            raise with_notes(error, worded(self.notes)) from None
 
     def _load(self, study: str, schemas: Schemas, spec: DatasetSpec, frame: Log | None) -> Dataset:
         spec = spec.model_copy(update={"baseline": spec.baseline and composed(spec.baseline)})
+        schemas = {**schemas, SEARCH: schemas.get(SEARCH, SEARCH_SCHEMA)}
         further = [name for name in schemas if name != MAIN]
         for name in spec.tables:
             if name not in further:
-                choices = nearest(name, further) if further else "It has only the main one."
-                raise InputError(f"{study} has no table '{name}'. {choices}")
+                raise InputError(f"{study} has no table '{name}'. {nearest(name, further)}")
         logs = [frame] if frame else self._read(spec, schemas[MAIN])
-        found, table = self._table(logs, spec, schemas[MAIN], self.notes)
+        found, table, runs = self._table(logs, spec, schemas[MAIN], self.notes)
         settled: dict[str, Any] = {"columns": found.spec.columns, "run_names": found.spec.run_names}
         titles = {name: found.title(name) for name in table.columns}
         _note_lookalikes(table, self.notes)
         if "variant" in table:
             variants = list(table["variant"].cat.categories)
             settled["baseline"] = settle_baseline(spec, variants, self.notes)
-        if schemas[MAIN].value == SCORE:
-            theirs = list(measured_columns(found, schemas[MAIN]).values()) or [titles[SCORE]]
-            titles[SCORE] = _common_title(theirs)
+        if (score := schemas[MAIN].value) in SCORES:
+            theirs = _measured_titles(found, schemas[MAIN])
+            titles[score] = _common_title(theirs)
             signed = {column_key(name) for log in logs for name in log.percent_columns}
-            marked = (
-                any(column_key(name) in signed or "%" in name for name in theirs) and SCORE not in spec.derive
-            )
-            settled["unit"] = unit_in_files(table, spec, titles[SCORE], marked=marked)
-            settled["higher_is_better"] = settle_direction(spec, titles[SCORE], self.notes)
+            marked = score not in spec.derive and any(column_key(n) in signed or "%" in n for n in theirs)
+            settled["unit"] = unit_in_files(table, score, spec, titles[score], marked=marked)
+            settled["higher_is_better"] = runs.metric.higher_is_better
         guesses = {key: value for key, value in settled.items() if value != getattr(spec, key)}
-        if settled.get("unit") == "fraction":
-            table, settled["unit"] = in_percent(table, titles[SCORE], self.notes), "percent"
-        tables = {MAIN: table}
+        if score and settled.get("unit") == "fraction":
+            self.notes.append(
+                f"'{titles[score]}' is a fraction, shown in per cent. "
+                "Gaps and margins are in percentage points."
+            )
+            (table, runs), settled["unit"] = in_percent(table, score, runs), "percent"
+        spec = spec.model_copy(update=settled)
+        tables, all_runs = {MAIN: table}, {MAIN: replace(runs, metric=replace(runs.metric, unit=spec.unit))}
+        said = worded(self.notes, len(runs.slices))
         for name, part in spec.tables.items():
-            notes: list[str] = []
+            notes: Notes = []
+            self.notes = notes
             try:
-                tables[name] = self._table(self._read(part, schemas[name]), part, schemas[name], notes)[1]
+                logs = self._read(part, schemas[name])
+                _, tables[name], all_runs[name] = self._table(logs, part, schemas[name], notes)
             except InputError as error:
                 raise InputError(f"tables.{name}: {error}") from None
-            self.notes += [f"In the {name} table: {note}" for note in notes]
+            said += [f"In the {name} table: {note}" for note in worded(notes)]
         inputs = sorted((_fingerprint(file, self.root) for file in self.files.values()), key=lambda i: i.path)
-        said = tuple(dict.fromkeys(self.notes))
-        spec = spec.model_copy(update=settled)
-        return Dataset(study, None, spec, tables, titles, said, tuple(inputs), guesses)
+        return Dataset(study, None, spec, tables, titles, tuple(said), tuple(inputs), guesses, all_runs)
 
     def _table(
-        self, logs: Sequence[Log], spec: TableSpec, schema: TableSchema, notes: list[str]
-    ) -> tuple[Columns, pd.DataFrame]:
+        self, logs: Sequence[Log], spec: TableSpec, schema: TableSchema, notes: Notes
+    ) -> tuple[Columns, pd.DataFrame, Runs]:
         sheet = stack_logs(logs, self.root)
         if not sheet.length:
             raise InputError(f"{listed(shown_path(log, self.root) for log in logs)}: there are no rows.")
@@ -133,7 +139,9 @@ class _Loader:
             sheet = with_name_fields(sheet, template, notes)
         spec = spec.model_copy(update={"columns": guess_columns(sheet, spec, schema, logs, notes)})
         sparse = not all(log.format in _TABLE_FORMATS for log in logs)
-        return Columns(sheet, spec), build_table(sheet, spec, schema, notes, sparse=sparse)
+        found, main = Columns(sheet, spec), spec if isinstance(spec, DatasetSpec) else None
+        metric = settle_metric(schema.measured, _common_title(_measured_titles(found, schema)), main, notes)
+        return found, *build_table(found, schema, metric, main.hold if main else (), notes, sparse=sparse)
 
     def _read(self, spec: TableSpec, schema: TableSchema) -> list[Log]:
         if not spec.files:
@@ -195,6 +203,10 @@ def _fingerprint(file: Path, root: Path) -> InputFile:
         return InputFile(relative(file, root), hashlib.file_digest(stream, "sha256").hexdigest())
 
 
+def _measured_titles(found: Columns, schema: TableSchema) -> list[str]:
+    return list(measured_columns(found, schema).values()) or [found.title(schema.measured or "value")]
+
+
 def _common_title(names: Sequence[str]) -> str:
     """The words that several measured columns share, such as acc."""
     if len(names) == 1:
@@ -203,7 +215,7 @@ def _common_title(names: Sequence[str]) -> str:
     return " ".join(word for word in first if all(word in name for name in rest)) or "score"
 
 
-def _note_lookalikes(table: pd.DataFrame, notes: list[str]) -> None:
+def _note_lookalikes(table: pd.DataFrame, notes: Notes) -> None:
     for column in table.columns.intersection(["variant", "size", "slice", "benchmark"]):
         names = table[column].cat.categories
         keys = pd.Index([column_key(unicodedata.normalize("NFKC", name)).rstrip(".") for name in names])

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from archbook.errors import InputError
+from archbook.notes import Notes
 from archbook.phrases import counted, nearest, quoted
 from archbook.runs.cells import Cells, Text, group_codes
-from archbook.runs.sheet import FILE, RUN, Sheet
+from archbook.runs.sheet import FILE, HOME, RUN, Sheet
 from archbook.runs.wording import mend
 
 _SEED_LABEL = r"(?:(?<![a-z0-9])s|seed[-_=: ]*|(?<![a-z0-9])(?:run|trial|rep)[-_= ]?)"
@@ -52,14 +53,15 @@ def _field(part: str) -> str:
     return f"(?P<{part[1:-1]}>[^/]+{'' if part == '{variant}' else '?'})"
 
 
-def with_name_fields(sheet: Sheet, template: str, notes: list[str]) -> Sheet:
+def with_name_fields(sheet: Sheet, template: str, notes: Notes) -> Sheet:
     pattern = name_pattern(template)
-    runs, files = sheet[RUN].as_text(), sheet[FILE].as_text()
+    runs, homes, files = (sheet[key].as_text() for key in (RUN, HOME, FILE))
     codes = pd.factorize(group_codes([runs, files], sheet.length))[0]
     first_rows = pd.Series(codes).drop_duplicates().index
     names = [runs.names[runs.codes[row]] for row in first_rows]
     matches = [
-        _match(pattern, name, PurePosixPath(files.names[files.codes[row]]))
+        pattern.search(homes.names[homes.codes[row]])
+        or _match(pattern, name, PurePosixPath(files.names[files.codes[row]]))
         for name, row in zip(names, first_rows, strict=True)
     ]
     missed = list(dict.fromkeys(name for name, match in zip(names, matches, strict=True) if not match))
@@ -106,7 +108,7 @@ def guess_template(names: Sequence[str], baseline: str | None = None) -> str | N
     return "".join("{variant}" if len(place) > 1 else min(place) for place in places)
 
 
-def with_runs_table(sheet: Sheet, table: Sheet, key: str | None, source: str, notes: list[str]) -> Sheet:
+def with_runs_table(sheet: Sheet, table: Sheet, key: str | None, source: str, notes: Notes) -> Sheet:
     """Add the table's columns to the rows of each run. A column that the curves hold stays theirs."""
     if key is not None and table.find(key) is None:
         raise InputError(f"{source} has no column '{key}'. {nearest(key, table.names)}")

@@ -1,39 +1,32 @@
 """Settle a score's unit, and which way is better."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from archbook.errors import InputError
+from archbook.notes import Notes
 from archbook.phrases import quoted
+from archbook.runs.model import Metric, Runs
 from archbook.runs.spec import DatasetSpec
 from archbook.runs.wording import mend, number, words
 
-SCORE = "accuracy"
-"""The one measured column whose unit and direction vary between datasets."""
+SCORES = ("accuracy",)
+"""The measured columns whose unit is guessed, and which are shown in per cent if they are fractions."""
 
 _SHARES = {"acc", "accuracy", "correct", "em", "exact", "pass", "pct", "percent", "success", "top"}
-_COSTS = {
-    "bpb",
-    "bpc",
-    "cer",
-    "err",
-    "error",
-    "loss",
-    "mae",
-    "mse",
-    "nll",
-    "perplexity",
-    "ppl",
-    "rmse",
-    "wer",
-}
+_LOSSES = {"bpb", "bpc", "loss", "mae", "mse", "nll", "perplexity", "ppl", "rmse"}
+_ERRORS = {"cer", "err", "error", "wer"}
 _SPELLINGS = {"%": "percent", "per cent": "percent", "percentage": "percent", "pct": "percent"}
 
 
-def unit_in_files(table: pd.DataFrame, spec: DatasetSpec, title: str, *, marked: bool) -> str | None:
+def unit_in_files(
+    table: pd.DataFrame, score: str, spec: DatasetSpec, title: str, *, marked: bool
+) -> str | None:
     """`marked` says that the files' cells carried a per cent sign."""
     unit = _SPELLINGS.get(spec.unit.lower(), spec.unit) if spec.unit else None
-    scores = table[SCORE].where(np.isfinite(table[SCORE]))
+    scores = table[score].where(np.isfinite(table[score]))
     low, high = scores.min(), scores.max()
     if unit is None and (marked or (_SHARES & set(words(title)) and low >= 0 and high <= 100)):
         unit = "fraction" if high <= 1 and not marked else "percent"
@@ -47,18 +40,30 @@ def unit_in_files(table: pd.DataFrame, spec: DatasetSpec, title: str, *, marked:
     return unit
 
 
-def in_percent(table: pd.DataFrame, title: str, notes: list[str]) -> pd.DataFrame:
-    notes.append(f"'{title}' is a fraction, shown in per cent. Gaps and margins are in percentage points.")
-    return table.assign(**{SCORE: table[SCORE] * 100})
+def in_percent(table: pd.DataFrame, score: str, runs: Runs) -> tuple[pd.DataFrame, Runs]:
+    scaled = [replace(run, y=100 * run.y) for run in runs.runs]
+    return table.assign(**{score: 100 * table[score]}), replace(runs, runs=scaled)
 
 
-def settle_direction(spec: DatasetSpec, title: str, notes: list[str]) -> bool:
-    if spec.higher_is_better is not None:
-        return spec.higher_is_better
-    if _COSTS & set(words(title)):
+def settle_metric(measured: str | None, title: str, spec: DatasetSpec | None, notes: Notes) -> Metric:
+    """`spec` speaks for the main table alone. Its unit is settled later, from the values."""
+    if measured == "loss":
+        if spec and spec.higher_is_better:
+            raise InputError(
+                f"This study compares losses, where lower is better, so '{title}' cannot be a score "
+                "where higher is better. Use the study linear-attention, which takes any score."
+            )
+        return Metric("loss", None, higher_is_better=False, is_loss=True)
+    higher = spec.higher_is_better if spec else None
+    if higher is None and (_LOSSES | _ERRORS) & set(words(title)):
+        higher = False
         notes.append(f"Lower '{title}' was taken to be better, from its name.")
-        return False
-    return True
+    elif higher is None and measured in SCORES:
+        higher = True
+    name = (spec and spec.labels.get(measured or "")) or title
+    return Metric(
+        name, spec.unit if spec else None, higher, higher is False and bool(_LOSSES & set(words(title)))
+    )
 
 
 def _refuse_mixed_units(table: pd.DataFrame, scores: pd.Series, title: str) -> None:
@@ -69,5 +74,5 @@ def _refuse_mixed_units(table: pd.DataFrame, scores: pd.Series, title: str) -> N
             f"'{title}' never passes 1 for {quoted(fractions)} but reaches {number(peaks.max())} for "
             f"'{peaks.idxmax()}', so fractions may be mixed with per cent. If all are per cent, say so with "
             f"{mend('unit', 'percent')}. If not, add "
-            f"--derive '{SCORE}=100 * {SCORE} if {SCORE} <= 1 else {SCORE}'."
+            f"--derive '{scores.name}=100 * {scores.name} if {scores.name} <= 1 else {scores.name}'."
         )

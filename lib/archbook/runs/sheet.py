@@ -1,7 +1,9 @@
 """The rows of many logs as one table. A column is only assembled when something asks for it."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -14,15 +16,24 @@ from archbook.runs.cells import Cells, Numbers, Text, blanks, code_type, constan
 
 # What each log says of its rows, under keys that no header can have.
 RUN, FILE, STEP, TIME = "\0run", "\0file", "\0step", "\0time"
+HOME, NAMED, PLANNED, REACHED, STATE = "\0home", "\0named", "\0planned", "\0reached", "\0state"
 _OFFERED = {"run": RUN, "file": FILE, "step": STEP}
+_MONITOR = re.compile(r"/\d+\.monitor$")
+"""Stable-Baselines numbers the monitors of one run's parallel environments."""
 
 Maker = Callable[[], Cells]
 
 
 class Sheet:
-    def __init__(self, makers: Mapping[str, Maker], length: int) -> None:
+    def __init__(
+        self, makers: Mapping[str, Maker], length: int, clocks: Collection[str], head: "Sheet | None" = None
+    ) -> None:
         self._makers = {name: cache(maker) for name, maker in makers.items()}
         self.length = length
+        self.clocks = clocks
+        """The columns that some log takes its steps, times or run names from."""
+        self.head = head
+        """The rows of the first log alone, whose columns are quick to assemble."""
 
     def __getitem__(self, name: str) -> Cells:
         return self._makers[name]()
@@ -47,18 +58,17 @@ class Sheet:
         """These replace any column of the same name."""
         replaced = set(map(column_key, makers))
         kept = {name: maker for name, maker in self._makers.items() if column_key(name) not in replaced}
-        return Sheet({**kept, **makers}, self.length)
+        return Sheet({**kept, **makers}, self.length, self.clocks, self.head)
 
-    def keep(self, wanted: np.ndarray) -> "Sheet":
+    def keep(self, wanted: np.ndarray, *, in_context: bool = False) -> "Sheet":
+        """`in_context`, a column that a run logs only on other rows is carried over from them."""
         if wanted.all():
             return self
-        return Sheet({name: partial(self._take, name, wanted) for name in self._makers}, int(wanted.sum()))
-
-    def keep_in_context(self, wanted: np.ndarray) -> "Sheet":
-        """As `keep`, but a column that a run logs only on other rows is carried over from them."""
-        if wanted.all():
-            return self
-        return Sheet({name: partial(self._carry, name, wanted) for name in self._makers}, int(wanted.sum()))
+        makers = {
+            name: partial(self._carry if in_context else self._take, name, wanted) for name in self._makers
+        }
+        head = self.head and self.head.keep(wanted[: self.head.length])
+        return Sheet(makers, int(wanted.sum()), self.clocks, head)
 
     def _take(self, name: str, wanted: np.ndarray) -> Cells:
         return self[name].take(wanted)
@@ -84,6 +94,7 @@ class Sheet:
 
 def stack_logs(logs: Sequence[Log], root: Path) -> Sheet:
     """Headers that differ only in case or spacing are one column; `root` is where file names start."""
+    logs = [log if log.void is None else replace(log, table=log.table[~log.void], void=None) for log in logs]
     headers: dict[str, dict[int, str]] = {}
     spellings: dict[str, str] = {}
     for index, log in enumerate(logs):
@@ -107,9 +118,26 @@ def stack_logs(logs: Sequence[Log], root: Path) -> Sheet:
     lengths = [len(log.table) for log in logs]
     log_of_row = np.repeat(np.arange(len(logs), dtype=code_type(len(logs))), lengths)
     makers: dict[str, Maker] = {name: partial(column, header_in) for name, header_in in headers.items()}
-    makers[FILE] = lambda: Text.of([shown_path(log, root) for log in logs], log_of_row)
-    makers[RUN] = lambda: stacked([_runs(log) for log in logs])
-    return Sheet(makers, sum(lengths))
+
+    def by_log(fact: Callable[[Log], object]) -> Maker:
+        return lambda: Text.of([str(fact(log) or "") for log in logs], log_of_row)
+
+    makers[FILE] = by_log(lambda log: shown_path(log, root))
+    makers[RUN] = lambda: stacked([_runs(log, log.run) for log in logs])
+    makers[HOME] = lambda: stacked([_runs(log, _MONITOR.sub("", log.home or log.run)) for log in logs])
+    makers[NAMED] = by_log(lambda log: log.run_column)
+    makers[PLANNED] = by_log(lambda log: log.planned_steps)
+    makers[STATE] = by_log(lambda log: log.state)
+    makers[REACHED] = by_log(_furthest_step)
+    clocks = {name for log in logs for name in (log.step_column, log.time_column, log.run_column) if name}
+    return Sheet(makers, sum(lengths), clocks, stack_logs(logs[:1], root) if logs[1:] else None)
+
+
+def _furthest_step(log: Log) -> float | None:
+    """Whatever was logged there. A table of named runs has no one answer."""
+    if log.step_column is None or log.run_column:
+        return None
+    return float(np.fmax.reduce(from_series(log.table[log.step_column]).as_numbers().values, initial=0))
 
 
 def relative(path: Path, root: Path) -> str:
@@ -126,11 +154,11 @@ def _folder(log: Log) -> Path:
     return Path(os.path.commonpath([file.absolute().parent for file in log.files] or [Path()]))
 
 
-def _runs(log: Log) -> Text:
+def _runs(log: Log, unnamed: str) -> Text:
     if log.run_column is None:
-        return constant(log.run, len(log.table))
+        return constant(unnamed, len(log.table))
     own = from_series(log.table[log.run_column]).as_text()
-    return Text.of([*own.names, log.run], np.where(own.blank, len(own.names), own.codes))
+    return Text.of([*own.names, unnamed], np.where(own.blank, len(own.names), own.codes))
 
 
 def is_numeric(cells: Cells) -> bool:

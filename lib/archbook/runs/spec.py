@@ -16,12 +16,13 @@ FORMAT = 1
 
 Evidence = Literal["measured", "extracted", "described", "simulated"]
 Verdict = Literal["supported", "contradicted", "undecided"]
+Audit = Literal["budget", "failures", "replicates", "resolution", "trend", "settings", "control", "tuning"]
 
 # archbook reads names as typed, but an editor's parser takes `no` and `1.10` for other types.
 Name = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
 Texts = Annotated[
     list[str],
-    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+    BeforeValidator(lambda value: [value] if isinstance(value, str | int | float) else value),
     WithJsonSchema({"type": ["array", "string"], "items": {"type": "string"}}),
 ]
 
@@ -32,6 +33,16 @@ def _ascending(ends: tuple[float, float]) -> tuple[float, float]:
     return ends
 
 
+def _as_point(value: Any) -> Any:
+    try:
+        if value in ("end", "common") or 0 <= (value := float(value)) < float("inf"):
+            return value
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(f"at should be end, common or a step, not '{value}'")
+
+
+At = Annotated[Literal["end", "common"] | float, BeforeValidator(_as_point)]
 Range = Annotated[tuple[float, float], AfterValidator(_ascending)]
 
 
@@ -145,6 +156,15 @@ class DatasetSpec(TableSpec):
     )
     final_window: float | None = Field(
         default=None, gt=0, le=1, description="The last share of each run that is averaged into its result."
+    )
+    at: At | None = Field(
+        default=None,
+        description="Where runs are compared: at their own ends, at the last common point, or at a step.",
+    )
+    hold: Texts = Field(default=[], description="Settings that must be the same in both arms.")
+    control: Texts = Field(default=[], description="Slices in which the change should do nothing.")
+    accept: dict[Audit, Annotated[str, Field(min_length=1)]] = Field(
+        default={}, description="Failed entries of the audit to overrule, each with a reason for readers."
     )
     law: Law | None = Field(default=None, description="A published law that stands in for baseline runs.")
     claims: list[Claim] = Field(default=[], description="The claims to judge.")

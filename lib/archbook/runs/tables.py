@@ -1,56 +1,56 @@
 """From the files' rows to one table under a study's column names."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from archbook.errors import InputError
+from archbook.notes import Notes
 from archbook.phrases import counted, listed, quoted
 from archbook.runs.arithmetic import Formula
+from archbook.runs.assembly import Assembly, Rows
 from archbook.runs.cells import Cells, Text, constant, group_codes, stacked
 from archbook.runs.columns import Columns
-from archbook.runs.curves import curve_name
 from archbook.runs.dataset import TableSchema
 from archbook.runs.filters import described, matching_rows, values_in
 from archbook.runs.guessing import missing_column
-from archbook.runs.ordering import Rows, as_curves
-from archbook.runs.sheet import RUN, STEP, Sheet
+from archbook.runs.identity import curve_name
+from archbook.runs.model import Metric, Runs
+from archbook.runs.sheet import FILE, PLANNED, RUN, STATE, STEP
 from archbook.runs.slices import measured_columns, slice_column
-from archbook.runs.spec import TableSpec
 from archbook.runs.wording import mend
 
 NO_LABEL = "(blank)"
 
 
 def build_table(
-    sheet: Sheet, spec: TableSpec, schema: TableSchema, notes: list[str], *, sparse: bool
-) -> pd.DataFrame:
+    found: Columns, schema: TableSchema, metric: Metric, hold: Sequence[str], notes: Notes, *, sparse: bool
+) -> tuple[pd.DataFrame, Runs]:
     """In a `sparse` log, a row with no measurement is a record of some other metric."""
-    found = Columns(sheet, spec)
+    sheet, spec = found.sheet, found.spec
     for name in (*spec.derive, *spec.constants):
         Columns(sheet.keep(np.arange(sheet.length) == 0), spec).cells(name)
     slices = measured_columns(found, schema)
-    found = _filtered(_with_values(found, schema, slices, sparse, notes), notes)
+    found, silent = _with_values(found, schema, slices, sparse, notes)
+    found = _filtered(found, notes)
     rows = _without_blanks(_our_columns(found, schema, slices), found, schema, notes)
-    if schema.value in rows.cells and schema.curve:
-        rows = as_curves(rows, found, schema, notes)
-    return pd.DataFrame(
-        {
-            column.name: cells.as_categorical() if isinstance(cells, Text) else cells.values
-            for column in schema.columns
-            if (cells := rows.cells.get(column.name)) is not None
-        },
-        copy=False,
-    )
+    rows, runs = Assembly(rows, found, schema, metric, hold, notes).runs(silent)
+    table = {
+        column.name: cells.as_categorical() if isinstance(cells, Text) else cells.values
+        for column in schema.columns
+        if (cells := rows.cells.get(column.name)) is not None
+    }
+    return pd.DataFrame(table, copy=False), runs
 
 
 def _with_values(
-    found: Columns, schema: TableSchema, slices: dict[str, str], sparse: bool, notes: list[str]
-) -> Columns:
-    """Keep the rows that hold a measurement."""
+    found: Columns, schema: TableSchema, slices: dict[str, str], sparse: bool, notes: Notes
+) -> tuple[Columns, list[dict[str, str]]]:
+    """The rows that hold a measurement, and the labels of runs that should have had one."""
     if schema.value is None or not found.has(schema.value):
-        return found
+        return found, []
     titles = list(slices.values()) or [found.title(schema.value)]
     measured = [found.theirs(name) for name in slices.values()] or [found.cells(schema.value)]
     empty = [c.as_numbers().blank & ~c.stray() if isinstance(c, Text) else c.blank for c in measured]
@@ -61,14 +61,31 @@ def _with_values(
                 f"or choose another column with {mend('columns', 'COLUMN', schema.value)}."
             )
     blank = np.logical_and.reduce(empty)
-    if blank.any():
-        sparse = STEP in found.sheet and (sparse or blank.mean() >= 1 / 3)
-        _note_blank_values(found, schema, blank, listed(titles, 4, "or"), sparse, notes)
-    return replace(found, sheet=found.sheet.keep_in_context(~blank))
+    if not blank.any():
+        return found, []
+    sparse = STEP in found.sheet and (sparse or blank.mean() >= 1 / 3)
+    _note_blank_values(found, schema, blank, listed(titles, 4, "or"), sparse, notes)
+    return replace(found, sheet=found.sheet.keep(~blank, in_context=True)), _silent(found, schema, blank)
+
+
+def _silent(found: Columns, schema: TableSchema, blank: np.ndarray) -> list[dict[str, str]]:
+    """Runs with no result, where their table has others' results, or their log says that they began."""
+    sheet = found.sheet
+    keys = {n: found.cells(n).as_text() for n in schema.curve if found.has(n) and n not in found.spec.derive}
+    by_name = [] if "seed" in keys else [sheet[RUN]]
+    codes, files = group_codes([*keys.values(), *by_name], sheet.length), sheet[FILE].as_text().codes
+    began = np.isin(files, pd.unique(files[~blank])) | ~sheet[PLANNED].blank | ~sheet[STATE].blank
+    lost = began & ~np.isin(codes, pd.unique(codes[~blank]))
+    for cells in keys.values():
+        lost &= ~cells.blank
+    for name, given in found.spec.where.items() if lost.any() else ():
+        lost &= matching_rows(name, found.cells(name), [given] if isinstance(given, str) else given)
+    firsts = np.flatnonzero(lost)[np.unique(codes[lost], return_index=True)[1]]
+    return [{name: cells.names[cells.codes[row]] for name, cells in keys.items()} for row in firsts]
 
 
 def _note_blank_values(
-    found: Columns, schema: TableSchema, blank: np.ndarray, title: str, sparse: bool, notes: list[str]
+    found: Columns, schema: TableSchema, blank: np.ndarray, title: str, sparse: bool, notes: Notes
 ) -> None:
     runs = found.sheet[RUN].as_text()
     measured = np.isin(runs.codes, pd.unique(runs.codes[~blank]))
@@ -86,12 +103,12 @@ def _note_blank_values(
 
 
 def _curve_names(keys: dict[str, Cells], rows: np.ndarray) -> str:
-    keys = {name: cells.take(rows) for name, cells in keys.items()}
-    firsts = pd.Series(group_codes(list(keys.values()), int(rows.sum()))).drop_duplicates().index
-    return listed([curve_name(keys, row) for row in firsts[:51]] + [""] * (len(firsts) - 51), 50)
+    labels = pd.DataFrame({name: cells.take(rows).as_text().as_categorical() for name, cells in keys.items()})
+    curves = labels.drop_duplicates().astype(object).fillna("").to_dict("records")
+    return listed(map(curve_name, curves), 50) or "the run"  # type: ignore[arg-type]
 
 
-def _filtered(found: Columns, notes: list[str]) -> Columns:
+def _filtered(found: Columns, notes: Notes) -> Columns:
     """Each condition is checked against all the rows, so that their order does not matter."""
     kept = np.ones(found.sheet.length, bool)
     for name, given in found.spec.where.items():
@@ -120,6 +137,8 @@ def _our_columns(found: Columns, schema: TableSchema, slices: dict[str, str]) ->
             cells = (
                 found.cells(column.name).as_text() if column.kind == "label" else found.numbers(column.name)
             )
+            if isinstance(cells, Text) and column.name in ("size", "slice", "benchmark", "seed"):
+                cells = cells.one_spelling()
             if not cells.blank.all():
                 ours[column.name] = cells
             elif column.required:
@@ -156,7 +175,7 @@ def _stacked_slices(rows: Rows, found: Columns, schema: TableSchema, slices: dic
     return rows
 
 
-def _without_blanks(rows: Rows, found: Columns, schema: TableSchema, notes: list[str]) -> Rows:
+def _without_blanks(rows: Rows, found: Columns, schema: TableSchema, notes: Notes) -> Rows:
     for column in schema.columns:
         cells = rows.cells.get(column.name)
         if cells is None:

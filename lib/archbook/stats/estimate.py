@@ -21,6 +21,13 @@ def t_quantile(level: float, df: float) -> float:
     return float(stdtrit(df, (1 + level) / 2))
 
 
+def satterthwaite(variances: Floats, dfs: Floats) -> float:
+    """The degrees of freedom of a sum of estimated variances."""
+    if not variances.sum() > 1e-300:
+        return float(dfs.min())
+    return float(1 / np.sum((variances / variances.sum()) ** 2 / dfs))
+
+
 @dataclass(frozen=True)
 class Estimate:
     """A number from `n` independent units. Without `bounds`, the design allows no interval."""
@@ -69,11 +76,22 @@ def units_to_settle(estimate: Estimate, region: Interval, family: int = 1) -> in
     if interval is None:
         return None
     level = 1 - (1 - LEVEL) / family
+    known = estimate.df or _implied_df(estimate)
     growths = np.geomspace(1, 100, 400)
     for total in sorted({math.ceil(estimate.n * growth) for growth in growths} - {estimate.n}):
-        df = estimate.df + (total - estimate.n) * min(1, (estimate.df + 2) / estimate.n)
-        shrink = math.sqrt(estimate.n / total) * t_quantile(level, df) / t_quantile(level, estimate.df)
+        df = known + (total - estimate.n) * min(1, (known + 2) / estimate.n)
+        shrink = math.sqrt(estimate.n / total) * t_quantile(level, df) / t_quantile(level, known)
         low, high = (estimate.value + shrink * (end - estimate.value) for end in interval)
         if verdict((low, high), region) != "undecided":
             return total - estimate.n
     return None
+
+
+def _implied_df(estimate: Estimate) -> float:
+    """Where a study gave none: that of the t whose intervals widen with the level as these do."""
+    wide, narrow = (estimate.bounds(level) if estimate.bounds else None for level in (0.99, 0.8))
+    if not (wide and narrow and narrow[1] > narrow[0]):
+        return max(1, estimate.n - 1)
+    dfs = np.geomspace(1, 1e4, 400)
+    ratio = (wide[1] - wide[0]) / (narrow[1] - narrow[0])
+    return float(dfs[np.abs(stdtrit(dfs, 0.995) / stdtrit(dfs, 0.9) - ratio).argmin()])

@@ -4,31 +4,47 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from archbook.stats.estimate import Estimate, Floats
+from archbook.stats.estimate import Estimate, Floats, satterthwaite
 
 
 @dataclass(frozen=True)
 class Fit:
     coefficients: Floats
-    covariance: Floats
-    df: int
+    parts: Floats
+    """[groups, coefficients, coefficients]: each group's share of the covariance."""
+    dfs: Floats
+    """[groups]: the degrees of freedom behind each share."""
     n: int
 
-    def estimate(self, index: int, method: str) -> Estimate:
+    @property
+    def covariance(self) -> Floats:
+        return self.parts.sum(axis=0)
+
+    def df(self, index: int) -> float:
+        return satterthwaite(self.parts[:, index, index], self.dfs)
+
+    def estimate(self, index: int, method: str, n: int | None = None) -> Estimate:
         se = np.sqrt(self.covariance[index, index])
-        return Estimate.from_t(self.coefficients[index], se, self.df, self.n, method)
+        return Estimate.from_t(self.coefficients[index], se, self.df(index), n or self.n, method)
 
 
-def least_squares(columns: list[Floats], y: Floats) -> Fit | None:
-    """None where the columns cannot be told apart. With no spare points the covariance is NaN."""
+def least_squares(columns: list[Floats], y: Floats, groups: Floats | None = None) -> Fit | None:
+    """None where the columns cannot be told apart. With no spare points the covariance is NaN.
+
+    Each of the `groups` has a variance of its own, from its residuals and the leverage that they have left.
+    """
     design = np.column_stack(columns)
     if np.linalg.matrix_rank(design, tol=1e-8) < len(columns):
         return None
     inverse = np.linalg.pinv(design)
     coefficients = inverse @ y
-    df = len(y) - len(columns)
-    variance = np.sum((y - design @ coefficients) ** 2) / df if df else np.nan
-    return Fit(coefficients, variance * inverse @ inverse.T, df, len(y))
+    members = np.ones((1, len(y))) if groups is None else groups == np.unique(groups)[:, None]
+    dfs = (members @ (1 - np.einsum("ij,ji->i", design, inverse))).round(9)
+    variances = members @ (y - design @ coefficients) ** 2 / np.where(dfs > 0, dfs, np.nan)
+    parts = np.array(
+        [variance * (inverse * rows) @ inverse.T for variance, rows in zip(variances, members, strict=True)]
+    )
+    return Fit(coefficients, parts, dfs, len(y))
 
 
 def centred_line(x: Floats, y: Floats) -> Fit | None:

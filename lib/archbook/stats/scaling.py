@@ -1,13 +1,13 @@
 """Gaps between scaling curves. Gaps are 100 (ln L_variant − ln L_baseline), so about per cent."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from archbook.stats.estimate import Estimate, Floats, Interval, t_quantile
+from archbook.stats.estimate import Estimate, Floats, Interval, satterthwaite, t_quantile
 from archbook.stats.regression import Fit, centred_line, least_squares
+from archbook.stats.seeds import mean
 
 _LARGEST_LOG = 50.0
 
@@ -31,6 +31,10 @@ class Arm:
     def middle(self) -> float:
         return float(np.exp(self.x.mean()))
 
+    @property
+    def reach(self) -> tuple[float, float]:
+        return float(self.x.min() - self.x.mean()), float(self.x.max() - self.x.mean())
+
     def spans(self, size: float) -> bool:
         return bool(self.size.min() * (1 - 1e-9) <= size <= self.size.max() * (1 + 1e-9))
 
@@ -46,6 +50,10 @@ class Comparison:
     """The change in the gap as size grows by a factor of e."""
     multiplier: Estimate | None = None
     """The baseline's size over the variant's, at equal loss."""
+    reach: tuple[float, float] = (0.0, 0.0)
+    """From the middle to the variant's smallest and largest sizes, in the trend's steps."""
+    slope: float = 0.0
+    """The baseline's, in the same units as the trend."""
 
 
 def paired(variant: Arm, baseline: Arm) -> Comparison:
@@ -63,7 +71,7 @@ def paired(variant: Arm, baseline: Arm) -> Comparison:
     # Moving the baseline along its fitted slope carries that slope's error into the gap.
     carried = shift.mean() ** 2 * slope_variance
     total = gap_variance + carried
-    df = line.df * total**2 / (gap_variance**2 + carried**2) if total > 1e-30 else line.df
+    df = satterthwaite(np.array([gap_variance, carried]), np.repeat(line.dfs, 2))
     between = -shift.mean() * slope_variance
     covariance = np.array([[total, between], [between, slope_variance]])
     return Comparison(
@@ -71,14 +79,17 @@ def paired(variant: Arm, baseline: Arm) -> Comparison:
         Estimate.from_t(gap, math.sqrt(total), df, n, method),
         line.estimate(1, method),
         _multiplier(gap, slope, covariance, df, n),
+        variant.reach,
+        slope,
     )
 
 
 @dataclass(frozen=True)
 class SharedCurve:
-    """One polynomial in log size for every arm, with an offset for each but the first, the baseline."""
+    """One polynomial in log size for both arms, with an offset for the variant. Each has its own noise."""
 
-    arms: Sequence[Arm]
+    variant: Arm
+    baseline: Arm
     degree: int
     centre: float
     fit: Fit
@@ -89,66 +100,62 @@ class SharedCurve:
 
     def baseline_size(self, loss: Floats) -> Floats:
         """Where the baseline reaches each loss; NaN where that is beyond its runs, or it does not fall."""
-        sizes = np.geomspace(self.arms[0].size.min(), self.arms[0].size.max(), 400)
+        sizes = np.geomspace(self.baseline.size.min(), self.baseline.size.max(), 400)
         losses = self.baseline_loss(sizes)
         if not np.all(np.diff(losses) < 0):
             return np.full(len(loss), np.nan)
         return np.exp(np.interp(-np.log(loss), -np.log(losses), np.log(sizes), left=np.nan, right=np.nan))
 
-    def compare(self, index: int) -> Comparison:
-        """Arm `index` against the baseline."""
-        arm, offset = self.arms[index], self.degree + index
+    def compare(self) -> Comparison:
+        arm, offset = self.variant, self.degree + 1
         method = f"shared {('constant', 'line', 'quadratic')[self.degree]} in log size with an offset per arm"
         gaps = arm.y - 100 * np.log(self.baseline_loss(arm.size))
         middle, n = arm.x.mean() - self.centre, len(arm.size)
 
-        columns, x, y = _design(self.arms, self.degree, self.centre)
-        tilted = least_squares([*columns, columns[offset] * (x - middle)], y)
+        columns, x, y = _design(arm, self.baseline, self.degree, self.centre)
+        tilted = least_squares([*columns, columns[offset] * (x - middle)], y, columns[offset])
         contrasts = np.zeros((2, len(columns)))
         contrasts[0, offset] = 1
-        contrasts[1, 1 : self.degree + 1] = [1, 2 * middle][: self.degree]
+        contrasts[1, 1:offset] = [1, 2 * middle][: self.degree]
         gap, slope = contrasts @ self.fit.coefficients
-        covariance = contrasts @ self.fit.covariance @ contrasts.T
-        trend = None
-        if tilted:
-            se = math.sqrt(tilted.covariance[-1, -1])
-            trend = Estimate.from_t(tilted.coefficients[-1], se, tilted.df, n, f"{method}, and a tilt")
         return Comparison(
             gaps,
-            Estimate.from_t(gap, math.sqrt(covariance[0, 0]), self.fit.df, n, method),
-            trend,
-            _multiplier(gap, slope, covariance, self.fit.df, n),
+            self.fit.estimate(offset, method, n),
+            tilted.estimate(-1, f"{method}, and a tilt", n) if tilted else None,
+            _multiplier(gap, slope, contrasts @ self.fit.covariance @ contrasts.T, self.fit.df(offset), n),
+            arm.reach,
+            slope,
         )
 
 
-def shared_curve(arms: Sequence[Arm]) -> SharedCurve | None:
+def shared_curve(variant: Arm, baseline: Arm) -> SharedCurve | None:
     """A quadratic, as a straight line invents a gap where the law bends and arms cover different ranges.
 
     Too few sizes get a lower degree. None where single points at different sizes leave nothing to compare.
     """
-    sizes = np.concatenate([arm.x for arm in arms])
+    sizes = np.concatenate([variant.x, baseline.x])
     centre = float(sizes.mean())
-    degree = min(2, max(len(np.unique(arm.size)) for arm in arms) - 1)
+    degree = min(2, max(len(np.unique(arm.size)) for arm in (variant, baseline)) - 1)
     if degree == 0 and np.ptp(sizes) > 1e-3:
         return None
-    columns, _, y = _design(arms, degree, centre)
-    fit = least_squares(columns, y)
-    return SharedCurve(arms, degree, centre, fit) if fit else None
+    columns, _, y = _design(variant, baseline, degree, centre)
+    fit = least_squares(columns, y, columns[-1])
+    return SharedCurve(variant, baseline, degree, centre, fit) if fit else None
 
 
 def against_law(variant: Arm, law_loss: Floats) -> Comparison:
     """The mean log residual from a published law, whose own error is unknown and taken as none."""
     gaps = variant.y - 100 * np.log(law_loss)
-    n, method = len(gaps), "mean log residual from the published law, t interval"
-    se = gaps.std(ddof=1) / math.sqrt(n) if n > 1 else math.nan
-    return Comparison(gaps, Estimate.from_t(gaps.mean(), se, n - 1, n, method))
+    method, line = "mean log residual from the published law, t interval", centred_line(variant.x, gaps)
+    return Comparison(
+        gaps, mean(gaps, method), line.estimate(1, method) if line else None, reach=variant.reach
+    )
 
 
-def _design(arms: Sequence[Arm], degree: int, centre: float) -> tuple[list[Floats], Floats, Floats]:
-    x = np.concatenate([arm.x for arm in arms]) - centre
-    owner = np.repeat(np.arange(len(arms)), [len(arm.size) for arm in arms])
-    offsets = [(owner == index).astype(float) for index in range(1, len(arms))]
-    return [x**power for power in range(degree + 1)] + offsets, x, np.concatenate([arm.y for arm in arms])
+def _design(variant: Arm, baseline: Arm, degree: int, centre: float) -> tuple[list[Floats], Floats, Floats]:
+    x = np.concatenate([baseline.x, variant.x]) - centre
+    offset = np.repeat([0.0, 1.0], [len(baseline.size), len(variant.size)])
+    return [*(x**power for power in range(degree + 1)), offset], x, np.concatenate([baseline.y, variant.y])
 
 
 def _multiplier(gap: float, slope: float, covariance: Floats, df: float, n: int) -> Estimate | None:

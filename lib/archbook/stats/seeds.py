@@ -2,9 +2,10 @@
 
 import math
 
+import numpy as np
 from scipy.special import ndtri
 
-from archbook.stats.estimate import LEVEL, Estimate, Floats, Interval
+from archbook.stats.estimate import LEVEL, Estimate, Floats, Interval, satterthwaite
 
 _Z = float(ndtri((1 + LEVEL) / 2))
 
@@ -14,11 +15,17 @@ def welch(variant: Floats, baseline: Floats) -> Estimate:
     gap, n = float(variant.mean() - baseline.mean()), len(variant) + len(baseline)
     arms = (variant, baseline)
     if min(map(len, arms)) < 2 or all(arm.min() == arm.max() for arm in arms):
-        return Estimate(gap, n, "difference of final-window means")
-    variances = [arm.var(ddof=1) / len(arm) for arm in arms]
-    shares = [variance / sum(variances) for variance in variances]
-    df = 1 / sum(share**2 / (len(arm) - 1) for share, arm in zip(shares, arms, strict=True))
-    return Estimate.from_t(gap, math.sqrt(sum(variances)), df, n, "Welch's t on each seed's final window")
+        return Estimate(gap, n, "difference of means")
+    variances = np.array([arm.var(ddof=1) / len(arm) for arm in arms])
+    df = satterthwaite(variances, np.array([len(arm) - 1 for arm in arms]))
+    return Estimate.from_t(gap, math.sqrt(sum(variances)), df, n, "Welch's t on each seed's result")
+
+
+def mean(values: Floats, method: str) -> Estimate:
+    """With Student's interval, which one value does not have."""
+    n = len(values)
+    se = values.std(ddof=1) / math.sqrt(n) if n > 1 else math.nan
+    return Estimate.from_t(values.mean(), se, n - 1, n, method)
 
 
 def erasing_deviation(gap: float) -> float:

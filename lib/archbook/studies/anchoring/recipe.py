@@ -1,16 +1,16 @@
 """Does a truthfulness probe depend on the question's tokens, and do items differ in how much?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from archbook.analysis.result import APPROXIMATE, Result
+from archbook.analysis.result import Result
 from archbook.errors import InputError
 from archbook.findings import words
-from archbook.findings.types import Measurement, Obstacle, unless
+from archbook.findings.types import Measurement, Obstacle
 from archbook.phrases import counted, listed
 from archbook.runs import MAIN, Claim, Column, Dataset, TableSchema
 from archbook.studies.anchoring.knockout import AUC_EFFECT, KNOCKOUT_EFFECT, RELIANCE_GAP, Knockouts, untested
@@ -36,6 +36,7 @@ TABLES = {
     )
 }
 MARGIN_KINDS = ("knockout_effect",)
+UNUSED = ("baseline", "unit", "higher_is_better", "final_window", "law", "at", "hold")
 
 _MEANS_ONLY = Obstacle(
     "there are group means only. The groups are defined by the outcome that is plotted, so noise alone "
@@ -121,8 +122,6 @@ def analyse(dataset: Dataset) -> Anchoring:
         aucs = [found.auc_effect() for found in pairs.values() if AUC_EFFECT in quantities]
         measurements = [*aucs, *(found.knockout_effect() for found in pairs.values())]
         measurements += [found.reliance_gap() for found in pairs.values()]
-        if dataset.spec.evidence == "described":
-            measurements = [_approximate(measurement) for measurement in measurements]
         overview = _compare_aucs(aucs) or _compare_flips(list(pairs.values()))
     elif all(name in table for name in _MEANS):
         means = table.reindex(columns=["model", "dataset", "layer", "group", "delta_p", "low", "high", "n"])
@@ -144,16 +143,6 @@ def analyse(dataset: Dataset) -> Anchoring:
         pairs=pairs,
         means=means,
     )
-
-
-def _approximate(measurement: Measurement) -> Measurement:
-    if measurement.estimate is None:
-        return measurement
-    estimate, quantity = unless(APPROXIMATE, measurement.estimate), measurement.quantity
-    summary = (
-        f"For {measurement.slice}, the {quantity.name} is {words.amount(estimate, 'points', signed=True)}."
-    )
-    return replace(measurement, estimate=estimate, summary=summary, obstacle=APPROXIMATE)
 
 
 def _check_items(table: pd.DataFrame) -> None:

@@ -2,31 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from archbook.analysis import scaling
+from archbook.analysis.audit import audited
 from archbook.analysis.columns import SEED, VARIANT
 from archbook.analysis.loss_gaps import gap_quantity
-from archbook.analysis.result import APPROXIMATE, Result, baseline_and_variants
-from archbook.analysis.runs import (
-    Ledger,
-    Run,
-    check_finite,
-    failure_caveat,
-    final_window,
-    group_by,
-    split_runs,
-)
+from archbook.analysis.reading import Basis, Design, read, unread_steps
+from archbook.analysis.result import Result, baseline_and_variants
 from archbook.analysis.scaling import Scaling, analyse_scaling
 from archbook.analysis.scaling_findings import measure
+from archbook.analysis.scores import Scores
 from archbook.errors import InputError
 from archbook.findings import words
-from archbook.findings.types import Measurement, Obstacle, Quantity, unless
+from archbook.findings.types import Measurement, Obstacle, Quantity
+from archbook.notes import worded
 from archbook.phrases import listed
 from archbook.runs import MAIN, Column, Dataset, TableSchema
-from archbook.stats.estimate import Estimate, Floats
+from archbook.runs.model import Metric, Run, failure_notes
+from archbook.stats.estimate import Estimate
 from archbook.stats.seeds import erasing_deviation, welch, wilson
 
 TABLES = {
@@ -56,6 +53,7 @@ TABLES = {
     ),
 }
 MARGIN_KINDS = ("gap",)
+UNUSED = ("law",)
 
 SCALING_GAP = gap_quantity("scaling_gap", "loss gap in the scaling runs", "In the scaling runs")
 _WINDOW = 0.2
@@ -83,38 +81,25 @@ class LinearAttention(Result):
 
 def analyse(dataset: Dataset) -> LinearAttention:
     baseline, variants = baseline_and_variants(dataset)
-    table = dataset.table
-    benchmarks: list[str | None] = list(table["benchmark"].cat.categories) if "benchmark" in table else [None]
-    ledger = Ledger(len(benchmarks))
-    score = dataset.spec.labels.get("accuracy") or dataset.titles.get("accuracy", "score")
-    runs = [
-        check_finite(run, ledger, score)
-        for run in split_runs(table, "step", "accuracy", {"slice": "benchmark"})
-    ]
-    arms = group_by(runs, lambda run: (run.variant, run.slice))
+    runs = dataset.runs[MAIN]
+    score, quantity = runs.metric.name, _quantity(runs.metric)
+    design = Design(_gap, quantity.unit, _WINDOW)
+    measurements, finals, dropped = [], [], []
+    for variant, benchmark in product(variants, runs.slices):
+        basis = read(dataset, MAIN, runs.arm(variant, benchmark), runs.arm(baseline, benchmark), design)
+        measurements.append(audited(dataset, basis, _measure(dataset, quantity, variant, benchmark, basis)))
+        dropped += [*failure_notes(basis.all_runs), *unread_steps(basis)]
+        finals += [
+            {"benchmark": benchmark, "compared": variant, "variant": name} | _describe(dataset, scores)
+            for name, scores in zip((variant, baseline), basis.arms, strict=True)
+        ]
 
-    measurements, finals = [], []
-    for variant in variants:
-        for benchmark in benchmarks:
-            pair = {name: arms.get((name, benchmark), []) for name in (variant, baseline)}
-            start, end = _window(pair, dataset.spec.final_window or _WINDOW, ledger)
-            pair = {
-                name: [_check_finished(run, start, end, ledger) for run in arm] for name, arm in pair.items()
-            }
-            results = {name: _results(arm, start, end) for name, arm in pair.items()}
-            measurements.append(_measure(dataset, score, benchmark, pair, results))
-            finals += [
-                {"benchmark": benchmark, "compared": variant, "variant": name, "start": start, "end": end}
-                | _describe(dataset, arm, results[name])
-                for name, arm in pair.items()
-            ]
-
-    notes, fitted, speed = ledger.notes(), None, None
+    notes, fitted, speed = worded(dropped, len(runs.slices)), None, None
     remarks = [f"For {score}, lower is better."] if dataset.spec.higher_is_better is False else []
     if "scaling" in dataset.tables:
-        fitted = analyse_scaling(dataset, "scaling", None)
-        for contrast in fitted.contrasts:
-            gap, _, multiplier = measure(dataset, contrast)
+        fitted = analyse_scaling(dataset, "scaling")
+        for contrast, basis in zip(fitted.contrasts, fitted.bases, strict=True):
+            gap, _, multiplier = measure(dataset, contrast, basis)
             measurements += [replace(gap, quantity=SCALING_GAP), multiplier]
             if multiplier.estimate and len(fitted.contrasts) == 1:
                 value = words.number(multiplier.estimate.value)
@@ -129,108 +114,66 @@ def analyse(dataset: Dataset) -> LinearAttention:
         remarks=remarks,
         baseline=baseline,
         variants=variants,
-        benchmarks=benchmarks,
+        benchmarks=runs.slices,
         score=score,
-        runs=runs,
+        runs=runs.runs,
         finals=pd.DataFrame(finals),
         scaling=fitted,
         speed=speed,
     )
 
 
-def _window(pair: dict[str, list[Run]], share: float, ledger: Ledger) -> tuple[float, float]:
-    """The last share of the steps that both arms reached. One seed that ran on does not move it."""
-    arms = {name: sound for name, arm in pair.items() if (sound := [run for run in arm if not run.failure])}
-    if not arms:
-        return np.nan, np.nan
-    runs = [run for arm in arms.values() for run in arm]
-    first = min(run.x[0] for run in runs)
-    reach = min(sorted(run.x[-1] for run in arm)[-2 if len(arm) > 2 else -1] for arm in arms.values())
-    # Runs that log at different steps end a little apart, which is no reason to cut any of them.
-    end = max(run.x[-1] for run in runs if run.x[-1] <= reach + share / 4 * (reach - first))
-    for run in runs:
-        if run.x[-1] > end:
-            remark = f"Steps after {words.plain(end)} were left out of a comparison, as other runs end there"
-            ledger.note(remark, run.name, run.slice)
-    return final_window(first, end, share), float(end)
+def _gap(ours: Scores, theirs: Scores) -> Estimate | None:
+    return welch(ours.values, theirs.values) if ours.scores and theirs.scores else None
 
 
-def _check_finished(run: Run, start: float, end: float, ledger: Ledger) -> Run:
-    """A run must reach the middle of the window, or at least have been due to log nothing more."""
-    if run.failure:
-        return run
-    next_due = 2 * run.x[-1] - run.x[-2] if len(run.x) > 1 else run.x[-1]
-    if run.x[-1] < start or (run.x[-1] < (start + end) / 2 and next_due <= end):
-        return ledger.fail(
-            run, "unfinished", f"it stops at step {words.plain(run.x[-1])} of {words.plain(end)}"
-        )
-    if not len(_inside(run, start, end)):
-        return ledger.fail(run, "unusable", "it logs nothing in the final window")
-    return run
-
-
-def _inside(run: Run, start: float, end: float) -> Floats:
-    return run.y[np.searchsorted(run.x, start) : np.searchsorted(run.x, end, "right")]
-
-
-def _results(arm: list[Run], start: float, end: float) -> Floats:
-    return np.array([_inside(run, start, end).mean() for run in arm if not run.failure])
-
-
-def _describe(dataset: Dataset, arm: list[Run], results: Floats) -> dict[str, float]:
-    row = {"seeds": len(results), "failed": len(arm) - len(results), "mean": np.nan, "sd": np.nan}
-    if len(results):
-        row |= {"mean": results.mean(), "sd": results.std(ddof=1) if len(results) > 1 else np.nan}
-        if "n_problems" in dataset.table and dataset.spec.unit == "percent" and 0 <= row["mean"] <= 100:
-            problems = dataset.table["n_problems"].iloc[arm[0].row]
-            if 1 <= problems < np.inf and dataset.spec.evidence != "described":
-                low, high = wilson(row["mean"] / 100, problems)
-                row |= {"n_problems": problems, "low": 100 * low, "high": 100 * high}
+def _describe(dataset: Dataset, arm: Scores) -> dict[str, float]:
+    values = arm.values
+    row = {"seeds": len(values), "failed": arm.failed, "start": arm.span[0], "end": arm.span[1]}
+    row |= {
+        "mean": values.mean() if len(values) else np.nan,
+        "sd": values.std(ddof=1) if values[1:].size else np.nan,
+    }
+    if "n_problems" in dataset.table and dataset.spec.unit == "percent" and 0 <= row["mean"] <= 100:
+        problems = arm.scores[0].run.points["n_problems"][-1]
+        if 1 <= problems < np.inf and dataset.spec.evidence != "described":
+            low, high = wilson(row["mean"] / 100, problems)
+            row |= {"n_problems": problems, "low": 100 * low, "high": 100 * high}
     return row
 
 
-def _measure(
-    dataset: Dataset,
-    score: str,
-    benchmark: str | None,
-    pair: dict[str, list[Run]],
-    results: dict[str, Floats],
-) -> Measurement:
-    unit = "points" if dataset.spec.unit == "percent" else dataset.spec.unit
-    quantity = Quantity(
+def _quantity(metric: Metric) -> Quantity:
+    return Quantity(
         "gap",
-        f"gap in final {score}",
-        unit,
+        f"gap in final {metric.name}",
+        "points" if metric.unit == "percent" else metric.unit,
         "seed",
         slices=("on", "benchmarks"),
         within="Final {score} with {variant} is within {margin} of {baseline}",
         above="Final {score} is higher with {variant} than with {baseline}",
         below="Final {score} is lower with {variant} than with {baseline}",
-        words={"score": score},
+        words={"score": metric.name},
+        higher_is_better=metric.higher_is_better,
     )
-    variant = next(iter(pair))
-    ours, theirs = map(dataset.label, pair)
+
+
+def _measure(
+    dataset: Dataset, quantity: Quantity, variant: str, benchmark: str | None, basis: Basis
+) -> Measurement:
+    ours, theirs = dataset.label(variant), dataset.label(dataset.spec.baseline or "")
     opening = f"On {dataset.label(benchmark)}" if benchmark else ""
-    failed, caveat = failure_caveat(run for arm in pair.values() for run in arm)
-    reached = [max((run.x[-1] for run in arm if not run.failure), default=np.nan) for arm in pair.values()]
-    if min(reached) < 0.9 * max(reached):
-        shorter = f"One arm ends at step {words.plain(min(reached))}, so both are compared there."
-        caveat = f"{caveat} {shorter}" if caveat else shorter
-    if not all(map(len, results.values())):
+    if (gap := _gap(*basis.arms)) is None:
         summary = words.sentence(opening, f"there are no finished runs to compare {ours} with {theirs}.")
-        return Measurement(quantity, variant, benchmark, None, summary, _NO_RUNS, caveat, failed)
-    gap = welch(*results.values())
-    obstacle = _obstacle(dataset, gap, unit, [len(seeds) for seeds in results.values()])
-    gap = unless(obstacle, gap)
-    summary = f"final {score} is {words.higher_or_lower(gap, unit)} with {ours} than with {theirs}."
-    return Measurement(
-        quantity, variant, benchmark, gap, words.sentence(opening, summary), obstacle, caveat, failed
+        return Measurement(quantity, variant, benchmark, None, summary, _NO_RUNS)
+    obstacle = _obstacle(gap, quantity.unit, [len(arm.scores) for arm in basis.arms])
+    change = words.higher_or_lower(gap, quantity.unit)
+    summary = words.sentence(
+        opening, f"final {basis.runs.metric.name} is {change} with {ours} than with {theirs}."
     )
+    return Measurement(quantity, variant, benchmark, gap, summary, obstacle)
 
 
-def _obstacle(dataset: Dataset, gap: Estimate, unit: str | None, seeds: list[int]) -> Obstacle | None:
-    if dataset.spec.evidence == "described":
-        return APPROXIMATE
+def _obstacle(gap: Estimate, unit: str | None, seeds: list[int]) -> Obstacle | None:
     if min(seeds) == 1:
         deviation = words.with_unit(words.number(erasing_deviation(gap.value)), unit)
         return Obstacle(

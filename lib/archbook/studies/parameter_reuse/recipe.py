@@ -2,30 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from archbook.analysis.audit import audited, check_trend, relative_grain
 from archbook.analysis.columns import LOSS, PARAMS, SEED, TOKENS, VARIANT
 from archbook.analysis.loss_gaps import NO_RUNS, design_obstacle, gap_quantity, gap_sentence
+from archbook.analysis.reading import Basis, Design, read
 from archbook.analysis.result import Result, baseline_and_variants
-from archbook.analysis.runs import (
-    STOPPED_EARLY,
-    Ledger,
-    Run,
-    check_loss,
-    failure_caveat,
-    group_by,
-    split_runs,
-    stragglers,
-)
+from archbook.analysis.scores import Scores
 from archbook.errors import InputError
 from archbook.findings import words
-from archbook.findings.types import Measurement, Obstacle, unless
+from archbook.findings.types import Measurement, Obstacle, limited_by
+from archbook.notes import Notes, worded
 from archbook.runs import MAIN, Claim, Column, Dataset, TableSchema
-from archbook.stats.estimate import Floats
+from archbook.runs.model import failure_notes
+from archbook.runs.status import on_log_axes
+from archbook.stats.estimate import Estimate, Floats
 from archbook.stats.regression import centred_line
-from archbook.stats.scaling import Arm, Comparison, SharedCurve, against_law, shared_curve
+from archbook.stats.scaling import Arm, Comparison, against_law, shared_curve
 
 TABLES = {
     MAIN: TableSchema(
@@ -46,8 +43,10 @@ TABLES = {
     )
 }
 MARGIN_KINDS = ("gap_stored", "gap_unrolled")
+UNUSED = ("unit",)
 
 AXES = {"stored": "params", "unrolled": "params_unrolled"}
+_COUNTS = (*AXES.values(), "tokens")
 _CLAIMS = {"stored": Claim(kind="gap_stored", below=0), "unrolled": Claim(kind="gap_unrolled", above=0)}
 _LAW_CAVEAT = "The baseline is a published law, whose own error is unknown and is not in the interval."
 _MIXED = Obstacle(
@@ -71,87 +70,88 @@ class ParameterReuse(Result):
 
 
 def analyse(dataset: Dataset) -> ParameterReuse:
+    """Each variant is judged against the baseline alone, so no other can move its gap."""
     baseline, variants = baseline_and_variants(dataset)
-    ledger = Ledger()
-    all_runs, runs = _finished_runs(dataset, baseline, ledger)
-    axes = ["stored", "unrolled"] if "params_unrolled" in runs else ["stored"]
-    sizes = [AXES[axis] for axis in axes]
-    models = runs.groupby(["variant", *sizes], as_index=False).agg(
-        loss=("loss", lambda losses: np.exp(np.log(losses).mean()))
-    )
-    notes = ledger.notes()
+    notes: Notes = []
+    runs = dataset.runs[MAIN]
+    runs = replace(runs, runs=[on_log_axes(run, "params", notes) for run in runs.runs])
+    axes = ["stored", "unrolled"] if "params_unrolled" in dataset.table else ["stored"]
     if axes == ["stored"]:
         notes.append("There is no params_unrolled or reuse column, so only stored parameters are compared.")
-    if mixed := _mixed_budgets(runs, sizes):
-        notes.append(mixed)
+    if runs.axis == "tokens" and any(len(run.x) > 1 for run in runs.runs):
+        notes.append("Where a run has rows at several token counts, they were read as one curve.")
 
-    measurements, curves = [], {}
-    for axis in axes:
-        arms = {
-            str(name): Arm(rows[AXES[axis]].to_numpy(), rows["loss"].to_numpy())
-            for name, rows in models.groupby("variant")
-        }
-        comparisons, curves[axis] = _compare(dataset, arms, baseline)
-        models[f"gap_{axis}"] = np.nan
-        for variant in variants:
-            comparison = comparisons.get(variant)
-            obstacle = _obstacle(dataset, arms.get(variant), arms.get(baseline)) or (
-                _MIXED if mixed else None
-            )
-            if comparison:
-                models.loc[models["variant"] == variant, f"gap_{axis}"] = comparison.gaps
-            behind = [run for run in all_runs if run.variant in (variant, baseline)]
-            measurements.append(_measurement(dataset, axis, variant, comparison, obstacle, behind))
+    design = Design(partial(_stored_gap, dataset), "%")
+    by_axis: dict[str, list[Measurement]] = {axis: [] for axis in axes}
+    finals, models = {}, {}
+    for variant in variants:
+        basis = read(dataset, MAIN, runs.arm(variant), runs.arm(baseline), design)
+        notes += failure_notes(basis.all_runs)
+        finals[variant], theirs = (_finals(arm, baseline) for arm in basis.arms)
+        finals.setdefault(baseline, theirs)
+        ours, plain = _models(finals[variant]), _models(theirs)
+        mixed = _mixed_budgets(pd.concat([finals[variant], theirs]), [AXES[axis] for axis in axes])
+        notes += filter(None, [mixed])
+        for axis in axes:
+            arms = _arm(ours, axis), _arm(plain, axis)
+            comparison = _compare(dataset, *arms)
+            ours[f"gap_{axis}"] = comparison.gaps if comparison else np.nan
+            obstacle = _obstacle(dataset, *arms) or (_MIXED if mixed else None)
+            by_axis[axis].append(_measurement(dataset, axis, variant, comparison, obstacle, basis))
+        models[variant] = ours.assign(plain_params=_plain_params(dataset, ours, plain))
+    if all(frame.empty for frame in finals.values()):
+        raise InputError(f"no run has a final loss. {' '.join(worded(notes))}")
 
-    models["plain_params"], baseline_curve = _plain_models(dataset, models, sizes, curves["stored"])
+    plain = _models(finals[baseline])
+    every = pd.concat([*models.values(), plain], ignore_index=True)
     return ParameterReuse(
         dataset=dataset,
-        measurements=measurements,
-        notes=notes,
-        overview=_overview(models[models["variant"] != baseline], axes),
+        measurements=[measurement for found in by_axis.values() for measurement in found],
+        notes=worded(notes),
+        overview=_overview(every[every["variant"] != baseline], axes),
         default_claims=[_CLAIMS[axis] for axis in axes],
         baseline=baseline,
         variants=variants,
-        runs=runs,
-        models=models,
-        baseline_curve=baseline_curve,
+        runs=pd.concat(finals.values(), ignore_index=True).dropna(axis=1, how="all"),
+        models=every if "unrolled" in axes else every.drop(columns="params_unrolled"),
+        baseline_curve=_baseline_curve(dataset, every, plain),
         axes=axes,
     )
 
 
-def _finished_runs(dataset: Dataset, baseline: str, ledger: Ledger) -> tuple[list[Run], pd.DataFrame]:
-    table = dataset.table
-    checked = [
-        check_loss(run, ledger, "params") for run in split_runs(table, "params", "loss", {"size": "params"})
-    ]
-    if "tokens" in table:
-        tokens = table["tokens"].to_numpy()
-        for seeds in group_by(checked, lambda run: (run.variant, run.size)).values():
-            for run in stragglers(seeds, lambda run: tokens[run.row]):
-                if not run.failure:
-                    checked[checked.index(run)] = ledger.fail(run, "unfinished", STOPPED_EARLY)
-        for run in checked:
-            if len(run.y) > 1 and not run.failure:
-                remark = "Warning: runs have rows at several token budgets, and only the largest was used"
-                ledger.note(remark, run.name, None)
-    runs = table.iloc[[run.row for run in checked if not run.failure]].astype({"variant": str})
-    if runs.empty:
-        raise InputError(f"no run has a final loss. {' '.join(ledger.notes())}")
-    if "params_unrolled" in runs:
+def _finals(arm: Scores, baseline: str) -> pd.DataFrame:
+    """A row for each finished run."""
+    rows = []
+    for score in arm.scores:
+        run, counts = score.run, {name: score.at(name) for name in _COUNTS if name in score.run.points}
         # A plain model runs each weight once, so its row may leave the count blank.
-        blank = runs["params_unrolled"].isna() & (runs["variant"] == baseline)
-        runs = runs.assign(params_unrolled=runs["params_unrolled"].mask(blank, runs["params"]))
-        for row in runs[~runs["params_unrolled"].between(0, np.inf, inclusive="neither")].itertuples():
+        if np.isnan(counts.get("params_unrolled", np.nan)) and (
+            run.variant == baseline or "params_unrolled" not in counts
+        ):
+            counts["params_unrolled"] = counts["params"]
+        if not 0 < counts["params_unrolled"] < np.inf:
             raise InputError(
-                f"{row.variant} at {row.params:g} parameters has no usable params_unrolled or reuse. "
+                f"{run.variant} at {counts['params']:g} parameters has no usable params_unrolled or reuse. "
                 "Give every run of a variant a count above zero."
             )
-    return checked, runs
+        rows.append({"variant": run.variant, "seed": run.seed, **counts, "loss": score.value})
+    frame = pd.DataFrame(rows, columns=["variant", "seed", *_COUNTS, "loss"])
+    return frame.astype(dict.fromkeys([*_COUNTS, "loss"], float))
+
+
+def _models(finals: pd.DataFrame) -> pd.DataFrame:
+    """Seeds are averaged in logs."""
+    logs = finals.assign(loss=np.log(finals["loss"])).groupby(["variant", *AXES.values()], as_index=False)
+    return logs[["loss"]].mean().assign(loss=lambda models: np.exp(models["loss"]))
+
+
+def _arm(models: pd.DataFrame, axis: str) -> Arm | None:
+    return Arm(models[AXES[axis]].to_numpy(), models["loss"].to_numpy()) if len(models) else None
 
 
 def _mixed_budgets(runs: pd.DataFrame, sizes: list[str]) -> str | None:
     """Budgets agree if tokens follow one power of size, on either axis: constant, say, or in proportion."""
-    if "tokens" not in runs or (runs := runs[runs["tokens"] > 0]).empty:
+    if (runs := runs[runs["tokens"] > 0]).empty:
         return None
     tokens = np.log(runs["tokens"].to_numpy())
     for size in sizes:
@@ -167,55 +167,62 @@ def _mixed_budgets(runs: pd.DataFrame, sizes: list[str]) -> str | None:
     )
 
 
-def _compare(
-    dataset: Dataset, arms: dict[str, Arm], baseline: str
-) -> tuple[dict[str, Comparison], SharedCurve | None]:
-    variants = [name for name in arms if name != baseline]
-    if law := dataset.spec.law:
-        return {
-            name: against_law(arms[name], (law.scale / arms[name].size) ** law.exponent) for name in variants
-        }, None
-    curve = shared_curve([arms[name] for name in (baseline, *variants)]) if baseline in arms else None
-    return {name: curve.compare(index) for index, name in enumerate(variants, 1) if curve}, curve
+def _compare(dataset: Dataset, variant: Arm | None, baseline: Arm | None) -> Comparison | None:
+    if variant and (law := dataset.spec.law):
+        return against_law(variant, (law.scale / variant.size) ** law.exponent)
+    curve = shared_curve(variant, baseline) if variant and baseline else None
+    return curve.compare() if curve else None
+
+
+def _stored_gap(dataset: Dataset, *arms: Scores) -> Estimate | None:
+    ours, theirs = (_arm(_models(_finals(arm, dataset.spec.baseline or "")), "stored") for arm in arms)
+    comparison = _compare(dataset, ours, theirs)
+    return comparison.gap if comparison else None
 
 
 def _obstacle(dataset: Dataset, variant: Arm | None, baseline: Arm | None) -> Obstacle | None:
     if variant and dataset.spec.law:
-        return design_obstacle(dataset, variant, None)
-    return design_obstacle(dataset, variant, baseline) if variant and baseline else NO_RUNS
+        return design_obstacle(variant, None)
+    return design_obstacle(variant, baseline) if variant and baseline else NO_RUNS
 
 
 def _measurement(
     dataset: Dataset,
     axis: str,
     variant: str,
-    comparison: Comparison | None,
+    found: Comparison | None,
     obstacle: Obstacle | None,
-    runs: list[Run],
+    basis: Basis,
 ) -> Measurement:
     opening = f"Per {axis} parameter"
-    gap = unless(obstacle, comparison.gap) if comparison else None
-    failed, caveat = failure_caveat(runs)
-    caveats = " ".join(filter(None, (caveat, _LAW_CAVEAT if dataset.spec.law else None)))
+    gap = limited_by(obstacle, found.gap) if found else None
     quantity = gap_quantity(f"gap_{axis}", f"loss gap per {axis} parameter", opening)
-    summary = gap_sentence(dataset, variant, gap, opening)
-    return Measurement(quantity, variant, None, gap, summary, obstacle, caveats or None, failed)
+    summary, caveat = gap_sentence(dataset, variant, gap, opening), _LAW_CAVEAT if dataset.spec.law else None
+    measurement = Measurement(quantity, variant, None, gap, summary, obstacle, caveat)
+    trend = check_trend(gap, found.trend, found.reach) if found else None
+    return audited(dataset, basis, measurement, trend, grain=relative_grain(basis))
 
 
-def _plain_models(
-    dataset: Dataset, models: pd.DataFrame, sizes: list[str], curve: SharedCurve | None
-) -> tuple[Floats, pd.DataFrame]:
-    """The size at which the baseline reaches each model's loss, and the baseline's curve."""
-    losses = models["loss"].to_numpy()
+def _plain_params(dataset: Dataset, models: pd.DataFrame, plain: pd.DataFrame) -> Floats:
+    """The size at which the baseline reaches each model's loss."""
+    losses, ours, theirs = models["loss"].to_numpy(), _arm(models, "stored"), _arm(plain, "stored")
     if law := dataset.spec.law:
-        counts = models[sizes].to_numpy()
+        return law.scale * losses ** (-1 / law.exponent)
+    curve = shared_curve(ours, theirs) if ours and theirs else None
+    return curve.baseline_size(losses) if curve else np.full(len(losses), np.nan)
+
+
+def _baseline_curve(dataset: Dataset, models: pd.DataFrame, plain: pd.DataFrame) -> pd.DataFrame:
+    """To draw: the law, or a quadratic in logs through the baseline's own models."""
+    if law := dataset.spec.law:
+        counts = models[list(AXES.values())].to_numpy()
         params = np.geomspace(counts.min() / 1.5, counts.max() * 1.4, 2)
-        drawn = pd.DataFrame({"params": params, "loss": (law.scale / params) ** law.exponent})
-        return law.scale * losses ** (-1 / law.exponent), drawn
-    if curve is None:
-        return np.full(len(losses), np.nan), pd.DataFrame({"params": [], "loss": []})
-    params = np.geomspace(curve.arms[0].size.min(), curve.arms[0].size.max(), 30)
-    return curve.baseline_size(losses), pd.DataFrame({"params": params, "loss": curve.baseline_loss(params)})
+        return pd.DataFrame({"params": params, "loss": (law.scale / params) ** law.exponent})
+    if (sizes := plain["params"].nunique()) < 2:
+        return pd.DataFrame({"params": [], "loss": []})
+    curve = np.polynomial.Polynomial.fit(np.log(plain["params"]), np.log(plain["loss"]), min(2, sizes - 1))
+    params = np.geomspace(plain["params"].min(), plain["params"].max(), 30)
+    return pd.DataFrame({"params": params, "loss": np.exp(curve(np.log(params)))})
 
 
 def _overview(models: pd.DataFrame, axes: Sequence[str]) -> str | None:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from archbook.analysis import scaling
 from archbook.analysis.columns import VARIANT
+from archbook.analysis.reading import Basis
 from archbook.analysis.result import Result
 from archbook.analysis.scaling import FLOPS_PER_PFLOPS_DAY, Contrast, Point, Scaling, analyse_scaling
 from archbook.analysis.scaling_findings import MULTIPLIER, measure
@@ -33,6 +34,7 @@ TABLES = {
     ),
 }
 MARGIN_KINDS = ("gap",)
+UNUSED = ("unit", "law")
 
 WITH_ATTENTION = replace(
     MULTIPLIER,
@@ -51,8 +53,9 @@ class SparseAttention(Result):
 
 
 def analyse(dataset: Dataset) -> SparseAttention:
-    found = analyse_scaling(dataset, MAIN, dataset.spec.final_window)
-    by_kind = zip(*(measure(dataset, contrast) for contrast in found.contrasts), strict=True)
+    found = analyse_scaling(dataset, MAIN)
+    pairs = list(zip(found.contrasts, found.bases, strict=True))
+    by_kind = zip(*(measure(dataset, *pair) for pair in pairs), strict=True)
     measurements = [measurement for kind in by_kind for measurement in kind]
     notes, costs = list(found.notes), None
     if "models" in dataset.tables:
@@ -62,7 +65,7 @@ def analyse(dataset: Dataset) -> SparseAttention:
             names = listed(f"{variant} (size {size})" for variant, size in sorted(missing))
             notes.append(f"No multiplier counts attention, as the models table has no row for {names}.")
         else:
-            measurements += [_recounted(dataset, c, found.baseline, counted) for c in found.contrasts]
+            measurements += [_recounted(dataset, *pair, found.baseline, counted) for pair in pairs]
     return SparseAttention(
         dataset=dataset, measurements=measurements, notes=notes, scaling=found, costs=costs
     )
@@ -93,12 +96,14 @@ def _costs(models: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _recounted(dataset: Dataset, contrast: Contrast, baseline: str, counted: dict) -> Measurement:
+def _recounted(
+    dataset: Dataset, contrast: Contrast, basis: Basis, baseline: str, counted: dict
+) -> Measurement:
     """The multiplier again, with each run at its compute including attention."""
     ours, theirs = (
         {size: Point(counted[name, size], point.loss) for size, point in points.items()}
         for name, points in ((contrast.variant, contrast.ours), (baseline, contrast.theirs))
     )
-    multiplier = measure(dataset, replace(contrast, ours=ours, theirs=theirs))[-1]
+    multiplier = measure(dataset, replace(contrast, ours=ours, theirs=theirs), basis)[-1]
     summary = f"With attention counted, {multiplier.summary[0].lower()}{multiplier.summary[1:]}"
     return replace(multiplier, quantity=WITH_ATTENTION, summary=summary)

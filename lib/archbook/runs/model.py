@@ -1,0 +1,120 @@
+"""What a run is, once its logs have been read."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, Self, TypeVar
+
+import numpy as np
+
+from archbook.notes import Note
+from archbook.stats.estimate import Floats
+
+Failure = Literal["diverged", "unfinished", "unusable"]
+Setting = float | str
+_K = TypeVar("_K", bound=Hashable)
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Metric:
+    """What the runs measure."""
+
+    name: str
+    unit: str | None = None
+    higher_is_better: bool | None = None
+    """None where nothing says."""
+    is_loss: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One run in one slice, as its finite points in order of x. A failed run is drawn and counted."""
+
+    variant: str
+    slice: str | None
+    size: str | None
+    seed: str | None
+    x: Floats
+    y: Floats
+    points: Mapping[str, Floats] = field(default_factory=dict)
+    """The study's columns of numbers at each point, and `step` wherever the log has one."""
+    settings: Mapping[str, Setting] = field(default_factory=dict)
+    """The files' other columns that stay the same throughout the run, and those named in `hold`."""
+    source: str | None = None
+    """The run's own name or file, unless it only shares a table with others."""
+    named: bool = False
+    """Whether its rows carry that name."""
+    planned: float | None = None
+    """In steps."""
+    complete: bool | None = None
+    """Whether its log shows that it reached its planned end; None where the log does not say."""
+    cut: float = np.inf
+    """Where its sibling seeds end, if it ran on well past them."""
+    failure: Failure | None = None
+    why: str = ""
+
+    @property
+    def name(self) -> str:
+        details = ", ".join(
+            filter(None, (self.size and f"size {self.size}", self.seed and f"seed {self.seed}"))
+        )
+        return f"{self.variant} ({details})" if details else self.variant
+
+    @property
+    def end(self) -> float:
+        """The x at which it has its result."""
+        return min(self.cut, float(self.x[-1]))
+
+    def at(self, column: str, x: float) -> float:
+        return float(np.interp(x, self.x, self.points[column]))
+
+    def keep(self, kept: np.ndarray) -> Self:
+        points = {name: values[kept] for name, values in self.points.items()}
+        return replace(self, x=self.x[kept], y=self.y[kept], points=points)
+
+    def failed(self, failure: Failure, why: str) -> Self:
+        return self if self.failure else replace(self, failure=failure, why=why)
+
+    def note(self, rule: str) -> Note:
+        return Note("dropped", rule, self.name, self.slice)
+
+
+@dataclass(frozen=True)
+class Runs:
+    """The runs of one table."""
+
+    runs: Sequence[Run]
+    metric: Metric
+    axis: str | None
+    """The column that x is: the study's own, or `step` where that stands still. None for lone results."""
+
+    @cached_property
+    def _arms(self) -> dict[tuple[str, str | None], list[Run]]:
+        return group_by(self.runs, lambda run: (run.variant, run.slice))
+
+    def arm(self, variant: str | None, where: str | None = None) -> list[Run]:
+        return self._arms.get((variant or "", where), [])
+
+    def arm_of(self, variant: str | None, where: str | None) -> list[Run]:
+        """As `arm`, for a slice of a study's own making: there, all of the variant's runs."""
+        return self.arm(variant, where) or [run for run in self.runs if run.variant == variant]
+
+    @cached_property
+    def slices(self) -> list[str | None]:
+        return list(dict.fromkeys(run.slice for run in self.runs))
+
+
+def group_by(items: Iterable[_T], key: Callable[[_T], _K]) -> dict[_K, list[_T]]:
+    groups: dict[_K, list[_T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def sound(runs: Iterable[Run]) -> list[Run]:
+    return [run for run in runs if not run.failure]
+
+
+def failure_notes(runs: Iterable[Run]) -> list[Note]:
+    return [run.note(f"Left out as {run.failure} ({run.why})") for run in runs if run.failure]
