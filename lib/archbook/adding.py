@@ -32,7 +32,7 @@ def add_dataset(request: Request, name: str, book: Path, html: Path | None = Non
     target = book / "data" / request.study.name / name
     if os.path.lexists(target):
         raise InputError(f"{target} already exists. Choose another name, or edit its {SPEC_FILE}.")
-    if request.folder and (request.settings or request.margin is not None):
+    if request.folder and (request.settings or request.makes_claims):
         raise InputError(
             f"{request.folder} has its own {SPEC_FILE}. Add it with no flags, then edit the copy."
         )

@@ -29,14 +29,17 @@ def compare(
     """Judge variants against a baseline, from a DataFrame, from logs or from a dataset's folder.
 
     `margin` claims that the gap is within ±margin. `settings` are the keys of a dataset.yml,
-    such as `columns`, `where` and `claims`.
+    such as `columns`, `where` and `claims`, or the claims `better`, `no_worse` and `target`.
     """
     found = find_study(study) if isinstance(study, str) else study
     if baseline is not None:
         settings["baseline"] = baseline
     if not isinstance(data, pd.DataFrame):
         data = [os.fspath(path) for path in ([data] if isinstance(data, str | os.PathLike) else data)]
-    request = Request(found, data, settings, margin, "archbook.compare")
+    claimed = {"margin": margin} | {
+        form: settings.pop(form, None) for form in ("better", "no_worse", "target")
+    }
+    request = Request(found, data, settings, claimed, "archbook.compare")
     return request.analyse(request.load(request.spec(found.name.replace("-", " ").capitalize())))
 
 

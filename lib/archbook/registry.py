@@ -33,6 +33,8 @@ class Study:
     """The kinds of finding that a bare margin makes a claim about."""
     unused: Sequence[str] = ()
     """The keys of dataset.yml that mean nothing to it. A user who gives one is told."""
+    designs: Sequence[str] = ()
+    """Those of `pair`, `tune` and `shared_noise` that it honours. The others are refused."""
 
 
 def find_study(name: str) -> Study:
@@ -44,7 +46,15 @@ def find_study(name: str) -> Study:
             # Late, so that a verdict alone does not wait for Altair to load.
             return import_module(f"archbook.studies.{module}.figures").sections(result)
 
-        return Study(name, study.TABLES, study.analyse, sections, study.MARGIN_KINDS, study.UNUSED)
+        return Study(
+            name,
+            study.TABLES,
+            study.analyse,
+            sections,
+            study.MARGIN_KINDS,
+            study.UNUSED,
+            getattr(study, "DESIGNS", ()),
+        )
     added = {point.name: point for point in entry_points(group=ENTRY_POINTS)}
     if name in added:
         return added[name].load()

@@ -16,6 +16,7 @@ from archbook.report import Report
 from archbook.runs import MAIN, SPEC_FILE, Claim, Dataset, DatasetSpec, load_files, load_folder, load_frame
 from archbook.runs.spec_file import make_spec, read_spec
 from archbook.runs.wording import with_notes
+from archbook.stats.estimate import at_level
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,8 @@ class Request:
     study: Study
     data: Sequence[str] | pd.DataFrame
     settings: Mapping[str, Any]
-    margin: float | None = None
+    claimed: Mapping[str, Any]
+    """The claims that were given as flags: margin, better, no_worse and target."""
     origin: str = "the flags"
 
     @property
@@ -40,6 +42,10 @@ class Request:
         folder = path.parent if path.name == SPEC_FILE else path
         return folder if os.path.isfile(folder / SPEC_FILE) else None  # noqa: PTH113
 
+    @property
+    def makes_claims(self) -> bool:
+        return bool(self._claims(self.study.margin_kinds))
+
     def spec(self, title: str) -> DatasetSpec:
         keys: dict[str, Any] = {"title": title, "evidence": "measured"}
         if self.folder:
@@ -48,8 +54,8 @@ class Request:
             keys[key] = {**keys.get(key, {}), **value} if isinstance(value, Mapping) else value
         if self.folder and "runs_table" in self.settings:
             keys["runs_table"] = os.path.relpath(keys["runs_table"], self.folder)
-        if self.margin is not None:
-            keys["claims"] = [*self.settings.get("claims", ()), *self._margin_claims]
+        if claims := self._claims(self.study.margin_kinds):
+            keys["claims"] = [*self.settings.get("claims", ()), *claims]
         return make_spec(keys, self.origin)
 
     def load(self, spec: DatasetSpec) -> Dataset:
@@ -61,22 +67,30 @@ class Request:
 
     def analyse(self, dataset: Dataset) -> Report:
         try:
-            return analyse(self.study, dataset, self._margin_claims[1:])
+            return analyse(self.study, dataset, self._claims(self.study.margin_kinds[1:], of_gaps_alone=True))
         except InputError as error:
             raise with_notes(error, dataset.notes) from None
 
-    @property
-    def _margin_claims(self) -> list[Claim]:
-        if self.margin is None:
-            return []
-        if not isinstance(self.margin, Real) or not 0 < float(self.margin) < math.inf:
-            raise InputError(f"The margin is {self.margin!r}. Give a number above 0.")
-        return [Claim(kind=kind, margin=float(self.margin)) for kind in self.study.margin_kinds]
+    def _claims(self, kinds: Sequence[str], *, of_gaps_alone: bool = False) -> list[Claim]:
+        claims = []
+        for form, value in self.claimed.items():
+            if value is None or value is False or (form == "target" and of_gaps_alone):
+                continue
+            lowest, wanted = (-math.inf, "a number") if form == "target" else (0, "a number above 0")
+            if not isinstance(value, Real) or not lowest < float(value) < math.inf:
+                raise InputError(f"The {form.replace('_', '-')} is {value!r}. Give {wanted}.")
+            given = {form: True if form == "better" else float(value)}
+            claims += [
+                Claim.model_validate({"kind": kind, **given})
+                for kind in (["mean"] if form == "target" else kinds)
+            ]
+        return claims
 
 
 def analyse(study: Study, dataset: Dataset, optional: Sequence[Claim] = ()) -> Report:
     """The `optional` claims stand only where the data give their kind of finding."""
-    result = study.analyse(replace(dataset, notes=(*dataset.notes, *_idle_settings(study, dataset))))
+    with at_level(dataset.spec.level):
+        result = study.analyse(replace(dataset, notes=(*dataset.notes, *_idle_settings(study, dataset))))
     kinds, spec = {m.quantity.kind for m in result.measurements}, result.dataset.spec
     claims = [claim for claim in spec.claims if claim.kind in kinds or claim not in optional]
     if claims != spec.claims:
@@ -92,6 +106,11 @@ def _idle_settings(study: Study, dataset: Dataset) -> list[str]:
     idle = {
         key: f"{study.name} has no use for it" for key in study.unused if getattr(spec, key) not in (None, [])
     }
+    for key in ("pair", "tune", "shared_noise"):
+        if getattr(spec, key) and key not in study.designs:
+            raise InputError(
+                f"{key}: {study.name} has no such design. Use the study ablation, or take it out."
+            )
     for key in idle.keys() & {"at", "hold"}:
         raise InputError(f"{key}: {idle[key]}, as it compares no training runs. Take it out.")
     if spec.final_window and study.unused and all(len(run.x) <= 1 for run in runs.runs):

@@ -1,6 +1,7 @@
 """The estimators against scipy and statsmodels, and their invariances."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,12 +9,14 @@ import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, stats
+from statsmodels.stats.power import TTestPower
 from statsmodels.stats.proportion import proportion_confint
 
 from archbook.stats import auc, items, seeds
 from archbook.stats.bands import simultaneous_band
-from archbook.stats.estimate import Estimate, units_to_settle, verdict
+from archbook.stats.estimate import Estimate, verdict
 from archbook.stats.laws import fit_law
+from archbook.stats.power import units_to_settle
 from archbook.stats.scaling import Arm, against_law, paired, shared_curve
 
 SEEDS = st.integers(0, 2**32 - 1)
@@ -178,10 +181,9 @@ def test_the_verdict_rule(interval, region, expected):
     assert verdict(interval, region) == expected
 
 
-def test_units_to_settle_is_the_first_sample_size_that_clears_the_edge():
-    def at(n):
-        return Estimate.from_t(1.0, 2 / math.sqrt(n), n - 1, n, "")
-
-    enough = next(n for n in range(5, 99) if at(n).interval()[0] > 0)
-    assert units_to_settle(at(5), (0, math.inf)) == enough - 5
-    assert units_to_settle(at(5), (1, math.inf)) is None
+@pytest.mark.parametrize("df", [4, 0], ids=["df given", "df left out"])
+def test_units_to_settle_agrees_with_a_power_calculation(df):
+    estimate = replace(Estimate.from_t(1.0, 2 / math.sqrt(5), 4, 5, ""), df=df)
+    enough = TTestPower().solve_power(0.5, alpha=0.05, power=0.8)
+    assert units_to_settle(estimate, (0, math.inf), [5]) == [pytest.approx(enough, abs=1.7)]
+    assert units_to_settle(estimate, (1, math.inf), [5]) is None

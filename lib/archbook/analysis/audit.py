@@ -51,7 +51,16 @@ def audited(
         failed_runs=sum(arm.failed for arm in basis.arms),
         compared=basis.reading.text or None,
         checks=[check for check in checks if check],
+        units=measurement.units or _units(basis, measurement.quantity),
     )
+
+
+def _units(basis: Basis, quantity: Quantity) -> dict[str, int]:
+    return {
+        arm.runs[0].variant: len(arm.by_size() if quantity.replicate == "size" else arm.scores)
+        for arm in basis.arms
+        if arm.scores
+    }
 
 
 def relative_grain(basis: Basis) -> float:

@@ -63,7 +63,10 @@ def with_plain_audit(dataset: Dataset, measurement: Measurement) -> Measurement:
     )
     found = audited(dataset, basis, replace(measurement, quantity=quantity), grain=grain)
     return replace(
-        measurement, checks=found.checks, failed_runs=max(measurement.failed_runs, found.failed_runs)
+        measurement,
+        checks=found.checks,
+        units=measurement.units or found.units,
+        failed_runs=max(measurement.failed_runs, found.failed_runs),
     )
 
 

@@ -30,6 +30,7 @@ def gap_quantity(kind: str, name: str, opening: str = "") -> Quantity:
         above=words.sentence(opening, "loss is higher with {variant} than with {baseline}"),
         below=words.sentence(opening, "loss is lower with {variant} than with {baseline}"),
         higher_is_better=False,
+        no_worse=words.sentence(opening, "loss with {variant} is at most {margin} above {baseline}"),
     )
 
 

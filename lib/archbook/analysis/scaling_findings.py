@@ -108,7 +108,7 @@ def _multiplier_sentence(multiplier: Estimate | None, ours: str, theirs: str, mi
     if multiplier is None:
         return f"these runs give no compute multiplier for {ours}."
     interval = multiplier.interval()
-    bounds = f" (95% interval {words.span(interval, places=2)})" if interval else ""
+    bounds = f" ({100 * multiplier.level:g}% interval {words.span(interval, places=2)})" if interval else ""
     return (
         f"the compute multiplier is {words.number(multiplier.value)}{bounds}: to match {ours} at "
         f"{words.short(middle)} PFLOP/s-days, {theirs} would need {words.short(multiplier.value * middle)}."

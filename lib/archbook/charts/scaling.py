@@ -222,7 +222,7 @@ def laws_table(
                     "E": words.number(law.floor) if law.floor else None,
                     "a": f"{law.coefficient:#.4g}",
                     "b": words.number(law.exponent.value, 3),
-                    "b, 95% interval": interval and words.span(interval, places=3),
+                    f"b, {100 * law.exponent.level:g}% interval": interval and words.span(interval, places=3),
                     "Printed a": theirs and words.plain(theirs["coefficient"]),
                     "Printed b": theirs and words.plain(theirs["exponent"]),
                 }

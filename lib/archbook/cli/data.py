@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 _FINDING, _SHAPING, _SCORES = "Finding the columns", "Making columns and choosing rows", "Scores"
-_AUDIT = "A fair comparison"
+_CLAIMS, _AUDIT, _DESIGN = "Claims", "A fair comparison", "An ablation's design"
 _AS_GIVEN = (
     *("baseline", "title", "evidence", "run_names", "runs_table", "runs_key", "pattern", "decimal"),
-    *("unit", "higher_is_better", "final_window", "at"),
+    *("unit", "higher_is_better", "final_window", "at", "level", "pair"),
 )
 
 
@@ -38,7 +38,20 @@ Paths = Annotated[
 Baseline = Annotated[
     str | None, _option("--baseline", "NAME", "The variant that the others are compared with.")
 ]
-Margin = Annotated[float | None, _option("--margin", "X", "Claim that the gap is within ±X.")]
+Margin = Annotated[float | None, _option("--margin", "X", "Claim that the gap is within ±X.", _CLAIMS)]
+Better = Annotated[bool, _option("--better", "", "Claim that the variant is better.", _CLAIMS)]
+NoWorse = Annotated[
+    float | None, _option("--no-worse", "X", "Claim that it is not worse by more than X.", _CLAIMS)
+]
+Target = Annotated[
+    float | None, _option("--target", "V", "Claim that its own mean is better than V.", _CLAIMS)
+]
+Level = Annotated[float | None, _option("--level", "P", "Intervals at P, not 0.95.", _CLAIMS)]
+Pair = Annotated[str | None, _option("--pair", "COLUMN", "Match runs on this, such as the seed.", _DESIGN)]
+Tune = Annotated[list[str] | None, _option("--tune", "COLUMN", "Compare each arm's best of these.", _DESIGN)]
+SharedNoise = Annotated[
+    bool, _option("--shared-noise", "", "Borrow the noise of the arms that have seeds.", _DESIGN)
+]
 Title = Annotated[str | None, _option("--title", "TEXT", "The page's title.")]
 Evidence = Annotated[
     str | None, _option("--evidence", "KIND", "measured (the default), extracted, described or simulated.")
@@ -110,6 +123,10 @@ def compare(
     paths: Paths,
     baseline: Baseline = None,
     margin: Margin = None,
+    better: Better = False,
+    no_worse: NoWorse = None,
+    target: Target = None,
+    level: Level = None,
     as_json: AsJson = False,
     html: Html = None,
     title: Title = None,
@@ -130,6 +147,9 @@ def compare(
     hold: Hold = None,
     control: Control = None,
     accept: Accept = None,
+    pair: Pair = None,
+    tune: Tune = None,
+    shared_noise: SharedNoise = False,
 ) -> None:
     """Give the verdict on some logs, with no book."""
     from archbook.adding import compare_files
@@ -147,6 +167,10 @@ def add(
     paths: Paths,
     baseline: Baseline = None,
     margin: Margin = None,
+    better: Better = False,
+    no_worse: NoWorse = None,
+    target: Target = None,
+    level: Level = None,
     as_json: AsJson = False,
     html: Html = None,
     book: Annotated[Path | None, _option("--book", "DIR", "By default, the book that you are in.")] = None,
@@ -168,6 +192,9 @@ def add(
     hold: Hold = None,
     control: Control = None,
     accept: Accept = None,
+    pair: Pair = None,
+    tune: Tune = None,
+    shared_noise: SharedNoise = False,
 ) -> None:
     """Copy some logs into the book, and write the dataset.yml that makes them a page."""
     from archbook.adding import add_dataset
@@ -184,7 +211,8 @@ def _request(flags: Mapping[str, Any]) -> "Request":
     from archbook.request import Request
 
     settings = {key: flags[key] for key in _AS_GIVEN if flags[key] is not None}
-    settings |= {key: list(flags[key]) for key in ("hold", "control") if flags[key]}
+    settings |= {key: list(flags[key]) for key in ("hold", "control", "tune") if flags[key]}
+    settings |= {"shared_noise": True} if flags["shared_noise"] else {}
     for key, flag in (
         ("columns", "--map"),
         ("constants", "--set"),
@@ -196,7 +224,8 @@ def _request(flags: Mapping[str, Any]) -> "Request":
             settings[key] = _pairs(flag, flags[key])
     if flags["margin"] is not None and not 0 < flags["margin"] < float("inf"):
         raise typer.BadParameter("it should be a number above 0.", param_hint="--margin")
-    return Request(find_study(flags["study"]), flags["paths"], settings, flags["margin"])
+    claimed = {form: flags[form] for form in ("margin", "better", "no_worse", "target")}
+    return Request(find_study(flags["study"]), flags["paths"], settings, claimed)
 
 
 def _pairs(flag: str, texts: list[str]) -> dict[str, str | list[str]]:

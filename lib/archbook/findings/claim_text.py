@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from archbook.errors import InputError
 from archbook.findings import words
 from archbook.findings.types import Measurement, Quantity
 from archbook.phrases import listed
@@ -13,6 +14,15 @@ from archbook.stats.estimate import Interval
 def claim_region(claim: Claim, quantity: Quantity) -> Interval:
     if claim.margin is not None:
         return quantity.no_effect - claim.margin, quantity.no_effect + claim.margin
+    if claim.above is None and claim.below is None:
+        if quantity.higher_is_better is None:
+            raise InputError(
+                f"claims: nothing says which way the {quantity.name} is better. "
+                "Claim that it is `above` or `below` a value."
+            )
+        slack = (claim.no_worse or 0) * (-1 if quantity.higher_is_better else 1)
+        edge = quantity.no_effect + slack if claim.target is None else claim.target
+        return (edge, math.inf) if quantity.higher_is_better else (-math.inf, edge)
     return -math.inf if claim.above is None else claim.above, math.inf if claim.below is None else claim.below
 
 
@@ -29,14 +39,19 @@ def claim_text(
 
     if claim.margin is not None:
         template, bounds = quantity.within, f"between {words.plain(low)} and {amount(high)}"
-    elif claim.above is not None:
+    elif claim.no_worse is not None:
+        template, bounds = (
+            quantity.no_worse,
+            f"above {amount(low)}" if math.isinf(high) else f"below {amount(high)}",
+        )
+    elif math.isinf(high):
         template, bounds = quantity.above if low == quantity.no_effect else None, f"above {amount(low)}"
     else:
         template, bounds = quantity.below if high == quantity.no_effect else None, f"below {amount(high)}"
     text = f"The {quantity.name}{variant and f' for {variant}'} is {bounds}"
     if template:
         baseline = dataset.label(dataset.spec.baseline or "the baseline")
-        margin = amount(claim.margin or 0)
+        margin = amount(claim.margin or claim.no_worse or 0)
         text = template.format(variant=variant, baseline=baseline, margin=margin, **quantity.words)
     where = slices_text(dataset, members, len(members))
     return f"{text} {where}" if where else text

@@ -1,6 +1,5 @@
 """Judging a dataset's claims against a study's measurements."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,14 +8,15 @@ from archbook.errors import InputError
 from archbook.findings import words
 from archbook.findings.checks import AuditEntry, resolve, with_status, worst
 from archbook.findings.claim_text import claim_region, claim_text, slices_text
+from archbook.findings.need import need_for, need_text
 from archbook.findings.types import Finding, Measurement, Role
-from archbook.phrases import counted, listed, nearest
+from archbook.phrases import listed, nearest
 from archbook.runs import Claim, Dataset
-from archbook.stats.estimate import Interval, Verdict, units_to_settle, verdict
+from archbook.runs.model import group_by
+from archbook.stats.estimate import Interval, Verdict, verdict
 
 FAMILY = "_family"
 """Ends the kind of a finding about all slices at once."""
-_HOPELESS = 10
 _PLACES = {
     "supported": "lies inside the claimed range",
     "contradicted": "lies wholly outside the claimed range",
@@ -31,7 +31,9 @@ def primary_claim(claims: Sequence[Claim]) -> Claim | None:
 def judge(dataset: Dataset, measurements: Sequence[Measurement], claims: Sequence[Claim]) -> list[Finding]:
     """A finding for each measurement and claim about it, then one for each claim about a family of slices."""
     sizes = Counter((m.quantity.kind, m.variant) for m in measurements)
-    unclaimed = {m: _unclaimed(dataset, m, sizes[m.quantity.kind, m.variant]) for m in measurements}
+    unclaimed = {
+        m: _unclaimed(dataset, m, m.family * sizes[m.quantity.kind, m.variant]) for m in measurements
+    }
     declared: dict[Measurement, list[Finding]] = {}
     implied: dict[Measurement, list[Finding]] = {}
     families = []
@@ -63,8 +65,7 @@ def subjects(claim: Claim, measurements: Sequence[Measurement]) -> list[list[Mea
             if wanted not in names:
                 raise _no_such(key, wanted, [name for name in dict.fromkeys(names) if name])
             measurements = [m for m, name in zip(measurements, names, strict=True) if name == wanted]
-    variants = dict.fromkeys(m.variant for m in measurements)
-    return [[m for m in measurements if m.variant == variant] for variant in variants]
+    return list(group_by(measurements, lambda m: m.variant).values())
 
 
 def _no_such(key: str, wanted: str, names: list[str]) -> InputError:
@@ -87,6 +88,7 @@ def _unclaimed(dataset: Dataset, measurement: Measurement, family: int) -> Findi
         unit=measurement.quantity.unit,
         interval=interval,
         simultaneous_interval=estimate.interval(family) if estimate and family > 1 else None,
+        level=dataset.spec.level,
         n=estimate.n if estimate else None,
         method=estimate.method if estimate else None,
         failed_runs=measurement.failed_runs,
@@ -123,6 +125,7 @@ def _audited(finding: Finding, audit: tuple[AuditEntry, ...]) -> Finding:
         finding,
         verdict=finding.verdict and "undecided",
         testable=False,
+        need=None,
         reason=f"The comparison is unfair: it fails the audit of {listed(entry.name for entry in failed)}.",
         next_step=" ".join(entry.detail for entry in failed),
     )
@@ -137,7 +140,7 @@ def _claimed(
         region=claim_region(claim, members[0].quantity),
         role=role,
         post_hoc=claim.post_hoc,
-        judged_on="simultaneous" if len(members) > 1 else "pointwise",
+        judged_on="simultaneous" if _family(members, claim) > 1 else "pointwise",
         expected=claim.expect,
         verdict="undecided",
     )
@@ -146,24 +149,38 @@ def _claimed(
 def _judge_one(
     dataset: Dataset, finding: Finding, measurement: Measurement, claim: Claim, role: Role
 ) -> Finding:
-    finding, region = (
-        _claimed(dataset, finding, [measurement], claim, role),
-        claim_region(claim, measurement.quantity),
-    )
-    return _audited(_placed(finding, measurement, region), _audit(dataset, measurement, region))
+    finding = _claimed(dataset, finding, [measurement], claim, role)
+    region, family = claim_region(claim, measurement.quantity), _family([measurement], claim)
+    if not measurement.obstacle:
+        finding = _placed(dataset, finding, measurement, region, family)
+    return _audited(finding, _audit(dataset, measurement, region, family))
 
 
-def _placed(finding: Finding, measurement: Measurement, region: Interval) -> Finding:
-    if measurement.obstacle:
-        return finding
-    if finding.interval is None:
+def _family(members: Sequence[Measurement], claim: Claim) -> int:
+    """How many intervals must hold at once. A claim that names its variant was not picked from the others."""
+    return len(members) * (1 if claim.variant else members[0].family)
+
+
+def _placed(dataset: Dataset, finding: Finding, m: Measurement, region: Interval, family: int) -> Finding:
+    if not m.estimate or (interval := m.estimate.interval(family)) is None:
         return replace(finding, reason="There is no interval to judge.", next_step="Add more runs.")
-    outcome = verdict(finding.interval, region)
-    interval = words.span(finding.interval, finding.unit, _places(finding, finding.interval, region))
-    reason = f"95% interval, {interval}, {_PLACES[outcome]}."
+    outcome, span = (
+        verdict(interval, region),
+        words.span(interval, finding.unit, _places(finding, interval, region)),
+    )
+    name = f"{100 * finding.level:g}% interval"
+    name = name if family == 1 else f"simultaneous {name} over {family} variants"
+    reason = f"{name}, {span}, {_PLACES[outcome]}."
     if outcome == "undecided":
-        return replace(finding, reason=f"Too noisy: the {reason}", next_step=_more([measurement], region))
+        return _with_need(dataset, replace(finding, reason=f"Too noisy: the {reason}"), [m], region, family)
     return replace(finding, verdict=outcome, reason=f"The {reason}")
+
+
+def _with_need(
+    dataset: Dataset, finding: Finding, members: Sequence[Measurement], region: Interval, family: int
+) -> Finding:
+    need = need_for(members, region, family)
+    return replace(finding, need=need, next_step=need_text(dataset, members, need))
 
 
 def _places(finding: Finding, interval: Interval, region: Interval) -> int:
@@ -176,9 +193,9 @@ def _places(finding: Finding, interval: Interval, region: Interval) -> int:
 def _judge_family(dataset: Dataset, members: list[Measurement], claim: Claim, role: Role) -> Finding:
     """The audit is of the slices that the verdict rests on: those outside the region, or else all."""
     finding, region = _place_family(dataset, members, claim, role), claim_region(claim, members[0].quantity)
-    audits = {m: _audit(dataset, m, region, len(members)) for m in members}
+    audits = {m: _audit(dataset, m, region, _family(members, claim)) for m in members}
     if finding.verdict == "contradicted":
-        outside = [m for m in members if _outcome(m, region, len(members)) == "contradicted"]
+        outside = [m for m in members if _outcome(m, region, _family(members, claim)) == "contradicted"]
         members = [m for m in outside if not with_status(audits[m], "failed")] or outside
     return _audited(finding, worst(audits[m] for m in members))
 
@@ -193,7 +210,7 @@ def _place_family(dataset: Dataset, members: list[Measurement], claim: Claim, ro
     region = claim_region(claim, quantity)
     groups: dict[Verdict, list[Measurement]] = {"supported": [], "contradicted": [], "undecided": []}
     for m in members:
-        groups[_outcome(m, region, size)].append(m)
+        groups[_outcome(m, region, _family(members, claim))].append(m)
     blocked = {m: m.obstacle for m in members if m.obstacle}
     caveat = " ".join(dict.fromkeys(m.caveat for m in members if m.caveat)) or None
     failed = max(m.failed_runs for m in members)
@@ -213,7 +230,8 @@ def _place_family(dataset: Dataset, members: list[Measurement], claim: Claim, ro
     finding = replace(finding, kind=claim.kind + FAMILY, testable=len(blocked) < size)
 
     def placed(outcome: Verdict) -> str:
-        return f"simultaneous 95% interval {_PLACES[outcome]} {slices_text(dataset, groups[outcome], size)}."
+        where = slices_text(dataset, groups[outcome], size)
+        return f"simultaneous {100 * finding.level:g}% interval {_PLACES[outcome]} {where}."
 
     if groups["contradicted"] or not groups["undecided"]:
         outcome: Verdict = "contradicted" if groups["contradicted"] else "supported"
@@ -221,7 +239,7 @@ def _place_family(dataset: Dataset, members: list[Measurement], claim: Claim, ro
     held = f"It holds {slices_text(dataset, groups['supported'], size)}. " if groups["supported"] else ""
     if not blocked:
         reason = f"{held}Too noisy: the {placed('undecided')}"
-        return replace(finding, reason=reason, next_step=_more(members, region))
+        return _with_need(dataset, replace(finding, reason=reason), members, region, _family(members, claim))
     obstacle = next(iter(blocked.values()))
     alike = [m for m, other in blocked.items() if other.reason == obstacle.reason]
     where = f" {slices_text(dataset, alike, size)}" if len(alike) < size else ""
@@ -242,21 +260,3 @@ def _extent(dataset: Dataset, members: list[Measurement]) -> str:
     if not ends:
         return f"These data give no estimate of the {subject}."
     return f"The {subject} runs from {ends[0]} to {ends[-1]}." if ends[1:] else f"The {subject} is {ends[0]}."
-
-
-def _more(members: list[Measurement], region: Interval) -> str:
-    """One slice outside the region settles a family; otherwise every slice must come inside."""
-    inside: list[float] = []
-    outside: list[float] = []
-    for estimate in filter(None, (m.estimate for m in members)):
-        if verdict(estimate.interval(len(members)), region) == "undecided":
-            need = units_to_settle(estimate, region, len(members)) or math.inf
-            (inside if region[0] <= estimate.value <= region[1] else outside).append(need)
-    needed, unit = min(outside) if outside else max(inside, default=math.inf), members[0].quantity.replicate
-    if needed > _HOPELESS * max(m.estimate.n for m in members if m.estimate):
-        return (
-            f"The estimate is so near the edge of the claim that over {_HOPELESS} times as many {unit}s "
-            "would be needed. A claim with more room, fixed in advance, would take fewer."
-        )
-    more = counted(int(float(f"{needed:.2g}")), f"more {unit}")
-    return f"About {more} would settle it, if the estimate and its noise stay as they are."

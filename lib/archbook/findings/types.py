@@ -32,6 +32,8 @@ class Quantity:
     """Further names for those wordings, which may be a user's text."""
     higher_is_better: bool | None = None
     """For the variant. Where it is not known, failed runs in either arm count against any verdict."""
+    no_worse: str | None = None
+    """How a claim of `no_worse` reads, as `within` does."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,21 @@ class Measurement:
     """Where the runs were read, as in `averaged over steps 90 to 112`."""
     checks: Sequence[Check] | None = None
     """The audit. The result makes one for a measurement that has none."""
+    family: int = 1
+    """How many variants are judged at once, on simultaneous intervals."""
+    units: Mapping[str, int] = field(default_factory=dict)
+    """How many independent units each arm has: the variant, then the baseline."""
+    untuned: Estimate | None = None
+    """Where settings were chosen on these runs: the estimate that fresh runs would be judged as."""
+
+
+@dataclass(frozen=True)
+class Need:
+    """The further units, for each arm, that would settle a claim with this chance."""
+
+    unit: str
+    more: dict[str, int]
+    power: float
 
 
 @dataclass(frozen=True)
@@ -103,6 +120,7 @@ class Finding:
     next_step: str | None = None
     compared: str | None = None
     audit: tuple[AuditEntry, ...] = ()
+    need: Need | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON: an open end is null. Ten digits hide what differs between processors."""

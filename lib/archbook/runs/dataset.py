@@ -36,6 +36,12 @@ class TableSchema:
     """The columns, where present, that tell one curve from another."""
     progress: str | None = None
     """The column that grows along a curve, by which a resumed run is recognised."""
+    scored: bool = False
+    """The value is any score, whose unit is guessed and whose fractions are shown in per cent."""
+
+    @property
+    def score(self) -> str | None:
+        return self.value if self.scored or self.value == "accuracy" else None
 
     @property
     def measured(self) -> str | None:

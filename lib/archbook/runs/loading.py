@@ -24,7 +24,7 @@ from archbook.runs.dataset import MAIN, SEARCH, SEARCH_SCHEMA, Dataset, InputFil
 from archbook.runs.guessing import guess_columns, guess_run_names, settle_baseline
 from archbook.runs.model import Runs
 from archbook.runs.run_names import with_name_fields, with_runs_table
-from archbook.runs.scores import SCORES, in_percent, settle_metric, unit_in_files
+from archbook.runs.scores import in_percent, settle_metric, unit_in_files
 from archbook.runs.sheet import relative, shown_path, stack_logs
 from archbook.runs.slices import measured_columns
 from archbook.runs.spec import DatasetSpec, TableSpec
@@ -92,7 +92,7 @@ class _Loader:
         if "variant" in table:
             variants = list(table["variant"].cat.categories)
             settled["baseline"] = settle_baseline(spec, variants, self.notes)
-        if (score := schemas[MAIN].value) in SCORES:
+        if score := schemas[MAIN].score:
             theirs = _measured_titles(found, schemas[MAIN])
             titles[score] = _common_title(theirs)
             signed = {column_key(name) for log in logs for name in log.percent_columns}
@@ -140,7 +140,7 @@ class _Loader:
         spec = spec.model_copy(update={"columns": guess_columns(sheet, spec, schema, logs, notes)})
         sparse = not all(log.format in _TABLE_FORMATS for log in logs)
         found, main = Columns(sheet, spec), spec if isinstance(spec, DatasetSpec) else None
-        metric = settle_metric(schema.measured, _common_title(_measured_titles(found, schema)), main, notes)
+        metric = settle_metric(schema, _common_title(_measured_titles(found, schema)), main, notes)
         return found, *build_table(found, schema, metric, main.hold if main else (), notes, sparse=sparse)
 
     def _read(self, spec: TableSpec, schema: TableSchema) -> list[Log]:

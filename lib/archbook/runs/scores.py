@@ -8,12 +8,10 @@ import pandas as pd
 from archbook.errors import InputError
 from archbook.notes import Notes
 from archbook.phrases import quoted
+from archbook.runs.dataset import TableSchema
 from archbook.runs.model import Metric, Runs
 from archbook.runs.spec import DatasetSpec
 from archbook.runs.wording import mend, number, words
-
-SCORES = ("accuracy",)
-"""The measured columns whose unit is guessed, and which are shown in per cent if they are fractions."""
 
 _SHARES = {"acc", "accuracy", "correct", "em", "exact", "pass", "pct", "percent", "success", "top"}
 _LOSSES = {"bpb", "bpc", "loss", "mae", "mse", "nll", "perplexity", "ppl", "rmse"}
@@ -45,22 +43,22 @@ def in_percent(table: pd.DataFrame, score: str, runs: Runs) -> tuple[pd.DataFram
     return table.assign(**{score: 100 * table[score]}), replace(runs, runs=scaled)
 
 
-def settle_metric(measured: str | None, title: str, spec: DatasetSpec | None, notes: Notes) -> Metric:
+def settle_metric(schema: TableSchema, title: str, spec: DatasetSpec | None, notes: Notes) -> Metric:
     """`spec` speaks for the main table alone. Its unit is settled later, from the values."""
-    if measured == "loss":
+    if schema.measured == "loss":
         if spec and spec.higher_is_better:
             raise InputError(
                 f"This study compares losses, where lower is better, so '{title}' cannot be a score "
-                "where higher is better. Use the study linear-attention, which takes any score."
+                "where higher is better. Use the study ablation, which takes any score."
             )
         return Metric("loss", None, higher_is_better=False, is_loss=True)
     higher = spec.higher_is_better if spec else None
     if higher is None and (_LOSSES | _ERRORS) & set(words(title)):
         higher = False
         notes.append(f"Lower '{title}' was taken to be better, from its name.")
-    elif higher is None and measured in SCORES:
+    elif higher is None and schema.score:
         higher = True
-    name = (spec and spec.labels.get(measured or "")) or title
+    name = (spec and spec.labels.get(schema.measured or "")) or title
     return Metric(
         name, spec.unit if spec else None, higher, higher is False and bool(_LOSSES & set(words(title)))
     )

@@ -51,7 +51,7 @@ class _Strict(BaseModel):
 
 
 class Claim(_Strict):
-    """A region in which a quantity is said to lie. Give exactly one of margin, above and below."""
+    """A region in which a quantity is said to lie. Give exactly one of its six forms."""
 
     kind: str = Field(default="gap", description="The kind of finding that the claim is about.")
     variant: Name | None = Field(default=None, description="The variant; by default, each of them.")
@@ -63,16 +63,33 @@ class Claim(_Strict):
     )
     above: float | None = Field(default=None, description="The quantity is above this value.")
     below: float | None = Field(default=None, description="The quantity is below this value.")
+    better: bool = Field(default=False, description="The variant is better, whichever way that is.")
+    no_worse: float | None = Field(
+        default=None, gt=0, description="The variant is not worse by more than this."
+    )
+    target: float | None = Field(default=None, description="The variant's own mean is better than this.")
     primary: bool = Field(default=False, description="The one primary claim; by default, the first.")
     post_hoc: bool = Field(
         default=False, description="The claim or its margin was chosen after seeing the data."
     )
     expect: Verdict | None = Field(default=None, description="`archbook check` fails on any other verdict.")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _target_is_of_the_mean(cls, given: Any) -> Any:
+        return (
+            {"kind": "mean", **given}
+            if isinstance(given, dict) and given.get("target") is not None
+            else given
+        )
+
     @model_validator(mode="after")
     def _has_one_region(self) -> Self:
-        if sum(bound is not None for bound in (self.margin, self.above, self.below)) != 1:
-            raise ValueError("a claim needs exactly one of margin, above and below")
+        bounds = self.margin, self.above, self.below, self.no_worse, self.target
+        if self.better + sum(bound is not None for bound in bounds) != 1:
+            raise ValueError(
+                "a claim needs exactly one of margin, above and below, or better, no_worse or target"
+            )
         return self
 
 
@@ -167,6 +184,19 @@ class DatasetSpec(TableSpec):
         default={}, description="Failed entries of the audit to overrule, each with a reason for readers."
     )
     law: Law | None = Field(default=None, description="A published law that stands in for baseline runs.")
+    level: float = Field(
+        default=0.95, ge=0.5, lt=1, description="The intervals' level; 0.98 is a one-sided test at p < 0.01."
+    )
+    pair: str | None = Field(
+        default=None, description="For an ablation: the column on which runs are matched."
+    )
+    tune: Texts = Field(
+        default=[], description="For an ablation: the settings over which each arm was tuned."
+    )
+    shared_noise: bool = Field(
+        default=False,
+        description="For an ablation: all arms are taken to be as noisy as those that have seeds.",
+    )
     claims: list[Claim] = Field(default=[], description="The claims to judge.")
     tables: dict[str, TableSpec] = Field(
         default={}, description="Further tables that the study knows, by name."

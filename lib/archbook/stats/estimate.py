@@ -1,8 +1,10 @@
 """An estimate with its interval, and the one rule that turns an interval into a verdict."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -14,6 +16,17 @@ Interval = tuple[float, float]
 Verdict = Literal["supported", "contradicted", "undecided"]
 
 LEVEL = 0.95
+_level = ContextVar("level", default=LEVEL)
+
+
+@contextmanager
+def at_level(level: float) -> Iterator[None]:
+    """Estimates made inside take this level, in any study, so that its sentences and its findings agree."""
+    token = _level.set(level)
+    try:
+        yield
+    finally:
+        _level.reset(token)
 
 
 def t_quantile(level: float, df: float) -> float:
@@ -38,6 +51,9 @@ class Estimate:
     bounds: Callable[[float], Interval | None] | None = None
     """From a confidence level to its interval, or to None where that is unbounded."""
     df: float = 0
+    level: float = field(default_factory=_level.get)
+    spreads: tuple[tuple[float, int], ...] = ()
+    """For a difference between two arms' means: the standard deviation and the count of each."""
 
     @classmethod
     def from_t(cls, value: float, se: float, df: float, n: int, method: str) -> Self:
@@ -48,8 +64,8 @@ class Estimate:
         return cls(float(value), n, method, bounds if df > 0 and math.isfinite(se) else None, df)
 
     def interval(self, family: int = 1) -> Interval | None:
-        """The 95% interval; with `family` estimates at once, Bonferroni's."""
-        return self.bounds(1 - (1 - LEVEL) / family) if self.bounds else None
+        """With `family` estimates at once, it is Bonferroni's."""
+        return self.bounds(1 - (1 - self.level) / family) if self.bounds else None
 
     def without_interval(self) -> Self:
         return replace(self, bounds=None)
@@ -65,33 +81,3 @@ def verdict(interval: Interval | None, region: Interval) -> Verdict:
     else:
         inside, outside = floor < low and high < ceiling, high <= floor or ceiling <= low
     return "supported" if inside else "contradicted" if outside else "undecided"
-
-
-def units_to_settle(estimate: Estimate, region: Interval, family: int = 1) -> int | None:
-    """How many more units would clear the region's edges, were the estimate and its noise to stay put.
-
-    None where even a hundred times as many would not.
-    """
-    interval = estimate.interval(family)
-    if interval is None:
-        return None
-    level = 1 - (1 - LEVEL) / family
-    known = estimate.df or _implied_df(estimate)
-    growths = np.geomspace(1, 100, 400)
-    for total in sorted({math.ceil(estimate.n * growth) for growth in growths} - {estimate.n}):
-        df = known + (total - estimate.n) * min(1, (known + 2) / estimate.n)
-        shrink = math.sqrt(estimate.n / total) * t_quantile(level, df) / t_quantile(level, known)
-        low, high = (estimate.value + shrink * (end - estimate.value) for end in interval)
-        if verdict((low, high), region) != "undecided":
-            return total - estimate.n
-    return None
-
-
-def _implied_df(estimate: Estimate) -> float:
-    """Where a study gave none: that of the t whose intervals widen with the level as these do."""
-    wide, narrow = (estimate.bounds(level) if estimate.bounds else None for level in (0.99, 0.8))
-    if not (wide and narrow and narrow[1] > narrow[0]):
-        return max(1, estimate.n - 1)
-    dfs = np.geomspace(1, 1e4, 400)
-    ratio = (wide[1] - wide[0]) / (narrow[1] - narrow[0])
-    return float(dfs[np.abs(stdtrit(dfs, 0.995) / stdtrit(dfs, 0.9) - ratio).argmin()])

@@ -1,6 +1,7 @@
 """Comparing arms by one number a seed, and a benchmark's own sampling noise."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -18,7 +19,8 @@ def welch(variant: Floats, baseline: Floats) -> Estimate:
         return Estimate(gap, n, "difference of means")
     variances = np.array([arm.var(ddof=1) / len(arm) for arm in arms])
     df = satterthwaite(variances, np.array([len(arm) - 1 for arm in arms]))
-    return Estimate.from_t(gap, math.sqrt(sum(variances)), df, n, "Welch's t on each seed's result")
+    estimate = Estimate.from_t(gap, math.sqrt(sum(variances)), df, n, "Welch's t on each seed's result")
+    return replace(estimate, spreads=tuple((float(arm.std(ddof=1)), len(arm)) for arm in arms))
 
 
 def mean(values: Floats, method: str) -> Estimate:

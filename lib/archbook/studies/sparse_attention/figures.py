@@ -77,7 +77,9 @@ def _multiplier(result: SparseAttention) -> Content:
             (result.dataset.label(f.slice or ""), result.dataset.label(f.variant or ""), *interval_text(f))
             for f in result.of_kind("compute_multiplier")
         ]
-        frame = pd.DataFrame(rows, columns=["Slice", "Variant", "Multiplier", "95% interval"])
+        frame = pd.DataFrame(
+            rows, columns=["Slice", "Variant", "Multiplier", f"{100 * result.dataset.spec.level:g}% interval"]
+        )
         content.append(Table(frame, "The multiplier in every slice", folded=True))
     return content
 
