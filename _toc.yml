@@ -1,18 +1,24 @@
 # The book's pages, in order. `chapters/STUDY` stands for one page per folder in data/STUDY/.
-# Add Markdown pages and notebooks of your own as in any Jupyter Book.
+# Add Markdown pages and notebooks of your own under any `chapters`, as in any Jupyter Book.
 format: jb-book
 root: chapters/openings/index
-chapters:
-  - file: chapters/openings/sparse-attention
-    sections:
-      - file: chapters/sparse-attention
-  - file: chapters/openings/parameter-reuse
-    sections:
-      - file: chapters/parameter-reuse
-  - file: chapters/openings/linear-attention
-    sections:
-      - file: chapters/linear-attention
-  - file: chapters/openings/anchoring
-    sections:
-      - file: chapters/anchoring
-  - file: chapters/references
+parts:
+  - caption: Four studies
+    chapters:
+      - file: chapters/openings/sparse-attention
+        sections:
+          - file: chapters/sparse-attention
+      - file: chapters/openings/parameter-reuse
+        sections:
+          - file: chapters/parameter-reuse
+      - file: chapters/openings/linear-attention
+        sections:
+          - file: chapters/linear-attention
+      - file: chapters/openings/anchoring
+        sections:
+          - file: chapters/anchoring
+  - caption: Everyday comparisons
+    chapters:
+  - caption: Sources
+    chapters:
+      - file: chapters/references

@@ -6,7 +6,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from archbook.book.chapters import bring_chapter
 from archbook.errors import InputError
+from archbook.progress import say
 from archbook.report import Report
 from archbook.request import Request
 from archbook.runs import SPEC_FILE, Dataset, DatasetSpec, load_folder
@@ -54,6 +56,8 @@ def add_dataset(request: Request, name: str, book: Path, html: Path | None = Non
             _check_copy(dataset, load_folder(draft, request.study.name, request.study.tables))
             if html:
                 _write_page(report, html, request, dataset)
+            for line in bring_chapter(book, request.study.name):
+                say(line)
             target.parent.mkdir(parents=True, exist_ok=True)
             draft.rename(target)
         if not (schema := book / "data" / SCHEMA_FILE).exists():

@@ -15,7 +15,7 @@ ADDED = Path("data/linear-attention/mine")
 
 @pytest.fixture(autouse=True)
 def _book(write):
-    write("_toc.yml", "root: index")
+    write("_toc.yml", "root: index\nchapters: [file: chapters/linear-attention]")
 
 
 def everything():

@@ -53,9 +53,13 @@ def init_book(folder: Path, *, examples: bool = True) -> None:
         print(f"warning: {origin.warning}", file=sys.stderr)
 
 
+def template_folder() -> Path:
+    """A wheel carries a new book's files in template/; an editable install finds them in its checkout."""
+    return LIBRARY / "template" if (LIBRARY / "template").is_dir() else LIBRARY.parents[1]
+
+
 def _book_files(title: str, examples: bool, origin: Origin) -> dict[str, bytes]:
-    # A wheel carries these files in template/; an editable install finds them in its checkout.
-    template = LIBRARY / "template" if (LIBRARY / "template").is_dir() else LIBRARY.parents[1]
+    template = template_folder()
     paths = [template / TOC, template / CONFIG, *walk_files(template / "chapters")]
     paths += walk_files(template / "data") if examples else template.glob("data/*.schema.json")
     files = {path.relative_to(template).as_posix(): path.read_bytes() for path in paths}
