@@ -25,6 +25,13 @@ def test_result_chapters_name_no_method(repo):
         assert not re.search("moba|kimi|mla|llama|kaplan|accuracy", prose, re.IGNORECASE)
 
 
+def test_each_chapter_tells_its_author_that_its_prose_is_shared(repo):
+    for study in BUILT_IN:
+        cells = nbformat.read(repo / "chapters" / f"{study}.ipynb", 4).cells
+        (note,) = (cell for cell in cells if "notes.md" in cell.source)
+        assert note.metadata.tags == ["remove-cell"]
+
+
 def test_a_chapter_runs_from_its_own_folder_as_in_jupyterlab(repo, tmp_path):
     command = [sys.executable, "-m", "papermill", "parameter-reuse.ipynb", tmp_path / "out.ipynb"]
     subprocess.run(command, cwd=repo / "chapters", check=True, capture_output=True)

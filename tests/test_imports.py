@@ -73,5 +73,5 @@ def test_statistics_take_arrays_and_one_module_knows_jupyter_book():
 
 
 def test_the_command_starts_without_the_heavy_packages():
-    code = "import sys, archbook.cli; print({'pandas', 'altair', 'torch', 'sphinx'} & set(sys.modules))"
+    code = "import sys, archbook.cli.app; print({'pandas', 'altair', 'torch', 'sphinx'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -11,6 +11,7 @@ import pandas as pd
 from archbook.errors import InputError
 from archbook.registry import Study, find_study
 from archbook.report import Page, Report
+from archbook.report.empty import EmptyPage
 from archbook.request import Request, analyse
 from archbook.runs import SPEC_FILE, Dataset, load_folder
 
@@ -46,8 +47,14 @@ def compare(
 def open_page(dataset: Location, study: Study | None = None) -> Page:
     """Analyse a folder data/STUDY/NAME, for a chapter to show section by section.
 
-    A relative path may be from the book's root, wherever in the book the notebook runs.
+    A relative path may be from the book's root, wherever in the book the notebook runs. A study's own folder,
+    data/STUDY, stands for its first dataset, so that a chapter runs as it is in any book.
     """
+    if Path(dataset).parent == Path("data") and not (Path(dataset) / SPEC_FILE).is_file():
+        root = next((f for f in (Path.cwd(), *Path.cwd().parents) if (f / "_toc.yml").is_file()), Path.cwd())
+        if not (first := min((root / dataset).glob(f"*/{SPEC_FILE}"), default=None)):
+            return EmptyPage(Path(dataset).name)
+        dataset = first.parent.relative_to(root)
     above = (folder / dataset for folder in (Path.cwd(), *Path.cwd().parents))
     folder = next((folder for folder in above if (folder / SPEC_FILE).is_file()), None)
     if folder is None:

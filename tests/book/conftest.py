@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -59,6 +60,11 @@ chapters:
   - file: chapters/toy
   - file: notes/about
 """
+
+
+def _heed_ctrl_c():
+    """Under `make test &`, the shell has every child ignore it."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 class ToyBook:
@@ -125,7 +131,8 @@ class ToyBook:
             [sys.executable, "-P", "-m", "archbook", *map(str, arguments)],
             cwd=self.root,
             env=os.environ | {"TOY_BOOK": self.mark} | dict(env),
-            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options,
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "preexec_fn": _heed_ctrl_c}
+            | options,
         )
 
     def run(self, *arguments, status=0, **options):

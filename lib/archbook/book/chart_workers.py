@@ -7,11 +7,11 @@ page borrows a worker, whose engine is started once and grows quicker with use.
 import multiprocessing
 import os
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from archbook.book.processes import Child
-from archbook.web import svg
 
 
 class ChartWorkerPool:
@@ -40,6 +40,8 @@ class ChartWorkerPool:
 def serve(warm_up: bool, pipe: Connection) -> None:
     """In the worker. It answers None if it fails, and the page then meets the same error itself."""
 
+    from archbook.web import svg  # late, as the build itself imports this module
+
     def attempt(spec: str) -> str | None:
         with suppress(Exception):
             return svg.convert(spec)
@@ -52,8 +54,10 @@ def serve(warm_up: bool, pipe: Connection) -> None:
             pipe.send(attempt(pipe.recv()))
 
 
-def converter(worker: Connection) -> svg.Converter:
+def converter(worker: Connection) -> Callable[[str], str]:
     """For a kernel. A cell's own threads and forks would garble the pipe, so they draw for themselves."""
+    from archbook.web import svg
+
     owner = (os.getpid(), threading.get_ident())
 
     def convert(spec: str) -> str:

@@ -10,12 +10,12 @@ from typing import Any
 from ipykernel.kernelapp import IPKernelApp
 
 from archbook.book.layout import enter_book
+from archbook.book.processes import hidden
 from archbook.book.tracking import Tracker
 
 # ipykernel would load a debugger, which takes 0.2 s and which a build cannot use.
-sys.modules["debugpy"] = None  # type: ignore[assignment]
-importlib.import_module("ipykernel.debugger")
-del sys.modules["debugpy"]
+with hidden("debugpy"):
+    importlib.import_module("ipykernel.debugger")
 
 CONNECTION_FILE = "connection.json"
 INPUTS_LOG = "inputs.jsonl"

@@ -12,7 +12,7 @@ from pathlib import Path
 from archbook.book import notebooks
 from archbook.book.chart_workers import ChartWorkerPool
 from archbook.book.contents import Page
-from archbook.book.files import keep_only, recall, remember, to_json, write_atomically
+from archbook.book.files import keep_only, recall, remember, write_atomically
 from archbook.book.inputs import Fingerprints, Inputs, digest_of, environment, explain_change
 from archbook.book.layout import Book, Settings, walk_files
 from archbook.book.notebooks import Notebook, Record
@@ -87,7 +87,7 @@ class Pages:
         if page.dataset:
             inputs |= self.fingerprints.files(walk_files(self.book.root / page.dataset))
         if page.summary:
-            records = to_json(
+            records = json.dumps(
                 [self.done[other.docname].record for other in self.pages if page.sums_up(other)]
             )
             path = self.book.root / page.summary

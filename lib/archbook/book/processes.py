@@ -17,6 +17,9 @@ from typing import Any, NoReturn
 
 from archbook.errors import ArchbookError, BuildError
 
+SLOW_EXTRA = "rfc3987_syntax"
+"""JupyterLab installs it, and jsonschema then spends a second on loading it."""
+
 _cleanups: list[Callable[[], None]] = []
 _leaving = threading.Lock()
 
@@ -83,6 +86,19 @@ def _environment(**variables: str) -> Iterator[None]:
         os.environ.update(before)
 
 
+@contextmanager
+def hidden(module: str) -> Iterator[None]:
+    """Make a slow optional module look absent to whatever is imported meanwhile."""
+    if module in sys.modules:
+        yield
+        return
+    sys.modules[module] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        del sys.modules[module]
+
+
 def first_finished(children: list[Child]) -> Child:
     owners = {handle: child for child in children for handle in (child.connection, child.process.sentinel)}
     return owners[wait(list(owners))[0]]
@@ -100,7 +116,8 @@ def _serve(function: str, connection: Connection, lifeline: Connection, pipe: Co
     threading.Thread(target=_leave_with_parent, args=(lifeline,), daemon=True).start()
     module, name = function.split(":")
     try:
-        run = getattr(importlib.import_module(module), name)
+        with hidden(SLOW_EXTRA):
+            run = getattr(importlib.import_module(module), name)
         outcome = run(*connection.recv(), **({"pipe": pipe} if pipe else {}))
     except (ArchbookError, OSError) as error:
         outcome = error

@@ -8,11 +8,13 @@ import signal
 from collections.abc import Iterable
 from contextlib import suppress
 
+from archbook.book.processes import SLOW_EXTRA, hidden
+
 
 def preload(modules: Iterable[str]) -> None:
     gc.disable()
     for module in modules:
-        with suppress(Exception):  # the page that needs the module will report what is wrong with it
+        with suppress(Exception), hidden(SLOW_EXTRA):  # a page that needs the module will report its fault
             importlib.import_module(module)
     gc.freeze()  # or each fork's collector would copy every page of memory that it looks at
     gc.enable()

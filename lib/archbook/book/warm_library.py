@@ -7,7 +7,7 @@ from archbook.book.inputs import LIBRARY
 from archbook.book.layout import walk_files
 from archbook.book.warm import preload
 
-_PACKAGES = ("charts", "datasets", "openings", "report", "studies")
+_PACKAGES = ("charts", "openings", "report", "studies")
 
 preload(
     ".".join(path.relative_to(LIBRARY.parent).with_suffix("").parts).removesuffix(".__init__")

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from archbook.cli import build_book
+
 app = typer.Typer()
 
 Folder = Annotated[
@@ -42,12 +44,7 @@ def build(
     jobs: Jobs = None,
 ) -> None:
     """Execute the pages whose inputs changed, and write the site to _build/html."""
-    from archbook.book.build import built
-    from archbook.book.layout import Book
-
-    book = Book.find(folder)
-    with built(book, force=force, jobs=jobs):
-        print(book.html / "index.html")
+    build_book(folder, force=force, jobs=jobs)
 
 
 @app.command()

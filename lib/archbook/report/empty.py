@@ -1,0 +1,22 @@
+"""What a chapter shows in JupyterLab while its study has no dataset."""
+
+from typing import Any
+
+from archbook import web
+from archbook.report.page import Page
+
+
+class EmptyPage(Page):
+    def __init__(self, study: str) -> None:
+        self.findings, self.notes, self._name = [], [], study
+
+    def answer(self) -> web.Block:
+        return web.join(
+            web.paragraphs("This study has no dataset yet. Add one, and run the chapter again:"),
+            web.command(f"archbook add {self._name} NAME PATH"),
+        )
+
+    def _nothing(self, *arguments: Any, **options: Any) -> web.Block:
+        return web.Block("")
+
+    show = claims = margin = citations = sources = _nothing
