@@ -19,6 +19,9 @@ parts:
           - file: chapters/anchoring
   - caption: Everyday comparisons
     chapters:
+      - file: chapters/openings/ablation
+        sections:
+          - file: chapters/ablation
   - caption: Sources
     chapters:
       - file: chapters/references

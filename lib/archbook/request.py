@@ -59,6 +59,7 @@ class Request:
         return make_spec(keys, self.origin)
 
     def load(self, spec: DatasetSpec) -> Dataset:
+        _refuse_other_designs(self.study, spec)
         if isinstance(self.data, pd.DataFrame):
             return load_frame(self.data, self.study.name, self.study.tables, spec)
         if self.folder:
@@ -106,13 +107,17 @@ def _idle_settings(study: Study, dataset: Dataset) -> list[str]:
     idle = {
         key: f"{study.name} has no use for it" for key in study.unused if getattr(spec, key) not in (None, [])
     }
-    for key in ("pair", "tune", "shared_noise"):
-        if getattr(spec, key) and key not in study.designs:
-            raise InputError(
-                f"{key}: {study.name} has no such design. Use the study ablation, or take it out."
-            )
+    _refuse_other_designs(study, spec)
     for key in idle.keys() & {"at", "hold"}:
         raise InputError(f"{key}: {idle[key]}, as it compares no training runs. Take it out.")
     if spec.final_window and study.unused and all(len(run.x) <= 1 for run in runs.runs):
         idle.setdefault("final_window", "each run has only one point")
     return [f"Warning: {key} has no effect, since {why}." for key, why in idle.items()]
+
+
+def _refuse_other_designs(study: Study, spec: DatasetSpec) -> None:
+    for key in ("pair", "tune", "shared_noise"):
+        if getattr(spec, key) and key not in study.designs:
+            raise InputError(
+                f"{key}: {study.name} has no such design. Use the study ablation, or take it out."
+            )

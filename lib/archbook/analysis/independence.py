@@ -32,7 +32,7 @@ def check_replicates(dataset: Dataset, basis: Basis, quantity: Quantity) -> Chec
             if twins[1:] and beyond_chance(twins[0].y, is_loss):
                 detail = f"{listed(run.name for run in twins)} have exactly the same values."
                 return Check("replicates", "failed", detail, mend)
-        if _are_checkpoints(arm, dataset.titles.get("size", "")):
+        if _are_checkpoints(arm, dataset.titles.get(dataset.spec.pair or "size", "")):
             detail = f"The sizes of {dataset.label(arm[0].variant)} look like checkpoints of one run."
             mend = (
                 "Give separately trained models. If these are, give each a name of its own in a `run` column."

@@ -40,7 +40,8 @@ def design_obstacle(variant: Arm, baseline: Arm | None) -> Obstacle | None:
     if fewest < FEWEST_SIZES:
         return Obstacle(
             f"an interval needs {FEWEST_SIZES} sizes, and an arm has only {fewest}.",
-            f"Run at least {counted(FEWEST_SIZES - fewest, 'more size')}.",
+            f"Run at least {counted(FEWEST_SIZES - fewest, 'more size')}."
+            + " To compare seeds at one size, use the study ablation." * (fewest == 1),
         )
     return None if baseline is None or baseline.spans(variant.middle) else OUT_OF_RANGE
 

@@ -1,7 +1,7 @@
 """What every study returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from archbook.analysis.audit import with_controls
@@ -36,7 +36,9 @@ class Result:
     def findings(self) -> list[Finding]:
         dataset = self.dataset
         finish = as_described if dataset.spec.evidence == "described" else with_plain_audit
-        measurements = with_controls(dataset, [finish(dataset, m) for m in self.measurements])
+        measurements = with_controls(
+            dataset, [finish(dataset, _at_its_level(dataset, m)) for m in self.measurements]
+        )
         return judge(dataset, measurements, self.claims)
 
     @property
@@ -56,6 +58,11 @@ class Result:
         """The slice that a page opens on: the primary claim's, or else the first."""
         findings = self.of_kind(kind)
         return next((f for f in findings if f.role == "primary"), findings[0]).slice
+
+
+def _at_its_level(dataset: Dataset, measurement: Measurement) -> Measurement:
+    level = dataset.spec.level_of(measurement.quantity.kind)
+    return replace(measurement, estimate=measurement.estimate and replace(measurement.estimate, level=level))
 
 
 def baseline_and_variants(dataset: Dataset, table: str = "main") -> tuple[str, list[str]]:

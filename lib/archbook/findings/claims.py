@@ -88,7 +88,7 @@ def _unclaimed(dataset: Dataset, measurement: Measurement, family: int) -> Findi
         unit=measurement.quantity.unit,
         interval=interval,
         simultaneous_interval=estimate.interval(family) if estimate and family > 1 else None,
-        level=dataset.spec.level,
+        level=dataset.spec.level_of(measurement.quantity.kind),
         n=estimate.n if estimate else None,
         method=estimate.method if estimate else None,
         failed_runs=measurement.failed_runs,

@@ -286,9 +286,9 @@ class Assembly:
         self, labels: Mapping[str, str], seed: str | None, budget: str, x: np.ndarray, y: np.ndarray
     ) -> Run:
         where = slice_column(self.schema)
-        rest = [value for name, value in labels.items() if name not in ("variant", where, "seed")]
-        size = ", ".join(filter(None, [*rest, budget]))
-        return Run(labels.get("variant", ""), labels.get(where or ""), size or None, seed, x, y)
+        rest = {name: value for name, value in labels.items() if name not in ("variant", where, "seed")}
+        size = ", ".join(filter(None, [*rest.values(), budget]))
+        return Run(labels.get("variant", ""), labels.get(where or ""), size or None, seed, x, y, labels=rest)
 
     def _silent_runs(self, silent: Sequence[Mapping[str, str]], runs: Sequence[Run]) -> list[Run]:
         none, slices = np.empty(0), {(run.variant, run.slice): None for run in runs}

@@ -1,5 +1,6 @@
 """Separate runs that no label tells apart: seeds, token budgets, or a mix that the user must settle."""
 
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
 
@@ -26,7 +27,7 @@ def tell_apart(
     lengths: np.ndarray,
 ) -> None:
     """Give each piece a budget or a seed where it needs one."""
-    if {"size", "params"} & set(schema.curve):
+    if {"size", "params"} & set(schema.curve) and not schema.score:
         _name_budgets(pieces, lengths, identity)
     if not (crowds := _crowds(pieces)):
         return
@@ -94,7 +95,8 @@ def _refuse(piece: Piece, differing: Mapping[str, Sequence[str]]) -> None:
         raise InputError(
             f"{piece.file}: the rows of {piece.title} mix runs that differ in {shown}. "
             f"Keep one value with {mend('where', values[0], name)}, or use --map to make "
-            "the column the seed, the slice or part of the variant's label."
+            "the column the seed, the slice or part of the variant's label. The study ablation can also "
+            f"compare each arm's best, with --tune {shlex.quote(name)}, or match runs with --pair."
         )
 
 

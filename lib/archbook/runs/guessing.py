@@ -13,7 +13,7 @@ from archbook.runs.arithmetic import Formula
 from archbook.runs.cells import Text
 from archbook.runs.columns import LABEL_FIELD, Columns
 from archbook.runs.dataset import Column, TableSchema
-from archbook.runs.run_names import guess_template
+from archbook.runs.run_names import guess_folders, guess_template, variants_in
 from archbook.runs.settings import OWN_COLUMNS
 from archbook.runs.sheet import HOME, RUN, STEP, Sheet, is_numeric
 from archbook.runs.slices import slice_column
@@ -49,7 +49,10 @@ def guess_run_names(sheet: Sheet, spec: TableSpec, schema: TableSchema, notes: N
     if baseline in names:
         notes.append("Each run was taken as a variant of its own.")
         return "(?P<variant>.+)" if any("/" in name for name in names) else "{variant}"
-    if template := guess_template(names, baseline):
+    template = guess_template(names, baseline)
+    if not template or (baseline and baseline not in variants_in(names, template)):
+        template = guess_folders(names, baseline) or template
+    if template:
         # A column of the files' own is not replaced by a guess.
         for column in {"seed", "size"} & set(_names(schema)) - set(missing):
             template = template.replace(f"{{{column}}}", "*")
@@ -83,6 +86,8 @@ def guess_columns(
         choices = [name for name in _choices(column, sheet, spec) if name not in taken]
         if column.name == schema.value:
             choices = _results(column, sheet, choices, taken | clocks)
+        if len(choices) > 1 and column.name == schema.value == "score" and schema.progress:
+            choices = _likeliest_scores(choices, notes)
         if len(choices) > 1:
             several = " Repeat the flag to compare on several." if column.name == schema.value else ""
             none = "" if column.required else f", or none with {mend('columns', '', column.name)}"
@@ -124,6 +129,8 @@ def missing_column(column: Column, found: Columns) -> InputError:
     ways.append(f"--set {column.name}=VALUE")
     sources = [listed(dict.fromkeys(Formula(formula).names)) for formula in column.formulas]
     instead = f" It can also be worked out from {', or from '.join(sources)}." if sources else ""
+    if column.name in ("size", "compute", "params", "step"):
+        instead += " To compare seeds of one model, on any metric, use the study ablation."
     return InputError(
         f"{found.files()}: no column gives {column.name}. "
         f"{held} Give it with {listed(ways, last='or')}.{instead}"
@@ -150,6 +157,21 @@ def settle_baseline(spec: DatasetSpec, variants: Sequence[str], notes: Notes) ->
         )
     notes.append(f"'{likely[0]}' was taken as the baseline, from its name.")
     return likely[0]
+
+
+def _likeliest_scores(choices: Sequence[str], notes: Notes) -> list[str]:
+    """Held-out ones before others, and then a loss, which is the least noisy."""
+
+    def rank(name: str) -> tuple[bool, bool]:
+        return not _HELD_OUT & set(words(name)), "loss" not in words(name)
+
+    best = [name for name in choices if rank(name) == min(map(rank, choices))]
+    if len(best) == 1:
+        others = quoted((name for name in choices if name not in best), 5, "or")
+        notes.append(
+            f"'{best[0]}' was taken as the score, and not {others}. To choose, give --map score=COLUMN."
+        )
+    return best
 
 
 def _work_done(sheet: Sheet) -> str | None:

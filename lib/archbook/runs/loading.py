@@ -20,7 +20,7 @@ from archbook.logs.log import Log, placed
 from archbook.notes import Notes, worded
 from archbook.phrases import column_key, listed, nearest, quoted
 from archbook.runs.columns import LABEL_FIELD, Columns
-from archbook.runs.dataset import MAIN, SEARCH, SEARCH_SCHEMA, Dataset, InputFile, TableSchema
+from archbook.runs.dataset import MAIN, SEARCH, SEARCH_SCHEMA, Column, Dataset, InputFile, TableSchema
 from archbook.runs.guessing import guess_columns, guess_run_names, settle_baseline
 from archbook.runs.model import Runs
 from archbook.runs.run_names import with_name_fields, with_runs_table
@@ -30,7 +30,7 @@ from archbook.runs.slices import measured_columns
 from archbook.runs.spec import DatasetSpec, TableSpec
 from archbook.runs.spec_file import SPEC_FILE, read_spec
 from archbook.runs.tables import build_table
-from archbook.runs.wording import composed, with_notes
+from archbook.runs.wording import composed, mend, with_notes
 
 Schemas = Mapping[str, TableSchema]
 
@@ -80,12 +80,17 @@ class _Loader:
     def _load(self, study: str, schemas: Schemas, spec: DatasetSpec, frame: Log | None) -> Dataset:
         spec = spec.model_copy(update={"baseline": spec.baseline and composed(spec.baseline)})
         schemas = {**schemas, SEARCH: schemas.get(SEARCH, SEARCH_SCHEMA)}
+        schemas[MAIN] = _with_design(schemas[MAIN], spec)
         further = [name for name in schemas if name != MAIN]
         for name in spec.tables:
             if name not in further:
                 raise InputError(f"{study} has no table '{name}'. {nearest(name, further)}")
         logs = [frame] if frame else self._read(spec, schemas[MAIN])
         found, table, runs = self._table(logs, spec, schemas[MAIN], self.notes)
+        for name in filter(None, (spec.pair, *spec.tune)):
+            if name not in table:
+                found.cells(name)  # it names the nearest, if there is no such column
+                raise InputError(f"{found.files()}: {name} has no values to pair on or tune over.")
         settled: dict[str, Any] = {"columns": found.spec.columns, "run_names": found.spec.run_names}
         titles = {name: found.title(name) for name in table.columns}
         _note_lookalikes(table, self.notes)
@@ -162,6 +167,20 @@ class _Loader:
             self.files.update((file.resolve(), file) for file in log.files)
             self.notes += [note.text for note in placed(log.notes, shown_path(log, self.root))]
         return logs
+
+
+def _with_design(schema: TableSchema, spec: DatasetSpec) -> TableSchema:
+    """The columns that runs are paired on or tuned over tell curves apart too."""
+    names = list(filter(None, (spec.pair, *spec.tune)))
+    own = {column.name for column in schema.columns}
+    for name in names:
+        if names.count(name) > 1 or (name in own and (name, spec.pair) != ("seed", "seed")):
+            raise InputError(
+                f"Runs cannot be paired on or tuned over '{name}', which has another use. To use its column "
+                f"so, name it as the files do, and free it with {mend('columns', '', name)}."
+            )
+    added = tuple(Column(name, "label") for name in names if name not in own)
+    return replace(schema, columns=schema.columns + added, curve=schema.curve + tuple(c.name for c in added))
 
 
 def _text_columns(spec: TableSpec, schema: TableSchema) -> set[str]:

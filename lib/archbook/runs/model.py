@@ -41,6 +41,8 @@ class Run:
     """The study's columns of numbers at each point, and `step` wherever the log has one."""
     settings: Mapping[str, Setting] = field(default_factory=dict)
     """The files' other columns that stay the same throughout the run, and those named in `hold`."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """The columns that make up its size, such as those that runs are paired on or tuned over."""
     source: str | None = None
     """The run's own name or file, unless it only shares a table with others."""
     named: bool = False
@@ -56,9 +58,9 @@ class Run:
 
     @property
     def name(self) -> str:
-        details = ", ".join(
-            filter(None, (self.size and f"size {self.size}", self.seed and f"seed {self.seed}"))
-        )
+        designed = self.labels and not self.labels.keys() & {"size", "params"}
+        size = ", ".join(map(" ".join, self.labels.items())) if designed else f"size {self.size}"
+        details = ", ".join(filter(None, (self.size and size, self.seed and f"seed {self.seed}")))
         return f"{self.variant} ({details})" if details else self.variant
 
     @property

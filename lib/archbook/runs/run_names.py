@@ -20,6 +20,9 @@ _FIELDS = {
     "seed": rf"(?i)({_SEED_LABEL})\d+(?![a-z0-9]|\.\d)",
     "size": r"(?i)(?<![a-z0-9.])()\d+(?:\.\d+)?[mb](?![a-z0-9])",
 }
+_SETTING = re.compile(
+    r"(?i)(?<![a-z0-9])(?:(?:lr|wd|bs|batch|rate|dropout|layers?|depth|width)[-_=]?\d|\w+=|\d+[mb]$)"
+)
 _NUMBERED = re.compile(r"(.+?)([-_/ ]|/version_)\d+$")
 _AROUND_VARIANT = re.compile(
     rf"(?i)([-_ .,]*(?:(?:{_SEED_LABEL}|/version_)?\{{seed\}}|\{{size\}})[-_ .,]*|/)"
@@ -106,6 +109,28 @@ def guess_template(names: Sequence[str], baseline: str | None = None) -> str | N
     if len(varying) != 1 or varying[0] % 2 or "" in places[varying[0]]:
         return None
     return "".join("{variant}" if len(place) > 1 else min(place) for place in places)
+
+
+def variants_in(names: Sequence[str], template: str) -> set[str]:
+    return {match["variant"] for match in map(name_pattern(template).search, names) if match}
+
+
+def guess_folders(names: Sequence[str], baseline: str | None) -> str | None:
+    """A folder a variant, holding runs with names that say nothing else, such as ids or dates."""
+    paths = [name.split("/") for name in names]
+    if len(set(map(len, paths))) > 1:
+        return None
+    varying = [place for place, parts in enumerate(zip(*paths, strict=True)) if len(set(parts)) > 1]
+    if not varying or varying[0] == len(paths[0]) - 1:
+        return None
+    place = varying[0]
+    runs = ["/".join(path[index] for index in varying[1:]) for path in paths]
+    # A name that recurs in several variants is a setting, unless it is a seed.
+    are_seeds = all(re.fullmatch(rf"(?i)(?:{_SEED_LABEL}|version_)?\d+", run) for run in runs)
+    are_ids = len(set(runs)) == len(runs) and not any(_SETTING.search(run) for run in runs)
+    if (are_seeds or are_ids) and baseline in (None, *(path[place] for path in paths)):
+        return "/".join(["{variant}", *"*" * (len(paths[0]) - place - 1)])
+    return None
 
 
 def with_runs_table(sheet: Sheet, table: Sheet, key: str | None, source: str, notes: Notes) -> Sheet:

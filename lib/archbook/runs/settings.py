@@ -9,6 +9,7 @@ from archbook.phrases import column_key
 from archbook.runs.cells import Cells, Text
 from archbook.runs.model import Setting
 from archbook.runs.status import SAME_LENGTH
+from archbook.runs.wording import words
 
 OWN_COLUMNS = ("planned_steps", "state")
 """Every study takes these, and they may be mapped or set like its own."""
@@ -22,6 +23,7 @@ _PLANNED = (
     "maxiters",
     "trainiters",
 )
+_NOT_SETTINGS = {"stderr", "sem", "runtime", "timestamp"}
 _STATES = dict.fromkeys(("finished", "completed", "complete", "done", "success", "succeeded"), True)
 _STATES |= dict.fromkeys(("running", "crashed", "failed", "killed", "preempted", "error"), False)
 
@@ -34,14 +36,14 @@ def per_run(cells: Cells, starts: np.ndarray, *, held: bool = False) -> list[Set
     return [
         None
         if not is_known
-        else _as_setting(cells.names[int(value)])
+        else as_setting(cells.names[int(value)])
         if isinstance(cells, Text)
-        else _as_setting(value)
+        else as_setting(value)
         for value, is_known in zip(highest, known, strict=True)
     ]
 
 
-def _as_setting(value: float | str) -> Setting:
+def as_setting(value: float | str) -> Setting:
     """3e-4 and 0.0003 are one setting, in single precision too."""
     try:
         return float(f"{float(value):.7g}") if np.isfinite(float(value)) else str(value)
@@ -68,6 +70,17 @@ def plan(
 
 
 def is_bookkeeping(name: str) -> bool:
-    """The budget's audit speaks of these, and no setting is among the rest."""
+    """Columns that stay the same in a run, and yet are no setting of it."""
     key = column_key(re.split(r"[./]", name)[-1])
-    return key in (*_PLANNED, "state", "status", "seed", "epoch", "runtime", "id", "notes", "created", "user")
+    return bool(_NOT_SETTINGS & set(words(name))) or key in (
+        *_PLANNED,
+        "state",
+        "status",
+        "seed",
+        "epoch",
+        "runtime",
+        "id",
+        "notes",
+        "created",
+        "user",
+    )

@@ -68,6 +68,12 @@ class Claim(_Strict):
         default=None, gt=0, description="The variant is not worse by more than this."
     )
     target: float | None = Field(default=None, description="The variant's own mean is better than this.")
+    level: float | None = Field(
+        default=None,
+        ge=0.5,
+        lt=1,
+        description="The level for this kind of finding; by default, the dataset's.",
+    )
     primary: bool = Field(default=False, description="The one primary claim; by default, the first.")
     post_hoc: bool = Field(
         default=False, description="The claim or its margin was chosen after seeing the data."
@@ -201,6 +207,15 @@ class DatasetSpec(TableSpec):
     tables: dict[str, TableSpec] = Field(
         default={}, description="Further tables that the study knows, by name."
     )
+
+    def level_of(self, kind: str) -> float:
+        return next((claim.level for claim in self.claims if claim.kind == kind and claim.level), self.level)
+
+    @model_validator(mode="after")
+    def _has_one_level_a_kind(self) -> Self:
+        if any((claim.level or self.level) != self.level_of(claim.kind) for claim in self.claims):
+            raise ValueError("claims of one kind must have one level")
+        return self
 
     @model_validator(mode="after")
     def _has_one_primary_claim(self) -> Self:

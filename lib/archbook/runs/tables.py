@@ -137,7 +137,7 @@ def _our_columns(found: Columns, schema: TableSchema, slices: dict[str, str]) ->
             cells = (
                 found.cells(column.name).as_text() if column.kind == "label" else found.numbers(column.name)
             )
-            if isinstance(cells, Text) and column.name in ("size", "slice", "benchmark", "seed"):
+            if isinstance(cells, Text) and column.name in set(schema.curve) - {"variant"}:
                 cells = cells.one_spelling()
             if not cells.blank.all():
                 ours[column.name] = cells

@@ -39,7 +39,7 @@ def units_to_settle(
             later_df = satterthwaite(variances, totals - 1)
         else:
             later_df = df + added * min(1, (df + 2) / now.sum())
-        if _chance(value, math.sqrt(variances.sum()), later_df, level, region) >= power:
+        if chance_to_settle(value, math.sqrt(variances.sum()), later_df, level, region) >= power:
             growth = totals[0] / now[0]
             return (
                 list(map(int, totals)) if estimate.spreads else [math.ceil(growth * n - 1e-9) for n in counts]
@@ -47,7 +47,7 @@ def units_to_settle(
     return None
 
 
-def _chance(value: float, se: float, df: float, level: float, region: Interval) -> float:
+def chance_to_settle(value: float, se: float, df: float, level: float, region: Interval) -> float:
     """That an interval falls wholly inside or outside the region, over the noise in its width too."""
     halves = t_quantile(level, df) * np.sqrt(chdtri(df, _QUANTILES) / df)
     floor, ceiling = ((edge - value) / se for edge in region)

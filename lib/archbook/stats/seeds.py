@@ -1,10 +1,12 @@
 """Comparing arms by one number a seed, and a benchmark's own sampling noise."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import ndtri
+from numpy.typing import NDArray
+from scipy.special import ndtri, stdtr
 
 from archbook.stats.estimate import LEVEL, Estimate, Floats, Interval, satterthwaite
 
@@ -30,6 +32,12 @@ def mean(values: Floats, method: str) -> Estimate:
     return Estimate.from_t(values.mean(), se, n - 1, n, method)
 
 
+def own_mean(values: Floats) -> Estimate | None:
+    """One arm's. Seeds that do not vary give no interval."""
+    estimate = mean(values, "t on each run's result") if len(values) else None
+    return estimate.without_interval() if estimate and not np.ptp(values) else estimate
+
+
 def erasing_deviation(gap: float) -> float:
     """The standard deviation between seeds at which a gap between two single runs is within chance."""
     return abs(gap) / (_Z * math.sqrt(2))
@@ -40,3 +48,54 @@ def wilson(share: float, n: float) -> Interval:
     middle = (share + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
     half = _Z * math.sqrt(share * (1 - share) / n + _Z**2 / (4 * n**2)) / (1 + _Z**2 / n)
     return middle - half, middle + half
+
+
+def pooled(variant: Floats, baseline: Floats | None, groups: Sequence[Floats]) -> Estimate:
+    """The difference in means, or the variant's own, with the variance within all the `groups` of seeds."""
+    arms = [variant] if baseline is None else [variant, baseline]
+    value, n = float(variant.mean() - (0 if baseline is None else baseline.mean())), sum(map(len, arms))
+    df = sum(len(group) - 1 for group in groups if len(group))
+    squares = sum(np.sum((group - group.mean()) ** 2) for group in groups if len(group) and np.ptp(group))
+    if not squares:
+        return Estimate(value, n, "difference of means")
+    deviation = math.sqrt(squares / df)
+    se = deviation * math.sqrt(sum(1 / len(arm) for arm in arms))
+    estimate = Estimate.from_t(value, se, df, n, "t with the variance pooled over all arms")
+    return replace(estimate, spreads=tuple((deviation, len(arm)) for arm in arms))
+
+
+def after_tuning(estimate: Estimate, lifts: int, lowers: int) -> Estimate:
+    """Bonferroni a side, as the best of `lifts` settings may have raised it, and of `lowers` sunk it."""
+    if (plain := estimate.bounds) is None or lifts == lowers == 1:
+        return estimate
+
+    def bounds(level: float) -> Interval | None:
+        low, high = (plain(1 - (1 - level) / tries) for tries in (lifts, lowers))
+        return (low[0], high[1]) if low and high else None
+
+    return replace(estimate, bounds=bounds, method=f"{estimate.method}; Bonferroni over the settings tried")
+
+
+def as_ratio(logs: Estimate) -> Estimate:
+    """From a difference in logs."""
+
+    def bounds(level: float) -> Interval | None:
+        ends = logs.bounds(level) if logs.bounds else None
+        return (math.exp(ends[0]), math.exp(ends[1])) if ends and ends[1] < 700 else None
+
+    return replace(
+        logs,
+        value=math.exp(logs.value),
+        bounds=bounds if logs.bounds else None,
+        method=f"{logs.method}, in logs",
+    )
+
+
+def may_be_best(gaps: Floats, errors: Floats, dfs: Floats, rivals: Floats, level: float) -> NDArray[np.bool_]:
+    """The arms that no other clearly beats: a set that holds the best with this confidence.
+
+    [arms, arms]: by how much each column beats each row, with its error. [arms]: each one's count of rivals.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        chances = stdtr(dfs, -gaps / np.where(errors > 0, errors, np.nan))
+    return ~(chances < (1 - level) / rivals[:, None]).any(axis=1)

@@ -7,24 +7,24 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from archbook.analysis import scaling
+from archbook.analysis import scaling, seeds
 from archbook.analysis.audit import audited
 from archbook.analysis.columns import SEED, VARIANT
 from archbook.analysis.loss_gaps import gap_quantity
-from archbook.analysis.reading import Basis, Design, read, unread_steps
+from archbook.analysis.reading import Design, read, unread_steps
 from archbook.analysis.result import Result, baseline_and_variants
 from archbook.analysis.scaling import Scaling, analyse_scaling
 from archbook.analysis.scaling_findings import measure
 from archbook.analysis.scores import Scores
 from archbook.errors import InputError
 from archbook.findings import words
-from archbook.findings.types import Measurement, Obstacle, Quantity
-from archbook.notes import worded
+from archbook.findings.types import Measurement
+from archbook.notes import Notes, worded
 from archbook.phrases import listed
 from archbook.runs import MAIN, Column, Dataset, TableSchema
-from archbook.runs.model import Metric, Run, failure_notes
+from archbook.runs.model import Run, failure_notes
 from archbook.stats.estimate import Estimate
-from archbook.stats.seeds import erasing_deviation, welch, wilson
+from archbook.stats.seeds import own_mean, welch, wilson
 
 TABLES = {
     MAIN: TableSchema(
@@ -57,11 +57,6 @@ UNUSED = ("law",)
 
 SCALING_GAP = gap_quantity("scaling_gap", "loss gap in the scaling runs", "In the scaling runs")
 _WINDOW = 0.2
-_NO_RUNS = Obstacle("one arm has no finished run.", "Run both arms to the end, with five seeds each.")
-_NO_SPREAD = Obstacle(
-    "every seed of each arm has the same result, so their noise is unknown.",
-    "Check that the seeds are different runs, or use a score that has not saturated.",
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,18 +77,24 @@ class LinearAttention(Result):
 def analyse(dataset: Dataset) -> LinearAttention:
     baseline, variants = baseline_and_variants(dataset)
     runs = dataset.runs[MAIN]
-    score, quantity = runs.metric.name, _quantity(runs.metric)
+    score, quantity = runs.metric.name, seeds.gap_quantity(runs.metric)
     design = Design(_gap, quantity.unit, _WINDOW)
-    measurements, finals, dropped = [], [], []
+    measurements, finals = [], []
+    dropped: Notes = []
     for variant, benchmark in product(variants, runs.slices):
         basis = read(dataset, MAIN, runs.arm(variant, benchmark), runs.arm(baseline, benchmark), design)
-        measurements.append(audited(dataset, basis, _measure(dataset, quantity, variant, benchmark, basis)))
+        gap = seeds.measure_gap(dataset, quantity, variant, benchmark, _gap(*basis.arms), basis)
+        measurements.append(audited(dataset, basis, gap))
         dropped += [*failure_notes(basis.all_runs), *unread_steps(basis)]
         finals += [
             {"benchmark": benchmark, "compared": variant, "variant": name} | _describe(dataset, scores)
             for name, scores in zip((variant, baseline), basis.arms, strict=True)
         ]
 
+    if any(claim.kind == "mean" for claim in dataset.spec.claims):
+        measurements += [_mean(dataset, design, *arm) for arm in product(variants, runs.slices)]
+    if runs.metric.is_loss or all(len(run.x) <= 1 for run in runs.runs):
+        dropped.append("For a loss or for final scores, the study ablation adds pairs, tuning and cost.")
     notes, fitted, speed = worded(dropped, len(runs.slices)), None, None
     remarks = [f"For {score}, lower is better."] if dataset.spec.higher_is_better is False else []
     if "scaling" in dataset.tables:
@@ -127,6 +128,11 @@ def _gap(ours: Scores, theirs: Scores) -> Estimate | None:
     return welch(ours.values, theirs.values) if ours.scores and theirs.scores else None
 
 
+def _mean(dataset: Dataset, design: Design, variant: str, benchmark: str | None) -> Measurement:
+    basis = read(dataset, MAIN, dataset.runs[MAIN].arm(variant, benchmark), [], design)
+    return seeds.measure_mean(dataset, variant, benchmark, own_mean(basis.reading.ours.values), basis)
+
+
 def _describe(dataset: Dataset, arm: Scores) -> dict[str, float]:
     values = arm.values
     row = {"seeds": len(values), "failed": arm.failed, "start": arm.span[0], "end": arm.span[1]}
@@ -140,48 +146,6 @@ def _describe(dataset: Dataset, arm: Scores) -> dict[str, float]:
             low, high = wilson(row["mean"] / 100, problems)
             row |= {"n_problems": problems, "low": 100 * low, "high": 100 * high}
     return row
-
-
-def _quantity(metric: Metric) -> Quantity:
-    return Quantity(
-        "gap",
-        f"gap in final {metric.name}",
-        "points" if metric.unit == "percent" else metric.unit,
-        "seed",
-        slices=("on", "benchmarks"),
-        within="Final {score} with {variant} is within {margin} of {baseline}",
-        above="Final {score} is higher with {variant} than with {baseline}",
-        below="Final {score} is lower with {variant} than with {baseline}",
-        words={"score": metric.name},
-        higher_is_better=metric.higher_is_better,
-    )
-
-
-def _measure(
-    dataset: Dataset, quantity: Quantity, variant: str, benchmark: str | None, basis: Basis
-) -> Measurement:
-    ours, theirs = dataset.label(variant), dataset.label(dataset.spec.baseline or "")
-    opening = f"On {dataset.label(benchmark)}" if benchmark else ""
-    if (gap := _gap(*basis.arms)) is None:
-        summary = words.sentence(opening, f"there are no finished runs to compare {ours} with {theirs}.")
-        return Measurement(quantity, variant, benchmark, None, summary, _NO_RUNS)
-    obstacle = _obstacle(gap, quantity.unit, [len(arm.scores) for arm in basis.arms])
-    change = words.higher_or_lower(gap, quantity.unit)
-    summary = words.sentence(
-        opening, f"final {basis.runs.metric.name} is {change} with {ours} than with {theirs}."
-    )
-    return Measurement(quantity, variant, benchmark, gap, summary, obstacle)
-
-
-def _obstacle(gap: Estimate, unit: str | None, seeds: list[int]) -> Obstacle | None:
-    if min(seeds) == 1:
-        deviation = words.with_unit(words.number(erasing_deviation(gap.value)), unit)
-        return Obstacle(
-            f"{'each' if max(seeds) == 1 else 'one'} arm has only one seed.",
-            "Run five seeds an arm, each from its own initialisation.",
-            f"A standard deviation of {deviation} between seeds would put a gap of this size within chance.",
-        )
-    return None if gap.interval() else _NO_SPREAD
 
 
 def _speed(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:

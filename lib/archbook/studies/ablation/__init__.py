@@ -1,0 +1,1 @@
+"""Ablation: whether a change is better, on any metric."""
