@@ -26,6 +26,7 @@ from archbook.charts.parts import (
 from archbook.charts.section import Content, Section, Table
 from archbook.findings import words
 from archbook.findings.types import Finding
+from archbook.logs.numbers import parse_numbers
 from archbook.phrases import counted, listed
 from archbook.runs import MAIN
 from archbook.runs.model import group_by
@@ -116,7 +117,7 @@ def _each_run(result: Ablation, score: str) -> list[Figure]:
                 "estimate": gap,
             }
             for variant, gaps in result.differences.items()
-            for key, gap in gaps.items()
+            for key, gap in _in_order(gaps)
         ]
         frame, caption = pd.DataFrame(rows), f"The gap in {score} for each {pair}."
         if frame.empty:
@@ -157,6 +158,12 @@ def _each_run(result: Ablation, score: str) -> list[Figure]:
             "runs", [interval_panel(means, "", _title(result), None, series) + dots], caption, caption, data
         )
     ]
+
+
+def _in_order(gaps: dict[str | None, float]) -> list[tuple[str | None, float]]:
+    """By value where the names are numbers, as 70m and 1.4b are."""
+    values = parse_numbers(pd.Series([*gaps], dtype=object)).to_numpy(float, na_value=np.inf)
+    return [[*gaps.items()][index] for index in np.argsort(values, kind="stable")]
 
 
 def _target(result: Ablation) -> Content:
