@@ -17,6 +17,10 @@ labels:
   "8x": "8x reuse"
 files:
   - runs.csv
+tables:
+  search:
+    files:
+      - search.csv
 claims:
   - kind: gap_stored
     below: 0.0

@@ -47,7 +47,7 @@ def search_rates(sweep: Sweep, runs: Mapping[Key, Run], rates: Sequence[float], 
         best = {key: _best_rate(tried) for key, tried in losses.items()}
         trials = [(key, rate / 2) for key, rate in best.items() if rate == min(losses[key])]
         trials += [(key, rate * 2) for key, rate in best.items() if rate == max(losses[key])]
-    rows = [(*key, rate, loss) for key, tried in losses.items() for rate, loss in sorted(tried.items())]
+    rows = [(key[0], key[1], rate, tried[rate]) for key, tried in losses.items() for rate in sorted(tried)]
     caveats = []
     if at_edge := {key for key, _ in trials}:
         caveats.append(

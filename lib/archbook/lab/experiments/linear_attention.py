@@ -165,6 +165,7 @@ def _at_searched_rates(settings: Settings, sweep: Sweep, runs: dict[Key, MathsRu
         ),
         "caveats": search.caveats,
         "labels": _SETS,
+        "tables": {"search": {"files": ["search.csv"]}},
         "claims": [{"kind": "gap", "slice": "held-out", "margin": _MARGIN, "primary": True}, _AHEAD],
     }
     table = _tabulate(run_seeds(sweep, runs, search.best, settings.seeds))
@@ -260,5 +261,6 @@ def _describe(settings: Settings, params: dict[str, int], added: list[UserMixer]
         "final_window": _FINAL_WINDOW,
         "files": ["runs.csv"],
         "tables": {"speed": {"files": ["speed.csv"]}},
+        "hold": ["lr", "rl_lr", "batch", "train_steps"],
         "claims": [],
     }

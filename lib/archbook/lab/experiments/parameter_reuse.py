@@ -141,6 +141,7 @@ def _describe(settings: Settings, table: pd.DataFrame, tokens: int) -> dict[str,
         ],
         "labels": {BASELINE: "non-recurrent models", **{f"{n}x": f"{n}x reuse" for n in settings.reuse}},
         "files": ["runs.csv"],
+        "tables": {"search": {"files": ["search.csv"]}},
         "claims": [
             {"kind": "gap_stored", "below": 0.0, "primary": True},
             {"kind": "gap_unrolled", "above": 0.0},

@@ -242,7 +242,7 @@ def _describe(settings: Settings, shapes: pd.DataFrame, added: list[str]) -> dic
         )
     if added:
         caveats.append("The table of models gives no sparsity for an added mixer, so it is counted as dense.")
-    *_, last = settings.slices
+    first, *_, last = settings.slices
     return {
         "title": " and ".join(["MoBA", *added]) + " against full attention, in small models",
         "baseline": "full",
@@ -260,7 +260,9 @@ def _describe(settings: Settings, shapes: pd.DataFrame, added: list[str]) -> dic
         "caveats": caveats,
         "labels": labels,
         "files": ["runs.csv"],
-        "tables": {"models": {"files": ["models.csv"]}},
+        "tables": {"models": {"files": ["models.csv"]}, "search": {"files": ["search.csv"]}},
+        "hold": ["lr", "batch", "train_steps"],
+        "control": [first],
         "claims": _claims(last, added, settings.controlled),
     }
 
