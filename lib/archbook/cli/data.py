@@ -58,6 +58,9 @@ Evidence = Annotated[
 ]
 AsJson = Annotated[bool, _option("--json", "", "Print the findings as JSON.")]
 Html = Annotated[Path | None, _option("--html", "FILE", "Also write the page, as one self-contained file.")]
+Table = Annotated[
+    Path | None, _option("--table", "FILE", "Also write the findings as tables for a paper: .md or .tex.")
+]
 Map = Annotated[
     list[str] | None,
     _option(
@@ -129,6 +132,7 @@ def compare(
     level: Level = None,
     as_json: AsJson = False,
     html: Html = None,
+    table: Table = None,
     title: Title = None,
     evidence: Evidence = None,
     columns: Map = None,
@@ -154,7 +158,7 @@ def compare(
     """Give the verdict on some logs, with no book."""
     from archbook.adding import compare_files
 
-    _show(compare_files(_request(context.params), html), as_json)
+    _show(compare_files(_request(context.params), html), as_json, table)
     if html:
         print(f"Wrote {html}.", file=sys.stderr)
 
@@ -173,6 +177,7 @@ def add(
     level: Level = None,
     as_json: AsJson = False,
     html: Html = None,
+    table: Table = None,
     book: Annotated[Path | None, _option("--book", "DIR", "By default, the book that you are in.")] = None,
     title: Title = None,
     evidence: Evidence = None,
@@ -201,15 +206,18 @@ def add(
     from archbook.book.layout import Book
 
     folder, report = add_dataset(_request(context.params), name, Book.find(book).root, html)
-    _show(report, as_json)
+    _show(report, as_json, table)
     written = os.path.relpath(folder / "dataset.yml")
     print(f"Wrote {written}. Check it, then run `archbook build`.", file=sys.stderr)
 
 
 def _request(flags: Mapping[str, Any]) -> "Request":
     from archbook.registry import find_study
+    from archbook.report.table_files import check_table_file
     from archbook.request import Request
 
+    if flags["table"]:
+        check_table_file(Path(flags["table"]))
     settings = {key: flags[key] for key in _AS_GIVEN if flags[key] is not None}
     settings |= {key: list(flags[key]) for key in ("hold", "control", "tune") if flags[key]}
     settings |= {"shared_noise": True} if flags["shared_noise"] else {}
@@ -242,7 +250,12 @@ def _pairs(flag: str, texts: list[str]) -> dict[str, str | list[str]]:
     return {name: given[0] if len(given) == 1 else given for name, given in values.items()}
 
 
-def _show(report: "Report", as_json: bool) -> None:
+def _show(report: "Report", as_json: bool, table: Path | None) -> None:
+    from archbook.report.table_files import write_table_file
+
     for note in report.notes:
         print(f"note: {note}", file=sys.stderr)
     print((report.to_json() if as_json else report.to_text()).rstrip("\n"))
+    if table:
+        write_table_file(report, table)
+        print(f"Wrote {table}.", file=sys.stderr)

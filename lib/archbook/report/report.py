@@ -8,6 +8,7 @@ from archbook.analysis.extensions import unseen_failures
 from archbook.analysis.result import Result
 from archbook.findings.fairness import audit_lines, unfair
 from archbook.registry import Study
+from archbook.report import tables
 from archbook.terminal import terminal_text
 
 FINDINGS_FORMAT = 1
@@ -32,6 +33,29 @@ class Report:
 
     def to_text(self) -> str:
         """Every claim with its verdict and reason, then what else was measured."""
+        result, main = self._result, self._result.main_findings
+        many = len({finding.variant for finding in main}) >= tables.MANY_VARIANTS
+        lines = tables.as_text(result) if many else self._sentences()
+        lines += filter(None, (result.overview, *result.remarks))
+        if not result.claims:
+            lines += [
+                "",
+                "No claim was made, so there is no verdict. For one, give a margin, as in --margin 1.",
+            ]
+            lines += dict.fromkeys(
+                text
+                for f in main
+                for text in (None if unfair(f) else f.reason, None if unfair(f) else f.next_step, f.caveat)
+                if text and not many
+            )
+        shown = [f for f in self.findings if f.claim and not f.implied] or main
+        lines += [
+            "",
+            *(line for text in audit_lines(result.dataset, shown) for line in textwrap.wrap(text, 100)),
+        ]
+        return terminal_text(re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).rstrip())
+
+    def _sentences(self) -> list[str]:
         result, lines = self._result, []
         for finding in sorted(self.findings, key=lambda f: f.role != "primary"):
             if finding.claim and not finding.implied:
@@ -48,24 +72,15 @@ class Report:
                 lines.append(f"{finding.summary} [exploratory: {finding.verdict}]")
             elif not finding.claim and (finding.kind == main[0].kind or finding.slice in (opening, None)):
                 lines.append(finding.summary)
-        lines += filter(None, (result.overview, *result.remarks))
-        if not result.claims:
-            lines += [
-                "",
-                "No claim was made, so there is no verdict. For one, give a margin, as in --margin 1.",
-            ]
-            lines += dict.fromkeys(
-                text
-                for f in main
-                for text in (None if unfair(f) else f.reason, None if unfair(f) else f.next_step, f.caveat)
-                if text
-            )
-        shown = [f for f in self.findings if f.claim and not f.implied] or main
-        lines += [
-            "",
-            *(line for text in audit_lines(result.dataset, shown) for line in textwrap.wrap(text, 100)),
-        ]
-        return terminal_text(re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).rstrip())
+        return lines
+
+    def to_markdown(self) -> str:
+        """A table for each kind of finding, with its caption."""
+        return tables.as_markdown(self._result)
+
+    def to_latex(self) -> str:
+        """The same tables, for booktabs."""
+        return tables.as_latex(self._result)
 
     def to_html(self) -> str:
         """The whole page as one file that needs nothing else."""
