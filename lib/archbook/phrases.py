@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable
+from functools import cache
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
@@ -21,6 +22,7 @@ def quoted(names: Iterable[str], limit: int = 12, last: str = "and") -> str:
     return listed((f"'{name}'" for name in names), limit, last)
 
 
+@cache
 def column_key(name: str) -> str:
     """What is left of a name once letter case, spaces and underscores are ignored."""
     return re.sub(r"[\s_]+", "", name).casefold()

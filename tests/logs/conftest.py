@@ -1,5 +1,9 @@
+import json
+import sys
+
 import pytest
 
+from archbook.cli import main
 from archbook.logs.long import read_long
 
 
@@ -48,3 +52,28 @@ def notes():
     return lambda path, **options: " ".join(
         note.text for log in read_long(path, **options) for note in log.notes
     )
+
+
+@pytest.fixture
+def command(monkeypatch, capfd):
+    """Run archbook in this process, which is quick, and give its standard output. It must succeed."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["archbook", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        out, err = capfd.readouterr()
+        assert not exit.value.code, err
+        return out
+
+    return run
+
+
+@pytest.fixture
+def gap(command):
+    def of(path, *flags):
+        out = command("compare", "linear-attention", path, "--baseline", "dense", "--json", *flags)
+        (finding,) = (finding for finding in json.loads(out)["findings"] if finding["kind"] == "gap")
+        return finding
+
+    return of

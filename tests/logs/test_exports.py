@@ -45,6 +45,36 @@ def test_settings_above_the_records_become_columns(write):
     assert log.step_column == "step"
 
 
+@pytest.mark.parametrize("lines", [False, True])
+def test_records_that_hold_curves_are_runs_and_other_lists_are_no_curves(write, points, lines):
+    def saved(*records):
+        return write("\n".join(map(json.dumps, records)) if lines else json.dumps(records))
+
+    path = saved(
+        *({"run": run, "betas": [0.9, 0.95], "val_loss": [3, 2, 1][:n]} for run, n in (("a", 3), ("b", 1)))
+    )
+    assert points(path) == [
+        *(("a", "val_loss", step, 3 - step) for step in range(3)),
+        ("b", "val_loss", 0, 3),
+    ]
+    path = saved(*({"run": run, "widths": [8, 8, 8], "per_class_acc": [1, 0], "acc": 5} for run in "ab"))
+    assert points(path) == [("a", "acc", None, 5), ("b", "acc", None, 5)]
+
+
+def test_markdown_tables_are_named_by_their_headings_and_lose_their_emphasis(write, points):
+    path = write(
+        "# Results\n\nWe ran it, twice.\n\n## Small\n\n| run | acc |\n|:--|--:|\n| `a\\|b` | **86.4%** |\n"
+        "| c | |\n"
+        "\n## Large\n\nacc | loss\n--- | :-:\n90% | _2.5_\n\nThe end.\n",
+        "README.md",
+    )
+    assert points(path) == [
+        ("a|b", "acc", None, 86.4),
+        ("Large", "acc", None, 90),
+        ("Large", "loss", None, 2.5),
+    ]
+
+
 def test_a_broken_line_is_named_and_the_rest_is_read(write, curves, notes):
     path = write('{"step": 1, "loss": 3}\n{"step": 2, "lo\n{"step": 2, "loss": 2}\n')
     assert curves(path) == {"loss": [(1, 3), (2, 2)]}
@@ -133,9 +163,16 @@ def test_mlflow_metrics_of_one_step_share_a_row(mlflow_run, tmp_path):
     pd.testing.assert_frame_equal(read(list(log.files))[0].table, log.table)
 
 
+def test_values_that_were_logged_with_no_step_are_counted_for_a_study(mlflow_run, tmp_path, curves):
+    lines = "".join(f"170000000000{time} {3 - time} 0\n" for time in (0, 2, 1))
+    mlflow_run("a", metrics__acc=lines, metrics__loss="1700000000000 3 5\n")
+    assert read(tmp_path)[0].table[["step", "acc"]].dropna().to_numpy().tolist() == [[0, 3], [1, 2], [2, 1]]
+    assert curves(tmp_path)["acc"] == [(0, 3), (0, 1), (0, 2)]
+
+
 def test_mlflow_runs_of_one_name_stay_apart_and_deleted_ones_are_named(mlflow_run, tmp_path, notes):
     for run_id, meta in (("a", ""), ("b", "status: 4"), ("c", "lifecycle_stage: deleted")):
         mlflow_run(run_id, meta, metrics__loss="1700000000000 3.0\n")
     assert [log.run for log in read(tmp_path)] == ["same (a)", "same (b)"]
     assert "deleted in MLflow" in notes(tmp_path)
-    assert "marks the run as failed" in notes(tmp_path)
+    assert "marks the run 'same' as failed" in notes(tmp_path)

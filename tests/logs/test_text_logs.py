@@ -86,6 +86,136 @@ def test_a_line_cut_anywhere_gives_no_wrong_number(write, curves):
     assert curves(write(whole + last, "a.log"))["val_loss"][-1] == (200, 2.4601)
 
 
+def test_megatron_s_validation_sets_stay_apart_and_a_loss_of_zero_is_as_printed(write, curves):
+    path = write(
+        " iteration 10/ 100 | lm loss: 0.000000E+00 | number of nan iterations:  10 |\n"
+        " validation-0 loss at iteration 10 | lm loss value: 1.000000E+00 |\n"
+        " validation-latest news loss at iteration 10 | lm loss value: 2.000000E+00 |\n"
+        "[default7]:wiki loss at iteration 10 | lm loss value: 3.000000E+00 |\n"
+        " validation-0 loss at iteration 10 on test set | lm loss value: 4.000000E+00 |\n",
+        "out",
+    )
+    assert {name: points[0][1] for name, points in curves(path).items()} == {
+        "lm loss": 0,
+        "number of nan iterations": 10,
+        "lm loss validation-0": 1,
+        "lm loss validation-latest news": 2,
+        "lm loss validation-wiki": 3,
+        "lm loss test-0": 4,
+    }
+
+
+def titan(rank, message):
+    return f"[rank{rank}]:[titan] 2025-06-01 10:00:00,123 - root - INFO - {message}\n"
+
+
+def titan_step(rank, step, loss):
+    return titan(
+        rank,
+        f"\x1b[31mstep: {step:2}  \x1b[32mloss: {loss:8.5f}  \x1b[38;2;180;60;0mgrad_norm:  1.5000  "
+        "\x1b[38;2;54;234;195mmemory:  1.38GiB(1.74%)  \x1b[34mtps: 1,234,567  \x1b[36mtflops: 1,002.50  "
+        "\x1b[35mmfu: N/A\x1b[39m",
+    )
+
+
+def test_torchtitan_is_read_from_one_rank_that_has_the_loss(write, curves):
+    lines = [titan(0, "Trainer is initialized with sequence length 2048, total steps 20 (warmup 2)")]
+    for rank in (0, 2, 3):
+        lines += [
+            titan_step(rank, step, loss if rank else -1) for step, loss in ((1, 8.25), (10, float("nan")))
+        ]
+    lines += [titan(2, "validate step: 10  loss:  7.5000  memory:  1.38GiB(1.74%)  tps: 900")]
+    found = curves(path := write("".join(lines), "out"))
+    assert (found["loss"], found["val_loss"]) == ([(1, 8.25), (10, "nan")], [(10, 7.5)])
+    first = [found[name][0][1] for name in ("grad_norm", "memory", "tps", "tflops")]
+    assert (first, "mfu" in found) == ([1.5, 1.38, 1234567, 1002.5], False)
+    assert [(log.planned_steps, log.state) for log in read(path)] == [(20, None)]
+    assert read(write("".join([*lines, titan(0, "Training completed")]), "out"))[0].state == "finished"
+
+
+NANOCHAT = """\
+Step 00000 | Validation bpb: 3.301500
+step 00000/00002 (0.00%) | loss: 11.090355 | lrm: 1.00 | dt: 480.10ms | tok/sec: 1,092,000 | \
+bf16_mfu: 48.00 | epoch: 1 pq: 0 rg: 8 | total time: 0.00m | eta: 1.5m
+Step 00002 | Validation bpb: 0.900000
+Step 00002 | CORE metric: 0.2500
+Total training time: 0.02m
+"""
+LATER_STAGES = """\
+Step 00000 | Validation bpb: 0.700000
+step 00001 (0.12%) | loss: 1.500000 | lrm: 1.00
+Total training time: 0.02m
+Step 0 | Pass@1: 0.0500, Pass@2: 0.1000
+Step 0/467 | Example step 0 | Pass 0 | loss: -0.000100 | Average reward: 0.5
+Step 0/467 | Average reward: 0.125 | Average sequence length: 150.00
+"""
+
+
+def test_nanochat_s_later_stages_do_not_pass_for_a_resumed_run(write, curves):
+    found = curves(path := write(NANOCHAT, "speedrun.log"))
+    assert found["validation_bpb"] == [(0, 3.3015), (2, 0.9)]
+    assert [found[name] for name in ("loss", "tok/sec", "core_metric")] == [
+        [(0, 11.090355)],
+        [(0, 1092000)],
+        [(2, 0.25)],
+    ]
+    assert [(log.planned_steps, log.state) for log in read(path)] == [(2, "finished")]
+    longer = curves(write(NANOCHAT + LATER_STAGES, "speedrun.log"))
+    assert {name: points for name, points in longer.items() if "stage" not in name} == found
+    assert longer["stage2/validation_bpb"] == [(0, 0.7)]
+    assert (longer["stage3/average_reward"], longer["stage3/pass@2"]) == ([(0, 0.125)], [(0, 0.1)])
+
+
+VERL = """\
+\x1b[36m(TaskRunner pid=71)\x1b[0m Total training steps: 435
+\x1b[36m(TaskRunner pid=71)\x1b[0m step:0 - val-core/openai/gsm8k/acc/mean@1:np.float64(0.25)
+\x1b[36m(TaskRunner pid=71)\x1b[0m Training Progress:   0%|          | 0/435 [00:00<?, ?it/s]
+\x1b[36m(TaskRunner pid=71)\x1b[0m step:1 - actor/pg_loss:-1.5e-05 - actor/grad_norm:nan - \
+critic/score/mean:0.53125
+"""
+
+
+def test_verl(write, curves):
+    assert curves(path := write(VERL, "out")) == {
+        "val-core/openai/gsm8k/acc/mean@1": [(0, 0.25)],
+        "actor/pg_loss": [(1, -1.5e-5)],
+        "actor/grad_norm": [(1, "nan")],
+        "critic/score/mean": [(1, 0.53125)],
+    }
+    assert read(path)[0].planned_steps == 435
+    assert "critic/score/mean" not in curves(write(VERL[:-3], "out"))
+
+
+OLMO = """\
+2025-06-01 10:00:00.123\thost:0\tolmo_core.train.callbacks.console_logger:67\tINFO\t[step=1/20,epoch=1]
+    train/CE loss=11.25
+    train/PPL=76,879
+    optim/LR (group 0)=1.00E-06
+    throughput/total FLOPS=1.500P
+2025-06-01 10:00:01.123\thost:0\tolmo_core.train.callbacks.console_logger:55\tINFO\t[step=2/20,epoch=1]
+2025-06-01 10:00:02.123\thost:0\ttrain:9\tINFO\tConfig(
+    seed=7
+[2025-06-01 10:00:09] INFO [console_logger:67, rank=0] [step=10/20,epoch=1,eta=10s]
+    train/CE loss=nan
+[2025-06-01 10:00:12] INFO [evaluator_callback:185, rank=0] Finished lm evals in 2.5 seconds. Metrics:
+    c4-validation/CE loss=3.125
+"""
+
+
+@pytest.mark.parametrize("prefix", ["", "[rank0]:", " 0: [default0]:"])
+def test_olmo_core_s_values_are_on_the_lines_after_their_step(write, curves, prefix):
+    path = write("".join(prefix + line for line in OLMO.splitlines(keepends=True)), "out")
+    assert curves(path) == {
+        "train/CE loss": [(1, 11.25), (10, "nan")],
+        "train/PPL": [(1, 76879)],
+        "optim/LR (group 0)": [(1, 1e-6)],
+        "throughput/total FLOPS": [(1, 1.5e15)],
+        "eval/lm/c4-validation/CE loss": [(10, 3.125)],
+    }
+    assert read(path)[0].planned_steps == 20
+    assert "eval/lm/c4-validation/CE loss" not in curves(write(OLMO[:-2], "out"))
+
+
 OWN = "Starting, at last\n[it 1] ce=3.5, acc=10%\n[it 2] ce=nan, acc=12.5%\n"
 
 

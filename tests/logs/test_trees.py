@@ -6,7 +6,7 @@ import json
 import pytest
 
 from archbook.errors import InputError
-from archbook.logs import limits, progress, read
+from archbook.logs import limits, log, read
 
 CURVE = "step,loss\n1,3\n"
 
@@ -46,7 +46,7 @@ def test_runs_that_name_themselves_alike_in_two_files_stay_apart(write, tmp_path
 def test_what_is_no_log_is_passed_over_by_name(write, tmp_path, notes):
     write(CURVE, "dense/metrics.csv")
     strays = {
-        "config.json": '{"lr": 1}',
+        "tokenizer.json": '{"lr": 1}',
         "model.pt": b"\0",
         "notes.txt": "Well, it ran.\nThen, at 3, it fell, hard.\n",
     }
@@ -122,7 +122,7 @@ def test_only_a_long_read_shows_progress(write, capsys, monkeypatch):
     path = write("s:0 tel:11\ns:1 tel:10\n")
     read(path)
     assert capsys.readouterr() == ("", "")
-    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(log, "QUIET_SECONDS", 1e-9)
     read(path)
     shown = capsys.readouterr()
     assert (shown.out, shown.err[:20]) == ("", "Reading run.csv: 50%")

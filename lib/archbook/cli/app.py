@@ -8,6 +8,8 @@ app = typer.Typer(
     help="Is this architecture variant as good as the baseline, and how sure can we be?",
     no_args_is_help=True,
     add_completion=False,
+    rich_markup_mode=None,  # Typer's Rich help shows every flag as if it took a <bool>
+    context_settings={"max_content_width": 110},
     pretty_exceptions_enable=False,
 )
 for group in (book, data, logs):

@@ -104,7 +104,9 @@ def give_types(grid: Grid, path: Path, options: Options) -> Typed:
             )
         done[name] = cells.as_numbers(mark)
     percent = tuple(name for name, cells in written.items() if cells.is_percent(f"{path}, column {name!r}"))
-    return Typed(pd.DataFrame(done, copy=False), percent, notes)
+    table = pd.DataFrame(dict(enumerate(done.values())), copy=False)
+    table.columns = pd.Index(list(done), dtype=object)  # many times quicker to search than pandas 3's strings
+    return Typed(table, percent, notes)
 
 
 def _plain_numbers(columns: dict[str, pa.ChunkedArray]) -> dict[str, pd.arrays.FloatingArray]:

@@ -13,9 +13,8 @@ import pyarrow.csv as arrow_csv
 from archbook.errors import InputError
 from archbook.logs import limits
 from archbook.logs.columns import Grid
-from archbook.logs.log import cut_short
+from archbook.logs.log import cut_short, reading
 from archbook.logs.numbers import looks_numeric
-from archbook.logs.progress import progress
 from archbook.logs.rows import (
     HEADER_ROWS,
     Row,
@@ -96,10 +95,10 @@ def _cells(
                 check_utf8=False, column_types=types, null_values=[""], strings_can_be_null=True
             ),
         )
-        with progress(source.path.name, len(content)) as report:
+        with reading(source.path.name, len(content)) as progress:
             for batch in reader:
                 batches.append(batch)
-                report(len(batches) * limits.LINE_BYTES)
+                progress.advance(limits.LINE_BYTES)
     except (pa.ArrowInvalid, csv.Error):
         raise InputError(
             f"{source.path} has a line of over {limits.LINE_BYTES >> 20} MiB, which is the limit. "

@@ -6,7 +6,9 @@ checksum in pure Python. A record is: length (8 bytes), its checksum (4), an Eve
 
 import struct
 from array import array
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -16,10 +18,9 @@ import numpy as np
 import pandas as pd
 
 from archbook.errors import InputError
-from archbook.logs.log import Log, Options
+from archbook.logs.log import Log, reading
 from archbook.logs.numbers import masked
 from archbook.logs.points import log_from_points
-from archbook.logs.progress import progress
 from archbook.notes import Note, Notes
 from archbook.phrases import counted, listed
 
@@ -48,20 +49,58 @@ def is_events(head: bytes) -> bool:
     return len(head) >= _HEADER.size and _HEADER.unpack_from(head)[1] == _checksum(head[:8])
 
 
-def read_folder(paths: Sequence[Path], options: Options) -> list[Log]:
+def read_folder(paths: Sequence[Path]) -> list[Log]:
     """A restart opens a new file in the run's folder. Files written at once are other runs."""
-    log, spans = _read(paths, options)
+    log, spans = _read(paths)
     runs: list[list[Path]] = []
     for path in paths:
         free = (run for run in runs if not any(_at_once(spans[path], spans[other]) for other in run))
         if (run := next(free, None)) is None:
             runs.append(run := [])
         run.append(path)
-    return [log] if len(runs) == 1 else [read_events(run, options) for run in runs]
+    return [log] if len(runs) == 1 else [read_events(run) for run in runs]
 
 
-def read_events(paths: Sequence[Path], options: Options) -> Log:
-    return _read(paths, options)[0]
+def read_events(paths: Sequence[Path]) -> Log:
+    return _read(paths)[0]
+
+
+def with_hparams_folders(logs: Sequence[Log]) -> list[Log]:
+    """`add_hparams` writes a run's settings, and its final values, to a folder inside the run's.
+
+    Several such folders with different settings are a sweep that shares one writer, and stay apart.
+    """
+    runs: dict[Path, list[Log]] = defaultdict(list)
+    inside: dict[Path, list[Log]] = defaultdict(list)
+    for log in logs:
+        if log.format == "tensorboard_events" and log.points is not None:
+            runs[log.files[0].parent].append(log)
+            if log.settings and log.points["metric"].is_unique:
+                inside[log.files[0].parent.parent].append(log)
+    changed: dict[int, Log | None] = {}
+    for folder, parts in inside.items():
+        if len(runs[folder]) == 1 and all(part.settings == parts[0].settings for part in parts):
+            changed |= dict.fromkeys(map(id, parts)) | {id(runs[folder][0]): _joined(runs[folder][0], parts)}
+    return [kept for log in logs if (kept := changed.get(id(log), log))]
+
+
+def _joined(run: Log, parts: Sequence[Log]) -> Log:
+    """A final value is logged at step 0, so it cannot go on the curve of the same name."""
+    points, tables = [run.points], [run.table]
+    for part in parts:
+        assert part.points is not None
+        names = {name: f"{name} (hparams)" for name in part.metrics & run.metrics}
+        points.append(part.points.assign(metric=part.points["metric"].cat.rename_categories(names)))
+        tables.append(part.table.rename(columns=names))
+    table = pd.concat(tables, ignore_index=True)
+    return replace(
+        run,
+        files=(*run.files, *(file for part in parts for file in part.files)),
+        table=table,
+        points=pd.concat(points, ignore_index=True).astype({"metric": "category"}),
+        void=None if run.void is None else np.pad(run.void, (0, len(table) - len(run.void))),
+        settings={**parts[0].settings, **run.settings},
+    )
 
 
 def _at_once(one: pd.DataFrame, other: pd.DataFrame) -> bool:
@@ -75,7 +114,7 @@ def _at_once(one: pd.DataFrame, other: pd.DataFrame) -> bool:
     return bool(((times > 0) & (steps >= 0)).any())
 
 
-def _read(paths: Sequence[Path], options: Options) -> tuple[Log, dict[Path, pd.DataFrame]]:
+def _read(paths: Sequence[Path]) -> tuple[Log, dict[Path, pd.DataFrame]]:
     """The log, and where there are several files, the first and last step and time of each one's metrics."""
     from google.protobuf.message import DecodeError
     from tensorboard.compat.proto.event_pb2 import Event, SessionLog
@@ -138,13 +177,14 @@ def _read(paths: Sequence[Path], options: Options) -> tuple[Log, dict[Path, pd.D
         if len(paths) > 1
     }
     as_logged = points.assign(void=purged) if purged.any() else points
-    return log_from_points("tensorboard_events", paths, points, as_logged, settings, notes, options), spans
+    log = log_from_points("tensorboard_events", paths, points, as_logged, notes)
+    return replace(log, settings=settings), spans
 
 
 def _records(path: Path, notes: Notes) -> Iterator[bytes]:
     size = path.stat().st_size
-    place = due = 0
-    with path.open("rb") as file, progress(path.name, size) as report:
+    place = 0
+    with path.open("rb") as file, reading(path.name, size) as progress:
         while len(header := file.read(_HEADER.size)) == _HEADER.size:
             length, expected = _HEADER.unpack(header)
             if expected != _checksum(header[:8]):
@@ -158,9 +198,7 @@ def _records(path: Path, notes: Notes) -> Iterator[bytes]:
                 raise _damaged(path, place)
             yield record
             place += length + 16
-            if place > due:
-                report(place)
-                due = place + 2**20
+            progress.advance(length + 16)
     if place < size:
         notes.append(Note("dropped", f"The last record of {path.name} is cut short, and is left out."))
 

@@ -8,11 +8,13 @@ from pathlib import Path
 import pandas as pd
 
 from archbook.errors import InputError
-from archbook.logs import events, mlflow, text, tools, wandb
+from archbook.logs import baselines3, databases, events, markdown, mlflow, ray_tune, tools, wandb
 from archbook.logs.columns import Grid
+from archbook.logs.console import pattern_parser, read_text
 from archbook.logs.delimited import find_delimiter, read_delimited
 from archbook.logs.json_logs import is_json, read_json
 from archbook.logs.log import Log, NotALog, Options
+from archbook.logs.scripts import find_script
 from archbook.logs.source import Source, decoded
 from archbook.logs.stored import read_parquet, read_workbook
 from archbook.logs.tables import log_from_grid, widen_if_long
@@ -22,16 +24,24 @@ FORMATS = {
     "csv": "CSV or another delimited table",
     "parquet": "Parquet",
     "xlsx": "Excel workbook",
+    "markdown": "Markdown table",
     "json": "JSON",
     "jsonl": "JSON Lines",
+    "wandb_run": "Weights & Biases run",
     "wandb_chart_csv": "Weights & Biases chart export",
     "wandb_runs_csv": "table of runs, as Weights & Biases exports",
     "tensorboard_events": "TensorBoard event file",
     "tensorboard_csv": "TensorBoard CSV download",
     "tensorboard_json": "TensorBoard JSON download",
     "hf_trainer_state": "Hugging Face Trainer state",
+    "hf_trainer_console": "Hugging Face Trainer's console",
     "lightning_csv": "CSV of steps and epochs, as Lightning writes",
     "mlflow_metric": "MLflow run",
+    "mlflow_db": "MLflow database",
+    "trackio_db": "trackio database",
+    "ray_tune": "Ray Tune trial",
+    "sb3_monitor": "Stable-Baselines3 monitor",
+    "sb3_evaluations": "Stable-Baselines3 evaluations",
     "lm_eval_results": "lm-evaluation-harness results",
     "webplotdigitizer_csv": "WebPlotDigitizer CSV export",
     "webplotdigitizer_json": "WebPlotDigitizer project",
@@ -42,8 +52,7 @@ _TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".par
 _PREAMBLE_LINES = 100_000
 _NOT_LOGS = {
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook. Save it as xlsx or CSV",
-    b"SQLite format 3": "an SQLite database. Export its metrics as CSV",
-    b":W&B": "W&B's own record of a run. Export a chart or the runs table as CSV",
+    b"\x93NUMPY": "a NumPy array, whose columns have no names. Save it as CSV, with a header",
     b"%PDF": "a PDF. Digitise its figure with WebPlotDigitizer",
 }
 
@@ -57,42 +66,54 @@ def read_source(source: Source, options: Options) -> list[Log]:
     """A log is left unnamed unless it names its run itself."""
     path, head = source.path, source.head
     if events.is_events(head):
-        return [events.read_events([path], options)]
+        return [events.read_events([path])]
+    if head.startswith(databases.MAGIC):
+        return databases.read_database(path, options)
     if head.startswith(b"PAR1"):
         return [_table(read_parquet(path, options), "parquet", path, options)]
     if head.startswith(b"PK\x03\x04"):
-        sheets = read_workbook(path)
-        logs = {title: _table(grid, "xlsx", path, options) for title, grid in sheets.items()}
-        return [replace(log, run=title if len(logs) > 1 else "") for title, log in logs.items()]
+        if baselines3.is_numpy_archive(head):
+            return [baselines3.read_evaluations(path)]
+        return _tables(read_workbook(path), "xlsx", path, options)
     _refuse_what_is_not_text(source)
     if options.pattern:
         try:
-            return [
-                widen_if_long(text.read_text(source, text.pattern_parser(options.pattern), options), options)
-            ]
+            return [widen_if_long(read_text(source, options, pattern_parser(options.pattern)), options)]
         except NotALog:
             if not is_named_as_table(path):
                 raise
-    return [_read_text_format(source, options)]
+    return [
+        ray_tune.describe_trial(log) if ray_tune.is_trial(log) else log for log in _read_text(source, options)
+    ]
 
 
-def _read_text_format(source: Source, options: Options) -> Log:
+def _read_text(source: Source, options: Options) -> list[Log]:
+    path = source.path
     if is_json(source):
-        return widen_if_long(read_json(source, options), options)
+        return [widen_if_long(read_json(source, options), options)]
     if mlflow.is_metric_file(source):
-        return mlflow.read_metric_file(source.path, options)
-    script = text.find_script(source.sample.splitlines())
-    named_as_table = is_named_as_table(source.path)
+        return [mlflow.read_metric_file(path)]
+    script = find_script(source.sample.splitlines())
+    named_as_table = is_named_as_table(path)
     if script is None and not source.fits_sample and not named_as_table:
-        script = text.find_script(islice(source.lines(), _PREAMBLE_LINES))
+        script = find_script(islice(source.lines(), _PREAMBLE_LINES))
     if script:
-        return text.read_text(source, script, options)
+        return [script(source, options)]
+    if markdown.has_table(source) and (grids := markdown.read_tables(source)):
+        return _tables(grids, "markdown", path, options)
     if delimiter := find_delimiter(source, named_as_table):
-        return _table(read_delimited(source, delimiter), "csv", source.path, options)
+        log = _table(read_delimited(source, delimiter), "csv", path, options)
+        return [baselines3.describe_monitor(source, log) if baselines3.is_monitor(source, log) else log]
     raise NotALog(
-        f"{source.path} is neither a table nor a log that archbook knows. For a text log, give a pattern: "
+        f"{path} is neither a table nor a log that archbook knows. For a text log, give a pattern: "
         r"--pattern 'step (?P<step>\d+).*loss (?P<loss>\S+)'."
     )
+
+
+def _tables(grids: dict[str, Grid], format: str, path: Path, options: Options) -> list[Log]:
+    """Where a file has several, each is a run under its title."""
+    logs = {title: _table(grid, format, path, options) for title, grid in grids.items()}
+    return [replace(log, run=title if len(logs) > 1 else "") for title, log in logs.items()]
 
 
 def _table(grid: Grid, format: str, path: Path, options: Options) -> Log:

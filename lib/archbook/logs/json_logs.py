@@ -11,18 +11,19 @@ from archbook.errors import InputError
 from archbook.logs import limits, tools
 from archbook.logs.columns import find_column
 from archbook.logs.log import Log, NotALog, Options, cut_short
-from archbook.logs.records import Records, flatten
+from archbook.logs.records import DECODER, Records, flatten
 from archbook.logs.rows import name_lines
 from archbook.logs.source import Source
 from archbook.logs.tables import STEP_NAMES, log_from_grid
 from archbook.notes import Note
 
-# Numbers stay as they were typed, so that a variant called 1.10 keeps its name.
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
 _DOCUMENT = re.compile(r'(?:(?://|```).*\n)?\s*(?:\{\s*["}]|\[\s*[\[{\]])')
 _RECORD_LINE = re.compile(r'^[ \t]*\{\s*".*\}[ \t,]*\r?$', re.MULTILINE)
 _SPACE = re.compile(r"\s*")
 _POSITION = "position"
+_CURVE = re.compile(
+    r"(?i)(?!.*(?:per.?class|weight|coef|scale))(?:.*(?:loss|acc|reward|return|score|error|ppl|curve|history).*|ys)"
+)
 
 
 def is_json(source: Source) -> bool:
@@ -48,15 +49,16 @@ def _is_json_lines(source: Source) -> bool:
 def _read_lines(source: Source, options: Options) -> Log:
     records = Records(source.path)
     broken: list[int] = []
+    settings: set[str] = set()
     for number, line in enumerate(source.lines(), 1):
         if not (text := line.strip("\ufeff\0, \t\n")):
             continue
         try:
-            record = _DECODER.decode(text)
+            record = DECODER.decode(text)
         except ValueError:
             record = None
         if isinstance(record, dict):
-            for row in _unfold(record, source.path, set()):
+            for row in _unfold(record, source.path, settings):
                 records.add(row)
         elif line.endswith(("\n", "}")):
             broken.append(number)
@@ -68,7 +70,7 @@ def _read_lines(source: Source, options: Options) -> Log:
         records.notes.append(
             Note("dropped", f"What is not a whole JSON object is left out: {name_lines(broken)}.")
         )
-    return log_from_grid(records.grid(), "jsonl", source.path, options)
+    return _with_positions(log_from_grid(records.grid(), "jsonl", source.path, options), settings)
 
 
 def _parse(source: Source) -> Any:
@@ -77,7 +79,7 @@ def _parse(source: Source) -> Any:
     documents, place = [], 0
     try:
         while (place := _SPACE.match(text, place).end()) < len(text):  # type: ignore[union-attr]
-            document, place = _DECODER.raw_decode(text, place)
+            document, place = DECODER.raw_decode(text, place)
             documents.append(document)
     except json.JSONDecodeError as error:
         cut = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
@@ -97,7 +99,12 @@ def _read_document(document: Any, path: Path, options: Options) -> Log:
         records.add(row)
     if not records.rows:
         raise NotALog(f"{path} holds no records.")
-    log = log_from_grid(records.grid(), "json", path, options)
+    return _with_positions(log_from_grid(records.grid(), "json", path, options), settings)
+
+
+def _with_positions(log: Log, settings: set[str]) -> Log:
+    if log.format == "jsonl" and not settings:
+        return log
     if _POSITION in log.table and log.step_column in (None, *settings):
         note = "The lists have no steps beside them, so each value's position, from 0, is its step."
         log = replace(log, step_column=_POSITION, notes=(*log.notes, note))
@@ -148,10 +155,14 @@ def _unfold(
     step = find_column(series, STEP_NAMES)
     if step:
         series = {name: value for name, value in series.items() if len(value) == len(series[step])}
-    elif tables or pairs or not any_lists:
+    elif tables or pairs:
         series = {}
+    elif not any_lists:  # betas and layer widths are lists too, and so is one step's accuracy by class
+        curves = [] if find_column(flat, STEP_NAMES) else filter(_CURVE.fullmatch, series)
+        lengths = {len(series[name]) for name in curves}
+        series = {name: value for name, value in series.items() if len(value) in lengths}
     has_own_step = not (step or any_lists) and find_column(flat, ["step", "globalstep", "iteration", "iter"])
-    if has_own_step or not (tables or pairs or series):
+    if has_own_step or "time_this_iter_s" in flat or not (tables or pairs or series):
         yield flat
         return
 

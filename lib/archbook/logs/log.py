@@ -1,7 +1,8 @@
 """What every reader is given, and what it returns."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -10,6 +11,11 @@ import pandas as pd
 
 from archbook.errors import InputError
 from archbook.notes import Note
+from archbook.phrases import column_key
+from archbook.progress import Progress
+
+QUIET_SECONDS = 2.0
+State = Literal["finished", "running", "failed"]
 
 
 class NotALog(InputError):
@@ -58,12 +64,26 @@ class Log:
     """
     planned_steps: float | None = None
     """The step at which the run was to end, where the log says so outside its table."""
-    state: Literal["finished", "running", "failed"] | None = None
+    state: State | None = None
     """As the tool that wrote the log recorded it."""
     void: np.ndarray | None = None
     """A mask of the rows of `table` that the writer itself sets apart from the curve. `notes` says why."""
     home: str = ""
     """The run's name before a longer one told it from another log in the same place."""
+    id: str = ""
+    """What a tracker knows the run by, which tells it from a namesake."""
+    settings: Mapping[str, str] = field(default_factory=dict)
+    """What a reader found outside the rows, as typed. `read` adds each to `table` and `attributes`."""
+
+    @cached_property
+    def metrics(self) -> frozenset[str]:
+        others = {self.run_column, self.step_column, self.time_column, *self.attributes}
+        names = self.table.columns.tolist()
+        return frozenset(name for name in names if name not in others and column_key(name) != "epoch")
+
+
+def reading(what: str, total: int) -> Progress:
+    return Progress(f"Reading {what}", total, quiet=QUIET_SECONDS)
 
 
 def as_note(note: Note | str) -> Note:

@@ -105,9 +105,9 @@ def _lengthen(log: Log) -> LongLog:
 
 def _label_columns(log: Log, table: pd.DataFrame) -> list[str]:
     """The run column; or those such as variant and seed; and more text columns if steps still repeat."""
-    if log.format == "lm_eval_results":
+    if log.format in ("lm_eval_results", "ray_tune") or log.id:
         return []
-    own = {log.step_column, log.time_column, "metric"}
+    own = {log.step_column, log.time_column, "metric", *log.settings}
     text = [
         name
         for name in table.columns

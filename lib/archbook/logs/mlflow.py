@@ -1,7 +1,7 @@
 """MLflow's file store: `mlruns/EXPERIMENT/RUN/` holds meta.yaml, and a file for each metric and parameter."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from archbook.errors import InputError
-from archbook.logs.log import Log, NotALog, Options, cut_short
+from archbook.logs.log import Log, NotALog, State, cut_short
 from archbook.logs.numbers import masked
 from archbook.logs.points import log_from_points
 from archbook.logs.source import Source
@@ -17,7 +17,20 @@ from archbook.notes import Notes
 
 # Milliseconds, value, then the step (since MLflow 1.0) and a dataset's name and digest (since MLflow 3).
 _POINT = re.compile(r"\s*(\d+)\s+([-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?|nan|inf))(?:\s+(-?\d+)(?:\s.*)?)?\s*", re.I)
-_STATES = {"1": "still running", "2": "only scheduled", "4": "failed", "5": "killed"}
+_NAME = "mlflow.runName"
+_STATUS_NUMBERS = {"1": "RUNNING", "2": "SCHEDULED", "3": "FINISHED", "4": "FAILED", "5": "KILLED"}
+_STATES: dict[str, State] = {
+    "RUNNING": "running",
+    "FINISHED": "finished",
+    "FAILED": "failed",
+    "KILLED": "failed",
+}
+
+
+def is_artifacts(folder: Path) -> bool:
+    """Beside a database, `mlruns/` holds nothing else."""
+    owner = folder.parent.name if folder.name == "artifacts" else ""
+    return folder.name == "mlartifacts" or re.fullmatch(r"(m-)?[0-9a-f]{32}", owner) is not None
 
 
 def is_run_folder(folder: Path) -> bool:
@@ -37,11 +50,11 @@ def is_metric_file(source: Source) -> bool:
     return point is not None and len(point[1]) == 13
 
 
-def read_metric_file(path: Path, options: Options) -> Log:
-    return _read({path.name: path}, {}, [], [], options)
+def read_metric_file(path: Path) -> Log:
+    return _read({path.name: path}, [])
 
 
-def read_run(folder: Path, chosen: Sequence[Path], options: Options) -> Log:
+def read_run(folder: Path, chosen: Sequence[Path]) -> Log:
     """The run's parameters, and its metrics: those among the `chosen` files, or else all."""
     meta = dict(re.findall(r"(?m)^(\w+): *['\"]?(.*?)['\"]?\s*$", _text(folder / "meta.yaml")))
     if meta.get("lifecycle_stage") == "deleted":
@@ -52,42 +65,52 @@ def read_run(folder: Path, chosen: Sequence[Path], options: Options) -> Log:
     metrics = {name: path for name, path in metrics.items() if path in chosen} or metrics
     if not metrics:
         raise NotALog(f"{folder} is a run that logged no metrics.")
-    tags = _files(folder / "tags")
-    name_tag = tags.get("mlflow.runName")
-    described = {f"tags.{name}": path for name, path in tags.items() if not name.startswith("mlflow.")}
-    described |= _files(folder / "params")
-    state = _STATES.get(meta.get("status", ""))
-    log = _read(
-        metrics,
-        {name: _text(path) for name, path in described.items()},
-        [folder / "meta.yaml", *described.values(), *filter(None, [name_tag])],
-        [f"MLflow marks the run as {state}."] if state else [],
-        options,
-    )
-    name = (_text(name_tag) if name_tag else meta.get("run_name")) or folder.name
-    ended = {"1": "running", "3": "finished", "4": "failed", "5": "failed"}
-    return replace(log, run=name, state=ended.get(meta.get("status", "")))  # type: ignore[arg-type]
+    tags, params = _files(folder / "tags"), _files(folder / "params")
+    tags = {name: path for name, path in tags.items() if name == _NAME or not name.startswith("mlflow.")}
+    log = _read(metrics, [folder / "meta.yaml", *tags.values(), *params.values()])
+    tag_texts, param_texts = ({name: _text(path) for name, path in own.items()} for own in (tags, params))
+    name = tag_texts.get(_NAME) or meta.get("run_name") or folder.name
+    status = _STATUS_NUMBERS.get(meta.get("status", ""), "")
+    return with_run(log, name, folder.name, status, described(tag_texts, param_texts))
 
 
-def _read(
-    metrics: dict[str, Path], settings: dict[str, str], others: list[Path], notes: Notes, options: Options
+def described(tags: Mapping[str, str], params: Mapping[str, str]) -> dict[str, str]:
+    return {
+        **{f"tags.{name}": text for name, text in tags.items() if not name.startswith("mlflow.")},
+        **params,
+    }
+
+
+def with_run(log: Log, name: str, run_id: str, status: str, settings: Mapping[str, str]) -> Log:
+    unfinished = [f"MLflow marks the run '{name}' as {status.lower()}."] * (status not in ("", "FINISHED"))
+    notes = (*log.notes, *unfinished)
+    return replace(log, run=name, id=run_id, state=_STATES.get(status), settings=settings, notes=notes)
+
+
+def log_from_arrays(
+    files: Sequence[Path],
+    metrics: pd.Categorical,
+    milliseconds: np.ndarray,
+    steps: np.ndarray,
+    values: np.ndarray,
+    notes: Notes,
 ) -> Log:
+    points = pd.DataFrame(
+        {"metric": metrics, "step": masked(steps), "wall_time": masked(milliseconds / 1000), "value": values}
+    )
+    # Only time brings the values of one step together.
+    return log_from_points(
+        "mlflow_metric", files, points, points.iloc[np.lexsort((steps, milliseconds))], notes
+    )
+
+
+def _read(metrics: dict[str, Path], others: list[Path]) -> Log:
+    notes: Notes = []
     parts = [_points(path, notes) for path in metrics.values()]
     milliseconds, values, steps = np.concatenate(parts).T
     codes = np.repeat(np.arange(len(parts)), list(map(len, parts)))
-    points = pd.DataFrame(
-        {
-            "metric": pd.Categorical.from_codes(codes, pd.Index(list(metrics))),
-            "step": masked(steps),
-            "wall_time": masked(milliseconds / 1000),
-            "value": values,
-        }
-    )
-    # Each metric has a file of its own, so only time brings the values of one step together.
-    as_logged = points.iloc[np.lexsort((steps, milliseconds))]
-    return log_from_points(
-        "mlflow_metric", [*metrics.values(), *others], points, as_logged, settings, notes, options
-    )
+    names = pd.Categorical.from_codes(codes, pd.Index(list(metrics)))
+    return log_from_arrays([*metrics.values(), *others], names, milliseconds, steps, values, notes)
 
 
 def _points(path: Path, notes: Notes) -> np.ndarray:

@@ -2,36 +2,37 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
 from archbook.logs.log import Log
-from archbook.logs.numbers import parse_numbers
-from archbook.logs.tables import is_numeric
-from archbook.phrases import column_key
 
-_PLAIN_STEM = re.compile(
+PLAIN_STEM = re.compile(
     r"(?i)(?:(?:train|training|eval|val|all)[-_]?)?(?:logs?|metrics|history|results?|output|progress|scalars)"
-    r"|train|eval|val|main|out|stdout|trainer_(?:state|log)|results_\d{4}-.*"
+    r"|train|eval|val|main|out|stdout|trainer_(?:state|log)|results_\d{4}-.*|evaluations|(?:\d+\.)?monitor"
 )
-_PLAIN_FOLDER = re.compile(r"version_\d+|lightning_logs|logs?|train|validation|eval|tb|tensorboard")
+PLAIN_FOLDER = re.compile(r"version_\d+|lightning_logs|logs?|train|validation|eval|tb|tensorboard")
 _CHECKPOINT = re.compile(r"checkpoint-\d+")
-_NAMED_BY_TOOL = ("tensorboard_events", "hf_trainer_state", "lightning_csv")
+_NAMED_BY_TOOL = ("tensorboard_events", "hf_trainer_state", "lightning_csv", "ray_tune")
 
 
 def name_runs(logs: Sequence[Log], base: Path) -> list[Log]:
     """A name is the path from `base`, without a file name that says nothing, such as metrics.csv."""
     one_stem = len(logs) > 1 and len({log.files[0].name for log in logs}) == 1
-    homes = [log.run or _short_name(log, base, one_stem) for log in logs]
+    tracked = Counter(folder_of(log) for log in logs if log.format == "wandb_run")
+    homes = [log.run or _short_name(log, base, one_stem, tracked) for log in logs]
     names = list(homes)
     for longer in (_long_name, _full_name):
         for place in _clashing(logs, names):
             names[place] = longer(logs[place], base)
+    _share_homes(logs, homes)
+    if any(log.id and log.run not in ("", name) for log, name in zip(logs, names, strict=True)):
+        # Seeds are often given one name, which is then the variant's.
+        logs = [
+            replace(log, settings={"run_name": log.run, **log.settings}) if log.id else log for log in logs
+        ]
     # Runs that a tool named alike are namesakes, and do not share a place.
     return [
         replace(log, run=name, home=name if log.run else home)
@@ -39,109 +40,73 @@ def name_runs(logs: Sequence[Log], base: Path) -> list[Log]:
     ]
 
 
-def without_copies(logs: Sequence[Log]) -> tuple[list[Log], list[Path]]:
-    """A run that was saved twice would count as two seeds. Gives the logs to keep, and the files not kept.
-
-    Each of Hugging Face's checkpoints repeats the history before it, and both it and Lightning
-    also write event files.
-    """
-    latest: dict[Path, Log] = {}
-    for log in logs:
-        if log.format in ("hf_trainer_state", "lightning_csv") and _PLAIN_STEM.fullmatch(_stem(log)):
-            held = latest.setdefault(_folder(log), log)
-            if _is_state(log) and len(log.table) > len(held.table):
-                latest[_folder(log)] = log
-
-    def is_copy(log: Log) -> bool:
-        folder = _folder(log)
-        main = latest.get(
-            folder.parent.parent if folder.parent.name == "runs" and folder not in latest else folder
-        )
-        if main is None or main is log:
-            return False
-        if _is_state(main):
-            beside = _folder(main) == folder and re.fullmatch(r"\w+_results|trainer_log", _stem(log))
-            return bool(beside) or (
-                (_is_state(log) or log.format == "tensorboard_events") and _agree(log, main)
-            )
-        held = _metrics(log) - {"hp_metric"} <= _metrics(main)
-        return log.format == "tensorboard_events" and held and _agree(log, main)
-
-    copies = list(map(is_copy, logs))
-    kept = [log for log, copy in zip(logs, copies, strict=True) if not copy]
-    return kept, [file for log, copy in zip(logs, copies, strict=True) if copy for file in log.files]
+def _share_homes(logs: Sequence[Log], homes: list[str]) -> None:
+    """A folder's only console log, whatever it is called, is of the one run whose other logs lie there."""
+    folders = defaultdict(list)
+    for place, log in enumerate(logs):
+        folders[folder_of(log)].append(place)
+    for places in folders.values():
+        consoles = [place for place in places if logs[place].format in ("text_log", "hf_trainer_console")]
+        others = {homes[place] for place in places if place not in consoles}
+        if len(consoles) == len(others) == 1 and all(
+            _names_no_run(logs[p]) for p in places if p not in consoles
+        ):
+            homes[consoles[0]] = others.pop()
 
 
-def _agree(log: Log, main: Log) -> bool:
-    """Whether each value is one that `main` has for that step, wherever it has any."""
-    if not (log.step_column and main.step_column):
-        return True
-    for metric in _metrics(log) & _metrics(main):
-        if is_numeric(log.table[metric]) and is_numeric(main.table[metric]):
-            both = _curve(log, metric).merge(_curve(main, metric), on="step")
-            same = np.isclose(both["value_x"], both["value_y"], rtol=1e-6, atol=0, equal_nan=True)
-            if not pd.Series(same).groupby(both["step"]).any().all():
-                return False
-    return True
+def _names_no_run(log: Log) -> bool:
+    return log.format == "tensorboard_events" or PLAIN_STEM.fullmatch(stem_of(log)) is not None
 
 
-def _curve(log: Log, metric: str) -> pd.DataFrame:
-    rows = log.table[log.table[metric].notna()]
-    columns = {"step": parse_numbers(rows[log.step_column]), "value": rows[metric]}
-    return pd.DataFrame({name: cells.to_numpy(float, na_value=np.nan) for name, cells in columns.items()})
+def is_state(log: Log) -> bool:
+    return log.format == "hf_trainer_state" and stem_of(log) == "trainer_state"
 
 
-def _is_state(log: Log) -> bool:
-    return log.format == "hf_trainer_state" and _stem(log) == "trainer_state"
-
-
-def _short_name(log: Log, base: Path, one_stem: bool) -> str:
-    folder, stem = _folder(log), _stem(log)
+def _short_name(log: Log, base: Path, one_stem: bool, tracked: Counter[Path]) -> str:
+    folder, stem = folder_of(log), stem_of(log)
     parts = folder.relative_to(base).parts if folder.is_relative_to(base) else ()
-    if log.format != "tensorboard_events" and not (one_stem or _PLAIN_STEM.fullmatch(stem)):
+    if log.format == "wandb_run":  # offline, a run has no name but the one that it was given
+        return "/".join(parts if parts and tracked[folder] == 1 else (*parts, log.id))
+    if not (one_stem or _names_no_run(log)):
         return "/".join((*parts, stem))
     if parts or log.format not in _NAMED_BY_TOOL:
         return "/".join(parts) or stem
-    named = next(above for above in (folder, *folder.parents) if not _PLAIN_FOLDER.fullmatch(above.name))
+    named = next(above for above in (folder, *folder.parents) if not PLAIN_FOLDER.fullmatch(above.name))
     return folder.relative_to(named.parent).as_posix()
 
 
 def _long_name(log: Log, base: Path) -> str:
-    if log.format == "mlflow_metric" and log.run:
-        run_id = next(path for path in log.files if path.name == "meta.yaml").parent.name
-        return f"{log.run} ({run_id[:8]})"
-    name = _relative(log, base).with_name(_stem(log)).as_posix()
-    return f"{name}/{log.run}" if log.format == "xlsx" and log.run else name
+    if log.id and log.run:
+        return f"{log.run} ({log.id[:8]})"
+    name = _relative(log, base).with_name(stem_of(log)).as_posix()
+    return f"{name}/{log.run}" if log.format in ("xlsx", "markdown") and log.run else name
 
 
 def _full_name(log: Log, base: Path) -> str:
-    return "/".join(filter(None, (_relative(log, base).as_posix(), log.run)))
+    return "/".join(filter(None, (_relative(log, base).as_posix(), log.run, log.id)))
 
 
 def _clashing(logs: Sequence[Log], names: Sequence[str]) -> set[int]:
     """Logs may share a name if they hold different metrics, as one run's train.csv and eval.csv do."""
-    holders = defaultdict(list)
+    holders, bearers = defaultdict(list), Counter(names)
     for place, (log, name) in enumerate(zip(logs, names, strict=True)):
-        for metric in _metrics(log):
+        for metric in ({"", *log.metrics} if log.id else log.metrics) if bearers[name] > 1 else ():
             holders[name, metric].append(place)
     return {place for places in holders.values() if len(places) > 1 for place in places}
-
-
-def _metrics(log: Log) -> set[str]:
-    others = {log.run_column, log.step_column, log.time_column, *log.attributes}
-    return {name for name in log.table.columns if name not in others and column_key(name) != "epoch"}
 
 
 def _relative(log: Log, base: Path) -> Path:
     return absolute(log.files[0]).relative_to(base)
 
 
-def _folder(log: Log) -> Path:
+def folder_of(log: Log) -> Path:
     folder = absolute(log.files[0]).parent
-    return folder.parent if _is_state(log) and _CHECKPOINT.fullmatch(folder.name) else folder
+    if log.format == "wandb_run":
+        return folder.parent.parent if folder.parent.name == "wandb" else folder.parent
+    return folder.parent if is_state(log) and _CHECKPOINT.fullmatch(folder.name) else folder
 
 
-def _stem(log: Log) -> str:
+def stem_of(log: Log) -> str:
     """Without a suffix of letters only, as a run may be called lr0.001."""
     return re.sub(r"(?<=.)(\.[A-Za-z]+)?(\.gz)?$", "", log.files[0].name, count=1)
 

@@ -7,34 +7,36 @@ import numpy as np
 import pandas as pd
 
 from archbook.logs import limits
-from archbook.logs.columns import give_types
-from archbook.logs.log import Log, Options
+from archbook.logs.log import Log
 from archbook.logs.numbers import masked
-from archbook.logs.records import Records
-from archbook.notes import Notes
+from archbook.notes import Note, Notes
+from archbook.phrases import listed
 
 
 def log_from_points(
-    format: str,
-    files: Sequence[Path],
-    points: pd.DataFrame,
-    as_logged: pd.DataFrame,
-    settings: dict[str, str],
-    notes: Notes,
-    options: Options,
+    format: str, files: Sequence[Path], points: pd.DataFrame, as_logged: pd.DataFrame, notes: Notes
 ) -> Log:
     """`points` has metric, step, wall_time and value in file order; `as_logged`, by time, with any void."""
     metrics = pd.Categorical(as_logged["metric"])
     shared = as_logged.drop(columns=["metric", "value"])
+    steps = shared["step"].to_numpy(np.float64, na_value=np.nan, copy=True)
+    counts, stepped = (
+        np.bincount(codes, minlength=len(metrics.categories))
+        for codes in (metrics.codes, metrics.codes[steps != 0])
+    )
+    # Two values at step 0 may be a run that was started again.
+    if len(stepless := np.flatnonzero((stepped == 0) & (counts > 1 + stepped.any()))):
+        for code in stepless:
+            steps[metrics.codes == code] = np.arange(counts[code])
+        shared["step"] = masked(steps)
+        names = listed(metrics.categories[stepless], 5)
+        notes = [
+            *notes,
+            Note("changed", f"No step was logged with {names}, so a study counts the values from 0."),
+        ]
     keys = [name for name in ("step", "void") if name in shared]
     table = widen(shared, keys, metrics, as_logged["value"].to_numpy(), files[0])
     void = table.pop("void").to_numpy(bool) if "void" in shared else None
-    record = Records(files[0])
-    record.add({f"params.{name}" if name in table else name: value for name, value in settings.items()})
-    described = give_types(record.grid(), files[0], Options(text=options.text, decimal=".")).table
-    if settings:
-        every_row = described.iloc[np.zeros(len(table), int)].reset_index(drop=True)
-        table = pd.concat([table, every_row], axis=1)
     return Log(
         format,
         tuple(files),
@@ -43,7 +45,6 @@ def log_from_points(
         step_column="step",
         time_column="wall_time",
         notes=tuple(notes),
-        attributes=tuple(described.columns),
         points=points,
         void=void,
     )

@@ -1,5 +1,6 @@
 """Records with keys of their own, as in JSON or a text log, gathered into columns."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,9 @@ from archbook.logs.columns import Grid, text_column
 from archbook.logs.rows import distinct_names
 from archbook.notes import Notes
 from archbook.phrases import listed
+
+# Numbers stay as they were typed, so that a variant called 1.10 keeps its name.
+DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
 
 
 class Records:
@@ -38,6 +42,10 @@ class Records:
                 rows.append(self.rows)
                 cells.append(value if isinstance(value, str) else str(value).lower())
         self.rows += 1
+
+    def add_to_last(self, record: Mapping[str, Any]) -> None:
+        self.rows = max(0, self.rows - 1)
+        self.add(record)
 
     def grid(self) -> Grid:
         limits.check_shape(self.path, self.rows, len(self._cells))

@@ -50,7 +50,8 @@ def find_header(rows: Sequence[Row]) -> int | None:
     near = [i for i in usable if i < first_full or (i <= first_full + 10 and sizes[i] >= usual)]
     wordy = [i for i in near if not any(map(looks_numeric, rows[i]))]
     if wordy:
-        return max(wordy, key=lambda i: (_usual_names(rows[i]) > 0, sizes[i], -i))
+        best = max(wordy, key=lambda i: (_usual_names(rows[i]) > 0, sizes[i], -i))
+        return next(i for i in wordy if _is_header(rows[best], _keys(rows[i])))  # a header may grow
     if all(looks_numeric(cell) for cell in rows[first_full] if cell.strip()):
         return None
     return first_full

@@ -12,7 +12,7 @@ from bs4 import UnicodeDammit
 
 from archbook.errors import InputError
 from archbook.logs import limits
-from archbook.logs.progress import progress
+from archbook.logs.log import reading
 
 SAMPLE_BYTES = 2**18
 
@@ -60,18 +60,14 @@ class Source:
     def lines(self) -> Iterator[str]:
         """Each line with its end, which is always a line feed; the last may have none."""
         text = io.TextIOWrapper(io.BytesIO(self.utf8), "utf-8")
-        with progress(self.path.name, len(self.utf8)) as report:
-            read = due = 0
+        with reading(self.path.name, len(self.utf8)) as progress:
             while line := text.readline(limits.LINE_BYTES):
                 if len(line) == limits.LINE_BYTES:
                     raise InputError(
                         f"{self.path} has a line of over {limits.LINE_BYTES >> 20} MiB, which is the limit. "
                         "Write one record a line."
                     )
-                read += len(line)
-                if read > due:
-                    report(read)
-                    due = read + 2**20
+                progress.advance(len(line))
                 yield line
 
     def document(self) -> str:

@@ -13,8 +13,7 @@ import pyarrow.compute as pc
 from archbook.errors import InputError
 from archbook.logs import limits
 from archbook.logs.columns import Grid, text_names
-from archbook.logs.log import NotALog, Options
-from archbook.logs.progress import progress
+from archbook.logs.log import NotALog, Options, reading
 from archbook.logs.rows import Row, distinct_names, grid_from_rows
 from archbook.notes import Notes
 
@@ -80,10 +79,10 @@ def read_workbook(path: Path) -> dict[str, Grid]:
 
 
 def _rows(sheet: Any, path: Path) -> Iterator[Row]:
-    with progress(path.name, sheet.max_row or 0) as report:
+    with reading(path.name, sheet.max_row or 0) as progress:
         sheet.reset_dimensions()  # some writers state them wrongly
-        for line, cells in enumerate(sheet.iter_rows(), 1):
-            report(line)
+        for cells in sheet.iter_rows():
+            progress.advance()
             yield [_cell_text(cell) for cell in cells]
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,8 @@ from archbook.phrases import column_key
 STEP_NAMES = (
     *("globalstep", "trainer/globalstep", "train/globalstep", "step", "steps", "trainstep", "trainingstep"),
     *("train/step", "currentsteps", "iteration", "iter", "iternum", "iterations", "trainingiteration"),
-    *("update", "numupdates", "timestep", "timesteps", "totaltimesteps", "time/totaltimesteps", "epoch"),
+    *("update", "numupdates", "timestep", "timesteps", "totaltimesteps", "time/totaltimesteps", "xs"),
+    "epoch",
 )
 _TIME_NAMES = ("walltime", "timestamp", "createdat", "datetime", "time", "date")
 _ROW_NUMBERS = ("column 1", "Unnamed: 0", "__index_level_0__")
@@ -89,13 +91,14 @@ def widen_if_long(log: Log, options: Options) -> Log:
 
 def _settle_step(table: pd.DataFrame) -> str | None:
     """The best counter is never blank, and is the user's own: W&B's `_step` counts calls to its logger."""
-    found = [name for name in table.columns if _step_key(name) in STEP_NAMES]
+    found = [name for name in table.columns.tolist() if _step_key(name) in STEP_NAMES]
     found.sort(key=lambda name: ("." in name, STEP_NAMES.index(_step_key(name))))
     usable = [name for name in found if is_mostly_numeric(table[name]) and table[name].notna().any()]
     usable.sort(key=lambda name: (_step_key(name) == "epoch", table[name].isna().any(), name[0] == "_"))
     return next(iter(usable or [name for name in found if is_numeric(table[name])]), None)
 
 
+@cache
 def _step_key(name: str) -> str:
     return column_key(name.lstrip("#").rpartition(".")[2])
 

@@ -1,4 +1,4 @@
-"""The exports of Hugging Face's Trainer, TensorBoard's page and WebPlotDigitizer."""
+"""The exports of TensorBoard's page and WebPlotDigitizer, and which tool wrote a JSON document."""
 
 import re
 from dataclasses import replace
@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from archbook.errors import InputError
-from archbook.logs import harness
+from archbook.logs import harness, trainer
 from archbook.logs.log import Log, Options
 from archbook.logs.numbers import require_numbers
-from archbook.logs.records import Records, flatten
+from archbook.logs.records import Records
 from archbook.logs.rows import DIGITISED
 from archbook.logs.tables import log_from_grid
 from archbook.notes import Note
@@ -32,7 +32,7 @@ def read_known_document(document: Any, path: Path, options: Options) -> Log | No
             return name_download(log_from_grid(records.grid(), "json", path, options))
         return None
     if isinstance(document.get("log_history"), list):
-        return _trainer_state(document, path, options)
+        return trainer.read_state(document, path, options)
     if harness.is_results(document):
         return harness.read_results(document, path, options)
     if "datasetColl" in document:
@@ -42,38 +42,6 @@ def read_known_document(document: Any, path: Path, options: Options) -> Log | No
 
 def _is_downloaded_point(row: Any) -> bool:
     return isinstance(row, list) and len(row) == 3 and all(isinstance(cell, str | None) for cell in row)
-
-
-def _trainer_state(state: dict[str, Any], path: Path, options: Options) -> Log:
-    records = Records(path)
-    closed, void = False, []
-    curves: set[str] = set()
-    for entry in state["log_history"]:
-        if not isinstance(entry, dict):
-            raise InputError(f"{path}: log_history holds {entry!r:.40}, which is not an object. Remove it.")
-        records.add(flatten(entry, path))
-        if "train_loss" in entry and "train_runtime" in entry:
-            closed = True
-            records.notes = ["train_loss is the mean over the whole run; the curve is loss."]
-        elif "loss" in entry:  # training went on
-            closed = False
-        # By then the Trainer may have loaded its best checkpoint. A run's only evaluation stays its result.
-        void.append(closed and "train_runtime" not in entry and not entry.keys().isdisjoint(curves))
-        if not closed:
-            curves.update(entry.keys() - {"step", "epoch"})
-    if any(void):
-        records.notes.append(
-            "An evaluation after the closing summary may be of any checkpoint, and is no point of a curve."
-        )
-    reached, planned = str(state.get("global_step")), str(state.get("max_steps"))
-    if reached.isdigit() and planned.isdigit() and int(reached) < int(planned):
-        records.notes.append(f"The state was saved at step {reached} of {planned}.")
-    return replace(
-        log_from_grid(records.grid(), "hf_trainer_state", path, options),
-        planned_steps=float(planned) if planned.isdigit() and int(planned) else None,
-        state="finished" if closed else None,
-        void=np.array(void, bool),
-    )
 
 
 def is_download(log: Log) -> bool:

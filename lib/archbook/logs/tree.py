@@ -11,11 +11,12 @@ from itertools import takewhile
 from pathlib import Path
 
 from archbook.errors import InputError
-from archbook.logs import events, limits, mlflow
+from archbook.logs import baselines3, events, limits, mlflow, ray_tune, wandb_run
+from archbook.logs.copies import without_copies
 from archbook.logs.formats import is_named_as_table, read_source
-from archbook.logs.log import Log, NotALog, Options
-from archbook.logs.naming import absolute, name_runs, without_copies
-from archbook.logs.progress import progress
+from archbook.logs.log import Log, NotALog, Options, reading
+from archbook.logs.naming import absolute, name_runs
+from archbook.logs.settings import with_settings_as_columns, with_settings_files
 from archbook.logs.source import Source
 from archbook.notes import Note
 from archbook.phrases import column_key, counted, listed, nearest
@@ -23,9 +24,10 @@ from archbook.phrases import column_key, counted, listed, nearest
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 _NEVER_A_LOG = re.compile(
-    r"(?i).*\.(?:py|pyc|ipynb|sh|md|rst|html|ya?ml|toml|cfg|ini|lock|jinja|png|jpe?g|gif|svg|pdf|mp4"
-    r"|pt|pth|ckpt|bin|safetensors|distcp|npy|npz|pkl|h5|onnx|model|wandb|zip|tar)"
+    r"(?i)(?!evaluations\.npz$).*\.(?:py|pyc|ipynb|sh|md|rst|html|ya?ml|toml|cfg|ini|lock|jinja|png|jpe?g|gif|svg|pdf|mp4"
+    r"|pt|pth|ckpt|bin|safetensors|distcp|npy|npz|pkl|h5|onnx|model|zip|tar|db-wal|db-shm|db-journal|syncstate|synced)"
     r"|(?:.*config|args|h?params|tokenizer|vocab|special_tokens_map|added_tokens|.*\.index|wandb-\w+)\.json"
+    r"|(?:experiment_state|basic-variant-state|search_gen_state)-.*"
     r"|(?:requirements|merges|vocab)\.txt|samples_.*\.jsonl|~\$.*"
 )
 
@@ -44,12 +46,15 @@ def read(
     given = [os.fspath(item) for item in ([path] if isinstance(path, str | os.PathLike) else path)]
     if not given:
         raise InputError("No log was given. Name a file, a glob or a folder of runs.")
-    search = _Search()
+    search = _Search(pattern)
     for item in given:
         with _failures_named(Path(item)):
             search.add(item)
 
-    logs, copies = without_copies(search.read(options))
+    found = baselines3.with_shared_timesteps(events.with_hparams_folders(search.read(options)))
+    empty = [log for log in found if log.format == "tensorboard_events" and log.table.empty]
+    search.refusals += [f"Passed over: {log.files[0]} holds settings, and no scalars." for log in empty]
+    logs, copies = without_copies([log for log in found if not any(log is other for other in empty)])
     if not logs:
         why = f" {search.refusals[0]}" if search.refusals else ""
         raise NotALog(f"There is no log in {', '.join(given)}.{why}")
@@ -57,11 +62,14 @@ def read(
     notes = [*search.refusals[:20]]
     if len(search.refusals) > 20:
         notes.append(f"{counted(len(search.refusals) - 20, 'more file')} held no log.")
-    if search.ignored:
-        notes.append(f"Passed over, as no logs by their names: {_listed(search.ignored, base)}.")
+    logs = with_settings_files(name_runs(logs, base), base)
+    logs = with_settings_as_columns(list(map(ray_tune.without_repeated_config, logs)), options)
+    used = {file for log in logs for file in log.files}
+    if ignored := [path for path in search.ignored if path not in used]:
+        notes.append(f"Passed over, as no logs by their names: {_listed(ignored, base)}.")
     if copies:
         notes.append(f"Passed over, as second copies of a run that is read: {_listed(copies, base)}.")
-    first, *rest = name_runs(logs, base)
+    first, *rest = logs
     return [replace(first, notes=(*first.notes, *(Note("passed_over", note) for note in notes))), *rest]
 
 
@@ -69,6 +77,7 @@ def read(
 class _Search:
     """A file that the user named must be a log. One that was only found may be passed over."""
 
+    pattern: str | None
     named: dict[Path, bool] = field(default_factory=dict)
     bases: list[Path] = field(default_factory=list)
     ignored: list[Path] = field(default_factory=list)
@@ -97,9 +106,8 @@ class _Search:
             with _failures_named(path):
                 groups.setdefault(_group_of(path), []).append(path)
         logs = []
-        with progress(counted(len(groups), "log"), len(groups)) as report:
-            for done, ((kind, place), files) in enumerate(groups.items()):
-                report(done)
+        with reading(counted(len(groups), "log"), len(groups)) as progress:
+            for (kind, place), files in groups.items():
                 try:
                     with _failures_named(place):
                         logs += self._read_group(kind, place, files, options)
@@ -107,19 +115,24 @@ class _Search:
                     if any(self.named[file] for file in files):
                         raise
                     self.refusals.append(f"Passed over: {refusal}")
+                progress.advance()
         return logs
 
     def _read_group(self, kind: str, place: Path, files: list[Path], options: Options) -> list[Log]:
         if kind == "mlflow":
-            return [mlflow.read_run(place, files, options)]
+            return [mlflow.read_run(place, files)]
+        if kind == "wandb":
+            return wandb_run.read_runs(
+                sorted(files, key=lambda file: file.parent.name.split("run-")[-1]), options
+            )
         if kind == "events":
-            logs = events.read_folder(sorted(files, key=_natural), options)
-            if logs[0].table.empty:
+            logs = events.read_folder(sorted(files, key=_natural))
+            if logs[0].table.empty and not logs[0].settings:
                 raise NotALog(f"{files[0]} holds no scalars.")
             return logs
         logs = read_source(Source.open(place), options)
         stray = not self.named[place] and not is_named_as_table(place)
-        if stray and logs[0].format == "csv" and logs[0].step_column is None:
+        if stray and logs[0].format in ("csv", "markdown") and logs[0].step_column is None:
             raise NotALog(f"{place} has no steps.")
         return logs
 
@@ -135,25 +148,38 @@ class _Search:
             raise limits.too_deep(self.bases[-1])
         if path.is_dir() and mlflow.is_run_folder(path):
             self.named[path / "meta.yaml"] = named
+        elif path.is_dir() and not self.pattern and (record := wandb_run.file_in(path)):
+            self._visit(record, named, depth + 1)  # its files/ hold the console's copy of the history
+        elif path.is_dir() and not named and mlflow.is_artifacts(path):
+            self.ignored.append(path)
         elif path.is_dir():
             # Links come last, so that W&B's latest-run does not lend its name to a run.
             for child in sorted(path.iterdir(), key=lambda child: (child.is_symlink(), _natural(child))):
                 if not child.name.startswith((".", "__")):
                     self._visit(child, False, depth + 1)
-        elif named or (path.is_file() and not _NEVER_A_LOG.fullmatch(path.name)):
+        elif named or (path.is_file() and not self._is_never_a_log(path)):
             self.named[path] = named
         elif path.name != "meta.yaml":
             self.ignored.append(path)
 
+    def _is_never_a_log(self, path: Path) -> bool:
+        if path.suffix == ".wandb":
+            return bool(self.pattern)
+        return _NEVER_A_LOG.fullmatch(path.name) is not None or wandb_run.is_debug_log(path)
+
 
 def _group_of(path: Path) -> tuple[str, Path]:
-    """The files of an MLflow run are read together, and so are the event files of a folder."""
+    """The files of a run in MLflow or W&B are read together, and so are the event files of a folder."""
     if folder := mlflow.run_folder_of(path):
         return "mlflow", folder
     limits.check_bytes(path, path.stat().st_size, limits.FILE_BYTES)
     with path.open("rb") as file:
-        is_events = events.is_events(file.read(16))
-    return ("events", path.parent if "tfevents" in path.name else path) if is_events else ("file", path)
+        head = file.read(16)
+    if head.startswith(wandb_run.MAGIC):
+        return "wandb", path.parent.parent / path.name
+    if events.is_events(head):
+        return "events", path.parent if "tfevents" in path.name else path
+    return "file", path
 
 
 @contextmanager

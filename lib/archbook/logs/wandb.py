@@ -11,19 +11,21 @@ from archbook.errors import InputError
 from archbook.logs.columns import find_column, give_types
 from archbook.logs.log import Log, Options
 from archbook.logs.numbers import require_numbers
-from archbook.logs.records import Records, flatten
+from archbook.logs.records import Records
+from archbook.logs.settings import flat_settings, load_yaml
 from archbook.logs.tables import is_mostly_numeric
 from archbook.notes import Note, Notes
 from archbook.phrases import column_key, listed, quoted
 
 _SERIES = re.compile(r"(?:(?P<run>.+) - )?(?P<metric>.+?)(?P<bound>__MIN|__MAX)?", re.IGNORECASE)
+_AGAIN = re.compile(r"(.+)( \(\d+\))")  # as a header is read when another is spelt the same
 _GROUP_KEY = re.compile(r"(?:^|, )([\w./-]+): ")
 _BOOKKEEPING = ("runtime", "sweep", "id", "createdtimestamp", "gpucount", "endtime")
 _UNFINISHED = ("crashed", "failed", "killed", "running", "preempted")
 
 
 def is_chart(log: Log) -> bool:
-    x, *series = names = list(log.table.columns)
+    x, *series = names = log.table.columns.tolist()
     if any(name.upper().endswith("__MIN") and name[:-5] in log.table for name in names):
         return True
     return x == "Step" and bool(series) and all(" - " in name for name in series)
@@ -35,18 +37,22 @@ def stack_chart(log: Log, options: Options) -> Log:
     lines = [name for name in wide.columns if " - " in name and is_mostly_numeric(wide[name])]
     x, *others = [name for name in wide.columns if name not in lines] or lines
     series = [name for name in lines or others if name != x]
-    runs: dict[str, dict[str, pd.Series]] = {}
+    runs: dict[tuple[str, str], dict[str, pd.Series]] = {}
     banded: dict[str, None] = {}
     for name in series:
-        parts = _SERIES.fullmatch(name)
+        again = _AGAIN.fullmatch(name)
+        first, copy = (again[1], again[2]) if again and again[1] in wide else (name, "")
+        parts = _SERIES.fullmatch(first)
         assert parts
         column = require_numbers(wide[name], f"{path}, column {name!r}")
-        if parts["bound"] and name[:-5] in wide:
-            if _same(column, require_numbers(wide[name[:-5]], str(path))):
+        if parts["bound"] and (line := first[:-5] + copy) in wide:
+            if _same(column, require_numbers(wide[line], str(path))):
                 continue
             banded[parts["metric"]] = None
         metric = parts["metric"] + (parts["bound"] or "").upper()
-        runs.setdefault(parts["run"] or path.stem, {})[metric if metric != x else f"{x} (metric)"] = column
+        runs.setdefault((parts["run"] or path.stem, copy), {})[metric if metric != x else f"{x} (metric)"] = (
+            column
+        )
 
     blocks = [pd.DataFrame(columns, copy=False) for columns in runs.values()]
     kept = [np.flatnonzero(block.notna().any(axis=1)) for block in blocks]
@@ -59,7 +65,7 @@ def stack_chart(log: Log, options: Options) -> Log:
     steps = wide[[x]].iloc[np.concatenate(kept)].reset_index(drop=True)
 
     notes: Notes = [
-        f"Run {run!r} has no values." for run, rows in zip(runs, kept, strict=True) if not len(rows)
+        f"Run {run!r} has no values." for (run, _), rows in zip(runs, kept, strict=True) if not len(rows)
     ]
     notes += [
         Note("dropped", f"Column {name!r} is no line of the chart, and is left out.")
@@ -88,18 +94,24 @@ def _same(a: pd.Series, b: pd.Series) -> bool:
     return np.array_equal(first, second, equal_nan=True)
 
 
-def _describe_runs(names: list[str], log: Log, options: Options) -> pd.DataFrame:
-    """A grouped line is called `Group: NAME`, or `KEY: VALUE, KEY: VALUE`. Each key becomes a column."""
+def _describe_runs(names: list[tuple[str, str]], log: Log, options: Options) -> pd.DataFrame:
+    """A grouped line is called `Group: NAME`, or `KEY: VALUE, KEY: VALUE`. Each key becomes a column.
+
+    Where lines share a name, each is a numbered run, and `run_name` holds the name.
+    """
     records = Records(log.files[0])
-    for name in names:
+    namesakes = any(copy for _, copy in names)
+    for name, copy in names:
         before, *pairs = _GROUP_KEY.split(name)
         keys = {} if before else dict(zip(pairs[::2], pairs[1::2], strict=True))
-        records.add({"run": keys["Group"] if list(keys) == ["Group"] else name} | keys)
-    return give_types(records.grid(), log.files[0], options).table
+        name = keys["Group"] if list(keys) == ["Group"] else name
+        own = {"run": name + (copy or " (1)"), "run_name": name} if namesakes else {"run": name}
+        records.add(own | keys)
+    return give_types(records.grid(), log.files[0], replace(options, text=options.text | {"runname"})).table
 
 
 def is_runs_table(log: Log) -> bool:
-    keys = list(map(column_key, log.table.columns))
+    keys = list(map(column_key, log.table.columns.tolist()))
     if {"name", "summary", "config"} <= set(keys):
         return True
     return keys[0] == "name" and ("state" in keys or log.table.iloc[:, 0].is_unique)
@@ -138,10 +150,8 @@ def _unpack(cells: pd.Series, log: Log, options: Options) -> pd.DataFrame:
     records = Records(path)
     for row, cell in enumerate(cells, 1):
         try:
-            if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(cell)):
-                raise yaml.YAMLError
-            records.add(flatten(yaml.load(cell, yaml.BaseLoader), path))
-        except (yaml.YAMLError, AttributeError, RecursionError):
+            records.add(flat_settings(dict(load_yaml(cell)), path))
+        except (yaml.YAMLError, TypeError, ValueError, RecursionError):
             raise InputError(
                 f"{path}, row {row}: {cells.name} is not a dictionary. Export it again."
             ) from None

@@ -102,7 +102,7 @@ def code_type(count: int) -> np.dtype:
 def from_series(column: pd.Series) -> Cells:
     if pd.api.types.is_numeric_dtype(column):
         masked = isinstance(column.dtype, pd.api.extensions.ExtensionDtype)
-        blank = column.isna().to_numpy() if masked else np.zeros(len(column), bool)
+        blank = np.asarray(column.array.isna()) if masked else np.zeros(len(column), bool)
         return Numbers(column.to_numpy(dtype=float, na_value=np.nan), blank)
     text = column.astype("category").cat
     return Text.of([str(name).strip() for name in text.categories], text.codes.to_numpy())

@@ -10,12 +10,11 @@ from archbook.logs import Log
 from archbook.notes import Notes
 from archbook.phrases import column_key, listed, nearest, quoted
 from archbook.runs.arithmetic import Formula
-from archbook.runs.cells import Text
 from archbook.runs.columns import LABEL_FIELD, Columns
 from archbook.runs.dataset import Column, TableSchema
 from archbook.runs.run_names import guess_folders, guess_template, variants_in
 from archbook.runs.settings import OWN_COLUMNS
-from archbook.runs.sheet import HOME, RUN, STEP, Sheet, is_numeric
+from archbook.runs.sheet import HOME, RUN, STEP, Sheet
 from archbook.runs.slices import slice_column
 from archbook.runs.spec import DatasetSpec, TableSpec
 from archbook.runs.status import SAME_LENGTH
@@ -113,7 +112,7 @@ def guess_columns(
 
 def missing_column(column: Column, found: Columns) -> InputError:
     sheet = found.sheet
-    choices = [name for name in sheet.names if column.kind == "label" or is_numeric(sheet[name])]
+    choices = [name for name in sheet.names if column.kind == "label" or sheet.holds_numbers(name)]
     held = f"The columns are {quoted(choices, 30)}." if choices else "No column holds numbers."
     ways = [mend("columns", "COLUMN", column.name)]
     if column.kind == "label":
@@ -210,7 +209,7 @@ def _choices(column: Column, sheet: Sheet, spec: TableSpec) -> list[str]:
         return named
 
     def holding_baseline(names: list[str]) -> list[str]:
-        texts = {name: cells for name in names if isinstance(cells := sheet[name], Text)}
+        texts = {name: sheet[name].as_text() for name in names if sheet.is_text(name)}
         return [name for name, text in texts.items() if spec.baseline in text.names and len(text.names) > 1]
 
     varied = [name for name in named if len(sheet[name].as_text().names) > 1]
@@ -224,7 +223,7 @@ def _named_like(column: Column, sheet: Sheet) -> list[str]:
     # Trackers put a section before the name, as in config.seed or train/tokens.
     exact = [name for name in sheet.names if column_key(name) in aliases]
     loose = [name for name in sheet.names if column_key(re.split(r"[./]", name)[-1]) in aliases]
-    return [name for name in exact or loose if column.kind == "label" or is_numeric(sheet[name])]
+    return [name for name in exact or loose if column.kind == "label" or sheet.holds_numbers(name)]
 
 
 def _taken(found: Columns, schema: TableSchema, column: Column) -> set[str]:
@@ -242,9 +241,7 @@ def _results(column: Column, sheet: Sheet, aliased: list[str], taken: set[str]) 
     wanted = {column.name, *(words(alias)[-1] for alias in column.aliases if len(words(alias)) == 1)}
     free = [name for name in sheet.names if name not in taken and not _NOT_A_RESULT & set(words(name))]
     named = [name for name in free if name in aliased or wanted & set(words(name))]
-    rest = [
-        name for name in free if not _BOOKKEEPING & set(words(name)) and not isinstance(sheet[name], Text)
-    ]
-    if named := [name for name in named if is_numeric(sheet[name])]:
+    rest = [name for name in free if not _BOOKKEEPING & set(words(name)) and not sheet.is_text(name)]
+    if named := [name for name in named if sheet.holds_numbers(name)]:
         return named
     return rest if STEP in sheet or len(rest) == 1 else []

@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -26,12 +26,19 @@ Maker = Callable[[], Cells]
 
 class Sheet:
     def __init__(
-        self, makers: Mapping[str, Maker], length: int, clocks: Collection[str], head: "Sheet | None" = None
+        self,
+        makers: Mapping[str, Maker],
+        length: int,
+        clocks: Collection[str],
+        numeric: Set[str],
+        head: "Sheet | None" = None,
     ) -> None:
         self._makers = {name: cache(maker) for name, maker in makers.items()}
         self.length = length
         self.clocks = clocks
         """The columns that some log takes its steps, times or run names from."""
+        self.numeric = numeric
+        """The columns that are known to hold only numbers, without being assembled."""
         self.head = head
         """The rows of the first log alone, whose columns are quick to assemble."""
 
@@ -45,11 +52,21 @@ class Sheet:
     def names(self) -> list[str]:
         return [name for name in self._makers if not name.startswith("\0")]
 
+    @cached_property
+    def _by_key(self) -> dict[str, str]:
+        return {column_key(name): name for name in reversed(self.names)}
+
+    def is_text(self, name: str) -> bool:
+        return name not in self.numeric and isinstance(self[name], Text)
+
+    def holds_numbers(self, name: str) -> bool:
+        return name in self.numeric or is_numeric(self[name])
+
     def find(self, name: str) -> str | None:
         """The column that a user means: the files' own, else the run, file or step of the log."""
         if name in self:
             return name
-        own = next((column for column in self.names if column_key(column) == column_key(name)), None)
+        own = self._by_key.get(column_key(name))
         offered = _OFFERED.get(name, "")
         # W&B's _step counts calls to its logger, so the log's own choice of step comes first.
         return offered if offered in self and (own is None or own.startswith("_")) else own
@@ -58,7 +75,7 @@ class Sheet:
         """These replace any column of the same name."""
         replaced = set(map(column_key, makers))
         kept = {name: maker for name, maker in self._makers.items() if column_key(name) not in replaced}
-        return Sheet({**kept, **makers}, self.length, self.clocks, self.head)
+        return Sheet({**kept, **makers}, self.length, self.clocks, self.numeric - makers.keys(), self.head)
 
     def keep(self, wanted: np.ndarray, *, in_context: bool = False) -> "Sheet":
         """`in_context`, a column that a run logs only on other rows is carried over from them."""
@@ -68,7 +85,7 @@ class Sheet:
             name: partial(self._carry if in_context else self._take, name, wanted) for name in self._makers
         }
         head = self.head and self.head.keep(wanted[: self.head.length])
-        return Sheet(makers, int(wanted.sum()), self.clocks, head)
+        return Sheet(makers, int(wanted.sum()), self.clocks, self.numeric, head)
 
     def _take(self, name: str, wanted: np.ndarray) -> Cells:
         return self[name].take(wanted)
@@ -97,15 +114,20 @@ def stack_logs(logs: Sequence[Log], root: Path) -> Sheet:
     logs = [log if log.void is None else replace(log, table=log.table[~log.void], void=None) for log in logs]
     headers: dict[str, dict[int, str]] = {}
     spellings: dict[str, str] = {}
+    doubtful = {STEP, TIME}
     for index, log in enumerate(logs):
-        for header in log.table.columns:
+        for header, kind in zip(log.table.columns.tolist(), log.table.dtypes.tolist(), strict=True):
             name = spellings.setdefault(column_key(header), header)
-            headers.setdefault(header if index in headers.get(name, {}) else name, {})[index] = header
+            name = header if index in headers.get(name, ()) else name
+            headers.setdefault(name, {})[index] = header
+            if not isinstance(kind, pd.Float64Dtype):
+                doubtful.add(name)
     for key, own in ((STEP, [log.step_column for log in logs]), (TIME, [log.time_column for log in logs])):
         if any(own):
             headers[key] = {index: header for index, header in enumerate(own) if header}
-    if "step" in spellings:  # other logs may call it iteration
-        headers[spellings["step"]] = headers.get(STEP, {}) | headers[spellings["step"]]
+    for name in headers.keys() & {"step", spellings.get("step")}:  # other logs may call it iteration
+        headers[name] = headers.get(STEP, {}) | headers[name]
+        doubtful.add(name)
 
     def column(header_in: Mapping[int, str]) -> Cells:
         return stacked(
@@ -130,7 +152,13 @@ def stack_logs(logs: Sequence[Log], root: Path) -> Sheet:
     makers[STATE] = by_log(lambda log: log.state)
     makers[REACHED] = by_log(_furthest_step)
     clocks = {name for log in logs for name in (log.step_column, log.time_column, log.run_column) if name}
-    return Sheet(makers, sum(lengths), clocks, stack_logs(logs[:1], root) if logs[1:] else None)
+    return Sheet(
+        makers,
+        sum(lengths),
+        clocks,
+        headers.keys() - doubtful,
+        stack_logs(logs[:1], root) if logs[1:] else None,
+    )
 
 
 def _furthest_step(log: Log) -> float | None:
@@ -147,7 +175,8 @@ def relative(path: Path, root: Path) -> str:
 def shown_path(log: Log, root: Path) -> str:
     if not log.files:
         return log.run
-    return relative(log.files[0] if len(log.files) == 1 else _folder(log), root)
+    spread = log.format == "mlflow_metric" or all("tfevents" in file.name for file in log.files[:2])
+    return relative(_folder(log) if spread and log.files[1:] else log.files[0], root)
 
 
 def _folder(log: Log) -> Path:

@@ -1,0 +1,91 @@
+"""`archbook compare` on a sweep of many wide CSV files, against `pandas.read_csv` of each.
+
+Each run has a folder, `VARIANT-sSEED/metrics.csv`, with simulated curves. Each command runs as its own
+process, start-up included, and the fastest of some rounds counts, the commands taking turns. Times are
+processor time, which varies least on a busy machine. `compare` also hashes the files and prints its findings.
+
+Targets: at most 3 times pandas' time, and 4.8 times its own on a quarter of the runs or of the metrics.
+
+    python benchmarks/sweep.py [--runs 1000] [--metrics 200] [--rows 50] [--rounds 3] [--settings 0]
+"""
+
+import argparse
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+TRUE_GAP = 2.0
+READ_EACH = (
+    "import glob, sys, pandas; [pandas.read_csv(file) for file in glob.glob(sys.argv[1] + '/*/*.csv')]"
+)
+
+
+def write_sweep(folder: Path, runs: int, metrics: int, rows: int, settings: int) -> Path:
+    rng = np.random.default_rng(0)
+    header = ",".join(["step", "accuracy", *(f"layer_{index}/norm" for index in range(metrics - 1))])
+    steps = np.arange(1, rows + 1)
+    for index in range(runs):
+        seed, is_variant = divmod(index, 2)
+        (run := folder / f"{'linear' if is_variant else 'baseline'}-s{seed}").mkdir(parents=True)
+        level = 40 + TRUE_GAP * is_variant + rng.normal(0, 0.3)
+        accuracy = level - 20 * np.exp(-5 * steps / rows) + rng.normal(0, 0.3, rows)
+        table = np.column_stack([steps * 100, accuracy, rng.random((rows, metrics - 1))])
+        np.savetxt(run / "metrics.csv", table, "%.6g", ",", header=header, comments="")
+        if settings:
+            config = {f"setting_{place}": "adamw" if place % 2 else 0.1 for place in range(settings)}
+            (run / "config.json").write_text(json.dumps(config))
+    return folder
+
+
+def seconds(*arguments: str) -> tuple[float, str]:
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    output = subprocess.check_output([sys.executable, *arguments], text=True)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, output
+
+
+def compare(folder: Path) -> float:
+    flags = ["--baseline", "baseline", "--margin", "1", "--json"]
+    taken, output = seconds("-m", "archbook", "compare", "linear-attention", str(folder), *flags)
+    (gap,) = (finding for finding in json.loads(output)["findings"] if finding["kind"] == "gap")
+    if abs(gap["estimate"] - TRUE_GAP) > 0.3 or gap["n"] != len(list(folder.iterdir())):
+        sys.exit(
+            f"compare gave the gap {gap['estimate']} from {gap['n']} runs, not about {TRUE_GAP} from all"
+        )
+    return taken
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    for flag, default in (("--runs", 1000), ("--metrics", 200), ("--rows", 50), ("--rounds", 3)):
+        parser.add_argument(flag, type=int, default=default)
+    parser.add_argument("--settings", type=int, default=0, help="in a config.json beside each log")
+    given = parser.parse_args()
+    shapes = ((given.runs, given.metrics), (given.runs // 4, given.metrics), (given.runs, given.metrics // 4))
+    with tempfile.TemporaryDirectory() as scratch:
+        folders = [
+            write_sweep(Path(scratch, str(index)), *shape, given.rows, given.settings)
+            for index, shape in enumerate(shapes)
+        ]
+        rounds = [
+            (seconds("-c", READ_EACH, str(folders[0]))[0], *map(compare, folders))
+            for _ in range(given.rounds)
+        ]
+    pandas, ours, fewer_runs, fewer_metrics = map(min, zip(*rounds, strict=True))
+    print(f"| {given.runs:,} runs, {given.metrics} metrics | `archbook compare` | Against | Ratio | Target |")
+    print("|---|---|---|---|---|")
+    for name, other, target in (
+        ("Against `pandas.read_csv`", pandas, 3),
+        ("Against its own on a quarter of the runs", fewer_runs, 4.8),
+        ("Against its own on a quarter of the metrics", fewer_metrics, 4.8),
+    ):
+        outcome = "met" if ours <= target * other else "missed"
+        print(f"| {name} | {ours:.1f} s | {other:.1f} s | {ours / other:.2f}× | {target}×, {outcome} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,134 @@
+"""The SQLite files of MLflow and trackio."""
+
+import shutil
+import sqlite3
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from archbook.errors import InputError
+from archbook.logs import mlflow
+from archbook.logs.log import Log, NotALog, Options, reading
+from archbook.logs.records import DECODER
+from archbook.logs.settings import flat_settings
+from archbook.logs.trackers import History
+from archbook.notes import Note
+from archbook.phrases import counted, quoted
+
+MAGIC = b"SQLite format 3\0"
+
+Reader = Callable[[sqlite3.Connection, Path, Options, list[str]], Iterator[Log]]
+
+
+def read_database(path: Path, options: Options) -> list[Log]:
+    """Reads a copy: even a read-only connection writes files beside a database that has a write-ahead log."""
+    real = path.resolve() if path.is_symlink() else path
+    journals = (real.with_name(real.name + suffix) for suffix in ("-wal", "-journal"))
+    beside = [file for file in journals if file.is_file() and file.stat().st_size]
+    passed_over: list[str] = []
+    with tempfile.TemporaryDirectory() as folder:
+        for file in (real, *beside):
+            shutil.copyfile(file, Path(folder, file.name))
+        try:
+            with closing(sqlite3.connect(Path(folder, real.name))) as database:
+                logs = list(_reader(database, path)(database, path, options, passed_over))
+        except (sqlite3.Error, ValueError, TypeError) as error:
+            raise InputError(f"{path} is a damaged database ({error}). Copy it again.") from None
+    if not logs:
+        raise NotALog(" ".join([f"{path} holds no run with metrics.", *passed_over]))
+    notes = (Note("passed_over", f"Passed over in {path}: {sentence}") for sentence in passed_over)
+    logs[0] = replace(logs[0], notes=(*logs[0].notes, *notes))
+    return [replace(log, files=(path, *beside)) for log in logs]
+
+
+def _reader(database: sqlite3.Connection, path: Path) -> Reader:
+    tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+    if tables >= {"experiments", "runs", "metrics", "params", "tags"}:
+        return _mlflow_runs
+    if "metrics" in tables and _columns(database, "metrics") >= {"run_name", "step", "timestamp", "metrics"}:
+        return _trackio_runs
+    raise NotALog(f"{path} is an SQLite database of neither MLflow nor trackio. Export its metrics as CSV.")
+
+
+def _columns(database: sqlite3.Connection, table: str) -> set[str]:
+    return {name for (name,) in database.execute("SELECT name FROM pragma_table_info(?)", [table])}
+
+
+def _mlflow_runs(
+    database: sqlite3.Connection, path: Path, options: Options, passed_over: list[str]
+) -> Iterator[Log]:
+    runs = database.execute(
+        "SELECT run_uuid, runs.name, status, runs.lifecycle_stage, experiments.name "
+        "FROM runs LEFT JOIN experiments USING (experiment_id) ORDER BY start_time, runs.rowid"
+    ).fetchall()
+    tags, params = (_by_run(database, table) for table in ("tags", "params"))
+    deleted, empty = [], []
+    with reading(counted(len(runs), "run"), len(runs)) as progress:
+        for run_id, name, status, stage, experiment in runs:
+            progress.advance()
+            own_tags = tags.get(run_id, {})
+            name = own_tags.get("mlflow.runName") or name or run_id
+            query = (
+                "SELECT key, timestamp, step, value, is_nan FROM metrics WHERE run_uuid = ? ORDER BY rowid"
+            )
+            if stage == "deleted":
+                deleted.append(name)
+            elif rows := database.execute(query, [run_id]).fetchall():
+                metrics, *numbers = zip(*rows, strict=True)
+                milliseconds, steps, values, is_nan = np.array(numbers, float)
+                # The store holds NaN as a flag, and infinity as the largest float.
+                values = np.where(np.abs(values) == sys.float_info.max, np.copysign(np.inf, values), values)
+                values[is_nan == 1] = np.nan
+                log = mlflow.log_from_arrays([path], pd.Categorical(metrics), milliseconds, steps, values, [])
+                settings = {"experiment": str(experiment)} | mlflow.described(
+                    own_tags, params.get(run_id, {})
+                )
+                yield mlflow.with_run(replace(log, format="mlflow_db"), name, run_id, status, settings)
+            else:
+                empty.append(name)
+    passed_over += [f"Deleted in MLflow: {quoted(deleted, 5)}."] * bool(deleted)
+    passed_over += [f"No metrics were logged by {quoted(empty, 5)}."] * bool(empty)
+
+
+def _by_run(database: sqlite3.Connection, table: str) -> dict[str, dict[str, str]]:
+    found: dict[str, dict[str, str]] = {}
+    for run_id, key, value in database.execute(f"SELECT run_uuid, key, value FROM {table} ORDER BY key"):
+        found.setdefault(run_id, {})[key] = value or ""
+    return found
+
+
+def _trackio_runs(
+    database: sqlite3.Connection, path: Path, options: Options, passed_over: list[str]
+) -> Iterator[Log]:
+    """Older versions know a run by its name alone. None records how a run ended."""
+    key = "run_id" if "run_id" in _columns(database, "metrics") else "run_name"
+    configs = {}
+    if key in _columns(database, "configs"):
+        query = f"SELECT {key}, run_name, CAST(config AS TEXT) FROM configs"
+        configs = {run: (name, DECODER.decode(text)) for run, name, text in database.execute(query)}
+    runs: dict[str, tuple[str, History]] = {}
+    query = f"SELECT {key}, run_name, step, timestamp, CAST(metrics AS TEXT) FROM metrics ORDER BY rowid"
+    with reading(path.name, database.execute("SELECT count(*) FROM metrics").fetchone()[0]) as progress:
+        for run, name, step, time, text in database.execute(query):
+            progress.advance()
+            if run not in runs:
+                runs[run] = name, History(path)
+            # trackio stores a user's own `step` as `__step`.
+            row = {
+                "step" if metric == "__step" else metric: cell
+                for metric, cell in dict(DECODER.decode(text)).items()
+            }
+            runs[run][1].add({"_step": str(step), "_timestamp": time} | row)
+    if empty := [name for run, (name, _) in configs.items() if run not in runs]:
+        passed_over.append(f"No metrics were logged by {quoted(empty, 5)}.")
+    for run, (name, history) in runs.items():
+        config = dict(configs[run][1]) if run in configs else {}
+        given = {"group": config.get("_Group")} | {key: config[key] for key in config if key[:1] != "_"}
+        log = history.log("trackio_db", options)
+        yield replace(log, run=name, id=run, settings=flat_settings(given, path))

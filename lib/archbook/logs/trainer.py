@@ -1,0 +1,102 @@
+"""Hugging Face's Trainer: its saved state, and what it prints."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from archbook.errors import InputError
+from archbook.logs.console import NUMBER, Console, Record
+from archbook.logs.log import Log, NotALog, Options
+from archbook.logs.records import Records, flatten
+from archbook.logs.source import Source
+from archbook.logs.tables import log_from_grid
+
+PRINTED = re.compile(
+    rf"\{{(?=.*'(?:loss|\w+_runtime)': )(?:'[^']+': [^{{}}]*)?'epoch': '?{NUMBER}[^{{}}]*\}}"
+)
+_FIELD = re.compile(rf"'([^']+)': (?:'|np\.float\d+\()?({NUMBER})['),}}]")
+_BAR = re.compile(r"^(?:\[\w+\]:|\d+: )? *\d+%\|[^|]*\| *(\d+)/(\d+) \[")
+_PLANNED = re.compile(r"Total optimization steps = ([\d,]+)")
+
+
+def read_state(state: dict[str, Any], path: Path, options: Options) -> Log:
+    log = _history(state["log_history"], "hf_trainer_state", path, options)
+    reached, planned = str(state.get("global_step")), str(state.get("max_steps"))
+    if reached.isdigit() and planned.isdigit() and int(reached) < int(planned):
+        log = replace(log, notes=(*log.notes, f"The state was saved at step {reached} of {planned}."))
+    return replace(log, planned_steps=float(planned) if planned.isdigit() and int(planned) else None)
+
+
+def read_console(source: Source, options: Options) -> Log:
+    """The Trainer prints no step. After each dictionary it redraws its progress bar, which has one."""
+    console = Console(source)
+    entries: list[Record] = []
+    bars: list[list[tuple[str, str]]] = []
+    for line in console:
+        if found := console.data(PRINTED):
+            entries.append(dict(_FIELD.findall(found[0])))
+            bars.append([])
+        elif bars and len(bars[-1]) < 4 and (bar := _BAR.match(line)):
+            bars[-1].append((bar[1], bar[2]))
+        elif planned := _PLANNED.search(line):
+            console.planned_steps = float(planned[1].replace(",", ""))
+    if not entries:
+        raise NotALog(f"No line of {source.path} matches in full.")
+    total = next((own[0][1] for entry, own in zip(entries, bars, strict=True) if own and "loss" in entry), "")
+    steps = [next((step for step, of in own if of == total), "") for own in bars]
+    if _keep_pace(entries, steps):
+        entries = [{"step": step} | entry for step, entry in zip(steps, entries, strict=True) if step]
+        console.planned_steps = float(total)
+    else:
+        console.planned_steps = None
+        console.notes.append(
+            "No progress bar keeps pace with the printed values, so the epoch stands for the step. "
+            "trainer_state.json has the steps."
+        )
+    return console.describe(_history(entries, "hf_trainer_console", source.path, options))
+
+
+def _keep_pace(entries: Sequence[Record], steps: list[str]) -> bool:
+    """Whether the bars' steps go with the epochs. They do not if the dictionaries were held in a buffer.
+
+    Fills in the step of an entry that no bar follows, where an earlier one is of the same epoch.
+    """
+    for place in range(1, len(steps)):
+        if not steps[place] and entries[place].get("epoch") == entries[place - 1].get("epoch"):
+            steps[place] = steps[place - 1]
+    training = [step for step, entry in zip(steps, entries, strict=True) if "loss" in entry]
+    if not all(steps) or any(one == other for one, other in pairwise(training)):
+        return False
+    x, epochs = np.array([steps, [entry.get("epoch", "nan") for entry in entries]], float)
+    # Epochs are printed to two decimals, or to four figures.
+    return bool(x.max() and np.allclose(x * epochs[x.argmax()] / x.max(), epochs, rtol=0.002, atol=0.011))
+
+
+def _history(entries: Iterable[Any], format: str, path: Path, options: Options) -> Log:
+    records = Records(path)
+    closed, void = False, []
+    curves: set[str] = set()
+    for entry in entries:
+        if not isinstance(entry, dict):
+            raise InputError(f"{path}: log_history holds {entry!r:.40}, which is not an object. Remove it.")
+        records.add(flatten(entry, path))
+        if "train_loss" in entry and "train_runtime" in entry:
+            closed = True
+            records.notes = ["train_loss is the mean over the whole run; the curve is loss."]
+        elif "loss" in entry:  # training went on
+            closed = False
+        # By then the Trainer may have loaded its best checkpoint. A run's only evaluation stays its result.
+        void.append(closed and "train_runtime" not in entry and not entry.keys().isdisjoint(curves))
+        if not closed:
+            curves.update(entry.keys() - {"step", "epoch"})
+    if any(void):
+        records.notes.append(
+            "An evaluation after the closing summary may be of any checkpoint, and is no point of a curve."
+        )
+    log = log_from_grid(records.grid(), format, path, options)
+    return replace(log, state="finished" if closed else None, void=np.array(void, bool))
