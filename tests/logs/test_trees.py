@@ -156,3 +156,10 @@ def test_bad_input_exits_with_2_and_no_traceback(write, cli):
     assert (done.returncode, done.stdout) == (2, "")
     assert done.stderr.startswith("error: ")
     assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("arguments", [[], ["inspect"], ["compare"]])
+def test_help_shows_no_flag_as_taking_a_value(command, arguments):
+    shown = command(*arguments, "--help")
+    assert "--help" in shown
+    assert "bool" not in shown.lower()

@@ -83,7 +83,7 @@ def _mlflow_runs(
                 metrics, *numbers = zip(*rows, strict=True)
                 milliseconds, steps, values, is_nan = np.array(numbers, float)
                 # The store holds NaN as a flag, and infinity as the largest float.
-                values = np.where(np.abs(values) == sys.float_info.max, np.copysign(np.inf, values), values)
+                values[np.abs(values) == sys.float_info.max] *= np.inf
                 values[is_nan == 1] = np.nan
                 log = mlflow.log_from_arrays([path], pd.Categorical(metrics), milliseconds, steps, values, [])
                 settings = {"experiment": str(experiment)} | mlflow.described(

@@ -89,7 +89,7 @@ def with_run(log: Log, name: str, run_id: str, status: str, settings: Mapping[st
 
 def log_from_arrays(
     files: Sequence[Path],
-    metrics: pd.Categorical,
+    metrics: "pd.Categorical[str]",
     milliseconds: np.ndarray,
     steps: np.ndarray,
     values: np.ndarray,

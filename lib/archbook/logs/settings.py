@@ -25,7 +25,7 @@ from archbook.phrases import column_key, counted
 
 # Where two give one key, the earlier wins: it is nearer to what the run used.
 _FILES = ("hparams.yaml", "params.json", "config.json", "config.yaml", "config.yml")
-_HYDRA = Path(".hydra", "config.yaml")
+_HYDRA = ".hydra/config.yaml"
 _RESERVED = frozenset({"run", "file", "step"})
 _LOOKUP_TABLES = re.compile(r"(?:.*\.)?(?:id2label|label2id)")
 _YAML = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # leaves every value as typed, and runs no tag
@@ -75,7 +75,7 @@ def with_settings_as_columns(logs: Sequence[Log], options: Options) -> list[Log]
 
     records, names = Records(logs[0].files[0]), []
     for log, own in zip(logs, columns, strict=True):
-        named = {}
+        named: dict[str, str] = {}
         for name, text in log.settings.items():
             key = column_key(name)
             if key in taken or key not in own or not _holds_only(log.table[own[key]], text):
