@@ -214,7 +214,7 @@ def _unended(value: str) -> Note:
     return Note("dropped", f"The last value has no line end after it, and is left out: {value[:80]!r}.")
 
 
-_SCRIPTS: dict[str, tuple[re.Pattern[str], Parser]] = {
+SCRIPTS: dict[str, tuple[re.Pattern[str], Parser]] = {
     "Megatron": (_MEGATRON_STEP, _megatron),
     "modded-nanogpt": (_MODDED, _modded_nanogpt),
     "llm.c's main.log": (_LLMC_FILE, _llmc_file),
@@ -232,7 +232,7 @@ def find_script(lines: Iterable[str]) -> Callable[[Source, Options], Log] | None
     for line in lines:
         if ":" in line or "|" in line or "=" in line:
             text = plain(line)
-            if parser := next((parse for sign, parse in _SCRIPTS.values() if sign.search(text)), None):
+            if parser := next((parse for sign, parse in SCRIPTS.values() if sign.search(text)), None):
                 return partial(read_text, parse=parser)
             if trainer.PRINTED.search(text):
                 return trainer.read_console
