@@ -7,6 +7,10 @@ import tempfile
 from pathlib import Path
 
 from archbook.book.chapters import bring_chapter
+from archbook.book.files import write_atomically
+from archbook.book.layout import Book, read_text
+from archbook.book.notes import page_with_notes
+from archbook.book.staging import NOTES
 from archbook.errors import InputError
 from archbook.progress import say
 from archbook.report import Report
@@ -18,16 +22,18 @@ from archbook.runs.spec_text import spec_text
 _NAME = re.compile(r"\w[\w.-]{0,99}")
 
 
-def compare_files(request: Request, html: Path | None = None) -> Report:
+def compare_files(request: Request, html: Path | None = None, notes: Path | None = None) -> Report:
     """With `html`, also write the page there."""
     dataset = request.load(request.spec(_as_title(request.study.name)))
     report = request.analyse(dataset)
     if html:
-        _write_page(report, html, request, dataset)
+        _write_page(report, html, request, dataset, notes)
     return report
 
 
-def add_dataset(request: Request, name: str, book: Path, html: Path | None = None) -> tuple[Path, Report]:
+def add_dataset(
+    request: Request, name: str, book: Path, html: Path | None = None, notes: Path | None = None
+) -> tuple[Path, Report]:
     """The new folder appears whole, and only once its copy has been analysed."""
     if not _NAME.fullmatch(name):
         raise InputError(f"'{name}' cannot name a page. Use letters, digits, - and _, as in sliding-window.")
@@ -53,9 +59,10 @@ def add_dataset(request: Request, name: str, book: Path, html: Path | None = Non
                     dataset,
                     draft,
                 )
+            _copy_notes(_notes_of(request, notes), draft)
             _check_copy(dataset, load_folder(draft, request.study.name, request.study.tables))
             if html:
-                _write_page(report, html, request, dataset)
+                _write_page(report, html, request, dataset, notes)
             for line in bring_chapter(book, request.study.name):
                 say(line)
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -67,17 +74,38 @@ def add_dataset(request: Request, name: str, book: Path, html: Path | None = Non
     return target, report
 
 
-def _write_page(report: Report, html: Path, request: Request, dataset: Dataset) -> None:
+def _write_page(report: Report, html: Path, request: Request, dataset: Dataset, notes: Path | None) -> None:
+    notes = _notes_of(request, notes)
     try:
         if html.is_file():
             is_input = any(html.samefile((request.folder or Path()) / file.path) for file in dataset.inputs)
             if is_input or (html.stat().st_size and html.suffix.lower() not in (".html", ".htm")):
                 raise InputError(f"--html {html} would overwrite a file that is no page. Give another name.")
-        page = report.to_html()
-        html.parent.mkdir(parents=True, exist_ok=True)
-        html.write_text(page, encoding="utf-8")
+        page = page_with_notes(report, notes) if notes else report.to_html()
+        if html.exists() and not html.is_file():  # such as /dev/stdout
+            html.write_text(page, encoding="utf-8")
+        else:
+            write_atomically(html.resolve(), page)
     except OSError as error:
         raise InputError(f"--html {html} cannot be written: {error.strerror}.") from None
+
+
+def _notes_of(request: Request, given: Path | None) -> Path | None:
+    if given and not given.is_file():
+        raise InputError(f"--notes {given} is not a file. Give a Markdown file.")
+    own = request.folder / NOTES if request.folder else None
+    return given or (own if own and own.is_file() else None)
+
+
+def _copy_notes(notes: Path | None, draft: Path) -> None:
+    """With the files below them that they name, such as images."""
+    if notes:
+        _copy(notes, draft / NOTES)
+        for name in re.findall(
+            r"(?<![\w/.-])(?:\./)?(\w[\w/.-]*\.\w+)", read_text(Book(notes.parent), notes.name)
+        ):
+            if ".." not in name and os.path.isfile(notes.parent / name) and not (draft / name).exists():  # noqa: PTH113
+                _copy(notes.parent / name, draft / name)
 
 
 def _copy_folder(folder: Path, dataset: Dataset, draft: Path) -> None:

@@ -15,7 +15,7 @@ from statsmodels.stats.proportion import proportion_confint
 from archbook.stats import auc, items, seeds
 from archbook.stats.bands import simultaneous_band
 from archbook.stats.estimate import Estimate, verdict
-from archbook.stats.laws import fit_law
+from archbook.stats.laws import fit_laws
 from archbook.stats.power import units_to_settle
 from archbook.stats.scaling import Arm, against_law, paired, shared_curve
 
@@ -100,9 +100,9 @@ def test_an_irreducible_loss_is_fitted_only_when_the_points_show_one():
     (floor, _, exponent), _ = optimize.curve_fit(
         lambda c, e, a, b: np.log(e + a * c**b), size, np.log(loss), [1.5, 1, -0.2]
     )
-    law = fit_law(Arm(size, loss))
+    (law,) = fit_laws([Arm(size, loss)])
     assert (law.floor, law.exponent.value) == pytest.approx((floor, exponent), rel=0.01)
-    assert np.mean([fit_law(noisy_arm(rng)).floor > 0 for _ in range(300)]) < 0.06
+    assert np.mean([fit_laws([noisy_arm(rng)])[0].floor > 0 for _ in range(300)]) < 0.06
 
 
 @given(SEEDS, st.integers(2, 9), st.integers(2, 9))

@@ -43,7 +43,9 @@ def test_moba_page_gives_sparsity_flops_and_both_laws(moba):
 
 def test_every_reuse_model_wins_on_one_axis_and_loses_on_the_other(shipped, find):
     page = shipped("parameter-reuse/kaplan-paper")
-    remark = "All 11 reuse models lie below the baseline per stored parameter and above it per unrolled one."
+    remark = (
+        "All 11 reuse models have a lower loss than a baseline that stores as many parameters, and a higher"
+    )
     assert remark in page.answer().html
     verdicts = [find(page, "gap_stored", variant=name).verdict for name in ("2x", "4x", "8x")]
     assert verdicts == ["supported", "supported", "undecided"]

@@ -51,6 +51,6 @@ def gap_sentence(dataset: Dataset, variant: str, gap: Estimate | None, opening: 
     if gap is None:
         return words.sentence(opening, f"these runs give no estimate of the gap between {ours} and {theirs}.")
     # A small gap in logs is the percentage that it reads as. A large one is not.
-    ratio = f" (in logs; the losses' ratio is {words.number(math.exp(min(gap.value / 100, 700)))})"
+    ratio = f" (on a log scale; it is {words.number(math.exp(min(gap.value / 100, 700)))} times as large)"
     said = f"loss is {words.higher_or_lower(gap, '%')} with {ours} than with {theirs}"
     return words.sentence(opening, f"{said}{ratio if abs(gap.value) > _NEARLY_PER_CENT else ''}.")

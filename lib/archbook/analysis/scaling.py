@@ -18,7 +18,7 @@ from archbook.runs import Column, Dataset, TableSchema
 from archbook.runs.model import Run, failure_notes
 from archbook.runs.status import on_log_axes
 from archbook.stats.estimate import Estimate
-from archbook.stats.laws import PowerLaw, fit_law
+from archbook.stats.laws import PowerLaw, fit_laws
 from archbook.stats.scaling import Arm, Comparison, paired, shared_curve
 
 FLOPS_PER_PFLOPS_DAY = 8.64e19
@@ -120,7 +120,10 @@ def analyse_scaling(dataset: Dataset, table: str) -> Scaling:
         for name, scores in zip((variant, baseline), basis.arms, strict=True):
             points.setdefault((name, where), _points(scores))
             drawn.setdefault((name, where), [_against_compute(run) for run in scores.runs])
-    laws = {key: law for key, found in points.items() if found and (law := fit_law(arm(found)))}
+    laws: dict[tuple[str, str | None], PowerLaw] = {}
+    for where in runs.slices:
+        arms = {key: arm(found) for key, found in points.items() if found and key[1] == where}
+        laws |= {key: law for key, law in zip(arms, fit_laws([*arms.values()]), strict=True) if law}
     curves = [run for found in drawn.values() for run in found]
     said = worded(notes, len(runs.slices))
     return Scaling(baseline, variants, runs.slices, curves, points, laws, contrasts, bases, said)

@@ -9,6 +9,7 @@ from archbook.analysis.loss_gaps import NO_RUNS, design_obstacle, gap_quantity, 
 from archbook.analysis.reading import Basis
 from archbook.analysis.scaling import Contrast, arm
 from archbook.findings import words
+from archbook.findings.claim_text import slice_names
 from archbook.findings.types import Measurement, Obstacle, Quantity, limited_by
 from archbook.runs import Dataset
 from archbook.stats.estimate import Estimate
@@ -63,7 +64,7 @@ def measure(dataset: Dataset, contrast: Contrast, basis: Basis) -> list[Measurem
 
 
 def _measure(dataset: Dataset, contrast: Contrast) -> tuple[Measurement, Measurement, Measurement]:
-    opening = f"At {dataset.label(contrast.slice)}" if contrast.slice else ""
+    opening = f"At {slice_names(dataset, [contrast.slice])}" if contrast.slice else ""
     ours, theirs = dataset.label(contrast.variant), dataset.label(dataset.spec.baseline or "")
     missing = gap_sentence(dataset, contrast.variant, None, opening)
     base = Measurement(GAP, contrast.variant, contrast.slice, None, missing, NO_RUNS)
@@ -98,18 +99,21 @@ def _measure(dataset: Dataset, contrast: Contrast) -> tuple[Measurement, Measure
 def _trend_sentence(trend: Estimate | None, gap: str) -> str:
     if trend is None:
         return f"these runs give no estimate of how {gap} moves with compute."
-    change = f"{words.amount(trend, 'percentage points', signed=True)} for each e-fold of compute"
+    change = words.amount(trend, "percentage points")
     interval = trend.interval()
     doubt = ", which cannot be told from no change" if interval and interval[0] <= 0 <= interval[1] else ""
-    return f"{gap} moves by {change}{doubt}."
+    moves = "falls" if trend.value < 0 else "rises"
+    return f"{gap} {moves} by {change} each time compute grows 2.7 times{doubt}."
 
 
 def _multiplier_sentence(multiplier: Estimate | None, ours: str, theirs: str, middle: float) -> str:
     if multiplier is None:
         return f"these runs give no compute multiplier for {ours}."
     interval = multiplier.interval()
-    bounds = f" ({100 * multiplier.level:g}% interval {words.span(interval, places=2)})" if interval else ""
+    value, ends = words.estimate_texts(multiplier.value, interval, None, [1])
+    bounds = f" ({100 * multiplier.level:g}% interval {ends})" if interval else ""
+    spent, needed = (words.compute(times * middle, middle) for times in (1, multiplier.value))
     return (
-        f"the compute multiplier is {words.number(multiplier.value)}{bounds}: to match {ours} at "
-        f"{words.short(middle)} PFLOP/s-days, {theirs} would need {words.short(multiplier.value * middle)}."
+        f"the compute multiplier is {value}{bounds}: to match the loss of {ours} at "
+        f"{spent}, {theirs} would need {needed}."
     )

@@ -12,20 +12,33 @@ from urllib.parse import unquote
 import yaml
 
 from archbook.book.layout import CONFIG, TOC, Book, read_text, read_yaml
+from archbook.book.notebooks import RECORD_TYPE
 from archbook.book.processes import Child
 from archbook.book.staging import include
-from archbook.errors import InputError
 from archbook.progress import say
-from archbook.web import assets
+from archbook.report import Page, Report
+from archbook.web import Block, assets, standalone
+from archbook.web.placeholders import fill, placeholder
+from archbook.web.quotes import Quotes, Result
 
 _PAGE = "archbook-notes"
 _BIBLIOGRAPHY = "\n\n```{bibliography}\n:filter: docname in docnames\n```\n"
 
 
-def render_notes(path: Path) -> str:
+def page_with_notes(report: Report, path: Path) -> str:
+    """As `report.to_html()`, with the notes under the answer."""
+    page = Page(report)
+    record: Any = page.answer()._repr_mimebundle_()[RECORD_TYPE]
+    mark = placeholder("notes")
+    whole = page.whole(mark).html
+    result = Result(record, [whole.replace(mark, "")])
+    quotes = Quotes({_PAGE: result, f"{record['study']}/{record['dataset']}": result})
+    notes = fill(_rendered(path), lambda kind, **details: quotes.html(kind, page=_PAGE, root="#", **details))
+    return standalone(record["title"], [Block(whole.replace(mark, notes))])
+
+
+def _rendered(path: Path) -> str:
     """HTML that needs no other file. Quoted findings are left as placeholders."""
-    if not path.is_file():
-        raise InputError(f"--notes {path} is not a file. Give a Markdown file.")
     folder = path.absolute().parent
     text, config = read_text(Book(folder), path.name), _settings(folder)
     cites = "{cite" in text and config["bibtex_bibfiles"]

@@ -1,7 +1,7 @@
 """A score during training: every run, each arm's mean, and the difference from the baseline with its band."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import altair as alt
 import numpy as np
@@ -69,7 +69,9 @@ def curves_figure(
     caption = [
         f"Each run during training, and the difference from {baseline}." if len(all_gaps) else "Each run.",
         "Thin lines are single seeds, and thick ones their mean." if len(means) else "",
-        band_caption(all_gaps, "the 95% interval of the difference at each step taken alone"),
+        band_caption(
+            all_gaps, f"the {100 * dataset.spec.level:g}% interval of the difference at each step taken alone"
+        ),
         "Runs are compared over the grey steps." if any(axes[where].windows for where in drawn) else "",
         "Differences are averaged over neighbouring steps." if any(all_gaps["averaged"]) else "",
         thinned,
@@ -120,7 +122,7 @@ def _differences(dataset: Dataset, runs: list[Run]) -> pd.DataFrame:
         for part in np.array_split(steps, count) if count else ():
             values = np.array([_mean_over(run, part) for run in both])
             gap = welch(values[: len(arm)], values[len(arm) :])
-            band = dataset.spec.evidence != "described" and gap.interval()
+            band = dataset.spec.evidence != "described" and replace(gap, level=dataset.spec.level).interval()
             names = variant, runs[0].slice, dataset.label(variant)
             rows.append((*names, part.mean(), gap.value, *(band or (np.nan, np.nan)), len(part) > 1))
     return pd.DataFrame(
@@ -160,7 +162,8 @@ def _panels(
     all_steps = (first, last) if first < last else padded([first])
     steps = dataset.spec.axes.get("step") or all_steps
     ticks = alt.Axis(tickCount=5, format="~s" if steps[1] >= 1e4 else "~r")
-    x = alt.X("step:Q", **linear_axis(step, steps) | {"axis": ticks})
+    x = alt.X("step:Q", **linear_axis(step, steps))
+    x["axis"] = ticks
     windows = (
         alt.Chart(pd.DataFrame(axes.windows, columns=["start", "end"]))
         .mark_rect(color=theme.GREY, opacity=0.14 / max(len(axes.windows), 1), clip=True)

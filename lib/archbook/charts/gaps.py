@@ -1,6 +1,7 @@
 """The loss gap at each size, with the band of the line through them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import altair as alt
 import numpy as np
@@ -20,7 +21,7 @@ def fitted_gap(sizes: Floats, finding: Finding, trend: Estimate | None = None) -
     """
     logs = np.log(sizes)
     x = np.linspace(logs.min(), logs.max(), 9 if trend else 2) - logs.mean()
-    slope = trend.interval() if trend and finding.interval else None
+    slope = replace(trend, level=finding.level).interval() if trend and finding.interval else None
     gap = (finding.estimate or 0) + (trend.value * x if trend and slope else 0 * x)
     half = np.hypot(np.ptp(finding.interval or np.nan), np.ptp(slope or 0) * x) / 2
     half = half if finding.interval else np.nan

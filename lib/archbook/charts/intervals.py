@@ -63,9 +63,7 @@ def interval_text(finding: Finding) -> tuple[str, str]:
     """The estimate and its interval, to the same number of decimals."""
     if finding.estimate is None:
         return "", ""
-    places = words.decimals(finding.estimate, finding.interval)
-    interval = words.span(finding.interval, places=places) if finding.interval else "none"
-    return words.with_unit(words.number(finding.estimate, places), finding.unit), interval
+    return words.estimate_texts(finding.estimate, finding.interval, finding.unit, finding.region)
 
 
 def summaries(dataset: Dataset, findings: Sequence[Finding]) -> list[Table | str]:

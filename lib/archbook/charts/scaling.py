@@ -175,7 +175,7 @@ def _gaps(dataset: Dataset, found: Scaling, gaps: Sequence[Finding]) -> tuple[pd
             keys, compute = _keys(dataset, contrast.variant, contrast.slice), arm(contrast.ours).size
             sizes.append(keys | {"size": list(contrast.ours), "compute": compute, "gap": comparison.gaps})
             line = fitted_gap(compute, finding, comparison.trend).rename(columns={"at": "compute"})
-            lines.append(keys | dict(line.items()))
+            lines.append(keys | {str(name): column for name, column in line.items()})
             limits.append({"shown_slice": keys["shown_slice"], "gap": margins(finding)})
     return _table(sizes), _table(lines), _table(limits).drop_duplicates()
 
@@ -213,7 +213,11 @@ def laws_table(
     rows = []
     for where, variant in product(slices, (*found.variants, found.baseline)):
         if law := found.laws.get((variant, where)):
-            interval = law.exponent.interval() if dataset.spec.evidence != "described" else None
+            interval = (
+                replace(law.exponent, level=dataset.spec.level).interval()
+                if dataset.spec.evidence != "described"
+                else None
+            )
             theirs = printed.get((variant, where))
             rows.append(
                 {

@@ -61,6 +61,9 @@ Html = Annotated[Path | None, _option("--html", "FILE", "Also write the page, as
 Table = Annotated[
     Path | None, _option("--table", "FILE", "Also write the findings as tables for a paper: .md or .tex.")
 ]
+Notes = Annotated[
+    Path | None, _option("--notes", "FILE", "Your own prose, in MyST Markdown, to stand under the answer.")
+]
 Map = Annotated[
     list[str] | None,
     _option(
@@ -132,6 +135,7 @@ def compare(
     level: Level = None,
     as_json: AsJson = False,
     html: Html = None,
+    notes: Notes = None,
     table: Table = None,
     title: Title = None,
     evidence: Evidence = None,
@@ -158,7 +162,9 @@ def compare(
     """Give the verdict on some logs, with no book."""
     from archbook.adding import compare_files
 
-    _show(compare_files(_request(context.params), html), as_json, table)
+    if notes and not html:
+        raise typer.BadParameter("notes go on a page, so give --html FILE as well.", param_hint="--notes")
+    _show(compare_files(_request(context.params), html, notes), as_json, table)
     if html:
         print(f"Wrote {html}.", file=sys.stderr)
 
@@ -177,6 +183,7 @@ def add(
     level: Level = None,
     as_json: AsJson = False,
     html: Html = None,
+    notes: Notes = None,
     table: Table = None,
     book: Annotated[Path | None, _option("--book", "DIR", "By default, the book that you are in.")] = None,
     title: Title = None,
@@ -205,7 +212,7 @@ def add(
     from archbook.adding import add_dataset
     from archbook.book.layout import Book
 
-    folder, report = add_dataset(_request(context.params), name, Book.find(book).root, html)
+    folder, report = add_dataset(_request(context.params), name, Book.find(book).root, html, notes)
     _show(report, as_json, table)
     written = os.path.relpath(folder / "dataset.yml")
     print(f"Wrote {written}. Check it, then run `archbook build`.", file=sys.stderr)

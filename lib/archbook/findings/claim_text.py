@@ -62,10 +62,18 @@ def slices_text(dataset: Dataset, chosen: Sequence[Measurement], total: int) -> 
     preposition, plural = chosen[0].quantity.slices
     if chosen[0].slice is None:
         return ""
+    if len(chosen) == total > 1 and chosen[0].quantity.every:
+        return chosen[0].quantity.every
     if len(chosen) > 3 or len(chosen) == total > 1:
         preposition = preposition.replace("at", "in")  # at 18k-20k, but in all 16 slices
     if len(chosen) == total > 1:
         return f"{preposition} {'both' if total == 2 else f'all {total}'} {plural}"
     if len(chosen) > 3:
         return f"{preposition} {len(chosen)} of the {total} {plural}"
-    return f"{preposition} {listed(dataset.label(m.slice or '') for m in chosen)}"
+    return f"{preposition} {slice_names(dataset, [m.slice or '' for m in chosen])}"
+
+
+def slice_names(dataset: Dataset, slices: Sequence[str]) -> str:
+    """With the dataset's word for its slices, if it has one: `positions 18k-20k`."""
+    word = dataset.spec.labels.get("slice", "")
+    return f"{word.lower() if word.istitle() else word} {listed(map(dataset.label, slices))}".strip()

@@ -17,6 +17,7 @@ from archbook.stats.estimate import Interval, Verdict, verdict
 
 FAMILY = "_family"
 """Ends the kind of a finding about all slices at once."""
+_MOST_LISTED = 3
 _PLACES = {
     "supported": "lies inside the claimed range",
     "contradicted": "lies wholly outside the claimed range",
@@ -166,11 +167,11 @@ def _placed(dataset: Dataset, finding: Finding, m: Measurement, region: Interval
         return replace(finding, reason="There is no interval to judge.", next_step="Add more runs.")
     outcome, span = (
         verdict(interval, region),
-        words.span(interval, finding.unit, _places(finding, interval, region)),
+        words.span(interval, finding.unit, words.decimals(m.estimate.value, interval, region)),
     )
     name = f"{100 * finding.level:g}% interval"
     name = name if family == 1 else f"simultaneous {name} over {family} variants"
-    reason = f"{name}, {span}, {_PLACES[outcome]}."
+    reason = f"{name}, {span}, {_PLACES[outcome]} ({words.region(region, finding.unit)})."
     if outcome == "undecided":
         return _with_need(dataset, replace(finding, reason=f"Too noisy: the {reason}"), [m], region, family)
     return replace(finding, verdict=outcome, reason=f"The {reason}")
@@ -181,13 +182,6 @@ def _with_need(
 ) -> Finding:
     need = need_for(members, region, family)
     return replace(finding, need=need, next_step=need_text(dataset, members, need))
-
-
-def _places(finding: Finding, interval: Interval, region: Interval) -> int:
-    """Enough decimals that an end of the interval is not rounded onto an edge of the claim."""
-    usual = words.decimals(finding.estimate or 0, interval)
-    clear = (p for p in range(usual, usual + 3) if all(round(end, p) not in region for end in interval))
-    return next(clear, usual)
 
 
 def _judge_family(dataset: Dataset, members: list[Measurement], claim: Claim, role: Role) -> Finding:
@@ -231,7 +225,8 @@ def _place_family(dataset: Dataset, members: list[Measurement], claim: Claim, ro
 
     def placed(outcome: Verdict) -> str:
         where = slices_text(dataset, groups[outcome], size)
-        return f"simultaneous {100 * finding.level:g}% interval {_PLACES[outcome]} {where}."
+        name = f"{100 * finding.level:g}% interval, widened to hold for all at once,"
+        return f"{name} {_PLACES[outcome]} ({words.region(region, quantity.unit)}) {where}."
 
     if groups["contradicted"] or not groups["undecided"]:
         outcome: Verdict = "contradicted" if groups["contradicted"] else "supported"
@@ -252,11 +247,13 @@ def _place_family(dataset: Dataset, members: list[Measurement], claim: Claim, ro
 def _extent(dataset: Dataset, members: list[Measurement]) -> str:
     quantity, variant = members[0].quantity, members[0].variant
     subject = f"{quantity.name} for {dataset.label(variant)}" if variant else quantity.name
-    ranked = sorted(((m.estimate.value, m) for m in members if m.estimate), key=lambda pair: pair[0])
-    ends = [
-        f"{words.with_unit(words.number(value), quantity.unit)} {slices_text(dataset, [m], len(members))}"
-        for value, m in ranked
-    ]
-    if not ends:
+    found = [(m.estimate.value, slices_text(dataset, [m], len(members))) for m in members if m.estimate]
+    if not found:
         return f"These data give no estimate of the {subject}."
-    return f"The {subject} runs from {ends[0]} to {ends[-1]}." if ends[1:] else f"The {subject} is {ends[0]}."
+    places = words.decimals_apart(value for value, _ in found)
+    each = {where: words.with_unit(words.number(value, places), quantity.unit) for value, where in found}
+    if len(found) <= _MOST_LISTED:
+        return f"The {subject} is {listed(f'{amount} {where}' for where, amount in each.items())}."
+    # Not "from ... to ...", which would pass for an interval.
+    (_, low), (_, high) = min(found), max(found)
+    return f"The {subject} is lowest {low} ({each[low]}) and highest {high} ({each[high]})."

@@ -34,6 +34,13 @@ class Quantity:
     """For the variant. Where it is not known, failed runs in either arm count against any verdict."""
     no_worse: str | None = None
     """How a claim of `no_worse` reads, as `within` does."""
+    every: str | None = None
+    """How all the slices read, where their count and name would not be plain."""
+
+    @property
+    def is_comparison(self) -> bool:
+        """Whether `no_effect` means anything, as it does not for an arm's own mean or a fitted exponent."""
+        return bool(self.within or self.above or self.below or self.no_effect or "gap" in self.kind)
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,37 @@
 """Numbers and lists as they read in a sentence."""
 
 import math
+from collections.abc import Iterable, Sequence
 
 from archbook.stats.estimate import Estimate, Interval
 
+_MOST_DIGITS = 8
+_PLAIN_UNITS = {"% per e-fold": "% per 2.7× compute"}
 
-def decimals(value: float, interval: Interval | None = None) -> int:
-    """Three significant digits at the most, and more decimals than two only where the number is small."""
+
+def decimals(value: float, interval: Interval | None = None, edges: Iterable[float | None] = ()) -> int:
+    """Three digits of the number, and more if it takes them to show two of the interval's half-width.
+
+    Nor is the number or an end of its interval rounded onto one of the `edges`, such as a margin.
+    """
     half = (interval[1] - interval[0]) / 2 if interval else 0
     size = max(abs(value), half)
     if size < 1e-9:
         return 2
     leading = math.floor(math.log10(size))
-    return max(0, 2 - leading if leading >= 0 else 1 - leading)
+    places = max(0, 2 - leading if leading >= 0 else 1 - leading)
+    if half > size * 10.0**-_MOST_DIGITS:
+        places = max(places, min(1 - math.floor(math.log10(half)), _MOST_DIGITS - 1 - leading))
+    edges = [edge for edge in edges if edge is not None]
+    ends = [end for end in interval or (value,) if all(abs(end - edge) > 1e-9 * size for edge in edges)]
+    clear = (p for p in range(places, places + 5) if all(round(end, p) not in edges for end in ends))
+    return next(clear, places)
+
+
+def decimals_apart(values: Iterable[float]) -> int:
+    """One number of decimals for a column, which shows two digits of the distance across it."""
+    finite = [value for value in values if math.isfinite(value)] or [0.0]
+    return decimals(max(finite, key=abs), (min(finite), max(finite)))
 
 
 def number(value: float, places: int | None = None) -> str:
@@ -44,11 +63,16 @@ def compute_unit(pflops_days: float) -> tuple[str, float]:
     return name, flops / sizes.get(name, 1)
 
 
+def unit_text(unit: str) -> str:
+    return _PLAIN_UNITS.get(unit, unit)
+
+
 def with_unit(text: str, unit: str | None) -> str:
     if not unit:
         return text
     if text == "1" and unit == "points":
         return "1 point"
+    unit = unit_text(unit)
     return f"{text}{unit}" if unit[0] in "%×" else f"{text} {unit}"
 
 
@@ -72,6 +96,32 @@ def span(interval: Interval, unit: str | None = None, places: int | None = None)
     places = decimals((low + high) / 2, interval) if places is None else places
     ends = dict.fromkeys((number(low, places), number(high, places)))
     return with_unit(" to ".join(ends), unit)
+
+
+def region(ends: Sequence[float | None], unit: str | None) -> str:
+    """A claim's range, as in `−1 to 1%` or `above 0 points`."""
+    low, high = (end if end is not None and math.isfinite(end) else None for end in ends)
+    if low is not None and high is not None:
+        return with_unit(f"{plain(low)} to {plain(high)}", unit)
+    return f"{'above' if high is None else 'below'} {with_unit(plain(low or high or 0), unit)}"
+
+
+def estimate_texts(
+    value: float, ends: Sequence[float | None] | None, unit: str | None, edges: Iterable[float | None] | None
+) -> tuple[str, str]:
+    """An estimate and its interval, to the same decimals."""
+    low, high = ends or (None, None)
+    places = decimals(value, None if low is None or high is None else (low, high), edges or ())
+    estimate = with_unit(number(value, places), unit)
+    if low is None:
+        return estimate, "no interval" if high is None else f"up to {number(high, places)}"
+    return estimate, f"{number(low, places)} or more" if high is None else span((low, high), places=places)
+
+
+def compute(pflops_days: float, like: float) -> str:
+    """In the unit that suits `like`."""
+    unit, per_day = compute_unit(like)
+    return f"{short(pflops_days * per_day)} {unit}"
 
 
 def sentence(opening: str, rest: str) -> str:

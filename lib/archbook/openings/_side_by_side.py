@@ -7,6 +7,7 @@ import pandas as pd
 
 from archbook import web
 from archbook.charts import overview
+from archbook.findings import words
 from archbook.openings import _summary
 from archbook.openings._claims_table import claims_table, key_to_table
 from archbook.web import records
@@ -67,7 +68,7 @@ def _estimates(study: list[Record]) -> tuple[pd.DataFrame, list[str]]:
                     "estimate": finding["estimate"],
                     "low": low,
                     "high": high,
-                    "unit": finding["unit"] or "",
+                    "unit": words.unit_text(finding["unit"] or ""),
                     "no_effect": records.no_effect(record, finding),
                     "shown": estimate,
                     "interval": interval,

@@ -9,12 +9,12 @@ from archbook.findings import words
 from archbook.findings.claim_text import claim_text
 from archbook.findings.claims import FAMILY, primary_claim, subjects
 from archbook.findings.fairness import audit_lines, unfair
-from archbook.findings.types import Finding, Measurement
+from archbook.findings.types import Finding, Measurement, Quantity
 from archbook.phrases import listed
 from archbook.runs import Claim
 from archbook.stats.estimate import Verdict
 
-_MOST_SUMMARIES = 2
+Row = tuple[Verdict | None, str]
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,9 @@ class Answer:
     verdict: Verdict | None
     headline: str
     details: Sequence[str]
+    rows: Sequence[Row]
+    """A line for each finding, where the answer rests on several."""
+    audit: Sequence[str]
 
 
 def answer(result: Result) -> Answer:
@@ -31,14 +34,19 @@ def answer(result: Result) -> Answer:
     headline = _headline(result, shown)
     verdicts = {finding.verdict for finding in shown}
     details = [
-        *(_on_the_claim(result, claim, shown) if claim else _on_no_claim(shown)),
-        result.overview if result.overview != headline else None,
+        *(_on_the_claim(result, claim, shown) if claim else _on_no_claim(result, shown)),
+        result.overview if result.overview and result.overview not in headline else None,
         *result.remarks,
         result.dataset.spec.caution,
         *(measurement.caveat for measurement in _behind(result, shown)),
-        *audit_lines(result.dataset, shown),
     ]
-    return Answer(shown[0].verdict if len(verdicts) == 1 else None, headline, _distinct(details))
+    return Answer(
+        shown[0].verdict if len(verdicts) == 1 else None,
+        headline,
+        _distinct(details),
+        [(finding.verdict, _row(result, finding, shown)) for finding in shown] if shown[1:] else [],
+        audit_lines(result.dataset, shown),
+    )
 
 
 def _behind(result: Result, shown: Sequence[Finding]) -> list[Measurement]:
@@ -52,44 +60,118 @@ def _behind(result: Result, shown: Sequence[Finding]) -> list[Measurement]:
 
 
 def _headline(result: Result, shown: Sequence[Finding]) -> str:
+    behind = _behind(result, shown)
+    quantity, keys = behind[0].quantity, {(m.variant, m.slice) for m in behind}
+    findings = [f for f in result.of_kind(quantity.kind) if (f.variant, f.slice) in keys]
     if result.overview and (len(shown) > 1 or shown[0].estimate is None):
         return result.overview
-    if len(shown) <= _MOST_SUMMARIES:
-        return " ".join(finding.summary for finding in shown)
-    kind = shown[0].kind.removesuffix(FAMILY)
-    no_effect = next(m.quantity.no_effect for m in result.measurements if m.quantity.kind == kind)
-    findings = shown if kind == shown[0].kind else result.of_kind(kind)
-    sides = Counter(_side(finding, no_effect) for finding in findings)
-    tally = listed(f"{side} in {count}" for side, count in sides.most_common())
-    return f"In {len(findings)} comparisons, the {shown[0].quantity} is {tally}."
+    if len(shown) == 1:
+        return f"{shown[0].summary} {_who_is_ahead(result, quantity, shown[0], findings)}".strip()
+    noun = "variants" if len({finding.variant for finding in findings}) == len(findings) else "comparisons"
+    if not quantity.is_comparison or not (estimated := [f for f in findings if f.estimate is not None]):
+        return f"The {quantity.name} is given for each of {len(findings)} {noun}."
+    wide = shown[0].judged_on == "simultaneous"
+    sides = Counter(_side(finding, quantity, wide) for finding in estimated)
+    baseline = result.dataset.label(shown[0].baseline or "")
+    if quantity.higher_is_better is None or not baseline:
+        edge = words.plain(quantity.no_effect) if quantity.no_effect else "zero"
+        said = {2: f"clearly above {edge}", 1: f"above {edge}, untested,", 0: f"not clear of {edge}"}
+        said |= {-1: f"below {edge}, untested,", -2: f"clearly below {edge}"}
+        tally = listed(f"{said[side]} in {count}" for side, count in sides.most_common())
+        return f"In {len(estimated)} {noun}, the {quantity.name} is {tally}."
+    sign = 1 if quantity.higher_is_better else -1
+    said = {2: "clearly ahead", 1: "ahead in these runs", 0: "not clearly ahead or behind"}
+    said |= {-1: "behind in these runs", -2: "clearly behind"}
+    tally = listed(
+        f"{count} {'is' if count == 1 else 'are'} {said[sign * side]}" for side, count in sides.most_common()
+    )
+    return f"Of {len(estimated)} {noun} set against {baseline} by the {quantity.name}, {tally}."
 
 
-def _side(finding: Finding, no_effect: float) -> str:
-    if not (finding.testable and finding.interval):
-        return "untestable"
-    low, high = finding.interval
-    where = "clearly above" if low > no_effect else "clearly below" if high < no_effect else "not clear of"
-    return f"{where} {words.plain(no_effect) if no_effect else 'zero'}"
+def _side(finding: Finding, quantity: Quantity, wide: bool) -> int:
+    """±2 where the interval is wholly above or below no effect, and ±1 where only an untested estimate is."""
+    interval = (wide and finding.simultaneous_interval) or finding.interval
+    if finding.testable and interval:
+        return 2 * ((interval[0] > quantity.no_effect) - (interval[1] < quantity.no_effect))
+    estimate = quantity.no_effect if finding.estimate is None else finding.estimate
+    return int(estimate > quantity.no_effect) - int(estimate < quantity.no_effect)
+
+
+def _who_is_ahead(result: Result, quantity: Quantity, judged: Finding, findings: Sequence[Finding]) -> str:
+    """`findings` are the one that is judged, or all its slices."""
+    known = quantity.is_comparison and quantity.higher_is_better is not None
+    if not (known and judged.variant and judged.baseline) or any(f.estimate is None for f in findings):
+        return ""
+    if unfair(judged) or any(map(unfair, findings)):
+        return "The comparison is unfair, so it does not show which is better."
+    sign = 1 if quantity.higher_is_better else -1
+    sides = [sign * _side(f, quantity, judged.judged_on == "simultaneous") for f in findings]
+    ours, theirs = map(result.dataset.label, (judged.variant, judged.baseline))
+    for name, lead in ((ours, 1), (theirs, -1)):
+        if all(lead * side > 0 for side in sides):
+            untested = any(abs(side) == 1 for side in sides)
+            return f"So {name} is ahead{' in these runs, which may be chance' if untested else ''}."
+    counts = [(name, sides.count(side)) for name, side in ((ours, 2), (theirs, -2)) if side in sides]
+    if counts:
+        return f"Of the {len(sides)}, {listed(f'{name} is clearly ahead in {n}' for name, n in counts)}."
+    return "Neither is clearly ahead."
+
+
+def _row(result: Result, finding: Finding, shown: Sequence[Finding]) -> str:
+    if finding.estimate is None:
+        return finding.summary
+    keys = [key for key in ("variant", "slice") if len({getattr(other, key) for other in shown}) > 1]
+    name = ", ".join(result.dataset.label(getattr(finding, key) or "") for key in keys)
+    wide = finding.judged_on == "simultaneous" and finding.simultaneous_interval
+    estimate, interval = words.estimate_texts(
+        finding.estimate, wide or finding.interval, finding.unit, finding.region
+    )
+    return f"{name}: {estimate} ({interval})"
 
 
 def _on_the_claim(result: Result, claim: Claim, primary: Sequence[Finding]) -> list[str | None]:
-    late = ", chosen after seeing the data" if claim.post_hoc else ""
+    late, first = ", chosen after seeing the data" if claim.post_hoc else "", primary[0]
     if len(primary) == 1:
-        (finding,) = primary
-        explained = finding.verdict == "undecided" or finding.judged_on == "simultaneous"
-        why = [finding.reason, None if unfair(finding) else finding.next_step] if explained else []
-        return [f"The claim{late}: “{finding.claim}.”", *why]
-    names: dict[Verdict | None, list[str]] = {}
-    for finding in primary:
-        names.setdefault(finding.verdict, []).append(result.dataset.label(finding.variant or ""))
-    tally = "; ".join(f"{verdict} for {listed(found)}" for verdict, found in names.items())
+        return [
+            f"The claim{late}: “{first.claim}.”",
+            first.reason,
+            None if unfair(first) else first.next_step,
+        ]
     wording = claim_text(result.dataset, subjects(claim, result.measurements)[0], claim, "each variant")
-    return [f"The claim{late}: “{wording}.”", f"It is {tally}."]
+    wide = " that hold for all at once" if first.judged_on == "simultaneous" else ""
+    key = (
+        f"The claimed range for the {first.quantity} is {words.region(first.region or (), first.unit)}, "
+        f"and in brackets are {100 * first.level:g}% intervals{wide}."
+    )
+    return [f"The claim{late}: “{wording}.”", key, *_obstacles(result, primary)]
 
 
-def _on_no_claim(main: Sequence[Finding]) -> list[str | None]:
-    obstacle = None if any(finding.testable for finding in main) else main[0].reason
-    return ["No claim was made, so there is no verdict.", obstacle]
+def _on_no_claim(result: Result, main: Sequence[Finding]) -> list[str | None]:
+    said = "No claim was made, so there is no verdict."
+    if len(main) == 1:
+        return [said, None if main[0].testable else main[0].reason]
+    key = f"In brackets are {100 * main[0].level:g}% intervals." if any(f.interval for f in main) else None
+    return [said, key, *_obstacles(result, main)]
+
+
+def _obstacles(result: Result, findings: Sequence[Finding]) -> list[str]:
+    """Each once, and without the details that differ from one variant to the next."""
+    behind = _behind(result, findings)
+    blocked: dict[tuple[str, str], list[str]] = {}
+    for m in behind:
+        if m.obstacle:
+            blocked.setdefault((m.obstacle.reason, m.obstacle.next_step), []).append(
+                m.variant or m.slice or ""
+            )
+    lines = []
+    for (reason, step), names in blocked.items():
+        some = (
+            f" for {listed(map(result.dataset.label, dict.fromkeys(names)), 4)}"
+            if len(names) < len(behind)
+            else ""
+        )
+        lines.append(f"This design cannot test it{some}: {reason} {step}")
+    return lines or [f.reason or "" for f in findings[:1] if not (f.testable or unfair(f))]
 
 
 def _distinct(sentences: Iterable[str | None]) -> list[str]:

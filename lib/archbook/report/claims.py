@@ -1,6 +1,7 @@
 """A page's claims as a table, and its main intervals beside a margin that the reader moves."""
 
 import math
+import re
 from collections.abc import Sequence
 
 import pandas as pd
@@ -10,6 +11,7 @@ from archbook.analysis.result import Result
 from archbook.charts.intervals import interval_text, row_names
 from archbook.findings.checks import with_status
 from archbook.findings.types import Finding
+from archbook.runs.model import group_by
 
 
 def claims_table(result: Result) -> web.Block:
@@ -30,7 +32,8 @@ def claims_table(result: Result) -> web.Block:
     if post_hoc := sum(finding.post_hoc for finding in declared):
         which = "These claims" if post_hoc == len(declared) else "The claims marked post hoc"
         cautions.append(f"{which} and any margins in them were chosen after seeing the data.")
-    if len({finding.variant for finding in declared}) > 1:
+    alone = [finding for finding in declared if finding.judged_on != "simultaneous"]
+    if len({finding.variant for finding in alone}) > 1:
         cautions.append("Each variant is judged on its own, with no allowance for there being several.")
     blocks.append(web.paragraphs(" ".join(cautions)))
     if implied := [finding for finding in claimed if finding.implied]:
@@ -41,22 +44,39 @@ def claims_table(result: Result) -> web.Block:
 
 
 def margin_slider(result: Result, kinds: Sequence[str]) -> web.Block:
-    findings = [finding for kind in kinds for finding in result.of_kind(kind) if finding.estimate is not None]
-    if not any(finding.testable for finding in findings):
-        return web.Block("")
-    rows = []
-    for name, finding in zip(row_names(result.dataset, findings), findings, strict=True):
-        low, high = finding.interval if finding.testable and finding.interval else (None, None)
-        rows.append((name, finding.estimate or 0, low, high))
-    by_role = sorted((f for f in findings if f.region), key=lambda f: f.role != "primary")
-    margins = [f.region[1] for f in by_role if f.region and math.isfinite(f.region[1] - f.region[0])]
-    return web.margin_control(rows, findings[0].unit or "", margins[0] if margins else None)
+    """One for each unit, since a margin means nothing across two."""
+    quantities = [
+        q for kind, q in {m.quantity.kind: m.quantity for m in result.measurements}.items() if kind in kinds
+    ]
+    sliders = []
+    for (unit, centre), alike in group_by(quantities, lambda q: (q.unit, q.no_effect)).items():
+        findings = [f for quantity in alike for f in result.of_kind(quantity.kind) if f.estimate is not None]
+        if not any(finding.testable for finding in findings):
+            continue
+        rows = []
+        for name, f in zip(row_names(result.dataset, findings), findings, strict=True):
+            interval = (f.judged_on == "simultaneous" and f.simultaneous_interval) or f.interval
+            low, high = interval if f.testable and interval else (None, None)
+            rows.append((name, f.estimate or 0, low, high))
+        regions = [f.region for f in sorted(findings, key=lambda f: f.role != "primary") if f.region]
+        margins = [
+            float(f"{high - centre:.12g}")
+            for low, high in regions
+            if math.isclose(high - centre, centre - low)
+        ]
+        margin = next(filter(math.isfinite, margins), None)
+        name = alike[0].name if len(alike) == 1 else ""
+        sliders.append(web.margin_control(rows, unit or "", margin, no_effect=centre, quantity=name))
+    return web.join(*sliders)
 
 
 def _frame(findings: Sequence[Finding]) -> pd.DataFrame:
     mixed = len({finding.post_hoc for finding in findings}) > 1
-    rows = []
+    rows, above = [], list[str]()
     for finding in findings:
+        why = re.split(r"(?<=\.) (?=[A-Z])", " ".join(filter(None, (finding.reason, finding.next_step))))
+        new = [sentence for sentence in why if sentence not in above]
+        why, above = why if new == why else ["As above.", *new], why
         tags = [finding.role if finding.role != "secondary" and not finding.implied else None]
         tag = ", ".join(filter(None, [*tags, "post hoc" if mixed and finding.post_hoc else None]))
         rows.append(
@@ -64,7 +84,7 @@ def _frame(findings: Sequence[Finding]) -> pd.DataFrame:
                 "Claim": f"{finding.claim}{f' ({tag})' if tag else ''}",
                 "Estimate": interval_text(finding)[0] or None,
                 "Verdict": finding.verdict,
-                "Why": " ".join(filter(None, (finding.reason, finding.next_step))),
+                "Why": " ".join(why),
             }
         )
     return pd.DataFrame(rows).dropna(axis=1, how="all")

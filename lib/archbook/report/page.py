@@ -46,7 +46,8 @@ class Page:
         """The kind of evidence and the answer. It also hands the page's findings to the book."""
         spec, found = self._dataset.spec, answer(self._result)
         evidence = " · ".join(filter(None, (EVIDENCE[spec.evidence], spec.scale)))
-        shown = web.join(web.notice(evidence), web.answer(found.verdict, found.headline, *found.details))
+        box = web.answer(found.verdict, found.headline, *found.details, rows=found.rows, audit=found.audit)
+        quantities = {m.quantity.kind: m.quantity for m in self._result.measurements}
         record = {
             "study": self._dataset.study,
             "dataset": self._dataset.name,
@@ -59,9 +60,11 @@ class Page:
             "notes": self.notes,
             "labels": spec.labels,
             "headline": found.headline,
+            "no_effect": {kind: q.no_effect if q.is_comparison else None for kind, q in quantities.items()},
+            "higher_is_better": {kind: q.higher_is_better for kind, q in quantities.items()},
             "findings": [finding.to_dict() for finding in self.findings],
         }
-        return _Output(shown.html, {RECORD: record})
+        return _Output(web.join(web.notice(evidence), box).html, {RECORD: record})
 
     def show(self, section: str, *, optional: bool = False) -> web.Block:
         """One of the study's sections. An optional one is empty where the data do not allow it."""
@@ -94,8 +97,8 @@ class Page:
         roles = "; ".join(f"{{cite:t}}`{key}`" for key in self._cited)
         return _Output("", {"text/markdown": f"Cite the source as {roles}."} if roles else {})
 
-    def whole(self) -> web.Block:
-        """Every piece in order, for a page that has no notebook."""
+    def whole(self, notes: str = "") -> web.Block:
+        """Every piece in order, for a page that has no notebook. `notes` is HTML to follow the answer."""
         from archbook.report.sources import sources
 
         first, *rest = self._sections
@@ -105,7 +108,7 @@ class Page:
             ("Move the margin", self.margin()),
             ("Where this came from", sources(self._dataset, self.notes, in_book=False)),
         ]
-        blocks = [web.Block(self.answer().html), parts[0][1]]
+        blocks = [web.Block(self.answer().html + notes), parts[0][1]]
         blocks += [web.join(web.heading(heading), block) for heading, block in parts[1:] if block.html]
         return web.join(*blocks)
 

@@ -1,5 +1,6 @@
 """A power law through final points, with an irreducible loss only where the points demand one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,13 +24,20 @@ class PowerLaw:
         return self.floor + self.coefficient * size**self.exponent.value
 
 
-def fit_law(arm: Arm) -> PowerLaw | None:
+def fit_laws(arms: Sequence[Arm]) -> list[PowerLaw | None]:
+    """One form for all, so that their exponents can be compared: a floor only if each arm demands one."""
+    plain = [_without_floor(arm) for arm in arms]
+    floored = [law and _with_floor(arm) for arm, law in zip(arms, plain, strict=True)]
+    return floored if all(new for new, law in zip(floored, plain, strict=True) if law) else plain
+
+
+def _without_floor(arm: Arm) -> PowerLaw | None:
     line = centred_line(arm.x, np.log(arm.loss))
     if line is None:
         return None
     height, slope = line.coefficients
     coefficient = float(np.exp(np.clip(height - slope * arm.x.mean(), -700, 700)))
-    return _with_floor(arm) or PowerLaw(coefficient, line.estimate(1, "least squares in log-log"))
+    return PowerLaw(coefficient, line.estimate(1, "least squares in log-log"))
 
 
 def _with_floor(arm: Arm) -> PowerLaw | None:

@@ -2,12 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from typing import Any
 from urllib.parse import urlsplit
 
+from archbook.phrases import counted
 from archbook.web import assets
 
 EVIDENCE = {
@@ -16,6 +18,7 @@ EVIDENCE = {
     "described": "Described: approximate readings of a figure, not published data",
     "simulated": "Simulated, not measured",
 }
+_MOST_ROWS, _LONGEST_CAUTIONS = 5, 300
 _FOR_NOTEBOOKS = 'data-archbook="notebook"'
 _NOTEBOOK_ASSET = re.compile(rf"<(style|script) {_FOR_NOTEBOOKS}>[^<]*(?:<(?!/\1>)[^<]*)*</\1>")
 
@@ -112,13 +115,34 @@ def badge(verdict: str) -> Block:
     return Block(f'<span class="ab-badge" data-verdict="{escape(verdict.lower())}">{escape(verdict)}</span>')
 
 
-def answer(verdict: str | None, headline: str, *more_sentences: str) -> Block:
+def answer(
+    verdict: str | None,
+    headline: str,
+    *more_sentences: str,
+    rows: Sequence[tuple[str | None, str]] = (),
+    audit: Sequence[str] = (),
+) -> Block:
     """The boxed answer at the top of a page. The verdict is on the first of the further sentences."""
+    items = "".join(f"<li>{badge(own).html + ' ' if own else ''}{escape(text)}</li>" for own, text in rows)
+    listing = f"<ul>{items}</ul>" if rows else ""
+    if len(rows) > _MOST_ROWS:
+        tally = ", ".join(f"{n} {own}" for own, n in Counter(own for own, _ in rows).items() if own)
+        listing = folded(f"Each of the {len(rows)}{tally and f': {tally}'}", Block(listing)).html
+    cautions = [line for line in audit if line.startswith("Caution")]
+    if sum(map(len, cautions)) <= _LONGEST_CAUTIONS:
+        cautions = []
+    # What makes a comparison unfair is never folded away.
+    checks = "".join(f'<p class="ab-audit">{escape(line)}</p>' for line in audit if line not in cautions)
+    if cautions:
+        checks = (
+            folded(f"{counted(len(cautions), 'caution')} from the audit", bullets(cautions)).html + checks
+        )
     label = f"{badge(verdict).html} " if verdict else ""
     more = label + " ".join(escape(sentence) for sentence in more_sentences if sentence)
     return Block(
         f'<div class="ab-answer" data-verdict="{escape(verdict or "none")}">'
-        f'<p class="ab-headline">{escape(headline)}</p>{f"<p>{more}</p>" if more else ""}</div>'
+        f'<p class="ab-headline">{escape(headline)}</p>{f"<p>{more}</p>" if more else ""}'
+        f"{listing}{checks}</div>"
     )
 
 

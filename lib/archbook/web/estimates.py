@@ -47,7 +47,9 @@ def _axis(rows: list[Row], above: Callable[[Record], str]) -> str:
     ticks = "".join(
         f'<span style="left:{track.place(tick)}">{words.plain(tick)}</span>' for tick in _ticks(track)
     )
-    title = records.capitalised(first["quantity"]) + (f" ({first['unit']})" if first["unit"] else "")
+    title = records.capitalised(first["quantity"]) + (
+        f" ({words.unit_text(first['unit'])})" if first["unit"] else ""
+    )
     axis = f'<span class="ab-label">{escape(title)}</span><span class="ab-ticks">{ticks}</span>'
     return f'<ul class="ab-tracks">{items}<li class="ab-axis">{axis}</li></ul>'
 

@@ -29,6 +29,7 @@ def margin_control(
     track = Track(no_effect - reach, no_effect + reach, no_effect)
     sign = f"{no_effect:g} ± " if no_effect else "±"
     shown = f"{sign}{margin:g}{unit}" if margin else "not chosen"
+    items = "".join(_row(row, unit, margin, track, no_effect, step) for row in rows)
     name = f"Margin for the {quantity}" if quantity else "Margin"
     return Block(
         f'<div class="ab-margin" data-unit="{escape(unit)}" data-sign="{sign}" data-centre="{no_effect:g}" '
@@ -36,7 +37,7 @@ def margin_control(
         f'<span>{escape(name)}</span><input type="range" min="0" max="{reach:g}" step="{step:f}" '
         f'value="{margin or 0:g}" autocomplete="off" disabled>'
         f'<b aria-hidden="true">{escape(shown)}</b></label></div>'
-        f'<ul class="ab-tracks">{"".join(_row(row, unit, margin, track, no_effect) for row in rows)}</ul>'
+        f'<ul class="ab-tracks">{items}</ul>'
         '<p class="ab-tally" role="status"></p></div>'
     )
 
@@ -48,7 +49,7 @@ def _bounded(row: Row) -> Row:
     return name, float(estimate), float(low), float(high)
 
 
-def _row(row: Row, unit: str, margin: float | None, track: Track, centre: float) -> str:
+def _row(row: Row, unit: str, margin: float | None, track: Track, centre: float, step: Decimal) -> str:
     from archbook.findings import words
     from archbook.stats.estimate import verdict
 
@@ -57,7 +58,10 @@ def _row(row: Row, unit: str, margin: float | None, track: Track, centre: float)
     data, text = "", f"{words.number(estimate)}{unit}, no interval"
     if interval:
         data = f' data-low="{low!r}" data-high="{high!r}"'
+        stops = [round(centre + round((end - centre) / float(step)) * float(step), 12) for end in interval]
         places = words.decimals(estimate, interval)
+        if step > Decimal(10) ** -places:  # an end that is rounded to a stop would seem to lie on that margin
+            places = words.decimals(estimate, interval, stops)
         text = f"{words.number(estimate, places)}{unit} ({words.span(interval, places=places)})"
     outcome = verdict(interval, (centre - margin, centre + margin)) if margin else _NO_MARGIN
     return f"<li{data}>{label(name, text)}{track.draw(estimate, interval, None)}{badge(outcome).html}</li>"

@@ -43,14 +43,9 @@ def estimate_and_interval(finding: Finding) -> tuple[str, str]:
     """Both as text, to the same precision as on the finding's own page."""
     from archbook.findings import words
 
-    low, high = finding["interval"] or (None, None)
-    places = words.decimals(finding["estimate"], None if low is None or high is None else (low, high))
-    estimate = words.with_unit(words.number(finding["estimate"], places), finding["unit"])
-    if low is None:
-        return estimate, "no interval" if high is None else f"up to {words.number(high, places)}"
-    if high is None:
-        return estimate, f"{words.number(low, places)} or more"
-    return estimate, words.span((low, high), places=places)
+    return words.estimate_texts(
+        finding["estimate"], finding["interval"], finding["unit"], finding.get("region")
+    )
 
 
 def is_claim(finding: Finding) -> bool:
@@ -106,15 +101,15 @@ def with_estimates(record: Record, findings: list[Finding]) -> list[Finding]:
 
 def standing(record: Record, claim: Finding) -> str:
     """Whether the variant clearly did better or worse, which a verdict alone does not say."""
-    better, even = record.get("better", {}).get(kind_measured(claim)), no_effect(record, claim)
+    better, even = record.get("higher_is_better", {}).get(kind_measured(claim)), no_effect(record, claim)
     intervals = [judged(finding)["interval"] or (None, None) for finding in with_estimates(record, [claim])]
-    if not (better and intervals and claim["variant"] and claim.get("testable")) or even is None:
+    if better is None or even is None or not (intervals and claim["variant"] and claim.get("testable")):
         return ""
     above = all(low is not None and low > even for low, _ in intervals)
     below = all(high is not None and high < even for _, high in intervals)
     if not (above or below):
         return ""
-    return f"The variant did {'better' if above == (better == 'higher') else 'worse'}"
+    return f"The variant did {'better' if above == better else 'worse'}"
 
 
 def judged(finding: Finding) -> Finding:

@@ -16,32 +16,36 @@ from archbook.stats.estimate import Estimate, Floats
 from archbook.stats.items import Codes, Mask
 
 Q_ANCHORED, A_ANCHORED = "Q-Anchored", "A-Anchored"
+_EVERY = "for every model and question set"
 AUC_EFFECT = Quantity(
     "auc_effect",
     "AUC effect",
     "points",
     "subject",
-    slices=("for", "pairs of model and questions"),
-    below="Blocking the question costs the probes more AUC than a random knockout",
-    above="Blocking the question costs the probes less AUC than a random knockout",
+    slices=("for", "cases"),
+    every=_EVERY,
+    below="Blocking the question lowers the probes' AUC more than blocking random tokens does",
+    above="Blocking the question lowers the probes' AUC less than blocking random tokens does",
 )
 KNOCKOUT_EFFECT = Quantity(
     "knockout_effect",
     "knockout effect",
     "points",
     "subject",
-    slices=("for", "pairs of model and questions"),
-    below="Blocking the question lowers the probe's confidence more than a random knockout",
-    above="Blocking the question lowers the probe's confidence less than a random knockout",
+    slices=("for", "cases"),
+    every=_EVERY,
+    below="Blocking the question lowers the probe's confidence more than blocking random tokens does",
+    above="Blocking the question lowers the probe's confidence less than blocking random tokens does",
 )
 RELIANCE_GAP = Quantity(
     "reliance_gap",
     "reliance gap",
     "points",
     "subject",
-    slices=("for", "pairs of model and questions"),
-    below="Under patching, the probe loses more confidence on Q-Anchored items",
-    above="Under patching, the probe loses less confidence on Q-Anchored items",
+    slices=("for", "cases"),
+    every=_EVERY,
+    below="With another question patched in, Q-Anchored items lose more confidence than others",
+    above="With another question patched in, Q-Anchored items lose less confidence than others",
 )
 
 FEWEST_PER_CLASS = 30

@@ -10,6 +10,7 @@ import pandas as pd
 from archbook.analysis.result import Result
 from archbook.errors import InputError
 from archbook.findings import words
+from archbook.findings.claims import primary_claim
 from archbook.findings.types import Measurement, Obstacle
 from archbook.phrases import counted, listed
 from archbook.runs import MAIN, Claim, Column, Dataset, TableSchema
@@ -43,6 +44,13 @@ _MEANS_ONLY = Obstacle(
     "would draw them.",
     "Record each item under a question knockout, a random knockout and a patch, as the lab does.",
 )
+
+_VERSUS = "with the question blocked than with random tokens blocked"
+_IN_WORDS = {
+    AUC_EFFECT.kind: f"The probes tell right answers from wrong less well (a lower AUC) {_VERSUS}",
+    KNOCKOUT_EFFECT.kind: f"The probes lose more confidence {_VERSUS}",
+    RELIANCE_GAP.kind: "With another question patched in, flipped items lose more confidence than others",
+}
 
 Pair = tuple[str, str]
 
@@ -112,7 +120,7 @@ def analyse(dataset: Dataset) -> Anchoring:
         for (model, name), rows in table.groupby(["model", "dataset"], observed=True)
     }
     notes: list[str] = []
-    pairs, means = {}, None
+    pairs, means, remarks = {}, None, []
     quantities = [KNOCKOUT_EFFECT, RELIANCE_GAP]
     if "correct" in table or any(claim.kind == AUC_EFFECT.kind for claim in dataset.spec.claims):
         quantities.insert(0, AUC_EFFECT)
@@ -122,7 +130,9 @@ def analyse(dataset: Dataset) -> Anchoring:
         aucs = [found.auc_effect() for found in pairs.values() if AUC_EFFECT in quantities]
         measurements = [*aucs, *(found.knockout_effect() for found in pairs.values())]
         measurements += [found.reliance_gap() for found in pairs.values()]
-        overview = _compare_aucs(aucs) or _compare_flips(list(pairs.values()))
+        flips = _compare_flips(list(pairs.values()))
+        overview = _overview(dataset, measurements) or flips
+        remarks = [flips] if flips and flips != overview else []
     elif all(name in table for name in _MEANS):
         means = table.reindex(columns=["model", "dataset", "layer", "group", "delta_p", "low", "high", "n"])
         measurements = [
@@ -139,6 +149,7 @@ def analyse(dataset: Dataset) -> Anchoring:
         measurements=measurements,
         notes=notes,
         overview=overview,
+        remarks=remarks,
         default_claims=[Claim(kind=quantity.kind, below=0) for quantity in quantities],
         pairs=pairs,
         means=means,
@@ -213,16 +224,19 @@ def _knockouts(name: str, rows: pd.DataFrame, notes: list[str]) -> Knockouts:
     )
 
 
-def _compare_aucs(effects: Sequence[Measurement]) -> str | None:
-    estimates = [effect.estimate for effect in effects if effect.estimate]
-    if len(effects) < 2 or not estimates:
-        return effects[0].summary if estimates else None
-    values = [estimate.value for estimate in estimates]
-    low, high = (words.number(end, 1) for end in (min(values), max(values)))
+def _overview(dataset: Dataset, measurements: Sequence[Measurement]) -> str | None:
+    """Of the number that the primary claim is about."""
+    claim = primary_claim(dataset.spec.claims)
+    kind = claim.kind if claim else measurements[0].quantity.kind
+    effects = [m for m in measurements if m.quantity.kind == kind]
+    values = [effect.estimate.value for effect in effects if effect.estimate]
+    if len(effects) < 2 or not values:
+        return effects[0].summary if values else None
+    lower, mean = sum(value < 0 for value in values), words.number(float(np.mean(values)))
+    cases = f"all {lower}" if lower == len(values) else f"{lower or 'none'} of the {len(values)}"
     return (
-        f"The probes' AUC is lower with the question blocked than with as many random tokens in "
-        f"{sum(value < 0 for value in values)} of {counted(len(values), 'pair')} of model and questions. "
-        f"The lowest difference is {low} points, and the highest {high}."
+        f"{_IN_WORDS[kind]}, in {cases} cases (each is one model on one question set). "
+        f"On average, the {effects[0].quantity.name} is {mean} points."
     )
 
 
@@ -240,6 +254,7 @@ def _compare_flips(pairs: Sequence[Knockouts]) -> str | None:
 
 
 def _describe_means(means: pd.DataFrame) -> str | None:
+    change = "the change in the probe's confidence when the question is blocked (ΔP, in points)"
     last = means[means["layer"] == means.groupby("model", observed=True)["layer"].transform("max")]
     parts = []
     for group, rows in last.groupby("group", observed=True):
@@ -248,4 +263,4 @@ def _describe_means(means: pd.DataFrame) -> str | None:
         values = values[np.isfinite(values)]
         if len(values):
             parts.append(f"{words.span((values.min(), values.max()), places=0)} for {group} items")
-    return f"At the last layer, ΔP is {listed(parts)}." if parts else None
+    return f"At the last layer, {change} is {listed(parts)}." if parts else None

@@ -19,6 +19,7 @@ from archbook.charts.scaling import laws_table, scaling_figure
 from archbook.charts.section import Content, Section, Table
 from archbook.findings import words
 from archbook.phrases import listed
+from archbook.runs.model import group_by
 from archbook.stats.seeds import erasing_deviation
 from archbook.studies.linear_attention.recipe import SCALING_GAP, LinearAttention
 
@@ -77,6 +78,8 @@ def _gaps(result: LinearAttention) -> Content:
         }
     what = f"The gap to {dataset.label(result.baseline)} over the final window"
     figure = interval_figure(dataset, "gaps", panels, _score_title(result, "Gap in "), what)
+    arms = group_by(_arms(result), lambda row: row["benchmark"])
+    places = {where: words.decimals_apart(row["mean"] for row in rows) for where, rows in arms.items()}
     frame = pd.DataFrame(
         {
             "Benchmark": row["benchmark"] and dataset.label(row["benchmark"]),
@@ -84,22 +87,32 @@ def _gaps(result: LinearAttention) -> Content:
             "Steps": _steps(row["start"], row["end"]) if row["seeds"] else None,
             "Seeds": str(row["seeds"]),
             "Failed": str(row["failed"]) if result.finals["failed"].any() else None,
-            "Mean": words.number(row["mean"]) if row["seeds"] else None,
+            "Mean": words.number(row["mean"], places[row["benchmark"]]) if row["seeds"] else None,
             "SD of seeds": words.number(row["sd"]) if np.isfinite(row["sd"]) else None,
         }
         for row in _arms(result)
     ).dropna(axis=1, how="all")
-    erasing = [
-        f"{words.number(erasing_deviation(f.estimate))} for {name}"
-        for name, f in zip(row_names(dataset, gaps), gaps, strict=True)
-        if f.estimate is not None and f.n == 2 and dataset.spec.evidence != "described"
-    ]
-    doubt = "With one seed an arm, a gap is within chance once the standard deviation between seeds reaches"
     return [
         *figure,
-        f"{doubt} {listed(erasing)}." if erasing else "",
+        *_within_chance(result),
         Table(frame, "Each arm over the final window.", folded=len(frame) > 8),
     ]
+
+
+def _within_chance(result: LinearAttention) -> list[Table | str]:
+    """For comparisons of one run with one run."""
+    gaps = result.of_kind("gap")
+    limits = {
+        name: words.with_unit(words.number(erasing_deviation(f.estimate)), f.unit)
+        for name, f in zip(row_names(result.dataset, gaps), gaps, strict=True)
+        if f.estimate is not None and f.n == 2 and result.dataset.spec.evidence != "described"
+    }
+    doubt = "With one seed an arm, chance could explain a gap if the standard deviation between seeds is"
+    if len(limits) > _MOST_IN_A_SENTENCE:
+        return [Table(pd.DataFrame(limits.items(), columns=["For", "At least"]), f"{doubt} this large.")]
+    return [f"{doubt} at least {listed(f'{limit} for {name}' for name, limit in limits.items())}."] * bool(
+        limits
+    )
 
 
 def _steps(start: float, end: float) -> str:
@@ -128,15 +141,17 @@ def _noise(result: LinearAttention) -> Content:
     smallest = min(rows, key=lambda row: row["n_problems"])
     where, problems = smallest["benchmark"], smallest["n_problems"]
     worth = [
-        f"{abs(f.estimate) * problems / 100:.1f} for {label(f.variant or '')}"
+        f"{label(f.variant or '')} solves {abs(f.estimate) * problems / 100:,.1f} "
+        f"{'fewer' if f.estimate < 0 else 'more'}"
         for f in result.of_kind("gap")
         if f.slice == where and f.estimate is not None
     ]
+    versus = f". Against {label(result.baseline)}, {listed(worth)}" * (0 < len(worth) <= _MOST_IN_A_SENTENCE)
     point = f"one problem in {problems:,.0f} is worth {words.number(100 / problems)} points"
     return [
         words.sentence(
             f"On {label(where)}" if where else "",
-            f"{point}{f'. Counted in problems, the gap is {listed(worth)}' if worth else ''}.",
+            f"{point}{versus}.",
         ),
         Table(frame, "Final scores, with Wilson's interval for a sample of that many problems."),
     ]

@@ -104,7 +104,11 @@ def analyse(dataset: Dataset) -> LinearAttention:
             measurements += [replace(gap, quantity=SCALING_GAP), multiplier]
             if multiplier.estimate and len(fitted.contrasts) == 1:
                 value = words.number(multiplier.estimate.value)
-                remarks.append(f"Separate scaling runs give a compute multiplier of {value}.")
+                ours, theirs = map(dataset.label, (contrast.variant, baseline))
+                remarks.append(
+                    f"In separate runs at several sizes, {theirs} needs {value} times the compute of {ours} "
+                    "to reach the same loss."
+                )
         notes += [f"Scaling runs. {note}" for note in fitted.notes]
     if "speed" in dataset.tables:
         speed = _speed(dataset.tables["speed"], notes)

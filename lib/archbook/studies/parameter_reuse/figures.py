@@ -107,7 +107,9 @@ def _curves(result: ParameterReuse) -> Content:
     ]
 
 
-def _gaps_by_size(result: ParameterReuse, models: pd.DataFrame, axis: str) -> tuple[pd.DataFrame, ...]:
+def _gaps_by_size(
+    result: ParameterReuse, models: pd.DataFrame, axis: str
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     """Each model's gap, each variant's mean over its sizes, and the ends of any claimed margin."""
     points = models.assign(at=models[AXES[axis]], gap=models[f"gap_{axis}"]).dropna(subset="gap")
     findings = [f for f in result.of_kind(f"gap_{axis}") if f.variant in set(points["variant"])]
@@ -142,7 +144,7 @@ def _plain(result: ParameterReuse) -> Content:
             "Variant": label(variant),
             "Stored": words.short(row["params"]),
             "Unrolled": words.short(row["params_unrolled"]) if "params_unrolled" in row else None,
-            "Loss": f"{row['loss']:.3f}",
+            "Loss": words.number(row["loss"], max(3, words.decimals_apart(models["loss"]))),
             "Plain model": words.short(row["plain_params"]) if np.isfinite(row["ratio"]) else "out of range",
             "Plain ÷ stored": f"{row['ratio']:.2f}×" if np.isfinite(row["ratio"]) else None,
         }

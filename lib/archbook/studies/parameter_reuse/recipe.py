@@ -230,10 +230,13 @@ def _overview(models: pd.DataFrame, axes: Sequence[str]) -> str | None:
     if (total := len(models)) < 2:
         return None
     below = {axis: int((models[f"gap_{axis}"] < 0).sum()) for axis in axes}
+    rivals = {"stored": "stores as many parameters", "unrolled": "does as much computing"}
     if all(n in (0, total) for n in below.values()):
-        stored, *unrolled = ("below" if n else "above" for n in below.values())
-        rest = "".join(f" and {side} it per unrolled one" for side in unrolled)
-        return f"All {total} reuse models lie {stored} the baseline per stored parameter{rest}."
+        stored, *unrolled = ("lower" if n else "higher" for n in below.values())
+        rest = "".join(f", and a {side} loss than one that {rivals['unrolled']}" for side in unrolled)
+        return f"All {total} reuse models have a {stored} loss than a baseline that {rivals['stored']}{rest}."
     stored, *unrolled = (str(n or "none") for n in below.values())
-    rest = "".join(f", and for {n} per unrolled one" for n in unrolled)
-    return f"Loss is below the baseline for {stored} of the {total} reuse models per stored parameter{rest}."
+    rest = "".join(f", and {n} a lower loss than one that {rivals['unrolled']}" for n in unrolled)
+    return (
+        f"Of {total} reuse models, {stored} have a lower loss than a baseline that {rivals['stored']}{rest}."
+    )

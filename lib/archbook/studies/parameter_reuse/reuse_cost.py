@@ -64,7 +64,7 @@ def figure(models: pd.DataFrame, plain: pd.DataFrame, layers: int) -> Figure:
     )
     gain = (
         chosen.transform_aggregate(best="min(loss)", worst="max(loss)")
-        .transform_calculate(text="format(1 - datum.best / datum.worst, '.1%') + ' lower loss at stake'")
+        .transform_calculate(text="'The rivals differ by ' + format(1 - datum.best / datum.worst, '.1%')")
         .mark_text(align="right", x="width", y=14, fontSize=14, fontWeight="bold")
         .encode(text="text:N")
     )

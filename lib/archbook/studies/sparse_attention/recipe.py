@@ -12,6 +12,9 @@ from archbook.analysis.result import Result
 from archbook.analysis.scaling import FLOPS_PER_PFLOPS_DAY, Contrast, Point, Scaling, analyse_scaling
 from archbook.analysis.scaling_findings import MULTIPLIER, measure
 from archbook.errors import InputError
+from archbook.findings import words
+from archbook.findings.claim_text import slice_names
+from archbook.findings.claims import primary_claim
 from archbook.findings.types import Measurement
 from archbook.phrases import listed
 from archbook.runs import MAIN, Column, Dataset, TableSchema
@@ -66,9 +69,28 @@ def analyse(dataset: Dataset) -> SparseAttention:
             notes.append(f"No multiplier counts attention, as the models table has no row for {names}.")
         else:
             measurements += [_recounted(dataset, *pair, found.baseline, counted) for pair in pairs]
+    remarks = _in_compute(dataset, measurements) if len(found.variants) == 1 else []
     return SparseAttention(
-        dataset=dataset, measurements=measurements, notes=notes, scaling=found, costs=costs
+        dataset=dataset, measurements=measurements, notes=notes, remarks=remarks, scaling=found, costs=costs
     )
+
+
+def _in_compute(dataset: Dataset, measurements: list[Measurement]) -> list[str]:
+    """Both multipliers, in the opening slice: counting attention can turn a cost into a saving."""
+    claim = primary_claim(dataset.spec.claims)
+    where = (claim and claim.slice) or measurements[0].slice
+    found = {m.quantity.kind: m for m in measurements if m.slice == where}
+    plain, counted = found.get(MULTIPLIER.kind), found.get(WITH_ATTENTION.kind)
+    if not (plain and counted and counted.estimate and plain.estimate):
+        return []
+    ours, theirs = dataset.label(plain.variant or ""), dataset.label(dataset.spec.baseline or "")
+    at = f" at {slice_names(dataset, [where])}" if where else ""
+    untested = "; these runs cannot test that" if counted.obstacle else ""
+    usual, whole = words.number(plain.estimate.value), words.number(counted.estimate.value)
+    return [
+        f"To reach the same loss{at}, {theirs} needs {usual} times the compute of {ours} by the usual count, "
+        f"which leaves attention out, and {whole} times with attention counted{untested}."
+    ]
 
 
 def _costs(models: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,194 @@
+"""What a page says: the judged number, who is ahead, the claim's range, and enough digits."""
+
+import html
+import re
+import resource
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import archbook
+from archbook import openings
+from archbook.findings import words
+from archbook.report import Page
+from archbook.report.claims import margin_slider
+from archbook.stats.laws import fit_laws
+from archbook.stats.scaling import Arm
+
+
+def text(block):
+    return " ".join(html.unescape(re.sub(r"<(script|svg).*?</\1>|<[^>]+>", " ", block.html)).split())
+
+
+def scores(means, seeds=3, noise=0.0005, **columns):
+    offsets = np.linspace(-noise, noise, seeds) if seeds > 1 else [0]
+    rows = [
+        (name, seed, 100, mean + offset)
+        for name, mean in means.items()
+        for seed, offset in enumerate(offsets)
+    ]
+    return pd.DataFrame(rows, columns=["variant", "seed", "step", "accuracy"]).assign(**columns)
+
+
+def page_of(frame, **settings):
+    return Page(archbook.compare("linear-attention", frame, "base", **settings))
+
+
+@pytest.fixture(scope="module")
+def moba(repo):
+    return archbook.open_page(repo / "data/sparse-attention/moba-paper")
+
+
+def test_the_answer_gives_the_number_the_leader_the_range_and_both_multipliers(moba):
+    said = text(moba.answer())
+    for part in (
+        "2.87 ± 1.13% higher",
+        "full attention is ahead",
+        "range (−1 to 1%)",
+        "0.74 times",
+        "1.55 times",
+    ):
+        assert part in said
+
+
+def test_an_untested_lead_is_named_and_its_slices_do_not_pass_for_an_interval(repo):
+    said = text(archbook.open_page(repo / "data/linear-attention/kimi-paper").answer())
+    assert "Kimi Linear is ahead in these runs, which may be chance" in said
+    assert "3.33 points on AIME" in said and "3.33 to" not in said
+
+
+@pytest.mark.parametrize(("higher", "leader"), [(True, "new"), (False, "base")])
+def test_who_is_ahead_follows_the_metric_and_reaches_the_front_page(tmp_path, higher, leader):
+    page = page_of(scores({"base": 50, "new": 55}, noise=0.5), margin=1, higher_is_better=higher)
+    assert f"So {leader} is ahead. contradicted" in text(page.answer())
+    record = page.answer()._repr_mimebundle_()["application/vnd.archbook.page+json"]
+    (tmp_path / "book.json").write_text(pd.Series([record]).to_json(orient="values"))
+    front = text(openings.claims(str(tmp_path / "book.json")))
+    assert f"contradicted The variant did {'better' if higher else 'worse'}" in front
+
+
+@pytest.mark.parametrize(
+    ("kind", "said"), [("auc_effect", "AUC effect"), ("knockout_effect", "knockout effect")]
+)
+def test_the_anchoring_headline_and_slider_name_their_test(repo, kind, said):
+    items = pd.read_parquet(repo / "data/anchoring/lab/items.parquet")
+    items = items[(items["model"] == items["model"].iloc[0]) & (items["layer"] == 20)]
+    page = Page(archbook.compare("anchoring", items, claims=[{"kind": kind, "below": 0}]))
+    mean = np.mean([finding.estimate for finding in page.findings if finding.kind == kind])
+    headline = re.search('ab-headline">(.*?)</p>', page.answer().html)[1]
+    assert f"the {said} is {words.number(mean)} points" in headline
+    assert "Margin for the knockout effect" in text(page.margin())
+
+
+def test_many_one_seed_variants_get_one_sentence_and_a_table_of_their_own_thresholds():
+    page = page_of(scores({"base": 50} | {f"v{n}": 50 + n for n in range(1, 8)}, seeds=1), margin=1)
+    assert text(page.answer()).count("only one seed") == text(page.claims()).count("only one seed") == 1
+    assert "standard deviation" not in text(page.answer())
+    assert "v1 0.36 points v2 0.72 points" in text(page.show("gaps"))  # the gap over 1.96 √2
+
+
+def test_digits_come_from_the_intervals_width(moba):
+    page = page_of(scores({"base": 3.2832, "a": 3.2794, "b": 3.2786}), unit="nats")
+    assert all(mean in text(page.show("gaps")) for mean in ("3.2832", "3.2794", "3.2786"))
+    assert words.estimate_texts(3.27941, (3.2773, 3.28152), None, None) == ("3.2794", "3.2773 to 3.2815")
+    assert words.estimate_texts(2.87, (1.745, 4.004), "%", (-4, 4))[1] == "1.745 to 4.004"
+    assert "to 4.004)" in text(moba.margin())
+
+
+def test_a_gap_in_problems_keeps_its_sign():
+    page = page_of(scores({"base": 60, "new": 39.56}, noise=1, n_problems=1000))
+    assert "new solves 204.4 fewer" in text(page.show("noise"))
+
+
+def test_small_compute_gets_a_unit_that_suits_it():
+    assert words.compute(8.78e-7, 8.78e-7) == "75.9 TFLOPs"  # × 8.64e19
+    assert words.compute(1.36, 1.36) == "1.36 PFLOP/s-days"
+
+
+def test_all_arms_get_one_form_of_law():
+    size = np.geomspace(1, 1000, 6)
+    curved = Arm(size, 1.5 + size**-0.3)
+    noisy = Arm(size, curved.loss * np.exp([0, 0.06, -0.03, 0.05, -0.04, 0]))
+    assert fit_laws([curved])[0].floor > 1 and fit_laws([noisy])[0].floor == 0
+    first, second = fit_laws([curved, noisy])
+    assert first.floor == second.floor == 0
+    assert first.exponent.value == pytest.approx(second.exponent.value, abs=0.01)
+
+
+def test_a_ratios_margin_is_about_one(repo, tmp_path):
+    folder = shutil.copytree(repo / "data/linear-attention/kimi-paper", tmp_path / "linear-attention/kimi")
+    spec = (
+        (folder / "dataset.yml")
+        .read_text()
+        .replace("compute_multiplier, above: 1", "compute_multiplier, margin: 0.1")
+    )
+    (folder / "dataset.yml").write_text(spec)
+    said = text(margin_slider(archbook.open_page(folder)._result, ["compute_multiplier"]))
+    assert re.search(r"1 ± 0\.1× .* 1\.15\d?× .* contradicted", said)
+
+
+def test_no_jargon_is_left(moba):
+    said = (
+        text(moba.whole())
+        + text(openings.explorable("parameter-reuse"))
+        + openings.explorable("parameter-reuse").html
+    )
+    assert not re.search("e-fold|at stake", said)
+
+
+NOTES = r"""# Our reading
+
+The gap is {finding}`.`, so the claim is {verdict}`.`.
+
+$$ d = \arg\max_x f $$ (best)
+
+See {eq}`best`. ![A sketch](figures/sketch.svg)
+
+```{dropdown} More
+Folded.
+```
+"""
+
+
+@pytest.fixture
+def compare(cli, tmp_path):
+    scores({"base": 50, "new": 55}, noise=0.5).to_csv(tmp_path / "runs.csv", index=False)
+    flags = ("linear-attention", "runs.csv", "--baseline", "base", "--margin", 1)
+    return lambda *more, **options: cli("compare", *flags, *more, cwd=tmp_path, **options)
+
+
+def test_notes_go_under_the_answer_in_one_file_and_into_a_book(compare, cli, tmp_path):
+    (tmp_path / "draft/figures").mkdir(parents=True)
+    (tmp_path / "draft/figures/sketch.svg").write_text("<svg/>")
+    (tmp_path / "draft/mine.md").write_text(NOTES)
+    done = compare("--notes", "draft/mine.md", "--html", "report.html")
+    assert done.returncode == 0 and "WARNING" not in done.stderr, done.stderr
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    order = [
+        'class="ab-answer"',
+        "Our reading",
+        "The gap is 5.00 points (95% interval 3.87 to 6.13)",
+        "<munder>",
+    ]
+    order += ['src="data:image/svg+xml;base64,PHN2Zy8+"', "Folded.", 'class="ab-figure"']
+    assert sorted(order, key=page.index) == order
+    assert page.count("<h1") == 1
+    assert "--html" in compare("--notes", "draft/mine.md").stderr
+
+    cli("init", tmp_path / "book", "--no-examples")
+    flags = ("--baseline", "base", "--notes", "draft/mine.md", "--book", "book")
+    assert cli("add", "linear-attention", "mine", "runs.csv", *flags, cwd=tmp_path).returncode == 0
+    added = tmp_path / "book/data/linear-attention/mine"
+    assert (added / "notes.md").read_text() == NOTES and (added / "figures/sketch.svg").is_file()
+
+
+def test_a_full_disk_leaves_the_last_good_report(compare, tmp_path):
+    (tmp_path / "report.html").write_text("The last good one.")
+    done = compare(
+        "--html", "report.html", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000,) * 2)
+    )
+    assert (done.returncode, "File too large" in done.stderr) == (2, True), done.stderr
+    assert (tmp_path / "report.html").read_text() == "The last good one."
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["report.html", "runs.csv"]
