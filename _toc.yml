@@ -22,6 +22,7 @@ parts:
       - file: chapters/openings/ablation
         sections:
           - file: chapters/ablation
-  - caption: Sources
+  - caption: Notes and sources
     chapters:
+      - file: chapters/memo
       - file: chapters/references

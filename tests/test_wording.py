@@ -1,13 +1,16 @@
 """What a page says: the judged number, who is ahead, the claim's range, and enough digits."""
 
 import html
+import json
 import re
 import resource
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 
 import archbook
 from archbook import openings
@@ -63,9 +66,8 @@ def test_an_untested_lead_is_named_and_its_slices_do_not_pass_for_an_interval(re
 def test_who_is_ahead_follows_the_metric_and_reaches_the_front_page(tmp_path, higher, leader):
     page = page_of(scores({"base": 50, "new": 55}, noise=0.5), margin=1, higher_is_better=higher)
     assert f"So {leader} is ahead. contradicted" in text(page.answer())
-    record = page.answer()._repr_mimebundle_()["application/vnd.archbook.page+json"]
-    (tmp_path / "book.json").write_text(pd.Series([record]).to_json(orient="values"))
-    front = text(openings.claims(str(tmp_path / "book.json")))
+    front = text(openings.claims(summary_of(tmp_path, page)))
+    assert "The claim: “Final accuracy with new is within 1 point of base.”" in front
     assert f"contradicted The variant did {'better' if higher else 'worse'}" in front
 
 
@@ -89,9 +91,79 @@ def test_many_one_seed_variants_get_one_sentence_and_a_table_of_their_own_thresh
     assert "v1 0.36 points v2 0.72 points" in text(page.show("gaps"))  # the gap over 1.96 √2
 
 
+@pytest.fixture(scope="module")
+def mudd(repo):
+    return archbook.open_page(repo / "data/ablation/mudd-speedrun")
+
+
+def summary_of(path, *pages):
+    records = [page.answer()._repr_mimebundle_()["application/vnd.archbook.page+json"] for page in pages]
+    (path / "book.json").write_text(json.dumps(records))
+    return str(path / "book.json")
+
+
+def test_a_few_variants_are_named_as_ahead_or_behind_and_the_audit_is_its_own_list(mudd):
+    box = BeautifulSoup(mudd.answer().html, "html.parser")
+    assert (
+        "Baseline cut short and MUDD v1 cut short are clearly behind;" in box.select_one(".ab-headline").text
+    )
+    assert "unequal length" in box.select_one("ul.ab-audit").extract().text
+    assert "audit" not in box.text
+
+
+def test_an_unfair_lead_is_no_lead():
+    frame = scores({"base": 50, "a": 55, "b": 56}, noise=0.5)
+    short = frame.assign(step=np.where(frame["variant"] == "base", 100, 400))
+    said = text(
+        Page(
+            archbook.compare(
+                "ablation",
+                short.rename(columns={"accuracy": "score"}),
+                "base",
+                higher_is_better=True,
+                margin=1,
+            )
+        ).answer()
+    )
+    assert "a and b are not fairly compared" in said and "ahead" not in said
+
+
+def test_a_verdict_stands_beside_the_interval_that_was_judged(mudd, tmp_path):
+    finding = next(f for f in mudd.findings if f.role == "primary" and f.variant == "this_pr_v1")
+    judged, plain = (words.span(ends, places=4) for ends in (finding.simultaneous_interval, finding.interval))
+    for block in (mudd.answer(), mudd.claims(), openings.claims(summary_of(tmp_path, mudd))):
+        assert judged in text(block) and plain not in text(block)
+    assert text(mudd.claims()).count("(primary") == 1
+    assert "Each variant is judged on its own" not in text(mudd.claims())
+    assert "The dashed line is the edge of the claimed range" in text(mudd.show("gaps"))
+
+
+def test_datasets_share_a_panel_only_for_one_quantity_and_a_mean_needs_a_claim(mudd, tmp_path):
+    frame = scores({"base": 3.2832, "a": 3.2794}).rename(columns={"accuracy": "score"})
+    others = [
+        Page(archbook.compare("ablation", frame, "base", labels={"score": name}, higher_is_better=False))
+        for name in ("validation loss", "error")
+    ]
+    records = json.loads(Path(summary_of(tmp_path, mudd, *others)).read_text())
+    for number, record in enumerate(records):
+        record["dataset"] = f"set{number}"
+    (tmp_path / "book.json").write_text(json.dumps(records))
+    chart = BeautifulSoup(openings.side_by_side(str(tmp_path / "book.json")).html, "html.parser")
+    panels = {panel.select_one(".ab-title").text: panel.svg.text for panel in chart.select(".ab-panel")}
+    assert (
+        "set1" in panels["Gap in final validation loss"]
+        and "set2" not in panels["Gap in final validation loss"]
+    )
+    assert "set1" not in panels["Mean final validation loss"]
+    assert "Gap in final error" in panels and "Mean final error" not in panels
+
+
 def test_digits_come_from_the_intervals_width(moba):
     page = page_of(scores({"base": 3.2832, "a": 3.2794, "b": 3.2786}), unit="nats")
     assert all(mean in text(page.show("gaps")) for mean in ("3.2832", "3.2794", "3.2786"))
+    frame = scores({"base": 3.2832, "a": 3.2786}).rename(columns={"accuracy": "score"})
+    report = archbook.compare("ablation", frame, "base", higher_is_better=False, claims=[{"target": 3.28}])
+    assert "3.2786 ± 0.0012" in report.to_text()
     assert words.estimate_texts(3.27941, (3.2773, 3.28152), None, None) == ("3.2794", "3.2773 to 3.2815")
     assert words.estimate_texts(2.87, (1.745, 4.004), "%", (-4, 4))[1] == "1.745 to 4.004"
     assert "to 4.004)" in text(moba.margin())

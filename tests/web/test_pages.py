@@ -15,13 +15,13 @@ RESULTS = sorted("/".join(path.parts[-3:-1]) for path in REPO.glob("data/*/*/dat
 OPENINGS = sorted(
     f"chapters/openings/{p.stem}" for p in REPO.glob("chapters/openings/*.ipynb") if p.stem != "index"
 )
-PAGES = ["index", *OPENINGS, *RESULTS, "chapters/references"]
+PAGES = ["index", *OPENINGS, *RESULTS, "chapters/memo", "chapters/references"]
 
 
 def assert_charts_show(seen, name):
     marks = seen.probe("visibleMarksPerPanel")
     assert all(marks), marks
-    assert bool(marks) == (name in OPENINGS + RESULTS)
+    assert bool(marks) == (name not in ("index", "chapters/references"))
     assert seen.probe("tooWide") == []
     assert seen.probe("smallestLabelPixels") >= 9
     assert seen.probe("clippedOrOverlappingLabels") == []

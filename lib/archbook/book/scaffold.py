@@ -11,6 +11,7 @@ from archbook.book.origin import Origin, installed_origin
 from archbook.errors import InputError
 
 WORKFLOWS = (".github/workflows/check.yml", ".github/workflows/deploy.yml")
+_MEMO = "chapters/memo"
 _IGNORED = ("_build/", ".venv/", "__pycache__/", ".ipynb_checkpoints/")
 _README = """\
 # {title}
@@ -63,6 +64,9 @@ def _book_files(title: str, examples: bool, origin: Origin) -> dict[str, bytes]:
     paths = [template / TOC, template / CONFIG, *walk_files(template / "chapters")]
     paths += walk_files(template / "data") if examples else template.glob("data/*.schema.json")
     files = {path.relative_to(template).as_posix(): path.read_bytes() for path in paths}
+    # The memo quotes the examples, so a book that lacked or dropped one of them would not build.
+    del files[f"{_MEMO}.md"]
+    files[TOC] = re.sub(rf"(?m)^ *- file: {_MEMO}\r?\n".encode(), b"", files[TOC])
     for key, value in {"title": title, "author": ""}.items():
         line = f"{key}: {json.dumps(value, ensure_ascii=False)}".encode().replace(b"\\", b"\\\\")
         files[CONFIG] = re.sub(rf"(?m)^{key}\s*:.*$".encode(), line, files[CONFIG], count=1)

@@ -1,6 +1,7 @@
 """Findings side by side, as a figure of intervals or a table."""
 
 import json
+import math
 import re
 from collections.abc import Mapping, Sequence
 
@@ -29,7 +30,7 @@ def interval_figure(
     no_effect: float = 0,
 ) -> list[Figure]:
     """A panel for each title, and a row for each finding. Empty where nothing was estimated."""
-    frames = {title: _rows(dataset, findings) for title, findings in panels.items()}
+    frames = {title: _rows(dataset, findings, no_effect) for title, findings in panels.items()}
     frames = {title: frame for title, frame in frames.items() if len(frame)}
     if not frames:
         return []
@@ -39,6 +40,7 @@ def interval_figure(
         "low": f"Thick bars are {100 * level:g}% intervals.",
         "simultaneous_low": "Thin bars are wider, so as to hold for all the rows at once.",
         "region_low": "The shaded band is the claimed margin.",
+        "limit": "The dashed line is the edge of the claimed range.",
     }
     keys = [text for column, text in parts.items() if data[column].notna().any()]
     if data["low"].isna().any():
@@ -53,7 +55,7 @@ def interval_figure(
             ],
             " ".join([f"{what}.", *keys]),
             f"{what}: {counted(len(data), 'estimate')}, at {extent}.",
-            data,
+            data if data["limit"].notna().any() else data.drop(columns="limit"),
             columns=2,
         )
     ]
@@ -83,16 +85,18 @@ def row_names(dataset: Dataset, findings: Sequence[Finding]) -> list[str]:
     """Each finding by whatever tells it from the others."""
     keys = [key for key in ("variant", "quantity", "slice") if len({getattr(f, key) for f in findings}) > 1]
     keys = keys or ["slice" if findings[0].variant is None else "variant"]
-    return [", ".join(dataset.label(getattr(f, key) or "") for key in keys) for f in findings]
+    return [", ".join(dataset.label(name) for key in keys if (name := getattr(f, key))) for f in findings]
 
 
-def _rows(dataset: Dataset, findings: Sequence[Finding]) -> pd.DataFrame:
+def _rows(dataset: Dataset, findings: Sequence[Finding], no_effect: float) -> pd.DataFrame:
     rows = []
     for name, finding in zip(row_names(dataset, findings), findings, strict=True):
-        margin = finding.region if finding.region and abs(sum(finding.region)) < float("inf") else None
+        edges = [edge for edge in finding.region or () if math.isfinite(edge)]
+        margin = edges if edges[1:] else (None, None)
+        limit = edges[0] if len(edges) == 1 and edges[0] != no_effect else None
         ends = (*(finding.interval or (None, None)), *(finding.simultaneous_interval or (None, None)))
         if finding.estimate is not None:
-            rows.append((name, finding.estimate, *ends, *(margin or (None, None))))
+            rows.append((name, finding.estimate, *ends, *margin, limit))
     numbers = [
         "estimate",
         "low",
@@ -101,6 +105,7 @@ def _rows(dataset: Dataset, findings: Sequence[Finding]) -> pd.DataFrame:
         "simultaneous_high",
         "region_low",
         "region_high",
+        "limit",
     ]
     return pd.DataFrame(rows, columns=["name", *numbers]).astype(dict.fromkeys(numbers, float))
 
@@ -134,6 +139,8 @@ def interval_panel(
         for prefix, bar in bars.items()
         if f"{prefix}low" in frame and frame[f"{prefix}low"].notna().any()
     ]
+    if "limit" in frame:
+        layers += [rule_at(edge, "x", dashed=True) for edge in frame["limit"].dropna().unique()]
     style = theme.by_series(legend, shape=True) if legend else {}
     points = rows.mark_point(color=theme.INK, size=70 if legend else 45).encode(x=x, tooltip=tips, **style)
     height = (_LINE * max(map(len, lines)) + 9) * len(frame) + 8

@@ -13,18 +13,15 @@ _SHAPES = ("circle", "square", "triangle", "diamond", "cross")
 
 
 def figure(estimates: pd.DataFrame, remarks: Sequence[str]) -> Figure:
-    """A panel for each kind and unit, and a row for each estimate. See `openings` for the columns."""
+    """A panel for each quantity and unit, and a row for each estimate. See `openings` for the columns."""
     series = estimates["title"] + " (" + estimates["evidence"] + "; " + estimates["scale"] + ")"
     legend = [
         Series(label, colour, shape=shape)
         for label, colour, shape in zip(series.unique(), cycle(PALETTE), cycle(_SHAPES))
     ]
-    label = estimates["dataset"] + ": " + estimates["subject"] if len(legend) > 1 else estimates["subject"]
-    drawn = estimates.assign(series=series, name=label.str.removesuffix(": ")).astype(
-        {"low": float, "high": float}
-    )
-    groups = [rows for _, rows in drawn.groupby(["kind", "unit"], sort=False)]
-    caption = ["Estimates with their intervals. The upright line marks no difference."]
+    drawn = estimates.assign(series=series).astype({"low": float, "high": float})
+    groups = [rows for _, rows in drawn.groupby(["quantity", "unit"], sort=False)]
+    caption = ["Estimates with their intervals. An upright line marks no difference."]
     if (drawn["low"].isna() | drawn["high"].isna()).any():
         caption.append("A point with no bar has no bounded interval.")
     if len(legend) > 1:
@@ -46,4 +43,6 @@ def figure(estimates: pd.DataFrame, remarks: Sequence[str]) -> Figure:
 
 def _panel(rows: pd.DataFrame, legend: Sequence[Series]) -> Panel:
     quantity, unit, no_effect = rows[["quantity", "unit", "no_effect"]].iloc[0]
+    names = rows["dataset"] + ": " + rows["subject"] if rows["dataset"].nunique() > 1 else rows["subject"]
+    rows = rows.assign(name=names.str.removesuffix(": "))
     return interval_panel(rows, quantity, f"{quantity} ({unit})" if unit else quantity, no_effect, legend)

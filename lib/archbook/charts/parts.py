@@ -119,9 +119,10 @@ def tooltips(frame: pd.DataFrame, **titles: str) -> list[alt.Tooltip]:
     ]
 
 
-def rule_at(value: float, channel: str = "y") -> alt.Chart:
-    """A faint line for no effect."""
-    line = alt.Chart(pd.DataFrame({"at": [float(value)]})).mark_rule(opacity=0.45, tooltip=None, clip=True)
+def rule_at(value: float, channel: str = "y", *, dashed: bool = False) -> alt.Chart:
+    """A faint line for no effect, or a dashed one for the edge of a claim."""
+    style: dict[str, Any] = {"strokeDash": [4, 3], "opacity": 0.8} if dashed else {"opacity": 0.45}
+    line = alt.Chart(pd.DataFrame({"at": [float(value)]})).mark_rule(tooltip=None, clip=True, **style)
     return line.encode(**{channel: "at:Q"})
 
 

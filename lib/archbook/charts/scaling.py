@@ -234,6 +234,7 @@ def laws_table(
     frame = pd.DataFrame(rows).dropna(axis=1, how="all")
     at = f", at {dataset.label(slices[0])}" if slices[0] else ""
     caption = f"Our fit of L = {'E + ' * ('E' in frame)}a·Cᵇ, with C in PFLOP/s-days{at}."
+    caption += " Printed values are the source's own." if "Printed a" in frame else ""
     return [Table(frame, "The laws of every slice" if folded else caption, folded)] if rows else []
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from archbook.findings import words
 from archbook.findings.types import Measurement, Need
 from archbook.phrases import counted, listed
 from archbook.runs import Dataset
@@ -34,7 +35,7 @@ def need_text(dataset: Dataset, members: Sequence[Measurement], need: Need | Non
             f"The estimate is so near the edge of the claim that over {MOST_GROWTH} times as many "
             f"{first.quantity.replicate}s would be needed. {room}"
         )
-    noun = f"{'fresh' if first.untuned else 'more'} {need.unit}"
+    noun = f"{'fresh' if first.untuned else 'more'} {words.unit_text(need.unit)}"
     wanted = {arm: count for arm, count in need.more.items() if count}
     if len(need.more) > 1 and len(set(need.more.values())) == 1:
         runs = f"{counted(max(wanted.values()), noun)} for each arm"

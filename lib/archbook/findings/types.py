@@ -129,6 +129,11 @@ class Finding:
     audit: tuple[AuditEntry, ...] = ()
     need: Need | None = None
 
+    @property
+    def judged_interval(self) -> Interval | None:
+        """The one that its verdict rests on."""
+        return (self.judged_on == "simultaneous" and self.simultaneous_interval) or self.interval
+
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON: an open end is null. Ten digits hide what differs between processors."""
         return {key: _jsonable(value) for key, value in asdict(self).items()}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from archbook.stats.estimate import Estimate, Interval
 
 _MOST_DIGITS = 8
-_PLAIN_UNITS = {"% per e-fold": "% per 2.7× compute"}
+_PLAIN_UNITS = {"% per e-fold": "% per 2.7× compute", "subject": "question subject"}
 
 
 def decimals(value: float, interval: Interval | None = None, edges: Iterable[float | None] = ()) -> int:

@@ -17,10 +17,9 @@ def claims_table(study: list[Record], root: str, label: str) -> web.Block:
 
 def key_to_table(study: list[Record]) -> web.Block:
     claims = [claim for record in study for claim in records.claims_of(record)]
-    levels = " or ".join(sorted({records.level(claim) for claim in claims})) or "95%"
     late = any(claim["post_hoc"] for claim in claims)
     dagger = " † The claim or its margin was chosen after seeing the data." if late else ""
-    return web.notice(f"Each estimate is followed by its {levels} interval.{dagger}")
+    return web.notice(f"Each estimate has the interval that was judged, at 95% unless it is marked.{dagger}")
 
 
 def _rows(record: Record, root: str) -> list[list[Cell]]:
@@ -39,6 +38,8 @@ def _rows(record: Record, root: str) -> list[list[Cell]]:
 def _estimate(record: Record, claim: Finding) -> Cell:
     """A claim about several slices has no estimate of its own. Their range would pass for an interval."""
     if claim["estimate"] is not None:
-        return noted(*records.estimate_and_interval(claim))
+        estimate, interval = records.estimate_and_interval(claim)
+        name = records.interval_name(claim).removesuffix(" interval")
+        return noted(estimate, f"{interval} ({name})" if claim["interval"] and name != "95%" else interval)
     members = records.members(record, claim) if claim["kind"] != records.kind_measured(claim) else []
     return noted("", f"{len(members)} estimates, on its page" if members else "no estimate")

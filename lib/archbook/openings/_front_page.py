@@ -54,10 +54,9 @@ def _rows(study: list[Record]) -> list[estimates.Row]:
 
 def _sentence(record: Record) -> str:
     leading = records.leading(record)
-    verdicts = {finding["verdict"] for finding in leading}
-    claim = ""
+    claim = f" <small>The claim: “{escape(record['claim'])}.”</small>" if record.get("claim") else ""
     if len(leading) == 1 and leading[0]["claim"] and leading[0]["estimate"] is None:  # no row has its badge
-        claim = f" {web.badge(verdicts.pop()).html} <small>“{escape(leading[0]['claim'])}.”</small>"
+        claim += f" {web.badge(leading[0]['verdict']).html}"
     total = len(records.with_estimates(record, leading))
     some = f" <small>({_MOST_ROWS} of its {total} estimates are drawn.)</small>" if total > _MOST_ROWS else ""
     return (

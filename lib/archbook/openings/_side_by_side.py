@@ -35,19 +35,14 @@ def side_by_side(summary: str, *, figure: int = 1) -> web.Block:
 
 def _estimates(study: list[Record]) -> tuple[pd.DataFrame, list[str]]:
     """The quantities that any dataset makes a claim about, or leads with; and what was left out."""
-    kinds = {
-        records.kind_measured(finding)
-        for record in study
-        for index, finding in enumerate(record["findings"])
-        if index == 0 or records.is_claim(finding)
-    }
+    wanted = {quantity for record in study for quantity in _led_with(record)}
     titles = Counter(record["title"] for record in study)
     rows, remarks = [], []
     if len(study) > _MOST_DATASETS:
         remarks.append(f"The first {_MOST_DATASETS} datasets are drawn; the table has all {len(study)}.")
     for record in study[:_MOST_DATASETS]:
         title = record["title"] + (f" [{record['dataset']}]" if titles[record["title"]] > 1 else "")
-        findings = [f for f in record["findings"] if f["kind"] in kinds and f["estimate"] is not None]
+        findings = [records.judged(finding) for finding in _drawn(record, wanted)]
         shown, some_left_out = _few_slices(findings)
         if not shown:
             remarks.append(f"“{title}” yields no estimate.")
@@ -75,6 +70,21 @@ def _estimates(study: list[Record]) -> tuple[pd.DataFrame, list[str]]:
                 }
             )
     return pd.DataFrame(rows), remarks
+
+
+def _led_with(record: Record) -> set[str]:
+    return {f["quantity"] for index, f in enumerate(record["findings"]) if index == 0 or records.is_claim(f)}
+
+
+def _drawn(record: Record, wanted: set[str]) -> list[Finding]:
+    """A comparison stands beside another dataset's claim, but an arm's own mean needs a claim of its own."""
+    own = _led_with(record)
+    return [
+        finding
+        for finding in record["findings"]
+        if finding["estimate"] is not None
+        and finding["quantity"] in (own if records.no_effect(record, finding) is None else wanted)
+    ]
 
 
 def _few_slices(findings: list[Finding]) -> tuple[list[Finding], bool]:

@@ -1,6 +1,5 @@
 """The few sentences that answer a dataset's question: what the runs did, then the verdict on the claim."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -12,18 +11,23 @@ from archbook.findings.fairness import audit_lines, unfair
 from archbook.findings.types import Finding, Measurement, Quantity
 from archbook.phrases import listed
 from archbook.runs import Claim
+from archbook.runs.model import group_by
 from archbook.stats.estimate import Verdict
 
 Row = tuple[Verdict | None, str]
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
 class Answer:
     verdict: Verdict | None
     headline: str
+    claim: str | None
+    """The primary claim in one sentence, however many variants it is about."""
     details: Sequence[str]
     rows: Sequence[Row]
     """A line for each finding, where the answer rests on several."""
+    remarks: Sequence[str]
     audit: Sequence[str]
 
 
@@ -33,8 +37,9 @@ def answer(result: Result) -> Answer:
     shown = [finding for finding in result.findings if finding.role == "primary"] or result.main_findings
     headline = _headline(result, shown)
     verdicts = {finding.verdict for finding in shown}
-    details = [
-        *(_on_the_claim(result, claim, shown) if claim else _on_no_claim(result, shown)),
+    wording = _wording(result, claim, shown) if claim else None
+    details = _on_the_claim(result, claim, shown) if claim else _on_no_claim(result, shown)
+    remarks = [
         result.overview if result.overview and result.overview not in headline else None,
         *result.remarks,
         result.dataset.spec.caution,
@@ -43,8 +48,10 @@ def answer(result: Result) -> Answer:
     return Answer(
         shown[0].verdict if len(verdicts) == 1 else None,
         headline,
+        wording,
         _distinct(details),
         [(finding.verdict, _row(result, finding, shown)) for finding in shown] if shown[1:] else [],
+        _distinct(remarks),
         audit_lines(result.dataset, shown),
     )
 
@@ -70,22 +77,28 @@ def _headline(result: Result, shown: Sequence[Finding]) -> str:
     noun = "variants" if len({finding.variant for finding in findings}) == len(findings) else "comparisons"
     if not quantity.is_comparison or not (estimated := [f for f in findings if f.estimate is not None]):
         return f"The {quantity.name} is given for each of {len(findings)} {noun}."
-    wide = shown[0].judged_on == "simultaneous"
-    sides = Counter(_side(finding, quantity, wide) for finding in estimated)
-    baseline = result.dataset.label(shown[0].baseline or "")
+    wide, baseline = shown[0].judged_on == "simultaneous", result.dataset.label(shown[0].baseline or "")
+    sides = group_by(estimated, lambda finding: None if unfair(finding) else _side(finding, quantity, wide))
     if quantity.higher_is_better is None or not baseline:
         edge = words.plain(quantity.no_effect) if quantity.no_effect else "zero"
         said = {2: f"clearly above {edge}", 1: f"above {edge}, untested,", 0: f"not clear of {edge}"}
         said |= {-1: f"below {edge}, untested,", -2: f"clearly below {edge}"}
-        tally = listed(f"{said[side]} in {count}" for side, count in sides.most_common())
+        tally = listed(
+            f"{'not fairly measured' if side is None else said[side]} in {len(own)}"
+            for side, own in sides.items()
+        )
         return f"In {len(estimated)} {noun}, the {quantity.name} is {tally}."
     sign = 1 if quantity.higher_is_better else -1
-    said = {2: "clearly ahead", 1: "ahead in these runs", 0: "not clearly ahead or behind"}
-    said |= {-1: "behind in these runs", -2: "clearly behind"}
-    tally = listed(
-        f"{count} {'is' if count == 1 else 'are'} {said[sign * side]}" for side, count in sides.most_common()
-    )
-    return f"Of {len(estimated)} {noun} set against {baseline} by the {quantity.name}, {tally}."
+    places = {2: "clearly ahead", -2: "clearly behind", 1: "ahead in these runs", -1: "behind in these runs"}
+    standings = {**{sign * side: text for side, text in places.items()}, 0: "not clearly ahead or behind"}
+    parts = []
+    for side, standing in [*standings.items(), (None, "not fairly compared")]:
+        if own := sides.get(side):
+            named = noun == "variants" and len(own) <= _MOST_NAMED
+            names = listed(result.dataset.label(finding.variant or "") for finding in own)
+            who = names if named else f"{len(own)} of the {len(findings)} {noun}"
+            parts.append(f"{who} {'are' if own[1:] else 'is'} {standing}")
+    return f"Against {baseline}, by the {quantity.name}: {'; '.join(parts)}."
 
 
 def _side(finding: Finding, quantity: Quantity, wide: bool) -> int:
@@ -122,28 +135,28 @@ def _row(result: Result, finding: Finding, shown: Sequence[Finding]) -> str:
         return finding.summary
     keys = [key for key in ("variant", "slice") if len({getattr(other, key) for other in shown}) > 1]
     name = ", ".join(result.dataset.label(getattr(finding, key) or "") for key in keys)
-    wide = finding.judged_on == "simultaneous" and finding.simultaneous_interval
     estimate, interval = words.estimate_texts(
-        finding.estimate, wide or finding.interval, finding.unit, finding.region
+        finding.estimate, finding.judged_interval, finding.unit, finding.region
     )
     return f"{name}: {estimate} ({interval})"
 
 
+def _wording(result: Result, claim: Claim, primary: Sequence[Finding]) -> str | None:
+    if len(primary) == 1:
+        return primary[0].claim
+    return claim_text(result.dataset, subjects(claim, result.measurements)[0], claim, "each variant")
+
+
 def _on_the_claim(result: Result, claim: Claim, primary: Sequence[Finding]) -> list[str | None]:
     late, first = ", chosen after seeing the data" if claim.post_hoc else "", primary[0]
+    stated = f"The claim{late}: “{_wording(result, claim, primary)}.”"
     if len(primary) == 1:
-        return [
-            f"The claim{late}: “{first.claim}.”",
-            first.reason,
-            None if unfair(first) else first.next_step,
-        ]
-    wording = claim_text(result.dataset, subjects(claim, result.measurements)[0], claim, "each variant")
-    wide = " that hold for all at once" if first.judged_on == "simultaneous" else ""
-    key = (
-        f"The claimed range for the {first.quantity} is {words.region(first.region or (), first.unit)}, "
-        f"and in brackets are {100 * first.level:g}% intervals{wide}."
-    )
-    return [f"The claim{late}: “{wording}.”", key, *_obstacles(result, primary)]
+        return [stated, first.reason, None if unfair(first) else first.next_step]
+    key = f"The claimed range for the {first.quantity} is {words.region(first.region or (), first.unit)}."
+    if any(finding.estimate is not None and finding.interval for finding in primary):
+        wide = " that hold for all at once" if first.judged_on == "simultaneous" else ""
+        key += f" In brackets are {100 * first.level:g}% intervals{wide}."
+    return [stated, key, *_obstacles(result, primary)]
 
 
 def _on_no_claim(result: Result, main: Sequence[Finding]) -> list[str | None]:

@@ -8,7 +8,8 @@ import pandas as pd
 
 from archbook import web
 from archbook.analysis.result import Result
-from archbook.charts.intervals import interval_text, row_names
+from archbook.charts.intervals import row_names
+from archbook.findings import words
 from archbook.findings.checks import with_status
 from archbook.findings.types import Finding
 from archbook.runs.model import group_by
@@ -33,8 +34,9 @@ def claims_table(result: Result) -> web.Block:
         which = "These claims" if post_hoc == len(declared) else "The claims marked post hoc"
         cautions.append(f"{which} and any margins in them were chosen after seeing the data.")
     alone = [finding for finding in declared if finding.judged_on != "simultaneous"]
-    if len({finding.variant for finding in alone}) > 1:
-        cautions.append("Each variant is judged on its own, with no allowance for there being several.")
+    if any(len({f.variant for f in own}) > 1 for own in group_by(alone, lambda f: f.kind).values()):
+        which = "Each" if alone == declared else "Where an interval is not simultaneous, each"
+        cautions.append(f"{which} variant is judged on its own, with no allowance for there being several.")
     blocks.append(web.paragraphs(" ".join(cautions)))
     if implied := [finding for finding in claimed if finding.implied]:
         blocks.append(
@@ -55,8 +57,7 @@ def margin_slider(result: Result, kinds: Sequence[str]) -> web.Block:
             continue
         rows = []
         for name, f in zip(row_names(result.dataset, findings), findings, strict=True):
-            interval = (f.judged_on == "simultaneous" and f.simultaneous_interval) or f.interval
-            low, high = interval if f.testable and interval else (None, None)
+            low, high = (f.testable and f.judged_interval) or (None, None)
             rows.append((name, f.estimate or 0, low, high))
         regions = [f.region for f in sorted(findings, key=lambda f: f.role != "primary") if f.region]
         margins = [
@@ -77,14 +78,21 @@ def _frame(findings: Sequence[Finding]) -> pd.DataFrame:
         why = re.split(r"(?<=\.) (?=[A-Z])", " ".join(filter(None, (finding.reason, finding.next_step))))
         new = [sentence for sentence in why if sentence not in above]
         why, above = why if new == why else ["As above.", *new], why
-        tags = [finding.role if finding.role != "secondary" and not finding.implied else None]
+        role = {"primary": "the same claim" if rows else "primary", "exploratory": "exploratory"}
+        tags = [None if finding.implied else role.get(finding.role or "")]
         tag = ", ".join(filter(None, [*tags, "post hoc" if mixed and finding.post_hoc else None]))
         rows.append(
             {
                 "Claim": f"{finding.claim}{f' ({tag})' if tag else ''}",
-                "Estimate": interval_text(finding)[0] or None,
+                "Estimate": _estimate(finding),
                 "Verdict": finding.verdict,
                 "Why": " ".join(why),
             }
         )
     return pd.DataFrame(rows).dropna(axis=1, how="all")
+
+
+def _estimate(finding: Finding) -> str | None:
+    if finding.estimate is None:
+        return None
+    return words.estimate_texts(finding.estimate, finding.judged_interval, finding.unit, finding.region)[0]

@@ -46,7 +46,14 @@ class Page:
         """The kind of evidence and the answer. It also hands the page's findings to the book."""
         spec, found = self._dataset.spec, answer(self._result)
         evidence = " · ".join(filter(None, (EVIDENCE[spec.evidence], spec.scale)))
-        box = web.answer(found.verdict, found.headline, *found.details, rows=found.rows, audit=found.audit)
+        box = web.answer(
+            found.verdict,
+            found.headline,
+            *found.details,
+            rows=found.rows,
+            remarks=found.remarks,
+            audit=found.audit,
+        )
         quantities = {m.quantity.kind: m.quantity for m in self._result.measurements}
         record = {
             "study": self._dataset.study,
@@ -60,6 +67,7 @@ class Page:
             "notes": self.notes,
             "labels": spec.labels,
             "headline": found.headline,
+            "claim": found.claim,
             "no_effect": {kind: q.no_effect if q.is_comparison else None for kind, q in quantities.items()},
             "higher_is_better": {kind: q.higher_is_better for kind, q in quantities.items()},
             "findings": [finding.to_dict() for finding in self.findings],

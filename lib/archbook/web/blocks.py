@@ -120,6 +120,7 @@ def answer(
     headline: str,
     *more_sentences: str,
     rows: Sequence[tuple[str | None, str]] = (),
+    remarks: Sequence[str] = (),
     audit: Sequence[str] = (),
 ) -> Block:
     """The boxed answer at the top of a page. The verdict is on the first of the further sentences."""
@@ -128,22 +129,26 @@ def answer(
     if len(rows) > _MOST_ROWS:
         tally = ", ".join(f"{n} {own}" for own, n in Counter(own for own, _ in rows).items() if own)
         listing = folded(f"Each of the {len(rows)}{tally and f': {tally}'}", Block(listing)).html
-    cautions = [line for line in audit if line.startswith("Caution")]
-    if sum(map(len, cautions)) <= _LONGEST_CAUTIONS:
-        cautions = []
-    # What makes a comparison unfair is never folded away.
-    checks = "".join(f'<p class="ab-audit">{escape(line)}</p>' for line in audit if line not in cautions)
-    if cautions:
-        checks = (
-            folded(f"{counted(len(cautions), 'caution')} from the audit", bullets(cautions)).html + checks
-        )
     label = f"{badge(verdict).html} " if verdict else ""
     more = label + " ".join(escape(sentence) for sentence in more_sentences if sentence)
+    before, after = (f"<p>{text}</p>" if text else "" for text in (more, escape(" ".join(remarks))))
     return Block(
         f'<div class="ab-answer" data-verdict="{escape(verdict or "none")}">'
-        f'<p class="ab-headline">{escape(headline)}</p>{f"<p>{more}</p>" if more else ""}'
-        f"{listing}{checks}</div>"
+        f'<p class="ab-headline">{escape(headline)}</p>{before}{listing}{after}{_audit(audit)}</div>'
     )
+
+
+def _audit(lines: Sequence[str]) -> str:
+    """Long cautions fold, in their place. What makes a comparison unfair never does."""
+    cautions = [line for line in lines if line.startswith("Caution")]
+    items = {line: escape(line) for line in lines}
+    if sum(map(len, cautions)) > _LONGEST_CAUTIONS:
+        items |= dict.fromkeys(cautions, "")
+        items[cautions[0]] = folded(
+            f"{counted(len(cautions), 'caution')} from the audit", bullets(cautions)
+        ).html
+    listing = "".join(f"<li>{item}</li>" for item in items.values() if item)
+    return f'<ul class="ab-audit" aria-label="Audit of the comparison">{listing}</ul>' if listing else ""
 
 
 def embedded_json(value: Any) -> str:

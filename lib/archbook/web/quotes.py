@@ -104,7 +104,7 @@ def _phrase(kind: str, record: Record, findings: list[Finding]) -> str:
         raise InputError(f"it has no estimate. {finding.get('reason') or ''}".strip())
     estimate, interval = records.estimate_and_interval(finding)
     if kind == "finding":
-        level = f"{records.level(finding)} interval " if finding["interval"] else ""
+        level = f"{records.interval_name(finding)} " if finding["interval"] else ""
         return escape(f"{estimate} ({level}{interval})")
     if kind == "interval" and not finding["interval"]:
         raise InputError("it has no interval. Use {finding}, which says so.")

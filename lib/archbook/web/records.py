@@ -39,12 +39,16 @@ def level(finding: Finding) -> str:
     return f"{100 * (finding.get('level') or 0.95):g}%"
 
 
+def interval_name(finding: Finding) -> str:
+    return f"{'simultaneous ' * (judged(finding) is not finding)}{level(finding)} interval"
+
+
 def estimate_and_interval(finding: Finding) -> tuple[str, str]:
-    """Both as text, to the same precision as on the finding's own page."""
+    """Both as text, as on the finding's own page. The interval is the one that was judged."""
     from archbook.findings import words
 
     return words.estimate_texts(
-        finding["estimate"], finding["interval"], finding["unit"], finding.get("region")
+        finding["estimate"], judged(finding)["interval"], finding["unit"], finding.get("region")
     )
 
 

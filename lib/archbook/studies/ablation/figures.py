@@ -88,25 +88,27 @@ def _arms(result: Ablation) -> Content:
     spread = ranking["sd"].median() / np.sqrt(ranking["runs"].median())
     spread = spread if spread > 0 else np.ptp(ranking["mean"].to_numpy()) / 10 or 1
     places = min(8, max(0, 1 - int(np.floor(np.log10(spread)))))
-    unit = result.dataset.spec.pair if result.dataset.spec.pair not in (None, "seed") else None
     frame = pd.DataFrame(
         {
             "Arm": label(row["variant"]),
             "Setting": result.trials[row["variant"]][0].name or None,
             "Mean": words.number(row["mean"], places),
             "SD": words.number(row["sd"], places) if np.isfinite(row["sd"]) else None,
-            f"Values of {unit}" if unit else "Runs": f"{row['runs']:.0f}",
+            "Pairs" if result.dataset.spec.pair not in (None, "seed") else "Runs": f"{row['runs']:.0f}",
             "Failed": str(row["failed"]) if ranking["failed"].any() else None,
             "May be the best": ("yes" if row["may_be_best"] else "no") if result.ranks_fairly else None,
         }
         for row in ranking.to_dict("records")
     ).dropna(axis=1, how="all")
-    score = f"{_title(result)}{', averaged over the benchmarks' if several else ''}"
+    averaged = ", averaged over the benchmarks" if several else ""
     doubt = "" if result.ranks_fairly else " They were not all read alike, so none is ruled out."
-    return [*_each_run(result, score), Table(frame, f"The arms in order of {score}.{doubt}")]
+    return [
+        *_each_run(result, averaged),
+        Table(frame, f"The arms in order of {_title(result)}{averaged}.{doubt}"),
+    ]
 
 
-def _each_run(result: Ablation, score: str) -> list[Figure]:
+def _each_run(result: Ablation, averaged: str) -> list[Figure]:
     """With pairs, the differences are what the interval rests on."""
     label, pair, legend = result.dataset.label, result.dataset.spec.pair, _legend(result)
     if pair:
@@ -119,7 +121,8 @@ def _each_run(result: Ablation, score: str) -> list[Figure]:
             for variant, gaps in result.differences.items()
             for key, gap in _in_order(gaps)
         ]
-        frame, caption = pd.DataFrame(rows), f"The gap in {score} for each {pair}."
+        frame = pd.DataFrame(rows)
+        caption = f"For each {pair}, {_title(result, 'the gap in ')}{averaged}; {_better(result)} is better."
         if frame.empty:
             return []
         series = [legend[variant] for variant in result.variants]
@@ -133,6 +136,7 @@ def _each_run(result: Ablation, score: str) -> list[Figure]:
                 series,
             )
         ]
+    score = _title(result) + averaged
     names = [label(variant) for variant in result.ranking["variant"]]
     means = pd.DataFrame({"name": names, "series": names, "estimate": result.ranking["mean"]})
     runs = pd.DataFrame(
@@ -188,7 +192,7 @@ def _p_value(own: Estimate | None, target: float, sign: int) -> str | None:
         return None
     error = (interval[1] - own.value) / t_quantile(own.level, own.df)
     p = stdtr(own.df, sign * (target - own.value) / error)
-    return "below 0.0001" if p < 0.00005 else f"{p:.4f}"
+    return "< 0.0001" if p < 0.00005 else f"{p:.4f}"
 
 
 def _cost(result: Ablation) -> Content:

@@ -199,7 +199,7 @@ def _by_prediction(result: Anchoring) -> list[Table | str]:
     )
     signs = (rows["question"] < rows["random"]).groupby([rows["model"], rows["dataset"]]).nunique()
     why = (
-        f"In {(signs > 1).sum()} of {counted(len(signs), 'pair')}, the knockout effect has opposite signs "
+        f"In {(signs > 1).sum()} of {counted(len(signs), 'case')}, the knockout effect has opposite signs "
         "for the probe's two predictions, so its mean depends on how common each is. A mean near zero, or "
         "above it, does not show that the question is ignored."
     )

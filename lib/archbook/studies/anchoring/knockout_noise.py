@@ -11,12 +11,14 @@ ITEMS, LAYERS, CLEAN_SPREAD, LARGEST_NOISE = 600, 32, 2.0, 4.0
 REPEATS, REPEAT_ITEMS, REPEAT_LAYERS = 400, 200, 1
 
 
-def simulate_noise(rng: np.random.Generator, items: int = ITEMS, depth: int = LAYERS) -> Knockouts:
+def simulate_noise(
+    rng: np.random.Generator, items: int = ITEMS, depth: int = LAYERS, noise: float = LARGEST_NOISE
+) -> Knockouts:
     """Each intervention adds its own noise to the logit, alike for all items and growing with depth."""
     layers = np.arange(1.0, depth + 1)
     logits = rng.normal(0, CLEAN_SPREAD, (items, depth))
     after = {
-        condition: expit(logits + rng.normal(0, LARGEST_NOISE * layers / depth, logits.shape))
+        condition: expit(logits + rng.normal(0, noise * layers / depth, logits.shape))
         for condition in ("question", "random", "patch")
     }
     return Knockouts("simulated noise", layers, expit(logits), after, np.arange(items))

@@ -1,34 +1,41 @@
 """Simulated noise, put through the same split as a real knockout."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 from archbook import web
 from archbook.charts.figure import Figure
 from archbook.studies.anchoring import noise_split
+from archbook.studies.anchoring.knockout_noise import CLEAN_SPREAD, LAYERS, simulate_noise
 from archbook.studies.anchoring.noise_split import ALL, FLIPPED, KEPT
 
-_ITEMS, _LAYERS = 4000, 32
-CLEAN_SPREAD = 2.0
+_ITEMS = 4000
 _NOISES, _START = (0.5, 1, 2, 3, 4, 6, 8), 3
 _BIN_EDGES = np.linspace(-4.5, 4.5, 37)  # in standard deviations
 
 
+@cache
 def simulate() -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each group's mean ΔP by layer, and the histogram of its shifts at the last layer."""
-    rng = np.random.default_rng(0)
-    clean = np.abs(rng.normal(0, CLEAN_SPREAD, _ITEMS))  # the logit of the predicted class
-    walk = rng.normal(0, _LAYERS**-0.5, (_LAYERS, _ITEMS)).cumsum(axis=0)
     means, shifts = [], []
     for noise in _NOISES:
-        for layer, shift in enumerate(noise * walk, 1):
-            delta_p = 100 * (_probability(clean + shift) - _probability(clean))
-            flipped = clean + shift < 0
-            groups = {FLIPPED: flipped, KEPT: ~flipped, ALL: np.ones_like(flipped)}
-            means += [(noise, layer, s, g.sum(), delta_p[g].mean()) for s, g in groups.items() if g.any()]
-        edges = noise * _BIN_EDGES
+        items = simulate_noise(np.random.default_rng(0), _ITEMS, noise=noise)
+        delta_p, flipped = items.delta_p("question").T, items.flipped("question").T
+        groups = {FLIPPED: flipped, KEPT: ~flipped, ALL: np.ones_like(flipped)}
+        means += [
+            (noise, layer + 1, series, chosen.sum(), delta_p[layer, chosen].mean())
+            for series, members in groups.items()
+            for layer, chosen in enumerate(members)
+            if chosen.any()
+        ]
+        # Not `logit_shift`, whose limit on certainty would fold the bell's tails in.
+        clean, after = logit(items.clean[:, -1]), logit(items.after["question"][:, -1])
+        shift, edges = np.sign(clean) * (after - clean), noise * _BIN_EDGES
         for series in (FLIPPED, KEPT):
-            counts, _ = np.histogram(shift[groups[series]], edges)
+            counts, _ = np.histogram(shift[groups[series][-1]], edges)
             shifts += [(noise, series, *bin_) for bin_ in zip(edges[:-1], edges[1:], counts, strict=True)]
     return (
         pd.DataFrame(means, columns=["noise", "layer", "series", "items", "delta_p"]).round(2),
@@ -36,16 +43,12 @@ def simulate() -> tuple[pd.DataFrame, pd.DataFrame]:
     )
 
 
-def _probability(logit: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(-logit))
-
-
 def explorable() -> Figure:
     return noise_split.figure(*simulate(), _START)
 
 
 def arithmetic() -> web.Block:
-    means = simulate()[0].query(f"layer == {_LAYERS}").set_index(["noise", "series"])
+    means = simulate()[0].query(f"layer == {LAYERS}").set_index(["noise", "series"])
 
     def delta_p(noise: float, series: str) -> str:
         return f"{means['delta_p'][noise, series]:+.0f}".replace("-0", "+0").replace("-", "−")

@@ -14,7 +14,15 @@ from archbook.findings.claims import primary_claim
 from archbook.findings.types import Measurement, Obstacle
 from archbook.phrases import counted, listed
 from archbook.runs import MAIN, Claim, Column, Dataset, TableSchema
-from archbook.studies.anchoring.knockout import AUC_EFFECT, KNOCKOUT_EFFECT, RELIANCE_GAP, Knockouts, untested
+from archbook.studies.anchoring.knockout import (
+    A_ANCHORED,
+    AUC_EFFECT,
+    KNOCKOUT_EFFECT,
+    Q_ANCHORED,
+    RELIANCE_GAP,
+    Knockouts,
+    untested,
+)
 
 _PER_ITEM = ("item", "condition", "p_clean", "p_after")
 _MEANS = ("group", "delta_p")
@@ -46,9 +54,11 @@ _MEANS_ONLY = Obstacle(
 )
 
 _VERSUS = "with the question blocked than with random tokens blocked"
+_PROBES = "Probes that read a model's activations"
+_GROUPS = {Q_ANCHORED: " (whose prediction flips)", A_ANCHORED: " (the rest)"}
 _IN_WORDS = {
-    AUC_EFFECT.kind: f"The probes tell right answers from wrong less well (a lower AUC) {_VERSUS}",
-    KNOCKOUT_EFFECT.kind: f"The probes lose more confidence {_VERSUS}",
+    AUC_EFFECT.kind: f"{_PROBES} tell right answers from wrong less well (a lower AUC) {_VERSUS}",
+    KNOCKOUT_EFFECT.kind: f"{_PROBES} lose more confidence {_VERSUS}",
     RELIANCE_GAP.kind: "With another question patched in, flipped items lose more confidence than others",
 }
 
@@ -246,8 +256,10 @@ def _compare_flips(pairs: Sequence[Knockouts]) -> str | None:
     for condition in _KNOCKOUTS if pairs else ():
         flips = np.concatenate([found.flipped(condition).ravel() for found in pairs])
         changes = np.concatenate([found.delta_p(condition).ravel() for found in pairs])
-        size = f" (their mean ΔP is {words.number(changes[flips].mean(), 0)})" if flips.any() else ""
-        parts.append(f"{flips.mean():.1%}{' of predictions' if condition == 'question' else ''}{size}")
+        size = (
+            f" (with a mean fall in confidence of {-changes[flips].mean():.0f} points)" if flips.any() else ""
+        )
+        parts.append(f"{flips.mean():.1%}{' of the predictions' if condition == 'question' else ''}{size}")
     return (
         f"Blocking the question flips {parts[0]}; blocking random tokens flips {parts[1]}." if parts else None
     )
@@ -262,5 +274,6 @@ def _describe_means(means: pd.DataFrame) -> str | None:
         values = np.r_[rows["delta_p"], ranges]
         values = values[np.isfinite(values)]
         if len(values):
-            parts.append(f"{words.span((values.min(), values.max()), places=0)} for {group} items")
+            extent = words.span((values.min(), values.max()), places=0)
+            parts.append(f"{extent} for {group} items{_GROUPS.get(str(group), '')}")
     return f"At the last layer, {change} is {listed(parts)}." if parts else None

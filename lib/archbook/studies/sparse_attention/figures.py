@@ -66,7 +66,8 @@ def _sizes(result: SparseAttention) -> Content:
 def _slices(result: SparseAttention) -> Content:
     dataset, gaps = result.dataset, result.of_kind("gap")
     panels = {dataset.label(v): [f for f in gaps if f.variant == v] for v in result.scaling.variants}
-    what = f"The loss gap to {dataset.label(result.scaling.baseline)} at mid-range, in each slice"
+    baseline = dataset.label(result.scaling.baseline)
+    what = f"The loss gap to {baseline} in each slice, at the middle of the range of compute"
     return interval_figure(dataset, "gap-by-slice", panels, "Loss gap (%)", what)
 
 
