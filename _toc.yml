@@ -22,6 +22,9 @@ parts:
       - file: chapters/openings/ablation
         sections:
           - file: chapters/ablation
+      - file: chapters/openings/benchmarks
+        sections:
+          - file: chapters/benchmarks
   - caption: Notes and sources
     chapters:
       - file: chapters/memo

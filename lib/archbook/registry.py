@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from archbook.charts.section import Section
     from archbook.runs import Dataset, TableSchema
 
-BUILT_IN = ("sparse-attention", "parameter-reuse", "linear-attention", "anchoring", "ablation")
+BUILT_IN = ("sparse-attention", "parameter-reuse", "linear-attention", "anchoring", "ablation", "benchmarks")
 ENTRY_POINTS = "archbook.studies"
 
 

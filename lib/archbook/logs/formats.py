@@ -43,6 +43,7 @@ FORMATS = {
     "sb3_monitor": "Stable-Baselines3 monitor",
     "sb3_evaluations": "Stable-Baselines3 evaluations",
     "lm_eval_results": "lm-evaluation-harness results",
+    "lm_eval_samples": "lm-evaluation-harness samples",
     "webplotdigitizer_csv": "WebPlotDigitizer CSV export",
     "webplotdigitizer_json": "WebPlotDigitizer project",
     "text_log": "text log",

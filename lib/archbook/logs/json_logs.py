@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from archbook.errors import InputError
-from archbook.logs import limits, tools
+from archbook.logs import harness, limits, tools
 from archbook.logs.columns import find_column
 from archbook.logs.log import Log, NotALog, Options, cut_short
 from archbook.logs.records import DECODER, Records, flatten
@@ -16,6 +16,7 @@ from archbook.logs.rows import name_lines
 from archbook.logs.source import Source
 from archbook.logs.tables import STEP_NAMES, log_from_grid
 from archbook.notes import Note
+from archbook.phrases import column_key
 
 _DOCUMENT = re.compile(r'(?:(?://|```).*\n)?\s*(?:\{\s*["}]|\[\s*[\[{\]])')
 _RECORD_LINE = re.compile(r'^[ \t]*\{\s*".*\}[ \t,]*\r?$', re.MULTILINE)
@@ -32,6 +33,9 @@ def is_json(source: Source) -> bool:
 
 def read_json(source: Source, options: Options) -> Log:
     try:
+        if harness.is_samples(source):
+            samples, labels = harness.Samples(source.path), frozenset(map(column_key, harness.SAMPLE_LABELS))
+            return samples.described(_read_lines(source, Options(text=labels), samples), options)
         if _is_json_lines(source):
             return _read_lines(source, options)
         return _read_document(_parse(source), source.path, options)
@@ -46,7 +50,7 @@ def _is_json_lines(source: Source) -> bool:
     return sum(_RECORD_LINE.match(line) is not None for line in lines) >= len(lines) / 2
 
 
-def _read_lines(source: Source, options: Options) -> Log:
+def _read_lines(source: Source, options: Options, samples: harness.Samples | None = None) -> Log:
     records = Records(source.path)
     broken: list[int] = []
     settings: set[str] = set()
@@ -58,7 +62,7 @@ def _read_lines(source: Source, options: Options) -> Log:
         except ValueError:
             record = None
         if isinstance(record, dict):
-            for row in _unfold(record, source.path, settings):
+            for row in [samples.row(record)] if samples else _unfold(record, source.path, settings):
                 records.add(row)
         elif line.endswith(("\n", "}")):
             broken.append(number)

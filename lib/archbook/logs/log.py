@@ -30,6 +30,8 @@ class Options:
     text: frozenset[str] = frozenset()
     """The keys of columns that stay text even if they look numeric."""
     decimal: str | None = None
+    samples: bool = False
+    """Scores on problems are wanted, by a caller that says itself what it makes of metrics and groups."""
 
 
 @dataclass(frozen=True)

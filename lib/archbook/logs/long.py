@@ -94,6 +94,8 @@ def _lengthen(log: Log) -> LongLog:
         )
     if log.format == "lm_eval_results" and len(rows):
         metrics = _joined([table["task"].iloc[rows], pd.Series(metrics)], "")
+    if log.format == "lm_eval_samples" and len(rows):
+        metrics = _joined([table["task"].iloc[rows], pd.Series(metrics), table["filter"].iloc[rows]], "")
 
     steps = np.full(len(table), np.nan)
     if log.step_column:
@@ -105,7 +107,7 @@ def _lengthen(log: Log) -> LongLog:
 
 def _label_columns(log: Log, table: pd.DataFrame) -> list[str]:
     """The run column; or those such as variant and seed; and more text columns if steps still repeat."""
-    if log.format in ("lm_eval_results", "ray_tune") or log.id:
+    if log.format in ("lm_eval_results", "lm_eval_samples", "ray_tune") or log.id:
         return []
     own = {log.step_column, log.time_column, "metric", *log.settings}
     text = [

@@ -11,7 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from archbook.errors import InputError
-from archbook.logs import baselines3, events, limits, mlflow, ray_tune, wandb_run
+from archbook.logs import baselines3, events, harness, limits, mlflow, ray_tune, wandb_run
 from archbook.logs.copies import without_copies
 from archbook.logs.formats import is_named_as_table, read_source
 from archbook.logs.log import Log, NotALog, Options, reading
@@ -28,25 +28,31 @@ _NEVER_A_LOG = re.compile(
     r"|pt|pth|ckpt|bin|safetensors|distcp|npy|npz|pkl|h5|onnx|model|zip|tar|db-wal|db-shm|db-journal|syncstate|synced)"
     r"|(?:.*config|args|h?params|tokenizer|vocab|special_tokens_map|added_tokens|.*\.index|wandb-\w+)\.json"
     r"|(?:experiment_state|basic-variant-state|search_gen_state)-.*"
-    r"|(?:requirements|merges|vocab)\.txt|samples_.*\.jsonl|~\$.*"
+    r"|(?:requirements|merges|vocab)\.txt|~\$.*"
 )
 
 
 def read(
-    path: Paths, *, pattern: str | None = None, text: Collection[str] = (), decimal: str | None = None
+    path: Paths,
+    *,
+    pattern: str | None = None,
+    text: Collection[str] = (),
+    decimal: str | None = None,
+    samples: bool = False,
 ) -> list[Log]:
     """The logs in a file, a glob, a tree of runs, or a list of those.
 
     `pattern` is a regular expression for text logs, with a named group for each column. The columns in
     `text` stay as typed even if they look numeric. `decimal` settles whether `1,234` is a thousand.
+    A tree's files of samples, a line a problem, are read only with `samples`, or by a glob for them.
     """
     if decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark is '.' or ',', not {decimal!r}.")
-    options = Options(pattern, frozenset(map(column_key, text)), decimal)
+    options = Options(pattern, frozenset(map(column_key, text)), decimal, samples)
     given = [os.fspath(item) for item in ([path] if isinstance(path, str | os.PathLike) else path)]
     if not given:
         raise InputError("No log was given. Name a file, a glob or a folder of runs.")
-    search = _Search(pattern)
+    search = _Search(pattern, samples or any(Path(item).name.startswith("samples_") for item in given))
     for item in given:
         with _failures_named(Path(item)):
             search.add(item)
@@ -78,6 +84,7 @@ class _Search:
     """A file that the user named must be a log. One that was only found may be passed over."""
 
     pattern: str | None
+    samples: bool
     named: dict[Path, bool] = field(default_factory=dict)
     bases: list[Path] = field(default_factory=list)
     ignored: list[Path] = field(default_factory=list)
@@ -165,6 +172,8 @@ class _Search:
     def _is_never_a_log(self, path: Path) -> bool:
         if path.suffix == ".wandb":
             return bool(self.pattern)
+        if harness.SAMPLES_NAME.fullmatch(path.name):
+            return not self.samples
         return _NEVER_A_LOG.fullmatch(path.name) is not None or wandb_run.is_debug_log(path)
 
 

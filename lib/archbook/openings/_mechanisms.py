@@ -6,7 +6,7 @@ from types import ModuleType
 from archbook import web
 from archbook.errors import InputError
 
-_EXAMPLES = ("sparse-attention", "parameter-reuse", "linear-attention", "anchoring", "ablation")
+_EXAMPLES = ("sparse-attention", "parameter-reuse", "linear-attention", "anchoring", "ablation", "benchmarks")
 
 
 def explorable(study: str, *, figure: int = 1) -> web.Block:

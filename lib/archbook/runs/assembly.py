@@ -18,6 +18,7 @@ from archbook.runs.curves import straighten
 from archbook.runs.dataset import TableSchema
 from archbook.runs.identity import Identity, Piece, beyond_chance
 from archbook.runs.model import Metric, Run, Runs, Setting
+from archbook.runs.problems import refuse_mixed_repeats
 from archbook.runs.sheet import FILE, HOME, NAMED, PLANNED, REACHED, RUN, STATE, STEP, TIME
 from archbook.runs.slices import measured_columns, slice_column
 from archbook.runs.wording import number, words
@@ -58,6 +59,8 @@ class Assembly:
 
     def runs(self, silent: Sequence[Mapping[str, str]] = ()) -> tuple[Rows, Runs]:
         """The rows run by run, and the runs. `silent` has the labels of those that logged no result."""
+        if self.schema.problems:
+            return self.rows, self._evaluations()
         if not (self.schema.value in self.rows.cells and self.schema.curve):
             return self.rows, self._lone_results()
         self.rows.cells[self._value] = Numbers(self._y, self.rows.cells[self._value].blank)
@@ -323,6 +326,21 @@ class Assembly:
             if isinstance(_as_slice(order), slice) and len(order) == len(self.rows)
             else self.rows.take(order)
         )
+
+    def _evaluations(self) -> Runs:
+        """A run for each model and benchmark, with its settings. The scores stay in the table."""
+        spare = {name: self._logged(name) for name in self._spare}
+        refuse_mixed_repeats(self.rows.cells, spare, self.found.files())
+        codes = group_codes(list(self._keys.values()), len(self.rows))
+        pieces = self._pieces(
+            [*map(np.asarray, pd.Series(codes).groupby(codes, sort=False).indices.values())]
+        )
+        none = np.empty(0)
+        runs = [
+            replace(self._run(piece.labels, None, "", none, none), settings=described)
+            for piece, described in self._settings(pieces).items()
+        ]
+        return Runs(runs, self.metric, None)
 
     def _lone_results(self) -> Runs:
         """A table with no curves has a run in each row."""

@@ -38,6 +38,8 @@ class TableSchema:
     """The column that grows along a curve, by which a resumed run is recognised."""
     scored: bool = False
     """The value is any score, whose unit is guessed and whose fractions are shown in per cent."""
+    problems: bool = False
+    """A row is a finished model's score on a problem or a benchmark. The rows of a `curve` are one run."""
 
     @property
     def score(self) -> str | None:

@@ -22,7 +22,9 @@ from archbook.phrases import column_key, listed, nearest, quoted
 from archbook.runs.columns import LABEL_FIELD, Columns
 from archbook.runs.dataset import MAIN, SEARCH, SEARCH_SCHEMA, Column, Dataset, InputFile, TableSchema
 from archbook.runs.guessing import guess_columns, guess_run_names, settle_baseline
+from archbook.runs.harness_scores import with_harness_scores
 from archbook.runs.model import Runs
+from archbook.runs.problems import with_own_stderr
 from archbook.runs.run_names import with_name_fields, with_runs_table
 from archbook.runs.scores import in_percent, settle_metric, unit_in_files
 from archbook.runs.sheet import relative, shown_path, stack_logs
@@ -129,6 +131,9 @@ class _Loader:
     def _table(
         self, logs: Sequence[Log], spec: TableSpec, schema: TableSchema, notes: Notes
     ) -> tuple[Columns, pd.DataFrame, Runs]:
+        if schema.problems:
+            logs, spec = with_harness_scores(logs, spec, notes)
+            self.files.update((file.resolve(), file) for log in logs for file in log.files)
         sheet = stack_logs(logs, self.root)
         if not sheet.length:
             raise InputError(f"{listed(shown_path(log, self.root) for log in logs)}: there are no rows.")
@@ -143,6 +148,8 @@ class _Loader:
             spec = spec.model_copy(update={"run_names": template})
             sheet = with_name_fields(sheet, template, notes)
         spec = spec.model_copy(update={"columns": guess_columns(sheet, spec, schema, logs, notes)})
+        if schema.problems:
+            spec = spec.model_copy(update={"columns": with_own_stderr(Columns(sheet, spec))})
         sparse = not all(log.format in _TABLE_FORMATS for log in logs)
         found, main = Columns(sheet, spec), spec if isinstance(spec, DatasetSpec) else None
         metric = settle_metric(schema, _common_title(_measured_titles(found, schema)), main, notes)
@@ -161,7 +168,13 @@ class _Loader:
         self, entries: Sequence[str], spec: TableSpec, schema: TableSchema, apart: Path | None = None
     ) -> list[Log]:
         paths = [_located(entry, self.root) for entry in entries]
-        found = read(paths, pattern=spec.pattern, text=_text_columns(spec, schema), decimal=spec.decimal)
+        found = read(
+            paths,
+            pattern=spec.pattern,
+            text=_text_columns(spec, schema),
+            decimal=spec.decimal,
+            samples=schema.problems,
+        )
         logs = [log for log in found if all(file.resolve() != apart for file in log.files)]
         for log in logs:
             self.files.update((file.resolve(), file) for file in log.files)

@@ -40,7 +40,8 @@ def unit_in_files(
 
 def in_percent(table: pd.DataFrame, score: str, runs: Runs) -> tuple[pd.DataFrame, Runs]:
     scaled = [replace(run, y=100 * run.y) for run in runs.runs]
-    return table.assign(**{score: 100 * table[score]}), replace(runs, runs=scaled)
+    columns = {name: 100 * table[name] for name in (score, "stderr") if name in table}
+    return table.assign(**columns), replace(runs, runs=scaled)
 
 
 def settle_metric(schema: TableSchema, title: str, spec: DatasetSpec | None, notes: Notes) -> Metric:

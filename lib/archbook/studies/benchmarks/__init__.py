@@ -1,0 +1,1 @@
+"""Do these models differ on these problems?"""

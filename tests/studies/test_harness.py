@@ -1,0 +1,184 @@
+"""Files that lm-evaluation-harness wrote; harness/make.py says how."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+import archbook
+
+HARNESS = Path(__file__).parent / "harness"
+BASE, OTHER = "distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return shutil.copytree(HARNESS / "out", tmp_path / "out")
+
+
+def file_of(model, start, out=HARNESS / "out"):
+    (file,) = (out / model.replace("/", "__")).glob(f"{start}*")
+    return file
+
+
+def reported_gap(task, key):
+    base, other = (json.loads(file_of(m, "results").read_text())["results"][task][key] for m in (BASE, OTHER))
+    return other - base
+
+
+def gaps(data, baseline=BASE, **keys):
+    report = archbook.compare("benchmarks", data, baseline, better=True, **keys)
+    return {finding.slice: finding for finding in report.findings if finding.kind == "gap"}
+
+
+def rewrite(file, change):
+    lines = [change(json.loads(line)) for line in file.read_text().splitlines()]
+    file.write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        (
+            {},
+            {
+                "arithmetic": ("acc,none", 28),
+                "counting": ("exact_match,strict", 6),
+                "last_word": ("acc,none", 6),
+            },
+        ),
+        (
+            {"columns": {"score": "acc_norm"}},
+            {"sums": ("acc_norm,none", 20), "next_number": ("acc_norm,none", 8)},
+        ),
+        ({"columns": {"score": "exact_match,flexible"}}, {"counting": ("exact_match,flexible", 6)}),
+        ({"where": {"filter": "flexible"}}, {"counting": ("exact_match,flexible", 6)}),
+        ({"where": {"task": "sums"}}, {"sums": ("acc,none", 20)}),
+        ({"where": {"task": "arithmetic"}}, {"arithmetic": ("acc,none", 28)}),
+        (
+            {"columns": {"benchmark": "task", "score": "acc"}},
+            {"sums": ("acc,none", 20), "next_number": ("acc,none", 8), "last_word": ("acc,none", 6)},
+        ),
+    ],
+)
+def test_gaps_are_paired_and_are_those_of_the_reported_scores(keys, expected):
+    found = gaps(HARNESS / "out", **keys)
+    assert {name: (gap.estimate, gap.n) for name, gap in found.items()} == {
+        name: (pytest.approx(100 * reported_gap(name, key)), n) for name, (key, n) in expected.items()
+    }
+    assert all(gap.method.startswith("paired") for gap in found.values())
+
+
+def test_perplexity_is_not_the_mean_of_its_samples_and_lower_is_better():
+    (gap,) = gaps(HARNESS / "out", columns={"score": "perplexity"}).values()
+    assert gap.estimate == pytest.approx(reported_gap("last_word", "perplexity,none"))
+    assert (gap.method, gap.region[1]) == ("independent scores", 0)
+    assert not gaps(HARNESS / "out", columns={"score": "bits_per_byte"})["prose"].testable
+    with pytest.raises(archbook.InputError, match="Higher is better on"):
+        gaps(HARNESS / "out", columns={"score": "perplexity | acc"})
+
+
+def test_the_files_direction_overrules_the_name(out):
+    for model in (BASE, OTHER):
+        file = file_of(model, "results", out)
+        file.write_text(file.read_text().replace('"acc_norm": true', '"acc_norm": false'))
+    assert gaps(out, columns={"score": "acc_norm"})["sums"].region[1] == 0
+
+
+def test_any_of_the_files_will_do(out):
+    whole = gaps(out)
+    assert gaps(f"{out}/*/samples_*.jsonl")["arithmetic"].interval == whole["arithmetic"].interval
+    assert gaps(out, BASE.replace("/", "__"))["counting"].interval == whole["counting"].interval
+    summed = gaps(f"{out}/*/results_*.json")["arithmetic"]
+    assert (summed.estimate, summed.n) == (pytest.approx(whole["arithmetic"].estimate), 56)
+    for model in (BASE, OTHER):
+        file_of(model, "results", out).unlink()
+    assert gaps(out, BASE.replace("/", "__"))["sums"].estimate == pytest.approx(
+        100 * reported_gap("sums", "acc,none")
+    )
+
+
+def test_samples_that_were_cut_short_give_way_to_the_results(out):
+    file = file_of(OTHER, "samples_sums", out)
+    file.write_bytes(file.read_bytes()[:5000])
+    gap = gaps(out, columns={"score": "acc_norm"})["sums"]
+    assert gap.estimate == pytest.approx(100 * reported_gap("sums", "acc_norm,none"))
+    assert gap.method.startswith("independent")
+
+
+def test_older_samples_name_no_filter(out):
+    for model in (BASE, OTHER):
+        file = file_of(model, "samples_counting", out)
+        rewrite(file, lambda line: {key: line[key] for key in line if key not in ("filter", "metrics")})
+    gap = gaps(out, where={"filter": "flexible"})["counting"]
+    assert (gap.estimate, gap.n) == (pytest.approx(100 * reported_gap("counting", "exact_match,flexible")), 6)
+
+
+def test_other_problems_under_the_same_ids_are_not_paired(out):
+    rewrite(
+        file_of(OTHER, "samples_last_word", out), lambda line: line | {"doc_hash": line["doc_hash"][::-1]}
+    )
+    assert "share no problem" in gaps(out)["last_word"].next_step
+
+
+def test_a_group_that_weighs_its_tasks_alike_is_opened(out):
+    for model in (BASE, OTHER):
+        file = file_of(model, "results", out)
+        document = json.loads(file.read_text())
+        scores = document["results"]
+        scores["arithmetic"]["acc,none"] = (
+            scores["sums"]["acc,none"] + scores["next_number"]["acc,none"]
+        ) / 2
+        file.write_text(json.dumps(document))
+    assert set(gaps(out, columns={"score": "acc"})) == {"sums", "next_number", "last_word"}
+
+
+def test_checkpoints_of_one_model_are_told_apart(out):
+    for model, step in ((BASE, 1), (OTHER, 2)):
+        file = file_of(model, "results", out)
+        document = json.loads(file.read_text()) | {"model_name": "lm"}
+        document["config"]["model_args"] = f"pretrained=lm,revision=step{step},dtype=float32"
+        file.write_text(json.dumps(document))
+    assert gaps(out, "lm (revision=step1)")["counting"].variant == "lm (revision=step2)"
+
+
+def test_other_shots_and_a_limit_are_audited():
+    (gap,) = gaps([file_of(OTHER, "results").parent, HARNESS / "two-shot"]).values()
+    said = " ".join(entry.detail for entry in gap.audit)
+    assert gap.n == 12
+    assert re.search(r"no score for 8 problems.*n_shot \(0 against the baseline's 2\).*prompts of 12", said)
+    with pytest.raises(archbook.InputError, match="Keep one with --where n_shot="):
+        gaps([HARNESS / "out", HARNESS / "two-shot"])
+
+
+def test_samples_are_read_as_scores_with_no_steps():
+    points = archbook.read_logs(file_of(BASE, "samples_counting"))
+    assert points["step"].isna().all()
+    means = points.groupby("metric", observed=True)["value"].mean().to_dict()
+    assert means == {"counting/exact_match/strict": 0, "counting/exact_match/flexible": pytest.approx(1 / 6)}
+
+
+@pytest.mark.parametrize("given", ["out", "out/*/samples_*.jsonl"])
+def test_an_added_copy_gives_the_same_findings(out, cli, given):
+    (out.parent / "_toc.yml").write_text("root: index")
+    done = cli("add", "benchmarks", "mine", given, "--baseline", BASE, "--better", "--json", cwd=out.parent)
+    assert done.returncode == 0, done.stderr
+    shutil.rmtree(out)
+    page = archbook.open_page(out.parent / "data/benchmarks/mine")
+    again = [(f.to_dict()["interval"], f.slice, f.verdict) for f in page.findings]
+    assert again == [(f["interval"], f["slice"], f["verdict"]) for f in json.loads(done.stdout)["findings"]]
+    assert (out.parent / "chapters/benchmarks.ipynb").is_file()
+
+
+def test_other_studies_read_the_results_as_the_first_release_did(run_released, cli):
+    flags = ["--baseline", BASE, "--map", "variant=model", "--map", "accuracy=acc,none", "--set", "step=1"]
+    flags += ["--where", "task=sums", "--where", "task=next_number", "--json"]
+    command = ["compare", "linear-attention", HARNESS / "out", *flags]
+    then, now = (
+        [(f["kind"], f["slice"], f["estimate"], f["n"]) for f in json.loads(done.stdout)["findings"]]
+        for done in (run_released("-m", "archbook", *command), cli(*command))
+    )
+    assert now == then
+    assert ("gap", "sums", pytest.approx(100 * reported_gap("sums", "acc,none")), 2) in now
