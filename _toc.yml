@@ -25,6 +25,9 @@ parts:
       - file: chapters/openings/benchmarks
         sections:
           - file: chapters/benchmarks
+      - file: chapters/openings/scaling-law
+        sections:
+          - file: chapters/scaling-law
   - caption: Notes and sources
     chapters:
       - file: chapters/memo

@@ -11,7 +11,19 @@ PACKAGE = Path(__file__).parents[1] / "lib" / "archbook"
 LAYERS = ["errors", "terminal", "phrases", "notes", "progress", "logs", "stats", "runs", "findings"]
 LAYERS += ["analysis", "charts"]
 LAYERS += ["web", "studies", "registry", "report"]
-LAYERS += ["request", "api", "openings", "extend", "book", "adding", "lab", "cli", "__init__", "__main__"]
+LAYERS += [
+    "request",
+    "api",
+    "openings",
+    "extend",
+    "book",
+    "adding",
+    "planning",
+    "lab",
+    "cli",
+    "__init__",
+    "__main__",
+]
 
 
 def imports(path):

@@ -16,7 +16,15 @@ if TYPE_CHECKING:
     from archbook.charts.section import Section
     from archbook.runs import Dataset, TableSchema
 
-BUILT_IN = ("sparse-attention", "parameter-reuse", "linear-attention", "anchoring", "ablation", "benchmarks")
+BUILT_IN = (
+    "sparse-attention",
+    "parameter-reuse",
+    "linear-attention",
+    "anchoring",
+    "ablation",
+    "benchmarks",
+    "scaling-law",
+)
 ENTRY_POINTS = "archbook.studies"
 
 
@@ -34,7 +42,7 @@ class Study:
     unused: Sequence[str] = ()
     """The keys of dataset.yml that mean nothing to it. A user who gives one is told."""
     designs: Sequence[str] = ()
-    """Those of `pair`, `tune` and `shared_noise` that it honours. The others are refused."""
+    """Those of `pair`, `tune`, `shared_noise`, `predict` and `best_for` that it does not refuse."""
 
 
 def find_study(name: str) -> Study:

@@ -14,6 +14,7 @@ from archbook.errors import InputError
 from archbook.registry import Study
 from archbook.report import Report
 from archbook.runs import MAIN, SPEC_FILE, Claim, Dataset, DatasetSpec, load_files, load_folder, load_frame
+from archbook.runs.grids import GRID_STUDY, like_a_grid
 from archbook.runs.spec_file import make_spec, read_spec
 from archbook.runs.wording import with_notes
 from archbook.stats.estimate import at_level
@@ -90,8 +91,9 @@ class Request:
 
 def analyse(study: Study, dataset: Dataset, optional: Sequence[Claim] = ()) -> Report:
     """The `optional` claims stand only where the data give their kind of finding."""
+    notes = (*dataset.notes, *_idle_settings(study, dataset), *_better_study(study, dataset))
     with at_level(dataset.spec.level):
-        result = study.analyse(replace(dataset, notes=(*dataset.notes, *_idle_settings(study, dataset))))
+        result = study.analyse(replace(dataset, notes=notes))
     kinds, spec = {m.quantity.kind for m in result.measurements}, result.dataset.spec
     claims = [claim for claim in spec.claims if claim.kind in kinds or claim not in optional]
     if claims != spec.claims:
@@ -115,9 +117,17 @@ def _idle_settings(study: Study, dataset: Dataset) -> list[str]:
     return [f"Warning: {key} has no effect, since {why}." for key, why in idle.items()]
 
 
+def _better_study(study: Study, dataset: Dataset) -> list[str]:
+    if study.name == GRID_STUDY or not like_a_grid(dataset.runs[MAIN].runs):
+        return []
+    return [
+        f"Warning: this looks like a grid of sizes and token budgets, which {study.name} joins into curves "
+        f"or pools. The study {GRID_STUDY} fits the whole grid, and shows where in it a gap holds."
+    ]
+
+
 def _refuse_other_designs(study: Study, spec: DatasetSpec) -> None:
-    for key in ("pair", "tune", "shared_noise"):
+    homes = dict.fromkeys(("pair", "tune", "shared_noise"), "ablation")
+    for key, home in (homes | dict.fromkeys(("predict", "best_for"), GRID_STUDY)).items():
         if getattr(spec, key) and key not in study.designs:
-            raise InputError(
-                f"{key}: {study.name} has no such design. Use the study ablation, or take it out."
-            )
+            raise InputError(f"{key}: {study.name} has no such design. Use the study {home}, or take it out.")

@@ -19,7 +19,7 @@ from archbook.runs.model import group_by
 from archbook.stats.estimate import Estimate, Interval, Verdict, verdict
 from archbook.stats.rounding import rounding_unit
 
-_SURE_TREND = 10
+SURE_TREND = 10
 """A trend alone withholds a verdict only if it would stand among this many, lest the audit cry wolf."""
 
 
@@ -78,7 +78,7 @@ def check_trend(gap: Estimate | None, trend: Estimate | None, reach: Interval) -
         return Check("trend", "passed", "The gap does not clearly change with size.")
     small, large = (words.with_unit(words.number(end), "%") for end in ends)
     detail = f"The gap changes with size, from {small} at the smallest to {large} at the largest."
-    sure = (strict := trend.interval(_SURE_TREND)) and not strict[0] <= 0 <= strict[1]
+    sure = (strict := trend.interval(SURE_TREND)) and not strict[0] <= 0 <= strict[1]
 
     def objection(_: Estimate, region: Interval, outcome: Verdict) -> str | None:
         for end, way in zip(ends, reach, strict=True):

@@ -18,6 +18,16 @@ OUT_OF_RANGE = Obstacle(
     "the comparison falls outside the range that the baseline's runs cover.",
     "Run the baseline at sizes on both sides of the variant's.",
 )
+EFFECTIVE_PARAMS = Quantity(
+    "effective_params",
+    "effective size",
+    "×",
+    "size",
+    no_effect=1.0,
+    above="Equal loss takes fewer parameters with {variant} than with {baseline}",
+    below="Equal loss takes more parameters with {variant} than with {baseline}",
+    higher_is_better=True,
+)
 
 
 def gap_quantity(kind: str, name: str, opening: str = "") -> Quantity:

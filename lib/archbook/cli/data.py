@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,6 +18,7 @@ app = typer.Typer()
 
 _FINDING, _SHAPING, _SCORES = "Finding the columns", "Making columns and choosing rows", "Scores"
 _CLAIMS, _AUDIT, _DESIGN = "Claims", "A fair comparison", "An ablation's design"
+_LAW = "A scaling law"
 _AS_GIVEN = (
     *("baseline", "title", "evidence", "run_names", "runs_table", "runs_key", "pattern", "decimal"),
     *("unit", "higher_is_better", "final_window", "at", "level", "pair"),
@@ -51,6 +53,12 @@ Pair = Annotated[str | None, _option("--pair", "COLUMN", "Match runs on this, su
 Tune = Annotated[list[str] | None, _option("--tune", "COLUMN", "Compare each arm's best of these.", _DESIGN)]
 SharedNoise = Annotated[
     bool, _option("--shared-noise", "", "Borrow the noise of the arms that have seeds.", _DESIGN)
+]
+Predict = Annotated[
+    list[str] | None, _option("--predict", "PARAMS,TOKENS", "Predict a run's loss, as in 7B,140B.", _LAW)
+]
+BestFor = Annotated[
+    list[str] | None, _option("--best-for", "FLOPS", "Find the best size and tokens for this compute.", _LAW)
 ]
 Title = Annotated[str | None, _option("--title", "TEXT", "The page's title.")]
 Evidence = Annotated[
@@ -158,13 +166,15 @@ def compare(
     pair: Pair = None,
     tune: Tune = None,
     shared_noise: SharedNoise = False,
+    predict: Predict = None,
+    best_for: BestFor = None,
 ) -> None:
     """Give the verdict on some logs, with no book."""
     from archbook.adding import compare_files
 
     if notes and not html:
         raise typer.BadParameter("notes go on a page, so give --html FILE as well.", param_hint="--notes")
-    _show(compare_files(_request(context.params), html, notes), as_json, table)
+    _show(compare_files(as_request(context.params), html, notes), as_json, table)
     if html:
         print(f"Wrote {html}.", file=sys.stderr)
 
@@ -207,27 +217,32 @@ def add(
     pair: Pair = None,
     tune: Tune = None,
     shared_noise: SharedNoise = False,
+    predict: Predict = None,
+    best_for: BestFor = None,
 ) -> None:
     """Copy some logs into the book, and write the dataset.yml that makes them a page."""
     from archbook.adding import add_dataset
     from archbook.book.layout import Book
 
-    folder, report = add_dataset(_request(context.params), name, Book.find(book).root, html, notes)
+    folder, report = add_dataset(as_request(context.params), name, Book.find(book).root, html, notes)
     _show(report, as_json, table)
     written = os.path.relpath(folder / "dataset.yml")
     print(f"Wrote {written}. Check it, then run `archbook build`.", file=sys.stderr)
 
 
-def _request(flags: Mapping[str, Any]) -> "Request":
+def as_request(given: Mapping[str, Any]) -> "Request":
+    """A command need not have all the flags."""
     from archbook.registry import find_study
     from archbook.report.table_files import check_table_file
     from archbook.request import Request
 
+    flags: dict[str, Any] = defaultdict(lambda: None, given)
     if flags["table"]:
         check_table_file(Path(flags["table"]))
     settings = {key: flags[key] for key in _AS_GIVEN if flags[key] is not None}
-    settings |= {key: list(flags[key]) for key in ("hold", "control", "tune") if flags[key]}
+    settings |= {key: list(flags[key]) for key in ("hold", "control", "tune", "best_for") if flags[key]}
     settings |= {"shared_noise": True} if flags["shared_noise"] else {}
+    settings |= {"predict": [*map(_planned_run, flags["predict"])]} if flags["predict"] else {}
     for key, flag in (
         ("columns", "--map"),
         ("constants", "--set"),
@@ -241,6 +256,12 @@ def _request(flags: Mapping[str, Any]) -> "Request":
         raise typer.BadParameter("it should be a number above 0.", param_hint="--margin")
     claimed = {form: flags[form] for form in ("margin", "better", "no_worse", "target")}
     return Request(find_study(flags["study"]), flags["paths"], settings, claimed)
+
+
+def _planned_run(text: str) -> dict[str, str]:
+    if len(counts := text.split(",")) != 2:
+        raise typer.BadParameter(f"'{text}' should be PARAMS,TOKENS, as in 7B,140B.", param_hint="--predict")
+    return dict(zip(("params", "tokens"), counts, strict=True))
 
 
 def _pairs(flag: str, texts: list[str]) -> dict[str, str | list[str]]:

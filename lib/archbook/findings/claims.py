@@ -81,7 +81,7 @@ def _unclaimed(dataset: Dataset, measurement: Measurement, family: int) -> Findi
         study=dataset.study,
         dataset=dataset.name,
         variant=measurement.variant,
-        baseline=dataset.spec.baseline,
+        baseline=None if measurement.quantity.alone else dataset.spec.baseline,
         slice=measurement.slice,
         kind=measurement.quantity.kind,
         quantity=measurement.quantity.name,

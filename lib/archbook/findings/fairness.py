@@ -42,6 +42,7 @@ def audit_lines(dataset: Dataset, findings: Sequence[Finding]) -> list[str]:
     overall = worst(audits.values())
     if passed := listed(entry.name for entry in with_status(overall, "passed")):
         fair = not (with_status(overall, "failed") or with_status(overall, "accepted"))
+        fair = fair and any(finding.baseline for finding in findings)
         opening = "Otherwise the comparison is fair" if lines else "The comparison is fair"
         lines.append(
             f"{opening}, as far as the data show: the audit of {passed} passed."

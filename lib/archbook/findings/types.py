@@ -34,6 +34,8 @@ class Quantity:
     """For the variant. Where it is not known, failed runs in either arm count against any verdict."""
     no_worse: str | None = None
     """How a claim of `no_worse` reads, as `within` does."""
+    alone: bool = False
+    """It is of one arm's runs, and has no baseline."""
     every: str | None = None
     """How all the slices read, where their count and name would not be plain."""
 

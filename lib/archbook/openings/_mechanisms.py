@@ -6,7 +6,15 @@ from types import ModuleType
 from archbook import web
 from archbook.errors import InputError
 
-_EXAMPLES = ("sparse-attention", "parameter-reuse", "linear-attention", "anchoring", "ablation", "benchmarks")
+_EXAMPLES = (
+    "sparse-attention",
+    "parameter-reuse",
+    "linear-attention",
+    "anchoring",
+    "ablation",
+    "benchmarks",
+    "scaling-law",
+)
 
 
 def explorable(study: str, *, figure: int = 1) -> web.Block:

@@ -16,6 +16,7 @@ from archbook.runs.collisions import refuse_mixed_rows, tell_apart
 from archbook.runs.columns import LABEL_FIELD, Columns
 from archbook.runs.curves import straighten
 from archbook.runs.dataset import TableSchema
+from archbook.runs.grids import like_a_curve
 from archbook.runs.identity import Identity, Piece, beyond_chance
 from archbook.runs.model import Metric, Run, Runs, Setting
 from archbook.runs.problems import refuse_mixed_repeats
@@ -68,6 +69,13 @@ class Assembly:
         identity = Identity(self._x, self._y, self._times, self.metric.is_loss, has_steps, self.notes)
         pieces = identity.runs([part for piece in self._pieces() for part in self._straightened(piece)])
         lengths = self._numbers("tokens") if "tokens" in self.rows.cells else self._x
+        if self._grid_of_curves:
+            for piece in pieces:
+                piece.budget = f"{lengths[piece.rows[-1]]:.0f}"
+            self.notes.append(
+                "Rows were read as training curves, and each run's last as its finished model. If every row "
+                "is a finished model, give each a name of its own in a `run` column."
+            )
         tell_apart(pieces, identity, self._settings(pieces), self.schema, lengths)
         runs = status.judged(self._as_runs(pieces), self.metric, self.notes)
         table = self._view(pieces, runs)
@@ -87,7 +95,20 @@ class Assembly:
     @cached_property
     def _keys(self) -> dict[str, Cells]:
         names = self.schema.curve or ("variant", "size", slice_column(self.schema), "seed")
+        names = tuple(name for name in names if not (name == self.schema.progress and self._grid_of_curves))
         return {name: self.rows.cells[name] for name in names if name and name in self.rows.cells}
+
+    @cached_property
+    def _grid_of_curves(self) -> bool:
+        """Whether a study that takes each row for a finished model was given whole logs."""
+        axis, cells = self.schema.progress or "", self.rows.cells
+        if axis not in self.schema.curve or (
+            self._steps is None and not self._logged(NAMED).as_text().used()
+        ):
+            return False
+        keys = [cells[name] for name in self.schema.curve if name != axis and name in cells]
+        logs = pd.Series(self._numbers(axis)).groupby(group_codes([*keys, self._logged(RUN)], len(self.rows)))
+        return any(like_a_curve(points.to_numpy()) for _, points in logs if len(points) > 1)
 
     @cached_property
     def _groups(self) -> list[np.ndarray]:

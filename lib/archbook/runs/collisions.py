@@ -11,6 +11,7 @@ from archbook.errors import InputError
 from archbook.phrases import listed, quoted
 from archbook.runs.cells import Cells, Text
 from archbook.runs.dataset import TableSchema
+from archbook.runs.grids import GRID_STUDY
 from archbook.runs.identity import Identity, Piece
 from archbook.runs.model import Setting, group_by
 from archbook.runs.settings import is_bookkeeping
@@ -97,6 +98,8 @@ def _refuse(piece: Piece, differing: Mapping[str, Sequence[str]]) -> None:
             f"Keep one value with {mend('where', values[0], name)}, or use --map to make "
             "the column the seed, the slice or part of the variant's label. The study ablation can also "
             f"compare each arm's best, with --tune {shlex.quote(name)}, or match runs with --pair."
+            + f" For a grid of sizes and token budgets, use the study {GRID_STUDY}."
+            * ("tokens" in differing)
         )
 
 

@@ -35,11 +35,14 @@ class TableSchema:
     curve: tuple[str, ...] = ()
     """The columns, where present, that tell one curve from another."""
     progress: str | None = None
-    """The column that grows along a curve, by which a resumed run is recognised."""
+    """The column that grows along a curve, by which a resumed run is recognised. If it is in `curve` too,
+    each row is a finished run, unless the rows are plainly whole logs."""
     scored: bool = False
     """The value is any score, whose unit is guessed and whose fractions are shown in per cent."""
     problems: bool = False
     """A row is a finished model's score on a problem or a benchmark. The rows of a `curve` are one run."""
+    baseline_optional: bool = False
+    """Whether the study has something to say of one variant alone."""
 
     @property
     def score(self) -> str | None:

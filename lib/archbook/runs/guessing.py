@@ -43,7 +43,7 @@ def guess_run_names(sheet: Sheet, spec: TableSpec, schema: TableSchema, notes: N
     names, homes = (sheet[key].as_text().used() for key in (RUN, HOME))
     if len(homes) > 1 and (baseline not in names or baseline in homes):  # a run may have several logs
         names = homes
-    if "variant" not in missing or len(names) < 2:
+    if "variant" not in missing or len(names) < 2 or (schema.baseline_optional and not baseline):
         return None
     if baseline in names:
         notes.append("Each run was taken as a variant of its own.")
@@ -136,13 +136,17 @@ def missing_column(column: Column, found: Columns) -> InputError:
     )
 
 
-def settle_baseline(spec: DatasetSpec, variants: Sequence[str], notes: Notes) -> str | None:
+def settle_baseline(
+    spec: DatasetSpec, variants: Sequence[str], notes: Notes, *, optional: bool
+) -> str | None:
     if spec.law or spec.baseline in variants:
         return spec.baseline
     if spec.baseline is not None:
         raise InputError(
             f"The baseline '{spec.baseline}' is not a variant. {nearest(spec.baseline, variants)}"
         )
+    if len(variants) == 1 and optional:
+        return None
     if len(variants) == 1:
         raise InputError(
             f"There is only one variant, '{variants[0]}', so nothing to compare. Add the other runs, "
@@ -150,6 +154,9 @@ def settle_baseline(spec: DatasetSpec, variants: Sequence[str], notes: Notes) ->
         )
     likely = [name for name in variants if column_key(name) in _BASELINE_WORDS]
     likely = likely or [name for name in variants if _BASELINE_WORDS & set(words(name)[:1])]
+    if len(likely) != 1 and optional:
+        notes.append(f"The variants are not compared. For that, choose one with {mend('baseline', 'NAME')}.")
+        return None
     if len(likely) != 1:
         raise InputError(
             f"The baseline could be {quoted(variants, 30, 'or')}. Choose one with {mend('baseline', 'NAME')}."

@@ -168,6 +168,8 @@ class Identity:
         if first.name == later.name or start <= begins or self.at_once(first, later):
             return False
         gaps = [np.median(np.diff(self.x[piece.rows])) for piece in (first, later) if len(piece.rows) > 1]
+        if len(gaps) == 2 and gaps[1] > 1.5 * gaps[0] and start <= 1.05 * gaps[1]:
+            return False  # a longer run, measured more rarely, at its own first measurement
         if first.named and later.named:
             # Named rows are separate models, unless whole curves show a tracker's new name for a resumed run.
             return (

@@ -98,7 +98,9 @@ class _Loader:
         _note_lookalikes(table, self.notes)
         if "variant" in table:
             variants = list(table["variant"].cat.categories)
-            settled["baseline"] = settle_baseline(spec, variants, self.notes)
+            settled["baseline"] = settle_baseline(
+                spec, variants, self.notes, optional=schemas[MAIN].baseline_optional
+            )
         if score := schemas[MAIN].score:
             theirs = _measured_titles(found, schemas[MAIN])
             titles[score] = _common_title(theirs)

@@ -42,6 +42,21 @@ def _as_point(value: Any) -> Any:
     raise ValueError(f"at should be end, common or a step, not '{value}'")
 
 
+def as_count(value: Any) -> Any:
+    """7B and 1.4T are read as they are in a table."""
+    if not isinstance(value, str):
+        return value
+    import pandas as pd
+
+    from archbook.logs.numbers import parse_numbers
+
+    count = parse_numbers(pd.Series([value.strip()], dtype=object), ".")[0]
+    return value if count is pd.NA else count
+
+
+Count = Annotated[
+    float, Field(ge=1, le=1e40), BeforeValidator(as_count), WithJsonSchema({"type": ["number", "string"]})
+]
 At = Annotated[Literal["end", "common"] | float, BeforeValidator(_as_point)]
 Range = Annotated[tuple[float, float], AfterValidator(_ascending)]
 
@@ -113,6 +128,13 @@ class Law(_Strict):
 
     scale: float = Field(gt=0, description="The parameter count at which the law's loss is 1.")
     exponent: float = Field(gt=0, description="How fast the loss falls, as a positive number.")
+
+
+class PlannedRun(_Strict):
+    """A model that has not been trained."""
+
+    params: Count = Field(description="Its parameters, as in 7e9 or 7B.")
+    tokens: Count = Field(description="Its training tokens.")
 
 
 class TableSpec(_Strict):
@@ -202,6 +224,12 @@ class DatasetSpec(TableSpec):
     shared_noise: bool = Field(
         default=False,
         description="For an ablation: all arms are taken to be as noisy as those that have seeds.",
+    )
+    predict: list[PlannedRun] = Field(
+        default=[], description="For a scaling law: runs whose loss to predict."
+    )
+    best_for: list[Count] = Field(
+        default=[], description="For a scaling law: budgets, in FLOPs, for which to find the best size."
     )
     claims: list[Claim] = Field(default=[], description="The claims to judge.")
     tables: dict[str, TableSpec] = Field(

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Cell = str | Block
 
 _VERDICTS = ("supported", "contradicted", "undecided")
-_NUMBER = re.compile(r"(?:< |[\[(])?[-+−±]?\d[^A-Za-z]*(?:[A-Za-z]{1,2}[^A-Za-z]*)?|[-–—]?")
+_NUMBER = re.compile(r"(?:< |[\[(])?[-+−±]?\d[^A-Za-z]*(?:[A-Za-z]{1,2}(?:[^A-Za-z]+|$)){0,4}|[-–—]?")
 _SHORT_CELL = 24
 _PHONE = 52  # letters across a phone's column
 

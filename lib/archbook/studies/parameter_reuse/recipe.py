@@ -23,6 +23,7 @@ from archbook.runs.status import on_log_axes
 from archbook.stats.estimate import Estimate, Floats
 from archbook.stats.regression import centred_line
 from archbook.stats.scaling import Arm, Comparison, against_law, shared_curve
+from archbook.studies.parameter_reuse.plain_size import LAW_CAVEAT, effective_params
 
 TABLES = {
     MAIN: TableSchema(
@@ -48,7 +49,6 @@ UNUSED = ("unit",)
 AXES = {"stored": "params", "unrolled": "params_unrolled"}
 _COUNTS = (*AXES.values(), "tokens")
 _CLAIMS = {"stored": Claim(kind="gap_stored", below=0), "unrolled": Claim(kind="gap_unrolled", above=0)}
-_LAW_CAVEAT = "The baseline is a published law, whose own error is unknown and is not in the interval."
 _MIXED = Obstacle(
     "the runs mix token budgets, so a gap may come from longer training alone.",
     "Keep one budget, such as a fixed number of tokens or of tokens a parameter, with --where.",
@@ -83,7 +83,7 @@ def analyse(dataset: Dataset) -> ParameterReuse:
 
     design = Design(partial(_stored_gap, dataset), "%")
     by_axis: dict[str, list[Measurement]] = {axis: [] for axis in axes}
-    finals, models = {}, {}
+    finals, models, sizes = {}, {}, []
     for variant in variants:
         basis = read(dataset, MAIN, runs.arm(variant), runs.arm(baseline), design)
         notes += failure_notes(basis.all_runs)
@@ -98,6 +98,8 @@ def analyse(dataset: Dataset) -> ParameterReuse:
             ours[f"gap_{axis}"] = comparison.gaps if comparison else np.nan
             obstacle = _obstacle(dataset, *arms) or (_MIXED if mixed else None)
             by_axis[axis].append(_measurement(dataset, axis, variant, comparison, obstacle, basis))
+        size = effective_params(dataset, by_axis["stored"][-1], _arm(ours, "stored"), _arm(plain, "stored"))
+        sizes.append(audited(dataset, basis, size, grain=0))
         models[variant] = ours.assign(plain_params=_plain_params(dataset, ours, plain))
     if all(frame.empty for frame in finals.values()):
         raise InputError(f"no run has a final loss. {' '.join(worded(notes))}")
@@ -106,7 +108,7 @@ def analyse(dataset: Dataset) -> ParameterReuse:
     every = pd.concat([*models.values(), plain], ignore_index=True)
     return ParameterReuse(
         dataset=dataset,
-        measurements=[measurement for found in by_axis.values() for measurement in found],
+        measurements=[measurement for found in by_axis.values() for measurement in found] + sizes,
         notes=worded(notes),
         overview=_overview(every[every["variant"] != baseline], axes),
         default_claims=[_CLAIMS[axis] for axis in axes],
@@ -197,7 +199,7 @@ def _measurement(
     opening = f"Per {axis} parameter"
     gap = limited_by(obstacle, found.gap) if found else None
     quantity = gap_quantity(f"gap_{axis}", f"loss gap per {axis} parameter", opening)
-    summary, caveat = gap_sentence(dataset, variant, gap, opening), _LAW_CAVEAT if dataset.spec.law else None
+    summary, caveat = gap_sentence(dataset, variant, gap, opening), LAW_CAVEAT if dataset.spec.law else None
     measurement = Measurement(quantity, variant, None, gap, summary, obstacle, caveat)
     trend = check_trend(gap, found.trend, found.reach) if found else None
     return audited(dataset, basis, measurement, trend, grain=relative_grain(basis))

@@ -1,0 +1,49 @@
+"""The command that says what to run next."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from archbook.cli import data
+
+app = typer.Typer()
+
+_QUANTITY = (
+    "allocation_exponent (the default), params_exponent, tokens_exponent, irreducible_loss; predicted_loss, "
+    "with --predict; optimal_params, with --best-for; gap, compute_multiplier or effective_params."
+)
+
+
+@app.command()
+def plan(
+    context: typer.Context,
+    study: Annotated[str, typer.Argument(metavar="STUDY", help="scaling-law.")],
+    paths: data.Paths,
+    budget: Annotated[float, typer.Option(metavar="FLOPS", help="The compute to spend, as in 1e21.")],
+    quantity: Annotated[str | None, typer.Option(metavar="KIND", help=_QUANTITY)] = None,
+    variant: Annotated[str | None, typer.Option(metavar="NAME", help="Whose quantity it is.")] = None,
+    runs: Annotated[int, typer.Option(metavar="N", min=1, max=200, help="The most runs to list.")] = 30,
+    predict: data.Predict = None,
+    best_for: data.BestFor = None,
+    baseline: data.Baseline = None,
+    level: data.Level = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the plan as JSON.")] = False,
+    columns: data.Map = None,
+    run_names: data.RunNames = None,
+    runs_table: data.RunsTable = None,
+    runs_key: data.RunsKey = None,
+    pattern: data.Pattern = None,
+    decimal: data.Decimal = None,
+    constants: data.Set = None,
+    derive: data.Derive = None,
+    where: data.Where = None,
+) -> None:
+    """List the runs, within a budget, that would most narrow a scaling law's quantity."""
+    from archbook.planning import plan_runs
+    from archbook.terminal import terminal_text
+
+    found, notes = plan_runs(data.as_request(context.params), budget, quantity, variant, runs)
+    for note in notes:
+        print(f"note: {note}", file=sys.stderr)
+    print(found.to_json() if as_json else terminal_text(found.to_text()))

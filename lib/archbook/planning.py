@@ -1,0 +1,31 @@
+"""From a request to the runs that should be made next."""
+
+import math
+
+from archbook.errors import InputError
+from archbook.request import Request
+from archbook.runs.wording import with_notes
+from archbook.stats.estimate import at_level
+from archbook.studies.scaling_law import recipe
+from archbook.studies.scaling_law.plan import Plan, plan
+
+
+def plan_runs(
+    request: Request, budget: float, kind: str | None, variant: str | None, most: int
+) -> tuple[Plan, list[str]]:
+    """The plan, and the notes on the data."""
+    if request.study.name != "scaling-law":
+        raise InputError(
+            f"Only scaling-law has a planner. For {request.study.name}, `compare` says how many more runs "
+            "an undecided claim needs."
+        )
+    if not 0 < budget < math.inf:
+        raise InputError(f"The budget is {budget:g}. Give a number of FLOPs above 0, as in --budget 1e21.")
+    dataset = request.load(request.spec("Plan"))
+    try:
+        with at_level(dataset.spec.level):
+            result = recipe.analyse(dataset)
+            notes = [*dataset.notes, *result.notes]
+            return plan(result, budget, kind, variant, most, notes), notes
+    except InputError as error:
+        raise with_notes(error, dataset.notes) from None

@@ -1,0 +1,117 @@
+"""Finished models as points in parameters and tokens, and what their layout can show."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from archbook.stats.estimate import Floats
+
+Mask = NDArray[np.bool_]
+
+FLOPS_PER_USE = 6.0
+"""For each parameter and token, where the runs do not give their own cost."""
+_CELL = 0.02
+_NEAR = np.log(1.1)
+_LINE = np.log(1.25)
+_ANGLES = np.radians(np.arange(0, 360, 1))
+_DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """One variant's runs: [runs] each."""
+
+    params: Floats
+    tokens: Floats
+    loss: Floats
+    cost: float = FLOPS_PER_USE
+
+    def __len__(self) -> int:
+        return len(self.loss)
+
+    def take(self, rows: NDArray | list[int]) -> Self:
+        return replace(self, params=self.params[rows], tokens=self.tokens[rows], loss=self.loss[rows])
+
+    @property
+    def logs(self) -> Floats:
+        """[2, runs]"""
+        return np.log([self.params, self.tokens])
+
+    @property
+    def flops(self) -> Floats:
+        return self.cost * self.params * self.tokens
+
+    @cached_property
+    def cells(self) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+        """The settings that were run, [cells, 2], as steps of 2% in size and tokens; and each run's."""
+        return np.unique(np.round(self.logs.T / _CELL).astype(np.int64), axis=0, return_inverse=True)
+
+    @cached_property
+    def merged(self) -> Self:
+        """One run for each setting: its seeds' mean, in logs."""
+        own = self.cells[1]
+        params, tokens, loss = (
+            np.exp(np.bincount(own, np.log(values)) / np.bincount(own))
+            for values in (self.params, self.tokens, self.loss)
+        )
+        return replace(self, params=params, tokens=tokens, loss=loss)
+
+    @property
+    def on_a_line(self) -> bool:
+        """Whether size and tokens move together, as at one number of tokens a parameter, or one is fixed."""
+        return bool(np.ptp(self.axes[0] @ self.logs) < _LINE)
+
+    @property
+    def axes(self) -> Floats:
+        """The directions in which the runs spread least and most, on log axes: [2, 2]."""
+        centred = self.logs - self.logs.mean(1, keepdims=True)
+        return np.linalg.eigh(centred @ centred.T)[1].T
+
+    def in_line_with(self, params: float, tokens: float) -> bool:
+        return bool(abs(self.axes[0] @ (np.log([params, tokens]) - self.logs.mean(1))) < _LINE / 2)
+
+    def covers(self, params: Floats | float, tokens: Floats | float) -> Mask:
+        """Whether each point lies among the runs, and is no larger or smaller than all of them."""
+        logs = np.log(np.stack([params, tokens], axis=-1))
+        within = (self.logs.min(1) - _CELL <= logs) & (logs <= self.logs.max(1) + _CELL)
+        return self.is_near(params, tokens) & within.all(-1)
+
+    def is_near(self, params: Floats | float, tokens: Floats | float) -> Mask:
+        """Whether each point lies in the runs' convex hull on log axes, give or take 10%."""
+        reach = (_DIRECTIONS @ self.logs).max(1) + _NEAR
+        return (np.log(np.stack([params, tokens], axis=-1)) @ _DIRECTIONS.T <= reach).all(-1)
+
+    def corners(self) -> list[int]:
+        """The shortest and the longest run of the smallest size, then of the largest."""
+        sizes, found = rungs(self.params), []
+        for size in (0, sizes.max()):
+            rows = np.flatnonzero(sizes == size)
+            found += [int(rows[self.tokens[rows].argmin()]), int(rows[self.tokens[rows].argmax()])]
+        return list(dict.fromkeys(found))
+
+
+def rungs(values: Floats) -> NDArray[np.intp]:
+    """Each value's rank, from 0, where those within 10% of a rank's least count as equal."""
+    logs, floors = np.log(values), [-np.inf]
+    for value in np.unique(logs):
+        if value > floors[-1] + _NEAR:
+            floors.append(value)
+    return np.searchsorted(floors, logs, "right") - 2
+
+
+def joined(*grids: Grid) -> Grid:
+    parts = (np.concatenate([getattr(grid, name) for grid in grids]) for name in ("params", "tokens", "loss"))
+    params, tokens, loss = parts
+    return Grid(params, tokens, loss, grids[0].cost)
+
+
+def shared(ours: Grid, theirs: Grid) -> Grid:
+    """The variant's settings that lie among the baseline's runs; or the baseline's, if those are more."""
+    inside = [
+        one.merged.take(other.is_near(one.merged.params, one.merged.tokens))
+        for one, other in ((ours, theirs), (theirs, ours))
+    ]
+    return max(inside, key=len)

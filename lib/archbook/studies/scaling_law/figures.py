@@ -1,0 +1,26 @@
+"""The sections of a scaling-law page."""
+
+from collections.abc import Callable
+
+from archbook.charts.section import Content, Section
+from archbook.stats.estimate import at_level
+from archbook.studies.scaling_law import fit_figures, frontier_figures, gap_figures
+from archbook.studies.scaling_law.law_findings import unfit
+from archbook.studies.scaling_law.recipe import ScalingLaw
+
+
+def sections(result: ScalingLaw) -> dict[str, Section]:
+    def section(heading: str, draw: Callable[[ScalingLaw], Content]) -> Section:
+        # Figures make estimates of their own, which must have the findings' level.
+        return Section(heading, lambda: at_level(result.dataset.spec.level)(draw)(result))
+
+    fitted = any(arm.law for arm in result.arms)
+    possible = {
+        "laws": section("Loss against tokens and size", fit_figures.laws),
+        "gaps": result.pairs and section("Where the gap holds", gap_figures.gaps),
+        "frontier": not all(map(unfit, result.arms))
+        and section("The best use of a budget", frontier_figures.frontier),
+        "backtest": fitted and section("Predictions, and a test of them", fit_figures.backtests),
+        "residuals": fitted and section("What the law misses", fit_figures.residuals),
+    }
+    return {name: found for name, found in possible.items() if isinstance(found, Section)}

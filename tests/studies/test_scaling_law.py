@@ -1,0 +1,279 @@
+"""Scaling laws: against a known law, against SciPy alone, and on dirty grids."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, stats
+
+import archbook
+from archbook import InputError, openings
+from archbook.report import Page
+from archbook.stats.scaling import Arm, shared_curve
+from archbook.studies.parameter_reuse.plain_size import _along_a_curve
+
+E, A, B, ALPHA, BETA = 1.8, 480.0, 2100.0, 0.35, 0.37
+SIZES, RATIOS = np.geomspace(2e7, 1.28e9, 5), (5, 10, 20, 40, 80)
+
+
+def law(params, tokens):
+    return E + A / params**ALPHA + B / tokens**BETA
+
+
+def grid(truth=law, noise=0.003, seed=0, sizes=SIZES, ratios=RATIOS, **columns):
+    params, ratio = (axis.ravel() for axis in np.meshgrid(sizes, ratios, indexing="ij"))
+    params, tokens = params.round(), (params * ratio).round()
+    loss = truth(params, tokens) * np.exp(np.random.default_rng(seed).normal(0, noise, len(params)))
+    return pd.DataFrame({**columns, "params": params, "tokens": tokens, "loss": loss})
+
+
+def arms(truth=law, **options):
+    base, new = grid(variant="base", **options), grid(truth, seed=1, variant="new", **options)
+    return pd.concat([base, new], ignore_index=True)
+
+
+def curves(finals, points=8):
+    """Each model as a named log, whose early losses are those of a schedule that has not yet decayed."""
+    share = np.arange(1, points + 1) / points
+    return pd.concat(
+        pd.DataFrame(row).assign(run=f"run{index}", step=(1000 * share).round(), planned_steps=1000)
+        for index, end in enumerate(finals.to_dict("records"))
+        for row in [{**end, "tokens": end["tokens"] * share, "loss": end["loss"] * (1.3 - 0.3 * share)}]
+    ).reset_index(drop=True)
+
+
+def fit(frame, baseline=None, **settings):
+    return archbook.compare("scaling-law", frame, baseline, **settings)
+
+
+def audit(finding):
+    return {entry.name: entry.status for entry in finding.audit}
+
+
+def holds(finding, truth):
+    return finding.interval[0] <= truth <= finding.interval[1]
+
+
+@pytest.fixture(scope="module")
+def folder(repo):
+    return repo / "data/scaling-law/gadre-corpora"
+
+
+@pytest.fixture(scope="module")
+def gadre(folder):
+    return fit(folder)
+
+
+def test_an_exact_law_is_recovered_with_its_best_size(find):
+    report = fit(grid(noise=0), best_for=[1e19], predict=[{"params": "300M", "tokens": "6B"}])
+    best = np.exp(optimize.minimize_scalar(lambda n: law(np.exp(n), 1e19 / 6 / np.exp(n)), (15, 25)).x)
+    right = {
+        "irreducible_loss": E,
+        "params_coefficient": A,
+        "tokens_coefficient": B,
+        "params_exponent": ALPHA,
+        "tokens_exponent": BETA,
+        "allocation_exponent": BETA / (ALPHA + BETA),
+        "optimal_params": best,
+        "optimal_tokens": 1e19 / 6 / best,
+        "predicted_loss": law(3e8, 6e9),
+    }
+    assert {kind: find(report, kind).estimate for kind in right} == pytest.approx(right, rel=1e-3)
+    assert "comparison" not in report.to_text()
+
+
+def test_the_example_agrees_with_scipys_own_huber_fit(gadre, folder, find):
+    for name, rows in pd.read_csv(folder / "models.csv").groupby("dataset"):
+
+        def misses(x, rows=rows):
+            fitted = x[0] + np.exp(x[1]) / rows["params"] ** x[2] + np.exp(x[3]) / rows["tokens"] ** x[4]
+            return np.log(fitted / rows["loss_c4_val"]).to_numpy()
+
+        start = optimize.least_squares(misses, [1.5, 5, 0.3, 5, 0.3]).x
+        x = optimize.least_squares(misses, start, loss="huber", f_scale=1e-3, ftol=1e-14, max_nfev=3000).x
+        kinds = "irreducible_loss", "params_exponent", "tokens_exponent"
+        assert [find(gadre, kind, variant=name).estimate for kind in kinds] == pytest.approx(x[::2], rel=2e-3)
+
+
+def test_the_example_says_where_the_gap_holds_and_tests_its_large_models(gadre, folder, find):
+    losses = pd.read_csv(folder / "models.csv").pivot(index=["params", "tokens"], columns="dataset")
+    gaps = 100 * np.log(losses["loss_c4_val", "rw_original"] / losses["loss_c4_val", "c4_original"]).dropna()
+    gap, said = find(gadre, "gap", variant="rw_original"), gadre.to_text()
+    assert (gap.estimate, gap.n, audit(gap)["trend"]) == (pytest.approx(gaps.mean()), 33, "warning")
+    assert "0.35% at 10.6M parameters" in said and "3.65% at 412M" in said
+    assert "the 9 largest runs (1.44B to 6.89B parameters)" in said
+
+
+def test_the_examples_pages_draw_every_figure(gadre):
+    page = Page(gadre)
+    shown = "".join(page.show(name).html for name in ("laws", "gaps", "frontier", "backtest", "residuals"))
+    assert shown.count('class="ab-figure"') == 6
+    assert "The runs that move the fit most" in shown
+    assert "2.78B" in openings.arithmetic("scaling-law").html  # the best size for 1e21 FLOPs
+
+
+def test_a_known_saving_is_found_as_size_and_as_compute(find):
+    report = fit(arms(lambda n, d: law(1.5 * n, d), noise=0.001), "base", better=True)
+    for kind in ("effective_params", "compute_multiplier"):
+        assert find(report, kind).estimate == pytest.approx(1.5, rel=0.03)
+    assert find(report, "gap").verdict == "supported"
+
+
+def test_arms_at_different_settings_are_compared_through_their_laws(find):
+    shifted = grid(lambda n, d: 1.02 * law(n, d), variant="new", sizes=1.3 * SIZES, seed=1)
+    gap = find(fit(pd.concat([grid(variant="base"), shifted]), "base"), "gap")
+    assert holds(gap, 100 * np.log(1.02)) and np.ptp(gap.interval) < 1
+
+
+def test_arms_that_share_no_range_get_no_verdict(find):
+    larger = grid(variant="new", sizes=1000 * SIZES)
+    report = fit(pd.concat([grid(variant="base"), larger]), "base", better=True)
+    assert (find(report, "gap").verdict, find(report, "compute_multiplier").estimate) == ("undecided", None)
+
+
+@pytest.mark.parametrize(
+    ("params", "verdict"), [(1.28e9, "supported"), (1.38e9, "undecided"), (7e9, "undecided")]
+)
+def test_a_prediction_has_a_backtest_and_no_verdict_beyond_the_runs(find, params, verdict):
+    run, claim = {"params": params, "tokens": 20 * params}, {"kind": "predicted_loss", "below": 3}
+    found = find(fit(grid(), predict=[run], claims=[claim]), "predicted_loss")
+    assert found.verdict == verdict
+    assert holds(found, law(params, 20 * params)) and "backtest" in found.caveat
+
+
+@pytest.mark.parametrize("tokens", [lambda n: 20 * n, lambda n: 1e10 + 0 * n])
+def test_runs_along_one_line_get_no_exponents_and_no_floor(tokens):
+    params = np.geomspace(2e7, 2e9, 9)
+    report = fit(
+        pd.DataFrame({"params": params, "tokens": tokens(params), "loss": law(params, tokens(params))})
+    )
+    assert all(finding.estimate is None for finding in report.findings)
+    assert "cannot be separated" in report.to_text()
+
+
+def test_an_outlier_is_named_and_kept_and_has_little_pull(find):
+    frame = grid()
+    frame.loc[12, "loss"] *= 1.15
+    report = fit(frame)
+    assert any(
+        "keeps 1 outlier" in note and "160M parameters and 3.2B tokens" in note for note in report.notes
+    )
+    assert find(report, "params_exponent").n == 25 and holds(find(report, "params_exponent"), ALPHA)
+
+
+def test_a_law_of_the_wrong_form_is_doubted(find):
+    def coupled(n, d):
+        return ((6.4e13 / n) ** (0.076 / 0.103) + 1.8e13 / d) ** 0.103
+
+    assert "does not quite fit" in find(fit(grid(coupled, noise=0.001)), "params_exponent").caveat
+    assert not find(fit(grid(noise=0.001)), "params_exponent").caveat
+
+
+def test_a_gap_that_holds_only_on_average_fails_the_trend_audit(find):
+    gap = find(fit(arms(lambda n, d: law(n, d) * (n / 1.6e8) ** 0.012), "base", margin=1), "gap")
+    assert (gap.verdict, audit(gap)["trend"]) == ("undecided", "failed")
+
+
+@pytest.mark.parametrize(("arm", "loss"), [("new", np.nan), ("base", 10.8)])
+def test_no_verdict_rests_on_diverged_runs(find, arm, loss):
+    frame = arms(lambda n, d: law(n, d) * (0.98 if arm == "new" else 1))
+    frame.loc[frame.index[frame["variant"] == arm][[1, 7, 10, 13, 17, 23]], "loss"] = loss
+    gap = find(fit(frame, "base", better=True), "gap")
+    assert (gap.verdict, audit(gap)["failures"]) == ("undecided", "failed")
+
+
+def test_rows_pasted_twice_narrow_nothing_and_a_copied_arm_is_no_evidence(find):
+    once, twice = (find(fit(pd.concat([grid()] * times)), "params_exponent") for times in (1, 2))
+    assert twice.interval == pytest.approx(once.interval)
+    gap = find(fit(pd.concat([grid(variant="base"), grid(variant="new")]), "base", margin=1), "gap")
+    assert (gap.verdict, audit(gap)["replicates"]) == ("undecided", "failed")
+
+
+def test_whole_logs_give_their_last_points_and_unfinished_ones_none(find):
+    finals, logs = grid(), curves(grid())
+    logs = logs[(logs["run"] != "run12") | (logs["step"] <= 500)].copy()
+    logs.loc[(logs["run"] == "run3") & (logs["step"] > 700), "loss"] = 11
+    found, right = (find(fit(frame), "params_exponent") for frame in (logs, finals.drop([3, 12])))
+    assert (found.n, found.failed_runs) == (23, 2)
+    assert found.interval == pytest.approx(right.interval)
+
+
+def test_logs_cut_short_with_no_plan_give_no_verdict(find):
+    logs = curves(arms()).drop(columns="planned_steps")
+    gap = find(fit(logs[(logs["variant"] == "base") | (logs["step"] < 800)], "base", margin=1), "gap")
+    assert (gap.verdict, audit(gap)["budget"]) == ("undecided", "failed")
+
+
+def test_checkpoints_do_not_pass_for_models(find):
+    logs = curves(arms(ratios=[20]), 10)[["variant", "params", "tokens", "loss"]]
+    gap = find(fit(logs, "base", margin=1), "gap")
+    assert (gap.verdict, audit(gap)["replicates"]) == ("undecided", "failed")
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"margin": 1}, "a gap needs a baseline"),
+        ({"at": "common"}, "only `end`"),
+        ({"hold": ["params"]}, "no baseline"),
+        ({"pair": "params"}, "Use the study ablation"),
+        ({"control": ["x"]}, "no slice"),
+        ({"target": 3}, "no kind 'mean'"),
+        ({"predict": [{"params": "big", "tokens": 1}]}, "params"),
+    ],
+)
+def test_settings_that_cannot_apply_are_refused(settings, said):
+    with pytest.raises(InputError, match=said):
+        fit(grid(), **settings).to_text()
+
+
+def test_other_studies_point_a_grid_here_and_refuse_its_settings():
+    frame = arms().assign(size=lambda rows: rows["params"].astype(str))
+    for study in ("sparse-attention", "parameter-reuse"):
+        assert any("scaling-law" in note for note in archbook.compare(study, frame, "base").notes)
+        logs = curves(frame[frame["tokens"] == 20 * frame["params"]]).drop(columns=["step", "planned_steps"])
+        assert not any("scaling-law" in note for note in archbook.compare(study, logs, "base").notes)
+    with pytest.raises(InputError, match="scaling-law"):
+        archbook.compare("parameter-reuse", frame, "base", best_for=[1e20])
+
+
+def test_a_plan_keeps_to_its_budget_and_its_promise_is_the_linear_models(cli, tmp_path):
+    (frame := grid(noise=1e-4)).to_csv(tmp_path / "grid.csv", index=False)
+    flags = "--budget", 1e20, "--quantity", "params_exponent", "--runs", 8, "--best-for", 1e22, "--json"
+    done = cli("plan", "scaling-law", tmp_path / "grid.csv", *flags)
+    plan = json.loads(done.stdout)
+    runs = pd.DataFrame(plan["runs"])
+    assert len(runs) <= 8 and (6 * runs["params"] * runs["tokens"]).sum() <= 1e20
+    assert "ignores any other --best-for" in done.stderr
+
+    def error(rows):
+        n, d = rows["params"].to_numpy(), rows["tokens"].to_numpy()
+        slopes = np.array([n**0, n**-ALPHA, d**-BETA, A * np.log(n) / n**ALPHA, B * np.log(d) / d**BETA])
+        return np.linalg.norm(np.linalg.pinv((slopes / law(n, d)).T)[3])
+
+    assert plan["narrowing"] == pytest.approx(error(pd.concat([frame, runs])) / error(frame), rel=0.01)
+    assert plan["narrowing"] < plan["narrowing_by_repeats"]
+
+
+def test_a_budget_too_small_for_any_run_names_the_cheapest(cli, folder):
+    done = cli("plan", "scaling-law", folder, "--budget", 1000)
+    assert (done.returncode, "The cheapest, of 10.6M parameters" in done.stderr) == (2, True)
+
+
+def test_reuse_gets_the_effective_size_of_a_bending_law_with_an_honest_interval(find):
+    def loss(sizes, rng, noise):
+        return (E + A / sizes**ALPHA) * np.exp(rng.normal(0, noise, len(sizes)))
+
+    plain, reused, rng = np.geomspace(1e7, 1e9, 7), np.geomspace(2e7, 2e8, 5), np.random.default_rng(0)
+    frame = pd.DataFrame({"variant": ["base"] * 7 + ["new"] * 5, "params": [*plain, *reused]})
+    frame["loss"] = [*loss(plain, rng, 0), *loss(2 * reused, rng, 0)]
+    found = find(archbook.compare("parameter-reuse", frame, "base"), "effective_params")
+    assert found.estimate == pytest.approx(2, rel=0.04) and holds(found, 2)
+
+    trials = (
+        shared_curve(Arm(reused, loss(2 * reused, rng, 0.01)), Arm(plain, loss(plain, rng, 0.01)))
+        for _ in range(200)
+    )
+    inside = [low <= 2 <= high for low, high in (_along_a_curve(curve).interval() for curve in trials)]
+    assert stats.binomtest(sum(inside), 200, 0.95, alternative="less").pvalue > 0.01
