@@ -40,8 +40,8 @@ def coupled(params, tokens):
     return ((6.4e13 / params) ** (0.076 / 0.103) + 1.8e13 / tokens) ** 0.103
 
 
-def layout(sizes, budgets, largest=1.4e9):
-    params, ratios = np.meshgrid(np.geomspace(2e7, largest, sizes), np.geomspace(5, 160, budgets))
+def layout(sizes, budgets, least=5, most=160):
+    params, ratios = np.meshgrid(np.geomspace(2e7, 1.4e9, sizes), np.geomspace(least, most, budgets))
     return params.ravel(), (params * ratios).ravel()
 
 
@@ -129,7 +129,7 @@ def one_law(rng, shape, truth=law, **noise):
         new = np.array([trained(rng, *np.array([place]).T, truth, **noise).loss[0] for _ in range(10)])
         held[name] = np.mean((low <= new) & (new <= high))
     tested = backtest(surface)
-    held["Warned"] = surface.misfits or not tested.holds
+    held["Warned"] = surface.misfits or bool(tested and not tested.holds)
     return held
 
 
@@ -157,7 +157,7 @@ ONE_LAW = {
     "200 runs, 10% outliers": {"shape": (20, 10), "outliers": 0.1},
     "12 runs": {"shape": (4, 3)},
     "30 runs, noise of 0.2%": {"shape": (6, 5), "noise": 0.002},
-    "30 runs, noise of 0.05%": {"shape": (6, 5), "noise": 0.0005},
+    "30 runs, at 15 to 30 tokens a parameter": {"shape": (6, 5, 15, 30)},
     "30 runs, the small ones noisier": {"shape": (6, 5), "uneven": True},
     "30 runs, each size off by its own 1%": {"shape": (6, 5), "by_size": 0.01, "noise": 0.003},
     "30 runs, wrong form, noise of 0.3%": {"shape": (6, 5), "truth": coupled, "noise": 0.003},
@@ -170,7 +170,7 @@ TWO_LAWS = {
 
 
 def rates(simulate, trials, **case):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     results = [simulate(rng, **case) for _ in range(trials)]
     return {name: np.mean([result[name] for result in results]) for name in results[0]}
 

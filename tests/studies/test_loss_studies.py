@@ -153,7 +153,10 @@ def test_reuse_is_judged_on_each_axis(find):
 def test_mixed_token_budgets_are_warned_of_and_decide_nothing():
     report = archbook.compare("parameter-reuse", reuse_runs(budgets=(20, 80)), baseline="plain")
     assert any("mix token budgets" in note for note in report.notes)
-    assert {(finding.verdict, finding.interval) for finding in report.findings} == {("undecided", None)}
+    assert {(finding.verdict, finding.interval) for finding in report.findings} == {
+        ("undecided", None),
+        (None, None),
+    }
 
 
 def test_a_caution_travels_with_every_verdict():

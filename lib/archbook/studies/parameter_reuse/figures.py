@@ -134,6 +134,11 @@ def _plain(result: ParameterReuse) -> Content:
     label = result.dataset.label
     models = result.models.assign(ratio=lambda f: f["plain_params"] / f["params"])
     by_variant = {variant: models[models["variant"] == variant] for variant in result.variants}
+    worth = [
+        f"{words.span((ratios.min(), ratios.max()), places=2)} for {label(variant)}"
+        for variant, rows in by_variant.items()
+        if len(ratios := rows["ratio"].dropna())
+    ]
     frame = pd.DataFrame(
         {
             "Variant": label(variant),
@@ -146,8 +151,15 @@ def _plain(result: ParameterReuse) -> Content:
         for variant, rows in by_variant.items()
         for row in rows.to_dict("records")
     )
+    unreached = any(rows["ratio"].isna().any() for rows in by_variant.values())
+    beyond = ", where the baseline's runs reach that loss" if unreached else ""
+    summary = (
+        ""
+        if len(worth) > 3
+        else f"As a multiple of the stored parameters, the plain model's size is {listed(worth)}{beyond}."
+        if worth
+        else "No model's loss falls within the range that the baseline's runs cover."
+    )
     caption = "Each reuse model, and the baseline's size at the same loss. One model gives no interval."
-    return [
-        *summaries(result.dataset, result.of_kind("effective_params")),
-        *([Table(frame.dropna(axis=1, how="all"), caption)] if len(frame) else []),
-    ]
+    sizes = summaries(result.dataset, result.of_kind("effective_params"))
+    return [*sizes, summary, *([Table(frame.dropna(axis=1, how="all"), caption)] if len(frame) else [])]

@@ -47,7 +47,7 @@ def check_lengths(ours: Arm, theirs: Arm) -> Check | None:
         return None
     # A budget is familiar if the other arm has its tokens, or its tokens a parameter.
     one, other = (np.array([arm.grid.tokens, arm.grid.tokens / arm.grid.params]) for arm in (ours, theirs))
-    alike = np.isclose(one[:, :, None], other[:, None], rtol=0.02).any(0)
+    alike = np.logical_or(*np.isclose(one[:, :, None], other[:, None], rtol=0.02))
     if not alike.size or min(alike.any(0).mean(), alike.any(1).mean()) >= MOSTLY:
         return None
     detail = "The arms' curves end at different budgets, and their logs do not show that they were finished."

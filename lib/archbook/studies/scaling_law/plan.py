@@ -152,7 +152,7 @@ def plan(
         _table(arms, chosen),
         planner.narrowing(chosen),
         (1 + repeats) ** -0.5,
-        " ".join(filter(None, (kind in _ASKED and backtest_sentence(*arms), doubt(*arms)))) or None,
+        " ".join(filter(None, (backtest_sentence(*arms) if kind in _ASKED else None, doubt(*arms)))) or None,
     )
 
 
