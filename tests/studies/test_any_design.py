@@ -16,6 +16,7 @@ ROWS = st.lists(
     st.tuples(st.sampled_from("aabbc"), st.integers(0, 4), st.integers(0, 1), st.integers(0, 3), VALUES),
     min_size=2,
     max_size=40,
+    unique_by=lambda row: row[:4],
 )
 
 
@@ -24,24 +25,32 @@ def frame_for(study, rows):
     columns = {
         "sparse-attention": {"size": size, "compute": step * 3.0**size, "loss": value},
         "parameter-reuse": {"params": 1e3 * 3.0**size, "reuse": 1 + (variant != "a"), "loss": value},
+        "ablation": {"benchmark": size % 2, "step": step, "score": value, "cost": step + seed},
         "linear-attention": {"benchmark": size % 2, "step": step, "accuracy": value, "n_problems": 30},
     }[study]
     return pd.DataFrame({"variant": variant, "seed": seed, **columns})
 
 
 def report_or_refusal(study, rows):
+    """A refusal must have a cause in the rows: a missing arm, two results for one run, or no usable loss."""
     unit = {"unit": "percent"} if study == "linear-attention" else {}
     try:
         return archbook.compare(study, frame_for(study, rows), baseline="a", margin=1, **unit)
-    except archbook.InputError:
+    except archbook.InputError as error:
+        variants, runs = {row[0] for row in rows}, [row[:3] for row in rows]
+        no_loss = study == "parameter-reuse" and not any(0 < row[4] < np.inf for row in rows)
+        twice = study == "parameter-reuse" and len(set(runs)) < len(runs)  # it is given no steps
+        assert "a" not in variants or len(variants) < 2 or twice or no_loss, error
         return None
 
 
-STUDIES = pytest.mark.parametrize("study", ["sparse-attention", "parameter-reuse", "linear-attention"])
+STUDIES = pytest.mark.parametrize(
+    "study", ["sparse-attention", "parameter-reuse", "linear-attention", "ablation"]
+)
 
 
 @STUDIES
-@settings(max_examples=80)
+@settings(max_examples=60)
 @given(rows=ROWS)
 def test_findings_are_consistent(study, rows):
     if report := report_or_refusal(study, rows):
@@ -54,7 +63,7 @@ def test_findings_are_consistent(study, rows):
 
 
 @STUDIES
-@settings(max_examples=12)
+@settings(max_examples=9)
 @given(rows=ROWS)
 def test_the_page_can_be_drawn(study, rows):
     if report := report_or_refusal(study, rows):
