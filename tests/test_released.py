@@ -19,7 +19,7 @@ def analyse(dataset):
     means = dataset.table.groupby("variant", observed=True)["speed"].mean()
     gap = means["b"] - means[dataset.spec.baseline]
     estimate = Estimate(gap, 4, "fixed", lambda level: (gap - 1, gap + 1), 2)
-    quantity = Quantity("gap", "gap", "tokens/s", "timing", 0.0, ("at", "slices"), None, "{variant} is faster")
+    quantity = Quantity("gap", "gap", "tokens/s", "timing", 0.0, ("at", "slices"), None, "Faster")
     found = Measurement(quantity, "b", None, estimate, dataset.label("b"), None, "Warm.", 0)
     return Result(dataset=dataset, measurements=[found], notes=["A note."])
 
@@ -78,7 +78,8 @@ def assert_kept(old, new):
         changed = {"estimate", "interval"} if (finding["study"], finding["dataset"]) == CORRECTED else set()
         assert finding.keys() <= today[identity(finding)].keys()
         for key in finding.keys() - SENTENCES - changed:
-            wanted = finding[key] if key == "inputs" else pytest.approx(finding[key], rel=1e-7)
+            close = finding[key] and key in ("estimate", "interval", "simultaneous_interval")
+            wanted = pytest.approx(finding[key], rel=1e-7) if close else finding[key]
             assert today[identity(finding)][key] == wanted, (identity(finding), key)
 
 

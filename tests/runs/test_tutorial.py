@@ -37,6 +37,6 @@ def test_the_tutorial_publishes_its_page(repo, tmp_path):
 
     (gap,) = [f for f in json.loads(published("findings.json"))["findings"] if f["kind"] == "gap"]
     assert gap["verdict"] == "supported"
-    assert gap["interval"][0] < 0.3 < gap["interval"][1]
-    assert "Sliding window against dense attention" in published("sparse-attention/window.html")
+    assert gap["interval"][0] < -0.02 < gap["interval"][1]
+    assert "SwiGLU against GELU" in published("ablation/swiglu.html")
     assert "<svg" in (folder / "report.html").read_text(encoding="utf-8")

@@ -220,7 +220,7 @@ def test_a_run_that_never_reaches_the_target_is_counted(find):
 
 
 def test_need_gives_the_noisier_arm_more(find):
-    frame = arms(base=0, new=0)
+    frame = arms(base=0, new=0.8)
     frame.loc[frame["variant"] == "new", "reward"] *= 4
     need = json.loads(compare(frame, better=True).to_json())["findings"][0]["need"]
     assert (need["unit"], need["power"]) == ("seed", 0.8)

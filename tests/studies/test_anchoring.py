@@ -140,3 +140,10 @@ def test_the_page_has_the_split_its_control_and_labelled_noise():
     assert count_figures(page) == 9
     assert "as many random tokens are blocked" in page
     assert "Simulated, not measured" in page
+
+
+def test_questions_entered_twice_are_no_replicates():
+    frame = items(reliance=2)
+    twice = pd.concat([frame, frame.assign(item=frame["item"] + "b")])
+    assert verdicts(twice) == ["undecided"] * 3
+    assert verdicts(twice.assign(subject=twice["item"].str.rstrip("b"))) == ["supported"] * 3

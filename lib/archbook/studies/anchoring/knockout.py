@@ -8,7 +8,10 @@ import pandas as pd
 from scipy.special import logit
 
 from archbook.findings import words
+from archbook.findings.checks import Check, Status
 from archbook.findings.types import Measurement, Obstacle, Quantity
+from archbook.phrases import counted
+from archbook.runs.identity import beyond_chance
 from archbook.stats import items
 from archbook.stats.auc import auc, auc_difference
 from archbook.stats.bands import FEWEST_FOR_BAND, simultaneous_band
@@ -49,6 +52,8 @@ RELIANCE_GAP = Quantity(
 )
 
 FEWEST_PER_CLASS = 30
+_MOST_COPIES = 0.05
+"""Fewer would narrow an interval by under 5%."""
 _CERTAIN = 1e-7
 _LOPSIDED = Obstacle("too few items fall in one of the two groups.", "Run more questions.")
 _UNGRADED = Obstacle(
@@ -68,6 +73,18 @@ class Knockouts:
     after: dict[str, Floats]
     subjects: Codes
     correct: Mask | None = None
+
+    @cached_property
+    def replicates(self) -> Check:
+        """Subjects are the units, so one question under two of them would count twice."""
+        _, first, kinds = np.unique(self.clean, axis=0, return_index=True, return_inverse=True)
+        repeats = np.flatnonzero(self.subjects != self.subjects[first[kinds.ravel()]])
+        count = sum(beyond_chance(self.clean[item], is_loss=False) for item in repeats)
+        if not count:
+            return Check("replicates", "passed", "No item is a copy of another subject's.")
+        detail = f"In {self.name}, {counted(count, 'item')} of {len(self.clean):,} repeat another subject's."
+        status: Status = "failed" if count > _MOST_COPIES * len(self.clean) else "warning"
+        return Check("replicates", status, detail, "Keep one of each, or give copies the same subject.")
 
     def delta_p(self, condition: str) -> Floats:
         """The change, in points, in the probability of the class that the probe first predicted."""
@@ -150,11 +167,11 @@ class Knockouts:
             more = "Use questions that the model gets both right and wrong."
             if fewest:
                 more = f"Run about {float(f'{1.1 * total * FEWEST_PER_CLASS / fewest:.2g}'):,.0f} questions."
-            counted = "" if self.correct is None else f", of which the model gets {right:,} right"
+            right_ones = "" if self.correct is None else f", of which the model gets {right:,} right"
             return Obstacle(
                 f"a probe needs {FEWEST_PER_CLASS} right answers and as many wrong ones.",
                 more,
-                f"There are {total:,} items{counted}.",
+                f"There are {total:,} items{right_ones}.",
             )
         if self.auc and (interval := self.auc[1].interval()) and interval[0] <= 0.5:
             return Obstacle(

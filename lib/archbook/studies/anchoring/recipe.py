@@ -1,7 +1,7 @@
 """Does a truthfulness probe depend on the question's tokens, and do items differ in how much?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -143,6 +143,8 @@ def analyse(dataset: Dataset) -> Anchoring:
         flips = _compare_flips(list(pairs.values()))
         overview = _overview(dataset, measurements) or flips
         remarks = [flips] if flips and flips != overview else []
+        checks = {found.name: found.replicates for found in pairs.values()}
+        measurements = [replace(m, checks=[checks[m.slice or ""]]) for m in measurements]
     elif all(name in table for name in _MEANS):
         means = table.reindex(columns=["model", "dataset", "layer", "group", "delta_p", "low", "high", "n"])
         measurements = [
