@@ -148,25 +148,36 @@ class _Pair:
 
     @cached_property
     def _ratios(self) -> Lengths:
-        """The variant's length over the baseline's at each size, or under None at all of them."""
-        ours, theirs = self._lengths()
-        if not (self.axis and ours and theirs) or min(*ours.values(), *theirs.values()) <= 0:
-            return {}
-        if self.design.follows_law or "params" not in self._live[0][0].points:
-            return {size: ours[size] / theirs[size] for size in ours if size in theirs}
-        # Training may grow with either count of parameters, and the arms need share no size.
-        counts = [name for name in ("params", "params_unrolled") if name in self._live[0][0].points]
-        return {None: float(np.exp(min(map(self._excess, counts), key=abs)))}
+        return self._ratios_in(None) if self.axis and all(self._live) else {}
 
-    def _excess(self, count: str) -> float:
-        """How much longer the variant trains than the baseline would at its size, in logs."""
+    def _ratios_in(self, column: str | None) -> Lengths:
+        """The variant's length over the baseline's at each size, or under None at all of them."""
+        ours, theirs = self._lengths(column)
+        if not all(length > 0 for length in (*ours.values(), *theirs.values())):
+            return {}
+        matched = {size: ours[size] / theirs[size] for size in ours if size in theirs}
+        if (self.design.follows_law and matched) or not self._counts:
+            return matched
+        # Training may grow with either count of parameters, and the arms need share no size.
+        return {
+            None: min((self._excess(count, column) for count in self._counts), key=lambda r: abs(np.log(r)))
+        }
+
+    @property
+    def _counts(self) -> list[str]:
+        runs = [run for arm in self._live for run in arm]
+        known = all("params" in run.points and run.points["params"][-1] > 0 for run in runs)
+        return [name for name in ("params", "params_unrolled") if known and name in runs[0].points]
+
+    def _excess(self, count: str, column: str | None = None) -> float:
+        """How many times as long the variant trains as the baseline would at its size."""
         (x, y), (their_x, their_y) = (
-            np.log([(run.at(name, run.end), run.end) for run in arm]).T
+            np.log([(run.at(name, run.end), run.at(column, run.end) if column else run.end) for run in arm]).T
             for arm, name in zip(self._live, (count, "params"), strict=True)
         )
         line = centred_line(their_x, their_y)
         expected = their_y.mean() + (line.coefficients[1] * (x - their_x.mean()) if line else 0)
-        return float(np.nan_to_num(np.median(y - expected), nan=np.inf))
+        return float(np.exp(np.nan_to_num(np.median(y - expected), nan=np.inf)))
 
     @cached_property
     def _differ(self) -> bool:
@@ -174,8 +185,7 @@ class _Pair:
             return False
         if self.design.follows_law:  # a cheaper variant may end at less compute, and yet train as long
             for column in {"step", "tokens"} & self._live[0][0].points.keys():
-                ours, theirs = self._lengths(column)
-                if all(theirs[size] > 0 and not _unequal(ours[size] / theirs[size]) for size in self._ratios):
+                if (ratios := self._ratios_in(column)) and not any(map(_unequal, ratios.values())):
                     return False
         ends = [[run.end for run in arm] for arm in self._live]
         lone = not self._sized and all(len(run.x) == 1 for arm in self._live for run in arm)
@@ -206,9 +216,8 @@ class _Pair:
             )
         elif not place and scores:
             points = [score.x[0] for score in scores]
-            place = (
-                f"at {self.noun} {' to '.join(dict.fromkeys(map(words.plain, (min(points), max(points)))))}"
-            )
+            ends = dict.fromkeys(map(words.plain, (min(points), max(points))))
+            place = f"at {self._plural if len(ends) > 1 else self.noun} {' to '.join(ends)}"
         return Reading(ours, theirs, place if self.axis and scores else "")
 
     def _at_ends(self) -> Reading:
@@ -271,6 +280,9 @@ class _Pair:
         if all(run.complete is False for arm in self._live for run in arm):
             detail = f"No run reached its planned end. The comparison is of results {reading.text}."
             return Check("budget", "warning", detail)
+        if len(self._counts) > 1 and _unequal(times := self._excess("params")):
+            detail = "Training grows with the unrolled count, so at equal stored size the variant trains"
+            return Check("budget", "warning", f"{detail} {words.number(times)} times as long.")
         return Check(
             "budget", "passed", f"The arms trained equally long. The comparison is of results {reading.text}."
         )

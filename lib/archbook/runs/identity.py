@@ -146,7 +146,8 @@ class Identity:
         # A console prints fewer digits than the event file beside it holds.
         slack = max(rounding_unit(values[np.isfinite(values)]) % 1 for values in (one, other)) / 2 * beside
         agree = np.allclose(one, other, rtol=_SINGLE_PRECISION, atol=slack, equal_nan=True)
-        return agree and len(one) > 0 and (beside or beyond_chance(one, self.is_loss))
+        telling = beside or len(np.unique(one)) >= 3 or beyond_chance(one, self.is_loss)
+        return agree and len(one) > 0 and telling
 
     def _join(self, cell: list[Piece]) -> None:
         cell = sorted(cell, key=lambda piece: self.x[piece.rows[0]])
@@ -181,9 +182,10 @@ class Identity:
         alike = first.seed == later.seed and (gaps or self.has_steps)
         if alike and (first.seed or start > (begins + stops) / 2):
             return True
-        if not gaps or start > stops + 1.5 * max(gaps):
+        if not gaps or start > stops + max(1.5 * max(gaps), end / 10):  # a crash may lose the last rows
             return False
-        return bool(start >= stops or (start - begins > 2 * max(gaps) and stops < 0.99 * end))
+        further = stops < 0.99 * end or (start > (begins + stops) / 2 and 0.99 * stops <= end)
+        return bool(start >= stops or (start - begins > 1.5 * max(gaps) and further))
 
     def _likeness(self, first: Piece, later: Piece) -> tuple[bool, bool, int, float]:
         """Of several logs that it could continue, the likeliest."""

@@ -96,6 +96,8 @@ def guess_template(names: Sequence[str], baseline: str | None = None) -> str | N
     for column, expression in _FIELDS.items():
         if all(re.search(expression, name) for name in names):
             names = [re.sub(expression, rf"\1{{{column}}}", name, count=1) for name in names]
+    if all("{seed}" in name for name in names):  # a seed's further versions are its resumes
+        names = [re.sub(r"(?<=/version_)\d+$", "*", name) for name in names]
     # A bare number may be a setting (loop-2, loop-4), unless the baseline's own runs are numbered so.
     numbered = [_NUMBERED.fullmatch(name) for name in names]
     stems = [match[1] for match in numbered if match and "{seed}" not in match[0]]

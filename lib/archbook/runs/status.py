@@ -25,6 +25,11 @@ def judged(runs: Sequence[Run], metric: Metric, notes: Notes) -> list[Run]:
     marked: dict[Run, Run] = {}
     # Where no run at all is as long as planned, the plan is not what ends them.
     ended = group_by((run for run in runs if run.complete is not False and len(run.x)), lambda run: run.size)
+    arms = {size: group_by(own, lambda run: run.variant) for size, own in ended.items()}
+    lengths = {
+        size: {variant: float(np.median([run.x[-1] for run in own])) for variant, own in found.items()}
+        for size, found in arms.items()
+    }
     for arm in group_by(runs, lambda run: (run.variant, run.slice)).values():
         sizes = group_by(arm, lambda run: run.size).values()
         for seeds in sizes:
@@ -37,7 +42,8 @@ def judged(runs: Sequence[Run], metric: Metric, notes: Notes) -> list[Run]:
             marked |= {run: marked[run].failed("diverged", why) for run in arm if marked[run] in blown}
         for seeds in sizes:
             alive = [run for run in seeds if not marked[run].failure]
-            marked |= zip(alive, _finished([marked[run] for run in alive], ended), strict=True)
+            finished = _finished([marked[run] for run in alive], lengths.get(seeds[0].size, {}), bool(ended))
+            marked |= zip(alive, finished, strict=True)
     return [marked[run] for run in runs]
 
 
@@ -67,7 +73,8 @@ def cut_short(ours: Sequence[Run], theirs: Sequence[Run]) -> tuple[list[Run], li
     if len(sizes) < 3:
         return list(ours), list(theirs)
     ratios = np.log([ends[0][size] / ends[1][size] for size in sizes])
-    excess = dict(zip(sizes, ratios - np.median(ratios), strict=True))
+    usual = 0 if np.sum(np.abs(ratios) < 1 - SAME_LENGTH) > 1 else np.median(ratios)
+    excess = dict(zip(sizes, ratios - usual, strict=True))
     limit = max(_FAR, 4 * np.median(np.abs([*excess.values()])))
 
     def marked(run: Run, side: int) -> Run:
@@ -118,17 +125,18 @@ def _blown_up(kin: Sequence[Run], metric: Metric) -> set[Run]:
     return blown
 
 
-def _finished(seeds: Sequence[Run], ended: Mapping[str | None, Sequence[Run]]) -> list[Run]:
-    """One model's seeds, by their plan where they have one, and else by each other."""
-    lengths = {plan: _usual_end(runs) for plan, runs in group_by(seeds, lambda run: run.planned).items()}
-    peers = [run for run in seeds if run.complete is not False] or ended.get(
-        seeds[0].size if seeds else "", []
-    )
-    done = np.median([run.x[-1] for run in peers]) if peers else np.inf
+def _finished(seeds: Sequence[Run], arms: Mapping[str, float], plans_hold: bool) -> list[Run]:
+    """One model's seeds, by their plan or else by each other. `arms` has each variant's length at this size."""
+    lengths = {
+        plan: _usual_end(runs, arms) for plan, runs in group_by(seeds, lambda run: run.planned).items()
+    }
+
+    def done(run: Run) -> float:
+        return arms.get(run.variant) or float(np.median([*arms.values()] or [np.inf]))
 
     def marked(run: Run) -> Run:
         end, usual = run.x[-1], lengths[run.planned]
-        if run.complete is False and ended and (run.planned or end < SAME_LENGTH * done):
+        if run.complete is False and plans_hold and (run.planned or end < SAME_LENGTH * done(run)):
             short = f"it stops short of its {number(run.planned)} steps" if run.planned else "it did not end"
             return run.failed("unfinished", short)
         if run.complete and not run.planned:
@@ -143,9 +151,10 @@ def _finished(seeds: Sequence[Run], ended: Mapping[str | None, Sequence[Run]]) -
     return list(map(marked, seeds))
 
 
-def _usual_end(seeds: Sequence[Run]) -> float:
-    """The furthest seed's end, unless it alone ran on past several that ended together."""
+def _usual_end(seeds: Sequence[Run], arms: Mapping[str, float]) -> float:
+    """The furthest seed's end, unless it ran on past several that ended together, and past every other arm."""
     *others, furthest = sorted(float(run.x[-1]) for run in seeds)
     together = [end for end in others if end >= SAME_LENGTH * others[-1]]
-    ran_on = len(together) > len(seeds) / 2 and others[-1] < _FINISHED * furthest and not seeds[0].planned
-    return others[-1] if ran_on else furthest
+    if len(together) <= len(seeds) / 2 or seeds[0].planned or others[-1] >= _FINISHED * furthest:
+        return furthest
+    return furthest if max(arms.values(), default=0) >= _FINISHED * furthest else others[-1]

@@ -1,0 +1,110 @@
+"""Which logs are one run, and which runs failed, in the forms that real folders take."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import archbook
+
+
+@pytest.fixture
+def curve():
+    rng = np.random.default_rng(0)
+    steps = np.arange(10, 1001, 10)
+    return lambda: pd.DataFrame(
+        {"step": steps, "val_loss": 3 + 30 / (steps + 10) + rng.normal(0, 0.003, 100)}
+    )
+
+
+@pytest.fixture
+def gap(tmp_path):
+    def compare(files, **settings):
+        for name, content in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            text = content if isinstance(content, str) else content.to_csv(index=False, na_rep="nan")
+            (tmp_path / name).write_text(text)
+        return archbook.compare("ablation", tmp_path, "a", margin=0.5, **settings).findings[0]
+
+    return compare
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [[(0, 30), (30, 60), (60, 100)], [(0, 90), (25, 100)], [(0, 40), (45, 100)], [(0, 100), (60, 100)]],
+    ids=["three parts", "an early checkpoint", "lost rows", "the end done again"],
+)
+@pytest.mark.parametrize(("folders", "n"), [([""], 2), (["seed0/", "seed1/"], 4)])
+def test_versions_that_go_on_from_each_other_are_one_run(gap, curve, parts, folders, n):
+    files = {
+        f"{variant}/{folder}version_{number}/metrics.csv": curve()[start:end]
+        for variant in "ab"
+        for folder in folders
+        for number, (start, end) in enumerate(parts)
+    }
+    found = gap(files)
+    assert (found.n, found.failed_runs, found.compared) == (n, 0, "at step 1,000")
+
+
+def test_a_console_beside_its_table_is_one_run(gap, curve):
+    files = {}
+    for variant in "ab":
+        files[f"{variant}/metrics.csv"] = rows = curve()
+        lines = (f"step {step:.0f}: train loss 1.0, val loss {loss:.4f}\n" for step, loss in rows.to_numpy())
+        files[f"{variant}/train.log"] = "".join(lines)
+    assert gap(files).n == 2
+
+
+def test_a_copy_of_round_numbers_is_one_run_but_an_equal_result_is_not(gap):
+    files = {
+        f"{v}-s{s}.csv": f"step,acc\n1,{50 + s}\n2,{60 + s}\n3,{70 + s}\n" for v in "ab" for s in range(2)
+    }
+    assert gap(files | {"b-s2.csv": files["b-s1.csv"]}).n == 4
+    assert gap({"b-s2.csv": "step,acc\n1,45\n2,65\n3,71\n"}).n == 5
+
+
+@pytest.mark.parametrize("ends", [(30, 30), (30, 50)])
+def test_most_seeds_may_stop_early(gap, curve, ends):
+    files = {f"{variant}-s{seed}.csv": curve() for variant in "ab" for seed in range(3)}
+    found = gap(files | {f"b-s{seed}.csv": curve()[:end] for seed, end in enumerate(ends)})
+    assert (found.verdict, found.failed_runs) == ("undecided", 2)
+
+
+def test_seeds_that_stop_early_on_purpose_count(gap, curve):
+    files = {f"{variant}-s{seed}.csv": curve()[: 60 + 20 * seed] for variant in "ab" for seed in range(3)}
+    assert gap(files).failed_runs == 4
+    assert gap(files, constants={"state": "finished"}).n == 6
+
+
+def test_filler_does_not_hide_a_nan_at_the_last_evaluation(gap, curve):
+    def sparse():
+        rows = curve()
+        return rows.assign(
+            val_loss=rows["val_loss"].where((rows["step"] % 300 == 0) | (rows["step"] == 1000))
+        )
+
+    files = {f"{variant}-s{seed}.csv": sparse() for variant in "ab" for seed in range(3)}
+    assert gap(files).failed_runs == 0
+    files["b-s0.csv"].loc[99, "val_loss"] = np.nan
+    assert gap(files).failed_runs == 1
+
+
+def test_a_log_that_was_killed_after_its_last_evaluation_is_unfinished(gap):
+    def log(seed, last):
+        lines = [
+            f"step:{step}/1480 val_loss:{3 + seed / 100 + 9 / step:.4f} train_time:{step}ms"
+            for step in (500, 1000, 1400, 1480)
+            if step <= last
+        ]
+        return "\n".join([*lines, f"step:{last}/1480 train_time:{last}ms", ""])
+
+    files = {f"{v}-s{s}.txt": log(s + (v == "b") / 3, 1480) for v in "ab" for s in range(3)}
+    assert gap(files | {"b-s0.txt": log(0, 1479)}).failed_runs == 1
+
+
+def test_an_arm_cut_short_is_seen_where_the_sizes_have_other_names(fair):
+    frame = fair.experiment(np.random.default_rng(0), "sparse-attention", noise=0.001)
+    frame = frame.assign(size=frame["variant"] + frame["size"]).query(
+        "variant == 'base' or tokens < 16.1 * params"
+    )
+    found = fair.main_finding("sparse-attention", frame, margin=0.5)
+    assert (found.verdict, found.audit[0].name, found.audit[0].status) == ("undecided", "budget", "failed")
