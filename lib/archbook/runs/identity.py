@@ -187,7 +187,7 @@ class Identity:
         further = stops < 0.99 * end or (start > (begins + stops) / 2 and 0.99 * stops <= end)
         return bool(start >= stops or (start - begins > 1.5 * max(gaps) and further))
 
-    def _likeness(self, first: Piece, later: Piece) -> tuple[bool, bool, int, float]:
+    def _likeness(self, first: Piece, later: Piece) -> tuple[bool, bool, int, bool, float]:
         """Of several logs that it could continue, the likeliest."""
         jump = (
             np.interp(self.x[later.rows[0]], self.x[first.rows], self.y[first.rows]) - self.y[later.rows[0]]
@@ -197,6 +197,7 @@ class Identity:
             first.seed == later.seed,
             first.home == later.home,
             folders,
+            self.x[first.rows[-1]] < 0.99 * self.x[later.rows[-1]],  # it has something left to do
             -abs(np.nan_to_num(jump, nan=np.inf)),
         )
 

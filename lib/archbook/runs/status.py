@@ -126,7 +126,7 @@ def _blown_up(kin: Sequence[Run], metric: Metric) -> set[Run]:
 
 
 def _finished(seeds: Sequence[Run], arms: Mapping[str, float], plans_hold: bool) -> list[Run]:
-    """One model's seeds, by their plan or else by each other. `arms` has each variant's length at this size."""
+    """One model's seeds, by their plan or else by each other. `arms` has each arm's length at this size."""
     lengths = {
         plan: _usual_end(runs, arms) for plan, runs in group_by(seeds, lambda run: run.planned).items()
     }
@@ -152,7 +152,7 @@ def _finished(seeds: Sequence[Run], arms: Mapping[str, float], plans_hold: bool)
 
 
 def _usual_end(seeds: Sequence[Run], arms: Mapping[str, float]) -> float:
-    """The furthest seed's end, unless it ran on past several that ended together, and past every other arm."""
+    """The furthest seed's end, unless it ran on past every other arm and several that ended together."""
     *others, furthest = sorted(float(run.x[-1]) for run in seeds)
     together = [end for end in others if end >= SAME_LENGTH * others[-1]]
     if len(together) <= len(seeds) / 2 or seeds[0].planned or others[-1] >= _FINISHED * furthest:

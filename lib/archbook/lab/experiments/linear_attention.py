@@ -102,7 +102,7 @@ _RECIPE_1 = {
 }
 PRESETS = {
     "quick": replace(_RECIPE_1["quick"], crossed=True, seeds=2),
-    "cpu": replace(_RECIPE_1["cpu"], crossed=True, learning_rates=(0.002, 0.004)),
+    "cpu": replace(_RECIPE_1["cpu"], crossed=True, learning_rates=(0.002, 0.004), chunk=12),
     "gpu": replace(_RECIPE_1["gpu"], crossed=True, learning_rates=(0.002, 0.004)),
 }
 RECIPES = {1: _RECIPE_1, 2: PRESETS}
