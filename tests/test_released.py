@@ -49,7 +49,7 @@ CORRECTED = ("parameter-reuse", "lab")
 
 @pytest.fixture(scope="module")
 def work(run_released, tmp_path_factory):
-    """The release's eight datasets, and one added from a log."""
+    """The release's datasets, and one added from a log."""
     root = tmp_path_factory.mktemp("released")
     rows = [
         f"{v},{s},{t},{50 + t / 10 + s * (1 + len(v) / 7)}"

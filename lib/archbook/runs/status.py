@@ -16,7 +16,7 @@ SAME_LENGTH = 0.99
 _FINISHED = 0.9
 """With no plan to go by, a seed is unfinished if it stops short of this share of its siblings' length."""
 _FAR = np.log(1.25)
-_JITTERS = 6
+_JITTERS = 8
 """How far a noisy loss must rise to have blown up, in its usual upward steps."""
 
 
