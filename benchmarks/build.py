@@ -8,15 +8,18 @@ Only those commands are timed, not the copying between them.
 
 "Cold" starts without `_build`. "One dataset changed" edits a digit in a CSV (or a comment in dataset.yml,
 where there is no decimal to edit), for each dataset in turn; the table gives the median and the slowest.
-"Nothing changed" is the median of five. Times are wall-clock, from the start of the command to its exit.
-The bundle of Vega's scripts is made first, for every builder.
+"Nothing changed" is the median of five. The bundle of Vega's scripts is made first, for every builder.
+
+Each command gets two times. The clock's runs from its start to its exit, and is sound only on an idle
+machine. Processor time is that of every process that it started, and so gives no credit for using several
+cores. Collecting it needs Linux.
 
 Quarto renders the same cells as a website with `freeze: auto`, for one edited dataset. It is timed if it is
 on PATH, or given as in `--quarto "micromamba run -p DIR quarto"`, and adds about as long as the plain stack.
 """
 
 import argparse
-import json
+import ctypes
 import os
 import re
 import shlex
@@ -25,10 +28,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
-from statistics import median
 
-import nbformat
+import numpy as np
 import yaml
 
 from archbook.book import notebooks
@@ -39,15 +42,28 @@ from archbook.web.assets import vega_bundle
 REPO = Path(__file__).resolve().parent.parent
 SCRIPTS = Path(sys.executable).parent
 ARCHBOOK = [sys.executable, "-m", "archbook"]
+PR_SET_CHILD_SUBREAPER = 36
 
 
 def timed(command, folder):
+    """Processor seconds and clock seconds."""
+    # A process that outlives its parent then becomes our child, so that its time is counted.
+    if ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
+        sys.exit("Cannot count the time of every process.")
     variables = os.environ | {"QUARTO_PYTHON": sys.executable}
-    began = time.perf_counter()
+    used, began = sum(os.times()[2:4]), time.perf_counter()
     done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
+    clock = time.perf_counter() - began
     if done.returncode:
         sys.exit(f"{shlex.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
-    return time.perf_counter() - began
+    with suppress(ChildProcessError):
+        while os.wait():
+            pass
+    return np.array([sum(os.times()[2:4]) - used, clock])
+
+
+def median(times):
+    return np.median(list(times), axis=0)
 
 
 def copy_book(root):
@@ -98,14 +114,7 @@ def time_plain(book, contents, site):
         output.parent.mkdir(parents=True, exist_ok=True)
         parameters = ["-p", "dataset", page.dataset] if page.dataset else []
         seconds += timed([SCRIPTS / "papermill", page.source, output, *parameters], book.root)
-        executed = notebooks.tidy(_read_notebook(output), book.root, [])
-        record = next(notebooks.displayed(executed, notebooks.RECORD_TYPE), None)
-        output.write_text(json.dumps(notebooks.as_page(executed, record, fold_code=True)))
     return seconds + timed([SCRIPTS / "jupyter-book", "build", "."], site)
-
-
-def _read_notebook(path):
-    return json.loads(json.dumps(nbformat.read(path, as_version=4)))
 
 
 def time_quarto(quarto, book, contents, dataset):
@@ -133,10 +142,9 @@ def time_quarto(quarto, book, contents, dataset):
     frozen = book.root / "_freeze" / dataset.removeprefix("data/") / "execute-results/html.json"
     before = frozen.read_bytes()
     changed = timed([*quarto, "render"], book.root)
+    stale = ", and stale" if frozen.read_bytes() == before else ""
     return (
-        f"{cold:.1f}",
-        f"{changed:.1f}" + (", stale" if frozen.read_bytes() == before else ""),
-        f"{unchanged:.1f}",
+        f"{cold[0]:.1f} s cold, {changed[0]:.1f} s for one change{stale}, and {unchanged[0]:.1f} s for none"
     )
 
 
@@ -155,26 +163,28 @@ def main():
         for _ in range(options.repeats):
             ours.append(time_archbook(book, datasets))
             plain.append(time_plain(book, contents, Path(temporary, "plain")))
-        quarto = ("not run",) * 3
-        if options.quarto:
-            quarto = time_quarto(shlex.split(options.quarto), book, contents, datasets[0])
+        quarto = options.quarto and time_quarto(shlex.split(options.quarto), book, contents, datasets[0])
 
     colds, changes, unchanged = zip(*ours, strict=True)
-    per_dataset = [median(times) for times in zip(*changes, strict=True)]
-    slowest = datasets[per_dataset.index(max(per_dataset))].removeprefix("data/")
-    rows = [
-        ("Cold", median(colds), 2.5, quarto[0]),
-        ("One dataset changed, median", median(per_dataset), 6, quarto[1]),
-        (f"One dataset changed, slowest ({slowest})", max(per_dataset), 6, ""),
-        ("Nothing changed", median(unchanged), 100, quarto[2]),
-    ]
+    per_dataset = median(changes)
+    slowest = per_dataset[:, 0].argmax()
+    rows = {
+        "Cold": median(colds),
+        "One dataset changed, median": median(per_dataset),
+        f"One dataset changed, slowest ({datasets[slowest].removeprefix('data/')})": per_dataset[slowest],
+        "Nothing changed": median(unchanged),
+    }
     executed = sum(bool(page.notebook) for page in contents.pages)
-    print(f"{executed} notebooks, {len(datasets)} datasets, {os.cpu_count()} cores.\n")
-    print("| Build | archbook (s) | Plain stack (s) | Faster by | Target | Quarto (s) |")
-    print("|---|---|---|---|---|---|")
-    for name, seconds, target, peer in rows:
-        ratio = median(plain) / seconds
-        print(f"| {name} | {seconds:.2f} | {median(plain):.1f} | {ratio:.1f}× | {target}× | {peer} |")
+    print(
+        f"{executed} notebooks, {len(datasets)} datasets, {os.cpu_count()} cores, load {os.getloadavg()[1]:.1f}.\n"
+    )
+    print("| Build | Processor (s) | Faster by | Clock (s) | Faster by |\n|---|--:|--:|--:|--:|")
+    print("| The plain stack, always | {:.1f} | | {:.1f} | |".format(*median(plain)))
+    for name, times in rows.items():
+        cells = (f"{own:.2f} | {peer / own:.1f}×" for own, peer in zip(times, median(plain), strict=True))
+        print(f"| {name} | {' | '.join(cells)} |")
+    if quarto:
+        print(f"\nIn processor time, Quarto takes {quarto}.")
 
 
 if __name__ == "__main__":

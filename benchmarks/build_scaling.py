@@ -3,8 +3,8 @@
     python benchmarks/build_scaling.py [--dataset STUDY/NAME]
 
 Each book is this one's chapters with copies of a single dataset. No page shares work with another, so copies
-cost what different datasets would. Every book also has the same front page and openings, whose cost does not
-grow; a book with no dataset measures it, and the last column leaves it out. Times are wall-clock.
+cost what different datasets would. A change is made to each of three datasets in turn, and the median is
+given. Times are taken as in build.py.
 """
 
 import argparse
@@ -12,7 +12,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from build import ARCHBOOK, REPO, copy_book, edit_dataset, timed
+from build import ARCHBOOK, REPO, copy_book, edit_dataset, median, timed
 
 from archbook.web.assets import vega_bundle
 
@@ -21,14 +21,16 @@ def time_book(dataset, count):
     with tempfile.TemporaryDirectory() as temporary:
         root = copy_book(Path(temporary)).root
         shutil.rmtree(root / "data")
+        (root / "chapters/memo.md").write_text("# A memo with no datasets to quote")
         copies = [root / "data" / f"{dataset}-{number:03}" for number in range(count)]
         for copy in copies:
             shutil.copytree(REPO / "data" / dataset, copy)
         cold = timed([*ARCHBOOK, "build"], root)
-        for copy in copies[:1]:
+        changed = []
+        for copy in copies[:3]:
             edit_dataset(copy)
-        changed = timed([*ARCHBOOK, "build"], root)
-        return cold, changed, min(timed([*ARCHBOOK, "build"], root) for _ in range(3))
+            changed.append(timed([*ARCHBOOK, "build"], root))
+        return cold, median(changed), median(timed([*ARCHBOOK, "build"], root) for _ in range(3))
 
 
 def main():
@@ -37,12 +39,15 @@ def main():
     dataset = parser.parse_args().dataset
 
     vega_bundle()
-    empty, few, many = (time_book(dataset, count) for count in (0, 10, 100))
-    print("| Build | 10 datasets (s) | 100 datasets (s) | Ratio | Ratio, less an empty book |")
-    print("|---|---|---|---|---|")
-    for index, name in enumerate(("Cold", "One dataset changed", "Nothing changed")):
-        net = f"{(many[0] - empty[0]) / (few[0] - empty[0]):.1f}" if name == "Cold" else ""
-        print(f"| {name} | {few[index]:.2f} | {many[index]:.2f} | {many[index] / few[index]:.1f} | {net} |")
+    few, many = (time_book(dataset, count) for count in (10, 100))
+    print("| Build | Processor: 10 (s) | 100 (s) | Ratio | Clock: 10 (s) | 100 (s) | Ratio |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    for name, small, large in zip(("Cold", "One dataset changed", "Nothing changed"), few, many, strict=True):
+        cells = (
+            f"{ten:.2f} | {hundred:.2f} | {hundred / ten:.2f}"
+            for ten, hundred in zip(small, large, strict=True)
+        )
+        print(f"| {name} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

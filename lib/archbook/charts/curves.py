@@ -167,7 +167,7 @@ def _panels(
     windows = (
         alt.Chart(pd.DataFrame(axes.windows, columns=["start", "end"]))
         .mark_rect(color=theme.GREY, opacity=0.14 / max(len(axes.windows), 1), clip=True)
-        .encode(x="start:Q", x2="end:Q")
+        .encode(x=alt.X("start:Q"), x2=alt.X2("end:Q"))
     )
     marked = lines.groupby("run").size().max() <= _MARKED_POINTS
     name = dataset.label(where) if where else ""
@@ -191,7 +191,7 @@ def _panels(
         "tooltip": tooltips(lines, series="Variant", seed="Seed", step=step, score=axes.score),
     }
     seeds = alt.Chart(lines[~lines["main"]]).mark_line(strokeWidth=0.8, opacity=0.35, clip=True)
-    seeds = seeds.encode(detail="run:N", **place, **theme.by_series(legend))
+    seeds = seeds.encode(detail=alt.Detail("run:N"), **place, **theme.by_series(legend))
     panels = [panel(lines[lines["main"]], [seeds], place, whole, name or "Each arm" * bool(len(gaps)))]
     if len(gaps):
         near, whole = _opening_range(gaps, ["gap", "low", "high"], 0)

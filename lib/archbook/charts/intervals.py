@@ -135,7 +135,7 @@ def interval_panel(
         "": rows.mark_rule(color=theme.BLUE, strokeWidth=3.5).encode(**colour),
     }
     layers = [
-        bar.encode(x=f"{prefix}low:Q", x2=f"{prefix}high:Q")
+        bar.encode(x=alt.X(f"{prefix}low:Q"), x2=alt.X2(f"{prefix}high:Q"))
         for prefix, bar in bars.items()
         if f"{prefix}low" in frame and frame[f"{prefix}low"].notna().any()
     ]

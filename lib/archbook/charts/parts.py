@@ -1,4 +1,7 @@
-"""Axes, legends and tooltips that the studies' figures share."""
+"""Axes, legends and tooltips that the studies' figures share.
+
+Give `encode` channels such as `alt.X("a:Q")`: for a bare string, Altair hashes its whole schema each time.
+"""
 
 import json
 import math
@@ -123,7 +126,7 @@ def rule_at(value: float, channel: str = "y", *, dashed: bool = False) -> alt.Ch
     """A faint line for no effect, or a dashed one for the edge of a claim."""
     style: dict[str, Any] = {"strokeDash": [4, 3], "opacity": 0.8} if dashed else {"opacity": 0.45}
     line = alt.Chart(pd.DataFrame({"at": [float(value)]})).mark_rule(tooltip=None, clip=True, **style)
-    return line.encode(**{channel: "at:Q"})
+    return line.encode(alt.X("at:Q") if channel == "x" else alt.Y("at:Q"))
 
 
 def band_layer(rows: pd.DataFrame, x: alt.X, legend: Sequence[Series]) -> list[alt.Chart]:
@@ -131,7 +134,7 @@ def band_layer(rows: pd.DataFrame, x: alt.X, legend: Sequence[Series]) -> list[a
     if not rows["low"].notna().any():
         return []
     band = alt.Chart(rows).mark_area(opacity=0.18, clip=True)
-    band = band.encode(x=x, y="low:Q", y2="high:Q", **theme.by_series(legend))
+    band = band.encode(x=x, y=alt.Y("low:Q"), y2=alt.Y2("high:Q"), **theme.by_series(legend))
     if rows["series"].nunique() <= _MOST_BANDS:
         return [band]
     return [band.transform_filter("datum.series === isolated").add_params(alt.param("isolated", ""))]

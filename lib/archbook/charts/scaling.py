@@ -84,7 +84,7 @@ def scaling_figure(
         chart(curves)
         .mark_line(strokeWidth=1.1, opacity=0.75 if len(series) <= 4 else 0.4, clip=True)
         .encode(
-            detail="run:N",
+            detail=alt.Detail("run:N"),
             tooltip=tooltips(in_unit(curves), **titles, status="Run"),
             **place,
             **theme.by_series(series),
@@ -249,8 +249,13 @@ def _as_named(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _table(parts: Iterable[dict[str, Any]]) -> pd.DataFrame:
-    frames = [frame for part in parts if len(frame := pd.DataFrame(part))]
-    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+    """Each part has the same keys. A single value holds for all its rows."""
+    columns: dict[str, list[Any]] = {}
+    for part in parts:  # a frame for each would take most of a page's time
+        length = max(len(values) for values in part.values() if np.ndim(values))
+        for name, values in part.items():
+            columns.setdefault(name, []).extend(values if np.ndim(values) else [values] * length)
+    return pd.DataFrame(columns) if any(columns.values()) else pd.DataFrame()
 
 
 def _by_slice(dataset: Dataset, found: Scaling, opening: str | None, layers: list[alt.Chart]) -> Panel:

@@ -149,8 +149,8 @@ def _each_run(result: Ablation, averaged: str) -> list[Figure]:
         alt.Chart(runs)
         .mark_tick(opacity=0.6, size=14)
         .encode(
-            x="estimate:Q",
-            y="row:O",
+            x=alt.X("estimate:Q"),
+            y=alt.Y("row:O"),
             tooltip=tooltips(runs, series="Arm", seed="Run", estimate=score),
             **theme.by_series(series),
         )
@@ -225,8 +225,12 @@ def _cost(result: Ablation) -> Content:
     layers = [
         rule_at(0),
         rule_at(1, "x"),
-        chart.mark_rule(strokeWidth=2).encode(x="cost_low:Q", x2="cost_high:Q", y="gap:Q"),
-        chart.mark_rule(strokeWidth=2).encode(x="cost:Q", y="gap_low:Q", y2="gap_high:Q"),
+        chart.mark_rule(strokeWidth=2).encode(
+            x=alt.X("cost_low:Q"), x2=alt.X2("cost_high:Q"), y=alt.Y("gap:Q")
+        ),
+        chart.mark_rule(strokeWidth=2).encode(
+            x=alt.X("cost:Q"), y=alt.Y("gap_low:Q"), y2=alt.Y2("gap_high:Q")
+        ),
         chart.mark_point(size=80).encode(
             x=alt.X("cost:Q", **x),
             y=alt.Y("gap:Q", **y),

@@ -40,8 +40,8 @@ def figure(means: pd.DataFrame, shifts: pd.DataFrame, start: float) -> Figure:
         .encode(
             alt.X("low:Q", title="Shift towards the predicted class (logits)", axis=alt.Axis(tickCount=7)),
             alt.Y("bottom:Q", title="Items", axis=alt.Axis(tickCount=5)),
-            x2="high:Q",
-            y2="top:Q",
+            x2=alt.X2("high:Q"),
+            y2=alt.Y2("top:Q"),
             **by_series(LEGEND),
             tooltip=[alt.Tooltip("series:N", title="Group"), alt.Tooltip("items:Q", title="Items")],
         ),
@@ -49,7 +49,7 @@ def figure(means: pd.DataFrame, shifts: pd.DataFrame, start: float) -> Figure:
         .transform_aggregate(all="sum(items)", flipped="sum(flipped)")
         .transform_calculate(text="format(datum.flipped / datum.all, '.0%') + ' flip'")
         .mark_text(align="right", x="width", y=14, fontSize=14, fontWeight="bold")
-        .encode(text="text:N"),
+        .encode(text=alt.Text("text:N")),
     )
     titles = ("Simulated noise, split by whether it flipped", "The same noise at the last layer: one bell")
     return Figure(

@@ -60,13 +60,13 @@ def figure(models: pd.DataFrame, plain: pd.DataFrame, layers: int) -> Figure:
     window = (
         chosen.transform_aggregate(best="min(loss)", worst="max(loss)")
         .mark_rect(color=PURPLE, opacity=0.14)
-        .encode(y="best:Q", y2="worst:Q")
+        .encode(y=alt.Y("best:Q"), y2=alt.Y2("worst:Q"))
     )
     gain = (
         chosen.transform_aggregate(best="min(loss)", worst="max(loss)")
         .transform_calculate(text="'The rivals differ by ' + format(1 - datum.best / datum.worst, '.1%')")
         .mark_text(align="right", x="width", y=14, fontSize=14, fontWeight="bold")
-        .encode(text="text:N")
+        .encode(text=alt.Text("text:N"))
     )
     stake = layered(line.encode(loss), window, points.encode(loss), gain)
     return Figure(

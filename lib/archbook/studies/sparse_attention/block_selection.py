@@ -58,7 +58,7 @@ def figure(blocks: pd.DataFrame) -> Figure:
         .transform_aggregate(all="sum(pairs)", skipped="sum(skipped)")
         .transform_calculate(text="format(datum.skipped / datum.all, '.0%') + ' of pairs skipped'")
         .mark_text(align="right", x="width", y=14, fontSize=14, fontWeight="bold")
-        .encode(text="text:N"),
+        .encode(text=alt.Text("text:N")),
     )
     scores = layered(
         one_query.transform_filter("datum.rank > 0")
