@@ -175,9 +175,8 @@ def main():
         "Nothing changed": median(unchanged),
     }
     executed = sum(bool(page.notebook) for page in contents.pages)
-    print(
-        f"{executed} notebooks, {len(datasets)} datasets, {os.cpu_count()} cores, load {os.getloadavg()[1]:.1f}.\n"
-    )
+    load = os.getloadavg()[1]
+    print(f"{executed} notebooks, {len(datasets)} datasets, {os.cpu_count()} cores, load {load:.1f}.\n")
     print("| Build | Processor (s) | Faster by | Clock (s) | Faster by |\n|---|--:|--:|--:|--:|")
     print("| The plain stack, always | {:.1f} | | {:.1f} | |".format(*median(plain)))
     for name, times in rows.items():

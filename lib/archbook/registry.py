@@ -1,4 +1,4 @@
-"""Studies by name: the four that are built in, and any that a package adds."""
+"""Studies by name: those that are built in, and any that a package adds."""
 
 from __future__ import annotations
 

@@ -107,6 +107,7 @@ def test_from_a_wheel_with_the_examples(examples, wheel, repo):
     assert (examples / "chapters/anchoring.ipynb").read_bytes() == (
         repo / "chapters/anchoring.ipynb"
     ).read_bytes()
+    assert "memo" not in (examples / "_toc.yml").read_text()  # it would tie the book to the examples
     assert "my book</title>" in (examples / "_build/html/index.html").read_text()
     files = [path for path in (examples / "_build/html").rglob("*") if path.is_file()]
     local = [str(examples.parents[1]).encode(), str(repo).encode(), b"site-packages"]

@@ -7,11 +7,15 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 from scipy import stats
 
 import archbook
 from archbook import openings, web
+from archbook.charts.figure import Figure
+from archbook.report import Page
+from archbook.studies.anchoring.layers import by_layer_panel, set_legend
 
 NAMES = ["constructor", *(f"gpt2_last_char_token_to_token_with_rope_lr3e-4_run{n}" for n in range(11))]
 
@@ -137,6 +141,29 @@ def test_the_band_of_the_gap_is_the_regressions(repo):
     fit = sm.OLS(gaps["gap"].to_numpy(), sm.add_constant(np.log(gaps["compute"].to_numpy()))).fit()
     right = fit.get_prediction(sm.add_constant(np.log(line["compute"].to_numpy()))).conf_int()
     assert line[["low", "high"]].to_numpy() == pytest.approx(right, abs=0.01)
+
+
+def test_a_band_that_some_layers_lack_becomes_whiskers_and_not_slabs():
+    rows = pd.DataFrame({"layer": [1, 2, 3, 4] * 2, "series": ["whole"] * 4 + ["broken"] * 4, "value": 1.0})
+    rows = rows.assign(low=[0, 0, 0, 0, 0, np.nan, 0, 0], high=2)
+    legend = set_legend(["whole", "broken"])
+    figure = Figure("layers", [by_layer_panel(rows, legend, "value", "Value")], "", "", rows, legend)
+    drawn = BeautifulSoup(web.figure(figure, 1).html, "html.parser")
+    assert [band["fill"] for band in drawn.select(".mark-area path")] == [legend[0].colour]
+    assert len(drawn.select(f".mark-rule line[stroke='{legend[1].colour}']")) == 3
+
+
+def test_many_variants_get_a_table_in_place_of_a_paragraph():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"variant": name, "size": size, "compute": size**2, "loss": 3 * size**-0.1 * rng.normal(1, 0.002)}
+        for name in ["plain", *NAMES[:8]]
+        for size in (1, 2, 4, 8)
+    )
+    page = Page(archbook.compare("sparse-attention", frame, "plain"))
+    section = BeautifulSoup(page.show("multiplier").html, "html.parser")
+    assert [row.td.text for row in section.select("tbody tr")] == NAMES[:8]
+    assert not section.select("p")
 
 
 def test_saved_files_hold_all_that_is_drawn_and_the_kind_of_evidence(repo, show):

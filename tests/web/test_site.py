@@ -109,6 +109,14 @@ def test_the_front_page_opens_with_each_studys_finding_before_any_table(visit, s
         assert interval["width"] / percent == pytest.approx(2.26, abs=0.05)
 
 
+def test_the_memo_quotes_what_its_datasets_found(site):
+    findings = json.loads((site / "findings.json").read_text(encoding="utf-8"))["findings"]
+    pythia = next(f for f in findings if (f["dataset"], f["role"]) == ("pythia-deduplication", "primary"))
+    memo = " ".join(BeautifulSoup((site / "chapters/memo.html").read_bytes(), "html.parser").text.split())
+    assert f"That comes to {pythia['estimate']:.2f} points" in memo
+    assert f"The claim of a gain is {pythia['verdict']}" in memo
+
+
 def test_dark_mode_can_be_chosen_and_is_remembered_but_never_printed(visit, served):
     with visit(served, "index.html") as seen:
         assert seen.probe("brightness")["page"] > 200

@@ -1,1 +1,1 @@
-"""The theme, and one module a study: a result in, its figures and tables out. Charts estimate nothing."""
+"""What any study draws: curves, intervals and laws. No verdict rests on a band that a chart works out."""

@@ -1,4 +1,4 @@
-"""A study's result as people and programs read it: a page, text, or JSON."""
+"""A study's result as people and programs read it: a page, text, tables or JSON."""
 
 from archbook.report.page import Page
 from archbook.report.report import Report

@@ -15,7 +15,7 @@ from archbook.runs.model import group_by
 from archbook.stats.estimate import Verdict
 
 Row = tuple[Verdict | None, str]
-_MOST_NAMED = 3
+_LONGEST_NAMES = 50
 
 
 @dataclass(frozen=True)
@@ -94,9 +94,8 @@ def _headline(result: Result, shown: Sequence[Finding]) -> str:
     parts = []
     for side, standing in [*standings.items(), (None, "not fairly compared")]:
         if own := sides.get(side):
-            named = noun == "variants" and len(own) <= _MOST_NAMED
             names = listed(result.dataset.label(finding.variant or "") for finding in own)
-            who = names if named else f"{len(own)} of the {len(findings)} {noun}"
+            who = names if noun == "variants" and len(names) <= _LONGEST_NAMES else f"{len(own)} of the {len(findings)} {noun}"
             parts.append(f"{who} {'are' if own[1:] else 'is'} {standing}")
     return f"Against {baseline}, by the {quantity.name}: {'; '.join(parts)}."
 

@@ -1,6 +1,7 @@
 """Pieces of a page as HTML: the same in the book, in a notebook and in a file of their own.
 
-Every string that is passed in is plain text. Importing this package loads neither Altair nor Sphinx.
+Every string that is passed in is plain text, and a `Block` is HTML.
+Importing this package loads neither Altair nor Sphinx.
 """
 
 from archbook.web.blocks import (

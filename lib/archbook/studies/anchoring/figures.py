@@ -13,6 +13,7 @@ from archbook.charts.intervals import interval_figure
 from archbook.charts.parts import linear_axis, rule_at, tooltips
 from archbook.charts.section import Content, Section, Table
 from archbook.findings import words
+from archbook.findings.claims import primary_claim
 from archbook.phrases import counted, listed
 from archbook.stats.bands import FEWEST_FOR_BAND
 from archbook.studies.anchoring import knockout_noise
@@ -29,13 +30,18 @@ from archbook.studies.anchoring.recipe import Anchoring
 _BLOCKED = {"question": "the question's tokens", "random": "as many random tokens"}
 _CONDITIONS = [Series("Question blocked", theme.BLUE), Series("Random tokens blocked", theme.RED, "dashed")]
 _DELTA_P = "ΔP (points)"
+_TESTS = {
+    AUC_EFFECT.kind: ("AUC (points)", "The AUC effect; below zero, blocking the question costs more AUC"),
+    KNOCKOUT_EFFECT.kind: (_DELTA_P, "The knockout effect; below zero, blocking the question costs more confidence"),
+    RELIANCE_GAP.kind: (_DELTA_P, f"The reliance gap; below zero, {Q_ANCHORED} items lean on the question more"),
+}
 
 
 def sections(result: Anchoring) -> dict[str, Section]:
     found = {"curves": Section("ΔP by layer", lambda: _means(result))}
     pairs = result.pairs.values()
     if any("question" in pair.after for pair in pairs):
-        found["curves"] = Section("ΔP by layer", lambda: _split(result, "question"))
+        found["curves"] = Section("ΔP by layer", lambda: _first(result))
         if any("random" in pair.after for pair in pairs):
             found["control"] = Section("The same figure under the control", lambda: _split(result, "random"))
         found["groups"] = Section("How large the groups are", lambda: _groups(result))
@@ -95,8 +101,9 @@ def _split(result: Anchoring, condition: str) -> Content:
     means = result.curves["delta_p"]
     domain = 10 * np.floor(min(means.min(), 0) / 10 - 0.3), 10 * np.ceil(max(means.max(), 0) / 10 + 0.3)
     caption = (
-        f"Mean ΔP when {_BLOCKED[condition]} are blocked, for the items whose prediction flips "
-        f"({Q_ANCHORED}) and the rest. Bands and whiskers are 95% intervals for a whole curve "
+        f"The mean change in the probe's confidence (ΔP) when {_BLOCKED[condition]} are blocked, for the "
+        f"items whose prediction flips ({Q_ANCHORED}) and the rest. "
+        "Bands and whiskers are 95% intervals for a whole curve "
         f"at once. A group of under {FEWEST_FOR_BAND} subjects has none, and an empty one breaks the line."
     )
     alt_text = f"ΔP against layer when {_BLOCKED[condition]} are blocked, in {len(legend)} series."
@@ -153,23 +160,19 @@ def _probes(result: Anchoring) -> Content:
     return [Figure("probes", panels, caption, f"AUC against layer. {summary}", data, legend), summary]
 
 
+def _test_figure(result: Anchoring, kind: str, name: str) -> list[Figure]:
+    findings = result.of_kind(kind)
+    return interval_figure(result.dataset, name, {"": findings}, *_TESTS[kind]) if findings else []
+
+
+def _first(result: Anchoring) -> Content:
+    """The difference that is judged leads, since noise alone would draw the curves."""
+    claim = primary_claim(result.claims)
+    return [*(_test_figure(result, claim.kind, "judged") if claim else ()), *_split(result, "question")]
+
+
 def _tests(result: Anchoring) -> Content:
-    content: list[Figure | Table | str] = []
-    for quantity, axis, what in (
-        (AUC_EFFECT, "AUC (points)", "The AUC effect; below zero, blocking the question costs more AUC"),
-        (
-            KNOCKOUT_EFFECT,
-            _DELTA_P,
-            "The knockout effect; below zero, blocking the question costs more confidence",
-        ),
-        (
-            RELIANCE_GAP,
-            _DELTA_P,
-            f"The reliance gap; below zero, {Q_ANCHORED} items lean on the question more",
-        ),
-    ):
-        if findings := result.of_kind(quantity.kind):
-            content += interval_figure(result.dataset, quantity.kind, {"": findings}, axis, what)
+    content: list[Figure | Table | str] = [f for kind in _TESTS for f in _test_figure(result, kind, kind)]
     content += _by_prediction(result)
     blocked = [
         f"The {m.quantity.name} has no verdict for {m.slice}: {m.obstacle.reason} {m.obstacle.detail}"
