@@ -95,7 +95,11 @@ def _headline(result: Result, shown: Sequence[Finding]) -> str:
     for side, standing in [*standings.items(), (None, "not fairly compared")]:
         if own := sides.get(side):
             names = listed(result.dataset.label(finding.variant or "") for finding in own)
-            who = names if noun == "variants" and len(names) <= _LONGEST_NAMES else f"{len(own)} of the {len(findings)} {noun}"
+            who = (
+                names
+                if noun == "variants" and len(names) <= _LONGEST_NAMES
+                else f"{len(own)} of the {len(findings)} {noun}"
+            )
             parts.append(f"{who} {'are' if own[1:] else 'is'} {standing}")
     return f"Against {baseline}, by the {quantity.name}: {'; '.join(parts)}."
 

@@ -32,8 +32,14 @@ _CONDITIONS = [Series("Question blocked", theme.BLUE), Series("Random tokens blo
 _DELTA_P = "ΔP (points)"
 _TESTS = {
     AUC_EFFECT.kind: ("AUC (points)", "The AUC effect; below zero, blocking the question costs more AUC"),
-    KNOCKOUT_EFFECT.kind: (_DELTA_P, "The knockout effect; below zero, blocking the question costs more confidence"),
-    RELIANCE_GAP.kind: (_DELTA_P, f"The reliance gap; below zero, {Q_ANCHORED} items lean on the question more"),
+    KNOCKOUT_EFFECT.kind: (
+        _DELTA_P,
+        "The knockout effect; below zero, blocking the question costs more confidence",
+    ),
+    RELIANCE_GAP.kind: (
+        _DELTA_P,
+        f"The reliance gap; below zero, {Q_ANCHORED} items lean on the question more",
+    ),
 }
 
 
