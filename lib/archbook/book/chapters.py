@@ -58,12 +58,12 @@ def _bring_references(root: Path, template: Path, copied: list[str]) -> list[str
     return [f"Added what it cites to {_BIBLIOGRAPHY}."] if missing else []
 
 
-def _value(node: yaml.Node, key: str) -> yaml.Node | None:
+def _value(node: yaml.Node | None, key: str) -> yaml.Node | None:
     pairs = node.value if isinstance(node, yaml.MappingNode) else ()
     return next((value for name, value in pairs if name.value == key), None)
 
 
-def _entries(node: yaml.Node) -> Iterator[tuple[yaml.SequenceNode, yaml.Node]]:
+def _entries(node: yaml.Node | None) -> Iterator[tuple[yaml.SequenceNode, yaml.Node]]:
     """Every entry under a node, in the book's order, with the list that holds it."""
     for siblings in (_value(node, key) for key in _LISTS):
         for entry in siblings.value if isinstance(siblings, yaml.SequenceNode) else ():

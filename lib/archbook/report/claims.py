@@ -73,7 +73,7 @@ def margin_slider(result: Result, kinds: Sequence[str]) -> web.Block:
 
 def _frame(findings: Sequence[Finding]) -> pd.DataFrame:
     mixed = len({finding.post_hoc for finding in findings}) > 1
-    rows, above = [], list[str]()
+    rows, above = list[dict[str, str | None]](), list[str]()
     for finding in findings:
         why = re.split(r"(?<=\.) (?=[A-Z])", " ".join(filter(None, (finding.reason, finding.next_step))))
         new = [sentence for sentence in why if sentence not in above]
