@@ -8,11 +8,12 @@ from itertools import count
 from pathlib import Path
 from unittest.mock import patch
 
-from archbook.lab.checkpoints import Minder
+from archbook.lab import checkpoints
 from archbook.lab.command import main
 from archbook.lab.corpus import load_corpus
 from archbook.lab.sweep import Sweep
 
+Checkpointer = getattr(checkpoints, "Checkpointer", None) or checkpoints.Minder  # its first name
 SMALLER = {
     "sparse-attention": {"sizes": ((1, 16, 6),)},
     "parameter-reuse": {"sizes": ((1, 8),), "larger_sizes": (), "reuse": (2,), "steps": 6},
@@ -32,16 +33,16 @@ def first_presets(study):
 
 
 def run_small(study, out, stop=None):
-    steps, step_done, presets = count(1), Minder.step_done, first_presets(study)
+    steps, step_done, presets = count(1), Checkpointer.step_done, first_presets(study)
 
-    def stop_on_time(minder, *arguments):
+    def stop_on_time(checkpointer, *arguments):
         if next(steps) == stop:
-            minder.deadline = 0
-        step_done(minder, *arguments)
+            checkpointer.deadline = 0
+        step_done(checkpointer, *arguments)
 
     with (
         patch.dict(presets, quick=replace(presets["quick"], **SMALLER[study])),
-        patch.object(Minder, "step_done", stop_on_time),
+        patch.object(Checkpointer, "step_done", stop_on_time),
     ):
         assert main([study, "--out", str(out)], "lab") == 0
 

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from archbook.errors import InputError
-from archbook.lab.checkpoints import Minder, OutOfTime, Slot
+from archbook.lab.checkpoints import Checkpointer, OutOfTime, Slot
 from archbook.lab.config import ModelConfig
 from archbook.lab.corpus import held_out_windows, load_corpus, training_starts
 from archbook.lab.experiments import linear_attention, parameter_reuse, sparse_attention
@@ -44,20 +44,24 @@ def corpus():
 
 @pytest.mark.parametrize("job", [TEXT_RUN, MATHS_RUN], ids=["text", "maths"])
 def test_a_run_stopped_after_every_step_ends_the_same(job, corpus, tmp_path):
-    unbroken = job.run(corpus, "cpu", Minder(Slot(tmp_path, "unbroken"), math.inf, math.inf))
+    unbroken = job.run(corpus, "cpu", Checkpointer(Slot(tmp_path, "unbroken"), math.inf, math.inf))
     for _ in range(6):
         with pytest.raises(OutOfTime):
-            job.run(corpus, "cpu", Minder(Slot(tmp_path, "broken"), deadline=0, interval=math.inf))
+            job.run(corpus, "cpu", Checkpointer(Slot(tmp_path, "broken"), deadline=0, interval=math.inf))
     shares = []
-    resumed = job.run(corpus, "cpu", Minder(Slot(tmp_path, "broken"), math.inf, math.inf, shares.append))
+    resumed = job.run(
+        corpus, "cpu", Checkpointer(Slot(tmp_path, "broken"), math.inf, math.inf, shares.append)
+    )
     assert resumed == unbroken
     assert not shares, "every step was already taken"
 
 
 def test_a_run_is_saved_on_its_way_and_its_state_removed_at_the_end(corpus, tmp_path):
     slot, saved = Slot(tmp_path, "run"), []
-    minder = Minder(slot, math.inf, 0, lambda share: saved.append((slot.load_state() or {}).get("done")))
-    slot.save_result(TEXT_RUN.run(corpus, "cpu", minder))
+    checkpointer = Checkpointer(
+        slot, math.inf, 0, lambda share: saved.append((slot.load_state() or {}).get("done"))
+    )
+    slot.save_result(TEXT_RUN.run(corpus, "cpu", checkpointer))
     assert saved == [None, 1, 2, 3, 4, 5]
     assert [path.name for path in tmp_path.iterdir()] == ["run.json"]
 

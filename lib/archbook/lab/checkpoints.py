@@ -62,7 +62,7 @@ class Slot:
 
 
 @dataclass
-class Minder:
+class Checkpointer:
     """What a run reports to after each step. It saves the run now and then, and stops it at the limit."""
 
     slot: Slot

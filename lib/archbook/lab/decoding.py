@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from archbook.lab.checkpoints import Minder, Result
+from archbook.lab.checkpoints import Checkpointer, Result
 from archbook.lab.config import ModelConfig
 from archbook.lab.corpus import Corpus
 from archbook.lab.model import Transformer, build_model
@@ -45,7 +45,7 @@ class DecodingCost(Job):
         return self.length
 
     @torch.no_grad()
-    def run(self, corpus: Corpus | None, device: str, minder: Minder) -> Result:
+    def run(self, corpus: Corpus | None, device: str, checkpointer: Checkpointer) -> Result:
         model = build_model(self.model, seed=0, device=device)
         generator = torch.Generator().manual_seed(0)
         prompt = torch.randint(self.model.vocabulary, (1, self.length), generator=generator).to(device)

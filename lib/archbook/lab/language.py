@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from archbook.lab.checkpoints import Minder, Result
+from archbook.lab.checkpoints import Checkpointer, Result
 from archbook.lab.config import ModelConfig
 from archbook.lab.corpus import Corpus, held_out_windows, training_starts
 from archbook.lab.model import Transformer, build_model
@@ -34,7 +34,7 @@ class LanguageRun(Job):
     def cost(self) -> float:
         return self.steps * self.model.layers * self.model.reuse * self.model.width
 
-    def run(self, corpus: Corpus | None, device: str, minder: Minder) -> Result:
+    def run(self, corpus: Corpus | None, device: str, checkpointer: Checkpointer) -> Result:
         """`curve` holds each evaluation's step and its validation loss in each range of positions."""
         assert corpus is not None
         text = torch.frombuffer(bytearray(b"".join(corpus.training)), dtype=torch.uint8).to(device)
@@ -47,7 +47,7 @@ class LanguageRun(Job):
         )
 
         trainer = Trainer(build_model(self.model, self.seed, device), device)
-        if saved := minder.resume():
+        if saved := checkpointer.resume():
             trainer.restore(saved)
         done, curve = saved.get("done", 0), saved.get("curve", [])
 
@@ -60,7 +60,7 @@ class LanguageRun(Job):
             done += 1
             if is_milestone(done, self.steps, self.evaluations):
                 curve.append({"step": done, "losses": self._losses(trainer.model, validation)})
-            minder.step_done(done / self.steps, state)
+            checkpointer.step_done(done / self.steps, state)
         tuning_loss = float(np.mean(self._losses(trainer.model, tuning)))
         return {"curve": curve, "tuning_loss": tuning_loss, "diverged": not math.isfinite(tuning_loss)}
 

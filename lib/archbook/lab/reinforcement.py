@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from archbook.lab.checkpoints import Minder, Result
+from archbook.lab.checkpoints import Checkpointer, Result
 from archbook.lab.config import ModelConfig
 from archbook.lab.corpus import Corpus
 from archbook.lab.decoding import sample
@@ -47,18 +47,20 @@ class MathsRun(Job):
     learning_rate: float = 0
     seed: int = 0
 
-    def run(self, corpus: Corpus | None, device: str, minder: Minder) -> Result:
+    def run(self, corpus: Corpus | None, device: str, checkpointer: Checkpointer) -> Result:
         """`curve` holds each evaluation's RL step and its accuracy on each set, in per cent."""
         model = build_model(self.model, self.seed, device)
-        saved = minder.resume()
+        saved = checkpointer.resume()
         if "curve" in saved:
             tuning_loss = saved["tuning_loss"]
         else:
-            tuning_loss, saved = self._pretrain(model, device, minder, saved), {}
-        curve = self._reinforce(self.rl, model, device, minder, saved, tuning_loss) if self.rl else []
+            tuning_loss, saved = self._pretrain(model, device, checkpointer, saved), {}
+        curve = self._reinforce(self.rl, model, device, checkpointer, saved, tuning_loss) if self.rl else []
         return {"curve": curve, "tuning_loss": tuning_loss, "diverged": not _is_finite(model)}
 
-    def _pretrain(self, model: Transformer, device: str, minder: Minder, saved: dict[str, Any]) -> float:
+    def _pretrain(
+        self, model: Transformer, device: str, checkpointer: Checkpointer, saved: dict[str, Any]
+    ) -> float:
         def examples(count: int, *stream: int) -> list[Tensor]:
             arrays = self.task.examples(count, np.random.default_rng(stream))
             return [torch.from_numpy(array).to(device) for array in arrays]
@@ -77,13 +79,19 @@ class MathsRun(Job):
             rate = self.learning_rate * schedule(done, self.steps)
             trainer.step(inputs[done].long(), targets[done].long(), rate)
             done += 1
-            minder.step_done(done / self.steps / (2 if self.rl else 1), state)
+            checkpointer.step_done(done / self.steps / (2 if self.rl else 1), state)
         with torch.no_grad():
             tokens, wanted = (x.long() for x in examples(16 * self.batch, _TUNING))
             return float(token_losses(model, tokens, wanted).sum() / (wanted != IGNORE).sum())
 
     def _reinforce(
-        self, rl: Grpo, model: Transformer, device: str, minder: Minder, saved: dict[str, Any], loss: float
+        self,
+        rl: Grpo,
+        model: Transformer,
+        device: str,
+        checkpointer: Checkpointer,
+        saved: dict[str, Any],
+        loss: float,
     ) -> list[dict[str, Any]]:
         sets = {
             name: (torch.from_numpy(problems).to(device), torch.from_numpy(answers).to(device))
@@ -112,7 +120,7 @@ class MathsRun(Job):
             done += 1
             if is_milestone(done, rl.steps, rl.evaluations):
                 curve.append(score(done))
-            minder.step_done((1 + done / rl.steps) / 2, state)
+            checkpointer.step_done((1 + done / rl.steps) / 2, state)
         return curve
 
 

@@ -20,7 +20,7 @@ import torch
 
 from archbook.errors import ArchbookError, InputError
 from archbook.lab import require
-from archbook.lab.checkpoints import Minder, OutOfTime, Result, Slot
+from archbook.lab.checkpoints import Checkpointer, OutOfTime, Result, Slot
 from archbook.lab.corpus import Corpus
 from archbook.lab.output import describe_hardware
 from archbook.lab.recipes import identity
@@ -38,7 +38,7 @@ class Job:
         """Roughly in proportion to its time, among jobs of its kind."""
         return 1
 
-    def run(self, corpus: Corpus | None, device: str, minder: Minder) -> Result:
+    def run(self, corpus: Corpus | None, device: str, checkpointer: Checkpointer) -> Result:
         raise NotImplementedError
 
 
@@ -141,12 +141,12 @@ def _perform(
             if not torch.cuda.is_available():
                 raise InputError("PyTorch finds no CUDA GPU. Use --preset cpu, or --device cpu.")
             torch.backends.cuda.enable_cudnn_sdp(False)  # so that dense attention and MoBA share a kernel
-        minder = Minder(task.slot, task.deadline, task.interval, on_progress)
+        checkpointer = Checkpointer(task.slot, task.deadline, task.interval, on_progress)
         try:
-            result = task.job.run(corpus, task.device, minder)
+            result = task.job.run(corpus, task.device, checkpointer)
         except OutOfTime:
             return None
-        return {**result, "seconds": minder.seconds, **describe_hardware(task.device)}
+        return {**result, "seconds": checkpointer.seconds, **describe_hardware(task.device)}
 
 
 @contextmanager
