@@ -171,6 +171,15 @@ def test_a_control_slice(fair, gap, status):
     assert found.verdict == ("undecided" if status == "failed" else "contradicted")
 
 
+@pytest.mark.parametrize(("gap", "verdict"), [(-0.01, "supported"), (-0.09, "undecided")])
+def test_a_lead_that_the_control_shares_is_no_win(fair, gap, verdict):
+    rng = np.random.default_rng(2)
+    near, far = (fair.experiment(rng, SPARSE, gap=g, noise=0.002) for g in (gap, -0.1))
+    frame = pd.concat([far.assign(slice="far"), near.assign(slice="near")])
+    found = fair.main_finding(SPARSE, frame, control="near", claims=[{"slice": "far", "below": 0}])
+    assert found.verdict == verdict
+
+
 @pytest.mark.parametrize(
     ("losses", "said"),
     [

@@ -62,6 +62,17 @@ def test_a_copy_of_round_numbers_is_one_run_but_an_equal_result_is_not(gap):
     assert gap({"b-s2.csv": "step,acc\n1,45\n2,65\n3,71\n"}).n == 5
 
 
+def test_a_copy_with_fewer_digits_is_one_run(gap, curve):
+    files = {f"{variant}/seed{seed}/metrics.csv": curve() for variant in "ab" for seed in range(3)}
+    assert gap(files | {"b/seed3/metrics.csv": files["b/seed0/metrics.csv"].round(4)}).n == 6
+
+
+def test_a_seed_that_died_before_its_first_evaluation_is_counted(gap, curve):
+    files = {f"{variant}/seed{seed}/metrics.csv": curve() for variant in "ab" for seed in range(3)}
+    found = gap(files | {"b/seed3/metrics.csv": "step,train_loss\n1,9\n2,8\n"})
+    assert (found.verdict, found.failed_runs) == ("undecided", 1)
+
+
 @pytest.mark.parametrize("ends", [(30, 30), (30, 50)])
 def test_most_seeds_may_stop_early(gap, curve, ends):
     files = {f"{variant}-s{seed}.csv": curve() for variant in "ab" for seed in range(3)}

@@ -122,12 +122,13 @@ def _check_control(dataset: Dataset, controls: Sequence[Measurement]) -> Check:
     detail = f"Where the change should do nothing, the {quantity.name} is {said}."
     none = quantity.no_effect
 
-    def objection(_: Estimate, region: Interval, outcome: Verdict) -> str | None:
+    def objection(estimate: Estimate, region: Interval, outcome: Verdict) -> str | None:
         margin = max(abs(edge - none) for edge in region if math.isfinite(edge))
-        beyond = any(
-            verdict(span, (none - margin, none + margin)) == "contradicted" for span in intervals.values()
-        )
-        return f"{detail} That is outside the claim's margin." if margin and beyond else None
+        reach = margin or abs(estimate.value - none) / 2  # a claim of direction alone has no margin
+        if all(verdict(span, (none - reach, none + reach)) != "contradicted" for span in intervals.values()):
+            return None
+        beyond = "outside the claim's margin" if margin else "over half the size of the effect"
+        return f"{detail} That is {beyond}."
 
     quiet = all(low <= none <= high for low, high in intervals.values())
     mend = "Something else differs between the arms: find it, remove it, and run them again."

@@ -124,11 +124,14 @@ class Identity:
         lasts = np.array(
             [rows[-1] if len(rows) else piece.rows[-1] for piece, rows in zip(cell, curves, strict=True)]
         )
+        slacks = np.array([_slack(self.y[rows[-20:]]) for rows in curves])
         pairs = [pair for home in group_by(cell, lambda p: p.home).values() for pair in permutations(home, 2)]
-        for piece, rows in zip(cell, curves, strict=True):
+        for piece, rows, slack in zip(cell, curves, slacks, strict=True):
             if len(rows):
                 there = np.interp(self.x[lasts], self.x[rows], self.y[rows], left=np.nan, right=np.nan)
-                met = np.abs(there - self.y[lasts]) <= _SINGLE_PRECISION * np.abs(there)
+                met = np.abs(there - self.y[lasts]) <= _SINGLE_PRECISION * np.abs(there) + np.fmax(
+                    slack, slacks
+                )
                 pairs += [(cell[index], piece) for index in np.flatnonzero(met)]
         return [(copy, kept) for copy, kept in pairs if copy.name != kept.name and _rank(copy) > _rank(kept)]
 
@@ -143,8 +146,7 @@ class Identity:
             pairs.append(np.stack([piece.rows[left], rows[right]]))
         one, other = self.y[np.concatenate(pairs, axis=1)]
         beside = copy[0].home == kept[0].home and not self.at_once(copy[0], kept[0])
-        # A console prints fewer digits than the event file beside it holds.
-        slack = max(rounding_unit(values[np.isfinite(values)]) % 1 for values in (one, other)) / 2 * beside
+        slack = max(map(_slack, (one, other))) if beside or len(np.unique(one)) >= 5 else 0
         agree = np.allclose(one, other, rtol=_SINGLE_PRECISION, atol=slack, equal_nan=True)
         telling = beside or len(np.unique(one)) >= 3 or beyond_chance(one, self.is_loss)
         return agree and len(one) > 0 and telling
@@ -200,6 +202,11 @@ class Identity:
             self.x[first.rows[-1]] < 0.99 * self.x[later.rows[-1]],  # it has something left to do
             -abs(np.nan_to_num(jump, nan=np.inf)),
         )
+
+
+def _slack(values: Floats) -> float:
+    """How far rounding may have moved them: a console prints fewer digits than an event file holds."""
+    return rounding_unit(values[np.isfinite(values)]) % 1 / 2
 
 
 def _left(pieces: Sequence[Piece]) -> list[Piece]:

@@ -69,12 +69,14 @@ def _with_values(
 
 
 def _silent(found: Columns, schema: TableSchema, blank: np.ndarray) -> list[dict[str, str]]:
-    """Runs with no result, where their table has others' results, or their log says that they began."""
+    """Runs with no result, where their table has others' results, or a seed or a plan says they began."""
     sheet = found.sheet
     keys = {n: found.cells(n).as_text() for n in schema.curve if found.has(n) and n not in found.spec.derive}
     by_name = [] if "seed" in keys else [sheet[RUN]]
     codes, files = group_codes([*keys.values(), *by_name], sheet.length), sheet[FILE].as_text().codes
     began = np.isin(files, pd.unique(files[~blank])) | ~sheet[PLANNED].blank | ~sheet[STATE].blank
+    if seeds := keys.get("seed"):
+        began |= np.isin(seeds.codes, [code for code, name in enumerate(seeds.names) if name.isdigit()])
     lost = began & ~np.isin(codes, pd.unique(codes[~blank]))
     for cells in keys.values():
         lost &= ~cells.blank
