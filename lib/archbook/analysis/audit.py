@@ -69,15 +69,17 @@ def relative_grain(basis: Basis) -> float:
     return 100 * rounding_unit(values) / max(np.abs(values).mean(), 1e-300) if len(values) else 0
 
 
-def check_trend(gap: Estimate | None, trend: Estimate | None, reach: Interval) -> Check | None:
+def check_trend(
+    gap: Estimate | None, trend: Estimate | None, reach: Interval, name: str = "gap"
+) -> Check | None:
     """`reach` is the way from the middle to the smallest and largest sizes."""
     if not (gap and trend and (middle := gap.interval()) and (slope := trend.interval())):
         return None
     ends = [gap.value + trend.value * way for way in reach]
     if slope[0] <= 0 <= slope[1] or abs(ends[1] - ends[0]) < 1e-6:
-        return Check("trend", "passed", "The gap does not clearly change with size.")
+        return Check("trend", "passed", f"The {name} does not clearly change with size.")
     small, large = (words.with_unit(words.number(end), "%") for end in ends)
-    detail = f"The gap changes with size, from {small} at the smallest to {large} at the largest."
+    detail = f"The {name} changes with size, from {small} at the smallest to {large} at the largest."
     sure = (strict := trend.interval(SURE_TREND)) and not strict[0] <= 0 <= strict[1]
 
     def objection(_: Estimate, region: Interval, outcome: Verdict) -> str | None:

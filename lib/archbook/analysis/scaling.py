@@ -7,10 +7,10 @@ from itertools import product
 
 import numpy as np
 
-from archbook.analysis.columns import LOSS, PARAMS, SEED, TOKENS, VARIANT
 from archbook.analysis.loss_gaps import FEWEST_SIZES
 from archbook.analysis.reading import Basis, Design, read
 from archbook.analysis.result import baseline_and_variants
+from archbook.analysis.schema import LOSS, PARAMS, SEED, TOKENS, VARIANT
 from archbook.analysis.scores import Scores
 from archbook.notes import Note, Notes, worded
 from archbook.phrases import listed

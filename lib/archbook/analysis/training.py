@@ -1,5 +1,6 @@
 """The audit of how the arms were trained: their settings, and how those were tuned."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from archbook.analysis.reading import Basis
@@ -42,17 +43,24 @@ def check_tuning(dataset: Dataset, variant: str | None) -> Check | None:
 
 def check_grids(dataset: Dataset, trials: Sequence[Run], tuned: Sequence[str]) -> Check:
     """Each trial is a setting, whose last value is a loss."""
-    edges = []
+    edges: dict[tuple[str, str], list[Setting | None]] = {}
     counts: dict[str, int] = {}
-    for (variant, size), grid in group_by(trials, lambda run: (run.variant, run.size)).items():
+    grids = group_by(trials, lambda run: (run.variant, run.size))
+    for (variant, _), grid in grids.items():
         counts[variant] = max(counts.get(variant, 0), len(grid))
         best = min(sound(grid), key=lambda run: run.y[-1], default=None)
         for name in tuned if best else ():
             tried = [value for value in _values(grid, name) if isinstance(value, float)]
             if len(tried) > 1 and best and (value := best.settings.get(name)) in (min(tried), max(tried)):
-                place = f"{dataset.label(variant)}{f' at size {size}' if size else ''}"
-                edges.append(f"{name} {_shown([value])} for {place}")
-    remarks = [f"The best setting is at its grid's edge: {listed(edges, _MOST_LISTED)}."] if edges else []
+                edges.setdefault((variant, name), []).append(value)
+    sizes = Counter(variant for variant, _ in grids)
+    places = [
+        f"{name} {_shown(values)} for {dataset.label(variant)}"
+        if sizes[variant] == 1
+        else f"{name} for {dataset.label(variant)}, at {len(values)} of {sizes[variant]} sizes"
+        for (variant, name), values in edges.items()
+    ]
+    remarks = [f"The best setting is at its grid's edge: {'; '.join(places)}."] if edges else []
     if len(set(counts.values())) > 1:
         numbers = listed(f"{count} for {dataset.label(variant)}" for variant, count in counts.items())
         remarks.append(f"The arms tried different numbers of settings: {numbers}.")

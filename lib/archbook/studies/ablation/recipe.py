@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from archbook.analysis.columns import SEED, VARIANT
 from archbook.analysis.reading import Basis
 from archbook.analysis.result import Result, baseline_and_variants
+from archbook.analysis.schema import SEED, VARIANT
 from archbook.analysis.scores import Scores
 from archbook.errors import InputError
 from archbook.findings import words

@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from archbook.analysis.columns import VARIANT
 from archbook.analysis.result import Result, baseline_and_variants
+from archbook.analysis.schema import VARIANT
 from archbook.analysis.seeds import gap_quantity, is_lopsided, lopsided_bounds, on
 from archbook.findings import words
 from archbook.findings.types import Measurement, Obstacle, Quantity

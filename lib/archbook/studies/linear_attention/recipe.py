@@ -9,12 +9,12 @@ import pandas as pd
 
 from archbook.analysis import scaling, seeds
 from archbook.analysis.audit import audited
-from archbook.analysis.columns import SEED, VARIANT
 from archbook.analysis.loss_gaps import gap_quantity
 from archbook.analysis.reading import Design, read, unread_steps
 from archbook.analysis.result import Result, baseline_and_variants
 from archbook.analysis.scaling import Scaling, analyse_scaling
 from archbook.analysis.scaling_findings import measure
+from archbook.analysis.schema import SEED, VARIANT
 from archbook.analysis.scores import Scores
 from archbook.errors import InputError
 from archbook.findings import words

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from archbook.analysis.audit import audited, check_trend, relative_grain
-from archbook.analysis.columns import LOSS, PARAMS, SEED, TOKENS, VARIANT
 from archbook.analysis.loss_gaps import NO_RUNS, design_obstacle, gap_quantity, gap_sentence
 from archbook.analysis.reading import Basis, Design, read
 from archbook.analysis.result import Result, baseline_and_variants
+from archbook.analysis.schema import LOSS, PARAMS, SEED, TOKENS, VARIANT
 from archbook.analysis.scores import Scores
 from archbook.errors import InputError
 from archbook.findings import words
@@ -201,7 +201,7 @@ def _measurement(
     quantity = gap_quantity(f"gap_{axis}", f"loss gap per {axis} parameter", opening)
     summary, caveat = gap_sentence(dataset, variant, gap, opening), LAW_CAVEAT if dataset.spec.law else None
     measurement = Measurement(quantity, variant, None, gap, summary, obstacle, caveat)
-    trend = check_trend(gap, found.trend, found.reach) if found else None
+    trend = check_trend(gap, found.trend, found.reach, quantity.name) if found else None
     return audited(dataset, basis, measurement, trend, grain=relative_grain(basis))
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from archbook.analysis.columns import LOSS, PARAMS, SEED, TOKENS, VARIANT
 from archbook.analysis.result import Result
+from archbook.analysis.schema import LOSS, PARAMS, SEED, TOKENS, VARIANT
 from archbook.errors import InputError
 from archbook.findings import words
 from archbook.findings.types import Measurement

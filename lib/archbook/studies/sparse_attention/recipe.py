@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from archbook.analysis import scaling
-from archbook.analysis.columns import VARIANT
 from archbook.analysis.reading import Basis
 from archbook.analysis.result import Result
 from archbook.analysis.scaling import FLOPS_PER_PFLOPS_DAY, Contrast, Point, Scaling, analyse_scaling
 from archbook.analysis.scaling_findings import MULTIPLIER, measure
+from archbook.analysis.schema import VARIANT
 from archbook.errors import InputError
 from archbook.findings import words
 from archbook.findings.claim_text import slice_names
