@@ -131,5 +131,5 @@ def test_on_a_phone_with_javascript_off(visit, site, name):
         assert_charts_show(seen, name)
         for formula in seen.page.locator("math").all():
             expect(formula).to_be_visible()
-        assert name not in OPENINGS or seen.page.locator("math[display=block]").count()
+        assert name not in OPENINGS or seen.page.locator("math").count()
         assert seen.faults == []

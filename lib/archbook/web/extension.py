@@ -108,4 +108,5 @@ def _with_sections(contents: str, body: str) -> str:
         for anchor, title in _SECTION.findall(body)
     )
     sections = f'<ul class="ab-sections">{links}</ul>' if links else ""
+    contents = contents.replace('role="heading">', 'role="heading" aria-level="2">')  # Sphinx gives no level
     return _CURRENT_LEAF.sub(lambda entry: entry[0] + sections, contents, count=1)
