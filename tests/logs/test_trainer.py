@@ -49,6 +49,11 @@ def test_the_steps_come_from_the_progress_bar(console, write, curves):
     assert [(log.planned_steps, log.state) for log in read(write(console(stop=20), "out"))] == [(40, None)]
 
 
+def test_an_evaluation_that_the_script_prints_afterwards_is_no_point_of_the_curve(console, write):
+    (log,) = read(write(console() + str({"eval_loss": 9.0, "eval_runtime": 1.0, "epoch": 40 / 30}), "out"))
+    assert log.table["step"][log.void].tolist() == [40]
+
+
 def test_values_that_were_held_in_a_buffer_get_no_wrong_step(console, write, curves, notes):
     path = write(console(buffered=True), "out")
     assert curves(path)["loss"] == [(pytest.approx(step / 30, abs=1e-3), loss) for step, loss in LOSSES]

@@ -50,7 +50,7 @@ def read_console(source: Source, options: Options) -> Log:
     total = next((own[0][1] for entry, own in zip(entries, bars, strict=True) if own and "loss" in entry), "")
     steps = [next((step for step, of in own if of == total), "") for own in bars]
     if _keep_pace(entries, steps):
-        entries = [{"step": step} | entry for step, entry in zip(steps, entries, strict=True) if step]
+        entries = [{"step": step} | entry for step, entry in zip(steps, entries, strict=True)]
         console.planned_steps = float(total)
     else:
         console.planned_steps = None
@@ -66,13 +66,14 @@ def _keep_pace(entries: Sequence[Record], steps: list[str]) -> bool:
 
     Fills in the step of an entry that no bar follows, where an earlier one is of the same epoch.
     """
+    epochs = np.array([entry.get("epoch", "nan") for entry in entries], float)
     for place in range(1, len(steps)):
-        if not steps[place] and entries[place].get("epoch") == entries[place - 1].get("epoch"):
+        if not steps[place] and np.isclose(epochs[place], epochs[place - 1], rtol=5e-4):
             steps[place] = steps[place - 1]
     training = [step for step, entry in zip(steps, entries, strict=True) if "loss" in entry]
     if not all(steps) or any(one == other for one, other in pairwise(training)):
         return False
-    x, epochs = np.array([steps, [entry.get("epoch", "nan") for entry in entries]], float)
+    x = np.array(steps, float)
     # Epochs are printed to two decimals, or to four figures.
     return bool(x.max() and np.allclose(x * epochs[x.argmax()] / x.max(), epochs, rtol=0.002, atol=0.011))
 
