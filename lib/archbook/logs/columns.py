@@ -124,7 +124,7 @@ def _floats(columns: list[pa.ChunkedArray]) -> list[pd.arrays.FloatingArray]:
     cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks], columns[0].type)
     pc.cast(cells[:100], pa.float64())  # Arrow is slow to fail on much text
     cast, shape = pc.cast(cells, pa.float64()), (len(columns), len(columns[0]))
-    values = np.require(cast.to_numpy(), requirements="W").reshape(shape)
+    values = cast.to_numpy().reshape(shape)
     blank = np.array(cast.is_null(), bool).reshape(shape) if cast.null_count else np.zeros(shape, bool)
     return list(map(pd.arrays.FloatingArray, values, blank))
 
@@ -153,7 +153,7 @@ class _Cells:
 
     def __init__(self, column: pa.ChunkedArray) -> None:
         encoded = pc.dictionary_encode(column).combine_chunks()
-        self.codes = pc.fill_null(encoded.indices, -1).to_numpy()
+        self.codes = (pc.fill_null(encoded.indices, -1) if encoded.null_count else encoded.indices).to_numpy()
         distinct = pc.utf8_trim_whitespace(pc.cast(encoded.dictionary, pa.large_string()))
         self.distinct = pa.concat_arrays([pc.fill_null(distinct, ""), pa.array([""], pa.large_string())])
         self.blank = numbers.is_blank(self.distinct)

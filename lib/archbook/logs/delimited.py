@@ -105,7 +105,7 @@ def _cells(
             "Look for a quotation mark that is never closed."
         ) from None
     cells = pa.Table.from_batches(batches, reader.schema)
-    widths = np.full(len(cells) + len(misfits), width)
+    widths = np.full(len(cells) + len(misfits), width, np.int32)
     limits.check_shape(source.path, len(widths), max([width, *map(len, misfits.values())]))
     if misfits:
         widths[list(misfits)] = list(map(len, misfits.values()))

@@ -116,12 +116,11 @@ def grid_from_cells(
     keys = _keys(top[header]) if header is not None else []
     firsts = [row[0] for row in top[header or 0 :][1:] if filled(row) > 1]
     starts_with_number = sum(map(looks_numeric, firsts)) > len(firsts) / 2
-    is_data = np.arange(len(cells)) >= (header is not None)
+    is_data = np.ones(len(cells), bool)
+    is_data[:1] = header is None
     sections = {0: names}
     oddities: dict[Note, list[int]] = defaultdict(list)
     for place, row in _doubtful_rows(cells, widths, keys, starts_with_number):
-        if not is_data[place]:
-            continue
         if keys and _is_header(row, keys):
             same = _keys(row) == _keys(_latest(sections)) or (len(sections) == 1 and _keys(row) == keys)
             oddities[_REPEATED if same else _RENAMED].append(place)
@@ -139,17 +138,16 @@ def grid_from_cells(
 
     parts = []
     for (start, own), end in zip(sections.items(), [*list(sections)[1:], len(cells)], strict=True):
-        places = np.flatnonzero(is_data[start:end]) + start
-        unbroken = len(places) and places[-1] - places[0] + 1 == len(places)
-        part = cells.slice(places[0], len(places)) if unbroken else cells.take(places)
+        part, kept = cells[start:end], is_data[start:end]
         for extra in (part.column(place) for place in range(len(own), part.num_columns)):
-            if len(found := places[contains(extra.combine_chunks(), r"\S")]):
+            if len(found := start + np.flatnonzero(kept & contains(extra.combine_chunks(), r"\S"))):
                 raise InputError(
                     f"{path}, line {found[0] + first_line} has {widths[found[0]]} cells, but the header has "
                     f"{len(own)}. If a cell holds the separator, as a decimal comma would, put it in quotes "
                     "or save the file with semicolons."
                 )
-        oddities[_SHORT] += places[(widths < len(own))[places]].tolist()
+        oddities[_SHORT] += (start + np.flatnonzero(kept & (widths[start:end] < len(own)))).tolist()
+        part = part[int(not kept[0]) :] if kept[1:].all() else part.filter(kept)  # a slice is no copy
         parts.append(part.select(range(len(own))).rename_columns(own))
     table = pa.concat_tables(parts, promote_options="default") if len(parts) > 1 else parts[0]
     for note, found_at in oddities.items():
@@ -172,22 +170,24 @@ def name_lines(lines: Sequence[int]) -> str:
 def _doubtful_rows(
     cells: pa.Table, widths: np.ndarray, keys: Row, starts_with_number: bool
 ) -> Iterator[tuple[int, Row]]:
-    """The few rows that may be blank, a header or a remark, found by their width and first filled cell."""
-    leads = cells.column(0)
-    if leads.null_count:
-        leads = pc.coalesce(*cells.columns)
-    distinct = leads.filter(pc.invert(pc.ascii_is_decimal(leads))).unique()
+    """The few later rows that may be blank, a header or a remark, by their width and first filled cell."""
+    cells, widths, usual = cells[1:], widths[1:], widths[0]
+    leads = pc.coalesce(*cells.columns) if cells.column(0).null_count else cells.column(0)
+    words = leads.filter(pc.invert(pc.ascii_is_decimal(leads))) if starts_with_number else leads
+    distinct = words.unique().drop_null()
     odd = [
         cell
         for cell in distinct.filter(~contains(distinct, r"^\s*-?\d")).to_pylist()
         if starts_with_number or (key := "".join(_keys([cell])))[:1] in ("", "#") or key in keys
     ]
-    doubtful = np.array(pc.is_in(leads, pa.array([*odd, None], pa.string()))) | (widths != widths[0])
-    places = np.flatnonzero(doubtful[1:]) + 1
+    doubtful = widths != usual
+    if odd or leads.null_count:
+        doubtful |= np.array(pc.is_in(leads, pa.array([*odd, None], pa.string())))
+    places = np.flatnonzero(doubtful)
     for batch in cells.take(places).to_batches(10_000) if len(places) else ():
         rows = zip(*(column.to_pylist() for column in batch.columns), strict=True)
         for place, row in zip(places.tolist(), rows, strict=False):
-            yield place, [cell or "" for cell in row[: widths[place]]]
+            yield place + 1, [cell or "" for cell in row[: widths[place]]]
         places = places[len(batch) :]
 
 
