@@ -100,6 +100,11 @@ def test_a_wandb_chart_with_its_own_x_axis(write, points):
     assert points(path) == [("a - b", "val/loss", 5, 3), ("c", "val/loss", 6, 2)]
 
 
+def test_a_wandb_chart_that_lost_its_x_axis_is_refused(write):
+    with pytest.raises(InputError, match="no x axis"):
+        read(write("a - loss,a - loss__MIN\n3,3\n"))
+
+
 def test_a_grouped_wandb_chart_keeps_its_band_and_its_keys(write, points, notes):
     path = write(chart("Group: dense - loss") + "0,3,2,4\n")
     assert points(path) == [

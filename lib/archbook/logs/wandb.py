@@ -9,7 +9,7 @@ import yaml
 
 from archbook.errors import InputError
 from archbook.logs.columns import find_column, give_types
-from archbook.logs.log import Log, Options
+from archbook.logs.log import Log, NotALog, Options
 from archbook.logs.numbers import require_numbers
 from archbook.logs.records import Records
 from archbook.logs.settings import flat_settings, load_yaml
@@ -53,6 +53,8 @@ def stack_chart(log: Log, options: Options) -> Log:
         runs.setdefault((parts["run"] or path.stem, copy), {})[metric if metric != x else f"{x} (metric)"] = (
             column
         )
+    if not runs:
+        raise NotALog(f"{path} is a chart with no x axis. Export it again, with its first column.")
 
     blocks = [pd.DataFrame(columns, copy=False) for columns in runs.values()]
     kept = [np.flatnonzero(block.notna().any(axis=1)) for block in blocks]
