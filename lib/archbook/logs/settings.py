@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any
@@ -175,9 +176,14 @@ def _constant(values: Any, place: int, rows: int) -> Any:
     """Numbers take no memory, as a run may have hundreds of settings and a million rows."""
     cell = values[place]
     if isinstance(values, pd.Categorical):
-        names = [cell] if isinstance(cell, str) else []
-        return pd.Categorical.from_codes(
-            np.full(rows, len(names) - 1, np.int8), pd.Index(names), validate=False
-        )
+        return _repeated_text(cell if isinstance(cell, str) else None, rows)
     blank = cell is pd.NA
     return pd.arrays.FloatingArray(np.broadcast_to(np.nan if blank else cell, rows), np.full(rows, blank))
+
+
+@lru_cache(256)
+def _repeated_text(text: str | None, rows: int) -> "pd.Categorical[str]":
+    """Shared by the runs of a sweep, which agree in most of their settings."""
+    names = [] if text is None else [text]
+    codes = np.broadcast_to(np.int8(len(names) - 1), rows)
+    return pd.Categorical.from_codes(codes, pd.Index(names), validate=False)

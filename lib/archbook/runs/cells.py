@@ -104,8 +104,8 @@ def from_series(column: pd.Series) -> Cells:
         masked = isinstance(column.dtype, pd.api.extensions.ExtensionDtype)
         blank = np.asarray(column.array.isna()) if masked else np.zeros(len(column), bool)
         return Numbers(column.to_numpy(dtype=float, na_value=np.nan), blank)
-    text = column.astype("category").cat
-    return Text.of([str(name).strip() for name in text.categories], text.codes.to_numpy())
+    text = column.array if isinstance(column.array, pd.Categorical) else pd.Categorical(column)
+    return Text.of([str(name).strip() for name in text.categories.tolist()], text.codes)
 
 
 def constant(value: str, length: int) -> Text:
