@@ -2,7 +2,8 @@
 
 The file holds simulated learning curves: 2 variants, 5 seeds and 2 benchmarks, in five columns. Each command
 runs as its own process, start-up included, and the fastest of some rounds counts, the commands taking turns.
-Peak memory is the process's largest resident set. `compare` also hashes the file and prints its findings.
+Times are processor time, and peak memory is the process's largest resident set. `compare` also hashes the
+file and prints its findings.
 
 Targets: at most 3 times pandas' time and memory, and at most 12 times its own time on a tenth of the rows.
 
@@ -16,7 +17,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,14 +49,13 @@ def write_curves(path: Path, rows: int, interleaved: bool) -> None:
 
 
 def measure(command: list[str]) -> tuple[Cost, str]:
-    start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
     output = process.stdout.read() if process.stdout else ""
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"failed: {' '.join(command)}")
     resident = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Cost(time.perf_counter() - start, resident / 1e6), output
+    return Cost(usage.ru_utime + usage.ru_stime, resident / 1e6), output
 
 
 def compare(path: Path) -> Cost:
