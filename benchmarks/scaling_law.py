@@ -179,7 +179,7 @@ def coverage(trials):
     for simulate, cases in ((one_law, ONE_LAW), (two_laws, TWO_LAWS)):
         names = None
         for title, case in cases.items():
-            found = rates(simulate, trials or 400, **case)
+            found = rates(simulate, trials or 300, **case)
             if names is None:
                 names = list(found)
                 print(f"\n| Case | {' | '.join(names)} |\n|---|{'--:|' * len(names)}")
@@ -200,14 +200,14 @@ TARGETS = {
 }
 
 
-def spent(rng, quantity, truth, most=30):
+def spent(rng, quantity, truth):
     """For each way: the error, the interval's half-width, and the promised narrowing."""
     grid = trained(rng, *layout(6, 5))
     surface, budget = fit_surface(grid, 100), grid.flops.sum()
     planner = Planner([surface], quantity)
     ways = {
         "Nothing": grid.take([]),
-        "The plan": planner.best(budget, most)[0],
+        "The plan": planner.best(budget)[0],
         "Repeats": grid,
         "Random": at_random(rng, candidates(grid), budget),
     }

@@ -11,7 +11,7 @@ from archbook.studies.scaling_law.plan import Plan, plan
 
 
 def plan_runs(
-    request: Request, budget: float, kind: str | None, variant: str | None, most: int
+    request: Request, budget: float, kind: str | None, variant: str | None, most: int | None
 ) -> tuple[Plan, list[str]]:
     """The plan, and the notes on the data."""
     if request.study.name != "scaling-law":

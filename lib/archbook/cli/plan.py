@@ -13,6 +13,7 @@ _QUANTITY = (
     "allocation_exponent (the default), params_exponent, tokens_exponent, irreducible_loss; predicted_loss, "
     "with --predict; optimal_params, with --best-for; gap, compute_multiplier or effective_params."
 )
+_RUNS = "The most runs to list. By default 30, or up to 240 if it takes more to beat repeats."
 
 
 @app.command()
@@ -23,7 +24,7 @@ def plan(
     budget: Annotated[float, typer.Option(metavar="FLOPS", help="The compute to spend, as in 1e21.")],
     quantity: Annotated[str | None, typer.Option(metavar="KIND", help=_QUANTITY)] = None,
     variant: Annotated[str | None, typer.Option(metavar="NAME", help="Whose quantity it is.")] = None,
-    runs: Annotated[int, typer.Option(metavar="N", min=1, max=200, help="The most runs to list.")] = 30,
+    runs: Annotated[int | None, typer.Option(metavar="N", min=1, max=500, help=_RUNS)] = None,
     predict: data.Predict = None,
     best_for: data.BestFor = None,
     baseline: data.Baseline = None,

@@ -20,17 +20,19 @@ GROWTH = 4
 """How far past the largest size and the longest training a planned run may go."""
 _STEP = 1e-4
 _RATIOS = 11
+_LENGTHS = (30, 60, 120, 240)
+"""Of a plan, in runs, where no limit is given."""
 _PRICES = (0, *np.geomspace(0.01, 10, 10))
 _WORTHWHILE = 1e-3
 """The share of the variance that a run must remove."""
 
 
-def candidates(grid: Grid) -> Grid:
+def candidates(grid: Grid, ratio_count: int = _RATIOS) -> Grid:
     """The sizes that were run and larger ones, each at tokens a parameter within the range that was run."""
     ranks, ratios = rungs(grid.params), grid.tokens / grid.params
     sizes = [grid.params[ranks == rank].min() for rank in range(ranks.max() + 1)]
     sizes += list(grid.params.max() * np.geomspace(1, GROWTH, 5)[1:])
-    params, tokens = np.meshgrid(sizes, np.geomspace(ratios.min(), ratios.max(), _RATIOS))
+    params, tokens = np.meshgrid(sizes, np.geomspace(ratios.min(), ratios.max(), ratio_count))
     params, tokens = params.ravel(), (params * tokens).ravel()
     kept = (tokens >= 0.99 * grid.tokens.min()) & (tokens <= GROWTH * grid.tokens.max())
     return Grid(params[kept], tokens[kept], np.ones(kept.sum()), grid.cost)
@@ -48,12 +50,27 @@ class Planner:
         """The quantity's standard error with these runs, over what it is now."""
         return float(np.sqrt(self._variance(self._slopes(runs))))
 
-    def best(self, budget: float, most: int) -> list[Grid]:
+    def repeats(self, budget: float) -> float:
+        """How many times over the budget would repeat the runs so far."""
+        return float(budget / sum(law.grid.flops.sum() for law in self.laws))
+
+    def by_repeats(self, budget: float) -> float:
+        """The narrowing from those, at best: if all the scatter about the law is noise from seeds."""
+        return (1 + self.repeats(budget)) ** -0.5
+
+    def best(self, budget: float, most: int | None = None) -> list[Grid]:
+        """With no limit on the number of runs, it is the first of a few lengths that beats repeats."""
+        for length in [most] if most else _LENGTHS:
+            if self.narrowing(plan := self._of_length(budget, length)) < self.by_repeats(budget):
+                break
+        return plan
+
+    def _of_length(self, budget: float, most: int) -> list[Grid]:
         """Greedy choices at several prices for compute, each bettered by swaps; and then the best of those.
 
         No setting is chosen twice, since a repeat does nothing about the law's misfit there.
         """
-        choices = [candidates(law.grid) for law in self.laws]
+        choices = [candidates(law.grid, max(_RATIOS, most // 3)) for law in self.laws]
         slopes, costs = self._slopes(choices), np.concatenate([grid.flops for grid in choices]) / budget
         plans = [self._search(slopes, costs, most, price) for price in _PRICES]
         chosen = np.isin(np.arange(len(costs)), min(plans, key=lambda plan: self._variance(slopes[:, plan])))

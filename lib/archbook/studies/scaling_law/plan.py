@@ -47,6 +47,8 @@ class Plan:
     narrowing: float
     by_repeats: float
     """The same budget, spread evenly over repeats of the runs so far."""
+    repeats: float
+    """How many times over it would repeat them."""
     caveat: str | None
 
     def to_json(self) -> str:
@@ -84,7 +86,9 @@ class Plan:
             f"\n{shown}\n",
             f"The interval should narrow by {1 - self.narrowing:.0%}. Were the estimate to stay, it would be "
             f"{stated(later, digits)}.",
-            f"The same budget in repeats of the runs so far would narrow it by {1 - self.by_repeats:.0%}.",
+            f"The same budget would repeat the runs so far {words.short(self.repeats)} times over, and so "
+            f"narrow it by {1 - self.by_repeats:.0%} at most.",
+            "A plan of more runs may do better: raise --runs." * (self.by_repeats < self.narrowing),
             "This takes the law's form to be right, and new runs to be as noisy as the old.",
             self.caveat,
         ]
@@ -103,7 +107,12 @@ class Plan:
 
 
 def plan(
-    result: ScalingLaw, budget: float, kind: str | None, variant: str | None, most: int, notes: list[str]
+    result: ScalingLaw,
+    budget: float,
+    kind: str | None,
+    variant: str | None,
+    most: int | None,
+    notes: list[str],
 ) -> Plan:
     """By default it is for what the dataset asks about: a prediction, a budget, or else the allocation."""
     spec = result.dataset.spec
@@ -144,14 +153,14 @@ def plan(
     if not any(map(len, chosen := planner.best(budget, most))):
         raise _too_little(arms, budget)
     now = min(laws, key=lambda law: law.df).estimate(quantity(*laws), in_logs=kind in _RATIOS)
-    repeats = budget / sum(arm.grid.flops.sum() for arm in arms)
     return Plan(
         m,
         now.without_interval() if arms[0].approximate else now,
         budget,
         _table(arms, chosen),
         planner.narrowing(chosen),
-        (1 + repeats) ** -0.5,
+        planner.by_repeats(budget),
+        planner.repeats(budget),
         " ".join(filter(None, (backtest_sentence(*arms) if kind in _ASKED else None, doubt(*arms)))) or None,
     )
 
