@@ -1,6 +1,7 @@
 """Scaling laws: against a known law, against SciPy alone, and on dirty grids."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,11 @@ from scipy import optimize, stats
 
 import archbook
 from archbook import InputError, openings
+from archbook.charts.figure import Figure
 from archbook.report import Page
 from archbook.stats.scaling import Arm, shared_curve
 from archbook.studies.parameter_reuse.plain_size import _along_a_curve
+from archbook.studies.scaling_law.figures import sections
 
 E, A, B, ALPHA, BETA = 1.8, 480.0, 2100.0, 0.35, 0.37
 SIZES, RATIOS = np.geomspace(2e7, 1.28e9, 5), (5, 10, 20, 40, 80)
@@ -226,6 +229,30 @@ def test_checkpoints_do_not_pass_for_models(find):
 def test_settings_that_cannot_apply_are_refused(settings, said):
     with pytest.raises(InputError, match=said):
         fit(grid(), **settings).to_text()
+
+
+ODD_DESIGNS = {
+    "one run": lambda: grid()[:1],
+    "too few": lambda: arms(sizes=SIZES[:2], ratios=(5, 20)),
+    "one size": lambda: arms(sizes=SIZES[:1]),
+    "one ratio": lambda: arms(ratios=[20]),
+    "two sizes": lambda: arms(sizes=SIZES[:2]),
+    "one budget": lambda: grid(ratios=[1]).assign(tokens=lambda rows: 1e19 / rows["params"]),
+    "no effect of either": lambda: arms(noise=0).assign(loss=3.0),
+    "loss that rises": lambda: arms().assign(loss=lambda rows: 10 - rows["loss"]),
+    "no floor": lambda: grid(lambda n, d: 50 * (n * d) ** -0.07),
+    "an arm of one run": lambda: arms()[:26],
+    "an arm that failed": lambda: arms(lambda n, d: np.nan * n),
+    "a baseline that failed": lambda: arms().assign(loss=lambda rows: rows["loss"].mask(rows.index < 25)),
+}
+
+
+@pytest.mark.parametrize("design", ODD_DESIGNS)
+def test_odd_designs_give_findings_and_figures(design):
+    report = fit(ODD_DESIGNS[design](), predict=[{"params": 1e9, "tokens": 1e10}], best_for=[1e20])
+    assert json.loads(report.to_json())["findings"] and not re.search(r"\b(nan|inf)\b", report.to_text())
+    parts = [part for section in sections(report._result).values() for part in section.draw()]
+    assert any(isinstance(part, Figure) for part in parts)
 
 
 def test_other_studies_point_a_grid_here_and_refuse_its_settings():

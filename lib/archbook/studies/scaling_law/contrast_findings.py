@@ -12,7 +12,7 @@ from archbook.findings import words
 from archbook.findings.types import Measurement, Obstacle, Quantity, limited_by
 from archbook.phrases import listed
 from archbook.runs import Dataset
-from archbook.stats.estimate import Estimate
+from archbook.stats.estimate import Estimate, verdict
 from archbook.stats.surface_contrast import Contrast, Match, PairedGap, paired_gap, same_settings
 from archbook.stats.surface_grid import Grid, rungs, shared
 from archbook.studies.scaling_law.arms import Arm, place
@@ -38,7 +38,7 @@ _UNREACHED = Obstacle(
     "the baseline would reach this loss outside the range of its runs.",
     "Run the baseline at more sizes, on both sides of the variant's.",
 )
-_MOST_SIZES = 6
+_MOST_NAMED = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,19 +94,25 @@ class Pair:
 
     @property
     def where_it_holds(self) -> str | None:
-        """The measured gap at each size, where it clearly changes with size."""
-        if not (self.paired and self.changes and (slope := self.changes[0].interval(len(self.changes)))):
+        """The measured gap at two sizes, where it clearly changes with size."""
+        if not (self.paired and (drifts := self.paired.drifts)) or self.ours.approximate:
             return None
-        places, sizes = self.paired.places, rungs(self.paired.places.params)
-        if not (self.paired.drifts and sizes.any()) or slope[0] <= 0 <= slope[1] or self.ours.approximate:
+        if (
+            verdict(drifts[0].interval(len(drifts)), (0, np.inf)) == "undecided"
+            or abs(drifts[0].value) < 1e-3
+        ):
             return None
-        shown = np.unique(np.linspace(0, sizes.max(), _MOST_SIZES).round())
-        first, *rest = (
-            f"{words.number(self.paired.gaps[at].mean())}% at {words.short(np.median(places.params[at]))}"
-            for at in sizes == shown[:, None]
+        params = self.paired.places.params
+        sizes = [rungs(params) == rank for rank in range(rungs(params).max() + 1)]
+        # Of the sizes that were run most, since the extremes of lone runs are largely noise.
+        sizes = [rows for rows in sizes if 2 * rows.sum() >= max(map(sum, sizes))]
+        if len(sizes) < 2:
+            return None
+        small, large = (
+            f"{words.number(self.paired.gaps[rows].mean())}% at {words.short(np.median(params[rows]))}"
+            for rows in (sizes[0], sizes[-1])
         )
-        gaps = listed([f"{first} parameters", *rest])
-        return f"The measured gap of {self.ours.label} changes with size: {gaps}."
+        return f"The gap of {self.ours.label} changes with size: it is {small} parameters, and {large}."
 
     @property
     def _has_runs(self) -> bool:
@@ -135,7 +141,7 @@ def unpaired(pair: Pair) -> str | None:
         for row in np.flatnonzero(~same_settings(grid, other.grid.merged).any(1))
     ]
     said = f"In the laws, but not in the mean gap of {pair.ours.label}, as only one arm ran them"
-    return f"{said}: {listed(alone, _MOST_SIZES)}." if alone else None
+    return f"{said}: {listed(alone, _MOST_NAMED)}." if alone else None
 
 
 def _gap(dataset: Dataset, pair: Pair) -> Measurement:

@@ -16,7 +16,7 @@ from archbook.studies.scaling_law.recipe import ScalingLaw
 TITLES = {
     "params": "Parameters",
     "tokens": "Tokens",
-    "ratio": "Tokens a parameter",
+    "ratio": "Tokens per parameter",
     "flops": "Training FLOPs",
 }
 

@@ -201,7 +201,7 @@ def backtests(result: ScalingLaw) -> Content:
         }
     )
     caption = f"The runs that were held out.{in_brackets(result, 'prediction intervals')}"
-    return [*filter(None, said), figure, Table(named(result, frame), caption, folded=len(frame) > _MOST_ROWS)]
+    return [*said * bool(asked), figure, Table(named(result, frame), caption, folded=len(frame) > _MOST_ROWS)]
 
 
 def residuals(result: ScalingLaw) -> Content:

@@ -173,6 +173,8 @@ def _measured(
         estimate = found.without_interval() if arm.approximate else found
         is_count = quantity in (BEST_PARAMS, BEST_TOKENS, PARAMS_SCALE, TOKENS_SCALE)
         obstacle, said = beyond, f"the {subject} is {stated(estimate, words.short if is_count else None)}"
+        said = said.replace("% interval", "% prediction interval") if quantity is PREDICTED else said
+        said += ": the best size grows as compute to this power" * (quantity is ALLOCATION)
         said += ", outside the range of the runs." if beyond else "."
     tested = backtest_sentence(arm) if quantity not in COEFFICIENTS else None
     caveat = " ".join(filter(None, (tested, doubt(arm)))) if estimate else None
