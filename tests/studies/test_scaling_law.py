@@ -11,8 +11,14 @@ from scipy import optimize, stats
 import archbook
 from archbook import InputError, openings
 from archbook.charts.figure import Figure
+from archbook.planning import plan_runs
+from archbook.registry import find_study
 from archbook.report import Page
+from archbook.request import Request
 from archbook.stats.scaling import Arm, shared_curve
+from archbook.stats.surface import fit_surface
+from archbook.stats.surface_grid import Grid
+from archbook.stats.surface_plan import Planner
 from archbook.studies.parameter_reuse.plain_size import _along_a_curve
 from archbook.studies.scaling_law.figures import sections
 
@@ -283,9 +289,22 @@ def test_a_plan_keeps_to_its_budget_and_its_promise_is_the_linear_models(cli, tm
     assert plan["narrowing"] < plan["narrowing_by_repeats"]
 
 
-def test_a_budget_too_small_for_any_run_names_the_cheapest(cli, folder):
-    done = cli("plan", "scaling-law", folder, "--budget", 1000)
-    assert (done.returncode, "The cheapest, of 10.6M parameters" in done.stderr) == (2, True)
+def test_a_large_budget_gets_a_plan_long_enough_to_beat_repeats():
+    runs = grid()
+    planner = Planner([fit_surface(Grid(*runs.to_numpy().T))], lambda found: found.allocation)
+    budget = 10 * (6 * runs["params"] * runs["tokens"]).sum()
+    (plan,) = planner.best(budget)
+    assert plan.flops.sum() <= budget and planner.narrowing([plan]) < 11**-0.5
+
+
+def test_a_budget_too_small_for_any_run_names_the_cheapest_and_a_paired_gap_needs_no_plan():
+    request = Request(find_study("scaling-law"), arms(), {}, {})
+    for budget, kind, said in (
+        (1000, None, "The cheapest, of 20M parameters"),
+        (1e21, "gap", "needs no plan"),
+    ):
+        with pytest.raises(InputError, match=said):
+            plan_runs(request, budget, kind, None, None)
 
 
 def test_reuse_gets_the_effective_size_of_a_bending_law_with_an_honest_interval(find):

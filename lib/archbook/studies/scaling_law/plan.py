@@ -33,6 +33,10 @@ _OF_TWO_LAWS: dict[str, Callable[[Contrast], Floats]] = {
 }
 _ASKED = {"predicted_loss": "--predict PARAMS,TOKENS", "optimal_params": "--best-for FLOPS"}
 _RATIOS = ("compute_multiplier", "effective_params", *_ASKED)
+_DIGITS: dict[str, Callable[[float], str]] = {
+    "optimal_params": words.short,
+    "gap": lambda gap: f"{words.number(gap)}%",
+}
 KINDS = (*_OF_ONE_LAW, *_ASKED, *_OF_TWO_LAWS)
 
 
@@ -72,7 +76,7 @@ class Plan:
 
     def to_text(self) -> str:
         m, runs = self.measurement, self.runs
-        digits = words.short if m.quantity.kind == "optimal_params" else None
+        digits = _DIGITS.get(m.quantity.kind)
         table = runs.dropna(axis=1).assign(ratio=runs["tokens"] / runs["params"])
         shown = table.rename(columns={"ratio": "tokens/param"}).to_string(
             index=False, float_format=words.short
@@ -139,6 +143,11 @@ def plan(
     obstacle = next(filter(None, map(unfit, arms)), None if m.estimate else m.obstacle)
     if obstacle:
         raise InputError(f"No plan can be made, as {obstacle.reason} {obstacle.next_step}")
+    if kind == "gap" and pair and pair.paired:
+        raise InputError(
+            "This gap is measured at the settings that both arms ran, so it needs no plan: run more "
+            "in both. `compare` says how many a claim needs. Or plan for compute_multiplier."
+        )
     laws = [arm.law for arm in arms if arm.law]
 
     def quantity(*laws: Surface) -> Floats:

@@ -84,6 +84,7 @@ def analyse(dataset: Dataset) -> ScalingLaw:
         overview=None if pairs else _overview(arms),
         remarks=[
             *filter(None, (pair.where_it_holds for pair in pairs)),
+            *(_missing(arms) if pairs else ()),
             *(m.summary for arm in arms for m in asked[arm]),
             *filter(None, [law_findings.backtest_sentence(*arms)]),
             # A paired gap needs no law, so its caveat does not say this.
@@ -98,6 +99,15 @@ def _asked(dataset: Dataset, arm: Arm) -> list[Measurement]:
     found = [law_findings.predicted(dataset, arm, run.params, run.tokens) for run in dataset.spec.predict]
     found += [m for flops in dataset.spec.best_for for m in law_findings.best_for(dataset, arm, flops)]
     return list({(m.quantity.kind, m.slice): m for m in found}.values())
+
+
+def _missing(arms: Sequence[Arm]) -> list[str]:
+    """Why a law lacks coefficients, which an answer about the gap would not say."""
+    return [
+        f"The law of {listed(arm.label for arm in alike)} lacks some coefficients, as {obstacle.reason}"
+        for obstacle, alike in group_by(arms, law_findings.unfit).items()
+        if obstacle
+    ]
 
 
 def _overview(arms: Sequence[Arm]) -> str | None:
