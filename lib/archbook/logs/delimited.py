@@ -12,7 +12,6 @@ import pyarrow.csv as arrow_csv
 
 from archbook.errors import InputError
 from archbook.logs import limits
-from archbook.logs.columns import Grid
 from archbook.logs.log import cut_short, reading
 from archbook.logs.numbers import looks_numeric
 from archbook.logs.rows import (
@@ -25,6 +24,7 @@ from archbook.logs.rows import (
     grid_from_rows,
 )
 from archbook.logs.source import Source
+from archbook.logs.typed import Grid
 from archbook.notes import Notes
 
 _HALF_A_NUMBER = re.compile(r"-|-?[0-9]+(?:[.,]|[.,]?[0-9]*[eE][-+]?)|na|-?in")

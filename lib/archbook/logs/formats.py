@@ -9,7 +9,6 @@ import pandas as pd
 
 from archbook.errors import InputError
 from archbook.logs import baselines3, databases, events, markdown, mlflow, ray_tune, tools, wandb
-from archbook.logs.columns import Grid
 from archbook.logs.console import pattern_parser, read_text
 from archbook.logs.delimited import find_delimiter, read_delimited
 from archbook.logs.json_logs import is_json, read_json
@@ -18,6 +17,7 @@ from archbook.logs.scripts import find_script
 from archbook.logs.source import Source, decoded
 from archbook.logs.stored import read_parquet, read_workbook
 from archbook.logs.tables import log_from_grid, widen_if_long
+from archbook.logs.typed import Grid
 from archbook.phrases import column_key
 
 FORMATS = {

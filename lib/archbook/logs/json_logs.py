@@ -9,12 +9,12 @@ from typing import Any
 
 from archbook.errors import InputError
 from archbook.logs import harness, limits, tools
-from archbook.logs.columns import find_column
 from archbook.logs.log import Log, NotALog, Options, cut_short
 from archbook.logs.records import DECODER, Records, flatten
 from archbook.logs.rows import name_lines
 from archbook.logs.source import Source
 from archbook.logs.tables import STEP_NAMES, log_from_grid
+from archbook.logs.typed import find_column
 from archbook.notes import Note
 from archbook.phrases import column_key
 

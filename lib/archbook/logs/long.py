@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from archbook.errors import InputError
-from archbook.logs.columns import constant
 from archbook.logs.log import Log, as_note, placed
 from archbook.logs.numbers import parse_numbers, stray_text
 from archbook.logs.tables import is_mostly_numeric
 from archbook.logs.tree import Paths, read
+from archbook.logs.typed import constant
 from archbook.notes import Note, Notes
 from archbook.phrases import column_key, counted, listed
 

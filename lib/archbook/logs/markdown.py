@@ -3,9 +3,9 @@
 import re
 from itertools import takewhile
 
-from archbook.logs.columns import Grid
 from archbook.logs.rows import Row, distinct_names, grid_from_rows
 from archbook.logs.source import Source
+from archbook.logs.typed import Grid
 
 _RULE = re.compile(r"(?m)^(?=.*\|)[ \t]*\|?(?:[ \t]*:?-+:?[ \t]*\|)*[ \t]*:?-+:?[ \t]*\|?[ \t]*\r?$")
 _EMPHASIS = re.compile(r"(\*{1,3}|_{1,3}|`)(.+)\1|<(b|i|u|em|strong|ins)>(.+)</\3>|\[(.+)\]\(.*\)")

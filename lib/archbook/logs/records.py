@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from archbook.logs import limits
-from archbook.logs.columns import Grid, text_column
 from archbook.logs.rows import distinct_names
+from archbook.logs.typed import Grid, text_column
 from archbook.notes import Notes
 from archbook.phrases import listed
 

@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 
 from archbook.errors import InputError
 from archbook.logs import limits
-from archbook.logs.columns import Grid
 from archbook.logs.log import NotALog
 from archbook.logs.numbers import BLANKS, contains, looks_numeric
+from archbook.logs.typed import Grid
 from archbook.notes import Note, Notes
 from archbook.phrases import column_key, counted, listed
 

@@ -16,11 +16,11 @@ import yaml
 
 from archbook.errors import InputError
 from archbook.logs import limits
-from archbook.logs.columns import give_types
 from archbook.logs.log import Log, Options
 from archbook.logs.naming import PLAIN_FOLDER, absolute
 from archbook.logs.records import DECODER, Records
 from archbook.logs.source import Source
+from archbook.logs.typed import give_types
 from archbook.notes import Note
 from archbook.phrases import column_key, counted
 

@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 
 from archbook.errors import InputError
 from archbook.logs import limits
-from archbook.logs.columns import Grid, text_names
 from archbook.logs.log import NotALog, Options, reading
 from archbook.logs.rows import Row, distinct_names, grid_from_rows
+from archbook.logs.typed import Grid, text_names
 from archbook.notes import Notes
 
 

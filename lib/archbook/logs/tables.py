@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from archbook.logs.columns import METRIC_NAMES, RUN_NAMES, Grid, find_column, give_types
 from archbook.logs.log import Log, Options
 from archbook.logs.numbers import masked, parse_numbers, require_numbers, stray_text
 from archbook.logs.points import metric_column, widen
+from archbook.logs.typed import METRIC_NAMES, RUN_NAMES, Grid, find_column, give_types
 from archbook.phrases import column_key
 
 STEP_NAMES = (

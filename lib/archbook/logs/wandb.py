@@ -8,12 +8,12 @@ import pandas as pd
 import yaml
 
 from archbook.errors import InputError
-from archbook.logs.columns import find_column, give_types
 from archbook.logs.log import Log, NotALog, Options
 from archbook.logs.numbers import require_numbers
 from archbook.logs.records import Records
 from archbook.logs.settings import flat_settings, load_yaml
 from archbook.logs.tables import is_mostly_numeric
+from archbook.logs.typed import find_column, give_types
 from archbook.notes import Note, Notes
 from archbook.phrases import column_key, listed, quoted
 

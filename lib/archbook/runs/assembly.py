@@ -95,8 +95,8 @@ class Assembly:
     @cached_property
     def _keys(self) -> dict[str, Cells]:
         names = self.schema.curve or ("variant", "size", slice_column(self.schema), "seed")
-        names = tuple(name for name in names if not (name == self.schema.progress and self._grid_of_curves))
-        return {name: self.rows.cells[name] for name in names if name and name in self.rows.cells}
+        along = self.schema.progress if self._grid_of_curves else None
+        return {n: self.rows.cells[n] for n in names if n and n != along and n in self.rows.cells}
 
     @cached_property
     def _grid_of_curves(self) -> bool:

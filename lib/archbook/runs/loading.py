@@ -15,8 +15,8 @@ import pandas as pd
 
 from archbook.errors import InputError
 from archbook.logs import read
-from archbook.logs.columns import METRIC_NAMES
 from archbook.logs.log import Log, placed
+from archbook.logs.typed import METRIC_NAMES
 from archbook.notes import Notes, worded
 from archbook.phrases import column_key, listed, nearest, quoted
 from archbook.runs.columns import LABEL_FIELD, Columns
