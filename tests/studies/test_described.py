@@ -30,5 +30,5 @@ def test_readings_build_and_are_undecided(cli, tmp_path):
     assert not any(finding["interval"] for finding in findings)
     for study in BASELINES:
         page = (site / study / "readings.html").read_text()
-        assert count_figures(page) >= 2
+        assert count_figures(page) and page.count('class="ab-chart"') >= 2
         assert "approximate readings" in page

@@ -89,9 +89,8 @@ def _scores(result: Benchmarks) -> Content:
         interval_panel(own.assign(name=own["series"]), str(title), axis, None, legend)
         for title, own in data.groupby("benchmark", sort=False)
     ]
-    alt = (
-        f"{counted(len(data), 'score')}, from {words.span((data['estimate'].min(), data['estimate'].max()))}."
-    )
+    extent = words.span((data["estimate"].min(), data["estimate"].max()))
+    alt = f"Each model's own score: {counted(len(data), 'estimate')}, from {extent}."
     figure = Figure("scores", panels, f"{caption} Bars are {level}s.", alt, data, legend, columns=2)
     return [figure, Table(table, "The same scores, in numbers.", folded=True)]
 
