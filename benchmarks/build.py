@@ -1,10 +1,12 @@
 """Time `archbook build` on a copy of this book, against the plain stack and against Quarto.
 
-    python benchmarks/build.py [--quarto COMMAND] [--repeats N]
+    python benchmarks/build.py [--quarto COMMAND] [--repeats N] [--datasets GLOB...]
 
 The plain stack is the `papermill` command once per page, then `jupyter-book build` on the same pages with
 the same theme. It cannot tell what changed, so it does all of that every time and is timed once a repeat.
 Only those commands are timed, not the copying between them.
+
+`--datasets` keeps only the matching folders of data/, as in `--datasets "sparse-attention/*"`.
 
 "Cold" starts without `_build`. "One dataset changed" edits a digit in a CSV (or a comment in dataset.yml,
 where there is no decimal to edit), for each dataset in turn; the table gives the median and the slowest.
@@ -66,9 +68,12 @@ def median(times):
     return np.median(list(times), axis=0)
 
 
-def copy_book(root):
-    for name in ("chapters", "data"):
-        shutil.copytree(REPO / name, root / name)
+def copy_book(root, patterns):
+    shutil.copytree(REPO / "chapters", root / "chapters")
+    for folder in {folder for pattern in patterns for folder in (REPO / "data").glob(pattern)}:
+        shutil.copytree(folder, root / folder.relative_to(REPO))
+    if not (root / "data/ablation").exists():
+        (root / "chapters/memo.md").write_text("# A memo with no datasets to quote")
     for name in ("_config.yml", "_toc.yml"):
         shutil.copy(REPO / name, root)
     return Book(root)
@@ -152,11 +157,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--quarto", default=shutil.which("quarto"), metavar="COMMAND")
     parser.add_argument("--repeats", type=int, default=1, metavar="N")
+    parser.add_argument("--datasets", nargs="+", default=["*/*"], metavar="GLOB")
     options = parser.parse_args()
 
     vega_bundle()
     with tempfile.TemporaryDirectory() as temporary:
-        book = copy_book(Path(temporary, "book").resolve())
+        book = copy_book(Path(temporary, "book").resolve(), options.datasets)
         contents = read_contents(book, Settings.read(book), print)
         datasets = [page.dataset for page in contents.pages if page.dataset]
         ours, plain = [], []

@@ -19,9 +19,7 @@ from archbook.web.assets import vega_bundle
 
 def time_book(dataset, count):
     with tempfile.TemporaryDirectory() as temporary:
-        root = copy_book(Path(temporary)).root
-        shutil.rmtree(root / "data")
-        (root / "chapters/memo.md").write_text("# A memo with no datasets to quote")
+        root = copy_book(Path(temporary), []).root
         copies = [root / "data" / f"{dataset}-{number:03}" for number in range(count)]
         for copy in copies:
             shutil.copytree(REPO / "data" / dataset, copy)
