@@ -36,7 +36,7 @@ def welch(ours, theirs, level=0.95):
         ("this_pr_v1", -0.00042, 0.00129, 0.9823, "0.0040", "supported"),
         ("this_pr_v1-s1415", 0.00272, 0.00110, 0.9698, "0.9982", "contradicted"),
         ("this_pr_v2", -0.00066, 0.00102, 0.9696, "0.0001", "supported"),
-        ("this_pr_v3", -0.00070, 0.00097, 0.9671, "below 0.0001", "supported"),
+        ("this_pr_v3", -0.00070, 0.00097, 0.9671, "&lt; 0.0001", "supported"),
     ],
 )
 def test_the_speedrun_record(mudd, find, variant, gap, half, time, p, verdict):
