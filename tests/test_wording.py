@@ -84,6 +84,12 @@ def test_the_anchoring_headline_and_slider_name_their_test(repo, kind, said):
     assert "Margin for the knockout effect" in text(page.margin())
 
 
+def test_the_anchoring_headline_counts_apart_the_cases_that_are_clear(repo):
+    page = archbook.open_page(repo / "data/anchoring/lab")
+    headline = re.search('ab-headline">(.*?)</p>', page.answer().html)[1]
+    assert "in all 8 cases" in headline and "but clearly in 6." in headline
+
+
 def test_many_one_seed_variants_get_one_sentence_and_a_table_of_their_own_thresholds():
     page = page_of(scores({"base": 50} | {f"v{n}": 50 + n for n in range(1, 8)}, seeds=1), margin=1)
     assert text(page.answer()).count("only one seed") == text(page.claims()).count("only one seed") == 1

@@ -246,8 +246,11 @@ def _overview(dataset: Dataset, measurements: Sequence[Measurement]) -> str | No
         return effects[0].summary if values else None
     lower, mean = sum(value < 0 for value in values), words.number(float(np.mean(values)))
     cases = f"all {lower}" if lower == len(values) else f"{lower or 'none'} of the {len(values)}"
+    intervals = [effect.estimate.interval(len(effects)) for effect in effects if effect.estimate]
+    clear = sum(interval[1] < 0 for interval in intervals if interval)
+    doubt = f", but clearly in {clear or 'none'}" if clear < lower else ""
     return (
-        f"{_IN_WORDS[kind]}, in {cases} cases (each is one model on one question set). "
+        f"{_IN_WORDS[kind]}, in {cases} cases (each is one model on one question set){doubt}. "
         f"On average, the {effects[0].quantity.name} is {mean} points."
     )
 
