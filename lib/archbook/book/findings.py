@@ -82,7 +82,7 @@ def page_of(finding: Finding) -> str:
 
 
 def name_of(finding: Finding) -> str:
-    """As in `sparse-attention/lab: gap, moba, 18k-20k`."""
+    """As in `sparse-attention/moba-paper: gap, moba, 18k-20k`."""
     parts = filter(None, (finding.get(key) for key in ("kind", "variant", "slice")))
     return f"{page_of(finding)}: {', '.join(parts)}"
 

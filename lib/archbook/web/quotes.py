@@ -1,6 +1,6 @@
 """Findings and figures that an author quotes on any page, so that what they wrote is never stale.
 
-A reference is a dataset and as many keys as it takes: `sparse-attention/lab kind=gap slice=0-64`.
+A reference is a dataset and as many keys as it takes: `sparse-attention/moba-paper kind=gap slice=0k-2k`.
 """
 
 import re
