@@ -46,7 +46,7 @@ def test_publishing_keeps_history_and_cname_and_leaves_the_checkout_alone(toy, r
 def test_the_message_says_whether_the_data_were_committed(toy, remote, git):
     head = git(toy.root, "rev-parse", "--short", "HEAD")
     toy.run("publish")
-    toy.replace("data/toy/a/runs.csv", "2.9", "2.5")
+    toy.replace("data/toy/a/runs.csv", "2.9", "2.55")  # git cannot see an edit of the same size and time
     toy.run("publish")
     assert git(remote, "log", "--format=%s", "gh-pages").splitlines() == [
         f"Publish the book at {head}, with uncommitted changes",

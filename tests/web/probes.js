@@ -65,10 +65,14 @@
     return { page: of(getComputedStyle(document.body).backgroundColor), label: Math.min(255, ...labels) };
   },
 
+  // A figure that is taller than a sheet has to part, between panels, so only its last one stays with the caption.
   wordsPerFigure() {
-    return this.all(".ab-figure").map((figure) => [
-      figure.querySelector(".ab-number").textContent,
-      ...this.all(".role-axis-title text", figure).map((text) => text.textContent),
-    ]);
+    return this.all(".ab-figure").map((figure) => {
+      const whole = figure.offsetHeight > 935 ? this.all(".ab-panel", figure).at(-1) : figure;
+      return [
+        figure.querySelector(".ab-number").textContent,
+        ...this.all(".role-axis-title text", whole).map((text) => text.textContent),
+      ];
+    });
   },
 }
