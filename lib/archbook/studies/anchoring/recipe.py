@@ -14,6 +14,7 @@ from archbook.findings.claims import primary_claim
 from archbook.findings.types import Measurement, Obstacle
 from archbook.phrases import counted, listed
 from archbook.runs import MAIN, Claim, Column, Dataset, TableSchema
+from archbook.stats.estimate import verdict
 from archbook.studies.anchoring.knockout import (
     A_ANCHORED,
     AUC_EFFECT,
@@ -241,13 +242,13 @@ def _overview(dataset: Dataset, measurements: Sequence[Measurement]) -> str | No
     claim = primary_claim(dataset.spec.claims)
     kind = claim.kind if claim else measurements[0].quantity.kind
     effects = [m for m in measurements if m.quantity.kind == kind]
-    values = [effect.estimate.value for effect in effects if effect.estimate]
+    estimates = [effect.estimate for effect in effects if effect.estimate]
+    values = [estimate.value for estimate in estimates]
     if len(effects) < 2 or not values:
         return effects[0].summary if values else None
     lower, mean = sum(value < 0 for value in values), words.number(float(np.mean(values)))
     cases = f"all {lower}" if lower == len(values) else f"{lower or 'none'} of the {len(values)}"
-    intervals = [effect.estimate.interval(len(effects)) for effect in effects if effect.estimate]
-    clear = sum(interval[1] < 0 for interval in intervals if interval)
+    clear = sum(verdict(each.interval(len(effects)), (-np.inf, 0)) == "supported" for each in estimates)
     doubt = f", but clearly in {clear or 'none'}" if clear < lower else ""
     return (
         f"{_IN_WORDS[kind]}, in {cases} cases (each is one model on one question set){doubt}. "
