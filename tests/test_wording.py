@@ -14,7 +14,7 @@ from bs4 import BeautifulSoup
 
 import archbook
 from archbook import openings
-from archbook.findings import words
+from archbook.wording import words
 from archbook.report import Page
 from archbook.report.claims import margin_slider
 from archbook.stats.laws import fit_laws

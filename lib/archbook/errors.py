@@ -1,5 +1,8 @@
 """The failures that a user can mend. The command line prints them without a traceback."""
 
+from collections.abc import Sequence
+from typing import Any
+
 
 class ArchbookError(Exception):
     """The base of every error that archbook raises on purpose."""
@@ -11,6 +14,8 @@ class InputError(ArchbookError):
     """Bad input or usage. The message names the file, the place and the mend."""
 
     exit_status = 2
+    choices: Sequence[Any] = ()
+    """Those that were made on the way, which are often the cause."""
 
 
 class BuildError(ArchbookError):

@@ -1,11 +1,12 @@
 """What a study from outside the package is made of. docs/architecture.md has a whole example."""
 
-from archbook.analysis.result import Result
 from archbook.charts.figure import Figure, Series
 from archbook.charts.section import Section, Table
 from archbook.charts.theme import by_series
-from archbook.findings.types import Measurement, Obstacle, Quantity
+from archbook.comparison.model import Quantity
+from archbook.outside import Measurement, Obstacle
 from archbook.registry import Study
+from archbook.result import Result
 from archbook.runs import Column, Dataset, TableSchema
 from archbook.stats.estimate import Estimate
 

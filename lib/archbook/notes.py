@@ -1,12 +1,22 @@
-"""What was left out, changed or guessed. A note stays data until it is shown."""
+"""What there is to say, which stays data until it is shown."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from archbook.phrases import listed
 
 _MOST_NAMED = 50
+
+
+class Said:
+    """A code and its facts. `wording/sentences.toml` has the words for each code."""
+
+    def __init__(self, code: str, /, **facts: Any) -> None:
+        self.code, self.facts = code, facts
+
+    def __repr__(self) -> str:
+        return f"Said({self.code!r}, **{self.facts!r})"
 
 
 @dataclass(frozen=True)
@@ -20,14 +30,26 @@ class Note:
     slice: str | None = None
 
 
+@dataclass(frozen=True)
+class Befell:
+    """As a note with a subject, where the rule is not yet in words."""
+
+    rule: Said
+    subject: str
+    slice: str | None = None
+
+
 Notes = list[Note | str]
+Remark = Note | Befell | Said | str
 
 
-def worded(notes: Iterable[Note | str], slices: int = 1) -> list[str]:
+def worded(notes: Iterable[Remark], slices: int = 1, say: Callable[[Said], str] = repr) -> list[str]:
     """One sentence a rule. A subject's slices are named unless it has all `slices` of them."""
     rules: dict[str, dict[str, dict[str | None, None]]] = {}
-    for note in (Note("remark", note) if isinstance(note, str) else note for note in notes):
-        subjects = rules.setdefault(note.text, {})
+    for note in notes:
+        if isinstance(note, str | Said):
+            note = Note("remark", note if isinstance(note, str) else say(note))
+        subjects = rules.setdefault(note.text if isinstance(note, Note) else say(note.rule), {})
         if note.subject:
             subjects.setdefault(note.subject, {})[note.slice] = None
 

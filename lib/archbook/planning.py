@@ -3,11 +3,11 @@
 import math
 
 from archbook.errors import InputError
-from archbook.request import Request
-from archbook.runs.wording import with_notes
+from archbook.request import Request, explained
 from archbook.stats.estimate import at_level
 from archbook.studies.scaling_law import recipe
 from archbook.studies.scaling_law.plan import Plan, plan
+from archbook.wording.fairness import what_was_chosen
 
 
 def plan_runs(
@@ -22,10 +22,7 @@ def plan_runs(
     if not 0 < budget < math.inf:
         raise InputError(f"The budget is {budget:g}. Give a number of FLOPs above 0, as in --budget 1e21.")
     dataset = request.load(request.spec("Plan"))
-    try:
-        with at_level(dataset.spec.level):
-            result = recipe.analyse(dataset)
-            notes = [*dataset.notes, *result.notes]
-            return plan(result, budget, kind, variant, most, notes), notes
-    except InputError as error:
-        raise with_notes(error, dataset.notes) from None
+    with explained(dataset.spec, dataset), at_level(dataset.spec.level):
+        result = recipe.analyse(dataset)
+        notes = [*what_was_chosen(dataset, result.choices), *result.worded_notes]
+        return plan(result, budget, kind, variant, most, notes), notes

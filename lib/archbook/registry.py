@@ -12,8 +12,8 @@ from archbook.errors import InputError
 from archbook.phrases import nearest
 
 if TYPE_CHECKING:
-    from archbook.analysis.result import Result
     from archbook.charts.section import Section
+    from archbook.result import Result
     from archbook.runs import Dataset, TableSchema
 
 BUILT_IN = (

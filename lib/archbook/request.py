@@ -1,8 +1,11 @@
 """A study, some data and the settings that were given: the one way from those to a report."""
 
+import json
 import math
 import os
-from collections.abc import Mapping, Sequence
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
@@ -10,14 +13,23 @@ from typing import Any
 
 import pandas as pd
 
+from archbook.choices import Choice, Keys
+from archbook.comparison.model import Refusal
+from archbook.comparison.verdicts import Court
 from archbook.errors import InputError
 from archbook.registry import Study
 from archbook.report import Report
+from archbook.result import Result
 from archbook.runs import MAIN, SPEC_FILE, Claim, Dataset, DatasetSpec, load_files, load_folder, load_frame
 from archbook.runs.grids import GRID_STUDY, like_a_grid
 from archbook.runs.spec_file import make_spec, read_spec
 from archbook.runs.wording import with_notes
 from archbook.stats.estimate import at_level
+from archbook.wording.findings import choice_text
+from archbook.wording.say import flags, say
+
+_WHAT_TO_READ = "score", "repeats"
+"""Choices that leave nothing to show while they are unsettled. Others keep the estimate."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +63,7 @@ class Request:
         keys: dict[str, Any] = {"title": title, "evidence": "measured"}
         if self.folder:
             keys = read_spec(self.folder / SPEC_FILE).model_dump(exclude_defaults=True)
-        for key, value in self.settings.items():
-            keys[key] = {**keys.get(key, {}), **value} if isinstance(value, Mapping) else value
+        keys = _merged(keys, self.settings)
         if self.folder and "runs_table" in self.settings:
             keys["runs_table"] = os.path.relpath(keys["runs_table"], self.folder)
         if claims := self._claims(self.study.margin_kinds):
@@ -61,17 +72,37 @@ class Request:
 
     def load(self, spec: DatasetSpec) -> Dataset:
         _refuse_other_designs(self.study, spec)
-        if isinstance(self.data, pd.DataFrame):
-            return load_frame(self.data, self.study.name, self.study.tables, spec)
-        if self.folder:
-            return load_folder(self.folder, self.study.name, self.study.tables, spec)
-        return load_files(self.paths, self.study.name, self.study.tables, spec)
+        with explained(spec):
+            if isinstance(self.data, pd.DataFrame):
+                return load_frame(self.data, self.study.name, self.study.tables, spec)
+            if self.folder:
+                return load_folder(self.folder, self.study.name, self.study.tables, spec)
+            return load_files(self.paths, self.study.name, self.study.tables, spec)
 
     def analyse(self, dataset: Dataset) -> Report:
-        try:
-            return analyse(self.study, dataset, self._claims(self.study.margin_kinds[1:], of_gaps_alone=True))
-        except InputError as error:
-            raise with_notes(error, dataset.notes) from None
+        report = analyse(self.study, dataset, self._claims(self.study.margin_kinds[1:], of_gaps_alone=True))
+        # A stored dataset must open, so its page withholds the verdict instead.
+        claimed = (judged for judged in report._result.judgements if judged.claim and not self.folder)
+        failed = (entry for judged in claimed for entry in judged.audit if entry.status == "failed")
+        for choice in (entry.facts["choice"] for entry in failed if "choice" in entry.facts):
+            if choice.name in _WHAT_TO_READ:
+                raise self._undecidable(choice, dataset.spec)
+        return report
+
+    def _undecidable(self, choice: Choice, spec: DatasetSpec) -> InputError:
+        """It does not say which reading wins, or people would choose by the result."""
+        given = {form: value for form, value in self.claimed.items() if value is not None}
+        lines = [
+            f"{choice_text(choice, {'spec': spec})} Other readings fit too, and the verdict depends on it."
+        ]
+        for name, keys in {choice.taken: choice.states, **choice.alternatives}.items():
+            start = shlex.join(["archbook", "compare", self.study.name, *self.paths])
+            command = " ".join([start, *flags(_merged(self.settings, keys)), *flags(given)])
+            lines += [
+                f"For {name}:",
+                command if self.paths else ", ".join(f"{k}={v}" for k, v in keys.items()),
+            ]
+        return InputError("\n".join(lines))
 
     def _claims(self, kinds: Sequence[str], *, of_gaps_alone: bool = False) -> list[Claim]:
         claims = []
@@ -91,16 +122,46 @@ class Request:
 
 def analyse(study: Study, dataset: Dataset, optional: Sequence[Claim] = ()) -> Report:
     """The `optional` claims stand only where the data give their kind of finding."""
-    notes = (*dataset.notes, *_idle_settings(study, dataset), *_better_study(study, dataset))
-    with at_level(dataset.spec.level):
-        result = study.analyse(replace(dataset, notes=notes))
-    kinds, spec = {m.quantity.kind for m in result.measurements}, result.dataset.spec
-    claims = [claim for claim in spec.claims if claim.kind in kinds or claim not in optional]
-    if claims != spec.claims:
-        result = replace(
-            result, dataset=replace(result.dataset, spec=spec.model_copy(update={"claims": claims}))
+    courts: dict[str, Court | None] = {}
+
+    def compared(data: Dataset) -> Result:
+        with at_level(data.spec.level):
+            result = study.analyse(data)
+        kinds, spec = {m.quantity.kind for m in result.measurements}, result.dataset.spec
+        claims = [claim for claim in spec.claims if claim.kind in kinds or claim not in optional]
+        return replace(
+            result, dataset=replace(result.dataset, spec=spec.with_keys({"claims": claims})), _again=again
         )
-    return Report(study, result)
+
+    def again(keys: Keys) -> Court | None:
+        if (key := json.dumps(keys)) not in courts:
+            of_the_files = any(keys in choice.alternatives.values() for choice in dataset.ledger.choices)
+            try:
+                reread = dataset.reread(keys) if dataset.reread and of_the_files else None
+                courts[key] = compared(reread or replace(dataset, spec=dataset.spec.with_keys(keys)))._court
+            except InputError:
+                courts[key] = None
+        return courts[key]
+
+    with explained(dataset.spec, dataset):
+        notes = (*dataset.notes, *_idle_settings(study, dataset), *_better_study(study, dataset))
+        return Report(study, compared(replace(dataset, notes=notes)))
+
+
+@contextmanager
+def explained(spec: DatasetSpec, dataset: Dataset | None = None) -> Iterator[None]:
+    """What was guessed or left out on the way to an error is often its cause."""
+    try:
+        yield
+    except InputError as error:
+        context, choices = {"spec": spec}, dataset.ledger.choices if dataset else error.choices
+        notes = [*(choice_text(choice, context) for choice in choices), *(dataset.notes if dataset else ())]
+        said = say(error.said, context) if isinstance(error, Refusal) else str(error)
+        raise with_notes(InputError(said), [*filter(None, notes)]) from None
+
+
+def _merged(keys: Keys, more: Keys) -> dict[str, Any]:
+    return {**keys, **{k: {**keys.get(k, {}), **v} if isinstance(v, Mapping) else v for k, v in more.items()}}
 
 
 def _idle_settings(study: Study, dataset: Dataset) -> list[str]:

@@ -7,7 +7,6 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from archbook.analysis.scores import mean_curve
 from archbook.charts import theme
 from archbook.charts.figure import Figure, Panel, Series
 from archbook.charts.parts import (
@@ -24,6 +23,7 @@ from archbook.charts.parts import (
     zoomable,
 )
 from archbook.charts.thinning import points_per_curve, saved_points, thin
+from archbook.comparison.scores import mean_curve
 from archbook.phrases import listed
 from archbook.runs import Dataset
 from archbook.runs.model import Run, group_by

@@ -10,8 +10,8 @@ import pandas as pd
 from archbook.charts import theme
 from archbook.charts.figure import Series
 from archbook.charts.parts import band_layer, rule_at, tooltips
-from archbook.findings.types import Finding
 from archbook.stats.estimate import Estimate, Floats
+from archbook.wording.findings import Finding
 
 
 def fitted_gap(sizes: Floats, finding: Finding, trend: Estimate | None = None) -> pd.DataFrame:

@@ -12,10 +12,10 @@ from archbook.charts import theme
 from archbook.charts.figure import Figure, Panel, Series
 from archbook.charts.parts import rule_at, tooltips
 from archbook.charts.section import Table
-from archbook.findings import words
-from archbook.findings.types import Finding
 from archbook.phrases import counted
 from archbook.runs import Dataset
+from archbook.wording import words
+from archbook.wording.findings import Finding
 
 _LINE, _LETTERS = 13, 22
 _MOST_SENTENCES = 2

@@ -9,7 +9,6 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from archbook.analysis.scaling import Scaling, arm
 from archbook.charts import theme
 from archbook.charts.figure import Figure, Panel, Series, layered
 from archbook.charts.gaps import fitted_gap, gap_layers, margins
@@ -27,10 +26,11 @@ from archbook.charts.parts import (
 )
 from archbook.charts.section import Table
 from archbook.charts.thinning import points_per_curve, saved_points, thin
-from archbook.findings import words
-from archbook.findings.types import Finding
+from archbook.comparison.sizes import Scaling, arm
 from archbook.phrases import counted, listed
 from archbook.runs import Dataset
+from archbook.wording import words
+from archbook.wording.findings import Finding
 
 SLICE_CHOICE = "chosen_slice"
 
@@ -171,7 +171,7 @@ def _gaps(dataset: Dataset, found: Scaling, gaps: Sequence[Finding]) -> tuple[pd
     """The gap at each size, the line through them, and the ends of any claimed margin."""
     sizes, lines, limits = [], [], []
     for contrast, finding in zip(found.contrasts, gaps, strict=True):
-        if (comparison := contrast.comparison) and finding.estimate is not None:
+        if (comparison := contrast.fit) and finding.estimate is not None:
             keys, compute = _keys(dataset, contrast.variant, contrast.slice), arm(contrast.ours).size
             sizes.append(keys | {"size": list(contrast.ours), "compute": compute, "gap": comparison.gaps})
             line = fitted_gap(compute, finding, comparison.trend).rename(columns={"at": "compute"})
@@ -191,8 +191,8 @@ def size_gaps_table(dataset: Dataset, found: Scaling, where: str | None) -> list
             "Gap (%)": gap,
         }
         for contrast in found.contrasts
-        if contrast.slice == where and contrast.comparison
-        for (size, point), gap in zip(contrast.ours.items(), contrast.comparison.gaps, strict=True)
+        if contrast.slice == where and contrast.fit
+        for (size, point), gap in zip(contrast.ours.items(), contrast.fit.gaps, strict=True)
     ]
     if not rows:
         return []

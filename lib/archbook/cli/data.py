@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from archbook.registry import BUILT_IN
+
 if TYPE_CHECKING:
     from archbook.report import Report
     from archbook.request import Request
@@ -31,7 +33,7 @@ def _option(flag: str, metavar: str, text: str, panel: str | None = None) -> Any
 
 Study = Annotated[
     str,
-    typer.Argument(metavar="STUDY", help="sparse-attention, parameter-reuse, linear-attention or anchoring."),
+    typer.Argument(metavar="STUDY", help=f"One of {', '.join(BUILT_IN)}."),
 ]
 Paths = Annotated[
     list[str],
@@ -118,12 +120,13 @@ Window = Annotated[
     float | None,
     _option("--final-window", "SHARE", "The last share of a run that makes its result.", _SCORES),
 ]
-At = Annotated[
-    str | None, _option("--at", "end|common|STEP", "Where runs of unequal length are compared.", _AUDIT)
-]
+At = Annotated[str | None, _option("--at", "end|common|best|STEP", "Where each run is read.", _AUDIT)]
 Hold = Annotated[list[str] | None, _option("--hold", "COLUMN", "A setting that the arms must share.", _AUDIT)]
 Control = Annotated[
     list[str] | None, _option("--control", "SLICE", "A slice in which the change should do nothing.", _AUDIT)
+]
+Choose = Annotated[
+    list[str] | None, _option("--choose", "CHOICE=READING", "Settle a choice that is open.", _AUDIT)
 ]
 Accept = Annotated[
     list[str] | None, _option("--accept", "AUDIT=REASON", "Give the verdict despite a failed audit.", _AUDIT)
@@ -162,6 +165,7 @@ def compare(
     at: At = None,
     hold: Hold = None,
     control: Control = None,
+    choose: Choose = None,
     accept: Accept = None,
     pair: Pair = None,
     tune: Tune = None,
@@ -213,6 +217,7 @@ def add(
     at: At = None,
     hold: Hold = None,
     control: Control = None,
+    choose: Choose = None,
     accept: Accept = None,
     pair: Pair = None,
     tune: Tune = None,
@@ -249,6 +254,7 @@ def as_request(given: Mapping[str, Any]) -> "Request":
         ("derive", "--derive"),
         ("where", "--where"),
         ("accept", "--accept"),
+        ("choose", "--choose"),
     ):
         if flags[key]:
             settings[key] = _pairs(flag, flags[key])
@@ -272,7 +278,7 @@ def _pairs(flag: str, texts: list[str]) -> dict[str, str | list[str]]:
         name, *value = (part.strip() for part in re.split(sign, text, maxsplit=1))
         if not name or not value:
             raise typer.BadParameter(f"'{text}' should be NAME=VALUE.", param_hint=flag)
-        if name in values and flag in ("--set", "--derive", "--accept"):
+        if name in values and flag in ("--set", "--derive", "--accept", "--choose"):
             raise typer.BadParameter(f"'{name}' is given twice.", param_hint=flag)
         values.setdefault(name, []).append(value[0])
     return {name: given[0] if len(given) == 1 else given for name, given in values.items()}
@@ -281,7 +287,7 @@ def _pairs(flag: str, texts: list[str]) -> dict[str, str | list[str]]:
 def _show(report: "Report", as_json: bool, table: Path | None) -> None:
     from archbook.report.table_files import write_table_file
 
-    for note in report.notes:
+    for note in report.notes if as_json else report._result.worded_notes:  # the text opens with the rest
         print(f"note: {note}", file=sys.stderr)
     print((report.to_json() if as_json else report.to_text()).rstrip("\n"))
     if table:

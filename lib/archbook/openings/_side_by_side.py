@@ -7,11 +7,11 @@ import pandas as pd
 
 from archbook import web
 from archbook.charts import overview
-from archbook.findings import words
 from archbook.openings import _summary
 from archbook.openings._claims_table import claims_table, key_to_table
 from archbook.web import records
 from archbook.web.records import Finding, Record
+from archbook.wording import words
 
 _TO_ROOT = "../../"  # from chapters/openings/
 _MOST_SLICES, _MOST_DATASETS = 8, 8

@@ -3,16 +3,17 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from archbook.analysis.result import Result
-from archbook.findings import words
-from archbook.findings.claim_text import claim_text
-from archbook.findings.claims import FAMILY, primary_claim, subjects
-from archbook.findings.fairness import audit_lines, unfair
-from archbook.findings.types import Finding, Measurement, Quantity
+from archbook.comparison.model import Comparison, Quantity, Status
+from archbook.comparison.verdicts import primary_claim, subjects
 from archbook.phrases import listed
+from archbook.result import Result
 from archbook.runs import Claim
 from archbook.runs.model import group_by
 from archbook.stats.estimate import Verdict
+from archbook.wording import words
+from archbook.wording.claims import claim_text
+from archbook.wording.fairness import audit_lines
+from archbook.wording.findings import FAMILY, Finding, caveats_of
 
 Row = tuple[Verdict | None, str]
 _LONGEST_NAMES = 50
@@ -28,22 +29,24 @@ class Answer:
     rows: Sequence[Row]
     """A line for each finding, where the answer rests on several."""
     remarks: Sequence[str]
-    audit: Sequence[str]
+    audit: Sequence[tuple[Status, str]]
 
 
 def answer(result: Result) -> Answer:
     """From the primary claim; or, where nothing is claimed, from the study's main measurements."""
     claim = primary_claim(result.claims)
     shown = [finding for finding in result.findings if finding.role == "primary"] or result.main_findings
-    headline = _headline(result, shown)
+    overview = result.say(result.overview)
+    leads = overview and (len(shown) > 1 or shown[0].estimate is None)
+    headline = overview if leads else _headline(result, shown)
     verdicts = {finding.verdict for finding in shown}
     wording = _wording(result, claim, shown) if claim else None
     details = _on_the_claim(result, claim, shown) if claim else _on_no_claim(result, shown)
     remarks = [
-        result.overview if result.overview and result.overview not in headline else None,
-        *result.remarks,
+        None if leads or isinstance(result.overview, Comparison) else overview,
+        *map(result.say, result.remarks),
         result.dataset.spec.caution,
-        *(measurement.caveat for measurement in _behind(result, shown)),
+        *(caveat for one in _behind(result, shown) for caveat in caveats_of(result.dataset, one)),
     ]
     return Answer(
         shown[0].verdict if len(verdicts) == 1 else None,
@@ -52,14 +55,14 @@ def answer(result: Result) -> Answer:
         _distinct(details),
         [(finding.verdict, _row(result, finding, shown)) for finding in shown] if shown[1:] else [],
         _distinct(remarks),
-        audit_lines(result.dataset, shown),
+        audit_lines(result.dataset, shown, result.findings),
     )
 
 
-def _behind(result: Result, shown: Sequence[Finding]) -> list[Measurement]:
+def _behind(result: Result, shown: Sequence[Finding]) -> list[Comparison]:
     return [
         m
-        for m in result.measurements
+        for m in result.comparisons
         for f in shown
         if (f.kind.removesuffix(FAMILY), f.variant) == (m.quantity.kind, m.variant)
         and f.slice in (None, m.slice)
@@ -70,15 +73,13 @@ def _headline(result: Result, shown: Sequence[Finding]) -> str:
     behind = _behind(result, shown)
     quantity, keys = behind[0].quantity, {(m.variant, m.slice) for m in behind}
     findings = [f for f in result.of_kind(quantity.kind) if (f.variant, f.slice) in keys]
-    if result.overview and (len(shown) > 1 or shown[0].estimate is None):
-        return result.overview
     if len(shown) == 1:
         return f"{shown[0].summary} {_who_is_ahead(result, quantity, shown[0], findings)}".strip()
     noun = "variants" if len({finding.variant for finding in findings}) == len(findings) else "comparisons"
     if not quantity.is_comparison or not (estimated := [f for f in findings if f.estimate is not None]):
-        return f"The {quantity.name} is given for each of {len(findings)} {noun}."
+        return f"The {shown[0].quantity} is given for each of {len(findings)} {noun}."
     wide, baseline = shown[0].judged_on == "simultaneous", result.dataset.label(shown[0].baseline or "")
-    sides = group_by(estimated, lambda finding: None if unfair(finding) else _side(finding, quantity, wide))
+    sides = group_by(estimated, lambda finding: None if finding.withheld else _side(finding, quantity, wide))
     if quantity.higher_is_better is None or not baseline:
         edge = words.plain(quantity.no_effect) if quantity.no_effect else "zero"
         said = {2: f"clearly above {edge}", 1: f"above {edge}, untested,", 0: f"not clear of {edge}"}
@@ -87,7 +88,7 @@ def _headline(result: Result, shown: Sequence[Finding]) -> str:
             f"{'not fairly measured' if side is None else said[side]} in {len(own)}"
             for side, own in sides.items()
         )
-        return f"In {len(estimated)} {noun}, the {quantity.name} is {tally}."
+        return f"In {len(estimated)} {noun}, the {shown[0].quantity} is {tally}."
     sign = 1 if quantity.higher_is_better else -1
     places = {2: "clearly ahead", -2: "clearly behind", 1: "ahead in these runs", -1: "behind in these runs"}
     standings = {**{sign * side: text for side, text in places.items()}, 0: "not clearly ahead or behind"}
@@ -101,7 +102,7 @@ def _headline(result: Result, shown: Sequence[Finding]) -> str:
                 else f"{len(own)} of the {len(findings)} {noun}"
             )
             parts.append(f"{who} {'are' if own[1:] else 'is'} {standing}")
-    return f"Against {baseline}, by the {quantity.name}: {'; '.join(parts)}."
+    return f"Against {baseline}, by the {shown[0].quantity}: {'; '.join(parts)}."
 
 
 def _side(finding: Finding, quantity: Quantity, wide: bool) -> int:
@@ -118,7 +119,7 @@ def _who_is_ahead(result: Result, quantity: Quantity, judged: Finding, findings:
     known = quantity.is_comparison and quantity.higher_is_better is not None
     if not (known and judged.variant and judged.baseline) or any(f.estimate is None for f in findings):
         return ""
-    if unfair(judged) or any(map(unfair, findings)):
+    if any(finding.withheld for finding in (judged, *findings)):
         return "The comparison is unfair, so it does not show which is better."
     sign = 1 if quantity.higher_is_better else -1
     sides = [sign * _side(f, quantity, judged.judged_on == "simultaneous") for f in findings]
@@ -126,7 +127,10 @@ def _who_is_ahead(result: Result, quantity: Quantity, judged: Finding, findings:
     for name, lead in ((ours, 1), (theirs, -1)):
         if all(lead * side > 0 for side in sides):
             untested = any(abs(side) == 1 for side in sides)
-            return f"So {name} is ahead{' in these runs, which may be chance' if untested else ''}."
+            assumed = ", if higher is better" * any(
+                entry.code == "direction.assumed" for entry in judged.audit
+            )
+            return f"So {name} is ahead{' in these runs, which may be chance' * untested}{assumed}."
     counts = [(name, sides.count(side)) for name, side in ((ours, 2), (theirs, -2)) if side in sides]
     if counts:
         return f"Of the {len(sides)}, {listed(f'{name} is clearly ahead in {n}' for name, n in counts)}."
@@ -147,14 +151,14 @@ def _row(result: Result, finding: Finding, shown: Sequence[Finding]) -> str:
 def _wording(result: Result, claim: Claim, primary: Sequence[Finding]) -> str | None:
     if len(primary) == 1:
         return primary[0].claim
-    return claim_text(result.dataset, subjects(claim, result.measurements)[0], claim, "each variant")
+    return claim_text(result.dataset, subjects(claim, result.comparisons)[0], claim, "each variant")
 
 
 def _on_the_claim(result: Result, claim: Claim, primary: Sequence[Finding]) -> list[str | None]:
     late, first = ", chosen after seeing the data" if claim.post_hoc else "", primary[0]
     stated = f"The claim{late}: “{_wording(result, claim, primary)}.”"
     if len(primary) == 1:
-        return [stated, first.reason, None if unfair(first) else first.next_step]
+        return [stated, first.reason, None if first.withheld else first.next_step]
     key = f"The claimed range for the {first.quantity} is {words.region(first.region or (), first.unit)}."
     if any(finding.estimate is not None and finding.interval for finding in primary):
         wide = " that hold for all at once" if first.judged_on == "simultaneous" else ""
@@ -176,7 +180,7 @@ def _obstacles(result: Result, findings: Sequence[Finding]) -> list[str]:
     blocked: dict[tuple[str, str], list[str]] = {}
     for m in behind:
         if m.obstacle:
-            blocked.setdefault((m.obstacle.reason, m.obstacle.next_step), []).append(
+            blocked.setdefault((result.say(m.obstacle, m), result.say(m.obstacle, m, "next")), []).append(
                 m.variant or m.slice or ""
             )
     lines = []
@@ -187,7 +191,7 @@ def _obstacles(result: Result, findings: Sequence[Finding]) -> list[str]:
             else ""
         )
         lines.append(f"This design cannot test it{some}: {reason} {step}")
-    return lines or [f.reason or "" for f in findings[:1] if not (f.testable or unfair(f))]
+    return lines or [f.reason or "" for f in findings[:1] if not (f.testable or f.withheld)]
 
 
 def _distinct(sentences: Iterable[str | None]) -> list[str]:

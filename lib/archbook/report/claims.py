@@ -1,18 +1,16 @@
 """A page's claims as a table, and its main intervals beside a margin that the reader moves."""
 
 import math
-import re
 from collections.abc import Sequence
 
 import pandas as pd
 
 from archbook import web
-from archbook.analysis.result import Result
 from archbook.charts.intervals import row_names
-from archbook.findings import words
-from archbook.findings.checks import with_status
-from archbook.findings.types import Finding
+from archbook.result import Result
 from archbook.runs.model import group_by
+from archbook.wording import words
+from archbook.wording.findings import Finding, caveats_of
 
 
 def claims_table(result: Result) -> web.Block:
@@ -27,9 +25,14 @@ def claims_table(result: Result) -> web.Block:
     declared = sorted((f for f in claimed if not f.implied), key=lambda f: f.role != "primary")
     blocks = [web.table(_frame(declared), "")]
     claimed_kinds = {finding.kind for finding in claimed}
-    caveats = (m.caveat for m in result.measurements if m.caveat and m.quantity.kind in claimed_kinds)
+    caveats = (
+        text
+        for c in result.comparisons
+        if c.key[0] in claimed_kinds
+        for text in caveats_of(result.dataset, c)
+    )
     cautions = list(dict.fromkeys(caveats))
-    cautions += dict.fromkeys(entry.detail for f in declared for entry in with_status(f.audit, "accepted"))
+    cautions += dict.fromkeys(entry.detail for f in declared for entry in f.with_status("accepted"))
     if post_hoc := sum(finding.post_hoc for finding in declared):
         which = "These claims" if post_hoc == len(declared) else "The claims marked post hoc"
         cautions.append(f"{which} and any margins in them were chosen after seeing the data.")
@@ -48,7 +51,7 @@ def claims_table(result: Result) -> web.Block:
 def margin_slider(result: Result, kinds: Sequence[str]) -> web.Block:
     """One for each unit, since a margin means nothing across two."""
     quantities = [
-        q for kind, q in {m.quantity.kind: m.quantity for m in result.measurements}.items() if kind in kinds
+        q for kind, q in {m.quantity.kind: m.quantity for m in result.comparisons}.items() if kind in kinds
     ]
     sliders = []
     for (unit, centre), alike in group_by(quantities, lambda q: (q.unit, q.no_effect)).items():
@@ -66,7 +69,7 @@ def margin_slider(result: Result, kinds: Sequence[str]) -> web.Block:
             if math.isclose(high - centre, centre - low)
         ]
         margin = next(filter(math.isfinite, margins), None)
-        name = alike[0].name if len(alike) == 1 else ""
+        name = findings[0].quantity if len(alike) == 1 else ""
         sliders.append(web.margin_control(rows, unit or "", margin, no_effect=centre, quantity=name))
     return web.join(*sliders)
 
@@ -75,7 +78,7 @@ def _frame(findings: Sequence[Finding]) -> pd.DataFrame:
     mixed = len({finding.post_hoc for finding in findings}) > 1
     rows, above = list[dict[str, str | None]](), list[str]()
     for finding in findings:
-        why = re.split(r"(?<=\.) (?=[A-Z])", " ".join(filter(None, (finding.reason, finding.next_step))))
+        why = [*finding._why, *filter(None, [finding.next_step])]
         new = [sentence for sentence in why if sentence not in above]
         why, above = why if new == why else ["As above.", *new], why
         role = {"primary": "the same claim" if rows else "primary", "exploratory": "exploratory"}

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from archbook import web
 from archbook.errors import InputError
-from archbook.findings.checks import with_status
 from archbook.report.answer import answer
 from archbook.web.blocks import EVIDENCE
 
@@ -39,7 +38,7 @@ class Page:
     def __init__(self, report: Report) -> None:
         self.findings, self.notes = report.findings, report.notes
         self._study, self._result = report._study, report._result
-        self._dataset = self._result.dataset
+        self._dataset, self._read = self._result.dataset, report._read
         self._numbers: dict[str, int] = {}
 
     def answer(self) -> web.Block:
@@ -72,7 +71,7 @@ class Page:
             "higher_is_better": {kind: q.higher_is_better for kind, q in quantities.items()},
             "findings": [finding.to_dict() for finding in self.findings],
         }
-        return _Output(web.join(web.notice(evidence), box).html, {RECORD: record})
+        return _Output(web.join(web.notice(f"{evidence}. {self._read}"), box).html, {RECORD: record})
 
     def show(self, section: str, *, optional: bool = False) -> web.Block:
         """One of the study's sections. An optional one is empty where the data do not allow it."""
@@ -127,12 +126,9 @@ class Page:
     @property
     def _accepted(self) -> list[str]:
         """A reason for overruling the audit goes wherever the verdict does."""
-        entries = (entry for finding in self.findings for entry in with_status(finding.audit, "accepted"))
-        accept = self._dataset.spec.accept
-        return [
-            f"Fails the audit of {name}, accepted: {accept[name]}"
-            for name in dict.fromkeys(e.name for e in entries)
-        ]
+        names = {entry.name for finding in self.findings for entry in finding.with_status("accepted")}
+        accept = self._dataset.spec.accept.items()
+        return [f"Fails the audit of {name}, accepted: {why}" for name, why in accept if name in names]
 
     @property
     def _cited(self) -> list[str]:

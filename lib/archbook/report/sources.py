@@ -21,7 +21,7 @@ def sources(dataset: Dataset, notes: Sequence[str], *, in_book: bool) -> web.Blo
     if spec.caveats:
         blocks += [web.paragraphs("Before you rely on this page:"), web.bullets(spec.caveats)]
     if notes:
-        blocks += [web.paragraphs("What was left out, changed or guessed:"), web.bullets(notes)]
+        blocks += [web.paragraphs("What was chosen, changed or left out:"), web.bullets(notes)]
     else:
         blocks.append(web.paragraphs("No row or run of these files was left out."))
     if spec.provenance:

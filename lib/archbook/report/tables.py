@@ -10,16 +10,14 @@ from operator import attrgetter
 
 from rich.cells import cell_len
 
-from archbook.analysis.result import Result
-from archbook.findings import words
-from archbook.findings.checks import with_status
-from archbook.findings.claims import FAMILY
-from archbook.findings.fairness import unfair
-from archbook.findings.types import Finding, Quantity
+from archbook.comparison.model import Quantity
 from archbook.phrases import listed
+from archbook.result import Result
 from archbook.runs import Dataset
 from archbook.runs.model import group_by
 from archbook.terminal import terminal_text
+from archbook.wording import words
+from archbook.wording.findings import FAMILY, Finding
 
 MANY_VARIANTS = 3
 SIGNATURE = "Written by archbook."
@@ -176,7 +174,7 @@ def _verdict(finding: Finding | None, for_paper: bool) -> str:
     text = f"{finding.verdict}{'†' if finding.post_hoc else ''}"
     if finding.role == "exploratory":
         return f"({text})"
-    if unfair(finding):
+    if finding.withheld:
         return f"{text}: unfair"
     if finding.need and not for_paper:
         more = finding.need.more
@@ -191,7 +189,7 @@ def _title(dataset: Dataset, quantity: Quantity, first: Finding, for_paper: bool
     way = {True: "; higher is better", False: "; lower is better", None: ""}[quantity.higher_is_better]
     evidence = dataset.spec.evidence
     source = f" The data are {evidence}, not measured." if for_paper and evidence != "measured" else ""
-    return f"The {quantity.name}{unit}{against}{way}.{source}"
+    return f"The {first.quantity}{unit}{against}{way}.{source}"
 
 
 def _notes(
@@ -227,14 +225,14 @@ def _notes(
 
 def _obstacle(finding: Finding, for_paper: bool) -> str | None:
     """Its first sentence, as the rest differs from row to row."""
-    if finding.testable or unfair(finding) or not finding.reason:
+    if finding.testable or finding.withheld or not finding.reason:
         return None
-    first = re.split(r"(?<=\.) ", finding.reason)[0]
+    first = finding._why[0]
     return first if for_paper else f"{first} {finding.next_step}"
 
 
 def _failures(finding: Finding) -> str:
-    return " ".join(f"Unfair: {entry.detail}" for entry in with_status(finding.audit, "failed"))
+    return " ".join(f"Unfair: {entry.detail}" for entry in finding.with_status("failed"))
 
 
 def _placed(

@@ -1,25 +1,28 @@
 """From a table's rows to its runs: split by log, put in order, merged where they are one, and judged."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
+from archbook.choices import Ledger
 from archbook.errors import InputError
-from archbook.notes import Note, Notes
+from archbook.notes import Note, Said
 from archbook.phrases import counted
-from archbook.runs import settings, status
+from archbook.runs import lengths, names, settings, status
 from archbook.runs.cells import Cells, Numbers, Text, group_codes
 from archbook.runs.collisions import refuse_mixed_rows, tell_apart
 from archbook.runs.columns import LABEL_FIELD, Columns
-from archbook.runs.curves import straighten
+from archbook.runs.copies import chance_of_agreeing
+from archbook.runs.curves import RULES, straighten
 from archbook.runs.dataset import TableSchema
 from archbook.runs.grids import like_a_curve
-from archbook.runs.identity import Identity, Piece, beyond_chance
+from archbook.runs.identity import Identity, Piece
 from archbook.runs.model import Metric, Run, Runs, Setting
-from archbook.runs.problems import refuse_mixed_repeats
+from archbook.runs.problems import settle_repeats
+from archbook.runs.scores import with_direction
 from archbook.runs.sheet import FILE, HOME, NAMED, PLANNED, REACHED, RUN, STATE, STEP, TIME
 from archbook.runs.slices import measured_columns, slice_column
 from archbook.runs.wording import number, words
@@ -56,28 +59,28 @@ class Assembly:
     schema: TableSchema
     metric: Metric
     hold: Collection[str]
-    notes: Notes
+    ledger: Ledger
 
     def runs(self, silent: Sequence[Mapping[str, str]] = ()) -> tuple[Rows, Runs]:
         """The rows run by run, and the runs. `silent` has the labels of those that logged no result."""
         if self.schema.problems:
-            return self.rows, self._evaluations()
+            return self.rows, self._evaluations(silent)
         if not (self.schema.value in self.rows.cells and self.schema.curve):
             return self.rows, self._lone_results()
         self.rows.cells[self._value] = Numbers(self._y, self.rows.cells[self._value].blank)
         has_steps = self._axis == "step"
-        identity = Identity(self._x, self._y, self._times, self.metric.is_loss, has_steps, self.notes)
+        identity = Identity(self._x, self._y, self._times, self.metric.is_loss, has_steps, self.ledger)
         pieces = identity.runs([part for piece in self._pieces() for part in self._straightened(piece)])
-        lengths = self._numbers("tokens") if "tokens" in self.rows.cells else self._x
+        work = self._numbers("tokens") if "tokens" in self.rows.cells else self._x
         if self._grid_of_curves:
             for piece in pieces:
-                piece.budget = f"{lengths[piece.rows[-1]]:.0f}"
-            self.notes.append(
-                "Rows were read as training curves, and each run's last as its finished model. If every row "
-                "is a finished model, give each a name of its own in a `run` column."
-            )
-        tell_apart(pieces, identity, self._settings(pieces), self.schema, lengths)
-        runs = status.judged(self._as_runs(pieces), self.metric, self.notes)
+                piece.budget = f"{work[piece.rows[-1]]:.0f}"
+            self.ledger.note("rows", "curves")
+        tell_apart(pieces, identity, self._settings(pieces), self.schema, work)
+        runs = self._as_runs(pieces)
+        self.metric = with_direction(self.metric, [run.y for run in runs], self.schema, self.ledger)
+        runs = status.judged(runs, self.metric, self.ledger)
+        runs = lengths.judged(runs, self.metric, partial(self._watched, pieces, runs), self.ledger)
         table = self._view(pieces, runs)
         runs += self._silent_runs(silent, runs)
         return table, Runs(runs, self.metric, self._axis)
@@ -94,9 +97,9 @@ class Assembly:
 
     @cached_property
     def _keys(self) -> dict[str, Cells]:
-        names = self.schema.curve or ("variant", "size", slice_column(self.schema), "seed")
+        keys = self.schema.curve or ("variant", "size", slice_column(self.schema), "seed")
         along = self.schema.progress if self._grid_of_curves else None
-        return {n: self.rows.cells[n] for n in names if n and n != along and n in self.rows.cells}
+        return {n: self.rows.cells[n] for n in keys if n and n != along and n in self.rows.cells}
 
     @cached_property
     def _grid_of_curves(self) -> bool:
@@ -175,12 +178,12 @@ class Assembly:
 
         labels = {name: texts(cells.take(firsts)) for name, cells in self._keys.items()}
         seeds = labels.pop("seed", [""] * len(groups))
-        names, homes, files, named = (texts(self._logged(key, firsts)) for key in (RUN, HOME, FILE, NAMED))
+        runs, homes, files, named = (texts(self._logged(key, firsts)) for key in (RUN, HOME, FILE, NAMED))
         return [
             Piece(
                 {k: v[i] for k, v in labels.items()},
                 seeds[i] or None,
-                names[i],
+                runs[i],
                 homes[i],
                 files[i],
                 bool(named[i]),
@@ -200,24 +203,33 @@ class Assembly:
         times = None if self._times is None else self._times[piece.rows]
         kept, lost = straighten(x, y, None if times is None or np.isnan(times).any() else times)
         for rule, rows in lost.items():
-            self.notes.append(Note("dropped", rule, f"{piece.title} ({self._span(piece.rows[rows])})"))
+            self._drop(piece, rule, piece.rows[rows])
         if not np.diff(x[kept]).all():
-            self.notes.append(
-                Note("remark", "Several values at one step all count, as one run's", piece.title)
-            )
+            self.ledger.note("one_step", "averaged", piece.title, arms=[piece.variant])
         return [replace(piece, rows=piece.rows[kept])]
+
+    def _drop(self, piece: Piece, reason: str, rows: np.ndarray) -> None:
+        self.ledger.notes.append(Note("dropped", RULES[reason], f"{piece.title} ({self._span(rows)})"))
+        self.ledger.set_aside(reason, len(rows))
+
+    def _watched(self, pieces: Sequence[Piece], runs: Sequence[Run]) -> Iterator[list[np.ndarray]]:
+        """The score, and then the other held-out metrics, as `lengths.Watched` has them."""
+        yield [-run.y if self.metric.higher_is_better else run.y for run in runs]
+        for name in (name for name in self._spare if names.HELD_OUT & set(words(name))):
+            if (higher := names.higher_is_better(name)) is not None:
+                values = (-1 if higher else 1) * self._logged(name).as_numbers().values
+                yield [values[piece.rows] for piece in pieces]
 
     def _results_as_seeds(self, piece: Piece, y: np.ndarray) -> list[Piece]:
         """Final results with the same labels are separate runs, unless they were entered twice."""
         firsts = np.unique(y, return_index=True)[1]
         pasted = len(firsts) > 2 and np.array_equal(y[: len(y) // 2], y[len(y) // 2 :], equal_nan=True)
-        twice = [
-            i for i in firsts if piece.seed or pasted or beyond_chance(y[i : i + 1], self.metric.is_loss)
-        ]
+        is_one_run = piece.seed or (piece.named and piece.name != piece.variant)
+        is_loss = self.metric.is_loss
+        twice = [i for i in firsts if is_one_run or pasted or not chance_of_agreeing(y[[i]], is_loss=is_loss)]
         copies = pd.Series(y).duplicated().to_numpy() & np.isin(y, y[twice])
         if copies.any():
-            subject = f"{piece.title} ({self._span(piece.rows[copies])})"
-            self.notes.append(Note("dropped", "Left out rows that repeat earlier ones exactly", subject))
+            self._drop(piece, "repeated", piece.rows[copies])
         rows = piece.rows[~copies]
         if len(rows) > 1 and (piece.seed or "seed" not in self.schema.curve):
             raise InputError(
@@ -279,20 +291,20 @@ class Assembly:
         filtered = {"step", self._axis, self.found.title("step"), *self.found.sheet.clocks} & {
             *self.found.spec.where
         }
-        runs = []
+        runs, vouched = [], "state" in self.found.spec.constants
         for piece, furthest in zip(pieces, reached, strict=True):
             rows = _as_slice(piece.rows)
             alone = piece.name not in shared
-            planned, complete = (None, None)
+            ending = {}
             if not filtered:
                 logged = np.unique(steps[rows][-50:]).tolist() if steps is not None else []
-                planned, complete = settings.plan(described[piece], logged, furthest if alone else np.nan)
+                ending = settings.plan(
+                    described[piece], logged, furthest if alone else np.nan, vouched=vouched
+                )
             run = self._run(piece.labels, piece.seed, piece.budget, self._x[rows], self._y[rows])
             points = {name: values[rows] for name, values in numbers.items()}
             source = piece.name if alone or piece.named else None
-            own = {
-                k: v for k, v in described[piece].items() if k in self.hold or not settings.is_bookkeeping(k)
-            }
+            own = {k: v for k, v in described[piece].items() if k in self.hold or not names.is_bookkeeping(k)}
             runs.append(
                 replace(
                     run,
@@ -300,8 +312,8 @@ class Assembly:
                     settings=own,
                     source=source,
                     named=piece.named,
-                    planned=planned,
-                    complete=complete,
+                    key={name: float(values[-1]) for name, values in points.items()},
+                    **ending,
                 )
             )
         return runs
@@ -319,7 +331,9 @@ class Assembly:
         points = dict.fromkeys(runs[0].points, none)
         blank = [self._run(labels, labels.get("seed"), "", none, none) for labels in silent]
         return [
-            replace(run, slice=where, points=points).failed("unfinished", f"it has no {self.metric.name}")
+            replace(run, slice=where, points=points).failed(
+                "unfinished", Said("why.silent", metric=self.metric.name)
+            )
             for run in blank
             for variant, where in slices
             if variant == run.variant and run.slice in (None, where)
@@ -348,10 +362,10 @@ class Assembly:
             else self.rows.take(order)
         )
 
-    def _evaluations(self) -> Runs:
+    def _evaluations(self, silent: Sequence[Mapping[str, str]]) -> Runs:
         """A run for each model and benchmark, with its settings. The scores stay in the table."""
         spare = {name: self._logged(name) for name in self._spare}
-        refuse_mixed_repeats(self.rows.cells, spare, self.found.files())
+        settle_repeats(self.rows.cells, spare, self.found.files(), self.ledger)
         codes = group_codes(list(self._keys.values()), len(self.rows))
         pieces = self._pieces(
             [*map(np.asarray, pd.Series(codes).groupby(codes, sort=False).indices.values())]
@@ -361,7 +375,8 @@ class Assembly:
             replace(self._run(piece.labels, None, "", none, none), settings=described)
             for piece, described in self._settings(pieces).items()
         ]
-        return Runs(runs, self.metric, None)
+        runs += [self._run(labels, None, "", none, none) for labels in silent]
+        return Runs(runs, with_direction(self.metric, [], self.schema, self.ledger), None)
 
     def _lone_results(self) -> Runs:
         """A table with no curves has a run in each row."""
@@ -373,8 +388,12 @@ class Assembly:
         for row, (piece, described) in enumerate(self._settings(pieces).items()):
             y = values[row : row + 1]
             run = replace(self._run(piece.labels, piece.seed, "", np.zeros(len(y)), y), settings=described)
-            runs.append(run if np.isfinite(y).all() else run.failed("diverged", "its result is not finite"))
-        return Runs(runs, self.metric, None)
+            runs.append(
+                run
+                if np.isfinite(y).all()
+                else run.failed("diverged", Said("why.not_finite", metric=self.metric.name))
+            )
+        return Runs(runs, with_direction(self.metric, [], self.schema, self.ledger), None)
 
 
 def _starts(groups: Sequence[np.ndarray]) -> np.ndarray:

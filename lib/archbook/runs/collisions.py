@@ -14,7 +14,7 @@ from archbook.runs.dataset import TableSchema
 from archbook.runs.grids import GRID_STUDY
 from archbook.runs.identity import Identity, Piece
 from archbook.runs.model import Setting, group_by
-from archbook.runs.settings import is_bookkeeping
+from archbook.runs.names import is_bookkeeping, is_outcome
 from archbook.runs.wording import mend, number
 
 _OTHER_BUDGET = np.log(1.25)
@@ -52,10 +52,7 @@ def tell_apart(
     for cell in group_by(pieces, lambda piece: piece.cell).values():
         for turn, piece in enumerate(cell, 1):
             piece.seed = piece.name if named else str(turn)
-    identity.notes.append(
-        "No column gives the seed, so runs that share every other label were taken as seeds. "
-        "If they differ in more than that, the intervals do not hold."
-    )
+    identity.ledger.note("seeds", "inferred")
 
 
 def refuse_mixed_rows(
@@ -79,7 +76,7 @@ def _refuse_mixed_runs(crowd: Sequence[Piece], settings: Mapping[Piece, Mapping[
     differing = {}
     for name in settings[crowd[0]]:
         values = dict.fromkeys(settings[piece][name] for piece in crowd if name in settings[piece])
-        if len(values) > 1 and not is_bookkeeping(name):
+        if len(values) > 1 and not (is_bookkeeping(name) or is_outcome(name)):
             # Settings recur, whereas an id or a final metric differs in every run.
             every = {
                 (p.name, p.labels.get("variant")): own[name] for p, own in settings.items() if name in own
@@ -126,7 +123,4 @@ def _name_budgets(pieces: Sequence[Piece], lengths: np.ndarray, identity: Identi
             for turn, budget in enumerate(budgets, 1):
                 for piece in budget:
                     piece.budget = f"budget {turn}"
-            identity.notes.append(
-                "Runs of one size and very different lengths were taken as separate models, "
-                "and each token budget as a size of its own."
-            )
+            identity.ledger.note("budgets", "separate")

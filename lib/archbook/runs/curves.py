@@ -5,18 +5,20 @@ import pandas as pd
 
 from archbook.stats.estimate import Floats
 
-COPIED = "Left out rows that repeat earlier ones exactly"
-RESUMED = "Where a run was resumed, the later rows win. Left out"
-STRAY = "Left out rows at an earlier step, from which training did not go on"
+RULES = {
+    "repeated": "Left out rows that repeat earlier ones exactly",
+    "resumed": "Where a run was resumed, the later rows win. Left out",
+    "stray": "Left out rows at an earlier step, from which training did not go on",
+}
 
 
 def straighten(x: Floats, y: Floats, times: Floats | None) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The rows to keep, in order, and those left out by each rule. Rows at one step all count."""
     copied = _copied(x, y)
-    rows, lost = np.flatnonzero(~copied), {COPIED: np.flatnonzero(copied)}
+    rows, lost = np.flatnonzero(~copied), {"repeated": np.flatnonzero(copied)}
     if times is not None:
         rows = rows[np.argsort(times[rows], kind="stable")]
-    for rule, find in ((STRAY, _stray), (RESUMED, _undone)):
+    for rule, find in (("stray", _stray), ("resumed", _undone)):
         moves = np.diff(x[rows])
         # A table that was merely shuffled falls about as often as it rises; a resumed run seldom falls.
         steps_back = (moves > 0).sum() >= 2 * (moves < 0).sum()

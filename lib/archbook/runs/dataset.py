@@ -1,13 +1,14 @@
 """What a study asks for, and what it is handed."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import pandas as pd
 
+from archbook.choices import Keys, Ledger
 from archbook.runs.model import Runs
-from archbook.runs.spec import DatasetSpec
+from archbook.runs.spec import Claim, DatasetSpec
 
 MAIN = "main"
 
@@ -89,6 +90,16 @@ class Dataset:
     """The keys that a dataset.yml would need for nothing to be guessed."""
     runs: Mapping[str, Runs] = field(default_factory=dict)
     """Each table as runs, with those that failed marked."""
+    ledger: Ledger = field(default_factory=Ledger)
+    """What was chosen and set aside in reading the main table."""
+    reread: "Callable[[Keys], Dataset] | None" = None
+    """The same logs under other keys, where a choice was open."""
+    in_fractions: Collection[str] = ()
+    """The kinds of claim that were typed as fractions, though the scores are shown in per cent."""
+
+    @property
+    def claims(self) -> list[Claim]:
+        return [claim.in_points() if claim.kind in self.in_fractions else claim for claim in self.spec.claims]
 
     @property
     def table(self) -> pd.DataFrame:

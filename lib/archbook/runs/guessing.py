@@ -5,19 +5,20 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from archbook.choices import Choice, Footing, Ledger
 from archbook.errors import InputError
 from archbook.logs import Log
-from archbook.notes import Notes
 from archbook.phrases import column_key, listed, nearest, quoted
 from archbook.runs.arithmetic import Formula
 from archbook.runs.columns import LABEL_FIELD, Columns
 from archbook.runs.dataset import Column, TableSchema
+from archbook.runs.lengths import SAME_LENGTH
+from archbook.runs.names import HELD_OUT, higher_is_better, last_part
 from archbook.runs.run_names import guess_folders, guess_template, variants_in
 from archbook.runs.settings import OWN_COLUMNS
 from archbook.runs.sheet import HOME, RUN, STEP, Sheet
 from archbook.runs.slices import slice_column
 from archbook.runs.spec import DatasetSpec, TableSpec
-from archbook.runs.status import SAME_LENGTH
 from archbook.runs.wording import mend, words
 
 _BASELINE_WORDS = {"base", "baseline", "control", "dense", "full", "reference", "standard", "vanilla"}
@@ -26,11 +27,12 @@ _WORK = re.compile(
     r"(total|num|consumed)?(train|input)?(timesteps|(env|environment)steps|frames|samples|examples|tokens)"
     r"(total|seen|sampled(lifetime)?)?"
 )
-_HELD_OUT = {"eval", "test", "val", "valid", "validation"}
+_MOST_RIVALS = 3
+"""Of the other scores, those that are tried: each takes the time of the whole comparison."""
 _BOOKKEEPING = {"epoch", "step", "lr", "time", "timestamp", "runtime", "seed", "rate"}
 
 
-def guess_run_names(sheet: Sheet, spec: TableSpec, schema: TableSchema, notes: Notes) -> str | None:
+def guess_run_names(sheet: Sheet, spec: TableSpec, schema: TableSchema, ledger: Ledger) -> str | None:
     """Where no column names the variant, the runs' names may."""
     found = Columns(sheet, spec)
     missing = [
@@ -46,7 +48,7 @@ def guess_run_names(sheet: Sheet, spec: TableSpec, schema: TableSchema, notes: N
     if "variant" not in missing or len(names) < 2 or (schema.baseline_optional and not baseline):
         return None
     if baseline in names:
-        notes.append("Each run was taken as a variant of its own.")
+        ledger.note("arms", "each run")
         return "(?P<variant>.+)" if any("/" in name for name in names) else "{variant}"
     template = guess_template(names, baseline)
     if not template or (baseline and baseline not in variants_in(names, template)):
@@ -55,12 +57,12 @@ def guess_run_names(sheet: Sheet, spec: TableSpec, schema: TableSchema, notes: N
         # A column of the files' own is not replaced by a guess.
         for column in {"seed", "size"} & set(_names(schema)) - set(missing):
             template = template.replace(f"{{{column}}}", "*")
-        notes.append(f"Run names such as '{names[0]}' were read as '{template}'.")
+        ledger.note("run_names", template, example=names[0])
     return template
 
 
 def guess_columns(
-    sheet: Sheet, spec: TableSpec, schema: TableSchema, logs: Sequence[Log], notes: Notes
+    sheet: Sheet, spec: TableSpec, schema: TableSchema, logs: Sequence[Log], ledger: Ledger
 ) -> dict[str, str | list[str]]:
     """The mapping, with what is plain filled in."""
     for ours in spec.columns:
@@ -74,7 +76,7 @@ def guess_columns(
         mapping["step"] = str(*steps)
     if "step" in set(_names(schema)) - given and (work := _work_done(sheet)):
         mapping["step"] = work
-        notes.append(f"At equal steps the runs have done unequal work, so '{work}' is the axis.")
+        ledger.note("axis", work)
     for column in sorted(schema.columns, key=lambda c: (c.name == schema.value, not c.required)):
         found = Columns(sheet, spec.model_copy(update={"columns": mapping}))
         if found.has(column.name) or column.name in mapping or _is_filled_by_slices(column, spec, schema):
@@ -86,7 +88,12 @@ def guess_columns(
         if column.name == schema.value:
             choices = _results(column, sheet, choices, taken | clocks)
         if len(choices) > 1 and column.name == schema.value == "score" and schema.progress:
-            choices = _likeliest_scores(choices, notes)
+            best = _likeliest_scores(choices)
+            if len(best) == 1:
+                _record_score(
+                    column.name, best[0], [name for name in choices if name not in best], spec, ledger
+                )
+            choices = best
         if len(choices) > 1:
             several = " Repeat the flag to compare on several." if column.name == schema.value else ""
             none = "" if column.required else f", or none with {mend('columns', '', column.name)}"
@@ -100,13 +107,13 @@ def guess_columns(
     if "size" in _names(schema) and not (found.has("size") or "size" in mapping) and found.has("params"):
         mapping["size"] = found.title("params")
     if guessed := [f"{ours} from '{mapping[ours]}'" for ours in mapping if ours not in spec.columns]:
-        notes.append(f"Columns were matched by name: {listed(guessed)}.")
+        ledger.note("columns", "by name", *guessed)
     if schema.value and schema.value not in {*given, *mapping} and (own := sheet.find(schema.value)):
         held_out = [
-            name for name in sheet.names if _HELD_OUT & set(words(name)) and schema.value in words(name)
+            name for name in sheet.names if HELD_OUT & set(words(name)) and schema.value in words(name)
         ]
         if held_out:
-            notes.append(f"The column '{own}' was used, and not {quoted(held_out, 5, 'or')}.")
+            _record_score(schema.value, own, held_out, spec, ledger)
     return mapping
 
 
@@ -137,7 +144,7 @@ def missing_column(column: Column, found: Columns) -> InputError:
 
 
 def settle_baseline(
-    spec: DatasetSpec, variants: Sequence[str], notes: Notes, *, optional: bool
+    spec: DatasetSpec, variants: Sequence[str], ledger: Ledger, *, optional: bool
 ) -> str | None:
     if spec.law or spec.baseline in variants:
         return spec.baseline
@@ -155,34 +162,43 @@ def settle_baseline(
     likely = [name for name in variants if column_key(name) in _BASELINE_WORDS]
     likely = likely or [name for name in variants if _BASELINE_WORDS & set(words(name)[:1])]
     if len(likely) != 1 and optional:
-        notes.append(f"The variants are not compared. For that, choose one with {mend('baseline', 'NAME')}.")
+        ledger.notes.append(
+            f"The variants are not compared. For that, choose one with {mend('baseline', 'NAME')}."
+        )
         return None
     if len(likely) != 1:
         raise InputError(
             f"The baseline could be {quoted(variants, 30, 'or')}. Choose one with {mend('baseline', 'NAME')}."
         )
-    notes.append(f"'{likely[0]}' was taken as the baseline, from its name.")
+    ledger.note("baseline", likely[0])
     return likely[0]
 
 
-def _likeliest_scores(choices: Sequence[str], notes: Notes) -> list[str]:
+def _likeliest_scores(choices: Sequence[str]) -> list[str]:
     """Held-out ones before others, and then a loss, which is the least noisy."""
 
     def rank(name: str) -> tuple[bool, bool]:
-        return not _HELD_OUT & set(words(name)), "loss" not in words(name)
+        return not HELD_OUT & set(words(name)), "loss" not in words(name)
 
-    best = [name for name in choices if rank(name) == min(map(rank, choices))]
-    if len(best) == 1:
-        others = quoted((name for name in choices if name not in best), 5, "or")
-        notes.append(
-            f"'{best[0]}' was taken as the score, and not {others}. To choose, give --map score=COLUMN."
-        )
-    return best
+    return [name for name in choices if rank(name) == min(map(rank, choices))]
+
+
+def _record_score(ours: str, taken: str, others: Sequence[str], spec: TableSpec, ledger: Ledger) -> None:
+    """A claim of direction alone fits any held-out score. A noisier one need not settle it, but may not
+    settle it the other way."""
+    fits_any = isinstance(spec, DatasetSpec) and spec.higher_is_better is None and not spec.unit
+    if isinstance(spec, DatasetSpec):
+        fits_any &= bool(spec.claims) and (ours != "score" or all(claim.better for claim in spec.claims))
+    rivals = [name for name in others if HELD_OUT & set(words(name)) and higher_is_better(name) is not None]
+    tried = rivals[:_MOST_RIVALS] if fits_any else []
+    stating = {name: {"columns": {ours: name}} for name in (taken, *(tried or others))}
+    footing: Footing = "open" if tried else "evident"
+    ledger.record(Choice("score", taken, footing, stating, stating.pop(taken), "no opposition"), *others)
 
 
 def _work_done(sheet: Sheet) -> str | None:
     """A column of timesteps, samples or tokens, if the steps would order the runs differently."""
-    counters = [name for name in sheet.names if _WORK.fullmatch(column_key(re.split(r"[./]", name)[-1]))]
+    counters = [name for name in sheet.names if _WORK.fullmatch(last_part(name))]
     for name in counters if STEP in sheet else ():
         work, steps = sheet[name].as_numbers(), sheet[STEP].as_numbers()
         rows = pd.DataFrame({"work": work.values, "step": steps.values})
@@ -227,9 +243,8 @@ def _choices(column: Column, sheet: Sheet, spec: TableSpec) -> list[str]:
 
 def _named_like(column: Column, sheet: Sheet) -> list[str]:
     aliases = set(map(column_key, (column.name, *column.aliases)))
-    # Trackers put a section before the name, as in config.seed or train/tokens.
     exact = [name for name in sheet.names if column_key(name) in aliases]
-    loose = [name for name in sheet.names if column_key(re.split(r"[./]", name)[-1]) in aliases]
+    loose = [name for name in sheet.names if last_part(name) in aliases]
     return [name for name in exact or loose if column.kind == "label" or sheet.holds_numbers(name)]
 
 

@@ -6,13 +6,13 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from archbook.choices import Keys, Ledger
 from archbook.errors import InputError
 from archbook.logs import read
 from archbook.logs.log import Log, placed
@@ -21,21 +21,23 @@ from archbook.notes import Notes, worded
 from archbook.phrases import column_key, listed, nearest, quoted
 from archbook.runs.columns import LABEL_FIELD, Columns
 from archbook.runs.dataset import MAIN, SEARCH, SEARCH_SCHEMA, Column, Dataset, InputFile, TableSchema
+from archbook.runs.frames import frame_as_log
 from archbook.runs.guessing import guess_columns, guess_run_names, settle_baseline
 from archbook.runs.harness_scores import with_harness_scores
 from archbook.runs.model import Runs
 from archbook.runs.problems import with_own_stderr
 from archbook.runs.run_names import with_name_fields, with_runs_table
-from archbook.runs.scores import in_percent, settle_metric, unit_in_files
+from archbook.runs.scores import in_percent, settle_metric, typed_as_fractions, unit_in_files
 from archbook.runs.sheet import relative, shown_path, stack_logs
 from archbook.runs.slices import measured_columns
 from archbook.runs.spec import DatasetSpec, TableSpec
 from archbook.runs.spec_file import SPEC_FILE, read_spec
 from archbook.runs.tables import build_table
-from archbook.runs.wording import composed, mend, with_notes
+from archbook.runs.wording import at_place, composed, mend, with_notes
 
 Schemas = Mapping[str, TableSchema]
 
+_SETTLED_BY = {"direction": "higher_is_better", "margin_unit": "unit"}
 _TABLE_FORMATS = ("csv", "xlsx", "parquet", "frame")
 """Where a blank cell is news. Other logs write each metric only when they have it."""
 
@@ -45,19 +47,19 @@ def load_folder(folder: str | Path, study: str, schemas: Schemas, spec: DatasetS
     folder = Path(folder)
     spec = spec or read_spec(folder / SPEC_FILE)
     try:
-        dataset = _Loader(folder).load(study, schemas, spec)
+        dataset = _Loader(folder, study, schemas).load(spec)
     except InputError as error:
-        raise InputError(f"{folder / SPEC_FILE}: {error}") from None
+        raise at_place(error, folder / SPEC_FILE) from None
     inputs = (_fingerprint(folder / SPEC_FILE, folder), *dataset.inputs)
     return replace(dataset, name=folder.resolve().name, inputs=inputs)
 
 
 def load_files(paths: Iterable[str | Path], study: str, schemas: Schemas, spec: DatasetSpec) -> Dataset:
-    return _Loader(Path()).load(study, schemas, spec.model_copy(update={"files": list(map(str, paths))}))
+    return _Loader(Path(), study, schemas).load(spec.model_copy(update={"files": list(map(str, paths))}))
 
 
 def load_frame(frame: pd.DataFrame, study: str, schemas: Schemas, spec: DatasetSpec) -> Dataset:
-    return _Loader(Path()).load(study, schemas, spec, _frame_as_log(frame))
+    return _Loader(Path(), study, schemas, frame).load(spec)
 
 
 def _located(entry: str, root: Path) -> str:
@@ -67,95 +69,116 @@ def _located(entry: str, root: Path) -> str:
     return str((Path(glob.escape(str(root))) if is_glob else root) / path)
 
 
+@dataclass
 class _Loader:
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self.notes: Notes = []
-        self.files: dict[Path, Path] = {}
+    root: Path
+    study: str
+    schemas: Schemas
+    frame: pd.DataFrame | None = None
+    files: dict[Path, Path] = field(default_factory=dict)
+    ledger: Ledger = field(default_factory=Ledger)
+    """Of the table that is being read."""
 
-    def load(self, study: str, schemas: Schemas, spec: DatasetSpec, frame: Log | None = None) -> Dataset:
+    def load(self, spec: DatasetSpec, logs: Sequence[Log] | None = None) -> Dataset:
+        self.ledger = Ledger(spec.choose)
         try:
-            return self._load(study, schemas, spec, frame)
+            return self._load(spec, logs)
         except InputError as error:
-            raise with_notes(error, worded(self.notes)) from None
+            error.choices = self.ledger.choices
+            raise with_notes(error, worded(self.ledger.notes)) from None
 
-    def _load(self, study: str, schemas: Schemas, spec: DatasetSpec, frame: Log | None) -> Dataset:
-        spec = spec.model_copy(update={"baseline": spec.baseline and composed(spec.baseline)})
-        schemas = {**schemas, SEARCH: schemas.get(SEARCH, SEARCH_SCHEMA)}
-        schemas[MAIN] = _with_design(schemas[MAIN], spec)
-        further = [name for name in schemas if name != MAIN]
-        for name in spec.tables:
-            if name not in further:
-                raise InputError(f"{study} has no table '{name}'. {nearest(name, further)}")
-        logs = [frame] if frame else self._read(spec, schemas[MAIN])
-        found, table, runs = self._table(logs, spec, schemas[MAIN], self.notes)
+    def _load(self, given: DatasetSpec, logs: Sequence[Log] | None) -> Dataset:
+        spec, ledger = (
+            given.model_copy(update={"baseline": given.baseline and composed(given.baseline)}),
+            self.ledger,
+        )
+        schemas = {SEARCH: SEARCH_SCHEMA, **self.schemas}
+        main = _with_design(schemas.pop(MAIN), spec)
+        for name in (name for name in spec.tables if name not in schemas):
+            raise InputError(f"{self.study} has no table '{name}'. {nearest(name, schemas)}")
+        if logs is None and self.frame is not None:
+            logs = [frame_as_log(self.frame, _text_columns(spec, main), spec.decimal)]
+            ledger.notes += logs[0].notes
+        logs = logs or self._read(spec, main)
+        found, table, runs = self._table(logs, spec, main)
         for name in filter(None, (spec.pair, *spec.tune)):
             if name not in table:
                 found.cells(name)  # it names the nearest, if there is no such column
                 raise InputError(f"{found.files()}: {name} has no values to pair on or tune over.")
         settled: dict[str, Any] = {"columns": found.spec.columns, "run_names": found.spec.run_names}
-        titles = {name: found.title(name) for name in table.columns}
-        _note_lookalikes(table, self.notes)
+        titles, fractions = {name: found.title(name) for name in table.columns}, set[str]()
+        _note_lookalikes(table, ledger.notes)
         if "variant" in table:
             variants = list(table["variant"].cat.categories)
-            settled["baseline"] = settle_baseline(
-                spec, variants, self.notes, optional=schemas[MAIN].baseline_optional
-            )
-        if score := schemas[MAIN].score:
-            theirs = _measured_titles(found, schemas[MAIN])
+            settled["baseline"] = settle_baseline(spec, variants, ledger, optional=main.baseline_optional)
+        if score := main.score:
+            theirs = _measured_titles(found, main)
             titles[score] = _common_title(theirs)
             signed = {column_key(name) for log in logs for name in log.percent_columns}
             marked = score not in spec.derive and any(column_key(n) in signed or "%" in n for n in theirs)
-            settled["unit"] = unit_in_files(table, score, spec, titles[score], marked=marked)
+            unit = settled["unit"] = unit_in_files(table, score, spec, titles[score], marked=marked)
             settled["higher_is_better"] = runs.metric.higher_is_better
-        guesses = {key: value for key, value in settled.items() if value != getattr(spec, key)}
-        if score and settled.get("unit") == "fraction":
-            self.notes.append(
-                f"'{titles[score]}' is a fraction, shown in per cent. "
-                "Gaps and margins are in percentage points."
-            )
-            (table, runs), settled["unit"] = in_percent(table, score, runs), "percent"
-        spec = spec.model_copy(update=settled)
+            if unit == "fraction":
+                ledger.note("unit", unit, score=titles[score])
+                table, runs = in_percent(table, score, runs)
+            if unit in ("fraction", "percent"):
+                fractions = typed_as_fractions(spec, table[score], unit, ledger)
+        # To write down an open guess would pass it off as stated.
+        doubts = {_SETTLED_BY.get(choice.name) for choice in ledger.choices if choice.footing == "open"}
+        guesses = {k: value for k, value in settled.items() if value != getattr(spec, k) and k not in doubts}
+        spec = spec.model_copy(update=settled | ({"unit": "percent"} if score and unit == "fraction" else {}))
         tables, all_runs = {MAIN: table}, {MAIN: replace(runs, metric=replace(runs.metric, unit=spec.unit))}
-        said = worded(self.notes, len(runs.slices))
+        said = worded(ledger.notes, len(runs.slices))
         for name, part in spec.tables.items():
-            notes: Notes = []
-            self.notes = notes
+            self.ledger = Ledger(spec.choose)
             try:
-                logs = self._read(part, schemas[name])
-                _, tables[name], all_runs[name] = self._table(logs, part, schemas[name], notes)
+                _, tables[name], all_runs[name] = self._table(
+                    self._read(part, schemas[name]), part, schemas[name]
+                )
             except InputError as error:
-                raise InputError(f"tables.{name}: {error}") from None
-            said += [f"In the {name} table: {note}" for note in worded(notes)]
+                raise at_place(error, f"tables.{name}") from None
+            said += [f"In the {name} table: {note}" for note in worded(self.ledger.notes)]
+            ledger.take(self.ledger.choices)
         inputs = sorted((_fingerprint(file, self.root) for file in self.files.values()), key=lambda i: i.path)
-        return Dataset(study, None, spec, tables, titles, tuple(said), tuple(inputs), guesses, all_runs)
+
+        def reread(keys: Keys) -> Dataset:
+            return replace(self, files={}).load(given.with_keys(keys), logs)
+
+        return Dataset(
+            *(self.study, None, spec, tables, titles, tuple(said), tuple(inputs), guesses, all_runs, ledger),
+            reread if doubts else None,
+            fractions,
+        )
 
     def _table(
-        self, logs: Sequence[Log], spec: TableSpec, schema: TableSchema, notes: Notes
+        self, logs: Sequence[Log], spec: TableSpec, schema: TableSchema
     ) -> tuple[Columns, pd.DataFrame, Runs]:
+        ledger = self.ledger
         if schema.problems:
-            logs, spec = with_harness_scores(logs, spec, notes)
+            logs, spec = with_harness_scores(logs, spec, ledger.notes)
             self.files.update((file.resolve(), file) for log in logs for file in log.files)
         sheet = stack_logs(logs, self.root)
         if not sheet.length:
             raise InputError(f"{listed(shown_path(log, self.root) for log in logs)}: there are no rows.")
+        ledger.rows = sum(len(log.table) for log in logs)
+        ledger.set_aside("disowned", ledger.rows - sheet.length)
         if spec.run_names:
-            sheet = with_name_fields(sheet, spec.run_names, notes)
+            sheet = with_name_fields(sheet, spec.run_names, ledger)
         if spec.runs_table:
             runs = stack_logs(
                 self._logs([spec.runs_table], spec.model_copy(update={"pattern": None}), schema), self.root
             )
-            sheet = with_runs_table(sheet, runs, spec.runs_key, spec.runs_table, notes)
-        if not spec.run_names and (template := guess_run_names(sheet, spec, schema, notes)):
+            sheet = with_runs_table(sheet, runs, spec.runs_key, spec.runs_table, ledger)
+        if not spec.run_names and (template := guess_run_names(sheet, spec, schema, ledger)):
             spec = spec.model_copy(update={"run_names": template})
-            sheet = with_name_fields(sheet, template, notes)
-        spec = spec.model_copy(update={"columns": guess_columns(sheet, spec, schema, logs, notes)})
+            sheet = with_name_fields(sheet, template, ledger)
+        spec = spec.model_copy(update={"columns": guess_columns(sheet, spec, schema, logs, ledger)})
         if schema.problems:
             spec = spec.model_copy(update={"columns": with_own_stderr(Columns(sheet, spec))})
         sparse = not all(log.format in _TABLE_FORMATS for log in logs)
         found, main = Columns(sheet, spec), spec if isinstance(spec, DatasetSpec) else None
-        metric = settle_metric(schema, _common_title(_measured_titles(found, schema)), main, notes)
-        return found, *build_table(found, schema, metric, main.hold if main else (), notes, sparse=sparse)
+        metric = settle_metric(schema, _common_title(_measured_titles(found, schema)), main, sheet)
+        return found, *build_table(found, schema, metric, main.hold if main else (), ledger, sparse=sparse)
 
     def _read(self, spec: TableSpec, schema: TableSchema) -> list[Log]:
         if not spec.files:
@@ -180,7 +203,7 @@ class _Loader:
         logs = [log for log in found if all(file.resolve() != apart for file in log.files)]
         for log in logs:
             self.files.update((file.resolve(), file) for file in log.files)
-            self.notes += [note.text for note in placed(log.notes, shown_path(log, self.root))]
+            self.ledger.notes += [note.text for note in placed(log.notes, shown_path(log, self.root))]
         return logs
 
 
@@ -208,28 +231,6 @@ def _text_columns(spec: TableSpec, schema: TableSchema) -> set[str]:
             given = [theirs, *LABEL_FIELD.findall(theirs)] if isinstance(theirs, str) else []
             names.update(given or (column.name, *column.aliases))
     return names
-
-
-def _frame_as_log(frame: pd.DataFrame) -> Log:
-    """A NaN is a logged value, as after a run diverges; only pandas' NA is a blank."""
-    if any(name is not None for name in frame.index.names) and not set(frame.index.names) & set(frame):
-        frame = frame.reset_index()
-    table = frame.rename(columns=str)
-    if table.columns.has_duplicates:
-        raise InputError(
-            f"The DataFrame has two columns called {quoted(table.columns[table.columns.duplicated()])}."
-        )
-    if list(table.columns) == ["run", "metric", "step", "value"]:
-        values = table["value"].to_numpy(float, na_value=np.nan)
-        metrics = {
-            str(metric): pd.arrays.FloatingArray(values, (table["metric"] != metric).to_numpy())
-            for metric in table["metric"].unique()
-        }
-        table = table[["run", "step"]].assign(**metrics)
-    run, step = (
-        next((name for name in table.columns if column_key(name) == key), None) for key in ("run", "step")
-    )
-    return Log("frame", (), table, "the DataFrame", run_column=run, step_column=step)
 
 
 def _fingerprint(file: Path, root: Path) -> InputFile:

@@ -7,7 +7,7 @@ from typing import Literal, Self, TypeVar
 
 import numpy as np
 
-from archbook.notes import Note
+from archbook.notes import Befell, Said
 from archbook.stats.estimate import Floats
 
 Failure = Literal["diverged", "unfinished", "unusable"]
@@ -21,9 +21,14 @@ class Metric:
     """What the runs measure."""
 
     name: str
+    title: str
+    """As the files call it."""
     unit: str | None = None
     higher_is_better: bool | None = None
     """None where nothing says."""
+    direction: str | None = None
+    """What says so: `stated`, `recorded` by the tool, `named`, `trained` or `assumed`. It is `opposed` where
+    a study of loss was given what is named as a score."""
     is_loss: bool = False
 
 
@@ -39,6 +44,8 @@ class Run:
     y: Floats
     points: Mapping[str, Floats] = field(default_factory=dict)
     """The study's columns of numbers at each point, and `step` wherever the log has one."""
+    key: Mapping[str, float] = field(default_factory=dict)
+    """Those columns in its last row, which it has even if it failed."""
     settings: Mapping[str, Setting] = field(default_factory=dict)
     """The files' other columns that stay the same throughout the run, and those named in `hold`."""
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -51,15 +58,23 @@ class Run:
     """In steps."""
     complete: bool | None = None
     """Whether its log shows that it reached its planned end; None where the log does not say."""
+    state: bool | None = None
+    """Whether its tool calls it finished."""
+    stopped_early: bool = False
+    """It was given no one length, and ends where it ends."""
     cut: float = np.inf
     """Where its sibling seeds end, if it ran on well past them."""
     failure: Failure | None = None
-    why: str = ""
+    why: Said | None = None
+
+    @property
+    def is_of_a_design(self) -> bool:
+        """Whether its size is only what it is paired on or tuned over, and no size of model."""
+        return bool(self.labels) and not self.labels.keys() & {"size", "params"}
 
     @property
     def name(self) -> str:
-        designed = self.labels and not self.labels.keys() & {"size", "params"}
-        size = ", ".join(map(" ".join, self.labels.items())) if designed else f"size {self.size}"
+        size = ", ".join(map(" ".join, self.labels.items())) if self.is_of_a_design else f"size {self.size}"
         details = ", ".join(filter(None, (self.size and size, self.seed and f"seed {self.seed}")))
         return f"{self.variant} ({details})" if details else self.variant
 
@@ -75,11 +90,11 @@ class Run:
         points = {name: values[kept] for name, values in self.points.items()}
         return replace(self, x=self.x[kept], y=self.y[kept], points=points)
 
-    def failed(self, failure: Failure, why: str) -> Self:
+    def failed(self, failure: Failure, why: Said) -> Self:
         return self if self.failure else replace(self, failure=failure, why=why)
 
-    def note(self, rule: str) -> Note:
-        return Note("dropped", rule, self.name, self.slice)
+    def note(self, rule: Said) -> Befell:
+        return Befell(rule, self.name, self.slice)
 
 
 @dataclass(frozen=True)
@@ -118,5 +133,5 @@ def sound(runs: Iterable[Run]) -> list[Run]:
     return [run for run in runs if not run.failure]
 
 
-def failure_notes(runs: Iterable[Run]) -> list[Note]:
-    return [run.note(f"Left out as {run.failure} ({run.why})") for run in runs if run.failure]
+def failure_notes(runs: Iterable[Run]) -> list[Befell]:
+    return [run.note(Said("note.failed", how=run.failure, why=run.why)) for run in runs if run.failure]

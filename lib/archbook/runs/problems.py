@@ -5,9 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from archbook.choices import Choice, Ledger
 from archbook.errors import InputError
 from archbook.phrases import counted, listed
-from archbook.runs.cells import Cells, Text
+from archbook.runs import names
+from archbook.runs.cells import Cells, Text, group_codes
 from archbook.runs.columns import Columns
 from archbook.runs.harness_scores import WHOLE
 from archbook.runs.wording import mend, words
@@ -15,17 +17,19 @@ from archbook.runs.wording import mend, words
 _CONDITIONS = {"shot", "shots", "fewshot", "metric", "filter", "step", "checkpoint", "revision", "size"}
 _CONDITIONS |= {"split", "temperature", "template", "task", "subset", "dataset", "model", "version"}
 _CONDITIONS |= {"generation", "instruction", "language", "lang"}
+_SYSTEMATIC = 0.9
+"""The share of a problem's rows that a column must divide alike, to be a condition and not an outcome."""
 
 
 def with_own_stderr(found: Columns) -> dict[str, str | list[str]]:
     """The mapping, with the standard error that is named after the score, as `acc_stderr` is after `acc`."""
     metric, comma, kept = found.title("score").partition(",")
-    names = (found.sheet.find(f"{metric}_{suffix}{comma}{kept}") for suffix in ("stderr", "se", "sem"))
-    own = None if found.has("stderr") else next(filter(None, names), None)
+    named = (found.sheet.find(f"{metric}_{suffix}{comma}{kept}") for suffix in ("stderr", "se", "sem"))
+    own = None if found.has("stderr") else next(filter(None, named), None)
     return {"stderr": own, **found.spec.columns} if own else found.spec.columns
 
 
-def refuse_mixed_repeats(ours: Mapping[str, Cells], spare: Mapping[str, Cells], files: str) -> None:
+def settle_repeats(ours: dict[str, Cells], spare: Mapping[str, Cells], files: str, ledger: Ledger) -> None:
     """Samples of one problem may repeat. Scores under other conditions, or of whole benchmarks, may not."""
     keys = {name: ours[name].as_text() for name in ("variant", "benchmark", "item") if name in ours}
     table = pd.DataFrame({name: text.codes for name, text in keys.items()})
@@ -46,10 +50,15 @@ def refuse_mixed_repeats(ours: Mapping[str, Cells], spare: Mapping[str, Cells], 
     conditions = {n: rows for n in spare if _CONDITIONS & set(words(n)) and len(rows := varying(spare[n]))}
     wholes = [row for row in varying(ours["score"]) if is_whole[row]] if is_whole.any() else []
     if not conditions and not wholes:
+        dividing = (name for name in spare if _divides(name, spare[name].take(repeats), groups))
+        if "item" in keys and (column := next(dividing, None)):
+            ours["item"] = _items(keys["item"], column, spare[column].as_text(), ledger)
+        elif "item" in keys:
+            ledger.choose("repeats", "samples")
         return
     row = wholes[0] if wholes else next(iter(conditions.values()))[0]
     same = (table == table.iloc[row]).all(axis=1).to_numpy()
-    names = [name for name in (spare if wholes else conditions) if spare[name].take(same).varies()]
+    differing = [name for name in (spare if wholes else conditions) if spare[name].take(same).varies()]
     label = {name: text.names[text.codes[row]] for name, text in keys.items()}
     place = "".join(
         f" {word} {label[key]}"
@@ -58,9 +67,9 @@ def refuse_mixed_repeats(ours: Mapping[str, Cells], spare: Mapping[str, Cells], 
     )
     said = f"{files}: {label['variant']} has {counted(same.sum(), 'score')}{place}"
     ways = []
-    if names:
-        first = min(names, key=lambda name: not _CONDITIONS & set(words(name)))
-        said += f", which differ in {listed(names, 6)}"
+    if differing:
+        first = min(differing, key=lambda name: not _CONDITIONS & set(words(name)))
+        said += f", which differ in {listed(differing, 6)}"
         ways.append(f"Keep one with {mend('where', spare[first].take(same).as_text().used()[0], first)}.")
         ways.append(
             f"To compare them, give --map 'variant={{variant}} {{{first}}}', or --map benchmark={first}."
@@ -70,3 +79,35 @@ def refuse_mixed_repeats(ours: Mapping[str, Cells], spare: Mapping[str, Cells], 
     if wholes:
         ways.append("If they are separate training runs, use the study ablation.")
     raise InputError(f"{said}. {' '.join(ways)}")
+
+
+def _divides(name: str, cells: Cells, problems: np.ndarray) -> bool:
+    """Whether it parts every problem's rows in one way, as no model's answers would."""
+    if names.is_repeat(name) or names.is_outcome(name) or not cells.varies():
+        return False
+    rows = pd.DataFrame({"problem": problems, "level": cells.as_text().codes})
+    parts = rows.value_counts()
+    divided = (parts.groupby("problem").size() > 1).mean()
+    if names.is_hyperparameter(name) or names.is_partition(name):
+        return bool(divided)
+    recurs = rows["level"].nunique() <= 2 * np.bincount(problems).max()
+    return recurs and min(divided, parts.value_counts(normalize=True).max()) >= _SYSTEMATIC
+
+
+def _items(items: Text, column: str, parts: Text, ledger: Ledger) -> Text:
+    """The ids of the problems, where rows of one id differ in a column that is not known as a repeat."""
+    values, facts = parts.used(), {"column": column}
+    is_part = names.is_partition(column) and not names.is_hyperparameter(column)
+    counts = {*values} in ({str(start + n) for n in range(len(values))} for start in (0, 1))
+    if "repeats" in ledger.stated or is_part or (counts and not names.is_hyperparameter(column)):
+        usual, doubt = ("problems", []) if is_part else ("samples", ["problems"])
+        if ledger.choose("repeats", usual, open_to=doubt, facts=facts) == "samples":
+            return items
+        _, firsts, codes = np.unique(group_codes([parts, items], len(items.codes)), True, True)
+        ids = [f"{parts.names[parts.codes[row]]}/{items.names[items.codes[row]]}" for row in firsts]
+        return Text.of(ids, codes)
+    kept = {f"{column} = {value}": {"where": {column: value}} for value in values[:4]}
+    others = kept | {"problems": {"choose": {"repeats": "problems"}}}
+    stating = {"choose": {"repeats": "samples"}}
+    ledger.record(Choice("repeats", "samples", "open", others, stating, "an answer", facts=facts))
+    return items

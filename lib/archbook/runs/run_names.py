@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 import numpy as np
 import pandas as pd
 
+from archbook.choices import Ledger
 from archbook.errors import InputError
-from archbook.notes import Notes
 from archbook.phrases import counted, nearest, quoted
 from archbook.runs.cells import Cells, Text, group_codes
 from archbook.runs.sheet import FILE, HOME, RUN, Sheet
@@ -56,7 +56,7 @@ def _field(part: str) -> str:
     return f"(?P<{part[1:-1]}>[^/]+{'' if part == '{variant}' else '?'})"
 
 
-def with_name_fields(sheet: Sheet, template: str, notes: Notes) -> Sheet:
+def with_name_fields(sheet: Sheet, template: str, ledger: Ledger) -> Sheet:
     pattern = name_pattern(template)
     runs, homes, files = (sheet[key].as_text() for key in (RUN, HOME, FILE))
     codes = pd.factorize(group_codes([runs, files], sheet.length))[0]
@@ -71,14 +71,16 @@ def with_name_fields(sheet: Sheet, template: str, notes: Notes) -> Sheet:
     if not any(matches):
         raise InputError(f"run_names '{template}' fits no run. The runs are called {quoted(missed)}.")
     if missed:
-        notes.append(
+        ledger.notes.append(
             f"Left out {counted(len(missed), 'run')} not named as '{template}': {quoted(missed, 50)}."
         )
     fields = {
         field: partial(Text.of, [match[field] if match else None for match in matches], codes)
         for field in pattern.groupindex
     }
-    return sheet.with_columns(fields).keep(np.array([bool(match) for match in matches])[codes])
+    kept = np.array([bool(match) for match in matches])[codes]
+    ledger.set_aside("unnamed", (~kept).sum())
+    return sheet.with_columns(fields).keep(kept)
 
 
 def _match(pattern: re.Pattern[str], run: str, file: PurePosixPath) -> re.Match[str] | None:
@@ -135,7 +137,7 @@ def guess_folders(names: Sequence[str], baseline: str | None) -> str | None:
     return None
 
 
-def with_runs_table(sheet: Sheet, table: Sheet, key: str | None, source: str, notes: Notes) -> Sheet:
+def with_runs_table(sheet: Sheet, table: Sheet, key: str | None, source: str, ledger: Ledger) -> Sheet:
     """Add the table's columns to the rows of each run. A column that the curves hold stays theirs."""
     if key is not None and table.find(key) is None:
         raise InputError(f"{source} has no column '{key}'. {nearest(key, table.names)}")
@@ -156,14 +158,15 @@ def with_runs_table(sheet: Sheet, table: Sheet, key: str | None, source: str, no
         raise InputError(f"{source} has more than one row for {quoted(clashes)} in '{name}'. Keep one a run.")
     rows = found[name, side][own.codes]
     if not key:
-        notes.append(f"{source} was joined to the logs by its column '{name}'.")
+        ledger.note("runs_key", name, table=source)
     if (rows < 0).any():
         missing = own.take(rows < 0).used()
-        notes.append(
+        ledger.set_aside("unnamed", (rows < 0).sum())
+        ledger.notes.append(
             f"Left out {counted(len(missing), 'run')} that {source} does not list: {quoted(missing, 50)}."
         )
     if idle := listed.take(~np.isin(np.arange(table.length), found[name, side])).used():
-        notes.append(f"{source} lists {counted(len(idle), 'run')} with no log: {quoted(idle, 50)}.")
+        ledger.notes.append(f"{source} lists {counted(len(idle), 'run')} with no log: {quoted(idle, 50)}.")
 
     def joined(column: str) -> Cells:
         return table[column].take(rows)

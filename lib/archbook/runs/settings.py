@@ -1,29 +1,19 @@
 """What a run's other columns say of it: its settings, its planned length and its state."""
 
-import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from archbook.phrases import column_key
 from archbook.runs.cells import Cells, Text
+from archbook.runs.lengths import SAME_LENGTH
 from archbook.runs.model import Setting
-from archbook.runs.status import SAME_LENGTH
-from archbook.runs.wording import words
+from archbook.runs.names import PLANS, last_part
 
 OWN_COLUMNS = ("planned_steps", "state")
 """Every study takes these, and they may be mapped or set like its own."""
 
-_PLANNED = (
-    "plannedsteps",
-    "maxsteps",
-    "maxtrainsteps",
-    "numtrainsteps",
-    "totalsteps",
-    "maxiters",
-    "trainiters",
-)
-_NOT_SETTINGS = {"stderr", "sem", "runtime", "timestamp"}
+_OVERRUN = 0.9
 _STATES = dict.fromkeys(("finished", "completed", "complete", "done", "success", "succeeded"), True)
 _STATES |= dict.fromkeys(("running", "crashed", "failed", "killed", "preempted", "error"), False)
 
@@ -52,35 +42,19 @@ def as_setting(value: float | str) -> Setting:
 
 
 def plan(
-    settings: Mapping[str, Setting], steps: Sequence[float], reached: float
-) -> tuple[float | None, bool | None]:
-    """The planned steps, and whether the run ended. Its log `reached` a step, if it holds no other run."""
-    by_key = {column_key(re.split(r"[./]", name)[-1]): value for name, value in reversed([*settings.items()])}
+    settings: Mapping[str, Setting], steps: Sequence[float], reached: float, *, vouched: bool
+) -> dict[str, Any]:
+    """A run's `planned`, `complete` and `state`. Its log `reached` a step, if it holds no other run.
+
+    Tools write "finished" after a crash too, so that outranks a plan only where the user `vouched` for it.
+    """
+    by_key = {last_part(name): value for name, value in reversed([*settings.items()])}
     state = _STATES.get(str(by_key.get("state", by_key.get("status"))).casefold())
-    planned = next((value for key in _PLANNED if isinstance(value := by_key.get(key), float)), 0)
+    planned = next((value for key in PLANS if isinstance(value := by_key.get(key), float)), 0)
     # A limit that the run went well past is of something else, such as an episode.
-    if not len(steps) or not 0 <= steps[-1] <= planned / 0.9 or not planned:
-        return None, state
-    if state:  # it may have stopped early on purpose
-        return planned if steps[-1] >= SAME_LENGTH * planned else None, True
-    if reached > steps[-1]:
-        return planned, bool(reached + 1 >= SAME_LENGTH * planned)
+    if not len(steps) or not 0 <= _OVERRUN * steps[-1] <= planned or not planned or (state and vouched):
+        return {"complete": state, "state": state}
     next_due = 2 * steps[-1] - steps[-2] if len(steps) > 1 else steps[-1]
-    return planned, bool(steps[-1] + 1 >= SAME_LENGTH * planned or (next_due > planned and state is None))
-
-
-def is_bookkeeping(name: str) -> bool:
-    """Columns that stay the same in a run, and yet are no setting of it."""
-    key = column_key(re.split(r"[./]", name)[-1])
-    return bool(_NOT_SETTINGS & set(words(name))) or key in (
-        *_PLANNED,
-        "state",
-        "status",
-        "seed",
-        "epoch",
-        "runtime",
-        "id",
-        "notes",
-        "created",
-        "user",
-    )
+    complete = np.fmax(steps[-1], reached) + 1 >= SAME_LENGTH * planned
+    complete |= next_due > planned and state is not False and not reached > steps[-1]
+    return {"planned": planned, "complete": bool(complete), "state": state}

@@ -12,11 +12,26 @@ from pydantic import (
     model_validator,
 )
 
+from archbook.choices import READINGS, Keys
+from archbook.phrases import nearest
+
 FORMAT = 1
+_FORMS = "margin", "above", "below", "no_worse", "target"
 
 Evidence = Literal["measured", "extracted", "described", "simulated"]
 Verdict = Literal["supported", "contradicted", "undecided"]
-Audit = Literal["budget", "failures", "replicates", "resolution", "trend", "settings", "control", "tuning"]
+Audit = Literal[
+    "budget",
+    "failures",
+    "replicates",
+    "resolution",
+    "trend",
+    "settings",
+    "control",
+    "tuning",
+    "direction",
+    "reading",
+]
 
 # archbook reads names as typed, but an editor's parser takes `no` and `1.10` for other types.
 Name = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
@@ -35,11 +50,19 @@ def _ascending(ends: tuple[float, float]) -> tuple[float, float]:
 
 def _as_point(value: Any) -> Any:
     try:
-        if value in ("end", "common") or 0 <= (value := float(value)) < float("inf"):
+        if value in ("end", "common", "best") or 0 <= (value := float(value)) < float("inf"):
             return value
     except (TypeError, ValueError):
         pass
-    raise ValueError(f"at should be end, common or a step, not '{value}'")
+    raise ValueError(f"at should be best, end, common or a step, not '{value}'")
+
+
+def _known_readings(stated: dict[str, str]) -> dict[str, str]:
+    for name, reading in stated.items():
+        if reading not in READINGS.get(name, ()):
+            wrong, known = (reading, READINGS[name]) if name in READINGS else (name, READINGS)
+            raise ValueError(f"choose: '{wrong}' is unknown. {nearest(wrong, known).removesuffix('.')}")
+    return stated
 
 
 def as_count(value: Any) -> Any:
@@ -57,7 +80,7 @@ def as_count(value: Any) -> Any:
 Count = Annotated[
     float, Field(ge=1, le=1e40), BeforeValidator(as_count), WithJsonSchema({"type": ["number", "string"]})
 ]
-At = Annotated[Literal["end", "common"] | float, BeforeValidator(_as_point)]
+At = Annotated[Literal["end", "common", "best"] | float, BeforeValidator(_as_point)]
 Range = Annotated[tuple[float, float], AfterValidator(_ascending)]
 
 
@@ -95,6 +118,15 @@ class Claim(_Strict):
     )
     expect: Verdict | None = Field(default=None, description="`archbook check` fails on any other verdict.")
 
+    @property
+    def bounds(self) -> list[float]:
+        return [bound for form in _FORMS if (bound := getattr(self, form)) is not None]
+
+    def in_points(self) -> Self:
+        """From fractions."""
+        given = {form: bound for form in _FORMS if (bound := getattr(self, form)) and abs(bound) <= 1}
+        return self.model_copy(update={form: round(100 * bound, 10) for form, bound in given.items()})
+
     @model_validator(mode="before")
     @classmethod
     def _target_is_of_the_mean(cls, given: Any) -> Any:
@@ -106,8 +138,7 @@ class Claim(_Strict):
 
     @model_validator(mode="after")
     def _has_one_region(self) -> Self:
-        bounds = self.margin, self.above, self.below, self.no_worse, self.target
-        if self.better + sum(bound is not None for bound in bounds) != 1:
+        if self.better + len(self.bounds) != 1:
             raise ValueError(
                 "a claim needs exactly one of margin, above and below, or better, no_worse or target"
             )
@@ -197,19 +228,22 @@ class DatasetSpec(TableSpec):
         default=None, description="The score's unit: percent, fraction, or any other word."
     )
     higher_is_better: bool | None = Field(
-        default=None, description="For scores; by default true, unless the score is named as a loss or error."
+        default=None, description="For scores; by default from its name, or else from how training moves it."
     )
     final_window: float | None = Field(
         default=None, gt=0, le=1, description="The last share of each run that is averaged into its result."
     )
     at: At | None = Field(
         default=None,
-        description="Where runs are compared: at their own ends, at the last common point, or at a step.",
+        description="Where runs are read: their own ends, the last common point, their best, or a step.",
     )
     hold: Texts = Field(default=[], description="Settings that must be the same in both arms.")
     control: Texts = Field(default=[], description="Slices in which the change should do nothing.")
     accept: dict[Audit, Annotated[str, Field(min_length=1)]] = Field(
         default={}, description="Failed entries of the audit to overrule, each with a reason for readers."
+    )
+    choose: Annotated[dict[str, Name], AfterValidator(_known_readings)] = Field(
+        default={}, description="For a choice that the data leave open, the reading that is right."
     )
     law: Law | None = Field(default=None, description="A published law that stands in for baseline runs.")
     level: float = Field(
@@ -235,6 +269,13 @@ class DatasetSpec(TableSpec):
     tables: dict[str, TableSpec] = Field(
         default={}, description="Further tables that the study knows, by name."
     )
+
+    def with_keys(self, keys: Keys) -> Self:
+        """A mapping adds to the one that is there."""
+        merged = {
+            k: getattr(self, k) | value if isinstance(value, dict) else value for k, value in keys.items()
+        }
+        return self.model_copy(update=merged)
 
     def level_of(self, kind: str) -> float:
         return next((claim.level for claim in self.claims if claim.kind == kind and claim.level), self.level)

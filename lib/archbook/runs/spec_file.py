@@ -139,7 +139,7 @@ def _explain(problem: ErrorDetails, place: _Place) -> str:
         field = _model_of(problem["loc"]).model_fields[str(problem["loc"][-1])]
         return f"the key '{problem['loc'][-1]}' is missing. {field.description}"
     if problem["type"] == "value_error":
-        return f"{problem['ctx']['error']}."
+        return f"{problem['ctx']['error']}.".replace("?.", "?")
     if problem["input"] is None:
         return f"{name} is empty. Give it a value, in quotes if that is the word null."
     if problem["type"] in _SHAPES:

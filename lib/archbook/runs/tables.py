@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from archbook.choices import Ledger
 from archbook.errors import InputError
-from archbook.notes import Notes
 from archbook.phrases import counted, listed, quoted
 from archbook.runs.arithmetic import Formula
 from archbook.runs.assembly import Assembly, Rows
@@ -18,25 +18,29 @@ from archbook.runs.filters import described, matching_rows, values_in
 from archbook.runs.guessing import missing_column
 from archbook.runs.identity import curve_name
 from archbook.runs.model import Metric, Runs
-from archbook.runs.sheet import FILE, PLANNED, RUN, STATE, STEP
+from archbook.runs.names import summaries
+from archbook.runs.sheet import FILE, NAMED, PLANNED, RUN, STATE, STEP
 from archbook.runs.slices import measured_columns, slice_column
+from archbook.runs.spec import DatasetSpec
 from archbook.runs.wording import mend
 
 NO_LABEL = "(blank)"
 
 
 def build_table(
-    found: Columns, schema: TableSchema, metric: Metric, hold: Sequence[str], notes: Notes, *, sparse: bool
+    found: Columns, schema: TableSchema, metric: Metric, hold: Sequence[str], ledger: Ledger, *, sparse: bool
 ) -> tuple[pd.DataFrame, Runs]:
     """In a `sparse` log, a row with no measurement is a record of some other metric."""
     sheet, spec = found.sheet, found.spec
     for name in (*spec.derive, *spec.constants):
         Columns(sheet.keep(np.arange(sheet.length) == 0), spec).cells(name)
     slices = measured_columns(found, schema)
-    found, silent = _with_values(found, schema, slices, sparse, notes)
-    found = _filtered(found, notes)
-    rows = _without_blanks(_our_columns(found, schema, slices), found, schema, notes)
-    rows, runs = Assembly(rows, found, schema, metric, hold, notes).runs(silent)
+    found, silent = _with_values(found, schema, slices, sparse, ledger)
+    found = _filtered(found, ledger)
+    rows = _our_columns(found, schema, slices)
+    ledger.rows += len(rows) - found.sheet.length
+    rows = _without_summaries(_without_blanks(rows, found, schema, ledger), found, ledger)
+    rows, runs = Assembly(rows, found, schema, metric, hold, ledger).runs(silent)
     table = {
         column.name: cells.as_categorical() if isinstance(cells, Text) else cells.values
         for column in schema.columns
@@ -46,7 +50,7 @@ def build_table(
 
 
 def _with_values(
-    found: Columns, schema: TableSchema, slices: dict[str, str], sparse: bool, notes: Notes
+    found: Columns, schema: TableSchema, slices: dict[str, str], sparse: bool, ledger: Ledger
 ) -> tuple[Columns, list[dict[str, str]]]:
     """The rows that hold a measurement, and the labels of runs that should have had one."""
     if schema.value is None or not found.has(schema.value):
@@ -63,8 +67,9 @@ def _with_values(
     blank = np.logical_and.reduce(empty)
     if not blank.any():
         return found, []
+    ledger.set_aside("no_score", blank.sum())
     sparse = STEP in found.sheet and (sparse or blank.mean() >= 1 / 3)
-    _note_blank_values(found, schema, blank, listed(titles, 4, "or"), sparse, notes)
+    _note_blank_values(found, schema, blank, listed(titles, 4, "or"), sparse, ledger)
     return replace(found, sheet=found.sheet.keep(~blank, in_context=True)), _silent(found, schema, blank)
 
 
@@ -87,12 +92,12 @@ def _silent(found: Columns, schema: TableSchema, blank: np.ndarray) -> list[dict
 
 
 def _note_blank_values(
-    found: Columns, schema: TableSchema, blank: np.ndarray, title: str, sparse: bool, notes: Notes
+    found: Columns, schema: TableSchema, blank: np.ndarray, title: str, sparse: bool, ledger: Ledger
 ) -> None:
     runs = found.sheet[RUN].as_text()
     measured = np.isin(runs.codes, pd.unique(runs.codes[~blank]))
     if silent := runs.take(~measured).used():
-        notes.append(f"Left out {counted(len(silent), 'run')} with no {title}: {quoted(silent, 50)}.")
+        ledger.notes.append(f"Left out {counted(len(silent), 'run')} with no {title}: {quoted(silent, 50)}.")
     gaps = blank & measured
     keys = {n: found.cells(n) for n in schema.curve if found.has(n) and n not in found.spec.derive}
     codes = group_codes(list(keys.values()), found.sheet.length)
@@ -101,7 +106,9 @@ def _note_blank_values(
         for cells in keys.values():
             gaps &= ~cells.blank
     if gaps.any():
-        notes.append(f"Left out {counted(gaps.sum(), 'row')} with no {title}, of {_curve_names(keys, gaps)}.")
+        ledger.notes.append(
+            f"Left out {counted(gaps.sum(), 'row')} with no {title}, of {_curve_names(keys, gaps)}."
+        )
 
 
 def _curve_names(keys: dict[str, Cells], rows: np.ndarray) -> str:
@@ -110,7 +117,7 @@ def _curve_names(keys: dict[str, Cells], rows: np.ndarray) -> str:
     return listed(map(curve_name, curves), 50) or "the run"  # type: ignore[arg-type]
 
 
-def _filtered(found: Columns, notes: Notes) -> Columns:
+def _filtered(found: Columns, ledger: Ledger) -> Columns:
     """Each condition is checked against all the rows, so that their order does not matter."""
     kept = np.ones(found.sheet.length, bool)
     for name, given in found.spec.where.items():
@@ -125,10 +132,11 @@ def _filtered(found: Columns, notes: Notes) -> Columns:
                 f"In the rows before that, {name} is {values_in(cells, dropped)}."
             )
         if dropped.any():
-            notes.append(
+            ledger.notes.append(
                 f"The filter {described(name, conditions)} left out {counted(dropped.sum(), 'row')}, "
                 f"where {name} is {values_in(cells, dropped)}."
             )
+    ledger.set_aside("filtered", (~kept).sum())
     return replace(found, sheet=found.sheet.keep(kept))
 
 
@@ -177,7 +185,7 @@ def _stacked_slices(rows: Rows, found: Columns, schema: TableSchema, slices: dic
     return rows
 
 
-def _without_blanks(rows: Rows, found: Columns, schema: TableSchema, notes: Notes) -> Rows:
+def _without_blanks(rows: Rows, found: Columns, schema: TableSchema, ledger: Ledger) -> Rows:
     for column in schema.columns:
         cells = rows.cells.get(column.name)
         if cells is None:
@@ -190,18 +198,38 @@ def _without_blanks(rows: Rows, found: Columns, schema: TableSchema, notes: Note
             if blank.all():
                 raise InputError(f"{found.files()}: {found.title(column.name)} has no values.")
             keys = {name: rows.cells[name] for name in schema.curve if name in rows.cells}
-            notes.append(
+            ledger.notes.append(
                 f"Left out {counted(blank.sum(), 'row')} with no {found.title(column.name)}, "
                 f"of {_curve_names(keys, blank)}."
             )
+            ledger.set_aside("no_label", blank.sum())
             rows = rows.take(~blank)
         elif isinstance(cells, Text):
-            notes.append(f"{counted(blank.sum(), 'row')} with no {column.name} count as '{NO_LABEL}'.")
+            ledger.notes.append(f"{counted(blank.sum(), 'row')} with no {column.name} count as '{NO_LABEL}'.")
             codes = np.where(blank, len(cells.names), cells.codes)
             rows.cells[column.name] = Text.of([*cells.names, NO_LABEL], codes)
         elif infinite := np.isinf(cells.values).sum():
-            notes.append(
+            ledger.notes.append(
                 f"An infinite {found.title(column.name)} counts as blank, in {counted(infinite, 'row')}."
             )
             rows.cells[column.name] = cells.blanked(blank)
+    return rows
+
+
+def _without_summaries(rows: Rows, found: Columns, ledger: Ledger) -> Rows:
+    """A row that holds the mean or the spread of its neighbours is no run, and no problem."""
+    spec = found.spec
+    units = {"seed", "item", spec.pair or "" if isinstance(spec, DatasetSpec) else ""}
+    for name in (*sorted(units & rows.cells.keys()), RUN):
+        labels = (rows.cells[name] if name != RUN else found.sheet[RUN]).as_text()
+        # An arm may itself be called mean or max, after its pooling.
+        arms = rows.cells["variant"].as_text().names if "variant" in rows.cells else ()
+        if (named := summaries(labels.names) - {*arms}) and (
+            name != RUN or found.sheet[NAMED].as_text().names
+        ):
+            labels = rows.of_sheet(labels).as_text() if name == RUN else labels
+            summary = np.isin(labels.codes, [labels.names.index(label) for label in named])
+            ledger.note("summaries", "left out", *sorted(named))
+            ledger.set_aside("summary", summary.sum())
+            rows = rows.take(~summary)
     return rows

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from archbook.errors import InputError
 
-_FLAGS = {"columns": "--map", "constants": "--set", "derive": "--derive", "where": "--where"}
+FLAGS = {"columns": "--map", "constants": "--set", "derive": "--derive", "where": "--where"}
 
 
 def words(name: str) -> list[str]:
@@ -21,7 +21,13 @@ def number(value: float) -> str:
 
 def with_notes(error: InputError, notes: Sequence[str]) -> InputError:
     """What was guessed or left out on the way to an error is often its cause."""
-    return InputError("\nnote: ".join([str(error), *notes[-10:]]))
+    error.args = ("\nnote: ".join([str(error), *notes[-10:]]),)
+    return error
+
+
+def at_place(error: InputError, place: object) -> InputError:
+    error.args = (f"{place}: {error}",)
+    return error
 
 
 def mend(key: str, value: str, name: str | None = None) -> str:
@@ -29,7 +35,7 @@ def mend(key: str, value: str, name: str | None = None) -> str:
     if name is None:
         return f"--{key.replace('_', '-')} {shlex.quote(value)} (in dataset.yml, {key}: {_as_yaml(value)})"
     pair = shlex.quote(f"{name}{'' if value.startswith('!=') else '='}{value}")
-    return f"{_FLAGS[key]} {pair} (in dataset.yml, {key}: {{{_as_yaml(name)}: {_as_yaml(value)}}})"
+    return f"{FLAGS[key]} {pair} (in dataset.yml, {key}: {{{_as_yaml(name)}: {_as_yaml(value)}}})"
 
 
 def composed(name: str) -> str:

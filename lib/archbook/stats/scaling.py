@@ -40,7 +40,7 @@ class Arm:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Gaps:
     """A variant against the baseline, at the middle of the variant's range."""
 
     gaps: Floats
@@ -56,7 +56,7 @@ class Comparison:
     """The baseline's, in the same units as the trend."""
 
 
-def paired(variant: Arm, baseline: Arm) -> Comparison:
+def paired(variant: Arm, baseline: Arm) -> Gaps:
     """Regress the gap at each size on centred log size. The arms' points match one to one."""
     n, method = len(variant.size), "paired regression on log compute, t interval"
     law = centred_line(baseline.x, baseline.y)
@@ -64,7 +64,7 @@ def paired(variant: Arm, baseline: Arm) -> Comparison:
     gaps = variant.y - baseline.y - (law.coefficients[1] * shift if law else 0)
     line = centred_line(variant.x, gaps)
     if law is None or line is None:
-        return Comparison(gaps, Estimate(float(gaps.mean()), n, "log ratio of the final losses"))
+        return Gaps(gaps, Estimate(float(gaps.mean()), n, "log ratio of the final losses"))
 
     gap, slope = line.coefficients[0], law.coefficients[1]
     gap_variance, slope_variance = line.covariance[0, 0], law.covariance[1, 1]
@@ -74,7 +74,7 @@ def paired(variant: Arm, baseline: Arm) -> Comparison:
     df = satterthwaite(np.array([gap_variance, carried]), np.repeat(line.dfs, 2))
     between = -shift.mean() * slope_variance
     covariance = np.array([[total, between], [between, slope_variance]])
-    return Comparison(
+    return Gaps(
         gaps,
         Estimate.from_t(gap, math.sqrt(total), df, n, method),
         line.estimate(1, method),
@@ -106,7 +106,7 @@ class SharedCurve:
             return np.full(len(loss), np.nan)
         return np.exp(np.interp(-np.log(loss), -np.log(losses), np.log(sizes), left=np.nan, right=np.nan))
 
-    def compare(self) -> Comparison:
+    def compare(self) -> Gaps:
         arm, offset = self.variant, self.degree + 1
         method = f"shared {('constant', 'line', 'quadratic')[self.degree]} in log size with an offset per arm"
         gaps = arm.y - 100 * np.log(self.baseline_loss(arm.size))
@@ -118,7 +118,7 @@ class SharedCurve:
         contrasts[0, offset] = 1
         contrasts[1, 1:offset] = [1, 2 * middle][: self.degree]
         gap, slope = contrasts @ self.fit.coefficients
-        return Comparison(
+        return Gaps(
             gaps,
             self.fit.estimate(offset, method, n),
             tilted.estimate(-1, f"{method}, and a tilt", n) if tilted else None,
@@ -143,13 +143,11 @@ def shared_curve(variant: Arm, baseline: Arm) -> SharedCurve | None:
     return SharedCurve(variant, baseline, degree, centre, fit) if fit else None
 
 
-def against_law(variant: Arm, law_loss: Floats) -> Comparison:
+def against_law(variant: Arm, law_loss: Floats) -> Gaps:
     """The mean log residual from a published law, whose own error is unknown and taken as none."""
     gaps = variant.y - 100 * np.log(law_loss)
     method, line = "mean log residual from the published law, t interval", centred_line(variant.x, gaps)
-    return Comparison(
-        gaps, mean(gaps, method), line.estimate(1, method) if line else None, reach=variant.reach
-    )
+    return Gaps(gaps, mean(gaps, method), line.estimate(1, method) if line else None, reach=variant.reach)
 
 
 def _design(variant: Arm, baseline: Arm, degree: int, centre: float) -> tuple[list[Floats], Floats, Floats]:

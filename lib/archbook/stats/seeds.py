@@ -99,3 +99,32 @@ def may_be_best(gaps: Floats, errors: Floats, dfs: Floats, rivals: Floats, level
     with np.errstate(divide="ignore", invalid="ignore"):
         chances = stdtr(dfs, -gaps / np.where(errors > 0, errors, np.nan))
     return ~(chances < (1 - level) / rivals[:, None]).any(axis=1)
+
+
+def across_folds(estimate: Estimate, n: int, folds: int) -> Estimate:
+    """Folds share most of their training data, so n of them tell less than n runs (Nadeau and Bengio)."""
+    if (plain := estimate.bounds) is None:
+        return estimate
+    value, times = estimate.value, math.sqrt(1 + n / (folds - 1))
+
+    def bounds(level: float) -> Interval | None:
+        ends = plain(level)
+        return ends and (value + times * (ends[0] - value), value + times * (ends[1] - value))
+
+    return replace(estimate, bounds=bounds, method=f"{estimate.method}; Nadeau and Bengio's correction")
+
+
+def at_a_limit(best: float, worst: float, n: int, baseline: int = 0) -> Estimate:
+    """The mean of `n` runs that all have the best score, or its gap to as many `baseline` runs that do.
+
+    The runs bound only the chance that another would fall short, and that one might have the worst score.
+    """
+    value = 0.0 if baseline else best
+
+    def bounds(level: float) -> Interval:
+        ours, theirs = (
+            (worst - best) * (1 - ((1 - level) / 2) ** (1 / k)) if k else 0 for k in (n, baseline)
+        )
+        return value + min(ours, -theirs), value + max(ours, -theirs)
+
+    return Estimate(value, n + baseline, "exact bound on the chance that a run falls short", bounds)

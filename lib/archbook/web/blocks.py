@@ -121,7 +121,7 @@ def answer(
     *more_sentences: str,
     rows: Sequence[tuple[str | None, str]] = (),
     remarks: Sequence[str] = (),
-    audit: Sequence[str] = (),
+    audit: Sequence[tuple[str, str]] = (),
 ) -> Block:
     """The boxed answer at the top of a page. The verdict is on the first of the further sentences."""
     items = "".join(f"<li>{badge(own).html + ' ' if own else ''}{escape(text)}</li>" for own, text in rows)
@@ -138,10 +138,13 @@ def answer(
     )
 
 
-def _audit(lines: Sequence[str]) -> str:
+def _audit(lines: Sequence[tuple[str, str]]) -> str:
     """Long cautions fold, in their place. What makes a comparison unfair never does."""
-    cautions = [line for line in lines if line.startswith("Caution")]
-    items = {line: escape(line) for line in lines}
+    cautions = [line for status, line in lines if status == "warning"]
+    items = {
+        line: escape(line) if status in ("passed", "warning") else f"<strong>{escape(line)}</strong>"
+        for status, line in lines
+    }
     if sum(map(len, cautions)) > _LONGEST_CAUTIONS:
         items |= dict.fromkeys(cautions, "")
         items[cautions[0]] = folded(

@@ -28,7 +28,7 @@ def chart(rows: Sequence[Row], above: Callable[[Record], str]) -> Block:
 
 
 def _axis(rows: list[Row], above: Callable[[Record], str]) -> str:
-    from archbook.findings import words
+    from archbook.wording import words
 
     rows = [(record, records.judged(finding)) for record, finding in rows]
     record, first = rows[0]

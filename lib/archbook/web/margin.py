@@ -50,8 +50,8 @@ def _bounded(row: Row) -> Row:
 
 
 def _row(row: Row, unit: str, margin: float | None, track: Track, centre: float, step: Decimal) -> str:
-    from archbook.findings import words
     from archbook.stats.estimate import verdict
+    from archbook.wording import words
 
     name, estimate, low, high = row
     interval = None if low is None or high is None else (low, high)

@@ -45,7 +45,7 @@ def interval_name(finding: Finding) -> str:
 
 def estimate_and_interval(finding: Finding) -> tuple[str, str]:
     """Both as text, as on the finding's own page. The interval is the one that was judged."""
-    from archbook.findings import words
+    from archbook.wording import words
 
     return words.estimate_texts(
         finding["estimate"], judged(finding)["interval"], finding["unit"], finding.get("region")

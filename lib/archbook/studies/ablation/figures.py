@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from archbook.analysis.seeds import is_lopsided
 from archbook.charts import theme
 from archbook.charts.curves import Axes, curves_figure
 from archbook.charts.figure import Figure, Panel, Series
@@ -24,16 +23,15 @@ from archbook.charts.parts import (
     variant_legend,
 )
 from archbook.charts.section import Content, Section, Table
-from archbook.findings import words
-from archbook.findings.types import Finding
 from archbook.logs.numbers import parse_numbers
 from archbook.phrases import counted, listed
 from archbook.runs import MAIN
 from archbook.runs.model import group_by
 from archbook.runs.settings import as_setting
 from archbook.stats.estimate import Estimate, t_quantile
-from archbook.studies.ablation.costs import cost_name
 from archbook.studies.ablation.recipe import Ablation
+from archbook.wording import words
+from archbook.wording.findings import Finding
 
 
 def sections(result: Ablation) -> dict[str, Section]:
@@ -175,7 +173,7 @@ def _target(result: Ablation) -> Content:
     target = next(edge for f in means if f.region for edge in f.region if np.isfinite(edge))
     panels = group_by(means, lambda finding: dataset.label(finding.slice or ""))
     what = f"Each variant's own mean. The line is the target of {words.plain(target)}"
-    estimates = [m.estimate for m in result.measurements if m.quantity.kind == "mean"]
+    estimates = [m.estimate for m in result.comparisons if m.quantity.kind == "mean"]
     sign = 1 if _better(result) == "higher" else -1
     frame = pd.DataFrame(
         (name, *interval_text(finding), _p_value(estimate, target, sign) if finding.testable else None)
@@ -188,7 +186,7 @@ def _target(result: Ablation) -> Content:
 
 def _p_value(own: Estimate | None, target: float, sign: int) -> str | None:
     """After tuning, a plain t would overstate the evidence."""
-    if not own or not (interval := own.interval()) or is_lopsided(own):
+    if not own or not (interval := own.interval()) or words.is_lopsided(own):
         return None
     error = (interval[1] - own.value) / t_quantile(own.level, own.df)
     p = stdtr(own.df, sign * (target - own.value) / error)
@@ -216,7 +214,8 @@ def _cost(result: Ablation) -> Content:
     text = [*summaries(dataset, ratios), *_to_target(result)]
     if not rows:
         return text
-    titles = f"Ratio of {cost_name(dataset)}", _title(result, "Gap in ")
+    cost = dataset.spec.labels.get("cost") or dataset.titles.get("cost", "cost")
+    titles = f"Ratio of {cost}", _title(result, "Gap in ")
     x, y = (
         linear_axis(title, padded(frame[columns].to_numpy(float).ravel(), 0.08), 5)
         for title, columns in zip(titles, (numbers[:3], numbers[3:]), strict=True)
@@ -243,9 +242,7 @@ def _cost(result: Ablation) -> Content:
         f"Each variant against {baseline}, with {100 * dataset.spec.level:g}% intervals. "
         f"Towards the {corner} left it is both better and cheaper."
     )
-    alt_text = (
-        f"{titles[1]} against the ratio of {cost_name(dataset)}, for {counted(len(frame) - 1, 'variant')}."
-    )
+    alt_text = f"{titles[1]} against the ratio of {cost}, for {counted(len(frame) - 1, 'variant')}."
     return [
         Figure("cost", [alt.LayerChart(layer=layers, height=HEIGHT)], caption, alt_text, frame, legend),
         *text,

@@ -5,12 +5,32 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from archbook.analysis.scores import Scores
+from archbook.comparison.estimator import Estimator
+from archbook.comparison.scores import Scores, average
+from archbook.comparison.seeds import Seeds
 from archbook.stats.seeds import may_be_best
-from archbook.studies.ablation.design import Estimator
 
 
-def rank(
+def ranking(study: Seeds) -> tuple[pd.DataFrame, dict[str, Scores], bool]:
+    """Also its scores, and whether all arms were read alike, without which none can be ruled out."""
+    shared, spec = study.shared(*study.variants), study.dataset.spec
+    bases = {variant: study.viewed(variant, shared, average) for variant in study.variants if shared}
+    baselines = [basis.theirs for basis in bases.values()]
+    arms = {name: basis.ours for name, basis in bases.items()} | dict(
+        zip([study.baseline], baselines, strict=False)
+    )
+    choices = [*study.dataset.ledger.choices, *(c for basis in bases.values() for c in basis.ledger.choices)]
+    fair = all(np.array_equal(scores.values, baselines[0].values) for scores in baselines)
+    fair &= not any(basis.budget and basis.budget.status == "failed" for basis in bases.values())
+    fair &= not any(choice.footing == "open" and choice.demands == "agreement" for choice in choices)
+    tried = {variant: len(own) for variant, own in study.trials.items()}
+    order = _rank(
+        arms, tried, study.estimator(shared), 1 if study.metric.higher_is_better else -1, spec.level
+    )
+    return order, arms, fair and spec.evidence != "described"
+
+
+def _rank(
     arms: Mapping[str, Scores], tried: Mapping[str, int], estimator: Estimator, sign: int, level: float
 ) -> pd.DataFrame:
     """A row an arm that has a result, the best first. `sign` is 1 where higher is better."""
@@ -41,6 +61,8 @@ def rank(
             shares = variances / counts
             errors = np.sqrt(shares + shares[:, None])
             dfs = errors**4 / (shares**2 / (counts - 1) + (shares**2 / (counts - 1))[:, None])
+    if estimator.folds:
+        errors *= np.sqrt(1 + counts / (estimator.folds - 1))
     failed = np.array([arm.failed for arm in arms.values()])
     errors[:, failed > 0] = np.nan  # survivors beat nobody
     settings = np.array([tried[name] for name in arms], float)

@@ -3,22 +3,23 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
-from archbook.analysis.reading import Basis
-from archbook.analysis.result import Result, baseline_and_variants
-from archbook.analysis.schema import SEED, VARIANT
-from archbook.analysis.scores import Scores
+from archbook.comparison.estimator import Estimator
+from archbook.comparison.model import Basis
+from archbook.comparison.scores import Scores
+from archbook.comparison.seeds import Seeds
+from archbook.comparison.tuning import Trial
 from archbook.errors import InputError
-from archbook.findings import words
-from archbook.notes import worded
-from archbook.phrases import listed
+from archbook.notes import Said
+from archbook.result import Result
 from archbook.runs import MAIN, Column, Dataset, TableSchema
+from archbook.runs.common_columns import SEED, VARIANT
 from archbook.runs.model import group_by
-from archbook.studies.ablation.comparisons import Comparisons
-from archbook.studies.ablation.design import Estimator
-from archbook.studies.ablation.tuning import Trial, trials
+from archbook.studies.ablation.ranking import ranking
 
+_FEWEST_TO_SUGGEST = 4
 _SCORES = ("loss", "acc", "accuracy", "reward", "return", "ppl", "perplexity", "bpb", "f1", "error", "auc")
 _COSTS = ("train_time", "train_time_ms", "train_time_s", "training_time", "time_total_s", "gpu_hours")
 TABLES = {
@@ -67,35 +68,52 @@ class Ablation(Result):
 
 
 def analyse(dataset: Dataset) -> Ablation:
-    baseline, variants = baseline_and_variants(dataset)
-    if dataset.spec.pair and dataset.spec.shared_noise:
+    spec = dataset.spec
+    if spec.pair and spec.shared_noise:
         raise InputError("pair and shared_noise are two ways to learn the noise. Keep one of them.")
-    study = Comparisons(dataset, baseline, trials(dataset), len(variants))
-    measurements = [m for variant in variants for m in study.measure(variant)]
-    by_kind = group_by(measurements, lambda m: m.quantity.kind)
-    ranking, ranked, fair = study.ranking(variants)
+    study, found = Seeds(dataset, at_once=True), []
+    target = next((claim.target for claim in dataset.claims if claim.target is not None), None)
+    for variant in study.variants:
+        shared = study.shared(variant)
+        found += [study.gap(variant, where) for where in study.slices]
+        found += [study.average(variant)] if len(study.slices) > 1 and shared else []
+        # A mean over sizes or folds is seldom of interest.
+        if spec.pair in (None, "seed") or any(claim.kind == "mean" for claim in spec.claims):
+            found += study.means(variant)
+        if "cost" in dataset.table and shared:
+            found.append(study.cost(variant))
+            if target is not None and dataset.runs[MAIN].axis:
+                found += [study.cost(variant, where, target) for where in shared]
+    order, ranked, fair = ranking(study)
+    best, *rivals = [*order.loc[order["may_be_best"].astype(bool), "variant"]] or [None]
+    gain = 0 if spec.pair else _gain_from_pairs(study)
     return Ablation(
         dataset=dataset,
-        measurements=[m for found in by_kind.values() for m in found],
-        notes=worded(study.notes, len(dataset.runs[MAIN].slices)),
-        remarks=[*filter(None, (_leaders(dataset, ranking, fair), *study.remarks()))],
-        baseline=baseline,
-        variants=variants,
+        measurements=[
+            one for kind in group_by(found, lambda one: one.quantity.kind).values() for one in kind
+        ],
+        remarks=[
+            Said("remark.leaders", count=len(order), best=best, rivals=rivals)
+            if len(order) > 2 and fair
+            else None,
+            Said("remark.tuned") if spec.tune else None,
+            Said("remark.pairs", gain=min(gain, 100)) if gain >= 2 else None,
+        ],
+        baseline=study.baseline,
+        variants=study.variants,
         trials=study.trials,
         bases=study.bases,
-        ranking=ranking,
+        ranking=order,
         ranked=ranked,
         ranks_fairly=fair,
     )
 
 
-def _leaders(dataset: Dataset, ranking: pd.DataFrame, fair: bool) -> str | None:
-    if len(ranking) < 3 or not fair:
-        return None
-    first, *others = map(dataset.label, ranking.loc[ranking["may_be_best"], "variant"])
-    if not others:
-        return f"Of the {len(ranking)} arms, {first} is clearly the best."
-    rivals = "any of the others" if len(others) == len(ranking) - 1 else listed(others, 5, "or")
-    return words.sentence(
-        f"Of the {len(ranking)} arms", f"{first} has the best mean, but {rivals} may be better."
-    )
+def _gain_from_pairs(study: Seeds) -> float:
+    """How many times narrower pairing by seed would make the usual interval."""
+    gains = []
+    for basis in study.bases.values():
+        apart, paired = (Estimator(pair).gap(*basis.arms) for pair in (None, "seed"))
+        if apart and paired and paired.n >= _FEWEST_TO_SUGGEST and (wide := apart.interval()):
+            gains.append(np.ptp(wide) / max(np.ptp(paired.interval() or wide), 1e-300))
+    return float(np.median(gains)) if gains else 0

@@ -12,8 +12,7 @@ from archbook.charts.figure import Figure, Panel, Series
 from archbook.charts.intervals import interval_figure
 from archbook.charts.parts import linear_axis, rule_at, tooltips
 from archbook.charts.section import Content, Section, Table
-from archbook.findings import words
-from archbook.findings.claims import primary_claim
+from archbook.comparison.verdicts import primary_claim
 from archbook.phrases import counted, listed
 from archbook.stats.bands import FEWEST_FOR_BAND
 from archbook.studies.anchoring import knockout_noise
@@ -26,6 +25,7 @@ from archbook.studies.anchoring.knockout import (
 )
 from archbook.studies.anchoring.layers import by_layer_panel, group_legend, set_legend
 from archbook.studies.anchoring.recipe import Anchoring
+from archbook.wording import words
 
 _BLOCKED = {"question": "the question's tokens", "random": "as many random tokens"}
 _CONDITIONS = [Series("Question blocked", theme.BLUE), Series("Random tokens blocked", theme.RED, "dashed")]
@@ -95,7 +95,7 @@ def _means(result: Anchoring) -> Content:
         "Shading is the range that is stated with them." if rows["low"].notna().any() else "",
     ]
     alt_text = " ".join(
-        [f"ΔP against layer, in {counted(len(legend), 'series', 'series')}.", result.overview or ""]
+        [f"ΔP against layer, in {counted(len(legend), 'series', 'series')}.", result.say(result.overview)]
     )
     return [Figure("delta-p", panels, " ".join(filter(None, caption)), alt_text, result.means, legend)]
 
@@ -181,8 +181,9 @@ def _tests(result: Anchoring) -> Content:
     content: list[Figure | Table | str] = [f for kind in _TESTS for f in _test_figure(result, kind, kind)]
     content += _by_prediction(result)
     blocked = [
-        f"The {m.quantity.name} has no verdict for {m.slice}: {m.obstacle.reason} {m.obstacle.detail}"
-        for m in result.measurements
+        f"The {result.say(m.quantity.name)} has no verdict for {m.slice}: {result.say(m.obstacle)} "
+        + result.say(m.obstacle, part="detail")
+        for m in result.comparisons
         if m.obstacle
     ]
     return [*content, *blocked]

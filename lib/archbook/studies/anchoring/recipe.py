@@ -1,25 +1,23 @@
 """Does a truthfulness probe depend on the question's tokens, and do items differ in how much?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from archbook.analysis.result import Result
+from archbook.comparison.model import Comparison
+from archbook.comparison.verdicts import primary_claim
 from archbook.errors import InputError
-from archbook.findings import words
-from archbook.findings.claims import primary_claim
-from archbook.findings.types import Measurement, Obstacle
-from archbook.phrases import counted, listed
+from archbook.notes import Said
+from archbook.phrases import listed
+from archbook.result import Result
 from archbook.runs import MAIN, Claim, Column, Dataset, TableSchema
 from archbook.stats.estimate import verdict
 from archbook.studies.anchoring.knockout import (
-    A_ANCHORED,
     AUC_EFFECT,
     KNOCKOUT_EFFECT,
-    Q_ANCHORED,
     RELIANCE_GAP,
     Knockouts,
     untested,
@@ -29,7 +27,6 @@ _PER_ITEM = ("item", "condition", "p_clean", "p_after")
 _MEANS = ("group", "delta_p")
 _KNOCKOUTS = ("question", "random")
 _CONDITIONS = (*_KNOCKOUTS, "patch")
-_NAMED = 10
 
 TABLES = {
     MAIN: TableSchema(
@@ -48,20 +45,6 @@ TABLES = {
 MARGIN_KINDS = ("knockout_effect",)
 UNUSED = ("baseline", "unit", "higher_is_better", "final_window", "law", "at", "hold")
 
-_MEANS_ONLY = Obstacle(
-    "there are group means only. The groups are defined by the outcome that is plotted, so noise alone "
-    "would draw them.",
-    "Record each item under a question knockout, a random knockout and a patch, as the lab does.",
-)
-
-_VERSUS = "with the question blocked than with random tokens blocked"
-_PROBES = "Probes that read a model's activations"
-_GROUPS = {Q_ANCHORED: " (whose prediction flips)", A_ANCHORED: " (the rest)"}
-_IN_WORDS = {
-    AUC_EFFECT.kind: f"{_PROBES} tell right answers from wrong less well (a lower AUC) {_VERSUS}",
-    KNOCKOUT_EFFECT.kind: f"{_PROBES} lose more confidence {_VERSUS}",
-    RELIANCE_GAP.kind: "With another question patched in, flipped items lose more confidence than others",
-}
 
 Pair = tuple[str, str]
 
@@ -130,7 +113,7 @@ def analyse(dataset: Dataset) -> Anchoring:
         (str(model), str(name)): rows
         for (model, name), rows in table.groupby(["model", "dataset"], observed=True)
     }
-    notes: list[str] = []
+    notes: list[Said] = []
     pairs, means, remarks = {}, None, []
     quantities = [KNOCKOUT_EFFECT, RELIANCE_GAP]
     if "correct" in table or any(claim.kind == AUC_EFFECT.kind for claim in dataset.spec.claims):
@@ -141,15 +124,14 @@ def analyse(dataset: Dataset) -> Anchoring:
         aucs = [found.auc_effect() for found in pairs.values() if AUC_EFFECT in quantities]
         measurements = [*aucs, *(found.knockout_effect() for found in pairs.values())]
         measurements += [found.reliance_gap() for found in pairs.values()]
-        flips = _compare_flips(list(pairs.values()))
-        overview = _overview(dataset, measurements) or flips
-        remarks = [flips] if flips and flips != overview else []
-        checks = {found.name: found.replicates for found in pairs.values()}
-        measurements = [replace(m, checks=[checks[m.slice or ""]]) for m in measurements]
+        overview, remarks = _overview(dataset, measurements), [_compare_flips(list(pairs.values()))]
+        overview = overview or remarks.pop()
     elif all(name in table for name in _MEANS):
         means = table.reindex(columns=["model", "dataset", "layer", "group", "delta_p", "low", "high", "n"])
         measurements = [
-            untested(quantity, "/".join(pair), _MEANS_ONLY) for quantity in quantities for pair in groups
+            untested(quantity, "/".join(pair), Said("obstacle.means_only"))
+            for quantity in quantities
+            for pair in groups
         ]
         overview = _describe_means(means)
     else:
@@ -190,7 +172,7 @@ def _check_items(table: pd.DataFrame) -> None:
             raise InputError(f"{place}: {fault}.")
 
 
-def _knockouts(name: str, rows: pd.DataFrame, notes: list[str]) -> Knockouts:
+def _knockouts(name: str, rows: pd.DataFrame, notes: list[Said]) -> Knockouts:
     """Lay the rows out as [items, layers]. An item must have every layer, so that layers stay comparable."""
     item, item_names = pd.factorize(rows["item"])
     layer, layers = pd.factorize(rows["layer"], sort=True)
@@ -200,27 +182,23 @@ def _knockouts(name: str, rows: pd.DataFrame, notes: list[str]) -> Knockouts:
         values[item[chosen], layer[chosen]] = rows[column].to_numpy()[chosen]
         return values
 
-    def gaps(values: np.ndarray, what: str, among: np.ndarray) -> np.ndarray:
-        lacking = np.isnan(values).any(axis=1) & among
-        if count := int(lacking.sum()):
-            names = ", ".join(item_names[lacking][:_NAMED]) + (
-                f" and {count - _NAMED:,} more" if count > _NAMED else ""
-            )
-            notes.append(f"{name}: left {counted(count, 'item')} out {what}, for lack of a value: {names}.")
+    def gaps(values: np.ndarray, among: np.ndarray, *, patch: bool) -> np.ndarray:
+        if (lacking := np.isnan(values).any(axis=1) & among).any():
+            notes.append(Said("note.incomplete", name=name, items=[*item_names[lacking]], patch=patch))
         return lacking
 
     clean = grid("p_clean", rows["p_clean"].notna().to_numpy())
     present = {condition: (rows["condition"] == condition).to_numpy() for condition in _CONDITIONS}
     after = {condition: grid("p_after", chosen) for condition, chosen in present.items() if chosen.any()}
     knockouts = clean + sum(values for condition, values in after.items() if condition != "patch")
-    kept = ~gaps(knockouts, "of the analysis", np.ones(len(clean), dtype=bool))
+    kept = ~gaps(knockouts, np.ones(len(clean), dtype=bool), patch=False)
     if not kept.any():
         raise InputError(
             f"{name}: no item has p_clean and p_after at every layer and condition. "
             "Complete them, or keep fewer layers with --where."
         )
     if "patch" in after:
-        gaps(after["patch"], "of the reliance gap", kept)
+        gaps(after["patch"], kept, patch=True)
 
     first = rows.iloc[np.unique(item, return_index=True)[1]]
     subjects = np.arange(len(first))
@@ -234,52 +212,39 @@ def _knockouts(name: str, rows: pd.DataFrame, notes: list[str]) -> Knockouts:
         {condition: values[kept] for condition, values in after.items()},
         subjects[kept],
         first["correct"].to_numpy()[kept] == 1 if "correct" in rows else None,
+        int((~kept).sum()),
     )
 
 
-def _overview(dataset: Dataset, measurements: Sequence[Measurement]) -> str | None:
+def _overview(dataset: Dataset, found: Sequence[Comparison]) -> Said | Comparison | None:
     """Of the number that the primary claim is about."""
     claim = primary_claim(dataset.spec.claims)
-    kind = claim.kind if claim else measurements[0].quantity.kind
-    effects = [m for m in measurements if m.quantity.kind == kind]
-    estimates = [effect.estimate for effect in effects if effect.estimate]
-    values = [estimate.value for estimate in estimates]
+    kind = claim.kind if claim else found[0].quantity.kind
+    effects = [one for one in found if one.quantity.kind == kind]
+    values = [effect.estimate.value for effect in effects if effect.estimate]
     if len(effects) < 2 or not values:
-        return effects[0].summary if values else None
-    lower, mean = sum(value < 0 for value in values), words.number(float(np.mean(values)))
-    cases = f"all {lower}" if lower == len(values) else f"{lower or 'none'} of the {len(values)}"
-    clear = sum(verdict(each.interval(len(effects)), (-np.inf, 0)) == "supported" for each in estimates)
-    doubt = f", but clearly in {clear or 'none'}" if clear < lower else ""
-    return (
-        f"{_IN_WORDS[kind]}, in {cases} cases (each is one model on one question set){doubt}. "
-        f"On average, the {effects[0].quantity.name} is {mean} points."
+        return effects[0] if values else None
+    clear = sum(verdict(effect.interval(len(effects)), (-np.inf, 0)) == "supported" for effect in effects)
+    lower = sum(value < 0 for value in values)
+    return Said(
+        "anchoring.overview", kind=kind, lower=lower, count=len(values), clear=clear, mean=np.mean(values)
     )
 
 
-def _compare_flips(pairs: Sequence[Knockouts]) -> str | None:
-    pairs = [found for found in pairs if {"question", "random"} <= found.after.keys()]
-    parts = []
+def _compare_flips(pairs: Sequence[Knockouts]) -> Said | None:
+    pairs, parts = [found for found in pairs if found.after.keys() >= {*_KNOCKOUTS}], []
     for condition in _KNOCKOUTS if pairs else ():
         flips = np.concatenate([found.flipped(condition).ravel() for found in pairs])
         changes = np.concatenate([found.delta_p(condition).ravel() for found in pairs])
-        size = (
-            f" (with a mean fall in confidence of {-changes[flips].mean():.0f} points)" if flips.any() else ""
-        )
-        parts.append(f"{flips.mean():.1%}{' of the predictions' if condition == 'question' else ''}{size}")
-    return (
-        f"Blocking the question flips {parts[0]}; blocking random tokens flips {parts[1]}." if parts else None
-    )
+        parts.append((flips.mean(), -changes[flips].mean() if flips.any() else 0))
+    return Said("anchoring.flips", flips=parts) if parts else None
 
 
-def _describe_means(means: pd.DataFrame) -> str | None:
-    change = "the change in the probe's confidence when the question is blocked (ΔP, in points)"
+def _describe_means(means: pd.DataFrame) -> Said | None:
     last = means[means["layer"] == means.groupby("model", observed=True)["layer"].transform("max")]
-    parts = []
+    groups = []
     for group, rows in last.groupby("group", observed=True):
-        ranges = rows.loc[rows["delta_p"].isna(), ["low", "high"]].to_numpy().ravel()
-        values = np.r_[rows["delta_p"], ranges]
-        values = values[np.isfinite(values)]
-        if len(values):
-            extent = words.span((values.min(), values.max()), places=0)
-            parts.append(f"{extent} for {group} items{_GROUPS.get(str(group), '')}")
-    return f"At the last layer, {change} is {listed(parts)}." if parts else None
+        values = np.r_[rows["delta_p"], rows.loc[rows["delta_p"].isna(), ["low", "high"]].to_numpy().ravel()]
+        if len(values := values[np.isfinite(values)]):
+            groups.append((group, (values.min(), values.max())))
+    return Said("anchoring.means", groups=groups) if groups else None

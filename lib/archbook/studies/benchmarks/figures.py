@@ -10,12 +10,12 @@ from archbook.charts.figure import Figure
 from archbook.charts.intervals import interval_figure, interval_panel
 from archbook.charts.parts import variant_legend
 from archbook.charts.section import Content, Section, Table
-from archbook.findings import words
 from archbook.phrases import counted
 from archbook.runs.model import group_by
 from archbook.stats import problems
-from archbook.studies.benchmarks.arms import Pair
+from archbook.studies.benchmarks.answers import Pair
 from archbook.studies.benchmarks.recipe import Benchmarks
+from archbook.wording import words
 
 _MOST_PANELS, _MOST_ROWS, _LONG_TABLE = 8, 80, 12
 

@@ -6,7 +6,7 @@ import pandas as pd
 from archbook.charts.figure import Figure, Series, layered
 from archbook.charts.sliders import slider
 from archbook.charts.theme import BLUE, GREEN, PURPLE, by_series
-from archbook.findings.words import tokens
+from archbook.wording.words import tokens
 
 MLA, HYBRID, KDA = "All MLA", "Hybrid", "All KDA"
 LEGEND = (Series(MLA, GREEN, "dashed"), Series(HYBRID, BLUE), Series(KDA, PURPLE, "dotted"))

@@ -17,11 +17,11 @@ from archbook.charts.parts import (
 )
 from archbook.charts.scaling import laws_table, scaling_figure
 from archbook.charts.section import Content, Section, Table
-from archbook.findings import words
 from archbook.phrases import listed
 from archbook.runs.model import group_by
 from archbook.stats.seeds import erasing_deviation
-from archbook.studies.linear_attention.recipe import SCALING_GAP, LinearAttention
+from archbook.studies.linear_attention.recipe import LinearAttention
+from archbook.wording import words
 
 _MOST_IN_A_SENTENCE = 3
 
@@ -161,7 +161,7 @@ def _scaling(result: LinearAttention) -> Content:
     assert result.scaling
     dataset, found = result.dataset, result.scaling
     legend = _legend(result, [*found.variants, found.baseline])
-    gaps = result.of_kind(SCALING_GAP.kind)
+    gaps = result.of_kind("scaling_gap")
     return [
         *summaries(dataset, gaps),
         *summaries(dataset, result.of_kind("compute_multiplier")),

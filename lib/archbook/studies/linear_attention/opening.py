@@ -4,9 +4,9 @@ import pandas as pd
 
 from archbook import web
 from archbook.charts.figure import Figure
-from archbook.findings.words import tokens
 from archbook.studies.linear_attention import cache_size
 from archbook.studies.linear_attention.cache_size import HYBRID, KDA, MLA
+from archbook.wording.words import tokens
 
 _LAYERS, _HEADS, _HEAD_SIZE, _LATENT, _BYTES = 32, 32, 128, 576, 2
 _STATE = _HEADS * _HEAD_SIZE**2

@@ -1,30 +1,22 @@
 """Does a variant end its training with the baseline's score?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import product
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from archbook.analysis import scaling, seeds
-from archbook.analysis.audit import audited
-from archbook.analysis.loss_gaps import gap_quantity
-from archbook.analysis.reading import Design, read, unread_steps
-from archbook.analysis.result import Result, baseline_and_variants
-from archbook.analysis.scaling import Scaling, analyse_scaling
-from archbook.analysis.scaling_findings import measure
-from archbook.analysis.schema import SEED, VARIANT
-from archbook.analysis.scores import Scores
+from archbook.comparison import sizes
+from archbook.comparison.scores import Scores
+from archbook.comparison.seeds import Seeds
+from archbook.comparison.sizes import Scaling, analyse_scaling
 from archbook.errors import InputError
-from archbook.findings import words
-from archbook.findings.types import Measurement
-from archbook.notes import Notes, worded
-from archbook.phrases import listed
+from archbook.notes import Befell, Remark, Said
+from archbook.result import Result
 from archbook.runs import MAIN, Column, Dataset, TableSchema
-from archbook.runs.model import Run, failure_notes
-from archbook.stats.estimate import Estimate
-from archbook.stats.seeds import own_mean, welch, wilson
+from archbook.runs.common_columns import SEED, VARIANT
+from archbook.runs.model import Run
+from archbook.stats.seeds import wilson
 
 TABLES = {
     MAIN: TableSchema(
@@ -40,8 +32,8 @@ TABLES = {
         curve=("variant", "benchmark", "seed"),
         progress="step",
     ),
-    "scaling": scaling.SCHEMA,
-    "laws": scaling.PRINTED_LAWS,
+    "scaling": sizes.SCHEMA,
+    "laws": sizes.PRINTED_LAWS,
     "speed": TableSchema(
         (
             VARIANT,
@@ -55,7 +47,6 @@ TABLES = {
 MARGIN_KINDS = ("gap",)
 UNUSED = ("law",)
 
-SCALING_GAP = gap_quantity("scaling_gap", "loss gap in the scaling runs", "In the scaling runs")
 _WINDOW = 0.2
 
 
@@ -75,66 +66,39 @@ class LinearAttention(Result):
 
 
 def analyse(dataset: Dataset) -> LinearAttention:
-    baseline, variants = baseline_and_variants(dataset)
-    runs = dataset.runs[MAIN]
-    score, quantity = runs.metric.name, seeds.gap_quantity(runs.metric)
-    design = Design(_gap, quantity.unit, _WINDOW)
-    measurements, finals = [], []
-    dropped: Notes = []
-    for variant, benchmark in product(variants, runs.slices):
-        basis = read(dataset, MAIN, runs.arm(variant, benchmark), runs.arm(baseline, benchmark), design)
-        gap = seeds.measure_gap(dataset, quantity, variant, benchmark, _gap(*basis.arms), basis)
-        measurements.append(audited(dataset, basis, gap))
-        dropped += [*failure_notes(basis.all_runs), *unread_steps(basis)]
-        finals += [
-            {"benchmark": benchmark, "compared": variant, "variant": name} | _describe(dataset, scores)
-            for name, scores in zip((variant, baseline), basis.arms, strict=True)
-        ]
-
+    """An ablation that averages a final window, with further tables beside it."""
+    study, runs = Seeds(dataset, window=_WINDOW), dataset.runs[MAIN]
+    found = [study.gap(*key) for key in study.bases]
+    finals = [
+        {"benchmark": benchmark, "compared": variant, "variant": name} | _describe(dataset, scores)
+        for (variant, benchmark), basis in study.bases.items()
+        for name, scores in zip((variant, study.baseline), basis.arms, strict=True)
+    ]
     if any(claim.kind == "mean" for claim in dataset.spec.claims):
-        measurements += [_mean(dataset, design, *arm) for arm in product(variants, runs.slices)]
-    if runs.metric.is_loss or all(len(run.x) <= 1 for run in runs.runs):
-        dropped.append("For a loss or for final scores, the study ablation adds pairs, tuning and cost.")
-    notes, fitted, speed = worded(dropped, len(runs.slices)), None, None
-    remarks = [f"For {score}, lower is better."] if dataset.spec.higher_is_better is False else []
-    if "scaling" in dataset.tables:
-        fitted = analyse_scaling(dataset, "scaling")
-        for contrast, basis in zip(fitted.contrasts, fitted.bases, strict=True):
-            gap, _, multiplier = measure(dataset, contrast, basis)
-            measurements += [replace(gap, quantity=SCALING_GAP), multiplier]
-            if multiplier.estimate and len(fitted.contrasts) == 1:
-                value = words.number(multiplier.estimate.value)
-                ours, theirs = map(dataset.label, (contrast.variant, baseline))
-                remarks.append(
-                    f"In separate runs at several sizes, {theirs} needs {value} times the compute of {ours} "
-                    "to reach the same loss."
-                )
-        notes += [f"Scaling runs. {note}" for note in fitted.notes]
-    if "speed" in dataset.tables:
-        speed = _speed(dataset.tables["speed"], notes)
+        found += [mean for variant in study.variants for mean in study.means(variant)]
+    is_final = runs.metric.is_loss or all(len(run.x) <= 1 for run in runs.runs)
+    notes: list[Remark] = [Said("note.use_ablation")] * is_final
+    fitted, remarks = analyse_scaling(dataset, "scaling") if "scaling" in dataset.tables else None, []
+    for contrast in fitted.contrasts if fitted else ():
+        gap, _, multiplier = contrast.comparisons("scaling_gap")
+        found += [gap, multiplier]
+        if multiplier.estimate and fitted and len(fitted.contrasts) == 1:
+            remarks.append(Said("remark.scaling", times=multiplier.estimate.value, arm=contrast.variant))
+    speed = _speed(dataset.tables["speed"], notes) if "speed" in dataset.tables else None
     return LinearAttention(
         dataset=dataset,
-        measurements=measurements,
-        notes=notes,
+        measurements=found,
+        notes=[*notes, *(fitted.notes if fitted else ())],
         remarks=remarks,
-        baseline=baseline,
-        variants=variants,
+        baseline=study.baseline,
+        variants=study.variants,
         benchmarks=runs.slices,
-        score=score,
+        score=runs.metric.name,
         runs=runs.runs,
         finals=pd.DataFrame(finals),
         scaling=fitted,
         speed=speed,
     )
-
-
-def _gap(ours: Scores, theirs: Scores) -> Estimate | None:
-    return welch(ours.values, theirs.values) if ours.scores and theirs.scores else None
-
-
-def _mean(dataset: Dataset, design: Design, variant: str, benchmark: str | None) -> Measurement:
-    basis = read(dataset, MAIN, dataset.runs[MAIN].arm(variant, benchmark), [], design)
-    return seeds.measure_mean(dataset, variant, benchmark, own_mean(basis.reading.ours.values), basis)
 
 
 def _describe(dataset: Dataset, arm: Scores) -> dict[str, float]:
@@ -152,7 +116,7 @@ def _describe(dataset: Dataset, arm: Scores) -> dict[str, float]:
     return row
 
 
-def _speed(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+def _speed(table: pd.DataFrame, notes: list[Remark]) -> pd.DataFrame:
     """The median of any repeats, for each metric, variant and length."""
     table = table.assign(**{name: "" for name in ("metric", "unit") if name not in table})
     drawable = (
@@ -160,9 +124,10 @@ def _speed(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     )
     if not drawable.any():
         raise InputError("the speed table has no row whose length and value are both above zero.")
-    if not drawable.all():
-        rows = listed(f"{row.variant} at length {row.length:g}" for row in table[~drawable].itertuples())
-        notes.append(f"Left out of the speed figure, as log axes need values above zero: {rows}.")
+    rule = Said("note.undrawable")
+    notes += [
+        Befell(rule, f"{row.variant} at length {row.length:g}") for row in table[~drawable].itertuples()
+    ]
     keys = ["metric", "unit", "variant", "length"]
     table = table[drawable].astype(dict.fromkeys(keys[:3], object)).fillna({"metric": "", "unit": ""})
     return table.groupby(keys, as_index=False, sort=False)[["value"]].median()

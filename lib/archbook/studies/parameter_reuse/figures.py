@@ -20,9 +20,9 @@ from archbook.charts.parts import (
     zoomable,
 )
 from archbook.charts.section import Content, Section, Table
-from archbook.findings import words
 from archbook.phrases import listed
 from archbook.studies.parameter_reuse.recipe import AXES, ParameterReuse
+from archbook.wording import words
 
 _COLOURS = (theme.PURPLE, theme.BLUE, theme.YELLOW, theme.GREEN, theme.RED, theme.PINK)
 _TITLES = {
@@ -95,7 +95,7 @@ def _curves(result: ParameterReuse) -> Content:
             "loss-by-parameters",
             [*map(panel, axes), *differences],
             " ".join(filter(None, caption)),
-            f"{alt_text} {result.overview or ''}".strip(),
+            f"{alt_text} {result.say(result.overview)}".strip(),
             saved(
                 run=result.runs.filter(["variant", "seed", *counts, "tokens", "loss"]),
                 model=result.models.drop(columns="plain_params"),

@@ -5,42 +5,33 @@ from dataclasses import replace
 
 import numpy as np
 
-from archbook.analysis.loss_gaps import EFFECTIVE_PARAMS
-from archbook.findings import words
-from archbook.findings.types import Measurement, Obstacle, limited_by
+from archbook.comparison.loss_gaps import ratio_quantity
+from archbook.comparison.model import Comparison, limited_by
+from archbook.notes import Said
 from archbook.runs import Dataset
 from archbook.stats.estimate import Estimate, Interval, t_quantile
 from archbook.stats.scaling import Arm, SharedCurve, shared_curve
+from archbook.wording.words import short
 
-LAW_CAVEAT = "The baseline is a published law, whose own error is unknown and is not in the interval."
-_BEYOND = Obstacle(
-    "the baseline does not reach this loss within the range of its runs.",
-    "Run the baseline at more sizes, on both sides of the variant's.",
-)
 _REACH, _POINTS = math.log(100), 20_001
 
 
-def effective_params(dataset: Dataset, gap: Measurement, ours: Arm | None, theirs: Arm | None) -> Measurement:
+def effective_params(dataset: Dataset, gap: Comparison, ours: Arm | None, theirs: Arm | None) -> Comparison:
     """At the middle of the variant's sizes. `gap` is the one per stored parameter."""
-    ratio, obstacle = None, gap.obstacle
+    ratio = None
     if (law := dataset.spec.law) and gap.estimate:
         ratio = _along_a_law(gap.estimate, law.exponent)
     elif ours and theirs and (curve := shared_curve(ours, theirs)):
         ratio = _along_a_curve(curve)
-    name, baseline = (dataset.label(arm or "the baseline") for arm in (gap.variant, dataset.spec.baseline))
+    found = replace(gap, quantity=ratio_quantity("effective_params"), estimate=None, grain=None, trend=None)
     if not (ratio and ours):
-        said = f"These runs give no effective size for {name}."
-        return Measurement(EFFECTIVE_PARAMS, gap.variant, None, None, said, obstacle or _BEYOND)
-    ratio = limited_by(obstacle, ratio)
-    value, ends = words.estimate_texts(ratio.value, ratio.interval(), None, [1])
-    bounds = f" ({100 * ratio.level:g}% interval {ends})" if ratio.interval() else ""
-    said = (
-        f"For {name}, the effective size is {value}{bounds}: to match it at {words.short(ours.middle)} "
-        f"parameters, {baseline} would need {words.short(ratio.value * ours.middle)}."
+        return replace(
+            found, summary=Said("any.summary"), obstacle=gap.obstacle or Said("obstacle.beyond_size")
+        )
+    said = Said(
+        "ratio.matched", ours=f"{short(ours.middle)} parameters", theirs=ratio.value * ours.middle, suffix=""
     )
-    return Measurement(
-        EFFECTIVE_PARAMS, gap.variant, None, ratio, said, obstacle, LAW_CAVEAT if law else None
-    )
+    return replace(found, estimate=limited_by(gap.obstacle, ratio), summary=said)
 
 
 def _along_a_law(gap: Estimate, exponent: float) -> Estimate:

@@ -2,28 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from archbook.analysis.audit import audited, check_trend, relative_grain
-from archbook.analysis.loss_gaps import NO_RUNS, design_obstacle, gap_quantity, gap_sentence
-from archbook.analysis.reading import Basis, Design, read
-from archbook.analysis.result import Result, baseline_and_variants
-from archbook.analysis.schema import LOSS, PARAMS, SEED, TOKENS, VARIANT
-from archbook.analysis.scores import Scores
+from archbook.comparison.loss_gaps import NO_RUNS, design_obstacle, gap_quantity, loss_gap
+from archbook.comparison.model import Comparison, Refusal, baseline_and_variants
+from archbook.comparison.reading import read
+from archbook.comparison.scores import Scores
 from archbook.errors import InputError
-from archbook.findings import words
-from archbook.findings.types import Measurement, Obstacle, limited_by
-from archbook.notes import Notes, worded
+from archbook.notes import Remark, Said
+from archbook.result import Result
 from archbook.runs import MAIN, Claim, Column, Dataset, TableSchema
-from archbook.runs.model import failure_notes
+from archbook.runs.common_columns import LOSS, PARAMS, SEED, TOKENS, VARIANT
 from archbook.runs.status import on_log_axes
-from archbook.stats.estimate import Estimate, Floats
+from archbook.stats.estimate import Floats
 from archbook.stats.regression import centred_line
-from archbook.stats.scaling import Arm, Comparison, against_law, shared_curve
-from archbook.studies.parameter_reuse.plain_size import LAW_CAVEAT, effective_params
+from archbook.stats.scaling import Arm, Gaps, against_law, shared_curve
+from archbook.studies.parameter_reuse.plain_size import effective_params
 
 TABLES = {
     MAIN: TableSchema(
@@ -49,10 +45,6 @@ UNUSED = ("unit",)
 AXES = {"stored": "params", "unrolled": "params_unrolled"}
 _COUNTS = (*AXES.values(), "tokens")
 _CLAIMS = {"stored": Claim(kind="gap_stored", below=0), "unrolled": Claim(kind="gap_unrolled", above=0)}
-_MIXED = Obstacle(
-    "the runs mix token budgets, so a gap may come from longer training alone.",
-    "Keep one budget, such as a fixed number of tokens or of tokens a parameter, with --where.",
-)
 _BUDGET_TOLERANCE = np.log(1.25)
 
 
@@ -72,21 +64,20 @@ class ParameterReuse(Result):
 def analyse(dataset: Dataset) -> ParameterReuse:
     """Each variant is judged against the baseline alone, so no other can move its gap."""
     baseline, variants = baseline_and_variants(dataset)
-    notes: Notes = []
+    notes: list[Remark] = []
     runs = dataset.runs[MAIN]
     runs = replace(runs, runs=[on_log_axes(run, "params", notes) for run in runs.runs])
     axes = ["stored", "unrolled"] if "params_unrolled" in dataset.table else ["stored"]
     if axes == ["stored"]:
-        notes.append("There is no params_unrolled or reuse column, so only stored parameters are compared.")
+        notes.append(Said("note.stored_only"))
     if runs.axis == "tokens" and any(len(run.x) > 1 for run in runs.runs):
-        notes.append("Where a run has rows at several token counts, they were read as one curve.")
+        notes.append(Said("note.one_curve"))
 
-    design = Design(partial(_stored_gap, dataset), "%")
-    by_axis: dict[str, list[Measurement]] = {axis: [] for axis in axes}
+    caveats = [Said("caveat.law")] * bool(dataset.spec.law)
+    by_axis: dict[str, list[Comparison]] = {axis: [] for axis in axes}
     finals, models, sizes = {}, {}, []
     for variant in variants:
-        basis = read(dataset, MAIN, runs.arm(variant), runs.arm(baseline), design)
-        notes += failure_notes(basis.all_runs)
+        basis = read(dataset, runs.arm(variant), runs.arm(baseline))
         finals[variant], theirs = (_finals(arm, baseline) for arm in basis.arms)
         finals.setdefault(baseline, theirs)
         ours, plain = _models(finals[variant]), _models(theirs)
@@ -94,22 +85,24 @@ def analyse(dataset: Dataset) -> ParameterReuse:
         notes += filter(None, [mixed])
         for axis in axes:
             arms = _arm(ours, axis), _arm(plain, axis)
-            comparison = _compare(dataset, *arms)
-            ours[f"gap_{axis}"] = comparison.gaps if comparison else np.nan
-            obstacle = _obstacle(dataset, *arms) or (_MIXED if mixed else None)
-            by_axis[axis].append(_measurement(dataset, axis, variant, comparison, obstacle, basis))
-        size = effective_params(dataset, by_axis["stored"][-1], _arm(ours, "stored"), _arm(plain, "stored"))
-        sizes.append(audited(dataset, basis, size, grain=0))
+            fit = _compare(dataset, *arms)
+            ours[f"gap_{axis}"] = fit.gaps if fit else np.nan
+            obstacle = _obstacle(dataset, *arms) or (mixed and Said("obstacle.mixed_budgets"))
+            gap = loss_gap(gap_quantity(f"gap_{axis}", axis=axis), variant, None, basis, fit, obstacle)
+            by_axis[axis].append(replace(gap, caveats=caveats))
+        sizes.append(
+            effective_params(dataset, by_axis["stored"][-1], _arm(ours, "stored"), _arm(plain, "stored"))
+        )
         models[variant] = ours.assign(plain_params=_plain_params(dataset, ours, plain))
     if all(frame.empty for frame in finals.values()):
-        raise InputError(f"no run has a final loss. {' '.join(worded(notes))}")
+        raise Refusal("no_loss", runs=[run for run in runs.runs if run.failure])
 
     plain = _models(finals[baseline])
     every = pd.concat([*models.values(), plain], ignore_index=True)
     return ParameterReuse(
         dataset=dataset,
-        measurements=[measurement for found in by_axis.values() for measurement in found] + sizes,
-        notes=worded(notes),
+        measurements=[gap for found in by_axis.values() for gap in found] + sizes,
+        notes=notes,
         overview=_overview(every[every["variant"] != baseline], axes),
         default_claims=[_CLAIMS[axis] for axis in axes],
         baseline=baseline,
@@ -151,7 +144,7 @@ def _arm(models: pd.DataFrame, axis: str) -> Arm | None:
     return Arm(models[AXES[axis]].to_numpy(), models["loss"].to_numpy()) if len(models) else None
 
 
-def _mixed_budgets(runs: pd.DataFrame, sizes: list[str]) -> str | None:
+def _mixed_budgets(runs: pd.DataFrame, sizes: list[str]) -> Said | None:
     """Budgets agree if tokens follow one power of size, on either axis: constant, say, or in proportion."""
     if (runs := runs[runs["tokens"] > 0]).empty:
         return None
@@ -163,46 +156,20 @@ def _mixed_budgets(runs: pd.DataFrame, sizes: list[str]) -> str | None:
         if np.ptp(tokens - expected) < _BUDGET_TOLERANCE:
             return None
     ratios = runs["tokens"] / runs["params"]
-    return (
-        f"Warning: the runs mix token budgets, from {words.span((ratios.min(), ratios.max()))} tokens a "
-        f"parameter, so no gap is given an interval. {_MIXED.next_step}"
-    )
+    return Said("note.mixed_budgets", ratios=(ratios.min(), ratios.max()))
 
 
-def _compare(dataset: Dataset, variant: Arm | None, baseline: Arm | None) -> Comparison | None:
+def _compare(dataset: Dataset, variant: Arm | None, baseline: Arm | None) -> Gaps | None:
     if variant and (law := dataset.spec.law):
         return against_law(variant, (law.scale / variant.size) ** law.exponent)
     curve = shared_curve(variant, baseline) if variant and baseline else None
     return curve.compare() if curve else None
 
 
-def _stored_gap(dataset: Dataset, *arms: Scores) -> Estimate | None:
-    ours, theirs = (_arm(_models(_finals(arm, dataset.spec.baseline or "")), "stored") for arm in arms)
-    comparison = _compare(dataset, ours, theirs)
-    return comparison.gap if comparison else None
-
-
-def _obstacle(dataset: Dataset, variant: Arm | None, baseline: Arm | None) -> Obstacle | None:
+def _obstacle(dataset: Dataset, variant: Arm | None, baseline: Arm | None) -> Said | None:
     if variant and dataset.spec.law:
         return design_obstacle(variant, None)
     return design_obstacle(variant, baseline) if variant and baseline else NO_RUNS
-
-
-def _measurement(
-    dataset: Dataset,
-    axis: str,
-    variant: str,
-    found: Comparison | None,
-    obstacle: Obstacle | None,
-    basis: Basis,
-) -> Measurement:
-    opening = f"Per {axis} parameter"
-    gap = limited_by(obstacle, found.gap) if found else None
-    quantity = gap_quantity(f"gap_{axis}", f"loss gap per {axis} parameter", opening)
-    summary, caveat = gap_sentence(dataset, variant, gap, opening), LAW_CAVEAT if dataset.spec.law else None
-    measurement = Measurement(quantity, variant, None, gap, summary, obstacle, caveat)
-    trend = check_trend(gap, found.trend, found.reach, quantity.name) if found else None
-    return audited(dataset, basis, measurement, trend, grain=relative_grain(basis))
 
 
 def _plain_params(dataset: Dataset, models: pd.DataFrame, plain: pd.DataFrame) -> Floats:
@@ -227,18 +194,10 @@ def _baseline_curve(dataset: Dataset, models: pd.DataFrame, plain: pd.DataFrame)
     return pd.DataFrame({"params": params, "loss": np.exp(curve(np.log(params)))})
 
 
-def _overview(models: pd.DataFrame, axes: Sequence[str]) -> str | None:
+def _overview(models: pd.DataFrame, axes: Sequence[str]) -> Said | None:
     models = models.dropna(subset=[f"gap_{axis}" for axis in axes])
-    if (total := len(models)) < 2:
+    if len(models) < 2:
         return None
-    below = {axis: int((models[f"gap_{axis}"] < 0).sum()) for axis in axes}
-    rivals = {"stored": "stores as many parameters", "unrolled": "does as much computing"}
-    if all(n in (0, total) for n in below.values()):
-        stored, *unrolled = ("lower" if n else "higher" for n in below.values())
-        rest = "".join(f", and a {side} loss than one that {rivals['unrolled']}" for side in unrolled)
-        return f"All {total} reuse models have a {stored} loss than a baseline that {rivals['stored']}{rest}."
-    stored, *unrolled = (str(n or "none") for n in below.values())
-    rest = "".join(f", and {n} a lower loss than one that {rivals['unrolled']}" for n in unrolled)
-    return (
-        f"Of {total} reuse models, {stored} have a lower loss than a baseline that {rivals['stored']}{rest}."
-    )
+    lower = [int((models[f"gap_{axis}"] < 0).sum()) for axis in axes]
+    is_unanimous = all(count in (0, len(models)) for count in lower)
+    return Said("remark.reuse_all" if is_unanimous else "remark.reuse_some", count=len(models), lower=lower)

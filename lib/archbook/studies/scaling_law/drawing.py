@@ -7,11 +7,11 @@ import pandas as pd
 from archbook.charts import theme
 from archbook.charts.figure import Series
 from archbook.charts.parts import variant_legend
-from archbook.findings import words
 from archbook.stats.estimate import Estimate
 from archbook.stats.surface_grid import Grid
 from archbook.studies.scaling_law.arms import Arm
 from archbook.studies.scaling_law.recipe import ScalingLaw
+from archbook.wording import words
 
 TITLES = {
     "params": "Parameters",

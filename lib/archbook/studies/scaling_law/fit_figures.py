@@ -22,7 +22,6 @@ from archbook.charts.parts import (
     zoomable,
 )
 from archbook.charts.section import Content, Table
-from archbook.findings import words
 from archbook.phrases import counted, listed
 from archbook.stats.surface import OUTLIER
 from archbook.stats.surface_grid import Grid, rungs
@@ -38,8 +37,9 @@ from archbook.studies.scaling_law.drawing import (
     rows,
     stacked,
 )
-from archbook.studies.scaling_law.law_findings import PREDICTED, backtest_sentence, unfit
+from archbook.studies.scaling_law.law_findings import backtested, unfit
 from archbook.studies.scaling_law.recipe import ScalingLaw
+from archbook.wording import words
 
 _MOST_LINES, _MOST_MOVERS, _MOST_ROWS = 8, 3, 12
 _ROW_NAMES = {
@@ -121,7 +121,7 @@ def _curves(arm: Arm) -> pd.DataFrame:
 
 
 def _coefficients(result: ScalingLaw) -> list[Table | str]:
-    found = {(m.variant, m.quantity.kind): m for m in result.measurements}
+    found = {(m.variant, m.quantity.kind): m for m in result.comparisons}
     columns = {
         arm.label if arm.variant else "Estimate": [
             *(
@@ -140,7 +140,8 @@ def _coefficients(result: ScalingLaw) -> list[Table | str]:
     frame = pd.DataFrame({"Quantity": [*_ROW_NAMES.values(), "Runs", "Scatter"], **columns})
     reasons = [
         words.sentence(
-            arm.opening, f"some coefficients are missing, as {obstacle.reason} {obstacle.next_step}"
+            f"For {arm.label}" if arm.variant else "",
+            f"some coefficients are missing, as {result.say(obstacle)} {result.say(obstacle, part='next')}",
         )
         for arm in result.arms
         if (obstacle := unfit(arm))
@@ -154,8 +155,8 @@ def _coefficients(result: ScalingLaw) -> list[Table | str]:
 
 
 def backtests(result: ScalingLaw) -> Content:
-    asked = [m.summary for m in result.measurements if m.quantity is PREDICTED]
-    said = [" ".join(asked), backtest_sentence(*result.arms) or ""]
+    asked = [finding.summary for finding in result.of_kind("predicted_loss")]
+    said = [" ".join(asked), result.say(backtested(*result.arms))]
     tested = [(arm, arm.backtest) for arm in result.arms if arm.backtest]
     if not tested:
         return [*filter(None, said)]

@@ -20,7 +20,6 @@ from archbook.charts.parts import (
     zoomable,
 )
 from archbook.charts.section import Content, Table
-from archbook.findings import words
 from archbook.stats.surface import Surface
 from archbook.stats.surface_grid import Grid
 from archbook.studies.scaling_law.arms import Arm
@@ -35,8 +34,9 @@ from archbook.studies.scaling_law.drawing import (
     rows,
     stacked,
 )
-from archbook.studies.scaling_law.law_findings import backtest_sentence, unfit
+from archbook.studies.scaling_law.law_findings import backtested, unfit
 from archbook.studies.scaling_law.recipe import ScalingLaw
+from archbook.wording import words
 
 _MOST_CURVES = 4
 _VALLEY = 12
@@ -104,7 +104,7 @@ def frontier(result: ScalingLaw) -> Content:
         else ""
     )
     caption = f"The best run for a budget, and the loss to expect of it.{in_brackets(result)}{beyond}"
-    return [figure, Table(named(result, table), caption), backtest_sentence(*laws) or ""]
+    return [figure, Table(named(result, table), caption), result.say(backtested(*laws))]
 
 
 def _round_budgets(least: float, most: float) -> list[float]:

@@ -12,8 +12,6 @@ from archbook.charts.gaps import gap_layers, margins
 from archbook.charts.intervals import summaries
 from archbook.charts.parts import HEIGHT, band_caption, log_axis, log_range, saved, tooltips, zoomable
 from archbook.charts.section import Content, Table
-from archbook.findings import words
-from archbook.findings.types import Finding
 from archbook.stats.estimate import verdict
 from archbook.stats.surface_contrast import Contrast, matched_gaps
 from archbook.stats.surface_grid import rungs
@@ -29,6 +27,8 @@ from archbook.studies.scaling_law.drawing import (
     stacked,
 )
 from archbook.studies.scaling_law.recipe import ScalingLaw
+from archbook.wording import words
+from archbook.wording.findings import Finding
 
 _MOST_ROWS = 12
 _NO_CLAIM = ("Lower loss", "Higher loss", "Not clear")

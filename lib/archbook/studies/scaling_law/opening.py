@@ -9,9 +9,9 @@ from archbook.charts.figure import Figure, Series, layered
 from archbook.charts.parts import HEIGHT, linear_axis, log_axis, saved, tooltips
 from archbook.charts.sliders import slider
 from archbook.charts.theme import BLUE, GREY, RED, by_series
-from archbook.findings import words
 from archbook.stats.estimate import Floats
 from archbook.stats.surface_grid import FLOPS_PER_USE
+from archbook.wording import words
 
 _E, _A, _B, _ALPHA, _BETA = 1.8172, 482.01, 2085.43, 0.3478, 0.3658  # Besiroglu et al. 2024
 _POWERS = range(18, 25)

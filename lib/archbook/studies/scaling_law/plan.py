@@ -3,22 +3,24 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from archbook.comparison.model import Comparison
 from archbook.errors import InputError
-from archbook.findings import words
-from archbook.findings.types import Measurement
+from archbook.notes import Said
 from archbook.phrases import counted, nearest, quoted
 from archbook.stats.estimate import Estimate, Floats, Interval
 from archbook.stats.surface import Surface
 from archbook.stats.surface_contrast import Contrast
 from archbook.stats.surface_grid import Grid
 from archbook.stats.surface_plan import Planner, candidates
-from archbook.studies.scaling_law.arms import Arm, place
-from archbook.studies.scaling_law.law_findings import backtest_sentence, doubt, stated, unfit
+from archbook.studies.scaling_law.arms import Arm
+from archbook.studies.scaling_law.law_findings import backtested, doubt, unfit
 from archbook.studies.scaling_law.recipe import ScalingLaw
+from archbook.wording import words
 
 _OF_ONE_LAW: dict[str, Callable[[Surface], Floats]] = {
     "allocation_exponent": lambda law: law.allocation,
@@ -33,16 +35,13 @@ _OF_TWO_LAWS: dict[str, Callable[[Contrast], Floats]] = {
 }
 _ASKED = {"predicted_loss": "--predict PARAMS,TOKENS", "optimal_params": "--best-for FLOPS"}
 _RATIOS = ("compute_multiplier", "effective_params", *_ASKED)
-_DIGITS: dict[str, Callable[[float], str]] = {
-    "optimal_params": words.short,
-    "gap": lambda gap: f"{words.number(gap)}%",
-}
 KINDS = (*_OF_ONE_LAW, *_ASKED, *_OF_TWO_LAWS)
 
 
 @dataclass(frozen=True)
 class Plan:
-    measurement: Measurement
+    comparison: Comparison
+    name: str
     now: Estimate
     """By the laws. For a predicted loss, it is the law's value there, without one run's scatter."""
     budget: float
@@ -58,9 +57,9 @@ class Plan:
     def to_json(self) -> str:
         content = {
             "format": 1,
-            "kind": self.measurement.quantity.kind,
-            "variant": self.measurement.variant,
-            "slice": self.measurement.slice,
+            "kind": self.comparison.quantity.kind,
+            "variant": self.comparison.variant,
+            "slice": self.comparison.slice,
             "estimate": self.now.value,
             "level": self.now.level,
             "interval": self.now.interval(),
@@ -75,8 +74,10 @@ class Plan:
         return json.dumps(content, indent=2, allow_nan=False)
 
     def to_text(self) -> str:
-        m, runs = self.measurement, self.runs
-        digits = _DIGITS.get(m.quantity.kind)
+        m, runs = self.comparison, self.runs
+        stated = partial(
+            words.stated, is_count=m.quantity.kind == "optimal_params", unit="%" * (m.quantity.kind == "gap")
+        )
         table = runs.dropna(axis=1).assign(ratio=runs["tokens"] / runs["params"])
         shown = table.rename(columns={"ratio": "tokens/param"}).to_string(
             index=False, float_format=words.short
@@ -84,12 +85,12 @@ class Plan:
         later = Estimate(self.now.value, self.now.n, "", lambda _: self._later, level=self.now.level)
         whose = f" for {m.variant}" if m.variant else ""
         lines = [
-            f"By the fitted law, {_name(m)}{whose} is {stated(self.now, digits)}.",
+            f"By the fitted law, {self.name}{whose} is {stated(self.now)}.",
             f"Train {counted(len(runs), 'run')}, for {words.short(runs['flops'].sum())} of your "
             f"{words.short(self.budget)} FLOPs:",
             f"\n{shown}\n",
             f"The interval should narrow by {1 - self.narrowing:.0%}. Were the estimate to stay, it would be "
-            f"{stated(later, digits)}.",
+            f"{stated(later)}.",
             f"The same budget would repeat the runs so far {words.short(self.repeats)} times over, and so "
             f"narrow it by {1 - self.by_repeats:.0%} at most.",
             "A plan of more runs may do better: raise --runs." * (self.by_repeats < self.narrowing),
@@ -103,7 +104,7 @@ class Plan:
         if not (interval := self.now.interval()):
             return None
         value, ends = self.now.value, np.array(interval)
-        is_ratio = self.measurement.quantity.kind in _RATIOS
+        is_ratio = self.comparison.quantity.kind in _RATIOS
         low, high = (
             value * (ends / value) ** self.narrowing if is_ratio else value + (ends - value) * self.narrowing
         )
@@ -122,17 +123,16 @@ def plan(
     spec = result.dataset.spec
     kind = kind or ("predicted_loss" if spec.predict else "optimal_params" if spec.best_for else KINDS[0])
     m = _chosen(result, kind, variant)
+    name = f"the {result.say(Said('law.subject'), m)}"
     for flag, given, used in (
         ("--predict", spec.predict, "predicted_loss"),
         ("--best-for", spec.best_for, "optimal_params"),
     ):
         if len(given) > (kind == used):
-            notes.append(
-                f"Warning: a plan is for one quantity, here {_name(m)}. It ignores any other {flag}."
-            )
+            notes.append(f"Warning: a plan is for one quantity, here {name}. It ignores any other {flag}.")
     if (
         variant is None
-        and len(others := {o.variant for o in result.measurements if o.quantity.kind == kind}) > 1
+        and len(others := {o.variant for o in result.comparisons if o.quantity.kind == kind}) > 1
     ):
         rest = quoted(sorted(name for name in others if name and name != m.variant), 6, "or")
         notes.append(f"The plan is for '{m.variant}'. For {rest}, give --variant NAME.")
@@ -142,7 +142,9 @@ def plan(
     arms = [pair.ours, pair.theirs] if pair else [arm for arm in result.arms if arm.variant == m.variant]
     obstacle = next(filter(None, map(unfit, arms)), None if m.estimate else m.obstacle)
     if obstacle:
-        raise InputError(f"No plan can be made, as {obstacle.reason} {obstacle.next_step}")
+        raise InputError(
+            f"No plan can be made, as {result.say(obstacle)} {result.say(obstacle, part='next')}"
+        )
     if kind == "gap" and pair and pair.paired:
         raise InputError(
             "This gap is measured at the settings that both arms ran, so it needs no plan: run more "
@@ -164,24 +166,22 @@ def plan(
     now = min(laws, key=lambda law: law.df).estimate(quantity(*laws), in_logs=kind in _RATIOS)
     return Plan(
         m,
+        name,
         now.without_interval() if arms[0].approximate else now,
         budget,
         _table(arms, chosen),
         planner.narrowing(chosen),
         planner.by_repeats(budget),
         planner.repeats(budget),
-        " ".join(filter(None, (backtest_sentence(*arms) if kind in _ASKED else None, doubt(*arms)))) or None,
+        " ".join(map(result.say, (backtested(*arms) if kind in _ASKED else None, doubt(*arms)))).strip()
+        or None,
     )
 
 
-def _name(m: Measurement) -> str:
-    return f"the {m.quantity.name}{f' {m.quantity.slices[0]} {m.slice}' if m.slice else ''}"
-
-
-def _chosen(result: ScalingLaw, kind: str, variant: str | None) -> Measurement:
+def _chosen(result: ScalingLaw, kind: str, variant: str | None) -> Comparison:
     if kind not in KINDS:
         raise InputError(f"--quantity: there is no plan for '{kind}'. {nearest(kind, KINDS)}")
-    if not (found := [m for m in result.measurements if m.quantity.kind == kind]):
+    if not (found := [m for m in result.comparisons if m.quantity.kind == kind]):
         raise InputError(f"A plan for {kind} needs {_ASKED.get(kind, 'two variants, and --baseline NAME')}.")
     names = [*dict.fromkeys(m.variant for m in found if m.variant)]
     if variant is not None and variant not in names:
@@ -195,7 +195,7 @@ def _too_little(arms: Sequence[Arm], budget: float) -> InputError:
     row = choices.flops.argmin()
     return InputError(
         f"No run within {words.short(budget)} FLOPs would narrow it noticeably. The cheapest, of "
-        f"{place(choices.params[row], choices.tokens[row])}, takes {words.short(choices.flops[row])}, "
+        f"{words.model(choices.params[row], choices.tokens[row])}, takes {words.short(choices.flops[row])}, "
         f"and the runs so far took {words.short(sum(arm.grid.flops.sum() for arm in arms))}."
     )
 

@@ -5,19 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from archbook.analysis.result import Result
-from archbook.analysis.schema import LOSS, PARAMS, SEED, TOKENS, VARIANT
+from archbook.comparison.model import Comparison
 from archbook.errors import InputError
-from archbook.findings import words
-from archbook.findings.types import Measurement
-from archbook.notes import Notes, worded
-from archbook.phrases import counted, listed
+from archbook.notes import Remark, Said
+from archbook.result import Result
 from archbook.runs import MAIN, Column, Dataset, TableSchema
+from archbook.runs.common_columns import LOSS, PARAMS, SEED, TOKENS, VARIANT
 from archbook.runs.model import group_by
 from archbook.runs.wording import mend
 from archbook.studies.scaling_law import law_findings
-from archbook.studies.scaling_law.arms import Arm, place, read_arms
+from archbook.studies.scaling_law.arms import Arm, read_arms
 from archbook.studies.scaling_law.contrast_findings import Pair, compared, unpaired
+from archbook.wording import words
 
 # In a grid, `model` usually names the size.
 _VARIANTS = (*(name for name in VARIANT.aliases if name != "model"), "dataset", "corpus")
@@ -47,7 +46,6 @@ TABLES = {
 MARGIN_KINDS = ("gap",)
 UNUSED = ("unit", "law", "final_window", "higher_is_better")
 DESIGNS = ("predict", "best_for")
-_MOST_NAMED = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +59,7 @@ def analyse(dataset: Dataset) -> ScalingLaw:
     spec = dataset.spec
     if spec.at not in (None, "end"):
         raise InputError("at: in scaling-law each row is a finished model, so only `end` can be given.")
-    notes: Notes = []
+    notes: list[Remark] = []
     arms = read_arms(dataset, notes)
     baseline = next((arm for arm in arms if arm.variant and arm.variant == spec.baseline), None)
     pairs = [Pair(arm, baseline) for arm in arms if baseline and arm is not baseline]
@@ -80,55 +78,48 @@ def analyse(dataset: Dataset) -> ScalingLaw:
     return ScalingLaw(
         dataset=dataset,
         measurements=[m for kind in group_by(measurements, lambda m: m.quantity.kind).values() for m in kind],
-        notes=[*worded(notes), *filter(None, [*map(unpaired, pairs), *map(_outliers, arms)])],
+        notes=[
+            *notes,
+            *(note for pair in pairs for note in unpaired(pair)),
+            *filter(None, map(_outliers, arms)),
+        ],
         overview=None if pairs else _overview(arms),
         remarks=[
-            *filter(None, (pair.where_it_holds for pair in pairs)),
+            *(pair.where_it_holds for pair in pairs),
             *(_missing(arms) if pairs else ()),
-            *(m.summary for arm in arms for m in asked[arm]),
-            *filter(None, [law_findings.backtest_sentence(*arms)]),
+            *(m for arm in arms for m in asked[arm]),
+            law_findings.backtested(*arms),
             # A paired gap needs no law, so its caveat does not say this.
-            *filter(None, [law_findings.doubt(*arms)] if any(pair.paired for pair in pairs) else ()),
+            law_findings.doubt(*arms) if any(pair.paired for pair in pairs) else None,
         ],
         arms=arms,
         pairs=pairs,
     )
 
 
-def _asked(dataset: Dataset, arm: Arm) -> list[Measurement]:
+def _asked(dataset: Dataset, arm: Arm) -> list[Comparison]:
     found = [law_findings.predicted(dataset, arm, run.params, run.tokens) for run in dataset.spec.predict]
     found += [m for flops in dataset.spec.best_for for m in law_findings.best_for(dataset, arm, flops)]
     return list({(m.quantity.kind, m.slice): m for m in found}.values())
 
 
-def _missing(arms: Sequence[Arm]) -> list[str]:
+def _missing(arms: Sequence[Arm]) -> list[Said]:
     """Why a law lacks coefficients, which an answer about the gap would not say."""
-    return [
-        f"The law of {listed(arm.label for arm in alike)} lacks some coefficients, as {obstacle.reason}"
-        for obstacle, alike in group_by(arms, law_findings.unfit).items()
-        if obstacle
-    ]
+    causes = group_by(arms, law_findings.unfit).items()
+    return [Said("law.lacking", arms=alike, obstacle=obstacle) for obstacle, alike in causes if obstacle]
 
 
-def _overview(arms: Sequence[Arm]) -> str | None:
-    laws = [
-        words.sentence(arm.opening, f"the law{'' if arm.law.has_two_terms else ' along these runs'} is ")
-        + f"{law_findings.formula(arm.law)}."
-        for arm in arms
-        if arm.law and not law_findings.unfit(arm, along_a_line=True)
-    ]
-    return " ".join(laws) or None
+def _overview(arms: Sequence[Arm]) -> Said | None:
+    laws = []
+    for arm in arms:
+        if (law := arm.law) and not law_findings.unfit(arm, along_a_line=True):
+            scales = [float(f"{scale:.4g}") for scale in np.exp(law.log_scales[:, 0])]
+            letters = ("N", "D") if law.has_two_terms else ("(N D)",)
+            laws.append((arm, [*zip(scales, letters, law.exponents[:, 0], strict=True)]))
+    return Said("law.formulas", laws=laws) if laws else None
 
 
-def _outliers(arm: Arm) -> str | None:
-    if not (arm.law and arm.law.outliers.any()):
-        return None
-    misses, grid = arm.misses, arm.grid
-    rows = sorted(np.flatnonzero(arm.law.outliers), key=lambda row: -abs(misses[row]))
-    named = (
-        f"{place(grid.params[row], grid.tokens[row])} ({words.number(abs(misses[row]), 1)}% "
-        f"{'above' if misses[row] > 0 else 'below'})"
-        for row in rows
-    )
-    said = f"the fit keeps {counted(len(rows), 'outlier')}, far from the law: {listed(named, _MOST_NAMED)}."
-    return words.sentence(arm.opening, said)
+def _outliers(arm: Arm) -> Said | None:
+    rows = sorted(np.flatnonzero(arm.law.outliers) if arm.law else (), key=lambda row: -abs(arm.misses[row]))
+    far = [(words.model(arm.grid.params[row], arm.grid.tokens[row]), arm.misses[row]) for row in rows]
+    return Said("note.outliers", arm=arm, far=far) if far else None

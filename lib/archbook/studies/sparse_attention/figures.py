@@ -10,8 +10,8 @@ from archbook.charts.intervals import interval_figure, interval_text, summaries
 from archbook.charts.parts import column_title, variant_legend
 from archbook.charts.scaling import laws_table, scaling_figure, size_gaps_table
 from archbook.charts.section import BySlice, Content, Section, Table
-from archbook.findings import words
 from archbook.studies.sparse_attention.recipe import WITH_ATTENTION, SparseAttention
+from archbook.wording import words
 
 
 def sections(result: SparseAttention) -> dict[str, Section]:

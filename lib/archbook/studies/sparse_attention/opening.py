@@ -5,9 +5,9 @@ import pandas as pd
 
 from archbook import web
 from archbook.charts.figure import Figure
-from archbook.findings.words import tokens
 from archbook.studies.sparse_attention import block_selection
 from archbook.studies.sparse_attention.attention_cost import skipped_share_causal, skipped_share_last
+from archbook.wording.words import tokens
 
 BLOCK_SIZE, TOP_K = 512, 3
 _CONTEXTS = (1 << 11, 1 << 13, 1 << 15, 1 << 17, 1 << 20)

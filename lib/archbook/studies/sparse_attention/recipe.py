@@ -5,32 +5,30 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from archbook.analysis import scaling
-from archbook.analysis.reading import Basis
-from archbook.analysis.result import Result
-from archbook.analysis.scaling import FLOPS_PER_PFLOPS_DAY, Contrast, Point, Scaling, analyse_scaling
-from archbook.analysis.scaling_findings import MULTIPLIER, measure
-from archbook.analysis.schema import VARIANT
+from archbook.comparison import sizes
+from archbook.comparison.loss_gaps import ratio_quantity
+from archbook.comparison.model import Comparison
+from archbook.comparison.sizes import FLOPS_PER_PFLOPS_DAY, Contrast, Point, Scaling, analyse_scaling
+from archbook.comparison.verdicts import primary_claim
 from archbook.errors import InputError
-from archbook.findings import words
-from archbook.findings.claim_text import slice_names
-from archbook.findings.claims import primary_claim
-from archbook.findings.types import Measurement
-from archbook.phrases import listed
+from archbook.notes import Befell, Said
+from archbook.result import Result
 from archbook.runs import MAIN, Column, Dataset, TableSchema
+from archbook.runs.common_columns import VARIANT
 from archbook.studies.sparse_attention import attention_cost
+from archbook.wording.claims import slice_names
 
 _SHAPE = ("params", "tokens", "layers", "width", "context")
 _BLOCKS = ("block_size", "top_k")
 _LONGEST_CONTEXT = 2**27
 
 TABLES = {
-    MAIN: scaling.SCHEMA,
-    "laws": scaling.PRINTED_LAWS,
+    MAIN: sizes.SCHEMA,
+    "laws": sizes.PRINTED_LAWS,
     "models": TableSchema(
         (
             VARIANT,
-            scaling.SIZE,
+            sizes.SIZE,
             *(Column(name, "number", required=True) for name in _SHAPE),
             *(Column(name, "number") for name in _BLOCKS),
         )
@@ -39,13 +37,7 @@ TABLES = {
 MARGIN_KINDS = ("gap",)
 UNUSED = ("unit", "law")
 
-WITH_ATTENTION = replace(
-    MULTIPLIER,
-    kind="compute_multiplier_with_attention",
-    name="compute multiplier with attention counted",
-    above="With attention counted, equal loss takes less compute with {variant} than with {baseline}",
-    below="With attention counted, equal loss takes more compute with {variant} than with {baseline}",
-)
+WITH_ATTENTION = ratio_quantity("compute_multiplier_with_attention")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,41 +48,33 @@ class SparseAttention(Result):
 
 
 def analyse(dataset: Dataset) -> SparseAttention:
-    found = analyse_scaling(dataset, MAIN)
-    pairs = list(zip(found.contrasts, found.bases, strict=True))
-    by_kind = zip(*(measure(dataset, *pair) for pair in pairs), strict=True)
-    measurements = [measurement for kind in by_kind for measurement in kind]
-    notes, costs = list(found.notes), None
+    fitted = analyse_scaling(dataset, MAIN)
+    by_kind = zip(*(contrast.comparisons() for contrast in fitted.contrasts), strict=True)
+    found, notes, costs = [one for kind in by_kind for one in kind], [*fitted.notes], None
     if "models" in dataset.tables:
         costs = _costs(dataset.tables["models"])
         counted = {(row.variant, row.size): row.with_attention for row in costs.itertuples()}
-        if missing := {(run.variant, run.size): run.name for run in found.runs}.keys() - counted.keys():
-            names = listed(f"{variant} (size {size})" for variant, size in sorted(missing))
-            notes.append(f"No multiplier counts attention, as the models table has no row for {names}.")
-        else:
-            measurements += [_recounted(dataset, *pair, found.baseline, counted) for pair in pairs]
-    remarks = _in_compute(dataset, measurements) if len(found.variants) == 1 else []
+        missing = sorted({(run.variant, run.size) for run in fitted.runs} - counted.keys())
+        notes += [Befell(Said("note.no_shapes"), f"{variant} (size {size})") for variant, size in missing]
+        found += [
+            _recounted(contrast, fitted.baseline, counted) for contrast in fitted.contrasts if not missing
+        ]
+    remarks = [_in_compute(dataset, found)] if len(fitted.variants) == 1 else []
     return SparseAttention(
-        dataset=dataset, measurements=measurements, notes=notes, remarks=remarks, scaling=found, costs=costs
+        dataset=dataset, measurements=found, notes=notes, remarks=remarks, scaling=fitted, costs=costs
     )
 
 
-def _in_compute(dataset: Dataset, measurements: list[Measurement]) -> list[str]:
+def _in_compute(dataset: Dataset, found: list[Comparison]) -> Said | None:
     """Both multipliers, in the opening slice: counting attention can turn a cost into a saving."""
     claim = primary_claim(dataset.spec.claims)
-    where = (claim and claim.slice) or measurements[0].slice
-    found = {m.quantity.kind: m for m in measurements if m.slice == where}
-    plain, counted = found.get(MULTIPLIER.kind), found.get(WITH_ATTENTION.kind)
+    where = (claim and claim.slice) or found[0].slice
+    kinds = {one.quantity.kind: one for one in found if one.slice == where}
+    plain, counted = kinds.get("compute_multiplier"), kinds.get(WITH_ATTENTION.kind)
     if not (plain and counted and counted.estimate and plain.estimate):
-        return []
-    ours, theirs = dataset.label(plain.variant or ""), dataset.label(dataset.spec.baseline or "")
-    at = f" at {slice_names(dataset, [where])}" if where else ""
-    untested = "; these runs cannot test that" if counted.obstacle else ""
-    usual, whole = words.number(plain.estimate.value), words.number(counted.estimate.value)
-    return [
-        f"To reach the same loss{at}, {theirs} needs {usual} times the compute of {ours} by the usual count, "
-        f"which leaves attention out, and {whole} times with attention counted{untested}."
-    ]
+        return None
+    values = {"usual": plain.estimate.value, "whole": counted.estimate.value, "untested": counted.obstacle}
+    return Said("remark.attention", arm=plain.variant, at=where and slice_names(dataset, [where]), **values)
 
 
 def _costs(models: pd.DataFrame) -> pd.DataFrame:
@@ -118,14 +102,10 @@ def _costs(models: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _recounted(
-    dataset: Dataset, contrast: Contrast, basis: Basis, baseline: str, counted: dict
-) -> Measurement:
+def _recounted(contrast: Contrast, baseline: str, counted: dict) -> Comparison:
     """The multiplier again, with each run at its compute including attention."""
     ours, theirs = (
         {size: Point(counted[name, size], point.loss) for size, point in points.items()}
         for name, points in ((contrast.variant, contrast.ours), (baseline, contrast.theirs))
     )
-    multiplier = measure(dataset, replace(contrast, ours=ours, theirs=theirs), basis)[-1]
-    summary = f"With attention counted, {multiplier.summary[0].lower()}{multiplier.summary[1:]}"
-    return replace(multiplier, quantity=WITH_ATTENTION, summary=summary)
+    return replace(replace(contrast, ours=ours, theirs=theirs).comparisons()[-1], quantity=WITH_ATTENTION)

@@ -1,1 +1,0 @@
-"""From runs to measurements: what every study shares, and the audit of each comparison."""

@@ -1,0 +1,94 @@
+"""How runs are matched, and so which estimator gives a gap."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from archbook.choices import Ledger
+from archbook.comparison.scores import Scores, ceiling
+from archbook.runs import MAIN, Dataset
+from archbook.runs.model import Metric, Run, group_by
+from archbook.stats.estimate import Estimate, Floats
+from archbook.stats.seeds import across_folds, at_a_limit, mean, own_mean, pooled, welch
+
+_USUAL_FOLDS = 10, 5
+
+
+@dataclass(frozen=True)
+class Estimator:
+    pair: str | None = None
+    """The column on which runs are matched."""
+    noise: Sequence[Floats] | None = None
+    """Every arm's seeds, where the arms are taken to be equally noisy."""
+    folds: int | None = None
+    """Where the units are folds of one dataset, how many make one round of cross-validation."""
+    metric: Metric | None = None
+    """Given where the scores are the metric's, and may be at their best possible."""
+
+    def key(self, run: Run) -> str | None:
+        return run.seed if self.pair == "seed" else run.labels.get(self.pair or "")
+
+    def by_pair(self, arm: Scores) -> dict[str | None, float]:
+        """Seeds within a pair are averaged, so that pairs stay the units. Each round's folds stay apart."""
+        pairs = group_by(arm.scores, lambda score: self.key(score.run))
+        if self.folds:
+            return {
+                f"{key}{f' ({n + 1})' * bool(n)}": s.value
+                for key, own in pairs.items()
+                for n, s in enumerate(own)
+            }
+        return {key: float(np.mean([score.value for score in scores])) for key, scores in pairs.items()}
+
+    def limit(self, *arms: Scores) -> tuple[float, float] | None:
+        """The best and worst possible scores, if every run has the best."""
+        if not self.metric or self.metric.is_loss or math.isinf(top := ceiling(self.metric, *arms)):
+            return None
+        best, worst = (top, 0) if self.metric.higher_is_better else (0, top)
+        return (
+            (best, worst) if all(len(arm.values) > 1 and (arm.values == best).all() for arm in arms) else None
+        )
+
+    def gap(self, ours: Scores, theirs: Scores) -> Estimate | None:
+        if not (ours.scores and theirs.scores):
+            return None
+        if limit := self.limit(ours, theirs):
+            return at_a_limit(*limit, *(len(self._values(arm)) for arm in (ours, theirs)))
+        if self.pair:
+            one, other = self.by_pair(ours), self.by_pair(theirs)
+            gaps = np.array([value - other[key] for key, value in one.items() if key in other])
+            method = f"t on the differences, paired by {self.pair}"
+            return self._corrected(mean(gaps, method), len(gaps)) if len(gaps) else None
+        values = ours.values, theirs.values
+        plain = welch(*values) if self.noise is None else pooled(*values, self.noise)
+        return self._corrected(plain, len(ours.values))
+
+    def mean(self, arm: Scores) -> Estimate | None:
+        values = self._values(arm)
+        if limit := self.limit(arm):
+            return at_a_limit(*limit, len(values))
+        plain = (
+            pooled(values, None, self.noise) if len(values) and self.noise is not None else own_mean(values)
+        )
+        return plain and self._corrected(plain, len(values))
+
+    def _values(self, arm: Scores) -> Floats:
+        return np.array([*self.by_pair(arm).values()]) if self.pair else arm.values
+
+    def _corrected(self, estimate: Estimate, n: int) -> Estimate:
+        return across_folds(estimate, n, self.folds) if self.folds else estimate
+
+
+def count_folds(dataset: Dataset, ledger: Ledger) -> int | None:
+    """Numbered from 0 to 49, they are likelier five rounds of ten than one of fifty."""
+    pair, runs = dataset.spec.pair, dataset.runs[MAIN].runs
+    for column in filter(None, (pair, "seed")):
+        labels = {run.seed if column == "seed" else run.labels.get(column) for run in runs} - {None}
+        names = [dataset.titles.get(column, column)], labels
+        if len(labels) > 1 and any(all("fold" in str(name).casefold() for name in own) for own in names):
+            fitting = [str(k) for k in _USUAL_FOLDS if len(labels) > _USUAL_FOLDS[0] and len(labels) % k == 0]
+            usual, *others = fitting or ["once"]
+            taken = ledger.choose("folds", usual, open_to=others, facts={"count": len(labels)})
+            return {"once": len(labels), "independent": None}[taken] if not taken.isdigit() else int(taken)
+    return None

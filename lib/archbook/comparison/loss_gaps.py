@@ -1,0 +1,95 @@
+"""What the studies of loss share: the gap, its trend, what it is worth, and when a design cannot test it."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from archbook.comparison.model import Basis, Comparison, Quantity, Trend, limited_by
+from archbook.comparison.scores import grain
+from archbook.notes import Said
+from archbook.stats.estimate import Estimate, Interval
+from archbook.stats.scaling import Arm, Gaps
+
+FEWEST_SIZES = 3
+NO_RUNS = Said("obstacle.no_sizes")
+
+
+def gap_quantity(kind: str, replicate: str = "size", axis: str | None = None) -> Quantity:
+    return Quantity(kind, Said("loss_gap.name", kind=kind, axis=axis), "%", replicate, higher_is_better=False)
+
+
+def ratio_quantity(kind: str, replicate: str = "size") -> Quantity:
+    """The baseline's compute or size over the variant's, at equal loss."""
+    return Quantity(kind, Said("ratio.name", kind=kind), "×", replicate, 1.0, higher_is_better=True)
+
+
+def design_obstacle(variant: Arm, baseline: Arm | None) -> Said | None:
+    """With no baseline arm, the baseline is a published law."""
+    if (fewest := min(len(arm.size) for arm in (variant, baseline) if arm)) < FEWEST_SIZES:
+        return Said("obstacle.few_sizes", count=fewest, fewest=FEWEST_SIZES)
+    return None if baseline is None or baseline.spans(variant.middle) else Said("obstacle.out_of_range")
+
+
+def loss_gap(
+    quantity: Quantity,
+    variant: str,
+    where: str | None,
+    basis: Basis,
+    found: Gaps | None,
+    obstacle: Said | None,
+) -> Comparison:
+    gap, trend = limited_by(obstacle, found and found.gap), None
+    if found and found.trend and gap and gap.interval() and found.trend.interval():
+        places = Said("place.smallest"), Said("place.largest")
+        ends = [
+            (place, _along(gap, found.trend, way)) for place, way in zip(places, found.reach, strict=True)
+        ]
+        trend = Trend(ends, [found.trend])
+    worth = grain(*basis.arms, relative=True)
+    return Comparison(
+        quantity, variant, where, basis, gap, Said("loss_gap.summary"), obstacle, grain=worth, trend=trend
+    )
+
+
+def trend_and_multiplier(gap: Comparison, found: Gaps | None, ours: Arm, theirs: Arm) -> list[Comparison]:
+    quantity = Quantity("gap_trend", Said("gap_trend.name"), "% per e-fold", "size")
+    trend = replace(gap, quantity=quantity, estimate=None, trend=None)
+    multiplier = replace(trend, quantity=ratio_quantity("compute_multiplier"))
+    if not found:
+        return [replace(trend, summary=Said("any.summary")), replace(multiplier, summary=Said("any.summary"))]
+    ratio, obstacle, width = found.multiplier, gap.obstacle, float(np.ptp(found.reach))
+    if not obstacle and not (ratio and ratio.interval()):
+        obstacle = Said("obstacle.flat")
+    if not obstacle and ratio and not theirs.spans(ratio.value * ours.middle):
+        obstacle = Said("obstacle.beyond_compute")
+    return [
+        replace(
+            trend,
+            estimate=limited_by(gap.obstacle, found.trend),
+            summary=Said("gap_trend.summary"),
+            grain=width and (gap.grain or 0) / width,
+        ),
+        replace(
+            multiplier,
+            estimate=limited_by(obstacle, ratio),
+            summary=Said("ratio.compute", middle=ours.middle),
+            obstacle=obstacle,
+            grain=found.slope and (ratio.value if ratio else 0) * (gap.grain or 0) / abs(found.slope),
+        ),
+    ]
+
+
+def _along(gap: Estimate, trend: Estimate, way: float) -> Estimate:
+    value = gap.value + way * trend.value
+
+    def bounds(level: float) -> Interval | None:
+        middle, slope = (replace(part, level=level).interval() for part in (gap, trend))
+        half = (
+            math.hypot(middle[1] - gap.value, way * (slope[1] - trend.value))
+            if middle and slope
+            else math.inf
+        )
+        return value - half, value + half
+
+    return replace(gap, value=value, bounds=bounds)

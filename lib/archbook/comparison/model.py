@@ -1,0 +1,228 @@
+"""What a study hands over to be judged."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from archbook.choices import Choice, Keys, Ledger
+from archbook.comparison.scores import Scores
+from archbook.errors import InputError
+from archbook.notes import Remark, Said
+from archbook.runs import Claim, Dataset
+from archbook.runs.model import Metric, Run
+from archbook.stats.estimate import Estimate, Interval, Verdict, verdict
+
+Status = Literal["passed", "warning", "accepted", "failed"]
+"""From best to worst."""
+
+
+class Refusal(InputError):
+    """Bad input, which is not yet in words."""
+
+    def __init__(self, code: str, /, **facts: Any) -> None:
+        self.said = Said(f"refusal.{code}", **facts)
+
+
+class Entry(Said):
+    """What one check found. Its code starts with the name of its audit."""
+
+    def __init__(self, status: Status, code: str, /, *, audit: str = "", **facts: Any) -> None:
+        super().__init__(code, **facts)
+        self.status, self.name = status, audit or code.partition(".")[0]
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A kind of finding. Ours have a code for a name, beside which `sentences.toml` has their claims."""
+
+    kind: str
+    name: str | Said
+    unit: str | None
+    replicate: str
+    """The independent unit that `n` counts, in the singular: size, seed or subject."""
+    no_effect: float = 0.0
+    slices: tuple[str, str] = ("at", "slices")
+    """The preposition that a slice takes, and the word for several."""
+    within: str | None = None
+    above: str | None = None
+    below: str | None = None
+    """How claims read, with {variant}, {baseline} and {margin}; `above` and `below` are about no effect."""
+    words: Mapping[str, str] = field(default_factory=dict)
+    """Further names for those wordings, which may be a user's text."""
+    higher_is_better: bool | None = None
+    """For the variant. Where it is not known, failed runs in either arm count against any verdict."""
+    no_worse: str | None = None
+    """How a claim of `no_worse` reads, as `within` does."""
+    alone: bool = False
+    """It is of one arm's runs, and has no baseline."""
+    every: str | Said | None = None
+    """How all the slices read, where their count and name would not be plain."""
+
+    @property
+    def is_comparison(self) -> bool:
+        """Whether `no_effect` means anything, as it does not for an arm's own mean or a fitted exponent."""
+        if isinstance(self.name, Said):
+            return not self.alone and self.kind != "mean"
+        return bool(self.within or self.above or self.below or self.no_effect or "gap" in self.kind)
+
+    def region(self, claim: Claim) -> Interval:
+        if claim.margin is not None:
+            return self.no_effect - claim.margin, self.no_effect + claim.margin
+        if claim.above is not None:
+            return claim.above, math.inf
+        if claim.below is not None:
+            return -math.inf, claim.below
+        if self.higher_is_better is None:
+            raise Refusal("no_direction", quantity=self)
+        slack = (claim.no_worse or 0) * (-1 if self.higher_is_better else 1)
+        edge = self.no_effect + slack if claim.target is None else claim.target
+        return (edge, math.inf) if self.higher_is_better else (-math.inf, edge)
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """The scores that a comparison rests on, and how they were read."""
+
+    metric: Metric
+    ours: Scores
+    theirs: Scores = field(default_factory=Scores)
+    place: str | Said | None = None
+    budget: Entry | None = None
+    ledger: Ledger = field(default_factory=Ledger)
+    notes: Sequence[Remark] = ()
+    grid: Sequence[Run] = ()
+    """Where the arms were tuned, a run for each setting tried, whose value is its rank."""
+    reader: Callable[[Sequence[Run]], Scores] | None = None
+    """Reads other runs where these were read."""
+
+    @property
+    def arms(self) -> tuple[Scores, Scores]:
+        return self.ours, self.theirs
+
+    @property
+    def runs(self) -> list[Run]:
+        return [*self.ours.runs, *self.theirs.runs]
+
+
+@dataclass(frozen=True)
+class Trend:
+    """A gap at the extremes of its range, and the changes between them."""
+
+    ends: Sequence[tuple[str | Said, Estimate]]
+    changes: Sequence[Estimate]
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """One quantity for one variant and slice, before any claim is made about it."""
+
+    quantity: Quantity
+    variant: str | None
+    slice: str | None
+    basis: Basis
+    estimate: Estimate | None
+    summary: str | Said
+    obstacle: Said | None = None
+    """Why the design cannot test any claim about it."""
+    caveats: Sequence[str | Said | None] = ()
+    checks: Sequence[Callable[["Case"], Iterable[Entry]]] = ()
+    """The study's own, beside those that every comparison gets."""
+    grain: float | None = None
+    """What one unit of rounding in the scores is worth in the estimate, where that is known."""
+    ceiling: float = math.inf
+    """The top of the scale, where the estimate is in the unit of scores that run from zero to it."""
+    trend: Trend | None = None
+    family: int = 1
+    """How many variants are judged at once, on simultaneous intervals."""
+    units: Mapping[str, int] = field(default_factory=dict)
+    """How many independent units each arm has, where its scores do not show that."""
+    untuned: Estimate | None = None
+    """Where settings were chosen on these runs: the estimate that fresh runs would be judged as."""
+    advice: Said | None = None
+    """What to do about noise, where more units would not narrow the interval as usual."""
+    lost: int = 0
+    """Failed runs, where the basis does not show them all."""
+
+    @property
+    def key(self) -> tuple[str, str | None, str | None]:
+        return self.quantity.kind, self.variant, self.slice
+
+    @property
+    def failed_runs(self) -> int:
+        return max(self.lost, sum(arm.failed for arm in self.basis.arms))
+
+    def interval(self, family: int = 1) -> Interval | None:
+        """The one that a verdict may rest on."""
+        return self.estimate.interval(family) if self.estimate and not self.obstacle else None
+
+    def choices(self, dataset: Dataset) -> list[Choice]:
+        arms = {self.variant, dataset.spec.baseline, ""}
+        own = [choice for choice in dataset.ledger.choices if not choice.arms or choice.arms & arms]
+        return own + self.basis.ledger.choices
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """What a check is given: a comparison, and the verdict that its interval alone gives."""
+
+    dataset: Dataset
+    comparison: Comparison
+    claim: Claim | None
+    family: int
+    controls: Sequence[Comparison]
+    """The same quantity, in the slices where the change should do nothing."""
+    under: Callable[[Keys], "Case | None"]
+    """The same case under other keys; None if the data cannot be read so."""
+
+    @property
+    def basis(self) -> Basis:
+        return self.comparison.basis
+
+    @cached_property
+    def region(self) -> Interval:
+        """With no claim, an answer still says on which side of no effect the quantity lies."""
+        quantity = self.comparison.quantity
+        return quantity.region(self.claim) if self.claim else (quantity.no_effect, math.inf)
+
+    @cached_property
+    def interval(self) -> Interval | None:
+        return self.comparison.interval(self.family)
+
+    @property
+    def outcome(self) -> Verdict:
+        return verdict(self.interval, self.region)
+
+    @property
+    def is_decided(self) -> bool:
+        return self.claim is not None and self.outcome != "undecided"
+
+    def is_overturned_by(self, interval: Interval | None) -> bool:
+        return self.is_decided and verdict(interval, self.region) != self.outcome
+
+    def shifted(self, by: float) -> Interval | None:
+        return self.interval and (self.interval[0] + by, self.interval[1] + by)
+
+    def rests_on(self, side: int) -> bool:
+        """Whether the verdict could fall were the variant (0) or the baseline (1) worse than it seems."""
+        higher, (low, high) = self.comparison.quantity.higher_is_better, self.region
+        if higher is None or not self.interval or (self.outcome == "supported" and math.isfinite(high - low)):
+            return True
+        says_higher = self.interval[0] >= high if self.outcome == "contradicted" else math.isinf(high)
+        return (says_higher == higher) == (side == 0)
+
+
+def limited_by(obstacle: Said | None, estimate: Estimate | None) -> Estimate | None:
+    """The estimate, less its interval if the design allows none."""
+    return estimate.without_interval() if obstacle and estimate else estimate
+
+
+def baseline_and_variants(dataset: Dataset, table: str = "main") -> tuple[str, list[str]]:
+    names = [str(name) for name in dataset.tables[table]["variant"].cat.categories]
+    baseline = dataset.spec.baseline or ""
+    if baseline not in names and not (dataset.spec.law and dataset.study == "parameter-reuse"):
+        raise Refusal("no_baseline", table=table, names=names)
+    if names == [baseline]:
+        raise Refusal("no_variant", table=table)
+    return baseline, [name for name in names if name != baseline]

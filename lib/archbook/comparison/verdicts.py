@@ -1,0 +1,144 @@
+"""Judging a dataset's claims. Every comparison is audited here, so no study can forget to."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from archbook.choices import Keys
+from archbook.comparison.audit import audit, worst
+from archbook.comparison.model import Case, Comparison, Entry, Refusal
+from archbook.comparison.need import Need, need_for
+from archbook.runs import Claim, Dataset
+from archbook.runs.model import group_by
+from archbook.stats.estimate import Interval, Verdict
+
+Role = Literal["primary", "secondary", "exploratory"]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """On one comparison, or on a family of slices at once."""
+
+    outcomes: Mapping[Comparison, Verdict]
+    """What each interval alone would give."""
+    family: int
+    """How many intervals hold at once."""
+    audit: Sequence[Entry]
+    claim: Claim | None = None
+    region: Interval | None = None
+    role: Role | None = None
+    implied: bool = False
+
+    @property
+    def members(self) -> list[Comparison]:
+        return [*self.outcomes]
+
+    @property
+    def outcome(self) -> Verdict:
+        """Supported if every interval is inside the region; contradicted if any is outside."""
+        return min(self.outcomes.values(), key=["contradicted", "undecided", "supported"].index)
+
+    @property
+    def is_testable(self) -> bool:
+        """By its design."""
+        return any(member.interval() for member in self.outcomes)
+
+    @property
+    def withheld(self) -> tuple[str, ...]:
+        """The audits that it fails. It keeps its estimate and its interval."""
+        return tuple(dict.fromkeys(e.name for e in self.audit if e.status == "failed" and self.is_testable))
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.claim and ("undecided" if self.withheld else self.outcome)
+
+    @property
+    def is_too_noisy(self) -> bool:
+        return self.verdict == "undecided" and not self.withheld and all(m.interval() for m in self.outcomes)
+
+    @cached_property
+    def need(self) -> Need | None:
+        usual = self.is_too_noisy and not self.members[0].advice
+        return need_for(self.members, self.region, self.family) if usual and self.region else None
+
+
+@dataclass(frozen=True)
+class Court:
+    dataset: Dataset
+    comparisons: Sequence[Comparison]
+    claims: Sequence[Claim]
+    again: "Callable[[Keys], Court | None]"
+    """The same data, read and compared under other keys."""
+
+    def judge(self) -> list[Judgement]:
+        """One for each comparison and claim about it, then one for each claim about a family of slices."""
+        slices = [name for name in dict.fromkeys(c.slice for c in self.comparisons) if name]
+        for name in (name for name in self.dataset.spec.control if name not in slices):
+            raise Refusal("no_control", name=name, names=slices)
+        declared: dict[Comparison, list[Judgement]] = {}
+        implied: dict[Comparison, list[Judgement]] = {}
+        families = []
+        for index, claim in enumerate(self.claims):
+            role: Role = "primary" if claim is primary_claim(self.claims) else "secondary"
+            for members in subjects(claim, self.comparisons):
+                if members[1:]:
+                    families.append(self._judged(members, index, role))
+                    for one in (one for one in members if one not in implied):
+                        implied[one] = [replace(self._judged([one], index, "exploratory"), implied=True)]
+                else:
+                    picked = role != "primary" and self.sizes[members[0].key[:2]] > 1
+                    own = self._judged(members, index, "exploratory" if picked else role)
+                    declared.setdefault(members[0], []).append(own)
+        each = (declared.get(one) or implied.get(one) or [self._judged([one])] for one in self.comparisons)
+        return [judgement for own in each for judgement in own] + families
+
+    @cached_property
+    def sizes(self) -> Counter[tuple[str, str | None]]:
+        """How many slices each kind has for each variant."""
+        return Counter(one.key[:2] for one in self.comparisons)
+
+    @cached_property
+    def _by_key(self) -> dict[tuple[str, str | None, str | None], Comparison]:
+        return {one.key: one for one in self.comparisons}
+
+    def _case(self, key: tuple[str, str | None, str | None], index: int | None, family: int) -> Case | None:
+        def under(keys: Keys) -> Case | None:
+            other = self.again(keys)
+            return other and other._case(key, index, family)
+
+        if key not in self._by_key:
+            return None
+        controls = (self._by_key.get((*key[:2], name)) for name in self.dataset.spec.control)
+        claim = None if index is None else self.claims[index]
+        return Case(self.dataset, self._by_key[key], claim, family, [*filter(None, controls)], under)
+
+    def _judged(
+        self, members: Sequence[Comparison], index: int | None = None, role: Role | None = None
+    ) -> Judgement:
+        claim = None if index is None else self.claims[index]
+        # A claim that names its variant was not picked from the others.
+        family = len(members) * (members[0].family if claim and not claim.variant else 1)
+        cases = [case for one in members if (case := self._case(one.key, index, family))]
+        audits = {case: audit(case) for case in cases}
+        # The audit is of the slices that the verdict rests on: those outside the region, or else all.
+        outside = [case for case in cases if case.outcome == "contradicted"]
+        fair = [case for case in outside if all(entry.status != "failed" for entry in audits[case])]
+        entries = worst(audits[case] for case in fair or outside or cases)
+        outcomes = {case.comparison: case.outcome for case in cases}
+        return Judgement(outcomes, family, entries, claim, cases[0].region if claim else None, role)
+
+
+def primary_claim(claims: Sequence[Claim]) -> Claim | None:
+    return next((claim for claim in claims if claim.primary), claims[0] if claims else None)
+
+
+def subjects(claim: Claim, comparisons: Sequence[Comparison]) -> list[list[Comparison]]:
+    """Those that a claim speaks of, a list for each variant."""
+    for place, key in enumerate(("kind", "variant", "slice")):
+        if (wanted := getattr(claim, key)) is not None:
+            if wanted not in (names := dict.fromkeys(one.key[place] for one in comparisons)):
+                raise Refusal("no_subject", key=key, name=wanted, names=[*filter(None, names)])
+            comparisons = [one for one in comparisons if one.key[place] == wanted]
+    return list(group_by(comparisons, lambda one: one.variant).values())

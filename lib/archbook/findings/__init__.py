@@ -1,1 +1,0 @@
-"""Claims, their verdicts, and the wording of both."""

@@ -1,0 +1,117 @@
+"""A study from outside reads its table itself. Its measurements become comparisons here."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from archbook.comparison.model import Basis, Comparison, Entry, Quantity
+from archbook.comparison.reading import read
+from archbook.comparison.scores import Score, Scores, ceiling, grain
+from archbook.errors import InputError
+from archbook.notes import Befell, Said
+from archbook.runs import MAIN, Dataset
+from archbook.runs.model import sound
+from archbook.stats.estimate import Estimate
+from archbook.stats.seeds import mean, welch
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """Why a design cannot test any claim about a measurement, and what to run so that it can."""
+
+    reason: str
+    next_step: str
+    detail: str = ""
+    """A further sentence, for what differs from one slice to the next."""
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """One quantity for one variant and slice. The fields from `family` on are as a `Comparison` has them."""
+
+    quantity: Quantity
+    variant: str | None
+    slice: str | None
+    estimate: Estimate | None
+    summary: str
+    """One sentence on what the runs did."""
+    obstacle: Obstacle | None = None
+    caveat: str | None = None
+    failed_runs: int = 0
+    compared: str | None = None
+    """Where the runs were read, as in `averaged over steps 90 to 112`."""
+    checks: object = None
+    """Given as empty, it says that the table's runs are not what was measured."""
+    family: int = 1
+    units: Mapping[str, int] = field(default_factory=dict)
+    untuned: Estimate | None = None
+
+
+def as_comparison(dataset: Dataset, m: Measurement) -> Comparison:
+    runs, quantity = dataset.runs[MAIN], m.quantity
+    has_runs = m.checks is None and runs.arm_of(m.variant, m.slice)
+    basis = _basis(dataset, m) if has_runs else Basis(runs.metric, Scores())
+    if quantity.kind == "gap" and quantity.higher_is_better is None:
+        quantity = replace(quantity, higher_is_better=runs.metric.higher_is_better)
+    is_relative = quantity.unit == "%" or bool(quantity.no_effect)
+    return Comparison(
+        *(quantity, m.variant, m.slice, replace(basis, place=m.compared, notes=()), m.estimate, m.summary),
+        obstacle=m.obstacle and Said("obstacle.given", obstacle=m.obstacle),
+        caveats=[m.caveat],
+        grain=grain(*basis.arms, relative=is_relative) / (100 if quantity.no_effect else 1) if has_runs else None,
+        ceiling=math.inf if is_relative or not has_runs else ceiling(runs.metric, *basis.arms),
+        family=m.family,
+        units=m.units,
+        untuned=m.untuned,
+        lost=m.failed_runs,
+    )
+
+
+def unseen_failures(dataset: Dataset) -> list[Befell]:
+    failed = (run for run in dataset.runs[MAIN].runs if run.failure)
+    return [run.note(Said("note.counted", how=run.failure, why=run.why)) for run in failed]
+
+
+def _basis(dataset: Dataset, m: Measurement) -> Basis:
+    """Such a study cannot be told where to read its runs, so a plain gap shows whether that would matter."""
+    runs = dataset.runs[MAIN]
+    if dataset.spec.at not in (None, "end"):
+        raise InputError(
+            f"at: {dataset.study} reads its runs itself, so only `end` can be given. "
+            "To compare earlier, keep fewer rows, as in --where 'step<=1000'."
+        )
+    arms = [runs.arm_of(name, m.slice) for name in (m.variant, dataset.spec.baseline)]
+    if not runs.axis:
+        ours, theirs = (Scores(own, [Score(run, run.x, run.y) for run in sound(own)]) for own in arms)
+        return Basis(runs.metric, ours, theirs)
+    basis = read(dataset, *arms)
+    if not any(choice.name == "at" and choice.footing == "open" for choice in basis.ledger.choices):
+        return basis
+    basis, other = (
+        read(replace(dataset, spec=dataset.spec.with_keys({"at": at})), *arms) for at in ("end", "common")
+    )
+    ends, common = _plain_gap(*basis.arms), _plain_gap(*other.arms)
+    one, two = (gap and gap.interval() for gap in (ends, common))
+    lengths = basis.budget and basis.budget.facts["lengths"]
+    if not (one and two):
+        return replace(
+            basis, budget=Entry("warning", "budget.unequal", lengths=lengths, place=basis.place, asked=False)
+        )
+    apart = max(one[0], two[0]) > min(one[1], two[1]) + 1e-9
+    budget = Entry(
+        "failed" if apart else "warning", "budget.unread", lengths=lengths, ends=ends, common=common
+    )
+    return replace(basis, budget=budget)
+
+
+def _plain_gap(ours: Scores, theirs: Scores) -> Estimate | None:
+    if not (ours.scores and theirs.scores):
+        return None
+    one, other = (
+        {size: np.mean([score.value for score in seeds]) for size, seeds in arm.by_size().items()}
+        for arm in (ours, theirs)
+    )
+    gaps = np.array([one[size] - other[size] for size in one if size in other])
+    return mean(gaps, "t on the gaps at each size") if len(gaps) > 1 else welch(ours.values, theirs.values)

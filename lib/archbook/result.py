@@ -1,0 +1,103 @@
+"""What every study returns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from archbook.choices import Choice, Keys, Ledger
+from archbook.comparison.model import Comparison
+from archbook.comparison.verdicts import Court, Judgement
+from archbook.notes import Remark, Said, worded
+from archbook.outside import Measurement, as_comparison, unseen_failures
+from archbook.runs import MAIN, Claim, Dataset
+from archbook.wording.claims import about
+from archbook.wording.findings import Finding, finding, summary_of
+from archbook.wording.say import say
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """A study's comparisons. Studies add the tables that their charts draw."""
+
+    dataset: Dataset
+    measurements: Sequence[Comparison | Measurement]
+    """The first kind is the study's main one."""
+    notes: Sequence[Remark] = ()
+    """On every run or row that the study itself left out."""
+    overview: str | Said | Comparison | None = None
+    """One sentence on all the data, which heads the page where no single finding can."""
+    remarks: Sequence[str | Said | Comparison | None] = ()
+    """Sentences that belong in the answer, beside the primary claim. A comparison stands for its summary."""
+    default_claims: Sequence[Claim] = ()
+    """Judged when the dataset makes no claim of its own."""
+    _again: Callable[[Keys], Court | None] = field(default=lambda _: None, repr=False)
+
+    @property
+    def claims(self) -> Sequence[Claim]:
+        return self._court.claims
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        return [*map(self._finished, self.measurements)]
+
+    @cached_property
+    def _court(self) -> Court:
+        return Court(self.dataset, self.comparisons, self.dataset.claims or self.default_claims, self._again)
+
+    @cached_property
+    def judgements(self) -> list[Judgement]:
+        return self._court.judge()
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return [
+            finding(self.dataset, own, self._court.sizes[own.members[0].key[:2]]) for own in self.judgements
+        ]
+
+    @cached_property
+    def choices(self) -> list[Choice]:
+        ledger = Ledger()
+        for own in [self.dataset.ledger, *(c.basis.ledger for c in self.comparisons)]:
+            ledger.take(own.choices)
+        return ledger.choices
+
+    @cached_property
+    def worded_notes(self) -> list[str]:
+        """On every row or run that was left out or changed."""
+        unseen = unseen_failures(self.dataset) if isinstance(self.measurements[0], Measurement) else []
+        own = [*(note for one in self.comparisons for note in one.basis.notes), *self.notes, *unseen]
+        return [*self.dataset.notes, *worded(own, len(self.dataset.runs[MAIN].slices), self.say)]
+
+    def say(self, said: str | Said | Comparison | None, of: Comparison | None = None, part: str = "") -> str:
+        if isinstance(said, Comparison):
+            return summary_of(self.dataset, self._finished(said))
+        return say(said, about(self.dataset, of) if of else {"spec": self.dataset.spec}, part)
+
+    @property
+    def main_findings(self) -> list[Finding]:
+        return self.of_kind(self.measurements[0].quantity.kind)
+
+    def of_kind(self, kind: str) -> list[Finding]:
+        """One finding for each comparison of a kind, however many claims there are about it."""
+        chosen: dict[tuple[str | None, str | None], Finding] = {}
+        for own in self.findings:
+            key = own.variant, own.slice
+            if own.kind == kind and (key not in chosen or own.role == "primary"):
+                chosen[key] = own
+        return list(chosen.values())
+
+    def opening_slice(self, kind: str) -> str | None:
+        """The slice that a page opens on: the primary claim's, or else the first."""
+        findings = self.of_kind(kind)
+        return next((f for f in findings if f.role == "primary"), findings[0]).slice
+
+    def _finished(self, given: Comparison | Measurement) -> Comparison:
+        """At the level of its claims. Approximate readings give an estimate, and no interval."""
+        found = given if isinstance(given, Comparison) else as_comparison(self.dataset, given)
+        if not found.estimate:
+            return found
+        estimate = replace(found.estimate, level=self.dataset.spec.level_of(found.quantity.kind))
+        if self.dataset.spec.evidence != "described":
+            return replace(found, estimate=estimate)
+        summary, obstacle = Said("any.described"), Said("obstacle.described")
+        return replace(found, estimate=estimate.without_interval(), summary=summary, obstacle=obstacle)

@@ -1,0 +1,94 @@
+"""Words for a code and its facts, from `sentences.toml`. A fact is never read as a template."""
+
+import shlex
+import tomllib
+from collections.abc import Iterable, Mapping
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined, Template, pass_context
+from jinja2.runtime import Context
+
+from archbook import phrases
+from archbook.choices import Keys
+from archbook.notes import Said
+from archbook.runs.wording import FLAGS
+from archbook.wording import words
+
+
+@cache
+def sentences() -> dict[str, str]:
+    tables = tomllib.loads(files(__package__).joinpath("sentences.toml").read_text(encoding="utf-8"))
+    return {f"{table}.{key}": text for table, own in tables.items() for key, text in own.items()}
+
+
+def say(said: Said | str | None, context: Mapping[str, Any], part: str = "") -> str:
+    """A `part`, such as the mend of a failed audit, has its code's name and a suffix, and may be absent."""
+    if not isinstance(said, Said):
+        return "" if part else said or ""
+    code = f"{said.code}_{part}" if part else said.code
+    if part and code not in sentences():
+        return ""
+    return _template(code).render({**context, **said.facts})
+
+
+def capital(text: str) -> str:
+    """Our sentences begin with a word of ours, never with a name."""
+    return text[:1].upper() + text[1:]
+
+
+def flags(keys: Keys) -> list[str]:
+    """Keys of a dataset.yml as they are given on the command line."""
+    said = []
+    for key, value in keys.items():
+        flag = FLAGS.get(key, f"--{key.replace('_', '-')}")
+        if isinstance(value, bool):
+            said += [flag] if value else ["--lower-is-better"] * (key == "higher_is_better")
+        elif isinstance(value, Mapping):
+            pairs = (
+                (name, one)
+                for name, own in value.items()
+                for one in (own if isinstance(own, list) else [own])
+            )
+            signed = ("!=", "<", ">") if key == "where" else ()
+            said += [
+                f"{flag} {shlex.quote(name + '=' * (not one.startswith(signed)) + one)}"
+                for name, one in pairs
+            ]
+        else:
+            for one in value if isinstance(value, list) else [value]:
+                one = ",".join(map(str, one.values())) if isinstance(one, Mapping) else one
+                said.append(f"{flag} {shlex.quote(f'{one:.12g}' if isinstance(one, float) else str(one))}")
+    return said
+
+
+@pass_context
+def _shown(context: Context, value: Any) -> Any:
+    return say(value, context.get_all()) if isinstance(value, Said) or value is None else value
+
+
+@pass_context
+def _label(context: Context, name: str | None) -> str:
+    return context["spec"].labels.get(name, name) or ""
+
+
+@pass_context
+def _each(context: Context, items: Iterable[Any], code: str, limit: int = 12, last: str = "and") -> str:
+    """A list, in which that code words each `item`."""
+    return phrases.listed((_shown(context, Said(code, item=item)) for item in items), limit, last)
+
+
+@cache
+def _template(code: str) -> Template:
+    return _environment().from_string(sentences()[code])
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(undefined=StrictUndefined, finalize=_shown)
+    for module in (phrases, words):
+        environment.filters |= {name: f for name, f in vars(module).items() if callable(f)}
+    environment.filters |= {"label": _label, "each": _each, "flags": lambda keys: " ".join(flags(keys))}
+    environment.globals["said"] = Said
+    return environment

@@ -1,0 +1,187 @@
+"""Numbers and lists as they read in a sentence."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from archbook.stats.estimate import Estimate, Interval
+
+_MOST_DIGITS, _NEARLY_PER_CENT = 8, 5
+_PLAIN_UNITS = {"% per e-fold": "% per 2.7× compute", "subject": "question subject"}
+
+
+def decimals(value: float, interval: Interval | None = None, edges: Iterable[float | None] = ()) -> int:
+    """Three digits of the number, and more if it takes them to show two of the interval's half-width.
+
+    Nor is the number or an end of its interval rounded onto one of the `edges`, such as a margin.
+    """
+    half = (interval[1] - interval[0]) / 2 if interval else 0
+    size = max(abs(value), half)
+    if size < 1e-9:
+        return 2
+    leading = math.floor(math.log10(size))
+    places = max(0, 2 - leading if leading >= 0 else 1 - leading)
+    if half > size * 10.0**-_MOST_DIGITS:
+        places = max(places, min(1 - math.floor(math.log10(half)), _MOST_DIGITS - 1 - leading))
+    edges = [edge for edge in edges if edge is not None]
+    ends = [end for end in interval or (value,) if all(abs(end - edge) > 1e-9 * size for edge in edges)]
+    clear = (p for p in range(places, places + 5) if all(round(end, p) not in edges for end in ends))
+    return next(clear, places)
+
+
+def decimals_apart(values: Iterable[float]) -> int:
+    """One number of decimals for a column, which shows two digits of the distance across it."""
+    finite = [value for value in values if math.isfinite(value)] or [0.0]
+    return decimals(max(finite, key=abs), (min(finite), max(finite)))
+
+
+def number(value: float, places: int | None = None) -> str:
+    places = decimals(value) if places is None else places
+    return f"{round(value, places) + 0.0:,.{places}f}".replace("-", "−")
+
+
+def plain(value: float) -> str:
+    """A number that someone chose, such as a step or a margin, in full."""
+    return f"{value:,.10g}".replace("-", "−")
+
+
+def short(value: float) -> str:
+    """As in 545M, 0.364 or 3.2e19."""
+    for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if 0.9995 * size <= abs(value) < 999.5 * size:
+            return f"{value / size:.3g}{suffix}"
+    mantissa, _, exponent = f"{value:.3g}".partition("e")
+    return (f"{mantissa}e{int(exponent)}" if exponent else mantissa).replace("-", "−")
+
+
+def compute_unit(pflops_days: float) -> tuple[str, float]:
+    """A unit that suits this much compute, and how many of it make a PFLOP/s-day."""
+    if pflops_days >= 0.01:
+        return "PFLOP/s-days", 1.0
+    flops = 8.64e19
+    sizes = {"PFLOPs": 1e15, "TFLOPs": 1e12, "GFLOPs": 1e9}
+    name = next((name for name, size in sizes.items() if pflops_days * flops >= size), "FLOPs")
+    return name, flops / sizes.get(name, 1)
+
+
+def unit_text(unit: str) -> str:
+    return _PLAIN_UNITS.get(unit, unit)
+
+
+def with_unit(text: str, unit: str | None) -> str:
+    if not unit:
+        return text
+    if text == "1" and unit == "points":
+        return "1 point"
+    unit = unit_text(unit)
+    return f"{text}{unit}" if unit[0] in "%×" else f"{text} {unit}"
+
+
+def amount(estimate: Estimate, unit: str | None, signed: bool = False) -> str:
+    """As in 2.88 ± 1.13%. An interval that ± would misstate is left to `lopsided`."""
+    interval = None if is_lopsided(estimate) else estimate.interval()
+    places = decimals(estimate.value, interval)
+    text = number(estimate.value if signed else abs(estimate.value), places)
+    if interval:
+        text += f" ± {number((interval[1] - interval[0]) / 2, places)}"
+    return with_unit(text, unit)
+
+
+def is_lopsided(estimate: Estimate) -> bool:
+    low, high = estimate.interval() or (estimate.value, estimate.value)
+    return not math.isclose(estimate.value - low, high - estimate.value, rel_tol=0.01, abs_tol=1e-12)
+
+
+def lopsided(estimate: Estimate) -> str:
+    return _bounds(estimate, span(estimate.interval() or (0, 0))) if is_lopsided(estimate) else ""
+
+
+def times(ratio: Estimate, of_what: str = "", fewest: int = 0) -> str:
+    """As in `0.74 (95% interval 0.66 to 0.83)`."""
+    interval = ratio.interval()
+    places = max(fewest, decimals(ratio.value, interval, [1]))
+    return number(ratio.value, places) + of_what + _bounds(ratio, span(interval or (0, 0), places=places))
+
+
+def stated(estimate: Estimate, is_count: bool = False, name: str = "interval", unit: str = "") -> str:
+    """As `times`, for any interval that may be lopsided."""
+    low, high = estimate.interval() or (0, 0.02)
+    places = min(4, max(2, 1 - math.floor(math.log10(max((high - low) / 2, 1e-9)))))
+    value, *ends = (
+        f"{short(x) if is_count else number(x, places)}{unit}" for x in (estimate.value, low, high)
+    )
+    return value + _bounds(estimate, " to ".join(ends), name)
+
+
+def _bounds(estimate: Estimate, ends: str, name: str = "interval") -> str:
+    return f" ({100 * estimate.level:g}% {name} {ends})" if estimate.interval() else ""
+
+
+def as_a_ratio(gap: float) -> str:
+    """A small gap in logs is the percentage that it reads as. A large one is not."""
+    ratio = number(math.exp(min(gap / 100, 700)))
+    return f" (on a log scale; it is {ratio} times as large)" if abs(gap) > _NEARLY_PER_CENT else ""
+
+
+def percent(share: float, places: int = 0) -> str:
+    return f"{share:.{places}%}"
+
+
+def signed(percentage: float) -> str:
+    return f"{percentage:+.1f}%".replace("-", "−")
+
+
+def plural(axis: str) -> str:
+    return "steps" if axis == "step" else axis
+
+
+def model(params: float, tokens: float) -> str:
+    return f"{short(params)} parameters and {short(tokens)} tokens"
+
+
+def higher_or_lower(estimate: Estimate, unit: str | None) -> str:
+    """As in `2.88 ± 1.13% higher`."""
+    return f"{amount(estimate, unit)} {'lower' if estimate.value < 0 else 'higher'}"
+
+
+def span(interval: Interval, unit: str | None = None, places: int | None = None) -> str:
+    low, high = interval
+    places = decimals((low + high) / 2, interval) if places is None else places
+    ends = dict.fromkeys((number(low, places), number(high, places)))
+    return with_unit(" to ".join(ends), unit)
+
+
+def region(ends: Sequence[float | None], unit: str | None) -> str:
+    """A claim's range, as in `−1 to 1%` or `above 0 points`."""
+    low, high = (end if end is not None and math.isfinite(end) else None for end in ends)
+    if low is not None and high is not None:
+        return with_unit(f"{plain(low)} to {plain(high)}", unit)
+    return f"{'above' if high is None else 'below'} {with_unit(plain(low or high or 0), unit)}"
+
+
+def estimate_texts(
+    value: float, ends: Sequence[float | None] | None, unit: str | None, edges: Iterable[float | None] | None
+) -> tuple[str, str]:
+    """An estimate and its interval, to the same decimals."""
+    low, high = ends or (None, None)
+    places = decimals(value, None if low is None or high is None else (low, high), edges or ())
+    estimate = with_unit(number(value, places), unit)
+    if low is None:
+        return estimate, "no interval" if high is None else f"up to {number(high, places)}"
+    return estimate, f"{number(low, places)} or more" if high is None else span((low, high), places=places)
+
+
+def compute(pflops_days: float, like: float) -> str:
+    """In the unit that suits `like`."""
+    unit, per_day = compute_unit(like)
+    return f"{short(pflops_days * per_day)} {unit}"
+
+
+def sentence(opening: str, rest: str) -> str:
+    """`rest` begins with a word of ours, never a name, so its first letter may change."""
+    text = f"{opening}, {rest}" if opening else rest
+    return f"{text[0].upper()}{text[1:]}"
+
+
+def tokens(count: int) -> str:
+    """A context's length, in the powers of two that people quote."""
+    return f"{count >> 20}M" if count >= 1 << 20 else f"{count >> 10}K" if count >= 1 << 10 else str(count)
