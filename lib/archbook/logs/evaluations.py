@@ -50,6 +50,11 @@ class Evaluation:
         }
 
     @cached_property
+    def summaries(self) -> set[str]:
+        """The rows that sum up others, without saying which."""
+        return part(self.document, "groups").keys() - self.groups.keys()
+
+    @cached_property
     def names(self) -> list[str]:
         """Its tasks and groups."""
         return [*dict.fromkeys([*part(self.document, "results"), *self.groups, *self.samples])]
@@ -75,6 +80,23 @@ class Evaluation:
         return _number(scores.get(",".join(key), scores.get(key[0])))
 
     def stderr(self, name: str, key: Key) -> float:
+        """For a plain mean of tasks, the harness pools their errors by size, and lighteval averages them."""
+        tasks = self.tasks(name)
+        means = np.array([self.score(task, key) for task in tasks])
+        if (
+            name in self.groups
+            and tasks
+            and math.isclose(means.mean(), self.score(name, key), rel_tol=_ROUNDING)
+        ):
+            given = np.array([self._stated_error(task, key) for task in tasks]) ** 2
+            of_shares = np.where((means >= 0) & (means <= 1), means * (1 - means), np.nan)
+            variances = np.where(
+                np.isnan(given), of_shares / [self.count(task) or np.nan for task in tasks], given
+            )
+            return math.sqrt(variances.sum()) / len(tasks)
+        return self._stated_error(name, key)
+
+    def _stated_error(self, name: str, key: Key) -> float:
         scores = self._scores(name)
         return _number(scores.get(f"{key[0]}_stderr,{key[1]}", scores.get(f"{key[0]}_stderr")))
 
@@ -168,7 +190,7 @@ def _document(path: Path | None) -> dict[str, Any]:
         raise InputError(
             f"{path} cannot be read as the harness's results ({error}). Copy it again."
         ) from None
-    return document if isinstance(document, dict) else {}
+    return harness.in_harness_terms(document) if isinstance(document, dict) else {}
 
 
 def _number(value: Any) -> float:

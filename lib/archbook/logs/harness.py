@@ -1,4 +1,4 @@
-"""What lm-evaluation-harness writes: a file of results, and for each task a file of samples."""
+"""What lm-evaluation-harness writes: a file of results, as lighteval does, and each task's samples."""
 
 import re
 from collections import Counter
@@ -24,6 +24,28 @@ def is_results(document: dict[str, Any]) -> bool:
     return isinstance(tasks, dict) and bool(document.keys() & {"versions", "configs", "n-shot"})
 
 
+def in_harness_terms(document: dict[str, Any]) -> dict[str, Any]:
+    """lighteval's results, with its rows of plain means as groups, and its tasks' sizes."""
+    results = part(document, "results")
+    if "config_general" not in document or "group_subtasks" in document:
+        return document
+    members: dict[str, list[str]] = {name: [] for name in results if ":_average|" in name}
+    for name in results.keys() - members.keys():
+        members.get(re.sub(r":.*\|", ":_average|", name), []).append(name)
+    # Older versions leave the number of shots off a configuration's name.
+    configs = part(document, "config_tasks")
+    own = {name: part(configs, name) or part(configs, name.rpartition("|")[0]) for name in results}
+    return document | {
+        "groups": {name: {} for name in results if name == "all" or name in members},
+        "group_subtasks": {name: sorted(tasks) for name, tasks in members.items()},
+        "n-samples": {
+            name: {"effective": count}
+            for name, config in own.items()
+            if (count := str(config.get("effective_num_docs"))).isdigit()
+        },
+    }
+
+
 def model_arguments(document: dict[str, Any]) -> dict[str, Any]:
     arguments = part(document, "config").get("model_args")
     return (
@@ -38,6 +60,7 @@ def model_name(document: dict[str, Any]) -> str | None:
 
 def read_results(document: dict[str, Any], path: Path, options: Options) -> Log:
     """One row a task. Before version 0.4 a metric is `acc`; since then it is `acc,FILTER`."""
+    document = in_harness_terms(document)
     config, model = part(document, "config"), model_name(document)
     revision = model_arguments(document).get("revision") or config.get("model_revision")
     step = re.search(r"(?:step|checkpoint|ckpt|iter)[-_]?(\d+)", f"{revision} {model} {path.stem}")

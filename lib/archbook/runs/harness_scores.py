@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -45,11 +46,12 @@ def with_harness_scores(logs: Sequence[Log], spec: _Spec, notes: Notes) -> tuple
     if isinstance(spec, DatasetSpec) and spec.higher_is_better is None:
         update["higher_is_better"] = _direction(found, keys)
     top = Path(os.path.commonpath([one.folder for one in found]))
-    tables = _Tables(found, keys, notes)
+    models = _model_names(found)
+    tables = _Tables(found, keys, notes, models)
     made = []
-    for one, model in zip(found, _model_names(found), strict=True):
+    for one, model in zip(found, models, strict=True):
         folder = next(iter(one.folder.relative_to(top).parts), one.folder.name)
-        table = tables.of(one).rename(columns={"score": title}).assign(model=model, folder=folder)
+        table = tables.of(one, model).rename(columns={"score": title}).assign(model=model, folder=folder)
         made.append(Log(harness.RESULTS, tuple(one.files), table, one.run))
     others = [log for log in logs if log.format not in (harness.RESULTS, harness.SAMPLES)]
     return [*made, *others], spec.model_copy(update=update)
@@ -81,8 +83,21 @@ class _Choice:
         members = {member for one in self.found for own in one.groups.values() for member in own}
         seen: set[str] = set()
         wanted = self._wanted(names)
+        summaries = {name for one in self.found for name in one.summaries}
+        summaries -= {name for one in self.found for name in one.groups}
         for name in sorted(name for name in names if name not in members):
-            yield from self._opened(name, wanted, seen)
+            if name in summaries and not any(pattern.fullmatch(name) for pattern in self._named):
+                self.notes.append(Note("dropped", "Left out, as a mean of other rows", name))
+            else:
+                yield from self._opened(name, wanted, seen)
+
+    @property
+    def _named(self) -> list[re.Pattern[str]]:
+        return [
+            wildcard(value.removeprefix("!="))
+            for column in ("task", "benchmark")
+            for value in _as_list(self.spec.where.get(column, []))
+        ]
 
     def _wanted(self, names: Sequence[str]) -> list[str]:
         """The metrics to look for: those asked for; else all that are shares; else the commonest."""
@@ -113,11 +128,7 @@ class _Choice:
                 yield from self._opened(member, wanted, seen)
 
     def _stands_whole(self, group: str, key: Key) -> bool:
-        named = [
-            wildcard(value.removeprefix("!="))
-            for column in ("task", "benchmark")
-            for value in _as_list(self.spec.where.get(column, []))
-        ]
+        named = self._named
         having = [one for one in self.found if group in one.groups]
         inner = {
             name for one in having for name in one.names if set(one.tasks(name)) <= set(one.tasks(group))
@@ -189,7 +200,7 @@ def _direction(found: Sequence[Evaluation], keys: dict[str, Key]) -> bool | None
 
 
 def _model_names(found: Sequence[Evaluation]) -> list[str]:
-    """Namesakes, such as checkpoints of one model, are told apart by the arguments in which they differ."""
+    """Namesakes, such as checkpoints of one model, are told apart by their arguments or hashes."""
     arguments = [
         {
             key: str(value)
@@ -198,12 +209,17 @@ def _model_names(found: Sequence[Evaluation]) -> list[str]:
         }
         for one in found
     ]
+    hashes = [str(harness.part(one.document, "config").get("model_sha") or "")[:8] for one in found]
     names = []
-    for one, own in zip(found, arguments, strict=True):
+    for one, own, sha in zip(found, arguments, hashes, strict=True):
         namesakes = [
             theirs for other, theirs in zip(found, arguments, strict=True) if other.model == one.model
         ]
         apart = [f"{k}={v}" for k, v in own.items() if any(theirs.get(k) != v for theirs in namesakes)]
+        weights = {h for other, h in zip(found, hashes, strict=True) if h and other.model == one.model}
+        apart = apart or [f"sha={sha}"] * (
+            bool(sha) and len(weights) > 1 and all(own == theirs for theirs in namesakes)
+        )
         names.append(f"{one.model} ({', '.join(apart)})" if apart else one.model)
     return names
 
@@ -213,9 +229,30 @@ class _Tables:
     found: Sequence[Evaluation]
     keys: dict[str, Key]
     notes: Notes
+    models: Sequence[str]
 
-    def of(self, one: Evaluation) -> pd.DataFrame:
-        parts = [self._rows(one, name, key) for name, key in self.keys.items() if key in one.keys(name)]
+    def of(self, one: Evaluation, model: str) -> pd.DataFrame:
+        # Where all have one name, only their folders can tell the models apart.
+        again = [
+            other
+            for other, name in zip(self.found, self.models, strict=True)
+            if name == model
+            and other is not one
+            and (len(set(self.models)) > 1 or other.folder == one.folder)
+        ]
+        parts = []
+        for name, key in ((name, key) for name, key in self.keys.items() if key in one.keys(name)):
+            alike = [o for o in again if key in o.keys(name) and o.settings(name) == one.settings(name)]
+            if any(other.count(name) > one.count(name) for other in alike):
+                rule = "Left out a trial on fewer problems, as with --limit, for the fuller evaluation"
+                self.notes.append(Note("dropped", rule, one.files[0].name, name))
+                continue
+            if one.samples and any(other.count(name) == one.count(name) for other in alike):
+                rule = (
+                    "Evaluated more than once under one name. If the weights changed, give only one's files"
+                )
+                self.notes.append(Note("remark", rule, model, name))
+            parts.append(self._rows(one, name, key))
         table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame({"score": []})
         numbers = table.columns.intersection(["score", "stderr", "n_problems"])
         return table.astype(dict.fromkeys(numbers, "Float64"))
