@@ -155,7 +155,7 @@ def mlflow_run(write):
 def test_mlflow_metrics_of_one_step_share_a_row(mlflow_run, tmp_path):
     mlflow_run(
         "a",
-        metrics__val__loss="1700000000001 3.0 10\n1700000000011 nan 20 wiki 1f2e\n1700000000021 2 3",
+        metrics__val__loss="1700000000001 3.0 10 wiki 1f2e\n1700000000011 nan 20 wiki 1f2e\n1700000000021 2 3",
         metrics__tokens="1700000000000 100 10\n1700000000010 200 20\n",
         params__variant="1.10",
         params__tokens="1e9",

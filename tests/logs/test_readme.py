@@ -34,7 +34,7 @@ TESTED = {
     "OLMo-core": ("olmo_core", "OLMo-core"),
     "verl": ("verl", "verl"),
     "nanochat": ("nanochat", "nanochat"),
-    "nanoGPT": ("a_line_cut_anywhere", "nanoGPT"),
+    "nanoGPT": ("a_line_cut_anywhere", "nanoGPT", "build-nanogpt", "build-nanogpt's log.txt"),
     "modded-nanogpt": ("modded_nanogpt", "modded-nanogpt"),
     "llm.c": ("llmc", "llm.c", "llm.c's main.log"),
     "any other by a pattern": ("any_other_log", "text_log"),

@@ -51,6 +51,10 @@ class Console:
                 self.planned_steps = float(total[1])
         return found
 
+    def remark(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
+
     def describe(self, log: Log) -> Log:
         notes = [*log.notes, *self.notes]
         if self._unread:

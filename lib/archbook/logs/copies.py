@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from archbook.logs import ray_tune
+from archbook.logs import ray_tune, ultralytics
 from archbook.logs.log import Log
 from archbook.logs.naming import PLAIN_STEM, folder_of, is_state, stem_of
 from archbook.logs.numbers import parse_numbers
 from archbook.logs.tables import is_numeric
+from archbook.notes import Note
 
 _TRACKERS = ("wandb_run", "mlflow_db", "trackio_db")
 _RESULT = re.compile(r"(?i)loss|acc|reward|return|score|error|ppl|bpb")
@@ -22,11 +23,35 @@ _RESULT = re.compile(r"(?i)loss|acc|reward|return|score|error|ppl|bpb")
 def without_copies(logs: Sequence[Log]) -> tuple[list[Log], list[Path]]:
     """A run that was saved twice would count as two seeds. Gives the logs to keep, and the files not kept."""
     files: list[Path] = []
-    for find in (ray_tune.copies, _of_trainers, _of_consoles):
+    for find in (ray_tune.copies, ultralytics.copies, _of_trainers, _of_consoles):
         copies = find(logs)
         files += [file for place in sorted(copies) for file in logs[place].files]
         logs = [log for place, log in enumerate(logs) if place not in copies]
-    return _without_tracked(logs), files
+    return _without_tracked(_without_parents(logs)), files
+
+
+def _without_parents(logs: Sequence[Log]) -> list[Log]:
+    """A run that has a metric of several nested in it holds their mean or their best, and is no seed."""
+    nested = defaultdict(list)
+    for place, log in enumerate(logs):
+        nested[log.parent].append(place)
+    kept = dict(enumerate(logs))
+    for place, log in enumerate(logs):
+        inner = nested[log.id] if log.id else []
+        if sum(not log.metrics.isdisjoint(logs[child].metrics) for child in inner) > 1:
+            parent = kept.pop(place)
+            note = (
+                f"Passed over: the run '{log.run}' sums up those nested in it, and gives only its settings."
+            )
+            for child in (child for child in inner if child in kept):
+                own = kept[child]
+                kept[child] = replace(
+                    own,
+                    files=tuple(dict.fromkeys((*own.files, *parent.files))),
+                    settings={**parent.settings, "parent_run": log.run, **own.settings},
+                    notes=(*own.notes, *[Note("passed_over", note)] * (child == inner[0])),
+                )
+    return list(kept.values())
 
 
 def _without_tracked(logs: Sequence[Log]) -> list[Log]:

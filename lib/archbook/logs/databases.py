@@ -7,10 +7,8 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from math import inf, nan
 from pathlib import Path
-
-import numpy as np
-import pandas as pd
 
 from archbook.errors import InputError
 from archbook.logs import mlflow
@@ -22,6 +20,7 @@ from archbook.notes import Note
 from archbook.phrases import counted, quoted
 
 MAGIC = b"SQLite format 3\0"
+_STORED = {sys.float_info.max: inf, -sys.float_info.max: -inf}
 
 Reader = Callable[[sqlite3.Connection, Path, Options, list[str]], Iterator[Log]]
 
@@ -74,26 +73,38 @@ def _mlflow_runs(
             progress.advance()
             own_tags = tags.get(run_id, {})
             name = own_tags.get("mlflow.runName") or name or run_id
-            query = (
-                "SELECT key, timestamp, step, value, is_nan FROM metrics WHERE run_uuid = ? ORDER BY rowid"
-            )
             if stage == "deleted":
                 deleted.append(name)
-            elif rows := database.execute(query, [run_id]).fetchall():
-                metrics, *numbers = zip(*rows, strict=True)
-                milliseconds, steps, values, is_nan = np.array(numbers, float)
-                # The store holds NaN as a flag, and infinity as the largest float.
-                values[np.abs(values) == sys.float_info.max] *= np.inf
-                values[is_nan == 1] = np.nan
-                log = mlflow.log_from_arrays([path], pd.Categorical(metrics), milliseconds, steps, values, [])
-                settings = {"experiment": str(experiment)} | mlflow.described(
-                    own_tags, params.get(run_id, {})
-                )
-                yield mlflow.with_run(replace(log, format="mlflow_db"), name, run_id, status, settings)
+            elif points := _mlflow_points(database, run_id):
+                log = mlflow.log_from_records([path], points, [])
+                log = replace(log, format="mlflow_db", settings={"experiment": str(experiment)})
+                yield mlflow.with_run(log, name, run_id, status, own_tags, params.get(run_id, {}))
             else:
                 empty.append(name)
     passed_over += [f"Deleted in MLflow: {quoted(deleted, 5)}."] * bool(deleted)
     passed_over += [f"No metrics were logged by {quoted(empty, 5)}."] * bool(empty)
+
+
+def _mlflow_points(database: sqlite3.Connection, run: str) -> list[mlflow.Point]:
+    """The store holds NaN as a flag, infinity as the largest float, and a dataset only for a logged model."""
+    datasets = {}
+    if _columns(database, "logged_model_metrics"):
+        query = (
+            "SELECT metric_name, metric_timestamp_ms, metric_value, metric_step, "
+            "dataset_name || ' ' || dataset_digest FROM logged_model_metrics WHERE run_id = ?"
+        )
+        datasets = {row[:4]: row[4] for row in database.execute(query, [run])}
+    query = "SELECT key, timestamp, value, step, is_nan FROM metrics WHERE run_uuid = ? ORDER BY rowid"
+    return [
+        (
+            key,
+            datasets.get((key, time, value, step)) or "",
+            time,
+            nan if is_nan else _STORED.get(value, value),
+            step,
+        )
+        for key, time, value, step, is_nan in database.execute(query, [run])
+    ]
 
 
 def _by_run(database: sqlite3.Connection, table: str) -> dict[str, dict[str, str]]:

@@ -6,7 +6,6 @@ checksum in pure Python. A record is: length (8 bytes), its checksum (4), an Eve
 
 import struct
 from array import array
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -63,44 +62,6 @@ def read_folder(paths: Sequence[Path]) -> list[Log]:
 
 def read_events(paths: Sequence[Path]) -> Log:
     return _read(paths)[0]
-
-
-def with_hparams_folders(logs: Sequence[Log]) -> list[Log]:
-    """`add_hparams` writes a run's settings, and its final values, to a folder inside the run's.
-
-    Several such folders with different settings are a sweep that shares one writer, and stay apart.
-    """
-    runs: dict[Path, list[Log]] = defaultdict(list)
-    inside: dict[Path, list[Log]] = defaultdict(list)
-    for log in logs:
-        if log.format == "tensorboard_events" and log.points is not None:
-            runs[log.files[0].parent].append(log)
-            if log.settings and log.points["metric"].is_unique:
-                inside[log.files[0].parent.parent].append(log)
-    changed: dict[int, Log | None] = {}
-    for folder, parts in inside.items():
-        if len(runs[folder]) == 1 and all(part.settings == parts[0].settings for part in parts):
-            changed |= dict.fromkeys(map(id, parts)) | {id(runs[folder][0]): _joined(runs[folder][0], parts)}
-    return [kept for log in logs if (kept := changed.get(id(log), log))]
-
-
-def _joined(run: Log, parts: Sequence[Log]) -> Log:
-    """A final value is logged at step 0, so it cannot go on the curve of the same name."""
-    points, tables = [run.points], [run.table]
-    for part in parts:
-        assert part.points is not None
-        names = {name: f"{name} (hparams)" for name in part.metrics & run.metrics}
-        points.append(part.points.assign(metric=part.points["metric"].cat.rename_categories(names)))
-        tables.append(part.table.rename(columns=names))
-    table = pd.concat(tables, ignore_index=True)
-    return replace(
-        run,
-        files=(*run.files, *(file for part in parts for file in part.files)),
-        table=table,
-        points=pd.concat(points, ignore_index=True).astype({"metric": "category"}),
-        void=None if run.void is None else np.pad(run.void, (0, len(table) - len(run.void))),
-        settings={**parts[0].settings, **run.settings},
-    )
 
 
 def _at_once(one: pd.DataFrame, other: pd.DataFrame) -> bool:

@@ -74,8 +74,16 @@ class Log:
     """The run's name before a longer one told it from another log in the same place."""
     id: str = ""
     """What a tracker knows the run by, which tells it from a namesake."""
+    parent: str = ""
+    """The `id` of the run that it is nested in."""
+    gathered_in: Path | None = None
+    """The run's folder, where its files lie in folders inside that."""
     settings: Mapping[str, str] = field(default_factory=dict)
     """What a reader found outside the rows, as typed. `read` adds each to `table` and `attributes`."""
+
+    @property
+    def folder(self) -> Path:
+        return self.gathered_in or self.files[0].parent
 
     @cached_property
     def metrics(self) -> frozenset[str]:

@@ -1,7 +1,8 @@
 """MLflow's file store: `mlruns/EXPERIMENT/RUN/` holds meta.yaml, and a file for each metric and parameter."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,8 +17,8 @@ from archbook.logs.source import Source
 from archbook.notes import Notes
 
 # Milliseconds, value, then the step (since MLflow 1.0) and a dataset's name and digest (since MLflow 3).
-_POINT = re.compile(r"\s*(\d+)\s+([-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?|nan|inf))(?:\s+(-?\d+)(?:\s.*)?)?\s*", re.I)
-_NAME = "mlflow.runName"
+_POINT = re.compile(r"\s*(\d+)\s+([-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?|nan|inf))(?:\s+(-?\d+)(\s.*)?)?\s*", re.I)
+_NAME, _PARENT = "mlflow.runName", "mlflow.parentRunId"
 _STATUS_NUMBERS = {"1": "RUNNING", "2": "SCHEDULED", "3": "FINISHED", "4": "FAILED", "5": "KILLED"}
 _STATES: dict[str, State] = {
     "RUNNING": "running",
@@ -25,6 +26,9 @@ _STATES: dict[str, State] = {
     "FAILED": "failed",
     "KILLED": "failed",
 }
+
+Point = tuple[str, str, float, float, float]
+"""The metric; the dataset's name and digest, if any; then milliseconds, value and step."""
 
 
 def is_artifacts(folder: Path) -> bool:
@@ -66,69 +70,90 @@ def read_run(folder: Path, chosen: Sequence[Path]) -> Log:
     if not metrics:
         raise NotALog(f"{folder} is a run that logged no metrics.")
     tags, params = _files(folder / "tags"), _files(folder / "params")
-    tags = {name: path for name, path in tags.items() if name == _NAME or not name.startswith("mlflow.")}
+    tags = {
+        name: path
+        for name, path in tags.items()
+        if name in (_NAME, _PARENT) or not name.startswith("mlflow.")
+    }
     log = _read(metrics, [folder / "meta.yaml", *tags.values(), *params.values()])
     tag_texts, param_texts = ({name: _text(path) for name, path in own.items()} for own in (tags, params))
     name = tag_texts.get(_NAME) or meta.get("run_name") or folder.name
     status = _STATUS_NUMBERS.get(meta.get("status", ""), "")
-    return with_run(log, name, folder.name, status, described(tag_texts, param_texts))
+    return with_run(log, name, folder.name, status, tag_texts, param_texts)
 
 
-def described(tags: Mapping[str, str], params: Mapping[str, str]) -> dict[str, str]:
-    return {
-        **{f"tags.{name}": text for name, text in tags.items() if not name.startswith("mlflow.")},
-        **params,
-    }
-
-
-def with_run(log: Log, name: str, run_id: str, status: str, settings: Mapping[str, str]) -> Log:
-    unfinished = [f"MLflow marks the run '{name}' as {status.lower()}."] * (status not in ("", "FINISHED"))
-    notes = (*log.notes, *unfinished)
-    return replace(log, run=name, id=run_id, state=_STATES.get(status), settings=settings, notes=notes)
-
-
-def log_from_arrays(
-    files: Sequence[Path],
-    metrics: "pd.Categorical[str]",
-    milliseconds: np.ndarray,
-    steps: np.ndarray,
-    values: np.ndarray,
-    notes: Notes,
+def with_run(
+    log: Log, name: str, run_id: str, status: str, tags: Mapping[str, str], params: Mapping[str, str]
 ) -> Log:
+    own = {f"tags.{key}": text for key, text in tags.items() if not key.startswith("mlflow.")}
+    unfinished = [f"MLflow marks the run '{name}' as {status.lower()}."] * (status not in ("", "FINISHED"))
+    return replace(
+        log,
+        run=name,
+        id=run_id,
+        parent=tags.get(_PARENT, ""),
+        state=_STATES.get(status),
+        settings={**log.settings, **own, **params},
+        notes=(*log.notes, *unfinished),
+    )
+
+
+def log_from_records(files: Sequence[Path], records: Sequence[Point], notes: Notes) -> Log:
+    metrics, datasets, *numbers = zip(*records, strict=True) if records else [()] * 5
+    milliseconds, values, steps = np.array(numbers, float)
+    curves = list(zip(metrics, datasets, strict=True))
+    names = _curve_names(dict.fromkeys(curves))
+    codes, distinct = pd.factorize(np.array([names[curve] for curve in curves], object))
     points = pd.DataFrame(
-        {"metric": metrics, "step": masked(steps), "wall_time": masked(milliseconds / 1000), "value": values}
+        {
+            "metric": pd.Categorical.from_codes(codes, distinct),
+            "step": masked(steps),
+            "wall_time": masked(milliseconds / 1000),
+            "value": values,
+        }
     )
     # Only time brings the values of one step together.
-    return log_from_points(
-        "mlflow_metric", files, points, points.iloc[np.lexsort((steps, milliseconds))], notes
-    )
+    by_time = points.iloc[np.lexsort((steps, milliseconds))]
+    return log_from_points("mlflow_metric", files, points, by_time, notes)
+
+
+def _curve_names(curves: Collection[tuple[str, str]]) -> dict[tuple[str, str], str]:
+    """A metric on several datasets is a curve for each. Only its digest tells a dataset from a namesake."""
+    short = {(metric, dataset): dataset.rpartition(" ")[0] for metric, dataset in curves}
+    datasets = Counter(metric for metric, _ in curves)
+    namesakes = Counter((metric, name) for (metric, _), name in short.items())
+    return {
+        (metric, dataset): f"{metric} ({name if namesakes[metric, name] == 1 else dataset})"
+        if dataset and datasets[metric] > 1
+        else metric
+        for (metric, dataset), name in short.items()
+    }
 
 
 def _read(metrics: dict[str, Path], others: list[Path]) -> Log:
     notes: Notes = []
-    parts = [_points(path, notes) for path in metrics.values()]
-    milliseconds, values, steps = np.concatenate(parts).T
-    codes = np.repeat(np.arange(len(parts)), list(map(len, parts)))
-    names = pd.Categorical.from_codes(codes, pd.Index(list(metrics)))
-    return log_from_arrays([*metrics.values(), *others], names, milliseconds, steps, values, notes)
+    records = [point for name, path in metrics.items() for point in _points(name, path, notes)]
+    return log_from_records([*metrics.values(), *others], records, notes)
 
 
-def _points(path: Path, notes: Notes) -> np.ndarray:
-    points: list[tuple[float, ...]] = []
+def _points(metric: str, path: Path, notes: Notes) -> list[Point]:
+    points: list[Point] = []
     for number, line in enumerate(Source.open(path).lines(), 1):
         point = _POINT.fullmatch(line)
         if line.strip() and not line.endswith("\n") and points and _lacks_its_end(point, points[-1]):
             notes.append(cut_short(line, path.name))
         elif point:
-            points.append((float(point[1]), float(point[2]), float(point[3] or 0)))
+            dataset = (point[4] or "").strip()
+            points.append((metric, dataset, float(point[1]), float(point[2]), float(point[3] or 0)))
         elif line.strip():
             raise InputError(f"{path}, line {number} is not a time stamp, a value and a step. Remove it.")
-    return np.array(points).reshape(-1, 3)
+    return points
 
 
-def _lacks_its_end(point: re.Match[str] | None, previous: tuple[float, ...]) -> bool:
+def _lacks_its_end(point: re.Match[str] | None, previous: Point) -> bool:
     """A step that lost a digit would pass for a restart, and erase the curve."""
-    return point is None or (float(point[3] or 0) < previous[2] and float(point[1]) >= previous[0])
+    _, dataset, milliseconds, _, step = previous
+    return point is None or bool(dataset) or (float(point[3] or 0) < step and float(point[1]) >= milliseconds)
 
 
 def _files(folder: Path) -> dict[str, Path]:

@@ -14,6 +14,7 @@ PLAIN_STEM = re.compile(
     r"|train|eval|val|main|out|stdout|trainer_(?:state|log)|results_\d{4}-.*|evaluations|(?:\d+\.)?monitor"
 )
 PLAIN_FOLDER = re.compile(r"version_\d+|lightning_logs|logs?|train|validation|eval|tb|tensorboard")
+SPLIT = re.compile(r"(?i)train(?:ing)?|val(?:id(?:ation)?)?|dev|eval(?:uation)?|test(?:ing)?")
 _CHECKPOINT = re.compile(r"checkpoint-\d+")
 _NAMED_BY_TOOL = ("tensorboard_events", "hf_trainer_state", "lightning_csv", "ray_tune")
 
@@ -100,7 +101,7 @@ def _relative(log: Log, base: Path) -> Path:
 
 
 def folder_of(log: Log) -> Path:
-    folder = absolute(log.files[0]).parent
+    folder = absolute(log.folder)
     if log.format == "wandb_run":
         return folder.parent.parent if folder.parent.name == "wandb" else folder.parent
     return folder.parent if is_state(log) and _CHECKPOINT.fullmatch(folder.name) else folder

@@ -16,6 +16,11 @@ _SPACED_FIELD = re.compile(rf"(?:^|[,|(]) *([A-Za-z][\w/ ]{{0,60}}?):? +({NUMBER
 _COLON_FIELD = re.compile(rf"(?<!\S)([A-Za-z][\w/]*): ?({NUMBER}%?)")
 
 _NANOGPT = re.compile(rf"\b(?:iter|step) (\d+): ((?:train )?loss +{NUMBER}(?:,.*)?)$")
+_BUILD_FILE = re.compile(rf"^(\d+) (train|val|hella) ({NUMBER})$")
+_BUILD_STEP = re.compile(rf"\bstep +(\d+) (\| loss: {NUMBER}.*)")
+_BUILD_FIELD = re.compile(rf"[|,] ([A-Za-z][\w/ @]*?):? +({_GROUPED})")
+_BUILD_EVALUATION = re.compile(rf"\b(validation|HellaSwag) (?:loss: |accuracy: \d+/\d+=)({NUMBER})$")
+_BUILD_NAMES = {"train": "loss", "val": "val_loss", "hella": "hellaswag"}
 _MODDED = re.compile(r"\bstep: ?(\d+)/\d+ +(\w+: ?[-\dni].*)")
 _LLMC_FILE = re.compile(r"^s:(\d+) +((?:trl|tel|eval):.*)")
 _LLMC_STEP = re.compile(rf"\bstep +(\d+)(/\d+)?(?: \||:) ((?:train )?loss +{NUMBER}(?: [(|].*))")
@@ -59,6 +64,30 @@ def _nanogpt(console: Console) -> Iterator[Record]:
     for _ in console:
         if found := console.data(_NANOGPT):
             yield {"step": found[1]} | _spaced_fields(found[2])
+
+
+def _build_nanogpt_file(console: Console) -> Iterator[Record]:
+    for _ in console:
+        if found := console.data(_BUILD_FILE):
+            yield {"step": found[1], _BUILD_NAMES[found[2]]: found[3]}
+
+
+def _build_nanogpt(console: Console) -> Iterator[Record]:
+    """An evaluation prints no step, and comes just before the line of its own."""
+    step, waiting = -1, {}
+    for _ in console:
+        if found := console.data(_BUILD_STEP):
+            step = int(found[1])
+            yield {"step": found[1]} | _named_fields(_BUILD_FIELD, found[2]) | waiting
+            waiting = {}
+        elif found := console.data(_BUILD_EVALUATION):
+            waiting["val_loss" if found[1] == "validation" else "hellaswag"] = found[2]
+    if waiting:
+        yield {"step": str(step + 1)} | waiting
+
+
+def _named_fields(field: re.Pattern[str], text: str, prefix: str = "") -> Record:
+    return {prefix + name.lower().replace(" ", "_"): _ungrouped(value) for name, value in field.findall(text)}
 
 
 def _modded_nanogpt(console: Console) -> Iterator[Record]:
@@ -107,10 +136,15 @@ def _megatron(console: Console) -> Iterator[Record]:
     for _ in console:
         if found := console.data(_MEGATRON_STEP):
             step, fields = found[1], dict(_MEGATRON_FIELD.findall(found[2]))
+            had_nan = float(fields.get("number of nan iterations", 0))
+            skipped = float(fields.get("number of skipped iterations", 0))
             if printed := {name: "nan" for name in fields if name.endswith("loss")}:
                 losses = printed
-            elif float(fields.get("number of nan iterations", 0)):
-                fields |= losses  # before core 0.17, a NaN loss is not printed
+            elif had_nan or (fields.get("grad norm") == "nan" and not skipped):
+                fields |= losses  # a mean that is NaN is not printed
+            for name in (name for name in printed if skipped and not had_nan and float(fields[name]) == 0):
+                del fields[name]
+                console.remark("Where every iteration was skipped, the 0 that is printed is no loss.")
             yield {"step": step} | fields
         elif found := console.data(_MEGATRON_EVALUATION):
             split = found[1] if found[1].startswith(("validation", "test")) else f"validation-{found[1]}"
@@ -128,13 +162,11 @@ def _torchtitan(console: Console) -> Iterator[Record]:
     chosen = None
     for line in console:
         if found := _TITAN_STEP.search(line):
-            if float(found[4]) < 0 or (chosen := _rank(line) if chosen is None else chosen) != _rank(line):
+            has_loss = not found[4].startswith("-")  # in validation it is -0.0000
+            if not has_loss or (chosen := _rank(line) if chosen is None else chosen) != _rank(line):
                 continue
             console.data(_TITAN_STEP)
-            prefix = "val_" if found[1] else ""
-            yield {"step": found[2]} | {
-                prefix + name: _ungrouped(v) for name, v in _TITAN_FIELD.findall(found[3])
-            }
+            yield {"step": found[2]} | _named_fields(_TITAN_FIELD, found[3], "val_" if found[1] else "")
         elif plan := _TITAN_PLAN.search(line):
             console.planned_steps = float(plan[1])
         elif line.endswith("Training completed"):
@@ -150,10 +182,7 @@ def _nanochat(console: Console) -> Iterator[Record]:
                 stage, ended = stage + 1, False
                 console.notes.append(f"Another training follows, whose metrics start with stage{stage}/.")
             prefix = f"stage{stage}/" * (stage > 1)
-            yield {"step": found[1]} | {
-                prefix + name.lower().replace(" ", "_"): _ungrouped(value)
-                for name, value in _NANOCHAT_FIELD.findall(found[2])
-            }
+            yield {"step": found[1]} | _named_fields(_NANOCHAT_FIELD, found[2], prefix)
         elif "Total training time: " in line:
             ended, console.state = True, "finished"
     if stage > 1:  # the later stages have lengths of their own
@@ -191,10 +220,7 @@ def _olmo_core(console: Console) -> Iterator[Record]:
             step, prefix, chosen = found[1], "", _rank(line)
         elif found := _OLMO_EVALUATION.search(line):
             prefix = f"eval/{found[1]}/"
-            if (
-                note := "An evaluation prints no step, and gets the last one before it."
-            ) not in console.notes:
-                console.notes.append(note)
+            console.remark("An evaluation prints no step, and gets the last one before it.")
         elif line.endswith("Training complete"):
             console.state = "finished"
     if record:
@@ -220,6 +246,8 @@ SCRIPTS: dict[str, tuple[re.Pattern[str], Parser]] = {
     "llm.c's main.log": (_LLMC_FILE, _llmc_file),
     "llm.c": (_LLMC_STEP, _llmc_console),
     "nanoGPT": (_NANOGPT, _nanogpt),
+    "build-nanogpt's log.txt": (_BUILD_FILE, _build_nanogpt_file),
+    "build-nanogpt": (_BUILD_STEP, _build_nanogpt),
     "torchtitan": (_TITAN_STEP, _torchtitan),
     "nanochat": (_NANOCHAT, _nanochat),
     "verl": (_VERL, _verl),
@@ -230,7 +258,7 @@ SCRIPTS: dict[str, tuple[re.Pattern[str], Parser]] = {
 def find_script(lines: Iterable[str]) -> Callable[[Source, Options], Log] | None:
     """The reader for the first line that some script prints for a training step."""
     for line in lines:
-        if ":" in line or "|" in line or "=" in line:
+        if ":" in line or "|" in line or "=" in line or " train " in line:
             text = plain(line)
             if parser := next((parse for sign, parse in SCRIPTS.values() if sign.search(text)), None):
                 return partial(read_text, parse=parser)

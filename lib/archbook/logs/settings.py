@@ -25,7 +25,8 @@ from archbook.notes import Note
 from archbook.phrases import column_key, counted
 
 # Where two give one key, the earlier wins: it is nearer to what the run used.
-_FILES = ("hparams.yaml", "params.json", "config.json", "config.yaml", "config.yml")
+_FILES: tuple[str, ...] = ("hparams.yaml", "params.json", "config.json", "config.yaml", "config.yml")
+_FILES += ("args.yaml", "args.json", "opt.yaml")
 _HYDRA = ".hydra/config.yaml"
 _RESERVED = frozenset({"run", "file", "step"})
 _LOOKUP_TABLES = re.compile(r"(?:.*\.)?(?:id2label|label2id)")
@@ -102,7 +103,7 @@ def _files_for(log: Log, base: Path) -> Iterator[Path]:
     """A folder such as `logs` or `version_0` is part of the run's, and Hydra's holds all that lies in it."""
     if log.run_column or log.format in ("mlflow_metric", "mlflow_db", "trackio_db", "wandb_run"):
         return
-    folder, inside_run = log.files[0].parent, True
+    folder, inside_run = log.folder, True
     while absolute(folder).is_relative_to(base):
         names = [*_FILES * inside_run, _HYDRA]
         yield from (file for name in names if (file := folder / name).is_file() and file not in log.files)

@@ -1,9 +1,12 @@
 """The history of a run in W&B or trackio: one dictionary for each call of `log`, counted in `_step`."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from archbook.logs.log import Log, Options
 from archbook.logs.records import Records, flatten
@@ -16,34 +19,70 @@ class History:
         self._records = Records(path)
         self._media: dict[str, None] = {}
         self.notes = self._records.notes
-        self.keys: set[str] = set()
+        self._latest: dict[str, Any] = {}
+        self.summary: dict[str, Any] = {}
+        """What was put there since the history last had the name."""
 
     @property
     def rows(self) -> int:
         return self._records.rows
 
     def add(self, row: dict[str, Any]) -> None:
-        self.keys.update(row)
-        self._records.add(self._scalars(row))
+        scalars = self._scalars(row)
+        self._latest |= scalars
+        for name in self.summary.keys() & scalars.keys():
+            del self.summary[name]
+        self._records.add(scalars)
 
-    def add_to_last(self, row: dict[str, Any]) -> None:
-        self._records.add_to_last(self._scalars(row))
+    def summarise(self, values: dict[str, Any]) -> None:
+        self.summary |= self._scalars({name: value for name, value in values.items() if name[:1] != "_"})
 
-    def log(self, format: str, options: Options, axes: Collection[str] = ()) -> Log:
-        """Of the `axes` that the user named for charts, one that every row has is the step."""
+    def log(self, format: str, options: Options, axes: Mapping[str, str] | None = None) -> Log:
+        """`axes` has the column that the user charts a metric against, by the metric's name or a glob."""
+        if results := self._results():
+            self._records.add_to_last(results)
         if self._media:
             self.notes.append(f"Histograms, tables and media are not read: {listed(self._media, 5)}.")
         log = log_from_grid(self._records.grid(), format, self._records.path, replace(options, decimal="."))
-        table = log.table
-        whole = [
-            name for name in axes if name in table and is_numeric(table[name]) and table[name].notna().all()
-        ]
-        step = whole[0] if len(whole) == 1 and log.step_column == "_step" else log.step_column
-        unused = ("_step",) if "_step" in table and step != "_step" else ()
+        step = log.step_column
+        if axes and step == "_step":
+            fitting = [axis for axis in set(axes.values()) if _serves_all(axis, log, axes)]
+            step = fitting[0] if len(fitting) == 1 else step
+        unused = ("_step",) if "_step" in log.table and step != "_step" else ()
         return replace(log, run_column=None, step_column=step, attributes=unused)
+
+    def _results(self) -> dict[str, Any]:
+        """The summary, less what W&B itself draws from the history: a last value, or `loss.min`."""
+        return {
+            f"{name} (summary)" if name in self._latest else name: value
+            for name, value in self.summary.items()
+            if name.rpartition(".")[0] not in self._latest and _spelt(value) != _spelt(self._latest.get(name))
+        }
 
     def _scalars(self, row: dict[str, Any]) -> dict[str, Any]:
         flat = flatten(row, self._records.path)
         media = tuple(name.removesuffix("_type") for name in flat if name.endswith("._type"))
         self._media |= dict.fromkeys(name[:-1] for name in media)
         return {name: value for name, value in flat.items() if not name.startswith(media)} if media else flat
+
+
+def _serves_all(axis: str, log: Log, axes: Mapping[str, str]) -> bool:
+    """Whether every row has the axis, and it tells apart the points of metrics that were not put on it."""
+    table = log.table
+    if axis not in table or not is_numeric(table[axis]) or table[axis].isna().any():
+        return False
+    x, globs = table[axis].to_numpy(float), [glob for glob, own in axes.items() if own == axis]
+    others = (
+        name
+        for name in log.metrics - {axis}
+        if name[:1] != "_" and not any(fnmatchcase(name, glob) for glob in globs)
+    )
+    return all((np.diff(x[table[name].notna()]) > 0).all() for name in others)
+
+
+def _spelt(value: Any) -> str:
+    """The summary and the history may write one number in two ways."""
+    try:
+        return repr(float(value))
+    except (TypeError, ValueError):
+        return str(value)

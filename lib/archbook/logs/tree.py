@@ -11,11 +11,13 @@ from itertools import takewhile
 from pathlib import Path
 
 from archbook.errors import InputError
-from archbook.logs import baselines3, events, harness, limits, mlflow, ray_tune, wandb_run
+from archbook.logs import baselines3, events, harness, limits, mlflow, ray_tune, ultralytics, wandb_run
 from archbook.logs.copies import without_copies
+from archbook.logs.event_folders import with_curve_folders, with_hparams_folders
 from archbook.logs.formats import is_named_as_table, read_source
 from archbook.logs.log import Log, NotALog, Options, reading
 from archbook.logs.naming import absolute, name_runs
+from archbook.logs.restarts import whole_runs
 from archbook.logs.settings import with_settings_as_columns, with_settings_files
 from archbook.logs.source import Source
 from archbook.notes import Note
@@ -57,7 +59,9 @@ def read(
         with _failures_named(Path(item)):
             search.add(item)
 
-    found = baselines3.with_shared_timesteps(events.with_hparams_folders(search.read(options)))
+    found = search.read(options)
+    found = with_curve_folders(found, {path.parent for path in search.named if "tfevents" in path.name})
+    found = baselines3.with_shared_timesteps(with_hparams_folders(found))
     empty = [log for log in found if log.format == "tensorboard_events" and log.table.empty]
     search.refusals += [f"Passed over: {log.files[0]} holds settings, and no scalars." for log in empty]
     logs, copies = without_copies([log for log in found if not any(log is other for other in empty)])
@@ -69,7 +73,8 @@ def read(
     if len(search.refusals) > 20:
         notes.append(f"{counted(len(search.refusals) - 20, 'more file')} held no log.")
     logs = with_settings_files(name_runs(logs, base), base)
-    logs = with_settings_as_columns(list(map(ray_tune.without_repeated_config, logs)), options)
+    logs = [ultralytics.described(ray_tune.without_repeated_config(log)) for log in logs]
+    logs = with_settings_as_columns([run for log in logs for run in whole_runs(log)], options)
     used = {file for log in logs for file in log.files}
     if ignored := [path for path in search.ignored if path not in used]:
         notes.append(f"Passed over, as no logs by their names: {_listed(ignored, base)}.")

@@ -9,10 +9,11 @@ import yaml
 
 from archbook.errors import InputError
 from archbook.logs.log import Log, NotALog, Options
+from archbook.logs.naming import SPLIT
 from archbook.logs.numbers import require_numbers
 from archbook.logs.records import Records
 from archbook.logs.settings import flat_settings, load_yaml
-from archbook.logs.tables import is_mostly_numeric
+from archbook.logs.tables import is_mostly_numeric, is_numeric
 from archbook.logs.typed import find_column, give_types
 from archbook.notes import Note, Notes
 from archbook.phrases import column_key, listed, quoted
@@ -26,9 +27,14 @@ _UNFINISHED = ("crashed", "failed", "killed", "running", "preempted")
 
 def is_chart(log: Log) -> bool:
     x, *series = names = log.table.columns.tolist()
-    if any(name.upper().endswith("__MIN") and name[:-5] in log.table for name in names):
+    if any(name.upper().endswith(("__MIN", "__MAX")) and name[:-5] in log.table for name in names):
         return True
-    return x == "Step" and bool(series) and all(" - " in name for name in series)
+    if not series or not all(" - " in name for name in series):
+        return False
+    # With no bands to show it, `Train - loss` and `Val - loss` are more likely one run's.
+    runs, metrics = zip(*(name.rsplit(" - ", 1) for name in series), strict=True)
+    of_runs = len(set(metrics)) < len(metrics) and not any(map(SPLIT.fullmatch, runs + metrics))
+    return x == "Step" or (is_numeric(log.table[x]) and ("/" in x or of_runs))
 
 
 def stack_chart(log: Log, options: Options) -> Log:

@@ -27,7 +27,7 @@ _WHOLE, _LAST = 1, 4
 _TYPED = ("boolean", "integer", "number", "text", "json")
 # From wandb_internal.proto: each field's number and type, where [] marks a repeated one.
 _MESSAGES = {
-    "Item": "1 key string, 2 nested_key string[], 16 value_json string",
+    "Item": "1 key string, 2 nested_key string[], 3 latest_from_history bool, 16 value_json string",
     "Value": "1 key string, 2 nested_key string[], 16 value_json string, "
     "4 boolean bool, 5 integer sint64, 6 number double, 7 text string, 8 json string",
     "Row": "1 item Value[]",
@@ -35,7 +35,7 @@ _MESSAGES = {
     "Run": "1 run_id string, 3 project string, 4 config Changes, 6 run_group string, 7 job_type string, "
     "8 display_name string, 24 resume bool",
     "Exit": "1 exit_code int32, 3 not_complete bool",
-    "Metric": "4 step_metric string",
+    "Metric": "1 name string, 2 glob_name string, 4 step_metric string",
     "Record": "2 history Row, 3 summary Changes, 5 config Changes, "
     "12 metric Metric, 17 run Run, 18 exit Exit",
 }
@@ -69,7 +69,7 @@ def read_runs(paths: Sequence[Path], options: Options) -> list[Log]:
                 run.add(record)
         if run:
             run.history.notes += notes
-    if not (logs := [run.log(options) for run in runs.values() if run.history.rows or run.results]):
+    if not (logs := [run.log(options) for run in runs.values() if run.history.rows or run.history.summary]):
         raise NotALog(f"{paths[0]} is a run that logged no metrics.")
     return logs
 
@@ -82,8 +82,7 @@ class _Run:
     state: State | None = None
     files: list[Path] = field(default_factory=list)
     config: dict[str, Any] = field(default_factory=dict)
-    summary: dict[str, Any] = field(default_factory=dict)
-    axes: set[str] = field(default_factory=set)
+    axes: dict[str, str] = field(default_factory=dict)
     last_step: int = -1
     offset: int | None = 0
 
@@ -95,7 +94,8 @@ class _Run:
         if record.HasField("history"):
             self._add_row(_assigned({}, record.history.item))
         elif record.HasField("summary"):
-            _assigned(self.summary, record.summary.update)
+            by_hand = [item for item in record.summary.update if not item.latest_from_history]
+            self.history.summarise(_assigned({}, by_hand))
         elif record.HasField("config"):
             _assigned(self.config, record.config.update)
             for item in record.config.remove:
@@ -106,26 +106,24 @@ class _Run:
             self.config = {name: text for name, text in given.items() if text} | self.config
             _assigned(self.config, record.run.config.update)
         elif record.metric.step_metric:
-            self.axes.add(record.metric.step_metric)
+            self.axes[record.metric.name or record.metric.glob_name] = record.metric.step_metric
         elif record.HasField("exit") and not record.exit.not_complete:
             self.state = "failed" if record.exit.exit_code else "finished"
 
     def _add_row(self, row: dict[str, Any]) -> None:
         if str(row.get("_step")).isdigit():
-            if self.offset is None:  # offline, a resumed run cannot ask where it had got to
-                self.offset = self.last_step + 1 if row["_step"] == "0" else 0
-            self.last_step = int(row["_step"]) + self.offset
+            step = int(row["_step"])
+            if (
+                self.offset is None
+            ):  # offline, a resumed run cannot ask where it had got to, and counts from 0
+                self.offset = self.last_step + 1
+            if step + self.offset != self.last_step + 1:  # a step that the user gave stands as it is
+                self.offset = 0
+            self.last_step = step + self.offset
             row["_step"] = str(self.last_step)
         self.history.add(row)
 
-    @property
-    def results(self) -> dict[str, Any]:
-        """What was put in the summary by hand."""
-        own = self.summary.keys() - self.history.keys
-        return {name: value for name, value in self.summary.items() if name in own and name[:1] != "_"}
-
     def log(self, options: Options) -> Log:
-        self.history.add_to_last(self.results)
         if self.state != "finished":
             how = (
                 "W&B marks the run as failed"
