@@ -61,9 +61,8 @@ def test_the_files_of_a_folder_are_one_run_with_its_hyperparameters(write, tmp_p
     write(encoded(simple("loss", 2, 2)), "dense/events.out.tfevents.1700000999.host")
     (log,) = read(tmp_path)
     assert log.run == "dense"
-    assert log.table[["step", "loss", "variant", "width"]].to_numpy().tolist() == [
-        [step, loss, "1.10", 512] for step, loss in ((1, 3), (2, 9), (2, 2))
-    ]
+    assert log.table[["step", "loss"]].to_numpy().tolist() == [[1, 3], [2, 9], [2, 2]]
+    assert log.constants == {"variant": "1.10", "width": 512}
     assert log.table["step (metric)"].dropna().tolist() == [7]
 
 
@@ -95,3 +94,50 @@ def test_a_run_that_lightning_logged_twice_is_read_once(write, tmp_path, notes):
     write("epoch,loss,step\n0,3,1\n", "dense/metrics.csv")
     assert [(log.run, log.format) for log in read(tmp_path)] == [("dense", "lightning_csv")]
     assert "second copies" in notes(tmp_path)
+
+
+@pytest.mark.parametrize("folder", ["Top_k_{}", "Top/k/{}"], ids=["PyTorch", "tensorboardX"])
+def test_the_folders_of_add_scalars_are_metrics_of_one_run(write, tmp_path, points, folder):
+    for run in "ab":
+        write(encoded(), f"{run}/events.out.tfevents.1")
+        for key in (1, 5):
+            write(encoded(simple("Top/k", 7, key)), f"{run}/{folder.format(key)}/events.out.tfevents.1")
+    assert points(tmp_path) == [(run, f"Top/k/{key}", 7, key) for run in "ab" for key in (1, 5)]
+    assert len(read(tmp_path / "a")) == 2  # where there is no other run, the keys may be what is compared
+
+
+def test_runs_that_are_named_after_their_only_tag_stay_apart(write, tmp_path):
+    for run in ("a/reward_s1", "a/reward_s2", "b/reward_s1"):
+        write(encoded(simple("reward", 1, 3)), f"{run}/events.out.tfevents.1")
+    assert [log.metrics for log in read(tmp_path)] == [{"reward"}] * 3
+
+
+def test_keras_s_splits_name_the_metrics_even_of_a_run_that_has_only_one(write, tmp_path, points):
+    for value, folder in enumerate(["a/train", "a/validation", "b/train"]):
+        write(encoded(simple("epoch_loss", 1, value)), f"{folder}/events.out.tfevents.1")
+    write("lr: 0.5", "a/config.yaml")
+    assert points(tmp_path) == [
+        ("a", "train/epoch_loss", 1, 0),
+        ("a", "validation/epoch_loss", 1, 1),
+        ("b", "train/epoch_loss", 1, 2),
+    ]
+    assert [log.constants for log in read(tmp_path)] == [{"lr": 0.5}, {}]
+
+
+@pytest.mark.parametrize(
+    ("logged", "kept"),
+    [
+        ("lr/pg0@1 metrics/mAP@1 lr/pg0@2 metrics/mAP@2 metrics/mAP@2", [1, 3]),
+        ("lr/pg0@1 metrics/mAP@1 lr/pg0@2 metrics/mAP@2 metrics/mAP@3", [1, 3]),
+        ("lr/pg0@1 metrics/mAP@1 lr/pg0@2 metrics/mAP@2", [1, 3]),
+        ("train/loss@1 eval/loss@1 train/train_runtime@2 eval/loss@2", [1]),
+        ("train/loss@1 train/train_runtime@2 eval/loss@2", [2]),  # its only evaluation
+        ("eval/loss@1 train/train_runtime@1 train/loss@2 eval/loss@2", [0, 3]),  # training went on
+    ],
+)
+def test_a_score_of_the_best_weights_is_no_point_of_the_curve(write, logged, kept):
+    pairs = [item.split("@") for item in logged.split()]
+    events = [simple(tag, int(step), value) for value, (tag, step) in enumerate(pairs)]
+    (log,) = read(write(encoded(*events), NAME))
+    table = log.table if log.void is None else log.table[~log.void]
+    assert table[pairs[-1][0]].dropna().tolist() == kept

@@ -155,15 +155,16 @@ def mlflow_run(write):
 def test_mlflow_metrics_of_one_step_share_a_row(mlflow_run, tmp_path):
     mlflow_run(
         "a",
-        metrics__val__loss="1700000000001 3.0 10 wiki 1f2e\n1700000000011 nan 20 wiki 1f2e\n1700000000021 2 3",
+        metrics__val__loss="1700000000001 3.0 10 a 1f\n1700000000011 nan 20 a 1f\n1700000000021 2 3",
         metrics__tokens="1700000000000 100 10\n1700000000010 200 20\n",
         params__variant="1.10",
         params__tokens="1e9",
     )
     (log,) = read(tmp_path)
-    rows = log.table[["step", "tokens", "val/loss", "variant", "params.tokens"]].astype(str)
+    rows = log.table[["step", "tokens", "val/loss"]].astype(str)
     assert log.table["val/loss"].isna().tolist() == [False, False]
-    assert rows.iloc[0].tolist() == ["10.0", "100.0", "3.0", "1.10", "1000000000.0"]
+    assert rows.iloc[0].tolist() == ["10.0", "100.0", "3.0"]
+    assert log.constants == {"variant": "1.10", "params.tokens": 1e9}
     assert "cut short" in log.notes[0].text
     pd.testing.assert_frame_equal(read(list(log.files))[0].table, log.table)
 
@@ -181,3 +182,26 @@ def test_mlflow_runs_of_one_name_stay_apart_and_deleted_ones_are_named(mlflow_ru
     assert [log.run for log in read(tmp_path)] == ["same (a)", "same (b)"]
     assert "deleted in MLflow" in notes(tmp_path)
     assert "marks the run 'same' as failed" in notes(tmp_path)
+
+
+def test_mlflow_datasets_of_one_name_are_told_apart_by_their_digests(mlflow_run, tmp_path, curves):
+    mlflow_run("a", metrics__acc="1700000000000 9 1 dataset 1f\n1700000000001 7 1 dataset 2e\n")
+    assert curves(tmp_path) == {"acc (dataset 1f)": [(1, 9)], "acc (dataset 2e)": [(1, 7)]}
+
+
+@pytest.mark.parametrize(
+    ("metric", "variants"), [("acc", ["dense", "dense"]), ("other", [None, None, "dense"])]
+)
+def test_an_mlflow_parent_gives_way_only_to_runs_that_have_its_metric(mlflow_run, tmp_path, metric, variants):
+    mlflow_run("p", params__variant="dense", **{f"metrics__{metric}": "1700000000000 2 0\n"})
+    for run, value in (("a", 1), ("b", 3)):
+        mlflow_run(run, metrics__acc=f"1700000000000 {value} 0\n", **{"tags__mlflow.parentRunId": "p"})
+    assert [log.settings.get("variant") for log in read(tmp_path)] == variants
+
+
+@pytest.mark.parametrize(
+    ("header", "runs"),
+    [("epoch,a - loss,b - loss", ["a", "b"]), ("epoch,Train - loss,Val - loss", ["run", "run"])],
+)
+def test_a_chart_without_its_bands_is_told_from_one_run_s_splits(write, points, header, runs):
+    assert [point[0] for point in points(write(f"{header}\n1,3,2\n"))] == runs

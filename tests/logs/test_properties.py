@@ -85,7 +85,7 @@ def test_blank_cells_and_stray_text_are_told_apart():
 def test_widening_keeps_each_metric_s_points_in_order(logged):
     steps = pd.DataFrame({"step": pd.array([step for _, step in logged], "Float64")})
     metrics = pd.Categorical([metric for metric, _ in logged])
-    table = widen(steps, ["step"], metrics, np.arange(len(logged), dtype=float), Path("run"))
+    table, _ = widen(steps, ["step"], metrics, np.arange(len(logged), dtype=float), Path("run"))
     for name in metrics.categories:
         expected = [[step, place] for place, (metric, step) in enumerate(logged) if metric == name]
         assert table[["step", name]].dropna().to_numpy().tolist() == expected
@@ -187,3 +187,41 @@ def test_any_file_is_read_or_refused_by_name(path, content):
     except InputError as error:
         said = str(error)
     assert path.name in said
+
+
+PLAIN = st.sampled_from(["1", "2.5", "1.000", "-3e-2", " 4", "nan", "", "NA"])
+ANY = PLAIN | st.sampled_from(
+    ["a", "é", "Total", "# x", "step", "2,5", '"2,5"', '"a"', ' "a"', '"', "1k", "\0"]
+)
+
+
+@settings(max_examples=150)
+@given(
+    header=st.sampled_from(["run,step,loss", "step,loss,note", ",step,loss", "A title\n\nseed,loss,"]),
+    first=st.tuples(PLAIN | st.just("a"), PLAIN, PLAIN),
+    rows=st.lists(st.tuples(ANY, ANY, ANY) | st.tuples(ANY, PLAIN, PLAIN) | st.tuples(ANY), max_size=2),
+    extra=st.sampled_from([0, 40]),
+)
+def test_the_quick_way_to_read_a_table_agrees_with_the_general_one(path, header, first, rows, extra):
+    lines = [header + "".join(f",m{place}" for place in range(extra))]
+    lines += [",".join(row) + ",7" * extra * (len(row) > 1) for row in [first] * 3 + rows]
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+    def reading():
+        try:
+            return [(log.points.to_csv(), log.notes) for log in read_long(path)]
+        except InputError as error:
+            return str(error)
+
+    with mock.patch("archbook.logs.delimited._read_regular", return_value=None):
+        expected = reading()
+    assert reading() == expected
+
+
+def test_a_regular_table_is_never_held_whole_as_text(path, monkeypatch):
+    path.write_text(
+        "run,step,loss\n" + "".join(f"é,{step},NA\né,{step},0.5\n" for step in range(100_000)), "utf-8"
+    )
+    monkeypatch.delattr("archbook.logs.source.Source.utf8")
+    (log,) = read_long(path)
+    assert (len(log.points), log.points["value"].sum()) == (100_000, 50_000)

@@ -31,7 +31,7 @@ def test_settings_become_constant_columns_as_typed(write, tmp_path, notes, log, 
     paths = write(CURVE, f"a/{log}"), write(content, f"a/{file}")
     (found,) = read(tmp_path)
     expected = {"variant": "1.10", "model.causal": "no", "model.widths": "[64, 64]", "lr": 3e-4}
-    assert found.table[list(found.attributes)].to_dict("records") == [expected] * 2
+    assert found.constants == expected
     assert (found.files, notes(tmp_path)) == (paths, "")
 
 
@@ -115,3 +115,11 @@ def test_add_hparams_for_each_trial_of_one_writer_makes_a_run_of_each(writer, tm
         for rate in (1, 2):
             sweep.add_hparams({"lr": rate}, {"acc": rate / 4}, name=f"trial{rate}")
     assert [log.settings for log in read(tmp_path)[1:]] == [{"lr": "1"}, {"lr": "2"}]
+
+
+@pytest.mark.parametrize(
+    ("more", "planned"), [("patience: 100\ntime: null", 9), ("patience: 1", None), ("time: 2", None)]
+)
+def test_ultralytics_epochs_are_a_plan_unless_it_may_stop_sooner(write, tmp_path, more, planned):
+    write("epoch,metrics/mAP50(B)\n1,0.5\n2,0.4\n", "results.csv"), write(f"epochs: 9\n{more}", "args.yaml")
+    assert read(tmp_path)[0].planned_steps == planned

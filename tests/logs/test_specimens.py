@@ -66,8 +66,8 @@ def test_a_git_lfs_pointer_is_named_as_one(specimens):
 def test_an_mlflow_run_has_its_name_and_parameters_and_its_old_row_comes_first(specimens):
     (log,) = read(specimens / "mlflow" / "artic")
     assert log.run == "honorable-eel-380"
-    assert set(log.table["optimizer"]) == {"AdamW"}
-    assert set(log.table["learning_rate"]) == {1e-5}
+    assert log.constants["optimizer"] == "AdamW"
+    assert log.constants["learning_rate"] == 1e-5
     steps = log.table.dropna(subset="MAE loss per step")["step"]
     assert list(steps) == [0, *range(400)]
 

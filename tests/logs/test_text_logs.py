@@ -237,3 +237,49 @@ def test_any_other_log_is_read_through_a_pattern(write, curves):
 def test_a_bad_pattern_is_explained(write, pattern, cause):
     with pytest.raises(InputError, match=cause):
         read(write(OWN, "a.log"), pattern=pattern)
+
+
+def test_megatron_s_nan_in_a_step_that_was_not_skipped_is_not_printed_or_counted(write, curves):
+    line = " iteration {}/ 9 | {} number of skipped iterations: {} | number of nan iterations: 0 |\n"
+    lines = [(1, "lm loss: 3.0E+00 |", 0), (2, "lm loss: 0.0E+00 |", 1), (3, "grad norm: nan |", 0)]
+    assert curves(write("".join(line.format(*own) for own in lines), "out"))["lm loss"] == [
+        (1, 3),
+        (3, "nan"),
+    ]
+
+
+def test_build_nanogpt_s_console_and_file_agree(write, curves):
+    step = "step {:5d} | loss: {} | lr 6.0000e-04 | norm: 0.3120 | dt: 512.00ms | tok/sec: 1024.00\n"
+    console = "validation loss: 10.9500\nHellaSwag accuracy: 1/4=0.2500\n" + step.format(0, "10.900000")
+    console += step.format(9999, "3.500000") + "validation loss: 3.4000\n" + step.format(10_000, "3.300000")
+    file = "0 val 10.9500\n0 hella 0.2500\n0 train 10.900000\n9999 train 3.500000\n10000 val 3.4000\n"
+    expected = {
+        "val_loss": [(0, 10.95), (10_000, 3.4)],
+        "hellaswag": [(0, 0.25)],
+        "loss": [(0, 10.9), (9999, 3.5), (10_000, 3.3)],
+    }
+    assert curves(write(file + "10000 train 3.300000\n", "log.txt")) == expected
+    assert expected.items() <= curves(write(console, "out")).items()
+
+
+@pytest.mark.parametrize(
+    ("name", "steps", "expected"),
+    [
+        ("a", [0, 5, 10, 0, 5, 10, 0, 5], {"a/run1": 3, "a/run2": 3, "a/run3": 2}),
+        ("a", [0, 5, 0, 5, 10, 0, 5, 10], {"a/run1": 5, "a/run2": 3}),  # a crash, and then two whole runs
+        ("a", [0, 5, 10, 5, 10], {"a": 5}),  # resumed from a checkpoint
+        ("a", [0, 5, 10, 0], {"a": 4}),  # a closing evaluation
+        ("a-seed1", [0, 5, 10, 0, 5, 10], {"a-seed1": 6}),
+    ],
+)
+def test_only_a_fresh_start_after_the_planned_end_is_another_run(write, name, steps, expected):
+    path = write(
+        "".join(f"step:{step}/10 val_loss:3.{row}\n" for row, step in enumerate(steps)), f"{name}.txt"
+    )
+    assert {log.run: len(log.table) for log in read(path)} == expected
+
+
+def test_a_run_that_was_cancelled_and_says_it_is_complete_keeps_its_plan(write):
+    olmo = "[step=4/10,epoch=1]\n    train/CE loss=3.000\nRun canceled from rank 0.\nTraining complete\n"
+    lines = [titan(0, "total steps 10 (warmup 2)"), titan_step(0, 4, 3), titan(0, "Training completed")]
+    assert [read(write(text, "out"))[0].planned_steps for text in (olmo, "".join(lines))] == [10, 10]

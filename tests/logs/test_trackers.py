@@ -47,8 +47,8 @@ def test_a_sweep_gives_its_verdict_and_its_store_is_not_touched(written, gap, to
     assert (finding["n"], finding["interval"]) == (6, pytest.approx([2 - 1.1335, 2 + 1.1335], abs=1e-3))
     logs = [log for log in read(sweep) if "seed" in log.attributes]
     assert {log.format for log in logs} == {FORMATS[tool]}
-    assert sorted(log.table["seed"][0] for log in logs) == [1, 1, 2, 2, 3, 3]
-    assert {log.table["optimizer.lr"][0] for log in logs} == {3e-4}
+    assert sorted(log.constants["seed"] for log in logs) == [1, 1, 2, 2, 3, 3]
+    assert {log.constants["optimizer.lr"] for log in logs} == {3e-4}
     assert {log.state for log in logs} == {None if tool == "trackio" else "finished"}
     assert contents(sweep) == before
 
@@ -141,3 +141,8 @@ def test_another_database_and_a_damaged_one_are_refused_by_name(tmp_path, write)
         read(path)
     with pytest.raises(InputError, match=r"cut\.db is a damaged database"):
         read(write(path.read_bytes()[:200], "cut.db"))
+
+
+def test_mlflow_s_database_has_a_curve_for_each_dataset(written, curves):
+    found = curves(written("mlflow") / "datasets.db")
+    assert found == {"acc (train)": [(1, 9)], "acc (valid)": [(1, 7)]}

@@ -71,3 +71,15 @@ def test_of_a_console_and_a_state_the_longer_is_read(console, write, tmp_path, s
     write(json.dumps({"log_history": history}), "a/checkpoint-1/trainer_state.json")
     write(console(), "a/slurm-1.out")
     assert [log.format for log in read(tmp_path)] == [kept]
+
+
+@pytest.mark.parametrize(("waited", "expected"), [(3, (None, "finished")), (2, (40, None))])
+def test_a_run_that_ran_out_of_patience_has_no_plan_to_fall_short_of(write, waited, expected):
+    stopper = {
+        "args": {"early_stopping_patience": 3},
+        "attributes": {"early_stopping_patience_counter": waited},
+    }
+    state = {"max_steps": 40, "global_step": 10, "log_history": [{"step": 10, "loss": 3}]}
+    state["stateful_callbacks"] = {"EarlyStoppingCallback": stopper}
+    (log,) = read(write(json.dumps(state), "trainer_state.json"))
+    assert (log.planned_steps, log.state) == expected

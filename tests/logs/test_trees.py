@@ -163,3 +163,39 @@ def test_help_shows_no_flag_as_taking_a_value(command, arguments):
     shown = command(*arguments, "--help")
     assert "--help" in shown
     assert "bool" not in shown.lower()
+
+
+def test_a_huge_json_document_is_refused_by_its_size(write, monkeypatch):
+    path = write('[{"name": "é", "loss": 1},\n' + '{"loss": 1},\n' * 200_000 + "{}]", "a.json")
+    monkeypatch.setattr(limits, "DOCUMENT_BYTES", 2**21)
+    monkeypatch.delattr("archbook.logs.source.Source.utf8")
+    with pytest.raises(InputError, match="the limit for a file of its kind"):
+        read(path)
+
+
+@pytest.mark.parametrize("given", ["", "*/*"])
+def test_too_many_files_are_refused_before_any_is_visited(write, tmp_path, monkeypatch, given):
+    for run in range(4):
+        write(CURVE, f"runs/{run}.csv")
+    monkeypatch.setattr(limits, "FILES", 3)
+    monkeypatch.delattr("archbook.logs.tree._Search._visit")
+    with pytest.raises(InputError, match="over 3 files"):
+        read(tmp_path / given)
+
+
+@pytest.mark.parametrize("shape", ["wide", "long"])
+def test_rare_metrics_take_no_column_and_lose_no_value(write, tmp_path, points, gap, monkeypatch, shape):
+    monkeypatch.setattr(limits, "_ALWAYS_CELLS", 0)
+    expected = []
+    for run, level in (("dense", 10), ("window", 12)):
+        own = [(run, f"k{step}", step, "nan" if step == 298 else level + step) for step in range(300)]
+        records = [
+            {"step": step}
+            | ({key: float(value)} if shape == "wide" else {"metric": key, "value": float(value)})
+            for _, key, step, value in own
+        ]
+        write("".join(json.dumps(record) + "\n" for record in records), f"{run}.jsonl")
+        expected += own
+    assert all(log.table.shape[1] <= 101 for log in read(tmp_path))
+    assert points(tmp_path) == expected
+    assert gap(tmp_path, "--map", "accuracy=k299")["estimate"] == pytest.approx(2)

@@ -4,6 +4,7 @@ python write_with_trackers.py wandb|mlflow|trackio
 """
 
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -72,6 +73,16 @@ def with_mlflow():
     with mlflow.start_run(run_name="mistake") as run:
         mlflow.log_metric("loss", 1)
     mlflow.delete_run(run.info.run_id)
+
+    shutil.copy("mlflow.db", "../datasets.db")  # which saves making its tables again
+    client = mlflow.MlflowClient("sqlite:///../datasets.db")
+    for run in client.search_runs(["0", "1"]):
+        client.delete_run(run.info.run_id)
+    run_id, model = client.create_run("0").info.run_id, client.create_logged_model("0").model_id
+    for name, value in (("train", 9), ("valid", 7)):
+        client.log_metric(
+            run_id, "acc", value, step=1, dataset_name=name, dataset_digest="1f", model_id=model
+        )
 
 
 def with_trackio():

@@ -182,3 +182,22 @@ def test_other_studies_read_the_results_as_the_first_release_did(run_released, c
     )
     assert now == then
     assert ("gap", "sums", pytest.approx(100 * reported_gap("sums", "acc,none")), 2) in now
+
+
+def test_other_weights_under_one_name_are_not_pooled(out):
+    first = file_of(OTHER, "results", out)
+    document = json.loads(first.read_text())
+    for file, sha in ((first, "a" * 40), (first.with_name("results_again.json"), "b" * 40)):
+        document["config"]["model_sha"] = sha
+        file.write_text(json.dumps(document))
+    findings = archbook.compare("benchmarks", out, BASE, better=True).findings
+    variants = {finding.variant for finding in findings if finding.kind == "gap"}
+    assert variants == {f"{OTHER} (sha=aaaaaaaa)", f"{OTHER} (sha=bbbbbbbb)"}
+
+
+def test_a_group_that_does_not_list_its_tasks_is_not_counted_beside_them(out):
+    for model in (BASE, OTHER):
+        file = file_of(model, "results", out)
+        file.write_text(file.read_text().replace('"group_subtasks"', '"unknown"'))
+    assert set(gaps(out, columns={"score": "acc"})) == {"sums", "next_number", "last_word"}
+    assert set(gaps(out, where={"task": "arithmetic"})) == {"arithmetic"}

@@ -8,11 +8,9 @@ from archbook.errors import InputError
 from archbook.logs.log import Log, NotALog, Options, State, cut_short
 from archbook.logs.records import Records
 from archbook.logs.source import Source
-from archbook.logs.tables import log_from_grid
 from archbook.notes import Notes
 from archbook.phrases import counted
 
-NUMBER = r"[-+]?(?:\d+\.?\d*(?:[eE][-+]?\d+)?|(?i:nan|inf))"
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _OF_TOTAL = re.compile(r"(?i)\b(?:step|iter|iteration)[:= ]*\d+ */ *(\d+)")
 
@@ -81,7 +79,7 @@ def read_text(source: Source, options: Options, parse: Parser) -> Log:
     if not records.rows:
         raise NotALog(f"No line of {source.path} matches {'the pattern' if options.pattern else 'in full'}.")
     options = replace(options, decimal=options.decimal or ".")
-    return console.describe(log_from_grid(records.grid(), "text_log", source.path, options))
+    return console.describe(records.log("text_log", options))
 
 
 def pattern_parser(pattern: str) -> Parser:

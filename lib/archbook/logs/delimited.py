@@ -5,30 +5,39 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from archbook.errors import InputError
 from archbook.logs import limits
-from archbook.logs.log import cut_short, reading
-from archbook.logs.numbers import looks_numeric
+from archbook.logs.log import Options, cut_short, reading
+from archbook.logs.numbers import BLANKS, NUMBER, contains, looks_numeric
 from archbook.logs.rows import (
     HEADER_ROWS,
+    TOTALS,
     Row,
     as_cells,
     filled,
     find_header,
     grid_from_cells,
     grid_from_rows,
+    header_names,
 )
-from archbook.logs.source import Source
-from archbook.logs.typed import Grid
+from archbook.logs.source import HEAD_BYTES, Source
+from archbook.logs.typed import Grid, text_names
 from archbook.notes import Notes
+from archbook.phrases import column_key
 
 _HALF_A_NUMBER = re.compile(r"-|-?[0-9]+(?:[.,]|[.,]?[0-9]*[eE][-+]?)|na|-?in")
-_SAMPLE_CELLS, _SAMPLE_BYTES = 2000, 2**21
+_SAMPLE_CELLS, _BLOCK_BYTES = 2000, 2**20
+_PLAIN_OR_BLANK = re.compile("|".join([NUMBER, *map(re.escape, BLANKS)]))
+_NOT_PLAIN_TEXT = r'["\n\r\x00]|\d,\d'
+"""A stray quotation mark or zero byte, or a comma that may bear on the other columns' decimal mark."""
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 
@@ -39,18 +48,20 @@ def find_delimiter(source: Source, named_as_table: bool) -> str | None:
     Prose with commas can pass for a table, so one that is not `named_as_table` needs a header and numbers.
     """
     present = [delimiter for delimiter in ",\t;|" if delimiter in source.sample] or [","]
-    samples = {delimiter: _first_rows(source.utf8, delimiter) for delimiter in present}
+    samples = {delimiter: _first_rows(source.start, delimiter) for delimiter in present}
     scores = {delimiter: _score(rows) for delimiter, rows in samples.items()}
     best = max(scores, key=scores.__getitem__)
     if scores[best] > (0, 0):
         return best if named_as_table or _has_header_and_numbers(samples[best]) else None
-    rows = [row for row in _first_rows(source.utf8, " ") if filled(row)]
+    rows = [row for row in _first_rows(source.start, " ") if filled(row)]
     if len(set(map(len, rows[1:-1]))) > 1 or not _has_header_and_numbers(rows):
         return None
     return " " if sum(looks_numeric(cell) for row in rows for cell in row) > sum(map(len, rows)) / 4 else None
 
 
-def read_delimited(source: Source, delimiter: str) -> Grid:
+def read_delimited(source: Source, delimiter: str, options: Options) -> Grid:
+    if delimiter in ",\t|" and options.decimal != "," and (grid := _read_regular(source, delimiter, options)):
+        return grid
     notes: Notes = []
     content = _whole_lines(source.utf8, delimiter, notes)
     if delimiter == " ":
@@ -58,12 +69,76 @@ def read_delimited(source: Source, delimiter: str) -> Grid:
     else:
         if f'{delimiter} "' in source.sample:  # Arrow would take a quotation mark after a space as text
             content = re.sub(rb'("[^"]*")| +(?=")', rb"\1", content)
-        top = _first_rows(content, delimiter)
+        top = _first_rows(content[:HEAD_BYTES], delimiter)
         header = find_header(top)
-        above = sum(1 + "".join(row).count("\n") for row in top[: header or 0])
+        above = _lines(top[: header or 0])
         cells, widths = _cells(content, above, max(1, len(top[header or 0])), delimiter, source)
         grid = grid_from_cells(cells, widths, top, header, above + 1, source.path)
     return Grid(grid.columns, grid.notes + notes, delimiter)
+
+
+def _read_regular(source: Source, delimiter: str, options: Options) -> Grid | None:
+    """A table with no oddity, parsed straight to numbers and codes, so that its text is never held whole."""
+    top, notes = _first_rows(source.start, delimiter), Notes()
+    if (header := find_header(top)) is None:
+        return None
+    names, firsts = header_names(top, header, source.path, notes), top[header + 1 : header + 4]
+    if not firsts or any(len(row) != len(names) for row in firsts):
+        return None
+    if not all(top[header][place] or firsts[0][place] for place in range(len(names))):
+        return None  # a column with neither a name nor a value may be no column
+    text = text_names(names, options)
+    text |= {
+        name
+        for row in firsts
+        for name, cell in zip(names, row, strict=True)
+        if not _PLAIN_OR_BLANK.fullmatch(cell)
+    }
+    if len(text) == len(names) or (stream := source.stream()) is None:
+        return None
+    codes, number, quoted = pa.dictionary(pa.int32(), pa.string()), pa.float64(), b'"' in source.start
+    with stream, suppress(pa.ArrowInvalid):
+        cells = _parsed(
+            stream,
+            source,
+            arrow_csv.ReadOptions(
+                use_threads=False,
+                block_size=_BLOCK_BYTES,
+                skip_rows=_lines(top[: header + 1]),
+                column_names=names,
+            ),
+            arrow_csv.ParseOptions(delimiter=delimiter, quote_char=quoted and '"', newlines_in_values=quoted),
+            arrow_csv.ConvertOptions(
+                column_types={name: codes if name in text else number for name in names}, null_values=BLANKS
+            ),
+        )
+        columns = dict(zip(names, cells.columns, strict=True))
+        numbers = [column for name, column in columns.items() if name not in text]
+        words = [chunk.dictionary for name in text for chunk in columns[name].chunks]
+        is_odd = (
+            column_key(str(cells.column(0)[-1])) in TOTALS
+            or (words and contains(pa.concat_arrays(words), _NOT_PLAIN_TEXT).any())
+            # A row with no number may be a remark, or blank.
+            or (all(column.null_count for column in numbers) and pc.coalesce(*numbers).null_count)
+        )
+        return None if is_odd else Grid(columns, notes, delimiter)
+    return None
+
+
+def _parsed(
+    stream: pa.NativeFile, source: Source, blocks: arrow_csv.ReadOptions, *options: object
+) -> pa.Table:
+    reader, batches, rows = arrow_csv.open_csv(stream, blocks, *options), [], 0
+    with reading(source.path.name, stream.size()) as progress:
+        for batch in reader:
+            batches.append(batch)
+            limits.check_shape(source.path, rows := rows + len(batch), batch.num_columns)
+            progress.advance(blocks.block_size)
+    return pa.Table.from_batches(batches, reader.schema)
+
+
+def _lines(rows: Iterable[Row]) -> int:
+    return sum(1 + "".join(row).count("\n") for row in rows)
 
 
 def _cells(
@@ -78,10 +153,10 @@ def _cells(
 
     limits.check_shape(source.path, 0, width)
     types = dict.fromkeys(map(str, range(width)), pa.string())
-    batches = []
     try:
-        reader = arrow_csv.open_csv(
+        cells = _parsed(
             pa.BufferReader(content),
+            source,
             arrow_csv.ReadOptions(
                 use_threads=False, block_size=limits.LINE_BYTES, skip_rows=above, column_names=list(types)
             ),
@@ -95,16 +170,11 @@ def _cells(
                 check_utf8=False, column_types=types, null_values=[""], strings_can_be_null=True
             ),
         )
-        with reading(source.path.name, len(content)) as progress:
-            for batch in reader:
-                batches.append(batch)
-                progress.advance(limits.LINE_BYTES)
     except (pa.ArrowInvalid, csv.Error):
         raise InputError(
             f"{source.path} has a line of over {limits.LINE_BYTES >> 20} MiB, which is the limit. "
             "Look for a quotation mark that is never closed."
         ) from None
-    cells = pa.Table.from_batches(batches, reader.schema)
     widths = np.full(len(cells) + len(misfits), width, np.int32)
     limits.check_shape(source.path, len(widths), max([width, *map(len, misfits.values())]))
     if misfits:
@@ -127,11 +197,12 @@ def _split(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
-def _first_rows(content: bytes, delimiter: str) -> list[Row]:
+@lru_cache(4)
+def _first_rows(start: bytes, delimiter: str) -> list[Row]:
     """Enough of them to find the header, and few of a wide table's."""
     rows: list[Row] = []
     cells = 0
-    for row in _split(io.TextIOWrapper(io.BytesIO(content[:_SAMPLE_BYTES]), "utf-8", "ignore"), delimiter):
+    for row in _split(io.TextIOWrapper(io.BytesIO(start), "utf-8", "ignore"), delimiter):
         if len(rows) == HEADER_ROWS or (cells > _SAMPLE_CELLS and len(rows) > 11):
             break
         rows.append(row)

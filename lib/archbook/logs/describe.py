@@ -31,13 +31,15 @@ def _describe(long: LongLog, limit: int | None) -> str:
     own = {log.step_column, log.time_column, log.run_column, *metrics}
     if log.format == "lm_eval_results" or log.points is not None:
         own |= set(log.table.columns) - set(log.attributes)
+    columns = {name: list(log.table[name].dropna().unique()) for name in log.table if name not in own}
+    columns |= {name: [] if value is None else [value] for name, value in log.constants.items()}
     facts = {
         "Format": f"{FORMATS[log.format]} ({log.format})",
         "Runs": f"{len(runs):,}: {_some(runs, limit)}",
         "Step": log.step_column or "none",
         "Time": log.time_column,
         "Per cent": _some(log.percent_columns, limit),
-        "Other columns": _some([_column(log.table[name]) for name in log.table if name not in own], limit),
+        "Other columns": _some([_column(name, cells) for name, cells in columns.items()], limit),
     }
     others = f" and {counted(len(log.files) - 1, 'more file')}" if len(log.files) > 1 else ""
     lines = [f"{log.files[0]}{others}", *(f"  {name}: {fact}" for name, fact in facts.items() if fact)]
@@ -47,11 +49,10 @@ def _describe(long: LongLog, limit: int | None) -> str:
     return "\n".join(lines)
 
 
-def _column(column: pd.Series) -> str:
-    cells = column.dropna().unique()
+def _column(name: object, cells: Sequence[str | float]) -> str:
     if len(cells) != 1:
-        return f"{column.name} ({counted(len(cells), 'value')})"
-    return f"{column.name} = {cells[0][:40] if isinstance(cells[0], str) else _number(cells[0], 12)}"
+        return f"{name} ({counted(len(cells), 'value')})"
+    return f"{name} = {cells[0][:40] if isinstance(cells[0], str) else _number(cells[0], 12)}"
 
 
 def _metric_table(points: pd.DataFrame, limit: int | None) -> list[str]:

@@ -148,8 +148,7 @@ class Evaluation:
         return rows.filter(harness.SAMPLE_LABELS).assign(score=scores)
 
     def add_samples(self, log: Log) -> None:
-        rows = log.table.drop(columns=[*log.settings])
-        rows = rows.astype({name: str for name in harness.SAMPLE_LABELS if name in rows})
+        rows = log.table.astype({name: str for name in harness.SAMPLE_LABELS if name in log.table})
         task = rows["task"].iloc[0]
         filters = [*dict.fromkeys(kept for _, kept in self.keys(task))] if self._scores(task) else ["none"]
         names = {f"#{place}": kept for place, kept in enumerate(filters, 1)}

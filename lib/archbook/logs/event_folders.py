@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -29,15 +30,13 @@ def with_curve_folders(logs: Sequence[Log], written: Collection[Path]) -> list[L
         keyed.clear()  # with no other run to compare it with, its keys may be the arms
     # A tag is renamed in every run or in none, though one may have stopped before its first validation.
     whole = [[*own, *filter(None, [alone.get(run)])] for run, own in splits.items()]
-    held = [Counter(tag for log in own for tag in log.metrics) for own in whole]
+    held = [Counter(tag for log in own for tag in (*log.metrics, *log.rare)) for own in whole]
     shared = {tag for tags in held for tag, count in tags.items() if count > 1}
     for run, own in splits.items() if any(own[1:] for own in whole) else ():
         keyed[run] += own
-        names |= {
-            log.folder: {tag: f"{log.folder.name}/{tag}" for tag in log.metrics & shared} for log in own
-        }
+        names |= {log.folder: {tag: f"{log.folder.name}/{tag}" for tag in shared} for log in own}
 
-    groups = {}
+    groups: dict[Path, list[tuple[Log, dict[str, str]]]] = {}
     for run, own in keyed.items():
         main = [alone[run]] if run in alone and run not in names else []
         groups[run] = [(log, {}) for log in main] + [(log, names[log.folder]) for log in own]
@@ -90,12 +89,18 @@ def _joined(logs: Sequence[Log], groups: Mapping[Path, Sequence[tuple[Log, dict[
             for log, names in group
             if log.points is not None
         ]
+        starts = accumulate((len(log.table) for log in parts), initial=0)
         voids = [np.zeros(len(log.table), bool) if log.void is None else log.void for log in parts]
         changed[id(parts[0])] = replace(
             parts[0],
             files=tuple(file for log in parts for file in log.files),
             gathered_in=folder,
             table=pd.concat([log.table.rename(columns=names) for log, names in group], ignore_index=True),
+            rare={
+                names.get(name, name): cells.set_axis(cells.index + start)
+                for (log, names), start in zip(group, starts, strict=False)
+                for name, cells in log.rare.items()
+            },
             points=pd.concat(points, ignore_index=True).astype({"metric": "category"}),
             void=np.concatenate(voids) if any(map(np.any, voids)) else None,
             notes=tuple(dict.fromkeys(note for log in parts for note in log.notes)),

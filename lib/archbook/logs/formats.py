@@ -5,8 +5,6 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-import pandas as pd
-
 from archbook.errors import InputError
 from archbook.logs import baselines3, databases, events, markdown, mlflow, ray_tune, tools, wandb
 from archbook.logs.console import pattern_parser, read_text
@@ -14,7 +12,7 @@ from archbook.logs.delimited import find_delimiter, read_delimited
 from archbook.logs.json_logs import is_json, read_json
 from archbook.logs.log import Log, NotALog, Options
 from archbook.logs.scripts import find_script
-from archbook.logs.source import Source, decoded
+from archbook.logs.source import Source, as_utf8
 from archbook.logs.stored import read_parquet, read_workbook
 from archbook.logs.tables import log_from_grid, widen_if_long
 from archbook.logs.typed import Grid
@@ -103,7 +101,7 @@ def _read_text(source: Source, options: Options) -> list[Log]:
     if markdown.has_table(source) and (grids := markdown.read_tables(source)):
         return _tables(grids, "markdown", path, options)
     if delimiter := find_delimiter(source, named_as_table):
-        log = _table(read_delimited(source, delimiter), "csv", path, options)
+        log = _table(read_delimited(source, delimiter, options), "csv", path, options)
         return [baselines3.describe_monitor(source, log) if baselines3.is_monitor(source, log) else log]
     raise NotALog(
         f"{path} is neither a table nor a log that archbook knows. For a text log, give a pattern: "
@@ -133,7 +131,7 @@ def _table(grid: Grid, format: str, path: Path, options: Options) -> Log:
     if wandb.is_runs_table(log):
         return wandb.describe_runs_table(log, options)
     counters = {"step", "epoch"} <= set(map(column_key, log.table.columns.tolist()))
-    if counters and all(isinstance(kind, pd.Float64Dtype) for kind in log.table.dtypes):
+    if counters and all(kind.kind == "f" for kind in log.table.dtypes):
         return replace(log, format="lightning_csv")
     return log
 
@@ -147,7 +145,7 @@ def _refuse_what_is_not_text(source: Source) -> None:
             raise NotALog(f"{path} is {what}.")
     if "tfevents" in path.name and b"\0" in source.head:
         raise InputError(f"{path} is damaged: it does not start as an event file does. Copy it again.")
-    if len(re.findall(r"\0+|[\1-\7\16-\32]", str(decoded(source.head[:1000]).unicode_markup))) > 5:
+    if len(re.findall(rb"\0+|[\1-\7\16-\32]", as_utf8(source.head[:1000]))) > 5:
         raise NotALog(f"{path} is a binary file of no format that archbook knows.")
     if not source.sample.strip():
         raise NotALog(f"{path} is empty.")

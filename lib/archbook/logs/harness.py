@@ -10,7 +10,6 @@ from archbook.logs.log import Log, Options
 from archbook.logs.numbers import looks_numeric
 from archbook.logs.records import Records
 from archbook.logs.source import Source
-from archbook.logs.tables import log_from_grid
 
 RESULTS, SAMPLES = "lm_eval_results", "lm_eval_samples"
 SAMPLES_NAME = re.compile(r"samples_(?P<task>.+?)(?:_(?P<date>\d{4}-\d\d-\d\dT[\d.-]+))?\.jsonl(?:\.gz)?")
@@ -89,7 +88,7 @@ def read_results(document: dict[str, Any], path: Path, options: Options) -> Log:
             f"Some rows are groups, which sum up other tasks (is_group): {', '.join(sorted(groups)[:5])}."
         )
     names = Options(text=options.text | {"model", "revision", "task"})
-    log = log_from_grid(records.grid(), RESULTS, path, names)
+    log = records.log(RESULTS, names)
     return replace(log, attributes=tuple(settings))
 
 

@@ -13,7 +13,7 @@ from archbook.logs.log import Log, NotALog, Options, cut_short
 from archbook.logs.records import DECODER, Records, flatten
 from archbook.logs.rows import name_lines
 from archbook.logs.source import Source
-from archbook.logs.tables import STEP_NAMES, log_from_grid
+from archbook.logs.tables import STEP_NAMES
 from archbook.logs.typed import find_column
 from archbook.notes import Note
 from archbook.phrases import column_key
@@ -74,7 +74,7 @@ def _read_lines(source: Source, options: Options, samples: harness.Samples | Non
         records.notes.append(
             Note("dropped", f"What is not a whole JSON object is left out: {name_lines(broken)}.")
         )
-    return _with_positions(log_from_grid(records.grid(), "jsonl", source.path, options), settings)
+    return _with_positions(records.log("jsonl", options), settings)
 
 
 def _parse(source: Source) -> Any:
@@ -103,7 +103,7 @@ def _read_document(document: Any, path: Path, options: Options) -> Log:
         records.add(row)
     if not records.rows:
         raise NotALog(f"{path} holds no records.")
-    return _with_positions(log_from_grid(records.grid(), "json", path, options), settings)
+    return _with_positions(records.log("json", options), settings)
 
 
 def _with_positions(log: Log, settings: set[str]) -> Log:

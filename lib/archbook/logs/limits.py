@@ -1,5 +1,6 @@
 """How large and how deep a log may be. Each limit is checked before the work that it guards."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from archbook.errors import InputError
@@ -12,6 +13,7 @@ COLUMNS = 20_000
 CELLS = 2_000_000_000
 NESTING = 64
 FILES = 200_000
+_ALWAYS_COLUMNS, _ALWAYS_CELLS, _CELLS_A_VALUE = 100, 10_000_000, 10
 
 
 def check_bytes(path: Path, size: int, limit: int) -> None:
@@ -33,6 +35,17 @@ def check_shape(path: Path, rows: int, columns: int) -> None:
             f"{path} has {rows:,} rows of {columns:,} columns, and the limit is {CELLS:,} cells. "
             "Export only the metrics that you need."
         )
+
+
+def rarest(counts: Mapping[str, int], rows: int) -> set[str]:
+    """Of columns with these counts of values, those that would swell a table with little but blanks."""
+    kept = max(_ALWAYS_COLUMNS, max(_ALWAYS_CELLS, _CELLS_A_VALUE * sum(counts.values())) // max(rows, 1))
+    return set(sorted(counts, key=counts.__getitem__, reverse=True)[kept:])
+
+
+def check_files(path: Path, count: int) -> None:
+    if count > FILES:
+        raise InputError(f"{path} holds over {FILES:,} files, which is the limit. Name fewer, with a glob.")
 
 
 def too_deep(path: Path) -> InputError:

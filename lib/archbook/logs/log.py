@@ -11,7 +11,7 @@ import pandas as pd
 
 from archbook.errors import InputError
 from archbook.notes import Note
-from archbook.phrases import column_key
+from archbook.phrases import column_key, listed
 from archbook.progress import Progress
 
 QUIET_SECONDS = 2.0
@@ -43,9 +43,9 @@ class Log:
     table: pd.DataFrame
     """One row a record, under the file's own column names.
 
-    A column of numbers is nullable `Float64`, in which a blank cell is masked and a logged NaN is not;
-    any other is a categorical of text as typed. Selecting, joining and concatenating keep that
-    difference, but arithmetic in pandas 3 masks NaN: take `isna()` first, then compute with NumPy.
+    A column of numbers is nullable `Float64`, in which a blank cell is masked and a logged NaN is not,
+    or plain `float64` if it has neither; any other is a categorical of text as typed. Selecting rows keeps
+    that difference, but arithmetic in pandas 3 masks NaN: take `isna()` first, then compute with NumPy.
     """
     run: str
     """The name of the run, from the file or its folder, for rows that do not name their own."""
@@ -64,6 +64,8 @@ class Log:
 
     `table` then has one column a metric, and a row gathers the values that were logged at one step.
     """
+    rare: Mapping[str, pd.Series] = field(default_factory=dict)
+    """Columns too empty to hold in a large `table`: only their filled cells, indexed by its rows."""
     planned_steps: float | None = None
     """The step at which the run was to end, where the log says so outside its table."""
     state: State | None = None
@@ -79,7 +81,9 @@ class Log:
     gathered_in: Path | None = None
     """The run's folder, where its files lie in folders inside that."""
     settings: Mapping[str, str] = field(default_factory=dict)
-    """What a reader found outside the rows, as typed. `read` adds each to `table` and `attributes`."""
+    """What a reader found outside the rows, as typed. `read` adds each to `constants` and `attributes`."""
+    constants: Mapping[str, float | str | None] = field(default_factory=dict)
+    """Columns with one value, or none, in every row. `table` lacks them: a sweep has many thousands."""
 
     @property
     def folder(self) -> Path:
@@ -90,6 +94,13 @@ class Log:
         others = {self.run_column, self.step_column, self.time_column, *self.attributes}
         names = self.table.columns.tolist()
         return frozenset(name for name in names if name not in others and column_key(name) != "epoch")
+
+
+def with_rare(log: Log, rare: Mapping[str, pd.Series]) -> Log:
+    if not rare:
+        return log
+    note = f"A study looks at rarely logged columns only if they are named: {listed(rare, 5)}."
+    return replace(log, rare=rare, notes=(*log.notes, note))
 
 
 def reading(what: str, total: int) -> Progress:

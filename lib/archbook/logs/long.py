@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -85,7 +85,8 @@ def _lengthen(log: Log) -> LongLog:
     labels = _label_columns(log, table)
     if log.points is None:
         others = {log.step_column, log.time_column, log.run_column, *log.attributes, *labels}
-        rows, metrics, values = _melt(table[[name for name in table.columns if name not in others]], notes)
+        own = {name: table[name] for name in table.columns if name not in others}
+        rows, metrics, values = _melt({**own, **log.rare}, notes)
     else:
         rows, metrics, values = (
             np.arange(len(table)),
@@ -109,7 +110,7 @@ def _label_columns(log: Log, table: pd.DataFrame) -> list[str]:
     """The run column; or those such as variant and seed; and more text columns if steps still repeat."""
     if log.format in ("lm_eval_results", "lm_eval_samples", "ray_tune") or log.id:
         return []
-    own = {log.step_column, log.time_column, "metric", *log.settings}
+    own = {log.step_column, log.time_column, "metric"}
     text = [
         name
         for name in table.columns
@@ -141,21 +142,18 @@ def _holds_values(column: pd.Series) -> bool:
     return column_key(str(column.name)) not in LABEL_NAMES and is_mostly_numeric(column)
 
 
-def _melt(table: pd.DataFrame, notes: Notes) -> tuple[np.ndarray, pd.Categorical, np.ndarray]:
+def _melt(table: Mapping[str, pd.Series], notes: Notes) -> tuple[np.ndarray, pd.Categorical, np.ndarray]:
     """The row, the metric and the value of each filled cell, row by row."""
-    columns = {name: _numbers(column, notes) for name, column in table.items() if _holds_values(column)}
-    if words := [name for name in table.columns if name not in columns]:
+    columns = {name: _numbers(cells, notes) for name, cells in table.items() if _holds_values(cells)}
+    columns = {name: cells.dropna() if cells.hasnans else cells for name, cells in columns.items()}
+    if words := [name for name in table if name not in columns]:
         notes.append(f"Columns of text are no metrics: {listed(words)}.")
-    filled = [np.flatnonzero(column.notna()) for column in columns.values()]
-    notes += [f"{name} has no values." for name, rows in zip(columns, filled, strict=True) if not len(rows)]
-    values = [
-        column.to_numpy(np.float64, na_value=np.nan)[rows]
-        for column, rows in zip(columns.values(), filled, strict=True)
-    ]
-    rows = np.concatenate([np.empty(0, int), *filled])
+    notes += [f"{name} has no values." for name, column in columns.items() if column.empty]
+    values = [column.to_numpy(np.float64, na_value=np.nan) for column in columns.values()]
+    rows = np.concatenate([np.empty(0, int), *(column.index for column in columns.values())])
     order = np.argsort(rows, kind="stable")
-    codes = np.repeat(np.arange(len(columns), dtype=np.int32), list(map(len, filled)))
-    metrics = pd.Categorical.from_codes(codes[order], pd.Index(list(columns)))
+    codes = np.repeat(np.arange(len(columns), dtype=np.int32), list(map(len, values)))
+    metrics: pd.Categorical[Any] = pd.Categorical.from_codes(codes[order], pd.Index(list(columns)))
     return rows[order], metrics, np.concatenate([np.empty(0), *values])[order]
 
 

@@ -106,7 +106,7 @@ def log_from_records(files: Sequence[Path], records: Sequence[Point], notes: Not
     codes, distinct = pd.factorize(np.array([names[curve] for curve in curves], object))
     points = pd.DataFrame(
         {
-            "metric": pd.Categorical.from_codes(codes, distinct),
+            "metric": pd.Categorical.from_codes(codes, pd.Index(distinct)),
             "step": masked(steps),
             "wall_time": masked(milliseconds / 1000),
             "value": values,

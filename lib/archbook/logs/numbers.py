@@ -12,6 +12,9 @@ from archbook.errors import InputError
 BLANKS = ("", "-", "–", "—", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None", "none")
 """What stands for "no value" among numbers. NaN is not here: a run that logs it has diverged."""
 
+NUMBER = r"[-+]?(?:\d+\.?\d*(?:[eE][-+]?\d+)?|(?i:nan|inf))"
+"""As a program prints it."""
+
 _POWERS = {"k": 3, "m": 6, "b": 9, "g": 9, "t": 12}
 _SPACES = " \u00a0\u202f\u2009"
 _OTHER_MARK = {".": ",", ",": "."}

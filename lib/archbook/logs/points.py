@@ -7,10 +7,14 @@ import numpy as np
 import pandas as pd
 
 from archbook.logs import limits
-from archbook.logs.log import Log
+from archbook.logs.log import Log, with_rare
 from archbook.logs.numbers import masked
 from archbook.notes import Note, Notes
 from archbook.phrases import listed
+
+CLOSING_NOTE = "An evaluation after training ended may be of any checkpoint, and is no point of a curve."
+_TRAINER_SUMMARY, _TRAINER_LOSS = ("train/train_runtime", "train_runtime"), ("train/loss", "loss")
+_ULTRALYTICS_RATE = "lr/pg0"
 
 
 def log_from_points(
@@ -19,6 +23,9 @@ def log_from_points(
     """`points` has metric, step, wall_time and value in file order; `as_logged`, by time, with any void."""
     metrics = pd.Categorical(as_logged["metric"])
     shared = as_logged.drop(columns=["metric", "value"])
+    if (closing := _closing_scores(metrics)).any():
+        shared["void"] = closing | shared.get("void", False)
+        notes = [*notes, CLOSING_NOTE]
     steps = shared["step"].to_numpy(np.float64, na_value=np.nan, copy=True)
     counts, stepped = (
         np.bincount(codes, minlength=len(metrics.categories))
@@ -35,9 +42,9 @@ def log_from_points(
             Note("changed", f"No step was logged with {names}, so a study counts the values from 0."),
         ]
     keys = [name for name in ("step", "void") if name in shared]
-    table = widen(shared, keys, metrics, as_logged["value"].to_numpy(), files[0])
+    table, rare = widen(shared, keys, metrics, as_logged["value"].to_numpy(), files[0])
     void = table.pop("void").to_numpy(bool) if "void" in shared else None
-    return Log(
+    log = Log(
         format,
         tuple(files),
         table,
@@ -48,12 +55,28 @@ def log_from_points(
         points=points,
         void=void,
     )
+    return with_rare(log, rare)
+
+
+def _closing_scores(metrics: pd.Categorical) -> np.ndarray:
+    """After training, the Trainer and Ultralytics may score their best weights under a curve's name."""
+    closing = np.zeros(len(metrics), bool)
+    codes, names = pd.Series(metrics.codes), metrics.categories
+    if names.isin(_TRAINER_SUMMARY).any():
+        end = np.flatnonzero(metrics.isin(_TRAINER_SUMMARY))[-1]
+        if not metrics[end:].isin(_TRAINER_LOSS).any():  # or else training went on
+            is_score = np.asarray(names.str.startswith("eval"))[codes[end:]]
+            closing[end:] = is_score & codes[end:].isin(codes[:end])
+    elif _ULTRALYTICS_RATE in names:  # which each epoch logs once, before its scores
+        end = np.flatnonzero(metrics == _ULTRALYTICS_RATE)[-1]
+        closing[end:] = np.asarray(names.str.startswith("metrics/"))[codes[end:]] & codes[end:].duplicated()
+    return closing
 
 
 def widen(
     shared: pd.DataFrame, keys: Sequence[str], metrics: pd.Categorical, values: np.ndarray, path: Path
-) -> pd.DataFrame:
-    """One column a metric, beside the `shared` columns, which have one row a value.
+) -> tuple[pd.DataFrame, dict[str, pd.Series]]:
+    """One column a metric, beside the `shared` columns, which have one row a value; and the rare columns.
 
     Neighbouring values that agree on the `keys` share a row. A metric that comes again starts another,
     so nothing is merged, and each metric keeps its order.
@@ -76,18 +99,24 @@ def widen(
     heights = np.maximum.reduceat(repeat, np.flatnonzero(starts)) + 1 if len(values) else repeat
     row = (np.cumsum(heights) - heights)[block] + repeat
     rows = int(heights.sum())
-    limits.check_shape(path, rows, len(metrics.categories))
+    ends = np.searchsorted(codes[by_metric], np.arange(len(metrics.categories) + 1))
+    rarest = limits.rarest(dict(zip(metrics.categories, np.diff(ends).tolist(), strict=True)), rows)
+    limits.check_shape(path, 0, len(metrics.categories))
+    limits.check_shape(path, rows, len(metrics.categories) - len(rarest))
 
     first = np.empty(rows, np.int64)
     first[row[::-1]] = np.arange(len(row))[::-1]
     columns = {name: shared[name].array.take(first) for name in shared.columns}
-    ends = np.searchsorted(codes[by_metric], np.arange(len(metrics.categories) + 1))
+    rare = {}
     for name, start, end in zip(metrics.categories, ends, ends[1:], strict=False):
         chosen = by_metric[start:end]
-        cells, blank = np.zeros(rows), np.ones(rows, bool)
-        cells[row[chosen]], blank[row[chosen]] = values[chosen], False
-        columns[metric_column(name, shared)] = masked(cells, blank)
-    return pd.DataFrame(columns, copy=False)
+        if name in rarest:
+            rare[metric_column(name, shared)] = pd.Series(masked(values[chosen]), row[chosen])
+        else:
+            cells, blank = np.zeros(rows), np.ones(rows, bool)
+            cells[row[chosen]], blank[row[chosen]] = values[chosen], False
+            columns[metric_column(name, shared)] = masked(cells, blank)
+    return pd.DataFrame(columns, copy=False), rare
 
 
 def metric_column(metric: str, shared: pd.DataFrame) -> str:

@@ -6,11 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from archbook.logs import limits
+from archbook.logs.log import Log, Options, with_rare
+from archbook.logs.numbers import masked
 from archbook.logs.rows import distinct_names
-from archbook.logs.typed import Grid, text_column
+from archbook.logs.tables import log_from_grid
+from archbook.logs.typed import Grid, text_column, text_names
 from archbook.notes import Notes
 from archbook.phrases import listed
 
@@ -36,7 +40,7 @@ class Records:
                 continue
             if name not in self._cells:
                 self._cells[name] = ([], [])
-                limits.check_shape(self.path, self.rows, len(self._cells))
+                limits.check_shape(self.path, 0, len(self._cells))
             if value is not None:
                 rows, cells = self._cells[name]
                 rows.append(self.rows)
@@ -46,6 +50,12 @@ class Records:
     def add_to_last(self, record: Mapping[str, Any]) -> None:
         self.rows = max(0, self.rows - 1)
         self.add(record)
+
+    def log(self, format: str, options: Options) -> Log:
+        counts = {name: len(rows) for name, (rows, _) in self._cells.items()}
+        rarest = limits.rarest(counts, self.rows) - text_names(counts, options)
+        rare = {name: _filled(name, *self._cells.pop(name)) for name in counts if name in rarest}
+        return with_rare(log_from_grid(self.grid(), format, self.path, options), rare)
 
     def grid(self) -> Grid:
         limits.check_shape(self.path, self.rows, len(self._cells))
@@ -59,6 +69,14 @@ class Records:
             places[rows] = np.arange(len(rows))
             columns[name] = text_column(cells).take(pa.array(places, mask=places < 0))
         return Grid(columns, notes)
+
+
+def _filled(name: str, rows: list[int], cells: list[str]) -> pd.Series:
+    index = np.array(rows, int)
+    try:
+        return pd.Series(masked(np.array(cells, float)), index, name=name, copy=False)
+    except ValueError:
+        return pd.Series(pd.Categorical(text_column(cells).to_numpy()), index, name=name)
 
 
 def flatten(record: Mapping[str, Any], path: Path, depth: int = 1) -> dict[str, Any]:

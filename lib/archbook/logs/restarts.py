@@ -26,13 +26,13 @@ def whole_runs(log: Log) -> list[Log]:
         ended = log.planned_steps - 1 <= steps[starts[-1] : fall].max() <= log.planned_steps
         if ended and steps[fall] <= steps[0] < steps[end - 1]:  # one row at step 0 is a closing evaluation
             starts.append(fall)
-    if len(starts) == 1 or log.points is not None:
+    if len(starts) == 1 or log.points is not None or log.rare:
         return [log]
     note = f"Training reaches its planned end and starts afresh, so the log is read as {len(starts)} runs."
     return [
         replace(
             log,
-            table=log.table[start:end],
+            table=log.table[start:end].reset_index(drop=True),
             void=None if log.void is None else log.void[start:end],
             run=f"{log.run}/run{turn}",
             home=f"{log.home}/run{turn}",

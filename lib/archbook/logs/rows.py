@@ -29,7 +29,7 @@ _RENAMED = Note("remark", "A new header names the columns of the rows under it")
 _REMARK = Note("remark", "Remarks are not read as data")
 _SHORT = Note("changed", "Cells that are missing from the end of a row are read as blank")
 _TOTAL = Note("dropped", "A row of totals is left out")
-_TOTALS = frozenset({"total", "totals", "grandtotal"})
+TOTALS = frozenset({"total", "totals", "grandtotal"})
 _NAMELESS = re.compile(r"column \d+")
 _USUAL_HEADERS = frozenset({"step", "steps", "epoch", "iteration", "run", "name", "variant", "model", "loss"})
 
@@ -133,7 +133,7 @@ def grid_from_cells(
             oddities[_REMARK].append(place)
         is_data[place] = False
     last = len(cells) - 1 - int(np.argmax(is_data[::-1]))
-    if is_data[last] and column_key(cells.column(0)[last].as_py() or "") in _TOTALS:
+    if is_data[last] and column_key(cells.column(0)[last].as_py() or "") in TOTALS:
         oddities[_TOTAL], is_data[last] = [last], False
 
     parts = []

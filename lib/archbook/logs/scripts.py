@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from archbook.logs import trainer
-from archbook.logs.console import NUMBER, Console, Parser, Record, plain, read_text
+from archbook.logs.console import Console, Parser, Record, plain, read_text
 from archbook.logs.log import Log, Options
+from archbook.logs.numbers import NUMBER
 from archbook.logs.source import Source
 from archbook.notes import Note
 
@@ -74,7 +75,8 @@ def _build_nanogpt_file(console: Console) -> Iterator[Record]:
 
 def _build_nanogpt(console: Console) -> Iterator[Record]:
     """An evaluation prints no step, and comes just before the line of its own."""
-    step, waiting = -1, {}
+    step = -1
+    waiting: Record = {}
     for _ in console:
         if found := console.data(_BUILD_STEP):
             step = int(found[1])

@@ -5,12 +5,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import yaml
 
@@ -86,15 +84,17 @@ def with_settings_as_columns(logs: Sequence[Log], options: Options) -> list[Log]
         records.add(named)
         names.append(named)
     typed = give_types(records.grid(), logs[0].files[0], Options(text=options.text, decimal=".")).table
-    values = {name: column.array for name, column in typed.items()}
-
-    def described(place: int, log: Log, settings: dict[str, str]) -> Log:
-        constants = {name: _constant(values[name], place, len(log.table)) for name in settings}
-        table = pd.concat([log.table, pd.DataFrame(constants, log.table.index, copy=False)], axis=1)
-        return replace(log, table=table, attributes=(*log.attributes, *settings), settings=settings)
-
+    values = {
+        name: [None if blank else cell for cell, blank in zip(column.array, column.isna(), strict=True)]
+        for name, column in typed.items()
+    }
     return [
-        described(place, log, settings) if settings else replace(log, settings={})
+        replace(
+            log,
+            attributes=(*log.attributes, *settings),
+            settings=settings,
+            constants={name: values[name][place] for name in settings},
+        )
         for place, (log, settings) in enumerate(zip(logs, names, strict=True))
     ]
 
@@ -171,20 +171,3 @@ def _leaves(node: Any, name: str, path: Path, depth: int = 0) -> Iterator[tuple[
 def _holds_only(column: pd.Series, text: str) -> bool:
     cells = column.dropna().unique()
     return len(cells) == 1 and str(cells[0]).removesuffix(".0") == text
-
-
-def _constant(values: Any, place: int, rows: int) -> Any:
-    """Numbers take no memory, as a run may have hundreds of settings and a million rows."""
-    cell = values[place]
-    if isinstance(values, pd.Categorical):
-        return _repeated_text(cell if isinstance(cell, str) else None, rows)
-    blank = cell is pd.NA
-    return pd.arrays.FloatingArray(np.broadcast_to(np.nan if blank else cell, rows), np.full(rows, blank))
-
-
-@lru_cache(256)
-def _repeated_text(text: str | None, rows: int) -> "pd.Categorical[str]":
-    """Shared by the runs of a sweep, which agree in most of their settings."""
-    names = [] if text is None else [text]
-    codes = np.broadcast_to(np.int8(len(names) - 1), rows)
-    return pd.Categorical.from_codes(codes, pd.Index(names), validate=False)

@@ -1,5 +1,6 @@
 """A file's first bytes, and its text."""
 
+import codecs
 import gzip
 import io
 import json
@@ -8,20 +9,24 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from bs4 import UnicodeDammit
+import pyarrow as pa
 
 from archbook.errors import InputError
 from archbook.logs import limits
 from archbook.logs.log import reading
 
-SAMPLE_BYTES = 2**18
+SAMPLE_BYTES, HEAD_BYTES = 2**18, 2**21
 
 
-def decoded(content: bytes) -> UnicodeDammit:
+def as_utf8(content: bytes) -> bytes:
     """Unicode if all of it is valid so, and else what Excel calls CSV. Nothing is guessed from the words."""
-    return UnicodeDammit(
-        content or b"\n", user_encodings=[json.detect_encoding(content), "cp1252", "latin-1"]
-    )
+    encoding = json.detect_encoding(content)
+    if encoding == "utf-8" and content.isascii():
+        return content or b"\n"
+    from bs4 import UnicodeDammit  # late, as it takes a tenth of a second to load
+
+    text = UnicodeDammit(content, user_encodings=[encoding, "cp1252", "latin-1"])
+    return text.markup if text.original_encoding == "utf-8" else str(text.unicode_markup).encode()
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class Source:
         with path.open("rb") as file:
             gzipped = file.read(3) == b"\x1f\x8b\x08"
             file.seek(0)
-            head = (gzip.GzipFile(fileobj=file) if gzipped else file).read(SAMPLE_BYTES)
+            head = (gzip.GzipFile(fileobj=file) if gzipped else file).read(HEAD_BYTES)
         return cls(path, size, gzipped, head)
 
     @property
@@ -46,16 +51,35 @@ class Source:
         return len(self.head) < SAMPLE_BYTES
 
     @cached_property
+    def starts_as_utf8(self) -> bool:
+        try:
+            codecs.getincrementaldecoder("utf-8")().decode(self.head, final=self._fits_head)
+        except UnicodeDecodeError:
+            return False
+        return b"\0" not in self.head
+
+    @cached_property
     def utf8(self) -> bytes:
         """All the text, without the zeros that a crash can leave."""
-        text = decoded(self.head if self.fits_sample else self._content())
-        content = text.markup if text.original_encoding == "utf-8" else str(text.unicode_markup).encode()
-        return content.replace(b"\0", b"")
+        return as_utf8(self.head if self._fits_head else self._content()).replace(b"\0", b"")
+
+    @cached_property
+    def start(self) -> bytes:
+        """As the start of `utf8`, but as a rule without reading on."""
+        return self.head.removeprefix(codecs.BOM_UTF8) if self.starts_as_utf8 else self.utf8[:HEAD_BYTES]
 
     @cached_property
     def sample(self) -> str:
         """The start of the text, which may end in mid-line."""
-        return self.utf8[:SAMPLE_BYTES].decode(errors="ignore")
+        return self.start[:SAMPLE_BYTES].decode(errors="ignore")
+
+    def stream(self) -> pa.NativeFile | None:
+        """The text, if its last line has an end. Past the head, it may prove not to be UTF-8."""
+        if self.gzipped or not self.starts_as_utf8:
+            return pa.BufferReader(self.utf8) if self.utf8.endswith(b"\n") else None
+        with self.path.open("rb") as file:
+            file.seek(-1, io.SEEK_END)
+            return pa.OSFile(str(self.path)) if file.read() == b"\n" else None
 
     def lines(self) -> Iterator[str]:
         """Each line with its end, which is always a line feed; the last may have none."""
@@ -71,13 +95,22 @@ class Source:
                 yield line
 
     def document(self) -> str:
+        if self.starts_as_utf8:
+            self._check_size(limits.DOCUMENT_BYTES)
         limits.check_bytes(self.path, len(self.utf8), limits.DOCUMENT_BYTES)
         return self.utf8.decode()
 
+    @property
+    def _fits_head(self) -> bool:
+        return len(self.head) < HEAD_BYTES
+
+    def _check_size(self, limit: int) -> None:
+        limits.check_bytes(self.path, self.size, limit)
+        if self.gzipped:
+            with gzip.open(self.path) as file:
+                limits.check_bytes(self.path, file.seek(limit + 1), limit)
+
     def _content(self) -> bytes:
-        if not self.gzipped:
-            return self.path.read_bytes()
-        with gzip.open(self.path) as file:
-            limits.check_bytes(self.path, file.seek(limits.FILE_BYTES + 1), limits.FILE_BYTES)
-            file.seek(0)
+        self._check_size(limits.FILE_BYTES)
+        with gzip.open(self.path) if self.gzipped else self.path.open("rb") as file:
             return file.read()

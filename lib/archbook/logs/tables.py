@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from archbook.logs.log import Log, Options
+from archbook.logs.log import Log, Options, with_rare
 from archbook.logs.numbers import masked, parse_numbers, require_numbers, stray_text
 from archbook.logs.points import metric_column, widen
 from archbook.logs.typed import METRIC_NAMES, RUN_NAMES, Grid, find_column, give_types
@@ -45,7 +45,7 @@ def log_from_grid(grid: Grid, format: str, path: Path, options: Options) -> Log:
 
 
 def is_numeric(column: pd.Series) -> bool:
-    return isinstance(column.dtype, pd.Float64Dtype)
+    return column.dtype.kind == "f"
 
 
 def is_mostly_numeric(column: pd.Series) -> bool:
@@ -63,7 +63,7 @@ def widen_if_long(log: Log, options: Options) -> Log:
     if metric is None and log.run_column != find_column(table.columns, ["name"]):
         metric = find_column(table.columns, ["name"])
     value = find_column(table.columns, ["value"])
-    if metric is None or value is None or column_key(metric) in options.text:
+    if metric is None or value is None or column_key(metric) in options.text or log.rare:
         return log
     if is_numeric(table[metric]) or not is_mostly_numeric(table[value]):
         return log
@@ -76,12 +76,12 @@ def widen_if_long(log: Log, options: Options) -> Log:
     shared = table.drop(columns=[metric, value]).reset_index(drop=True)
     values = table[value].to_numpy(np.float64, na_value=np.nan)
     others = (log.time_column, *log.attributes)
-    wide = widen(
+    wide, rare = widen(
         shared, [name for name in shared.columns if name not in others], metrics, values, log.files[0]
     )
     names = [metric_column(name, shared) for name in metrics.categories]
     return replace(
-        log,
+        with_rare(log, rare),
         table=wide,
         points=shared.assign(metric=metrics, value=values),
         attributes=tuple(name for name in shared.columns if name not in (log.step_column, log.time_column)),

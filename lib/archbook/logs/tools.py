@@ -14,7 +14,6 @@ from archbook.logs.log import Log, Options
 from archbook.logs.numbers import require_numbers
 from archbook.logs.records import Records
 from archbook.logs.rows import DIGITISED
-from archbook.logs.tables import log_from_grid
 from archbook.notes import Note
 from archbook.phrases import column_key
 
@@ -29,7 +28,7 @@ def read_known_document(document: Any, path: Path, options: Options) -> Log | No
             records = Records(path)
             for row in document:
                 records.add(dict(zip(_DOWNLOAD_HEADER, row, strict=True)))
-            return name_download(log_from_grid(records.grid(), "json", path, options))
+            return name_download(records.log("json", options))
         return None
     if isinstance(document.get("log_history"), list):
         return trainer.read_state(document, path, options)
@@ -100,7 +99,7 @@ def _digitiser_project(datasets: Any, path: Path, options: Options) -> Log:
         ) from None
     if not records.rows:
         raise InputError(f"{path} has no digitised points.")
-    log = log_from_grid(records.grid(), "json", path, Options(text=frozenset({"dataset"})))
+    log = records.log("json", Options(text=frozenset({"dataset"})))
     groups = log.table.groupby("dataset", observed=True, sort=False)
     parts = [(str(name), *(require_numbers(rows[axis], str(path)) for axis in "XY")) for name, rows in groups]
     return _digitised(log, "webplotdigitizer_json", parts)

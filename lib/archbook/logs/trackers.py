@@ -10,7 +10,7 @@ import numpy as np
 
 from archbook.logs.log import Log, Options
 from archbook.logs.records import Records, flatten
-from archbook.logs.tables import is_numeric, log_from_grid
+from archbook.logs.tables import is_numeric
 from archbook.phrases import listed
 
 
@@ -43,7 +43,7 @@ class History:
             self._records.add_to_last(results)
         if self._media:
             self.notes.append(f"Histograms, tables and media are not read: {listed(self._media, 5)}.")
-        log = log_from_grid(self._records.grid(), format, self._records.path, replace(options, decimal="."))
+        log = self._records.log(format, replace(options, decimal="."))
         step = log.step_column
         if axes and step == "_step":
             fitting = [axis for axis in set(axes.values()) if _serves_all(axis, log, axes)]

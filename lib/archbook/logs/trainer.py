@@ -10,22 +10,29 @@ from typing import Any
 import numpy as np
 
 from archbook.errors import InputError
-from archbook.logs.console import NUMBER, Console, Record
+from archbook.logs.console import Console, Record
+from archbook.logs.harness import part
 from archbook.logs.log import Log, NotALog, Options
+from archbook.logs.numbers import NUMBER
+from archbook.logs.points import CLOSING_NOTE
 from archbook.logs.records import Records, flatten
 from archbook.logs.source import Source
-from archbook.logs.tables import log_from_grid
 
 PRINTED = re.compile(
     rf"\{{(?=.*'(?:loss|\w+_runtime)': )(?:'[^']+': [^{{}}]*)?'epoch': '?{NUMBER}[^{{}}]*\}}"
 )
 _FIELD = re.compile(rf"'([^']+)': (?:'|np\.float\d+\()?({NUMBER})['),}}]")
 _BAR = re.compile(r"^(?:\[\w+\]:|\d+: )? *\d+%\|[^|]*\| *(\d+)/(\d+) \[")
+_PATIENCE = ("attributes.early_stopping_patience_counter", "args.early_stopping_patience")
 _PLANNED = re.compile(r"Total optimization steps = ([\d,]+)")
 
 
 def read_state(state: dict[str, Any], path: Path, options: Options) -> Log:
     log = _history(state["log_history"], "hf_trainer_state", path, options)
+    stopper = flatten(part(part(state, "stateful_callbacks"), "EarlyStoppingCallback"), path)
+    waited, patience = (str(stopper.get(key)) for key in _PATIENCE)
+    if waited.isdigit() and patience.isdigit() and int(waited) >= int(patience):
+        return replace(log, state="finished", notes=(*log.notes, "Training was stopped early, on purpose."))
     reached, planned = str(state.get("global_step")), str(state.get("max_steps"))
     if reached.isdigit() and planned.isdigit() and int(reached) < int(planned):
         log = replace(log, notes=(*log.notes, f"The state was saved at step {reached} of {planned}."))
@@ -96,8 +103,6 @@ def _history(entries: Iterable[Any], format: str, path: Path, options: Options) 
         if not closed:
             curves.update(entry.keys() - {"step", "epoch"})
     if any(void):
-        records.notes.append(
-            "An evaluation after the closing summary may be of any checkpoint, and is no point of a curve."
-        )
-    log = log_from_grid(records.grid(), format, path, options)
+        records.notes.append(CLOSING_NOTE)
+    log = records.log(format, options)
     return replace(log, state="finished" if closed else None, void=np.array(void, bool))

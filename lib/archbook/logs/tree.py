@@ -7,8 +7,10 @@ import zlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
+
+import pyarrow as pa
 
 from archbook.errors import InputError
 from archbook.logs import baselines3, events, harness, limits, mlflow, ray_tune, ultralytics, wandb_run
@@ -25,6 +27,7 @@ from archbook.phrases import column_key, counted, listed, nearest
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
+_HIDDEN = (".", "__")
 _NEVER_A_LOG = re.compile(
     r"(?i)(?!evaluations\.npz$).*\.(?:py|pyc|ipynb|sh|md|rst|html|ya?ml|toml|cfg|ini|lock|jinja|png|jpe?g|gif|svg|pdf|mp4"
     r"|pt|pth|ckpt|bin|safetensors|distcp|npy|npz|pkl|h5|onnx|model|zip|tar|db-wal|db-shm|db-journal|syncstate|synced)"
@@ -73,7 +76,7 @@ def read(
     if len(search.refusals) > 20:
         notes.append(f"{counted(len(search.refusals) - 20, 'more file')} held no log.")
     logs = with_settings_files(name_runs(logs, base), base)
-    logs = [ultralytics.described(ray_tune.without_repeated_config(log)) for log in logs]
+    logs = [ultralytics.with_plan(ray_tune.without_repeated_config(log)) for log in logs]
     logs = with_settings_as_columns([run for log in logs for run in whole_runs(log)], options)
     used = {file for log in logs for file in log.files}
     if ignored := [path for path in search.ignored if path not in used]:
@@ -102,10 +105,12 @@ class _Search:
             self.bases.append(absolute(path if path.is_dir() else path.parent))
             if not (path.is_dir() or path.is_file()):
                 raise InputError(f"{item} is a pipe or a device. Save the log to a file first.")
+            self._count(path)
             self._visit(path, named=True)
             return
-        matches = sorted(map(Path, glob.glob(str(path), recursive=True)), key=_natural)  # noqa: PTH207
-        if not matches:
+        found = list(islice(glob.iglob(str(path), recursive=True), limits.FILES + 1))  # noqa: PTH207
+        limits.check_files(path, len(found))
+        if not (matches := sorted(map(Path, found), key=_natural)):
             raise _missing(path)
         self.bases.append(absolute(Path(*takewhile(lambda part: not glob.has_magic(part), path.parts))))
         for match in matches:
@@ -128,6 +133,7 @@ class _Search:
                         raise
                     self.refusals.append(f"Passed over: {refusal}")
                 progress.advance()
+        pa.default_memory_pool().release_unused()  # which Arrow would keep, though only NumPy works from here
         return logs
 
     def _read_group(self, kind: str, place: Path, files: list[Path], options: Options) -> list[Log]:
@@ -148,14 +154,23 @@ class _Search:
             raise NotALog(f"{place} has no steps.")
         return logs
 
+    def _count(self, top: Path) -> None:
+        """Much quicker than the visit. Neither looks inside a tracker's run."""
+        count = 0
+        for folder, inner, files in os.walk(top):
+            if {"metrics", "files", "logs"} & {*inner} or folder.endswith("artifacts"):
+                path = Path(folder)
+                if mlflow.is_run_folder(path) or mlflow.is_artifacts(path) or wandb_run.file_in(path):
+                    inner[:] = files[:] = []
+            inner[:] = [name for name in inner if not name.startswith(_HIDDEN)]
+            count += len(inner) + sum(not name.startswith(_HIDDEN) for name in files)
+            limits.check_files(top, count)
+
     def _visit(self, path: Path, named: bool, depth: int = 0) -> None:
         if (real := path.resolve()) in self.seen:
             return
         self.seen.add(real)
-        if len(self.seen) > limits.FILES:
-            raise InputError(
-                f"{self.bases[-1]} holds over {limits.FILES:,} files, which is the limit. Use a glob."
-            )
+        limits.check_files(self.bases[-1], len(self.seen))
         if depth > limits.NESTING:
             raise limits.too_deep(self.bases[-1])
         if path.is_dir() and mlflow.is_run_folder(path):
@@ -167,7 +182,7 @@ class _Search:
         elif path.is_dir():
             # Links come last, so that W&B's latest-run does not lend its name to a run.
             for child in sorted(path.iterdir(), key=lambda child: (child.is_symlink(), _natural(child))):
-                if not child.name.startswith((".", "__")):
+                if not child.name.startswith(_HIDDEN):
                     self._visit(child, False, depth + 1)
         elif named or (path.is_file() and not self._is_never_a_log(path)):
             self.named[path] = named

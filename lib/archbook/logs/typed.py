@@ -5,8 +5,9 @@ import unicodedata
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,8 @@ RUN_NAMES = ("run", "runname", "name", "runid", "displayname", "dirname")
 METRIC_NAMES = ("metric", "metricname", "tag", "key", "variable")
 
 _BATCH_CELLS = 100_000
+_WIDE, _NEARLY_ALL = 32, 7 / 8
+_FLOAT = pa.float64()
 _STEPS = re.compile(r"(steps?|iter|iterations?)$")
 _COUNT = re.compile(r"step|iter|token|param|sample|problem|length|context|size|width|flop|^n$")
 
@@ -55,10 +58,24 @@ def constant(text: str, rows: int) -> "pd.Categorical[str]":
     return pd.Categorical.from_codes(np.zeros(rows, np.int8), pd.Index([text]))
 
 
+def recoded(codes: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """`new[codes]`, in the smallest type. As a rule no code changes, which saves looking each one up."""
+    kind = np.min_scalar_type(-len(new) - 1)
+    if new[-1] == -1 and np.array_equal(new[:-1], np.arange(len(new) - 1)):
+        return codes.astype(kind, copy=False)
+    return new.astype(kind)[codes]
+
+
 def find_column(names: Iterable[str], keys: Iterable[str]) -> str | None:
     """The column that has the earliest of these keys."""
-    by_key = {column_key(name): name for name in reversed(list(names))}
+    by_key = _by_key(tuple(names.tolist() if isinstance(names, pd.Index) else names))
     return next((by_key[key] for key in keys if key in by_key), None)
+
+
+@lru_cache(16)
+def _by_key(names: tuple[str, ...]) -> dict[str, str]:
+    """The logs of a sweep have one header, which is searched many times."""
+    return {column_key(name): name for name in reversed(names)}
 
 
 def text_names(names: Collection[str], options: Options) -> set[str]:
@@ -69,19 +86,22 @@ def text_names(names: Collection[str], options: Options) -> set[str]:
 
 def give_types(grid: Grid, path: Path, options: Options) -> Typed:
     keep_text = text_names(grid.columns, options)
-    plain = {name: _floats([cells])[0] for name, cells in grid.columns.items() if cells.type == pa.float64()}
-    rest = {
-        name: cells for name, cells in grid.columns.items() if name not in plain and name not in keep_text
-    }
+    stored = {name: cells for name, cells in grid.columns.items() if cells.type == _FLOAT}
+    block = _full_block(stored, len(grid.columns))
+    in_block = set(block.columns.tolist())
+    plain = _plain_numbers({name: cells for name, cells in stored.items() if name not in in_block})
+    not_parsed = stored.keys() | keep_text
+    rest = {name: cells for name, cells in grid.columns.items() if name not in not_parsed}
     points_are_decimal = options.decimal != "," and grid.delimiter != ";"
-    quick = _plain_numbers(rest) if points_are_decimal else {}
+    uncoded = {name: cells for name, cells in rest.items() if not pa.types.is_dictionary(cells.type)}
+    quick = _plain_numbers(uncoded) if points_are_decimal else {}
     others = {
-        name: _Cells(cells) for name, cells in grid.columns.items() if not (name in plain or name in quick)
+        name: _Cells(cells) for name, cells in grid.columns.items() if not (name in stored or name in quick)
     }
     if any(name in rest and cells.marks and cells.first_with(",") for name, cells in others.items()):
         others |= {name: _Cells(rest[name]) for name in quick}  # beside 2,5, 1.000 may be a thousand
     written = {name: cells for name, cells in others.items() if name in rest and cells.marks}
-    done: dict[str, object] = {**dict.fromkeys(grid.columns), **plain, **quick}
+    done: dict[str, Any] = {**dict.fromkeys(grid.columns), **plain, **quick}
     done |= {name: cells.as_text() for name, cells in others.items() if name not in written}
 
     notes = list(grid.notes)
@@ -104,9 +124,26 @@ def give_types(grid: Grid, path: Path, options: Options) -> Typed:
             )
         done[name] = cells.as_numbers(mark)
     percent = tuple(name for name, cells in written.items() if cells.is_percent(f"{path}, column {name!r}"))
-    table = pd.DataFrame(dict(enumerate(done.values())), copy=False)
+    if in_block:
+        table = block
+        for place, name in enumerate(done):
+            if name not in in_block:
+                table.insert(place, name, done[name])
+    else:
+        table = pd.DataFrame(dict(enumerate(done.values())), copy=False)
     table.columns = pd.Index(list(done), dtype=object)  # many times quicker to search than pandas 3's strings
     return Typed(table, percent, notes)
+
+
+def _full_block(columns: dict[str, pa.ChunkedArray], width: int) -> pd.DataFrame:
+    """Those with neither a blank nor a NaN, if nearly all of a wide table's are: one block is far quicker."""
+    full = {name: cells for name, cells in columns.items() if not cells.null_count}
+    if len(full) >= max(_WIDE, _NEARLY_ALL * width):
+        values = np.array([cells.to_numpy() for cells in full.values()])
+        if (kept := ~np.isnan(values).any(axis=1)).sum() >= _NEARLY_ALL * width:
+            names = pd.Index(list(full), dtype=object)[kept]
+            return pd.DataFrame((values if kept.all() else values[kept]).T, columns=names, copy=False)
+    return pd.DataFrame()
 
 
 def _plain_numbers(columns: dict[str, pa.ChunkedArray]) -> dict[str, pd.arrays.FloatingArray]:
@@ -124,7 +161,9 @@ def _floats(columns: list[pa.ChunkedArray]) -> list[pd.arrays.FloatingArray]:
     cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks], columns[0].type)
     pc.cast(cells[:100], pa.float64())  # Arrow is slow to fail on much text
     cast, shape = pc.cast(cells, pa.float64()), (len(columns), len(columns[0]))
-    values = cast.to_numpy().reshape(shape)
+    # NumPy is the quicker to fill a long column, and Arrow to join many short ones.
+    chunks = cast.chunks if len(cast) > _BATCH_CELLS else [cast.combine_chunks()]
+    values = np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in chunks]).reshape(shape)
     blank = np.array(cast.is_null(), bool).reshape(shape) if cast.null_count else np.zeros(shape, bool)
     return list(map(pd.arrays.FloatingArray, values, blank))
 
@@ -194,7 +233,7 @@ class _Cells:
             cells[place] = unicodedata.normalize("NFC", cells[place])  # macOS stores accents apart
         cells[cells == ""] = None
         codes, names = pd.factorize(cells)
-        return pd.Categorical.from_codes(codes.astype(np.min_scalar_type(-len(cells)))[self.codes], names)
+        return pd.Categorical.from_codes(recoded(self.codes, codes), names, validate=False)
 
     def is_percent(self, place: str) -> bool:
         signed = numbers.contains(self.filled, "%$")

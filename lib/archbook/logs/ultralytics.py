@@ -3,11 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from archbook.logs.log import Log
-
-_SCORE, _RATE = "metrics/", "lr/pg0"
 
 
 def copies(logs: Sequence[Log]) -> set[int]:
@@ -19,21 +15,12 @@ def copies(logs: Sequence[Log]) -> set[int]:
     }
 
 
-def described(log: Log) -> Log:
-    """With its planned epochs, or without the closing scores, which are of the best weights."""
-    if _is_results(log):
-        epochs, patience, hours = (log.settings.get(key, "") for key in ("epochs", "patience", "time"))
-        may_stop_early = patience.isdigit() and 0 < int(patience) < len(log.table)
-        if epochs.isdigit() and not may_stop_early and hours in ("", "null"):
-            return replace(log, planned_steps=float(epochs))
-    elif log.points is not None and _RATE in log.metrics and (scores := _scores(log)):
-        # Every epoch logs a rate and then its scores.
-        scored, rated = (np.flatnonzero(log.table[name].notna()) for name in (scores[0], _RATE))
-        if len(scored) > 1 and rated[-1] <= scored[-2]:
-            void = np.arange(len(log.table)) >= scored[-1]
-            note = "The closing scores are of the best weights, and are no points of a curve."
-            return replace(log, void=void if log.void is None else void | log.void, notes=(*log.notes, note))
-    return log
+def with_plan(log: Log) -> Log:
+    """Its epochs, unless patience or a limit on time may have ended it sooner."""
+    epochs, patience, hours = (log.settings.get(key, "") for key in ("epochs", "patience", "time"))
+    may_stop_early = (patience.isdigit() and 0 < int(patience) < len(log.table)) or hours not in ("", "null")
+    is_planned = epochs.isdigit() and _is_results(log) and not may_stop_early
+    return replace(log, planned_steps=float(epochs)) if is_planned else log
 
 
 def _is_results(log: Log) -> bool:
@@ -41,4 +28,4 @@ def _is_results(log: Log) -> bool:
 
 
 def _scores(log: Log) -> list[str]:
-    return [name for name in log.table.columns.tolist() if name.startswith(_SCORE)]
+    return [name for name in log.table.columns.tolist() if name.startswith("metrics/")]

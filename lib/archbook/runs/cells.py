@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from archbook.logs.numbers import parse_numbers, stray_text
+from archbook.logs.typed import recoded
 from archbook.runs.wording import composed
 
 
@@ -43,10 +44,10 @@ class Text:
     @classmethod
     def of(cls, names: Sequence[str | None], codes: np.ndarray) -> "Text":
         """From names that may repeat or be empty."""
-        recoded, distinct = pd.factorize(
+        new, distinct = pd.factorize(
             np.array([composed(name) if name else None for name in names], dtype=object)
         )
-        return cls(np.append(recoded, -1).astype(code_type(len(distinct)))[codes], list(distinct))
+        return cls(recoded(codes, np.append(new, -1)), list(distinct))
 
     @property
     def blank(self) -> np.ndarray:
@@ -103,7 +104,10 @@ def from_series(column: pd.Series) -> Cells:
     if pd.api.types.is_numeric_dtype(column):
         masked = isinstance(column.dtype, pd.api.extensions.ExtensionDtype)
         blank = np.asarray(column.array.isna()) if masked else np.zeros(len(column), bool)
-        return Numbers(column.to_numpy(dtype=float, na_value=np.nan), blank)
+        # Asked to fill blanks, pandas may copy a column that has none.
+        return Numbers(
+            column.to_numpy(float, na_value=np.nan) if blank.any() else column.to_numpy(float), blank
+        )
     text = column.array if isinstance(column.array, pd.Categorical) else pd.Categorical(column)
     return Text.of([str(name).strip() for name in text.categories.tolist()], text.codes)
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ import pandas as pd
 
 from archbook.logs.log import Log
 from archbook.phrases import column_key
-from archbook.runs.cells import Cells, Numbers, Text, blanks, code_type, constant, from_series, stacked
+from archbook.runs.cells import Cells, Numbers, Text, blanks, constant, from_series, stacked
 
 # What each log says of its rows, under keys that no header can have.
 RUN, FILE, STEP, TIME = "\0run", "\0file", "\0step", "\0time"
@@ -32,8 +32,10 @@ class Sheet:
         clocks: Collection[str],
         numeric: Set[str],
         head: "Sheet | None" = None,
+        rare: Set[str] = frozenset(),
     ) -> None:
-        self._makers = {name: cache(maker) for name, maker in makers.items()}
+        self._makers = makers
+        self._made: dict[str, Cells] = {}
         self.length = length
         self.clocks = clocks
         """The columns that some log takes its steps, times or run names from."""
@@ -41,20 +43,24 @@ class Sheet:
         """The columns that are known to hold only numbers, without being assembled."""
         self.head = head
         """The rows of the first log alone, whose columns are quick to assemble."""
+        self.rare = rare
+        """The columns that can be found, but are not among `names`: there may be thousands, nearly blank."""
 
     def __getitem__(self, name: str) -> Cells:
-        return self._makers[name]()
+        if name not in self._made:
+            self._made[name] = self._makers[name]()
+        return self._made[name]
 
     def __contains__(self, name: str) -> bool:
         return name in self._makers
 
     @property
     def names(self) -> list[str]:
-        return [name for name in self._makers if not name.startswith("\0")]
+        return [name for name in self._makers if not name.startswith("\0") and name not in self.rare]
 
     @cached_property
     def _by_key(self) -> dict[str, str]:
-        return {column_key(name): name for name in reversed(self.names)}
+        return {column_key(name): name for name in (*sorted(self.rare), *reversed(self.names))}
 
     def is_text(self, name: str) -> bool:
         return name not in self.numeric and isinstance(self[name], Text)
@@ -74,8 +80,10 @@ class Sheet:
     def with_columns(self, makers: Mapping[str, Maker]) -> "Sheet":
         """These replace any column of the same name."""
         replaced = set(map(column_key, makers))
-        kept = {name: maker for name, maker in self._makers.items() if column_key(name) not in replaced}
-        return Sheet({**kept, **makers}, self.length, self.clocks, self.numeric - makers.keys(), self.head)
+        names = (name for name in self._makers if column_key(name) not in replaced)
+        kept = {name: partial(self.__getitem__, name) for name in names}
+        numeric, rare = self.numeric - makers.keys(), self.rare & kept.keys()
+        return Sheet({**kept, **makers}, self.length, self.clocks, numeric, self.head, rare)
 
     def keep(self, wanted: np.ndarray, *, in_context: bool = False) -> "Sheet":
         """`in_context`, a column that a run logs only on other rows is carried over from them."""
@@ -85,7 +93,7 @@ class Sheet:
             name: partial(self._carry if in_context else self._take, name, wanted) for name in self._makers
         }
         head = self.head and self.head.keep(wanted[: self.head.length])
-        return Sheet(makers, int(wanted.sum()), self.clocks, self.numeric, head)
+        return Sheet(makers, int(wanted.sum()), self.clocks, self.numeric, head, self.rare)
 
     def _take(self, name: str, wanted: np.ndarray) -> Cells:
         return self[name].take(wanted)
@@ -116,12 +124,20 @@ def stack_logs(logs: Sequence[Log], root: Path) -> Sheet:
     spellings: dict[str, str] = {}
     doubtful = {STEP, TIME}
     for index, log in enumerate(logs):
-        for header, kind in zip(log.table.columns.tolist(), log.table.dtypes.tolist(), strict=True):
+        are_text = [kind.kind != "f" for kind in log.table.dtypes.tolist()]
+        are_text += [isinstance(value, str) for value in log.constants.values()]
+        for header, is_text in zip([*log.table.columns.tolist(), *log.constants], are_text, strict=True):
             name = spellings.setdefault(column_key(header), header)
             name = header if index in headers.get(name, ()) else name
             headers.setdefault(name, {})[index] = header
-            if not isinstance(kind, pd.Float64Dtype):
+            if is_text:
                 doubtful.add(name)
+    common = set(headers)
+    for index, log in enumerate(logs):
+        for header in log.rare:
+            doubtful.add(name := spellings.setdefault(column_key(header), header))
+            headers.setdefault(header if index in headers.get(name, ()) else name, {})[index] = header
+    rare = headers.keys() - common
     for key, own in ((STEP, [log.step_column for log in logs]), (TIME, [log.time_column for log in logs])):
         if any(own):
             headers[key] = {index: header for index, header in enumerate(own) if header}
@@ -130,19 +146,17 @@ def stack_logs(logs: Sequence[Log], root: Path) -> Sheet:
         doubtful.add(name)
 
     def column(header_in: Mapping[int, str]) -> Cells:
-        return stacked(
-            [
-                from_series(log.table[header_in[index]]) if index in header_in else blanks(len(log.table))
-                for index, log in enumerate(logs)
-            ]
-        )
+        return stacked([_cells(log, header_in.get(index)) for index, log in enumerate(logs)])
 
     lengths = [len(log.table) for log in logs]
-    log_of_row = np.repeat(np.arange(len(logs), dtype=code_type(len(logs))), lengths)
     makers: dict[str, Maker] = {name: partial(column, header_in) for name, header_in in headers.items()}
 
     def by_log(fact: Callable[[Log], object]) -> Maker:
-        return lambda: Text.of([str(fact(log) or "") for log in logs], log_of_row)
+        def cells() -> Text:
+            text = Text.of([str(fact(log) or "") for log in logs], np.arange(len(logs)))
+            return Text(np.repeat(text.codes, lengths), text.names)
+
+        return cells
 
     makers[FILE] = by_log(lambda log: shown_path(log, root))
     makers[RUN] = lambda: stacked([_runs(log, log.run) for log in logs])
@@ -158,7 +172,19 @@ def stack_logs(logs: Sequence[Log], root: Path) -> Sheet:
         clocks,
         headers.keys() - doubtful,
         stack_logs(logs[:1], root) if logs[1:] else None,
+        rare,
     )
+
+
+def _cells(log: Log, header: str | None) -> Cells:
+    rows = len(log.table)
+    if header is None or (value := log.constants.get(header, header)) is None:
+        return blanks(rows)
+    if header in log.constants:
+        if isinstance(value, str):
+            return Text(np.zeros(rows, np.int8), [value])
+        return Numbers(np.full(rows, value), np.zeros(rows, bool))
+    return from_series(log.rare[header].reindex(log.table.index) if header in log.rare else log.table[header])
 
 
 def _furthest_step(log: Log) -> float | None:
