@@ -9,7 +9,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from archbook.errors import InputError
@@ -195,7 +195,8 @@ ANY = PLAIN | st.sampled_from(
 )
 
 
-@settings(max_examples=150)
+@example(header="run,step,loss", first=("1", "1", "1"), rows=[("# x", "1", "1")], extra=0)
+@example(header="model,10,20", first=("a", "1", "1"), rows=[("model", "10", "20")], extra=0)
 @given(
     header=st.sampled_from(["run,step,loss", "step,loss,note", ",step,loss", "A title\n\nseed,loss,"]),
     first=st.tuples(PLAIN | st.just("a"), PLAIN, PLAIN),

@@ -36,8 +36,8 @@ from archbook.phrases import column_key
 _HALF_A_NUMBER = re.compile(r"-|-?[0-9]+(?:[.,]|[.,]?[0-9]*[eE][-+]?)|na|-?in")
 _SAMPLE_CELLS, _BLOCK_BYTES = 2000, 2**20
 _PLAIN_OR_BLANK = re.compile("|".join([NUMBER, *map(re.escape, BLANKS)]))
-_NOT_PLAIN_TEXT = r'["\n\r\x00]|\d,\d'
-"""A stray quotation mark or zero byte, or a comma that may bear on the other columns' decimal mark."""
+_NOT_PLAIN_TEXT = r'["\n\r\x00]|^\s*#|\d,\d'
+"""A stray quotation mark or zero byte, a remark, or a comma that may bear on the other columns' decimal mark."""
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 
@@ -83,7 +83,7 @@ def _read_regular(source: Source, delimiter: str, options: Options) -> Grid | No
     if (header := find_header(top)) is None:
         return None
     names, firsts = header_names(top, header, source.path, notes), top[header + 1 : header + 4]
-    if not firsts or any(len(row) != len(names) for row in firsts):
+    if not firsts or any(len(row) != len(names) for row in firsts) or any(map(looks_numeric, names)):
         return None
     if not all(top[header][place] or firsts[0][place] for place in range(len(names))):
         return None  # a column with neither a name nor a value may be no column
