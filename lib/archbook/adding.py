@@ -1,5 +1,6 @@
 """Analyse files where they lie, or copy them into a book as a new dataset."""
 
+import filecmp
 import os
 import re
 import shutil
@@ -7,11 +8,13 @@ import tempfile
 from pathlib import Path
 
 from archbook.book.chapters import bring_chapter
+from archbook.book.dataset_files import warnings_on_files
 from archbook.book.files import write_atomically
-from archbook.book.layout import Book, read_text
-from archbook.book.notes import page_with_notes
+from archbook.book.layout import Book
+from archbook.book.notes import files_named, page_with_notes
 from archbook.book.staging import NOTES
 from archbook.errors import InputError
+from archbook.phrases import listed
 from archbook.progress import say
 from archbook.report import Report
 from archbook.request import Request
@@ -39,7 +42,10 @@ def add_dataset(
         raise InputError(f"'{name}' cannot name a page. Use letters, digits, - and _, as in sliding-window.")
     target = book / "data" / request.study.name / name
     if os.path.lexists(target):
-        raise InputError(f"{target} already exists. Choose another name, or edit its {SPEC_FILE}.")
+        raise InputError(
+            f"{target} already exists. To bring further runs into it, run "
+            f"`archbook update {request.study.name}/{name} PATH...`. Or choose another name."
+        )
     if request.folder and (request.settings or request.makes_claims):
         raise InputError(
             f"{request.folder} has its own {SPEC_FILE}. Add it with no flags, then edit the copy."
@@ -50,6 +56,8 @@ def add_dataset(
     try:
         with tempfile.TemporaryDirectory(prefix=".adding-", dir=book) as scratch:
             draft = Path(scratch, name)
+            own = _notes_of(request, notes)
+            named = _copy_notes(own, book, draft) if own else []
             if request.folder:
                 _copy_folder(request.folder, dataset, draft)
             else:
@@ -59,14 +67,19 @@ def add_dataset(
                     dataset,
                     draft,
                 )
-            _copy_notes(_notes_of(request, notes), draft)
-            _check_copy(dataset, load_folder(draft, request.study.name, request.study.tables))
+            copy = load_folder(draft, request.study.name, request.study.tables)
+            _check_copy(dataset, copy)
             if html:
                 _write_page(report, html, request, dataset, notes)
             for line in bring_chapter(book, request.study.name):
                 say(line)
             target.parent.mkdir(parents=True, exist_ok=True)
             draft.rename(target)
+        inputs = {f"data/{request.study.name}/{name}": {file.path for file in copy.inputs}}
+        for warning in warnings_on_files(Book(book), inputs, [target / file for file in named]):
+            say(f"warning: {warning}")
+        if named:
+            say(f"Copied with the notes: {listed(named, len(named))}.")
         if not (schema := book / "data" / SCHEMA_FILE).exists():
             schema.write_text(schema_text(), encoding="utf-8")
     except OSError as error:
@@ -97,15 +110,13 @@ def _notes_of(request: Request, given: Path | None) -> Path | None:
     return given or (own if own and own.is_file() else None)
 
 
-def _copy_notes(notes: Path | None, draft: Path) -> None:
-    """With the files below them that they name, such as images."""
-    if notes:
-        _copy(notes, draft / NOTES)
-        for name in re.findall(
-            r"(?<![\w/.-])(?:\./)?(\w[\w/.-]*\.\w+)", read_text(Book(notes.parent), notes.name)
-        ):
-            if ".." not in name and os.path.isfile(notes.parent / name) and not (draft / name).exists():  # noqa: PTH113
-                _copy(notes.parent / name, draft / name)
+def _copy_notes(notes: Path, book: Path, draft: Path) -> list[str]:
+    """With the files that they link, embed or include, which it returns."""
+    named = files_named(notes, book)
+    _copy(notes, draft / NOTES)
+    for name in named:
+        _copy(notes.parent / name, draft / name)
+    return named
 
 
 def _copy_folder(folder: Path, dataset: Dataset, draft: Path) -> None:
@@ -132,6 +143,9 @@ def _copy_logs(request: Request, spec: DatasetSpec, dataset: Dataset, draft: Pat
     if table:
         keys["runs_table"] = f"runs-table-{table.name}" if (draft / table.name).exists() else table.name
         _copy(table, draft / keys["runs_table"])
+    alike = f"*{copied[0].suffix}"
+    if len(kept) > 1 and set(keys["files"]) == {file.name for file in draft.glob(alike) if file.suffix}:
+        keys["files"] = [alike]  # the shell expanded a glob, and further runs may be put beside these
     guessed = {*dataset.guesses, *{"evidence"} - set(request.settings)}
     text = spec_text(spec.model_copy(update=keys), guessed, request.study.margin_kinds[0])
     (draft / SPEC_FILE).write_text(text, encoding="utf-8")
@@ -147,6 +161,10 @@ def _check_copy(original: Dataset, copy: Dataset) -> None:
 
 
 def _copy(source: Path, target: Path) -> None:
+    if target.exists() and not filecmp.cmp(source, target, shallow=False):
+        raise InputError(
+            f"{source} and a file of the notes would both be stored as {target.name}. Rename one."
+        )
     target.parent.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(source, target)
 

@@ -28,6 +28,22 @@ def test_a_chapter_without_datasets_leaves_no_empty_list(unbuilt):
     assert contents(unbuilt).toc == {"root": "index", "parts": [{"chapters": [{"file": "notes/about"}]}]}
 
 
+def test_only_a_study_with_data_has_its_opening(unbuilt):
+    for study in ("toy", "idle"):
+        summary = (f'summary = "_build/summaries/{study}.json"', "parameters")
+        unbuilt.notebook(f"chapters/openings/{study}.ipynb", "# Opening", summary)
+    unbuilt.chapter(study="idle")
+    unbuilt.write(
+        "_toc.yml",
+        "root: chapters/openings/index\nchapters:\n"
+        "- {file: chapters/openings/idle, sections: [file: chapters/idle, file: notes/about]}\n"
+        "- {file: chapters/openings/toy, sections: [file: chapters/toy]}",
+    )
+    found = contents(unbuilt)
+    assert [entry["file"] for entry in found.toc["chapters"]] == ["notes/about", "chapters/openings/toy"]
+    assert not [page for page in found.pages if "idle" in page.docname]
+
+
 def test_a_linked_folder_is_a_dataset_and_a_loop_of_links_ends(unbuilt):
     (unbuilt.root / "data/toy/c").symlink_to("a")
     (unbuilt.root / "data/toy/b/loop").symlink_to("..")

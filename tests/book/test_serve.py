@@ -10,6 +10,8 @@ def test_an_open_page_follows_edits_errors_and_mends(toy, browser, tmp_path):
     # A dataset's file may be a link to a log that lives outside the book.
     outside = (toy.root / "data/toy/a/runs.csv").rename(tmp_path / "runs.csv")
     (toy.root / "data/toy/a/runs.csv").symlink_to(outside)
+    toy.write("notes/<i>.md", "# Forgotten")
+    toy.write("notes/about.md", "# About\n\n![Gone](gone.png)")
     # As under `make test &`, where the shell has every child ignore Ctrl-C.
     server = toy.start("serve", "--port", 0, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN))
     try:
@@ -18,6 +20,8 @@ def test_an_open_page_follows_edits_errors_and_mends(toy, browser, tmp_path):
         next(line for line in server.stderr if line.startswith("Built"))
         page = browser.new_page()
         page.goto(address + "toy/a.html")
+        for warning in ("notes/<i>.md is not in _toc.yml", "about.md:3: WARNING: image file not readable"):
+            expect(page.locator("#archbook-warnings")).to_contain_text(warning)
 
         toy.dataset("b", "<b>bad</b>")
         error = page.locator("#archbook-error")

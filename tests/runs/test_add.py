@@ -73,6 +73,33 @@ def test_inputs_carry_their_hashes(scores, run):
     ]
 
 
+def test_runs_put_beside_those_of_an_expanded_glob_are_read(write, run):
+    logs = [
+        write(f"logs/{v}-s{s}.csv", f"step,accuracy / 1,{50 + s}") for v in ("dense", "b") for s in (0, 1)
+    ]
+    assert run("add", RL, "mine", *logs).status == 0
+    write(ADDED / "b-s2.csv", "step,accuracy / 1,59")
+    assert run("compare", RL, ADDED, "--json").gap()["estimate"] == pytest.approx(160 / 3 - 50.5)
+
+
+def test_notes_bring_what_they_link_embed_or_include_and_nothing_else(scores, write, run):
+    wanted = ["figs/a b.png", "figs/lr=3e-4.png", "figs/raw.png", "more.md", "parts/deep.svg", "parts/one.md"]
+    for name in (*wanted, "model.pt", "private.yml", "quoted.png", "_static/unused.css"):
+        write(f"draft/{name}", "x")
+    write("draft/parts/one.md", "```{figure} deep.svg\n```")
+    notes = """
+        We load model.pt with `private.yml`. ![](<figs/a b.png>) ![](figs/lr=3e-4.png) [More](more.md)
+        <img src="figs/raw.png"> and, as code, `![](quoted.png)`.
+
+        ```{include} parts/one.md
+        ```
+    """
+    added = run("add", RL, "mine", scores, "--notes", write("draft/mine.md", notes))
+    stored = {path.relative_to(ADDED).as_posix() for path in ADDED.rglob("*") if path.is_file()}
+    assert stored == {"dataset.yml", "notes.md", "scores.csv", *wanted}
+    assert f"Copied with the notes: {', '.join(wanted[:-1])} and {wanted[-1]}." in added.err
+
+
 def test_a_runs_table_is_copied_too(write, run):
     write("logs/curves.csv", "run,step,accuracy / x,1,50 / y,1,60")
     table = write("elsewhere/curves.csv", "Name,variant / x,dense / y,b")
@@ -83,7 +110,7 @@ def test_a_runs_table_is_copied_too(write, run):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ([RL, "taken", "scores.csv"], "already exists"),
+        ([RL, "taken", "scores.csv"], "archbook update linear-attention/taken PATH"),
         ([RL, "../up", "scores.csv"], "cannot name a page"),
         ([RL, "mine", "score.csv"], "Did you mean 'scores.csv'?"),
         ([RL, "mine", "scores.csv", "--baseline", "x"], "not a variant"),

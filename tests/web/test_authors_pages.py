@@ -25,11 +25,20 @@ FORMULAS = {
     r"\arg\max_x f": ["argmaxxf"],
     r"\operatorname*{top}_k s": ["topks"],
     r"\Big\| x \Big\| + \lVert y \rVert": ["‖x‖+‖y‖"],
-    r"\boldsymbol{\theta} \bm{x} \mathbb{1}": ["𝜽𝒙𝟙"],
+    r"\boldsymbol{\theta} \bm{x} \mathbb{1}": ["θx1"],
     r"\texttt{top\_k} \text{ if $x>0$}": ["top_kifx>0"],
     r"\newcommand{\sq}[1]{#1^2} \DeclareMathOperator{\softmax}{softmax} \sq{y}": ["y2"],
-    r"\softmax \sq{z} \in \RR, \norm{w}": ["softmaxz2∈ℝ,‖w‖"],
-    r"\mathop{\mathbb{E}}\limits_{x} \boxed{f} \tag{A}": ["𝔼xf(A)"],
+    r"\softmax \sq{z} \in \RR, \norm{w}": ["softmaxz2∈R,‖w‖"],
+    r"\mathop{\mathbb{E}}\limits_{x} \boxed{f} \tag{A}": ["(A)Exf"],
+    r"\text{val_loss, 95% & #1} \operatorname{top_k}": ["val_loss,95%&#1topk"],
+    r"\R \N \Z \argmax \Alpha \erf \llbracket": ["RNZargmaxAerf[["],
+    r"\newcommand{\R}{r} \newcommand{\N}{n} \newcommand{\argmax}{a} \R \N \argmax": ["rna"],
+    r"\newcommand{\R}{s} \newcommand{\p}[2][2]{#2^#1} \R \p{x} \p[3]{y}": ["sx2y3"],
+    r"\mathbbm{1} \textnormal{a} \nicefrac{b}{c}": ["1ab/c"],
+    r"\sum_{\substack{i \\ j}}": ["i", "j"],
+    r"\begin{smallmatrix} a & b \\ c & d \end{smallmatrix}": ["ab", "cd"],
+    r"\begin{alignedat}{2} a &= b & c &= d \\ e &= f \end{alignedat}": ["a=bc=d", "e=f"],
+    r"\frac{1}{\left(\sqrt{" * 8 + "x" + r"}\right)}" * 8: ["1(" * 8 + "x" + ")" * 8],
 }
 MATHS = (
     "# Maths\n\n"
@@ -133,7 +142,8 @@ def pages(tmp_path_factory, cli):
 def test_maths_reads_as_it_was_written(visit, pages):
     read = r"""blocks => blocks.map(block => {
         const rows = [...block.querySelectorAll("mtr")];
-        return (rows.length ? rows : [block]).map(row => row.textContent.replace(/[\s\u2061-\u2063]/g, ""));
+        const parts = rows.length ? rows : [block.querySelector("math")];
+        return parts.map(row => row.textContent.replace(/[\s\u2061-\u2063]/g, ""));
     })"""
     with visit(pages, "maths.html", screen="phone") as seen:
         blocks = seen.page.locator(".ab-equation")
@@ -141,30 +151,34 @@ def test_maths_reads_as_it_was_written(visit, pages):
         texts = ["".join(text.split()) for text in blocks.all_text_contents()[-3:]]
         assert texts == ["p=qr=s(1)", "u=v(2)", "y=x2"]
         expect(seen.page.locator("p:has(.ab-equation)")).to_contain_text("and after it, see (1).")
-        first, second = (sign.bounding_box() for sign in blocks.first.locator("mo").all())
+        first, second = (sign.bounding_box() for sign in blocks.first.locator("[data-mml-node=mo]").all())
         assert first["x"] == pytest.approx(second["x"], abs=1) and first["y"] < second["y"]
+        assert blocks.locator("[data-mml-node=math]").evaluate_all("all => all.every(g => g.getBBox().width)")
         assert seen.probe("tooWide") == []
+        assert seen.faults == []
 
 
-@pytest.mark.parametrize(
-    ("page", "message"),
-    [
-        (
-            {"b_md": "# B\n\nSome $x \\foo$.\n"},
-            'b.md:3: this formula cannot be drawn: Unknown command "\\foo"',
-        ),
-        ({"b_md": "# B\n\n{eval}`x`\n"}, "b.md:3: {eval} works only in"),
-        (
-            {"b_ipynb": new_notebook(cells=[new_markdown_cell("# B"), new_markdown_cell("$$\\frac{a$$")])},
-            "b.ipynb, cell 2: this formula cannot be drawn",
-        ),
-    ],
-    ids=["a command", "a value", "a cell"],
-)
-def test_what_cannot_be_shown_is_an_error_that_names_its_place(cli, tmp_path, page, message):
-    write_book(tmp_path, a_md="# A", **page)
+def test_every_hole_is_an_error_that_names_its_place(cli, tmp_path):
+    cells = [new_markdown_cell("# C"), new_markdown_cell(r"$$\frac{a$$"), new_markdown_cell("{glue}`x`")]
+    lines = [r"# A $\newcommand{\mine}{1} \mine$", r"Some $x \foo$.", r"$\eqref{x}$", "{eval}`x`"]
+    lines += ["By {findings}`a/b`.", "```{dataset_figure} a/b\n```", "```{include} part.md\n```"]
+    (tmp_path / "part.md").write_text("{nothing}`x`\n\n```{include} gone.md\n```\n")
+    write_book(tmp_path, a_md="\n\n".join(lines), b_md="# B\n\n$\\mine$", c_ipynb=new_notebook(cells=cells))
     built = cli("build", cwd=tmp_path)
-    assert (built.returncode, message in built.stderr) == (2, True), built.stderr
+    assert built.returncode == 2
+    for message in [
+        r"a.md:3: this formula cannot be drawn: Undefined control sequence \foo",
+        "a.md:5: this formula cannot be drawn: to refer to an equation",
+        "a.md:7: {eval} works only in",
+        "a.md:9: there is no role {findings}. Did you mean 'finding'?",
+        "a.md:11: there is no directive {dataset_figure}. Did you mean 'dataset-figure'?",
+        "part.md:1: there is no role {nothing}.",
+        'part.md:3: Directive "include": file not found',
+        r"b.md:3: this formula cannot be drawn: Undefined control sequence \mine",
+        "c.ipynb, cell 2: this formula cannot be drawn",
+        "c.ipynb, cell 3: No key 'x'",
+    ]:
+        assert message in built.stderr, built.stderr
 
 
 def test_tables_images_and_dropdowns_on_a_phone_in_the_dark(visit, pages):

@@ -101,9 +101,9 @@ def test_the_authors_names_stay_text_wherever_they_appear(visit, own_site, page)
 
 def test_an_authors_page_gets_maths_directives_and_the_books_settings(visit, own_site):
     with visit(own_site, "notes.html", scheme="dark") as seen:
-        expect(seen.page.locator(".ab-equation mfrac")).to_be_visible()
+        expect(seen.page.locator(".ab-equation [data-mml-node=mfrac]")).to_be_visible()
         expect(seen.page.locator(".ab-equation")).to_contain_text("(1)")
-        expect(seen.page.locator("p > math")).to_contain_text("<")
+        expect(seen.page.locator("p > .ab-maths")).to_contain_text("<")
         for text in ("Beside the text.", "Our footer", "Our news"):
             expect(seen.page.get_by_text(text)).to_be_visible()
         expect(seen.page.get_by_text("Folded away.")).to_be_hidden()

@@ -1,18 +1,19 @@
 """From `_toc.yml` and `data/` to the list of pages, and the table of contents that Sphinx is given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from archbook.book import notebooks
-from archbook.book.layout import TOC, Book, Settings, is_clutter, read_yaml, walk_files
+from archbook.book.layout import CONFIG, TOC, Book, Settings, is_clutter, read_yaml, walk_files
 from archbook.book.notebooks import Notebook
 from archbook.errors import InputError
 from archbook.phrases import nearest
 
-FRONT_PAGE = "chapters/openings/index"
+_OPENINGS = "chapters/openings"
+FRONT_PAGE = f"{_OPENINGS}/index"
 SUFFIXES = (".md", ".ipynb", ".rst")
 _LISTS_OF_ENTRIES = ("parts", "chapters", "sections", "subtrees", "entries")
 
@@ -55,10 +56,24 @@ def read_contents(book: Book, settings: Settings, warn: Callable[[str], None]) -
     return Contents(list(reader.pages.values()), toc)
 
 
+def unlisted_pages(book: Book, settings: Settings, contents: Contents, used: set[Path]) -> Iterator[str]:
+    """Prose among the pages that is in none. A README, or a study that was taken out, is no oversight."""
+    studies = {path.name for path in book.root.glob(f"{_OPENINGS}/*.ipynb")}
+    sources = {book.root / page.source for page in contents.pages}
+    for folder in sorted({book.root, *(source.parent for source in sources)}):
+        for file in sorted(
+            {file for suffix in SUFFIXES for file in folder.glob(f"[!.]*{suffix}")} - sources - used
+        ):
+            name = file.relative_to(book.root).as_posix()
+            if not (file.stem.isupper() or file.name in studies or _matches(name, settings.excluded)):
+                yield f"{name} is not in {TOC}. List it there, or under `exclude_patterns` in {CONFIG}."
+
+
 class _Reader:
     def __init__(self, book: Book, settings: Settings, warn: Callable[[str], None]) -> None:
         self.book, self.settings, self.warn = book, settings, warn
         self.datasets = _find_datasets(book, warn)
+        self.studies = set(self.datasets)
         self.pages: dict[str, Page] = {}
 
     def expand_lists(self, node: dict[str, Any]) -> dict[str, Any]:
@@ -86,10 +101,18 @@ class _Reader:
             return [part] if any(key in part for key in _LISTS_OF_ENTRIES) else []
         pages = self.add_pages(str(entry["file"]))
         entry = self.expand_lists(entry)
-        if len(pages) == 1 and not pages[0].dataset:
+        if len(pages) == 1 and self.opens_nothing(pages[0]):
+            del self.pages[pages[0].docname]
+        elif len(pages) == 1 and not pages[0].dataset:
             return [{**entry, "file": pages[0].docname}]
         # A chapter is no page itself, so what was listed under it follows its datasets.
-        return [{"file": page.docname} for page in pages] + entry.get("sections", entry.get("entries", []))
+        datasets = [{"file": page.docname} for page in pages if page.dataset]
+        return datasets + entry.get("sections", entry.get("entries", []))
+
+    def opens_nothing(self, page: Page) -> bool:
+        """A study's opening waits for its first dataset."""
+        study = PurePosixPath(page.summary or "").stem
+        return page.docname == f"{_OPENINGS}/{study}" and study not in self.studies
 
     def glob(self, pattern: Any) -> list[str]:
         if not isinstance(pattern, str) or not _is_inside(pattern):

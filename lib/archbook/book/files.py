@@ -63,8 +63,21 @@ def recover_folder(target: Path) -> None:
             _set_aside(target).rename(target)
 
 
+def draft_of(dataset: Path) -> Path:
+    """Beside the dataset, so that its relative paths hold."""
+    return dataset.with_name(f".{dataset.name}.archbook-draft")
+
+
+def recover_datasets(root: Path) -> None:
+    """Clear up after an update, however it ended. For the holder of the book's lock."""
+    for aside in root.glob("data/*/.*.archbook-old"):
+        recover_folder(aside.with_name(aside.stem[1:]))
+    for draft in root.glob("data/*/.*.archbook-draft"):
+        shutil.rmtree(draft, ignore_errors=True)
+
+
 def _set_aside(target: Path) -> Path:
-    return target.with_name(f".{target.name}.old")
+    return target.with_name(f".{target.name}.archbook-old")
 
 
 def _exchange(first: Path, second: Path) -> bool:

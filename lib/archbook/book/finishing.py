@@ -1,7 +1,9 @@
 """Put the results into the site's skeleton: cells' outputs, quoted findings, scripts and the search index."""
 
+import re
 import shutil
 from functools import partial
+from html import escape
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -11,7 +13,8 @@ from archbook.book.files import to_json
 from archbook.book.layout import FINDINGS, FINDINGS_FORMAT
 from archbook.book.pages import Executed
 from archbook.book.staging import Staged
-from archbook.errors import BuildError
+from archbook.errors import BuildError, InputError
+from archbook.phrases import nearest
 from archbook.web import assets, placeholders, search
 from archbook.web.blocks import without_notebook_assets
 from archbook.web.figures import count_figures, move_csv_out, renumber
@@ -34,6 +37,7 @@ def finish(
     quotes = Quotes({docname: Result(record, staged[docname].outputs) for docname, record in records.items()})
     scripts: set[str] = set()
     index = []
+    links: list[dict[str, str]] = []
     for page in pages:
         path = html / f"{page.docname}.html"
         if not path.is_file():
@@ -41,7 +45,7 @@ def finish(
                 f"{page.source} was not rendered. Is it among `exclude_patterns` in _config.yml?"
             )
         outputs = staged[page.docname].outputs if page.docname in staged else []
-        text = _fill(path.read_text(encoding="utf-8"), page.docname, outputs, quotes)
+        text = _fill(path.read_text(encoding="utf-8"), page.docname, outputs, quotes, links)
         _check_figures(page, text, outputs)
         index.append(search.entry(f"{quote(page.docname)}.html", text))
         text = move_csv_out(text, partial(_store_csv, html, page.docname))
@@ -65,15 +69,31 @@ def finish(
             _write(html / f"{docname}.ipynb.js", f"archbookNotebook({notebook})")
     findings = [finding for record in records.values() for finding in record["findings"]]
     _write(html / FINDINGS, to_json({"format": FINDINGS_FORMAT, "findings": findings}))
+    if dead := [fault for link in links if (fault := _fault_of_link(html, pages, **link))]:
+        raise InputError("\n".join(dict.fromkeys(dead)))
 
 
-def _fill(text: str, docname: str, outputs: list[str], quotes: Quotes) -> str:
+def _fill(text: str, docname: str, outputs: list[str], quotes: Quotes, links: list[dict[str, str]]) -> str:
     def content(kind: str, **details: Any) -> str:
         if kind == "output":
             return outputs[details["index"]]
+        if kind == "link":
+            links.append(details)
+            return ""
         return quotes.html(kind, page=docname, root=_root(docname), **details)
 
     return renumber(without_notebook_assets(placeholders.fill(text, content)))
+
+
+def _fault_of_link(html: Path, pages: list[Page], path: str, anchor: str, place: str) -> str | None:
+    if not (html / path).is_file():
+        known = [f"/{page.docname}.html" for page in pages]
+        return f"{place}: a link leads to /{path}, which is no page of the book. {nearest(f'/{path}', known)}"
+    text = (html / path).read_text(encoding="utf-8", errors="replace")
+    if anchor and f' id="{escape(anchor)}"' not in text:
+        known = re.findall(r'<(?:section|figure)\b[^>]*? id="([^"]+)"', text)
+        return f"{place}: a link leads to #{anchor}, which /{path} lacks. {nearest(anchor, known)}"
+    return None
 
 
 def _check_figures(page: Page, text: str, outputs: list[str]) -> None:

@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from archbook.web.prose import without_code
+
 Cell = dict[str, Any]
 
 _EVAL = re.compile(
@@ -14,7 +16,6 @@ _EVAL = re.compile(
     r"|(?<=[`~:]{3})\{eval(?P<form>(?::figure)?)\} +(?P<block>.+)"
     r"|(?<!`)(?P<ticks>``?)(?!`).+?(?<!`)(?P=ticks)(?!`)"  # quoted code, which is passed over
 )
-_FENCE = re.compile(r" *(`{3,}|~{3,})(.*)")
 _ID = "-value-"
 
 
@@ -53,24 +54,9 @@ def _expressions(source: str) -> Iterator[tuple[re.Match[str], str]]:
     """Each use of `eval`, other than in quoted code."""
     if "{eval" not in source:
         return
-    for found in _EVAL.finditer(_without_code(source)):
+    for found in _EVAL.finditer(without_code(source)):
         if expression := found["inline"] or found["block"]:
             yield found, expression.strip()
-
-
-def _without_code(source: str) -> str:
-    """Blocks of code become spaces, so that everything else keeps its place."""
-    lines, fences = [], list[tuple[str, bool]]()
-    for line in source.split("\n"):
-        in_code = bool(fences) and fences[-1][1]
-        if fence := _FENCE.fullmatch(line):
-            marks, info = fence[1], fence[2].strip()
-            if fences and not info and marks.startswith(fences[-1][0]):
-                fences.pop()
-            elif not in_code and "`" not in info:
-                fences.append((marks, not info.startswith("{") or info.startswith("{code")))
-        lines.append(" " * len(line) if in_code else line)
-    return "\n".join(lines)
 
 
 def _glued(cell: Cell) -> dict[str, Any]:

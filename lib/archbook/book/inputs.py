@@ -14,7 +14,7 @@ import time
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from archbook.book.files import recall, remember
 from archbook.book.layout import is_clutter, walk_files
@@ -26,6 +26,15 @@ LIBRARY = Path(__file__).parents[1]
 _NOT_USED_BY_PAGES = ("cli", "lab", "template")
 _WORTH_REMEMBERING_BYTES = 64_000
 _SETTLED_NS = 2 * 10**9
+
+
+class Rendered(NamedTuple):
+    """What Sphinx reports of a site."""
+
+    read: Inputs
+    warnings: list[str]
+    named: list[str]
+    """The book's files that its pages link, embed or include."""
 
 
 def digest_of(content: Any) -> str:

@@ -4,6 +4,8 @@ import mimetypes
 import re
 import tempfile
 from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager
 from html import unescape
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,7 @@ from archbook.progress import say
 from archbook.report import Page, Report
 from archbook.web import Block, assets, standalone
 from archbook.web.placeholders import fill, placeholder
+from archbook.web.prose import top_heading_level
 from archbook.web.quotes import Quotes, Result
 
 _PAGE = "archbook-notes"
@@ -31,16 +34,40 @@ def page_with_notes(report: Report, path: Path) -> str:
     record: Any = page.answer()._repr_mimebundle_()[RECORD_TYPE]
     mark = placeholder("notes")
     whole = page.whole(mark).html
-    result = Result(record, [whole.replace(mark, "")])
+    before, _, after = whole.partition(mark)
+    result = Result(record, [before + after])
     quotes = Quotes({_PAGE: result, f"{record['study']}/{record['dataset']}": result})
-    notes = fill(_rendered(path), lambda kind, **details: quotes.html(kind, page=_PAGE, root="#", **details))
-    return standalone(record["title"], [Block(whole.replace(mark, notes))])
+
+    def content(kind: str, **details: Any) -> str:
+        if kind != "link":
+            return quotes.html(kind, page=_PAGE, root="#", **details)
+        if details["path"] != f"{_PAGE}.html" or f' id="{details["anchor"]}"' not in whole:
+            say(
+                f"warning: {details['place']}: a link leads to a page or figure that this file does not hold."
+            )
+        return ""
+
+    with _rendered(path, path.absolute().parent) as (site, _):
+        notes = fill(_body(site), content)
+    if top_heading_level(read_text(Book(path.parent), path.name)):  # as in a book: after the main figure
+        figure, heading, rest = after.partition("<h2")
+        before, after = before + figure, heading + rest
+    return standalone(record["title"], [Block(before + notes + after)])
 
 
-def _rendered(path: Path) -> str:
-    """HTML that needs no other file. Quoted findings are left as placeholders."""
+def files_named(path: Path, book: Path) -> list[str]:
+    """The files below some notes that they link, embed or include, were they in this book."""
+    with _rendered(path, book) as (_, named):
+        return named
+
+
+@contextmanager
+def _rendered(path: Path, within: Path) -> Iterator[tuple[Path, list[str]]]:
+    """A site of one page, in which quoted findings are still placeholders, and the files that it needs."""
     folder = path.absolute().parent
-    text, config = read_text(Book(folder), path.name), _settings(folder)
+    text, config = read_text(Book(folder), path.name), _settings(within)
+    # Or Sphinx would look for pages in every folder below, which may be all of someone's home.
+    config["exclude_patterns"] = [entry.name for entry in folder.iterdir() if entry.is_dir()]
     cites = "{cite" in text and config["bibtex_bibfiles"]
     files = {
         TOC: f"root: {_PAGE}",
@@ -48,18 +75,22 @@ def _rendered(path: Path) -> str:
         f"{_PAGE}.md": f"# Notes\n\n{include(path.name, text)}{_BIBLIOGRAPHY if cites else ''}",
     }
     with tempfile.TemporaryDirectory(prefix="archbook-") as work:
-        sphinx, site = Child("rendering", "archbook.book.render:render"), Path(work, "html")
+        sphinx = Child("rendering", "archbook.book.render:render")
         sphinx.start(folder, Path(work), files, {f"{_PAGE}.md": path.name})
-        for warning in sphinx.result()[1]:
+        _, warnings, named = sphinx.result()
+        for warning in warnings:
             say(warning)
-        page = (site / f"{_PAGE}.html").read_text(encoding="utf-8")
-        body = page.partition("</h1>")[2].rpartition("</article>")[0]
-        styles = [assets.read("prose.css")]
-        if 'class="sd-' in body:
-            styles[:0] = [
-                sheet.read_text(encoding="utf-8") for sheet in site.glob("_static/sphinx-design*.css")
-            ]
-        return f"<style>{''.join(styles)}</style><article><section>{_embedded(body, site)}</article>"
+        yield Path(work, "html"), [name for name in named if name != path.name]
+
+
+def _body(site: Path) -> str:
+    """HTML that needs no other file."""
+    page = (site / f"{_PAGE}.html").read_text(encoding="utf-8")
+    body = page.partition("</h1>")[2].rpartition("</article>")[0]
+    styles = [assets.read("prose.css"), assets.read("maths.css")]
+    if 'class="sd-' in body:
+        styles[:0] = [sheet.read_text(encoding="utf-8") for sheet in site.glob("_static/sphinx-design*.css")]
+    return f"<style>{''.join(styles)}</style><article><section>{_embedded(body, site)}</article>"
 
 
 def _settings(folder: Path) -> dict[str, Any]:
@@ -71,8 +102,6 @@ def _settings(folder: Path) -> dict[str, Any]:
         "bibtex_bibfiles": [str((root or folder) / name) for name in own.get("bibtex_bibfiles") or []],
         "parse": own.get("parse"),
         "sphinx": {"config": {k: v for k, v in sphinx.items() if k.startswith(("bibtex", "math", "myst"))}},
-        # Or Sphinx would look for pages in every folder below, which may be all of someone's home.
-        "exclude_patterns": [entry.name for entry in folder.iterdir() if entry.is_dir()],
     }
 
 

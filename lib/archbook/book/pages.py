@@ -33,6 +33,12 @@ class Executed:
     def notebook(self) -> Notebook:
         return json.loads(self.path.read_bytes())
 
+    @property
+    def inputs(self) -> set[str]:
+        """The files that its findings rest on, from its dataset's folder."""
+        findings = self.record["findings"] if self.record else []
+        return {file["path"] for finding in findings[:1] for file in finding.get("inputs") or []}
+
 
 @dataclass(frozen=True)
 class _Job:

@@ -17,11 +17,14 @@ from sphinx.application import Sphinx, builtin_extensions
 from sphinx.util.console import nocolor
 from sphinx.util.docutils import docutils_namespace, patch_docutils
 
-from archbook.book.inputs import Inputs
+from archbook.book.inputs import Inputs, Rendered
 from archbook.book.layout import CONFIG, TOC, Book, read_yaml
 from archbook.book.staging import mirror
 from archbook.book.tracking import Tracker
 from archbook.errors import BuildError, InputError
+from archbook.phrases import nearest
+from archbook.web import mathjax
+from archbook.web.quotes import BLOCKS, PHRASES
 
 EXTENSION = "archbook.web.extension"
 
@@ -34,6 +37,12 @@ _NEEDED_LATER = (
     "linkify_it",
     EXTENSION,
 )
+_BEFORE_A_MESSAGE = re.compile(r"\n(?=(?:\S.*: )?(?:WARNING|ERROR|CRITICAL): )")
+# A rule in an odd place is an error to Docutils, but loses nothing.
+_HOLE = re.compile(
+    r"(ERROR|CRITICAL): (?!.*transition)|running kernel"
+    r"|\[(myst\.(role_unknown|directive_unknown|substitution)|mystnb\.glue)\]"
+)
 
 
 def _warm_up() -> None:
@@ -45,13 +54,12 @@ def _warm_up() -> None:
     nbformat.v4.new_notebook()  # compiles its schema
     with contextlib.suppress(ValueError):
         get_lexer_by_name("ipython3")  # compiles its patterns
+    mathjax.start_page({})
     gc.freeze()  # an extension searches all objects, and need not look through these
 
 
-def render(
-    root: Path, work: Path, files: dict[str, str], sources: dict[str, str]
-) -> tuple[Inputs, list[str]]:
-    """Render a book into `work`/html, with `files` in place of its own. Returns what was read, and warnings.
+def render(root: Path, work: Path, files: dict[str, str], sources: dict[str, str]) -> Rendered:
+    """Render a book into `work`/html, with `files` in place of its own.
 
     `sources` names each file that becomes a page, with the author's file that it stands for.
     """
@@ -88,13 +96,36 @@ def render(
             raise InputError(for_author(str(cause))) from None
         raise BuildError(for_author(f"the site could not be rendered: {error}")) from None
     (html / ".buildinfo").unlink(missing_ok=True)
-    warnings = [line for line in for_author(log.getvalue()).splitlines() if line.strip()]
-    if blank := next((line for line in warnings if "running kernel" in line), None):
-        raise InputError(
-            f"{blank.partition(': WARNING')[0]}: {{eval}} works only in the cells of an executed notebook. "
+    warnings = _refuse_holes(for_author(log.getvalue()))
+    named = {
+        Path(os.path.normpath(source / name)) for names in app.env.dependencies.values() for name in names
+    }
+    inside = (file.relative_to(source) for file in named if file.is_relative_to(source) and file.is_file())
+    return Rendered(dict(read), warnings, sorted(file.as_posix() for file in inside))
+
+
+def _refuse_holes(log: str) -> list[str]:
+    """Whatever would leave a hole in a page is an error. Returns the lines of the other messages."""
+    messages = dict.fromkeys(map(str.strip, _BEFORE_A_MESSAGE.split(log)))
+    if holes := [_explained(message) for message in messages if _HOLE.search(message)]:
+        raise InputError("\n".join(holes))
+    return [line for message in messages for line in message.splitlines() if line.strip()]
+
+
+def _explained(message: str) -> str:
+    message = re.sub(r"(WARNING|ERROR|CRITICAL): | \[[\w.]+\]$", "", message)
+    if "running kernel" in message:
+        return (
+            f"{message.partition(': ')[0]}: {{eval}} works only in the cells of an executed notebook. "
             "To quote a finding on any page, use {estimate} or {verdict}."
         )
-    return dict(read), warnings
+    if unknown := re.match(
+        r"""(.*): Unknown (?:interpreted text )?(role|directive).*?["'](.+?)["']""", message
+    ):
+        place, kind, name = unknown.groups()
+        ours = nearest(name, PHRASES if kind == "role" else BLOCKS)
+        return f"{place}: there is no {kind} {{{name}}}. {ours if ours.endswith('?') else ''}".strip()
+    return message
 
 
 def _sphinx_config(source: Path, sources: dict[str, str]) -> dict[str, Any]:
@@ -123,16 +154,21 @@ def _wanted(extensions: list[str]) -> list[str]:
 
 
 def _authors_places(message: str, files: dict[str, str], sources: dict[str, str]) -> str:
-    """MyST-NB gives a place in a notebook as 10,000 times the cell's number, plus the line."""
+    """MyST-NB gives a place in a notebook as 10,000 times the cell's number, plus the line.
+
+    MyST counts the lines of an included file from 2.
+    """
 
     def place(found: re.Match[str]) -> str:
         name, number = found[1], int(found[2]) // 10_000
+        if name.endswith(".md") and name not in sources and found[3]:
+            return f"{name}:{int(found[2]) - 1}"
         if name not in files or not number:
             return found[0]
         cell = json.loads(files[name])["cells"][number - 1]["id"]
         return f"{sources[name]}, {cell.replace('-', ' ')}"
 
-    return re.sub(r"(?m)^(.+?\.ipynb):(\d+)", place, message)
+    return re.sub(r"(?m)^(.+?\.(?:ipynb|md)):(\d+)(?=(: [A-Z]{5,}: )?)", place, message)
 
 
 _warm_up()

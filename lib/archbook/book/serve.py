@@ -4,6 +4,7 @@ import html
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -37,6 +38,9 @@ _ERROR = """<div id="archbook-error" role="alert" style="position:fixed;inset:au
 max-height:60vh;overflow:auto;padding:1rem;background:#5c1010;color:#fff;
 font:14px/1.5 monospace;white-space:pre-wrap"
 ><b>The build failed. Save a mend, and it will run again.</b>\n%s</div>"""
+_WARNINGS = """<details id="archbook-warnings" open style="position:fixed;inset:auto 0 0;z-index:9999;
+max-height:30vh;overflow:auto;padding:.5rem 1rem;background:#ffe9a8;color:#222;
+font:14px/1.5 monospace;white-space:pre-wrap"><summary><b>The build has warnings.</b></summary>%s</details>"""
 _MESSAGE = b"<!doctype html><html lang=en><meta charset=utf-8><title>archbook</title><body><p>%s</body>"
 _NO_SITE_YET = _MESSAGE % b"No site is built yet."
 _NO_SUCH_PAGE = _MESSAGE % b'This page is not in the book now. <a href="/">Go to the front page</a>.'
@@ -50,7 +54,7 @@ class _Preview:
         self.command = [sys.executable, "-P", "-m", "archbook", "build", str(book.root)]
         self.command += ["--jobs", str(jobs)] if jobs else []
         self.fingerprints = Fingerprints(book.root)
-        self.error: str | None = None
+        self.notice = ""
         self.shown: object = None
         self.version = str(time.time_ns())
         self.building = False
@@ -69,8 +73,12 @@ class _Preview:
             except BaseException:
                 build.kill()  # a build is safe to kill, and must not outlive the server
                 raise
-        self.error = ("".join(lines) or "The build was killed.") if build.returncode else None
-        shown = (self.error, self.fingerprints.folder(self.book.html))
+        if build.returncode:
+            self.notice = _ERROR % html.escape("".join(lines) or "The build was killed.")
+        else:
+            warnings = "".join(line for line in lines if re.search(r"^warning: |(WARNING|ERROR): ", line))
+            self.notice = warnings and _WARNINGS % html.escape(warnings)
+        shown = (self.notice, self.fingerprints.folder(self.book.html))
         if shown != self.shown:
             self.shown, self.version = shown, str(time.time_ns())
         self.building = False
@@ -118,8 +126,7 @@ class _Handler(SimpleHTTPRequestHandler):
                 HTTPStatus.NOT_FOUND,
                 _NO_SUCH_PAGE if self.preview.book.html.exists() else _NO_SITE_YET,
             )
-        extra = _RELOADER % (_VERSION_PATH, version)
-        extra += _ERROR % html.escape(error) if (error := self.preview.error) else ""
+        extra = _RELOADER % (_VERSION_PATH, version) + self.preview.notice
         before, end, after = page.rpartition(b"</body>") if b"</body>" in page else (page, b"", b"")
         return self._reply(status, "text/html", before + extra.encode() + end + after)
 

@@ -70,6 +70,11 @@ class Site:
             self.sphinx.stop()
         shutil.rmtree(self.book.work, ignore_errors=True)
 
+    @property
+    def used(self) -> set[Path]:
+        """The files that the prose is made of, or links to."""
+        return {self.book.root / key[5:] for key in self.results.last["read"] if key.startswith("file:")}
+
     def update(self, executed: dict[str, Executed]) -> bool:
         """Whether anything had to be done."""
         declared = self.sources | {f"page:{docname}": result.digest for docname, result in executed.items()}
@@ -105,7 +110,7 @@ class Site:
             }
             sphinx = self._start_sphinx()
             sphinx.start(self.book.root, self.book.work, files, sources)
-            read, warnings = sphinx.result()
+            read, warnings, _ = sphinx.result()
             self.book.cache.mkdir(exist_ok=True)
             replace_folder(self.book.skeleton, self.book.work / "html")
             self.prose.record(declared, read, warnings)

@@ -17,6 +17,7 @@ from archbook.book.contents import Page
 from archbook.book.layout import Book, is_clutter, is_environment, read_text
 from archbook.book.notebooks import RECORD_TYPE, Notebook, Record, tags
 from archbook.web.placeholders import placeholder
+from archbook.web.prose import top_heading_level
 
 NOTES = "notes.md"
 _HIDDEN = {"remove-cell", "remove-output", "remove_cell", "remove_output"}
@@ -37,6 +38,7 @@ def stage(book: Book, page: Page, executed: Notebook, record: Record | None) -> 
     generated = bool(page.dataset or page.summary)
     cells: list[Cell] = []
     held: list[str] = []
+    under_answer = 0
     for cell in inline_values.as_glue(executed["cells"]):
         if has is not None and any(tag.startswith("needs-") and tag not in has for tag in tags(cell)):
             continue
@@ -51,7 +53,9 @@ def stage(book: Book, page: Page, executed: Notebook, record: Record | None) -> 
         if generated and not {"remove-input", "hide-input", "show-input"} & set(tags(cell)):
             cells[-1]["metadata"] = {**cell["metadata"], "tags": [*tags(cell), "hide-input"]}
         if page.dataset and any(RECORD_TYPE in output.get("data", {}) for output in cell["outputs"]):
-            cells += _notes(book, page.dataset)
+            under_answer = under_answer or len(cells)
+    if under_answer and (book.root / (name := f"{page.dataset}/{NOTES}")).is_file():
+        _add_notes(book, name, cells, under_answer)
     if record:
         _set_title(cells, str(record["title"]))
     return Staged({**executed, "cells": cells}, held)
@@ -59,15 +63,20 @@ def stage(book: Book, page: Page, executed: Notebook, record: Record | None) -> 
 
 def include(name: str, text: str) -> str:
     """MyST that puts a file of the book under a page's title, with its links from its own folder."""
-    outside_code = re.sub(r"(?ms)^(`{3,}|~{3,}).*?^\1", "", text)
     options = [":relative-docs: .", ":encoding: utf-8-sig"]
-    options += [":heading-offset: 1"] if re.search(r"(?m)^# ", outside_code) else []
+    options += [":heading-offset: 1"] if top_heading_level(text) == 1 else []
     return "\n".join([f"```{{include}} /{name}", *options, "```"])
 
 
-def _notes(book: Book, dataset: str) -> list[Cell]:
-    name = f"{dataset}/{NOTES}"
-    return [_markdown("notes", include(name, read_text(book, name)))] if (book.root / name).is_file() else []
+def _add_notes(book: Book, name: str, cells: list[Cell], place: int) -> None:
+    """A heading of theirs would claim the main figure, so such notes wait for the chapter's next heading."""
+    text = read_text(book, name)
+    if top_heading_level(text):
+        headed = (
+            cell["cell_type"] == "markdown" and top_heading_level(cell["source"]) for cell in cells[place:]
+        )
+        place = next((place + number for number, level in enumerate(headed) if level), len(cells))
+    cells.insert(place, _markdown("notes", include(name, text)))
 
 
 def _markdown(name: str, source: str) -> Cell:
@@ -101,7 +110,9 @@ def _held_back(output: dict[str, Any], held: list[str]) -> dict[str, Any]:
 
 
 def _set_title(cells: list[Cell], title: str) -> None:
-    heading = "# " + "".join(f"\\{c}" if c in string.punctuation else c for c in " ".join(title.split()))
+    heading = "# " + "".join(
+        f"&#{ord(c)};" if c in string.punctuation else c for c in " ".join(title.split())
+    )
     for cell in cells:
         if cell["cell_type"] == "markdown":
             cell["source"], count = re.subn(r"(?m)^# .*$", lambda _: heading, cell["source"], count=1)

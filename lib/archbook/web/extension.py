@@ -1,18 +1,15 @@
 """The Sphinx extension that makes a Jupyter Book self-contained, and gives it archbook's theme."""
 
-import os
 import re
 from pathlib import Path
 from typing import Any
 
 from docutils import nodes
 from docutils.parsers.rst.directives.body import Sidebar
-from docutils.utils import get_source_line
-from sphinx.addnodes import download_reference, pending_xref
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
-from archbook.web import assets, maths, roles
+from archbook.web import assets, links, maths, prose, roles
 
 _THEME = "archbook"
 _SECTION = re.compile(r'<section id="([^"]+)">\s*(?:<span[^>]*></span>)*<h2>(.*?)<a class="headerlink"')
@@ -22,11 +19,10 @@ _CURRENT_LEAF = re.compile(r'<a class="current reference internal"[^>]*>(?:(?!</
 def setup(app: Sphinx) -> dict[str, Any]:
     app.add_html_theme(_THEME, str(Path(__file__).parent / "theme"))
     app.add_directive("margin", _Margin, override=True)
-    maths.setup(app)
-    roles.setup(app)
+    for part in (links, maths, prose, roles):
+        part.setup(app)
     app.connect("config-inited", _configure, priority=100)
     app.connect("builder-inited", _leave_search_to_us)
-    app.connect("doctree-read", _find_notes_files, priority=100)  # before Sphinx collects them
     app.connect("doctree-read", _tidy_cells)
     app.connect("html-page-context", _finish_page)
     return {"parallel_read_safe": True, "parallel_write_safe": True}
@@ -43,8 +39,9 @@ def _configure(app: Sphinx, config: Config) -> None:
     config.nb_render_markdown_format = "myst"  # so that a generated citation resolves
     config.myst_enable_extensions = sorted({*config.myst_enable_extensions, "amsmath"})  # as in JupyterLab
     config.myst_dmath_double_inline = True  # for `$$` with no blank line above
-    config.html_static_path = [*config.html_static_path, str(assets.STATIC / "blocks.css")]
-    app.add_css_file("blocks.css", priority=600)
+    for name in ("blocks.css", "maths.css"):
+        config.html_static_path = [*config.html_static_path, str(assets.STATIC / name)]
+        app.add_css_file(name, priority=600)
     if config.html_theme not in ("sphinx_book_theme", _THEME):
         return
     config.html_theme = _THEME
@@ -65,23 +62,6 @@ def _leave_search_to_us(app: Sphinx) -> None:
     """Sphinx never sees the results, so it cannot index them."""
     if app.config.html_theme == _THEME:
         app.builder.search = False  # type: ignore[attr-defined]
-
-
-def _find_notes_files(app: Sphinx, doctree: nodes.document) -> None:
-    """A dataset's notes name their images and downloads from its folder, not from the page's."""
-    for kind, key in ((pending_xref, "reftarget"), (nodes.image, "uri"), (download_reference, "reftarget")):
-        for node in list(doctree.findall(kind)):
-            source = Path(get_source_line(node)[0] or "")
-            if (
-                source.name != "notes.md"
-                or not source.is_relative_to(app.srcdir)
-                or node[key].startswith("/")
-            ):
-                continue
-            if os.path.isfile(file := source.parent / node[key]):  # noqa: PTH113 (any text may be here)
-                node[key] = f"/{file.relative_to(app.srcdir).as_posix()}"
-                if kind is pending_xref:
-                    node.replace_self(download_reference("", "", *node.children, reftarget=node[key]))
 
 
 def _tidy_cells(app: Sphinx, doctree: nodes.document) -> None:

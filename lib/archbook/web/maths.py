@@ -1,47 +1,67 @@
-"""TeX as MathML, which browsers show with no script, font or network. What cannot be drawn is an error."""
+"""Formulas are drawn while the book is built, so a page needs no script, font or network for them."""
 
 import re
-from functools import cache
 from typing import Any
 
 from docutils import nodes
-from math_core import LatexError, LatexToMathML
 from sphinx.application import Sphinx
 from sphinx.config import Config
-from sphinx.util.logging import get_node_location
+from sphinx.util import logging
 from sphinx.util.math import get_node_equation_number
 from sphinx.writers.html5 import HTML5Translator
 
 from archbook.errors import InputError
+from archbook.web import mathjax
 
-_GROUP = r"\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}"
-# Common TeX that math-core knows by another name. Environments lose their numbers, which Sphinx gives.
-_SYNONYMS = (
-    (r"\\(begin|end)\{split\}", r"\\\1{aligned}"),
-    (r"\\(begin|end)\{(align|equation|gather|multline)\}", r"\\\1{\2*}"),
-    (r"\\begin\{alignat\*?\}\{\d+\}|\\begin\{flalign\*?\}", r"\\begin{align*}"),
-    (r"\\end\{(?:alignat|flalign)\*?\}", r"\\end{align*}"),
-    (r"\\begin\{eqnarray\*?\}", r"\\begin{array}{rcl}"),
-    (r"\\end\{eqnarray\*?\}", r"\\end{array}"),
-    (r"\\[mh]box\b", r"\\text"),
-    (r"\\DeclareMathOperator(\*?)\s*\{?(\\\w+)\}?\s*" + _GROUP, r"\\def\2{\\operatorname\1{\3}}"),
-    (r"\\mathop\s*" + _GROUP + r"\\limits\s*_\s*(?:" + _GROUP + r"|(\\\w+|\S))", r"\\underset{\2\3}{\1}"),
-)
-_TEXT = re.compile(r"\\text\s*" + _GROUP)
+_RENDERER = "archbook"
 _STRUCTURE = re.compile(r"\\begin\b|\\end\b|\\\\|\\.|[{}&]")
+_DEFINITION = re.compile(r"\\((re)?newcommand|def|DeclareMathOperator)\b")
+_log = logging.getLogger(__name__)
 
 
 def setup(app: Sphinx) -> None:
-    app.add_html_math_renderer("mathml", (_visit_inline, None), (_visit_block, None))
+    app.add_html_math_renderer(_RENDERER, (_visit_inline, None), (_visit_block, None))
     app.connect("config-inited", _use_by_default, priority=100)
+    app.connect("doctree-read", _draw_page, priority=100)  # before headings are copied to the menus
 
 
 def _use_by_default(app: Sphinx, config: Config) -> None:
-    config.html_math_renderer = config.html_math_renderer or "mathml"
+    config.html_math_renderer = config.html_math_renderer or _RENDERER
+
+
+def _draw_page(app: Sphinx, doctree: nodes.document) -> None:
+    """In order, as a macro lasts to the end of its page."""
+    if app.config.html_math_renderer == _RENDERER:
+        formulas = doctree.findall(lambda node: isinstance(node, nodes.math | nodes.math_block))
+        for number, node in enumerate(formulas):
+            node["drawn"] = _drawn(node, app.config, afresh=not number)
+
+
+def _drawn(node: Any, config: Config, *, afresh: bool = True) -> str:
+    """A fault is logged, and not raised, so that the author learns of them all at once."""
+    tex, block = node.astext(), isinstance(node, nodes.math_block)
+    try:
+        if afresh:
+            mathjax.start_page((config.mathjax3_config or {}).get("tex", {}).get("macros", {}))
+        drawn = mathjax.draw(_with_rows(tex) if block else tex, block=block)
+        if re.search(r'class="MathJax_ref"><mtext>\(?\?\?\?', drawn):
+            raise InputError("to refer to an equation, write `$$ ... $$ (label)` and {eq}`label`")
+        if fault := re.search(r'data-mjx-error="([^"]*)', drawn):
+            raise InputError(fault[1])
+    except InputError as error:
+        place = node if node.line else node.parent
+        _log.error("this formula cannot be drawn: %s\n    %s", error, " ".join(tex.split()), location=place)
+        return ""
+    return "" if re.search(r"<math[^>]*></math>", drawn) else drawn  # it only defines macros
+
+
+def _html(translator: HTML5Translator, node: nodes.Element) -> str:
+    """Some formulas, such as a bibliography's, are made after their page was read."""
+    return node["drawn"] if "drawn" in node else _drawn(node, translator.config)
 
 
 def _visit_inline(translator: HTML5Translator, node: nodes.math) -> None:
-    translator.body.append(_mathml(translator, node, node.astext(), block=False))
+    translator.body.append(f'<span class="ab-maths">{_html(translator, node)}</span>')
     raise nodes.SkipNode
 
 
@@ -49,67 +69,23 @@ def _visit_block(translator: HTML5Translator, node: nodes.math_block) -> None:
     number = get_node_equation_number(translator, node) if node.get("number") else None
     if "amsmath" in node["classes"]:
         node["ids"] = []  # MyST gives it a random one, which would differ between builds
-    mathml = _mathml(translator, node, node.astext(), block=True)
-    if re.fullmatch(r"<math[^>]*></math>", mathml):  # it only defines macros
-        raise nodes.SkipNode
-    # A span, since `$$` may stand within a paragraph, which a div would end.
-    translator.body += [translator.starttag(node, "span", "", CLASS="ab-equation", tabindex="0"), mathml]
-    if number and r"\tag" not in node.astext():
-        translator.body.append(f"<span>({number})</span>")
-    translator.body.append("</span>\n")
+    if drawn := _html(translator, node):
+        # A span, since `$$` may stand within a paragraph, which a div would end.
+        start = translator.starttag(node, "span", "", CLASS="ab-maths ab-equation", tabindex="0")
+        label = f"<span>({number})</span>" if number and r"\tag" not in node.astext() else ""
+        translator.body.append(f"{start}{drawn}{label}</span>\n")
     raise nodes.SkipNode
 
 
-def _mathml(translator: Any, node: nodes.Element, tex: str, *, block: bool) -> str:
-    converter = _converter(translator.builder, translator.builder.current_docname)
-    try:
-        if re.search(r"\\(eq)?ref\b", tex):
-            raise LatexError("to refer to an equation, write `$$ ... $$ (label)` and {eq}`label`.")
-        return converter.convert_with_global_state(_prepared(tex, block), displaystyle=block)
-    except LatexError as error:
-        place = get_node_location(node) or get_node_location(node.parent)
-        cause = re.sub(r"^\d+: ", "", str(error))
-        raise InputError(f"{place}: this formula cannot be drawn: {cause}\n    {tex.strip()}") from None
-
-
-@cache
-def _converter(builder: Any, page: str) -> LatexToMathML:
-    """One for each page, so that a macro lasts to the end of its own. Those in _config.yml are on all."""
-    macros = (builder.config.mathjax3_config or {}).get("tex", {}).get("macros", {})
-    try:
-        return LatexToMathML(
-            macros={name: body if isinstance(body, str) else body[0] for name, body in macros.items()},
-            global_group=True,
-            fancy_error=False,
-            allow_unreliable_rendering=True,  # as \widetilde is, but only in how far it stretches
-        )
-    except LatexError as error:
-        raise InputError(f"_config.yml: a macro of mathjax3_config cannot be read: {error}") from None
-
-
-def _prepared(tex: str, block: bool) -> str:
-    for pattern, replacement in _SYNONYMS:
-        tex = re.sub(pattern, replacement, tex)
-    tex = _TEXT.sub(lambda text: re.sub(r"(?<!\\)\$(.+?)(?<!\\)\$", r"}\1\\text{", text[0]), tex)
-    if not block:
-        return tex
-    # As in Sphinx, a blank line parts two equations, and rows need no environment around them.
+def _with_rows(tex: str) -> str:
+    """As in Sphinx, a blank line parts two equations, and rows need no environment around them."""
     parts = [part for part in re.split(r"\n\s*\n", tex) if part.strip()]
-    tex = "\n".join(parts)
-    if len(parts) > 1 and all(_outer_marks(part) is not None for part in parts) and not _defines(tex):
+    if not _DEFINITION.search(tex) and all(_outer_marks(part) is not None for part in parts):
         tex = "\n\\\\\n".join(parts)
-    marks = _outer_marks(tex) or set()
-    if r"\tag" in tex and not re.search(r"\\begin\{(align|equation|gather|multline)\*\}", tex):
-        environment = "align*" if "&" in marks else "gather*"
-    elif marks:
-        environment = "aligned" if "&" in marks else "gathered"
-    else:
+    if not (marks := _outer_marks(tex)):
         return tex
+    environment = "align*" if "&" in marks else "gather*"
     return f"\\begin{{{environment}}}{tex}\n\\end{{{environment}}}"
-
-
-def _defines(tex: str) -> bool:
-    return bool(re.search(r"\\((re)?newcommand|def)\b", tex))
 
 
 def _outer_marks(tex: str) -> set[str] | None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from docutils import nodes
 from sphinx.application import Sphinx
+from sphinx.environment import BuildEnvironment
 from sphinx.util.docutils import SphinxDirective, SphinxRole
 
 from archbook.errors import InputError
@@ -35,11 +36,18 @@ class _Block(SphinxDirective):
         return [_mark(self, [line for line in lines if line.strip()] or [""])]
 
 
+def place_of(env: BuildEnvironment, source: str | None, line: int | None) -> str:
+    """The author's own file and line."""
+    page = Path(env.doc2path(env.docname))
+    file = Path(source or page)
+    name = (file.relative_to(env.srcdir) if file.is_relative_to(env.srcdir) else file).as_posix()
+    if file.suffix == ".ipynb" or not line:
+        return env.config.html_context.get("authors_files", {}).get(env.docname, name)
+    return f"{name}:{line - (file != page and file.suffix == '.md')}"  # MyST counts an included file from 2
+
+
 def _mark(use: Any, references: list[str]) -> nodes.raw:
-    source, line = use.get_source_info()
-    file = Path(source).relative_to(use.env.srcdir) if Path(source).is_relative_to(use.env.srcdir) else source
-    authors = use.config.html_context.get("authors_files", {}).get(use.env.docname, file)
-    place = str(authors) if str(file).endswith(".ipynb") else f"{Path(file).as_posix()}:{line}"
+    place = place_of(use.env, *use.get_source_info())
     html = placeholder(use.name.lower(), references=references, place=place)
     return nodes.raw("", html, format="html", quoted_at=place)
 
