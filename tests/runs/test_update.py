@@ -1,0 +1,220 @@
+"""The command `update`: what it brings in, what it refuses, and that it is all or nothing."""
+
+import json
+import resource
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from archbook.book.files import recover_datasets
+
+PAGE, STORED = "ablation/mine", Path("data/ablation/mine")
+LEVELS = {"dense": 50, "wide": 53, "deep": 57}
+KILLED_AT_EACH_STEP = """
+import os, shutil, sys
+from pathlib import Path
+from archbook import updating
+from archbook.book import files
+from archbook.book.layout import Book
+
+if sys.argv[1] == "two renames":
+    files._exchange = lambda *_: False
+updating.update_dataset(Book(Path.cwd()), "ablation/mine", ["runs"], dry_run=True)  # it loads every module
+for step in range(1, 200):
+    book = Path(f"killed/{step}").absolute()
+    shutil.copytree("data", book / "data")
+    if not os.fork():
+        def count_down(event, arguments):
+            global step
+            writes = event == "open" and arguments[2] & os.O_WRONLY
+            if writes or event in ("os.rename", "os.remove", "shutil.rmtree"):
+                if not (step := step - 1):
+                    os.kill(os.getpid(), 9)
+        sys.addaudithook(count_down)
+        updating.update_dataset(Book(book), "ablation/mine", ["runs"])
+        os._exit(0)
+    if not os.WIFSIGNALED(os.wait()[1]):
+        break
+"""
+
+
+@pytest.fixture(autouse=True)
+def _book(write):
+    write("_toc.yml", "root: index\nchapters: [file: chapters/ablation]")
+
+
+@pytest.fixture
+def train(write):
+    """A run ends on its variant's level plus its seed."""
+
+    def runs(layout, variants=("dense", "wide"), seeds=(0, 1), steps=2):
+        for variant, seed in ((v, s) for v in variants for s in seeds):
+            rows = (f"{step},{LEVELS[variant] + seed - 2 + step}" for step in range(1, steps + 1))
+            write(layout.format(variant, seed), " / ".join(["step,score", *rows]))
+
+    return runs
+
+
+@pytest.fixture
+def added(train, run):
+    train("runs/{}/s{}/log.csv")
+    assert run("add", "ablation", "mine", "runs", "--better").status == 0
+
+
+def files(folder=Path("data")):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def gaps(run):
+    found = run("compare", "ablation", STORED, "--json").findings(kind="gap")
+    return {gap["variant"]: (round(gap["estimate"], 9), gap["n"]) for gap in found}
+
+
+@pytest.mark.parametrize(
+    ("first", "added_as", "later", "given"),
+    [
+        ("runs/{}/s{}/log.csv", ["runs"], "runs/{}/s{}/log.csv", ["runs"]),
+        ("runs/{}/s{}/log.csv", ["runs"], "runs/{}/s{}/log.csv", ["runs/wide/s2", "runs/deep"]),
+        ("runs/{}/s{}/log.csv", ["runs"], "far/week2/{}/s{}/log.csv", ["far"]),
+        ("runs/{}/s{}.csv", ["runs/dense", "runs/wide"], "other/{}/s{}.csv", ["other/*/*.csv"]),
+        ("logs/{}-s{}.csv", ["logs"], "new/{}-s{}.csv", ["new"]),
+        ("logs/{}-s{}.csv", ["logs/[dw]*.csv"], "new/{}-s{}.csv", ["new"]),
+        ("logs/{}-s{}.csv", ["logs/d*.csv", "logs/w*.csv"], f"{STORED}/{{}}-s{{}}.csv", [STORED]),
+    ],
+)
+def test_new_seeds_and_variants_join_the_stored_runs(train, run, first, added_as, later, given):
+    train(first)
+    assert run("add", "ablation", "mine", *added_as).status == 0
+    train(later, ["wide"], [2])
+    train(later, ["deep"])
+    updated = run("update", PAGE, *given)
+    assert updated.status == 0, updated.err
+    assert gaps(run) == {"wide": (3.5, 5), "deep": (7, 4)}
+    assert "No verdict, estimate or input changed" in run("update", PAGE, *given).out
+
+
+def test_a_tree_under_another_name_grows_the_same_runs_and_keeps_the_authors_work(added, train, write, run):
+    write(STORED / "notes.md", "Ours.")
+    spec = STORED / "dataset.yml"
+    spec.write_text(spec.read_text() + "# Our remark\n")
+    train("scratch/copy/{}/s{}/log.csv", seeds=(0, 1, 2), steps=3)
+    write("scratch/copy/dense/s0/model.pt", "weights")
+    before = files(STORED)
+    tried = run("update", PAGE, "scratch/copy", "--dry-run", "--json")
+    assert files(STORED) == before and list(STORED.parent.iterdir()) == [STORED]
+    assert run("update", PAGE, "scratch/copy", "--json").out == tried.out
+    (flipped,) = json.loads(tried.out)["verdicts"]
+    assert (flipped["old"]["verdict"], flipped["new"]["verdict"]) == ("undecided", "supported")
+    logs = {"runs" / name: text for name, text in files(Path("scratch/copy")).items() if name.suffix != ".pt"}
+    assert files(STORED) == before | logs
+    assert "earlier state" in run("update", PAGE, "runs").err
+    assert files(STORED) == before | logs
+
+
+def test_a_file_that_disagrees_is_named_and_replaced_only_on_request(added, train, write, run):
+    train("runs/{}/s{}/log.csv", ["deep"])
+    write("runs/wide/s1/log.csv", "step,score / 1,53 / 2,58")
+    before = files()
+    refused = run("update", PAGE, "runs")
+    assert (refused.status, files()) == (2, before)
+    assert [line for line in refused.err.splitlines() if "log.csv" in line] == [
+        "  runs/wide/s1/log.csv, stored as runs/wide/s1/log.csv"
+    ]
+    assert run("update", PAGE, "runs", "--replace").status == 0
+    assert gaps(run) == {"wide": (5, 4), "deep": (7, 4)}
+
+
+@pytest.mark.parametrize(("suffix", "name"), [("csv", "week1"), ("csv", "week2"), ("parquet", "week2")])
+def test_a_table_exported_again_counts_each_run_once(run, suffix, name):
+    def export(name, rows):
+        getattr(rows, f"to_{suffix}")(f"{name}.{suffix}", index=False)
+        return f"{name}.{suffix}"
+
+    rows = pd.DataFrame({"variant": ["dense", "wide"] * 3, "score": [50, 53, 51, 54.5, 52, 57.5]})
+    assert run("add", "ablation", "mine", export("week1", rows[:4])).status == 0
+    assert run("update", PAGE, export(name, rows[::-1])).status == 0
+    assert gaps(run) == {"wide": (4, 6)}
+    swapped = rows.assign(variant=["wide", "dense"] * 3)
+    assert run("update", PAGE, export("week1", swapped)).status == 2
+
+
+@pytest.mark.parametrize(
+    ("typed", "edited"),
+    [
+        ("files: a.csv  # first\n", "files: [a.csv, 'no: 2.csv']  # first\n"),
+        (
+            "files:\r\n  # first\r\n  - a.csv # é",
+            "files:\r\n  # first\r\n  - a.csv # é\r\n  - 'no: 2.csv'\r\n",
+        ),
+    ],
+)
+def test_only_the_list_of_files_is_edited(write, run, typed, edited):
+    write(STORED / "a.csv", "variant,score / dense,1 / wide,2")
+    head = "\ufeff# Ours\ntitle: 'T'\nevidence: measured\n"
+    (STORED / "dataset.yml").write_bytes((head + typed).encode())
+    assert run("update", PAGE, write("no: 2.csv", "variant,score / dense,3 / wide,5")).status == 0
+    assert (STORED / "dataset.yml").read_bytes().decode() == head + edited
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_logs_outside_the_book_are_copied_in(train, write, run, tmp_path_factory, linked):
+    far = tmp_path_factory.mktemp("far") / "runs"
+    train(f"{far}/{{}}/s{{}}/log.csv")
+    write(STORED / "dataset.yml", f"title: T\nevidence: measured\nfiles:\n- {'runs' if linked else far}")
+    if linked:
+        (STORED / "runs").symlink_to(far)
+    before = files(far)
+    assert run("update", PAGE).status == 0
+    assert files(far) == before
+    shutil.rmtree(far)
+    assert gaps(run) == {"wide": (3, 4)}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["ablation/mien", "runs"], "Did you mean 'ablation/mine'?"),
+        ([PAGE], "Name the new logs"),
+        ([PAGE, "rums"], "Did you mean 'runs'?"),
+        ([PAGE, "bad"], "data/ablation/mine/dataset.yml"),
+        ([PAGE, "a", "b"], "would both be stored as"),
+    ],
+)
+def test_a_refusal_changes_nothing(added, write, run, arguments, message):
+    write("bad/wide/s2/log.csv", "step,score / 1,high / 2,3")
+    for score, folder in enumerate("ab"):
+        write(f"{folder}/runs/wide/s2/log.csv", f"step,score / 1,{score}")
+    before = files()
+    refused = run("update", *arguments)
+    assert (refused.status, refused.out, files()) == (2, "", before)
+    assert message in refused.err
+
+
+def test_a_full_disk_leaves_the_dataset_as_it_was(added, train, run):
+    train("runs/{}/s{}/log.csv", steps=3)
+    train("runs/{}/s{}/log.csv", ["wide"], [1], steps=2000)
+    before, limits = files(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        refused = run("update", PAGE, "runs")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (refused.status, "File too large" in refused.err, files()) == (2, True, before)
+
+
+@pytest.mark.parametrize("swap", ["at once", "two renames"])
+def test_a_kill_at_any_step_leaves_the_old_dataset_or_the_new(added, train, run, swap):
+    train("runs/{}/s{}/log.csv", ["wide"], [1, 2], steps=3)
+    subprocess.run([sys.executable, "-c", KILLED_AT_EACH_STEP, swap], check=True, capture_output=True)
+    old = files(STORED)
+    assert run("update", PAGE, "runs").status == 0
+    outcomes = []
+    for book in sorted(Path("killed").iterdir(), key=lambda path: int(path.name)):
+        if swap == "two renames":
+            recover_datasets(book)
+        outcomes.append([old, files(STORED)].index(files(book / STORED)))
+    assert outcomes == sorted(outcomes) and outcomes.count(0) > 3 and outcomes.count(1) > 1
