@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 
 from archbook.errors import InputError
@@ -13,6 +14,7 @@ from archbook.phrases import listed
 from archbook.registry import Study
 from archbook.runs import MAIN, SPEC_FILE, Dataset
 
+JOURNALS = ("-wal", "-journal")
 _CHUNK_BYTES = 2**20
 
 
@@ -27,6 +29,8 @@ class Arrivals:
         self.stored_folders = {above for file in self.stored for above in file.parents}
         self.stored_logs = [file for file in self.stored if file.as_posix() != self.spec.runs_table]
         self.logs = self._read(paths) if paths else []
+        self._logs_in = cache(lambda file: self._read([str(file)]))
+        self._values_in = cache(lambda file, labels: _values(self._logs_in(file), labels))
         self.notes = [
             n.text for log in self.logs for n in log.notes if isinstance(n, Note) and n.kind == "passed_over"
         ]
@@ -36,10 +40,11 @@ class Arrivals:
 
     def holds(self, new: Path, old: Path) -> bool:
         """Whether a file has all that another has: as its beginning, or else value for value."""
-        if _begins_with(new, old):
+        if not journals_of(old) and _begins_with(new, old):
             return True
         try:
-            return _values(self._read([str(old)])) <= _values(self._read([str(new)]))
+            labels = frozenset(name for log in self._logs_in(old) for name in _labels(log))
+            return self._values_in(old, labels) <= self._values_in(new, labels)
         except InputError:
             return False
 
@@ -62,7 +67,8 @@ class Arrivals:
     def _place_all(self) -> None:
         logs_of: dict[tuple[Path, ...], list[Log]] = {}
         for log in self.logs:
-            logs_of.setdefault(tuple(map(absolute, log.files)), []).append(log)
+            own = (absolute(file) for file in log.files if not file.name.endswith(JOURNALS))
+            logs_of.setdefault(tuple(own), []).append(log)
         mirrors = self._mirrors({file for files in logs_of for file in files})
         for files, logs in logs_of.items():
             common = _common_folder(files)
@@ -88,7 +94,12 @@ class Arrivals:
                 if (stored := self.folder / root / file.relative_to(above)).is_file():
                     agrees = self.holds(file, stored) or self.holds(stored, file)
                     agreeing[above] += stored.stat().st_size * (1 if agrees else -1)
-        return {self.folder: Path()} | {above: root for above, size in agreeing.most_common() if size > 0}
+        mirrors = {above: root for above, size in agreeing.most_common() if size > 0}
+        renamed = (os.path.relpath(above) for above in mirrors if root.name not in ("", above.name))
+        self.notes += [
+            f"{name} is taken for the stored {root.as_posix()}, as their files agree." for name in renamed
+        ]
+        return {self.folder: Path()} | mirrors
 
     def _top_for(self, file: Path, common: Path) -> Path:
         """A new run keeps as many of its folders' names as the stored runs have."""
@@ -112,7 +123,16 @@ class Arrivals:
                 f"{table} repeats {listed(file.as_posix() for file in found)}, whose runs would then count "
                 "twice. Give a file of the new runs alone."
             )
+        self.notes += [
+            f"{os.path.relpath(table)} is taken for the stored {file.as_posix()}." for file in found
+        ]
         return found[0] if found else None
+
+
+def journals_of(database: Path) -> dict[str, Path]:
+    """SQLite's latest rows may lie beside it, in files that fit no other state of it."""
+    beside = {end: Path(f"{database.resolve()}{end}") for end in JOURNALS}
+    return {end: file for end, file in beside.items() if file.is_file() and file.stat().st_size}
 
 
 def _common_folder(files: Iterable[Path]) -> Path:
@@ -137,11 +157,11 @@ def _has_many_runs(logs: list[Log]) -> bool:
     )
 
 
-def _values(logs: list[Log]) -> Counter[tuple[str, ...]]:
+def _values(logs: list[Log], labels: frozenset[str]) -> Counter[tuple[str, ...]]:
     """Each number with its row's labels and step, so that neither order nor further columns matter."""
     values = Counter[tuple[str, ...]]()
     for log in logs:
-        keys = sorted({*_labels(log), *filter(None, [log.step_column])})
+        keys = sorted({*labels.intersection(log.table), *filter(None, [log.step_column])})
         numbers = log.table.columns.difference(keys)
         for column in numbers if len(numbers) else keys[:1]:
             rows = log.table.loc[log.table[column].notna(), [*keys, column]]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import yaml
 
-from archbook.arrivals import Arrivals
+from archbook.arrivals import JOURNALS, Arrivals, journals_of
 from archbook.book.build import locked
 from archbook.book.dataset_files import is_outside, unlisted, warnings_on_files
 from archbook.book.diff import Diff
@@ -37,7 +37,7 @@ class _Analysis:
         dataset = request.load(request.spec(name))
         report = request.analyse(dataset)
         findings = [finding | {"dataset": name} for finding in json.loads(report.to_json())["findings"]]
-        return cls(dataset, findings, list(report.notes))
+        return cls(dataset, findings, [note.replace(folder.name, name) for note in report.notes])
 
     @property
     def files(self) -> set[str]:
@@ -144,14 +144,18 @@ def _is_linked_in(book: Book, folder: Path, name: str) -> bool:
 
 def _bring(arrivals: Arrivals, source: Path, name: str, draft: Path) -> bool:
     """Copy a file into the draft, unless it adds nothing. Returns whether it took another's place."""
-    stored = draft / name
+    stored = arrivals.folder / name
     if existed := stored.exists():
-        if filecmp.cmp(source, stored, shallow=False):
+        if filecmp.cmp(source, stored, shallow=False) and not (journals_of(source) or journals_of(stored)):
             return False
         if arrivals.holds(stored, source) and not arrivals.holds(source, stored):
             say(f"note: {os.path.relpath(source)} is an earlier state of the stored {name}, which is kept.")
             return False
     _copy(source, draft, name)
+    for end in JOURNALS:
+        (draft / f"{name}{end}").unlink(missing_ok=True)
+    for end, journal in journals_of(source).items():
+        _copy(journal, draft, name + end)
     return existed
 
 

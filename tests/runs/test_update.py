@@ -3,8 +3,10 @@
 import json
 import resource
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -136,7 +138,7 @@ def test_a_table_exported_again_counts_each_run_once(run, suffix, name):
 
     rows = pd.DataFrame({"variant": ["dense", "wide"] * 3, "score": [50, 53, 51, 54.5, 52, 57.5]})
     assert run("add", "ablation", "mine", export("week1", rows[:4])).status == 0
-    assert run("update", PAGE, export(name, rows[::-1])).status == 0
+    assert run("update", PAGE, export(name, rows[::-1].assign(host="a"))).status == 0
     assert gaps(run) == {"wide": (4, 6)}
     swapped = rows.assign(variant=["wide", "dense"] * 3)
     assert run("update", PAGE, export("week1", swapped)).status == 2
@@ -192,6 +194,28 @@ def test_a_refusal_changes_nothing(added, write, run, arguments, message):
     refused = run("update", *arguments)
     assert (refused.status, refused.out, files()) == (2, "", before)
     assert message in refused.err
+
+
+def test_a_database_is_brought_in_with_its_write_ahead_log_and_never_with_an_old_one(run):
+    with closing(sqlite3.connect("sweep.db", isolation_level=None)) as live:
+
+        def log(seed):
+            rows = [
+                (f"{name}-s{seed}", json.dumps({"score": level + seed})) for name, level in LEVELS.items()
+            ]
+            live.executemany("INSERT INTO metrics VALUES (NULL, '2025-01-01T00:00:00', ?, 1, ?)", rows)
+
+        live.execute("PRAGMA journal_mode=WAL")
+        live.execute("CREATE TABLE metrics (id INTEGER PRIMARY KEY, timestamp, run_name, step, metrics)")
+        live.execute("CREATE TABLE configs (id INTEGER PRIMARY KEY, run_name, config, created_at)")
+        log(0)
+        assert run("add", "ablation", "mine", "sweep.db", "--map", "score=score").status == 0
+        log(1)
+        assert run("update", PAGE, "sweep.db").status == 0
+        assert gaps(run)["wide"] == (3, 4)
+        log(2)
+    assert run("update", PAGE, "sweep.db").status == 0
+    assert gaps(run)["wide"] == (3, 6)
 
 
 def test_a_full_disk_leaves_the_dataset_as_it_was(added, train, run):

@@ -40,7 +40,7 @@ def warnings_on_files(book: Book, inputs: dict[str, set[str]], linked: Iterable[
         if unread := [file.relative_to(folder).as_posix() for file in unlisted(folder, alike)]:
             yield (
                 f"{dataset}/{SPEC} does not list {listed(unread)}, so its page leaves that out. "
-                f"To bring it in, run `{mend} {dataset}`."
+                f"To bring it in, run `{mend} {dataset}/FILE...`."
             )
         if outside := sorted(name for name in names if is_outside(book, folder / name)):
             yield (

@@ -40,7 +40,7 @@ _NEEDED_LATER = (
 _BEFORE_A_MESSAGE = re.compile(r"\n(?=(?:\S.*: )?(?:WARNING|ERROR|CRITICAL): )")
 # A rule in an odd place is an error to Docutils, but loses nothing.
 _HOLE = re.compile(
-    r"(ERROR|CRITICAL): (?!.*transition)|running kernel"
+    r"\A(?:(?!WARNING: ).)*(ERROR|CRITICAL): (?!.*transition)|running kernel"
     r"|\[(myst\.(role_unknown|directive_unknown|substitution)|mystnb\.glue)\]"
 )
 

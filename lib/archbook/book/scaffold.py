@@ -20,10 +20,11 @@ A report book made with archbook. Each folder `data/STUDY/NAME/` that holds a `d
 
 ```sh
 pip install -r requirements.txt
-archbook add STUDY NAME PATH...   # copy logs in, as a new page
-archbook serve                    # preview, rebuilding as you edit
-archbook build                    # write the site to _build/html
-archbook publish                  # push it to GitHub Pages
+archbook add STUDY NAME PATH...     # copy logs in, as a new page
+archbook update STUDY/NAME PATH...  # bring in further runs
+archbook serve                      # preview, rebuilding as you edit
+archbook build                      # write the site to _build/html
+archbook publish                    # push it to GitHub Pages
 ```
 
 The notebooks in `chapters/` are yours to edit. `_toc.yml` lists the pages, and `_config.yml` holds the title.
