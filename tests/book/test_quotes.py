@@ -41,7 +41,7 @@ def test_notes_stand_under_one_answer_and_a_memo_follows_the_data_without_sphinx
     toy.write("data/toy/a/notes.md", "\ufeff" + NOTES.replace("\n", "\r\n"))
     for name in ("sketch", "drawing"):
         toy.write(f"data/toy/a/{name}.svg", "<svg/>")
-    toy.chapter("Shared prose.")
+    toy.chapter("## Method\n\nShared prose.")
     toy.build()
     assert "WARNING" not in toy.said
     page = toy.page("toy/a")

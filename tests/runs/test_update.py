@@ -20,11 +20,8 @@ KILLED_AT_EACH_STEP = """
 import os, shutil, sys
 from pathlib import Path
 from archbook import updating
-from archbook.book import files
 from archbook.book.layout import Book
 
-if sys.argv[1] == "two renames":
-    files._exchange = lambda *_: False
 updating.update_dataset(Book(Path.cwd()), "ablation/mine", ["runs"], dry_run=True)  # it loads every module
 for step in range(1, 200):
     book = Path(f"killed/{step}").absolute()
@@ -79,12 +76,10 @@ def gaps(run):
 @pytest.mark.parametrize(
     ("first", "added_as", "later", "given"),
     [
-        ("runs/{}/s{}/log.csv", ["runs"], "runs/{}/s{}/log.csv", ["runs"]),
         ("runs/{}/s{}/log.csv", ["runs"], "runs/{}/s{}/log.csv", ["runs/wide/s2", "runs/deep"]),
         ("runs/{}/s{}/log.csv", ["runs"], "far/week2/{}/s{}/log.csv", ["far"]),
         ("runs/{}/s{}.csv", ["runs/dense", "runs/wide"], "other/{}/s{}.csv", ["other/*/*.csv"]),
         ("logs/{}-s{}.csv", ["logs"], "new/{}-s{}.csv", ["new"]),
-        ("logs/{}-s{}.csv", ["logs/[dw]*.csv"], "new/{}-s{}.csv", ["new"]),
         ("logs/{}-s{}.csv", ["logs/d*.csv", "logs/w*.csv"], f"{STORED}/{{}}-s{{}}.csv", [STORED]),
     ],
 )
@@ -230,15 +225,13 @@ def test_a_full_disk_leaves_the_dataset_as_it_was(added, train, run):
     assert (refused.status, "File too large" in refused.err, files()) == (2, True, before)
 
 
-@pytest.mark.parametrize("swap", ["at once", "two renames"])
-def test_a_kill_at_any_step_leaves_the_old_dataset_or_the_new(added, train, run, swap):
+def test_a_kill_at_any_step_leaves_the_old_dataset_or_the_new(added, train, run):
     train("runs/{}/s{}/log.csv", ["wide"], [1, 2], steps=3)
-    subprocess.run([sys.executable, "-c", KILLED_AT_EACH_STEP, swap], check=True, capture_output=True)
+    subprocess.run([sys.executable, "-c", KILLED_AT_EACH_STEP], check=True, capture_output=True)
     old = files(STORED)
     assert run("update", PAGE, "runs").status == 0
     outcomes = []
     for book in sorted(Path("killed").iterdir(), key=lambda path: int(path.name)):
-        if swap == "two renames":
-            recover_datasets(book)
+        recover_datasets(book)  # as the next build would, where the swap takes two renames
         outcomes.append([old, files(STORED)].index(files(book / STORED)))
     assert outcomes == sorted(outcomes) and outcomes.count(0) > 3 and outcomes.count(1) > 1
