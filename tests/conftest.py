@@ -1,18 +1,50 @@
 """Fixtures for every test: what the machine may lack, a browser, and the real command."""
 
+import json
 import os
 import shutil
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from archbook.cli import main
+
 REPO = Path(__file__).resolve().parent.parent
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    def findings(self, **wanted):
+        assert self.status == 0, self.err
+        return [f for f in json.loads(self.out)["findings"] if wanted.items() <= f.items()]
+
+    def gap(self, **wanted):
+        (finding,) = self.findings(**{"kind": "gap", **wanted})
+        return finding
+
+
+@pytest.fixture
+def run(monkeypatch, capfd):
+    """The command in this process, which is quick."""
+
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["archbook", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        return Outcome(exit.value.code or 0, *capfd.readouterr())
+
+    return command
 
 
 @pytest.fixture(scope="session")

@@ -8,22 +8,10 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "lib" / "archbook"
-LAYERS = ["errors", "terminal", "phrases", "notes", "progress", "logs", "stats", "runs", "findings"]
-LAYERS += ["analysis", "charts"]
-LAYERS += ["web", "studies", "registry", "report"]
-LAYERS += [
-    "request",
-    "api",
-    "openings",
-    "extend",
-    "book",
-    "adding",
-    "planning",
-    "lab",
-    "cli",
-    "__init__",
-    "__main__",
-]
+LAYERS = ["errors", "terminal", "phrases", "notes", "choices", "progress", "logs", "stats", "runs"]
+LAYERS += ["comparison", "wording", "outside", "result", "charts", "web", "studies", "registry", "report"]
+LAYERS += ["request", "api", "openings", "extend", "book", "adding", "arrivals", "updating", "planning"]
+LAYERS += ["lab", "cli", "__init__", "__main__"]
 
 
 def imports(path):

@@ -58,9 +58,11 @@ def as_comparison(dataset: Dataset, m: Measurement) -> Comparison:
     is_relative = quantity.unit == "%" or bool(quantity.no_effect)
     return Comparison(
         *(quantity, m.variant, m.slice, replace(basis, place=m.compared, notes=()), m.estimate, m.summary),
-        obstacle=m.obstacle and Said("obstacle.given", obstacle=m.obstacle),
+        obstacle=Said("obstacle.given", obstacle=m.obstacle) if m.obstacle else None,
         caveats=[m.caveat],
-        grain=grain(*basis.arms, relative=is_relative) / (100 if quantity.no_effect else 1) if has_runs else None,
+        grain=grain(*basis.arms, relative=is_relative) / (100 if quantity.no_effect else 1)
+        if has_runs
+        else None,
         ceiling=math.inf if is_relative or not has_runs else ceiling(runs.metric, *basis.arms),
         family=m.family,
         units=m.units,

@@ -42,7 +42,7 @@ class Study:
     unused: Sequence[str] = ()
     """The keys of dataset.yml that mean nothing to it. A user who gives one is told."""
     designs: Sequence[str] = ()
-    """Those of `pair`, `tune`, `shared_noise`, `predict` and `best_for` that it does not refuse."""
+    """The keys of a design, such as `pair` or `predict`, that it does not refuse."""
 
 
 def find_study(name: str) -> Study:

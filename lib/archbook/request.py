@@ -22,6 +22,7 @@ from archbook.report import Report
 from archbook.result import Result
 from archbook.runs import MAIN, SPEC_FILE, Claim, Dataset, DatasetSpec, load_files, load_folder, load_frame
 from archbook.runs.grids import GRID_STUDY, like_a_grid
+from archbook.runs.spec import DESIGNS
 from archbook.runs.spec_file import make_spec, read_spec
 from archbook.runs.wording import with_notes
 from archbook.stats.estimate import at_level
@@ -188,7 +189,6 @@ def _better_study(study: Study, dataset: Dataset) -> list[str]:
 
 
 def _refuse_other_designs(study: Study, spec: DatasetSpec) -> None:
-    homes = dict.fromkeys(("pair", "tune", "shared_noise"), "ablation")
-    for key, home in (homes | dict.fromkeys(("predict", "best_for"), GRID_STUDY)).items():
+    for key, home in ((key, home) for home, keys in DESIGNS.items() for key in keys):
         if getattr(spec, key) and key not in study.designs:
             raise InputError(f"{key}: {study.name} has no such design. Use the study {home}, or take it out.")

@@ -11,6 +11,7 @@ from archbook.notes import Remark, Said, worded
 from archbook.outside import Measurement, as_comparison, unseen_failures
 from archbook.runs import MAIN, Claim, Dataset
 from archbook.wording.claims import about
+from archbook.wording.fairness import what_was_chosen, what_was_read
 from archbook.wording.findings import Finding, finding, summary_of
 from archbook.wording.say import say
 
@@ -60,6 +61,15 @@ class Result:
         for own in [self.dataset.ledger, *(c.basis.ledger for c in self.comparisons)]:
             ledger.take(own.choices)
         return ledger.choices
+
+    @property
+    def read(self) -> str:
+        main = self.comparisons[0].quantity.kind
+        return what_was_read(self.dataset, [one for one in self.comparisons if one.quantity.kind == main])
+
+    @cached_property
+    def chosen(self) -> list[str]:
+        return what_was_chosen(self.dataset, self.choices)
 
     @cached_property
     def worded_notes(self) -> list[str]:

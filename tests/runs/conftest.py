@@ -1,47 +1,17 @@
-"""The command run in this process, which is quick, and small files to give it."""
+"""Small files, in a scratch folder."""
 
-import json
-import sys
-from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent
 
 import pytest
 
-from archbook.cli import main
 from archbook.registry import find_study
 from archbook.runs import load_files, make_spec
-
-
-@dataclass
-class Outcome:
-    status: int
-    out: str
-    err: str
-
-    def findings(self, **wanted):
-        assert self.status == 0, self.err
-        return [f for f in json.loads(self.out)["findings"] if wanted.items() <= f.items()]
-
-    def gap(self, **wanted):
-        (finding,) = self.findings(**{"kind": "gap", **wanted})
-        return finding
 
 
 @pytest.fixture(autouse=True)
 def _in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    def command(*arguments):
-        monkeypatch.setattr(sys, "argv", ["archbook", *map(str, arguments)])
-        with pytest.raises(SystemExit) as exit:
-            main()
-        return Outcome(exit.value.code or 0, *capsys.readouterr())
-
-    return command
 
 
 @pytest.fixture

@@ -1,11 +1,12 @@
 """The command that says what to run next."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from archbook.cli import data
+from archbook.cli.flags import as_request, with_flags
 
 app = typer.Typer()
 
@@ -17,34 +18,25 @@ _RUNS = "The most runs to list. By default 30, or up to 240 if it takes more to 
 
 
 @app.command()
+@with_flags(
+    *("predict", "best_for", "baseline", "level", "metric", "columns", "run_names", "runs_table", "runs_key"),
+    *("pattern", "decimal", "constants", "derive", "where"),
+)
 def plan(
-    context: typer.Context,
     study: Annotated[str, typer.Argument(metavar="STUDY", help="scaling-law.")],
     paths: data.Paths,
     budget: Annotated[float, typer.Option(metavar="FLOPS", help="The compute to spend, as in 1e21.")],
     quantity: Annotated[str | None, typer.Option(metavar="KIND", help=_QUANTITY)] = None,
     variant: Annotated[str | None, typer.Option(metavar="NAME", help="Whose quantity it is.")] = None,
     runs: Annotated[int | None, typer.Option(metavar="N", min=1, max=500, help=_RUNS)] = None,
-    predict: data.Predict = None,
-    best_for: data.BestFor = None,
-    baseline: data.Baseline = None,
-    level: data.Level = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the plan as JSON.")] = False,
-    columns: data.Map = None,
-    run_names: data.RunNames = None,
-    runs_table: data.RunsTable = None,
-    runs_key: data.RunsKey = None,
-    pattern: data.Pattern = None,
-    decimal: data.Decimal = None,
-    constants: data.Set = None,
-    derive: data.Derive = None,
-    where: data.Where = None,
+    **flags: Any,
 ) -> None:
     """List the runs, within a budget, that would most narrow a scaling law's quantity."""
     from archbook.planning import plan_runs
     from archbook.terminal import terminal_text
 
-    found, notes = plan_runs(data.as_request(context.params), budget, quantity, variant, runs)
+    found, notes = plan_runs(as_request(study, paths, flags), budget, quantity, variant, runs)
     for note in notes:
         print(f"note: {note}", file=sys.stderr)
     print(found.to_json() if as_json else terminal_text(found.to_text()))

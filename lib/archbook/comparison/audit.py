@@ -119,9 +119,9 @@ def reading(case: Case) -> Iterator[Entry]:
                 name: rival for name, keys in choice.alternatives.items() if (rival := case.under(keys))
             }
             for name in (name for name, rival in rivals.items() if _disagrees(case, rival, choice)):
-                rival = rivals[name].comparison
+                found = rivals[name].comparison
                 yield Entry(
-                    "failed", "reading.differs", audit=choice.audit, choice=choice, other=name, rival=rival
+                    "failed", "reading.differs", audit=choice.audit, choice=choice, other=name, rival=found
                 )
                 break
             else:
@@ -141,11 +141,14 @@ def _could_matter(case: Case, choice: Choice) -> bool:
 
 def _disagrees(case: Case, rival: Case, choice: Choice) -> bool:
     """A reading that leaves too few runs for an interval is judged on this one's, moved to its estimate."""
-    ours, theirs, outcome = case.comparison.estimate, rival.comparison.estimate, rival.outcome
-    if not rival.interval and ours and theirs:
-        outcome = verdict(case.shifted(theirs.value - ours.value), rival.region)
+    ours, theirs, interval = case.comparison.estimate, rival.comparison.estimate, rival.interval
+    if not interval and ours and theirs:
+        interval = case.shifted(theirs.value - ours.value)
+    outcome = verdict(interval, rival.region)
     if choice.demands == "no opposition":
         return case.is_decided and outcome not in (case.outcome, "undecided")
+    if outcome == case.outcome == "contradicted" and interval and case.interval:
+        return (interval[0] >= rival.region[1]) != (case.interval[0] >= case.region[1])  # on opposite sides
     return outcome != case.outcome
 
 

@@ -39,7 +39,7 @@ def loss_gap(
     found: Gaps | None,
     obstacle: Said | None,
 ) -> Comparison:
-    gap, trend = limited_by(obstacle, found and found.gap), None
+    gap, trend = limited_by(obstacle, found.gap if found else None), None
     if found and found.trend and gap and gap.interval() and found.trend.interval():
         places = Said("place.smallest"), Said("place.largest")
         ends = [

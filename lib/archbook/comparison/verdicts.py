@@ -52,7 +52,7 @@ class Judgement:
 
     @property
     def verdict(self) -> Verdict | None:
-        return self.claim and ("undecided" if self.withheld else self.outcome)
+        return None if not self.claim else "undecided" if self.withheld else self.outcome
 
     @property
     def is_too_noisy(self) -> bool:
@@ -106,7 +106,7 @@ class Court:
     def _case(self, key: tuple[str, str | None, str | None], index: int | None, family: int) -> Case | None:
         def under(keys: Keys) -> Case | None:
             other = self.again(keys)
-            return other and other._case(key, index, family)
+            return other._case(key, index, family) if other else None
 
         if key not in self._by_key:
             return None

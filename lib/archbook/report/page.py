@@ -38,7 +38,7 @@ class Page:
     def __init__(self, report: Report) -> None:
         self.findings, self.notes = report.findings, report.notes
         self._study, self._result = report._study, report._result
-        self._dataset, self._read = self._result.dataset, report._read
+        self._dataset, self._read = self._result.dataset, report._result.read
         self._numbers: dict[str, int] = {}
 
     def answer(self) -> web.Block:

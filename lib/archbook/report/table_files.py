@@ -23,6 +23,13 @@ def check_table_file(path: Path) -> None:
         )
 
 
+def write_exports(report: Report, table: Path | None, figures: Path | None) -> list[Path]:
+    """What was written."""
+    if table:
+        write_table_file(report, table)
+    return [table] if table else []
+
+
 def write_table_file(report: Report, path: Path) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -197,8 +197,9 @@ class Identity:
             rows = theirs.get(piece.cell, ours[:0])
             _, left, right = np.intersect1d(self.x[piece.rows], self.x[rows], return_indices=True)
             pairs.append(np.stack([piece.rows[left], rows[right]]))
-        one, other = self.y[np.concatenate(pairs, axis=1)]
-        beside = copy[0].home == kept[0].home and not self.at_once(copy[0], kept[0])
+        one, other = self.y[met := np.concatenate(pairs, axis=1)]
+        one_clock = self.times is not None and np.array_equal(*self.times[met])
+        beside = copy[0].home == kept[0].home and (one_clock or not self.at_once(copy[0], kept[0]))
         slack = max(map(_slack, (one, other))) if beside or len(np.unique(one)) >= 5 else 0
         agree = np.allclose(one, other, rtol=_SINGLE_PRECISION, atol=slack, equal_nan=True)
         if not (agree and len(one)):

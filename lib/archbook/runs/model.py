@@ -64,6 +64,8 @@ class Run:
     """It was given no one length, and ends where it ends."""
     cut: float = np.inf
     """Where its sibling seeds end, if it ran on well past them."""
+    summary: tuple[float, int] | None = None
+    """Where its one value is the mean of several runs: their standard deviation and their count."""
     failure: Failure | None = None
     why: Said | None = None
 

@@ -31,7 +31,9 @@ def with_own_stderr(found: Columns) -> dict[str, str | list[str]]:
 
 def settle_repeats(ours: dict[str, Cells], spare: Mapping[str, Cells], files: str, ledger: Ledger) -> None:
     """Samples of one problem may repeat. Scores under other conditions, or of whole benchmarks, may not."""
-    keys = {name: ours[name].as_text() for name in ("variant", "benchmark", "item") if name in ours}
+    keys: dict[str, Text] = {
+        name: ours[name].as_text() for name in ("variant", "benchmark", "item") if name in ours
+    }
     table = pd.DataFrame({name: text.codes for name, text in keys.items()})
     is_whole = np.ones(len(table), bool)
     if "item" in keys:

@@ -46,7 +46,10 @@ def unit_in_files(
 
 
 def in_percent(table: pd.DataFrame, score: str, runs: Runs) -> tuple[pd.DataFrame, Runs]:
-    scaled = [replace(run, y=100 * run.y) for run in runs.runs]
+    scaled = [
+        replace(run, y=100 * run.y, summary=run.summary and (100 * run.summary[0], run.summary[1]))
+        for run in runs.runs
+    ]
     columns = {name: 100 * table[name] for name in (score, "stderr") if name in table}
     return table.assign(**columns), replace(runs, runs=scaled)
 
@@ -84,7 +87,9 @@ def settle_metric(schema: TableSchema, title: str, spec: DatasetSpec | None, she
     source = next((source for source, way in known.items() if way is not None), None)
     name = (spec and spec.labels.get(schema.measured or "")) or title
     higher = known[source] if source else None
-    return Metric(name, title, spec and spec.unit, higher, source, higher is False and names.is_loss(title))
+    return Metric(
+        name, title, spec.unit if spec else None, higher, source, higher is False and names.is_loss(title)
+    )
 
 
 def with_direction(metric: Metric, curves: Sequence[Floats], schema: TableSchema, ledger: Ledger) -> Metric:

@@ -16,6 +16,14 @@ from archbook.choices import READINGS, Keys
 from archbook.phrases import nearest
 
 FORMAT = 1
+DESIGNS = {
+    "ablation": (
+        *("pair", "shared_noise", "tune", "tune_within", "trials"),
+        *("separate_runs", "normalize", "faster", "up_to"),
+    ),
+    "scaling-law": ("predict", "best_for"),
+}
+"""The keys that other studies refuse, unless they list them."""
 _FORMS = "margin", "above", "below", "no_worse", "target"
 
 Evidence = Literal["measured", "extracted", "described", "simulated"]
@@ -258,6 +266,22 @@ class DatasetSpec(TableSpec):
     shared_noise: bool = Field(
         default=False,
         description="For an ablation: all arms are taken to be as noisy as those that have seeds.",
+    )
+    tune_within: str | None = Field(
+        default=None, description="For an ablation: the column for each of whose values tuning starts anew."
+    )
+    trials: bool = Field(default=False, description="For an ablation: each run is a draw of a random search.")
+    separate_runs: bool = Field(
+        default=False, description="For an ablation: each task was trained apart, so its runs are its own."
+    )
+    normalize: str | None = Field(
+        default=None, description="For a suite: a file of each task's range, as benchmark, low and high."
+    )
+    faster: bool = Field(
+        default=False, description="For an ablation: a target is a finishing line, to which the arms race."
+    )
+    up_to: int | None = Field(
+        default=None, ge=3, le=1000, description="The most runs an arm. Intervals then hold at every look."
     )
     predict: list[PlannedRun] = Field(
         default=[], description="For a scaling law: runs whose loss to predict."

@@ -10,14 +10,20 @@ from scipy.special import ndtri, stdtr
 
 from archbook.stats.estimate import LEVEL, Estimate, Floats, Interval, satterthwaite
 
+_ARITHMETIC = 1e-13
 _Z = float(ndtri((1 + LEVEL) / 2))
+
+
+def varies(values: Floats) -> bool:
+    """By more than the error of arithmetic, as in the mean of a constant."""
+    return bool(len(values) and np.ptp(values) > _ARITHMETIC * np.abs(values).max())
 
 
 def welch(variant: Floats, baseline: Floats) -> Estimate:
     """The difference in means: [seeds] each. No interval from one seed, or from seeds that do not vary."""
     gap, n = float(variant.mean() - baseline.mean()), len(variant) + len(baseline)
     arms = (variant, baseline)
-    if min(map(len, arms)) < 2 or all(arm.min() == arm.max() for arm in arms):
+    if min(map(len, arms)) < 2 or not any(map(varies, arms)):
         return Estimate(gap, n, "difference of means")
     variances = np.array([arm.var(ddof=1) / len(arm) for arm in arms])
     df = satterthwaite(variances, np.array([len(arm) - 1 for arm in arms]))
@@ -35,7 +41,7 @@ def mean(values: Floats, method: str) -> Estimate:
 def own_mean(values: Floats) -> Estimate | None:
     """One arm's. Seeds that do not vary give no interval."""
     estimate = mean(values, "t on each run's result") if len(values) else None
-    return estimate.without_interval() if estimate and not np.ptp(values) else estimate
+    return estimate.without_interval() if estimate and not varies(values) else estimate
 
 
 def erasing_deviation(gap: float) -> float:
@@ -55,7 +61,7 @@ def pooled(variant: Floats, baseline: Floats | None, groups: Sequence[Floats]) -
     arms = [variant] if baseline is None else [variant, baseline]
     value, n = float(variant.mean() - (0 if baseline is None else baseline.mean())), sum(map(len, arms))
     df = sum(len(group) - 1 for group in groups if len(group))
-    squares = sum(np.sum((group - group.mean()) ** 2) for group in groups if len(group) and np.ptp(group))
+    squares = sum(np.sum((group - group.mean()) ** 2) for group in groups if varies(group))
     if not squares:
         return Estimate(value, n, "difference of means")
     deviation = math.sqrt(squares / df)

@@ -11,7 +11,7 @@ from archbook.notes import Said
 from archbook.phrases import listed
 from archbook.runs import MAIN, Dataset
 from archbook.runs.model import Run, group_by
-from archbook.wording.findings import Finding, choice_text
+from archbook.wording.findings import AuditEntry, Finding, choice_text
 from archbook.wording.say import say
 
 _OPENINGS: dict[Status, str] = {"failed": "Unfair", "accepted": "Unfair, but accepted", "warning": "Caution"}
@@ -67,7 +67,7 @@ def audit_lines(
     """The gravest first, each naming its variants unless it holds for all. `every` one must earn `fair`."""
     variants = {finding.variant or "" for finding in shown}
     main = [finding for finding in every if finding.kind == every[0].kind and not finding.claim]
-    worst = {}
+    worst: dict[tuple[str, str], tuple[AuditEntry, str]] = {}
     for status in _OPENINGS:
         for finding in (*shown, *main):
             for entry in finding.with_status(status):
