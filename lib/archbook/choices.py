@@ -12,6 +12,8 @@ Keys = Mapping[str, Any]
 """Keys of a dataset.yml."""
 
 READINGS = {
+    "tasks": ("separate", "together"),
+    "crossings": ("own", "alike"),
     "copies": ("separate", "merged"),
     "spikes": ("counted", "diverged"),
     "short_runs": ("ended", "unfinished"),

@@ -65,8 +65,8 @@ class Request:
         if self.folder:
             keys = read_spec(self.folder / SPEC_FILE).model_dump(exclude_defaults=True)
         keys = _merged(keys, self.settings)
-        if self.folder and "runs_table" in self.settings:
-            keys["runs_table"] = os.path.relpath(keys["runs_table"], self.folder)
+        for key in {"runs_table", "normalize"} & self.settings.keys() if self.folder else ():
+            keys[key] = os.path.relpath(keys[key], self.folder)
         if claims := self._claims(self.study.margin_kinds):
             keys["claims"] = [*self.settings.get("claims", ()), *claims]
         return make_spec(keys, self.origin)

@@ -21,10 +21,12 @@ from archbook.notes import Notes, worded
 from archbook.phrases import column_key, listed, nearest, quoted
 from archbook.runs.columns import LABEL_FIELD, Columns
 from archbook.runs.dataset import MAIN, SEARCH, SEARCH_SCHEMA, Column, Dataset, InputFile, TableSchema
+from archbook.runs.draws import with_a_seed_for_each_trial
 from archbook.runs.frames import frame_as_log
 from archbook.runs.guessing import guess_columns, guess_run_names, settle_baseline
 from archbook.runs.harness_scores import with_harness_scores
 from archbook.runs.model import Runs
+from archbook.runs.normalizing import RANGES, normalized
 from archbook.runs.problems import with_own_stderr
 from archbook.runs.run_names import with_name_fields, with_runs_table
 from archbook.runs.scores import in_percent, settle_metric, typed_as_fractions, unit_in_files
@@ -101,7 +103,7 @@ class _Loader:
             ledger.notes += logs[0].notes
         logs = logs or self._read(spec, main)
         found, table, runs = self._table(logs, spec, main)
-        for name in filter(None, (spec.pair, *spec.tune)):
+        for name in _design_columns(spec):
             if name not in table:
                 found.cells(name)  # it names the nearest, if there is no such column
                 raise InputError(f"{found.files()}: {name} has no values to pair on or tune over.")
@@ -111,7 +113,10 @@ class _Loader:
         if "variant" in table:
             variants = list(table["variant"].cat.categories)
             settled["baseline"] = settle_baseline(spec, variants, ledger, optional=main.baseline_optional)
-        if score := main.score:
+        if spec.normalize and main.scored:
+            table, runs = self._normalized(table, runs, spec.normalize)
+            titles["score"], settled["unit"] = _common_title(_measured_titles(found, main)), None
+        elif score := main.score:
             theirs = _measured_titles(found, main)
             titles[score] = _common_title(theirs)
             signed = {column_key(name) for log in logs for name in log.percent_columns}
@@ -126,7 +131,9 @@ class _Loader:
         # To write down an open guess would pass it off as stated.
         doubts = {_SETTLED_BY.get(choice.name) for choice in ledger.choices if choice.footing == "open"}
         guesses = {k: value for k, value in settled.items() if value != getattr(spec, k) and k not in doubts}
-        spec = spec.model_copy(update=settled | ({"unit": "percent"} if score and unit == "fraction" else {}))
+        spec = spec.model_copy(
+            update=settled | ({"unit": "percent"} if settled.get("unit") == "fraction" else {})
+        )
         tables, all_runs = {MAIN: table}, {MAIN: replace(runs, metric=replace(runs.metric, unit=spec.unit))}
         said = worded(ledger.notes, len(runs.slices))
         for name, part in spec.tables.items():
@@ -172,6 +179,8 @@ class _Loader:
         if not spec.run_names and (template := guess_run_names(sheet, spec, schema, ledger)):
             spec = spec.model_copy(update={"run_names": template})
             sheet = with_name_fields(sheet, template, ledger)
+        if isinstance(spec, DatasetSpec) and spec.trials:
+            sheet = with_a_seed_for_each_trial(sheet)
         spec = spec.model_copy(update={"columns": guess_columns(sheet, spec, schema, logs, ledger)})
         if schema.problems:
             spec = spec.model_copy(update={"columns": with_own_stderr(Columns(sheet, spec))})
@@ -180,17 +189,26 @@ class _Loader:
         metric = settle_metric(schema, _common_title(_measured_titles(found, schema)), main, sheet)
         return found, *build_table(found, schema, metric, main.hold if main else (), ledger, sparse=sparse)
 
+    def _normalized(self, table: pd.DataFrame, runs: Runs, file: str) -> tuple[pd.DataFrame, Runs]:
+        part, reader = TableSpec(files=[file]), replace(self, ledger=Ledger())
+        try:
+            found, ranges, _ = reader._table(reader._read(part, RANGES), part, RANGES)
+            return normalized(table, runs, found, ranges)
+        except InputError as error:
+            raise at_place(error, "normalize") from None
+
     def _read(self, spec: TableSpec, schema: TableSchema) -> list[Log]:
         if not spec.files:
             raise InputError("No files are named. List them as in files: [runs.csv].")
-        apart = Path(_located(spec.runs_table, self.root)).resolve() if spec.runs_table else None
+        others = spec.runs_table, spec.normalize if isinstance(spec, DatasetSpec) else None
+        apart = [Path(_located(name, self.root)).resolve() for name in others if name]
         logs = self._logs(spec.files, spec, schema, apart)
         if not logs:
             raise InputError(f"There are no logs in {quoted(spec.files)}, apart from the runs table.")
         return logs
 
     def _logs(
-        self, entries: Sequence[str], spec: TableSpec, schema: TableSchema, apart: Path | None = None
+        self, entries: Sequence[str], spec: TableSpec, schema: TableSchema, apart: Sequence[Path] = ()
     ) -> list[Log]:
         paths = [_located(entry, self.root) for entry in entries]
         found = read(
@@ -200,16 +218,24 @@ class _Loader:
             decimal=spec.decimal,
             samples=schema.problems,
         )
-        logs = [log for log in found if all(file.resolve() != apart for file in log.files)]
+        logs = [log for log in found if all(file.resolve() not in apart for file in log.files)]
         for log in logs:
             self.files.update((file.resolve(), file) for file in log.files)
             self.ledger.notes += [note.text for note in placed(log.notes, shown_path(log, self.root))]
         return logs
 
 
+def _design_columns(spec: DatasetSpec) -> list[str]:
+    within = spec.tune_within if spec.tune_within not in (spec.pair, "benchmark") else None
+    return list(filter(None, (spec.pair, *spec.tune, within)))
+
+
 def _with_design(schema: TableSchema, spec: DatasetSpec) -> TableSchema:
     """The columns that runs are paired on or tuned over tell curves apart too."""
-    names = list(filter(None, (spec.pair, *spec.tune)))
+    names = _design_columns(spec)
+    if spec.faster:  # a race is in steps, unless a cost is asked for
+        columns = (replace(c, aliases=()) if c.name == "cost" else c for c in schema.columns)
+        schema = replace(schema, columns=tuple(columns))
     own = {column.name for column in schema.columns}
     for name in names:
         if names.count(name) > 1 or (name in own and (name, spec.pair) != ("seed", "seed")):

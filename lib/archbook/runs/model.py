@@ -85,12 +85,21 @@ class Run:
         """The x at which it has its result."""
         return min(self.cut, float(self.x[-1]))
 
+    @property
+    def count(self) -> int:
+        """How many runs it stands for."""
+        return self.summary[1] if self.summary else 1
+
     def at(self, column: str, x: float) -> float:
         return float(np.interp(x, self.x, self.points[column]))
 
     def keep(self, kept: np.ndarray) -> Self:
         points = {name: values[kept] for name, values in self.points.items()}
         return replace(self, x=self.x[kept], y=self.y[kept], points=points)
+
+    def rescaled(self, times: float, zero: float = 0) -> Self:
+        summary = self.summary and (times * self.summary[0], self.summary[1])
+        return replace(self, y=times * (self.y - zero), summary=summary)
 
     def failed(self, failure: Failure, why: Said) -> Self:
         return self if self.failure else replace(self, failure=failure, why=why)

@@ -46,10 +46,7 @@ def unit_in_files(
 
 
 def in_percent(table: pd.DataFrame, score: str, runs: Runs) -> tuple[pd.DataFrame, Runs]:
-    scaled = [
-        replace(run, y=100 * run.y, summary=run.summary and (100 * run.summary[0], run.summary[1]))
-        for run in runs.runs
-    ]
+    scaled = [run.rescaled(100) for run in runs.runs]
     columns = {name: 100 * table[name] for name in (score, "stderr") if name in table}
     return table.assign(**columns), replace(runs, runs=scaled)
 

@@ -39,6 +39,8 @@ Audit = Literal[
     "tuning",
     "direction",
     "reading",
+    "looks",
+    "scale",
 ]
 
 # archbook reads names as typed, but an editor's parser takes `no` and `1.10` for other types.

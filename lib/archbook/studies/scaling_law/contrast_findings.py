@@ -140,7 +140,7 @@ def unpaired(pair: Pair) -> list[Befell]:
 
 def _gap(pair: Pair, found: Comparison) -> Comparison:
     if not pair.paired:
-        gap = pair.contrast and pair.contrast.estimate(pair.contrast.gaps().mean(1))
+        gap = pair.contrast.estimate(pair.contrast.gaps().mean(1)) if pair.contrast else None
         return replace(
             found,
             estimate=limited_by(pair.obstacle, gap),
