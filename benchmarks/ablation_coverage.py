@@ -98,7 +98,9 @@ def best_is_kept(rng, noise, count=6, n=5):
     means, shares = runs.mean(axis=1), runs.var(axis=1, ddof=1) / n
     total = shares + shares[:, None]
     dfs = (n - 1) * total**2 / (shares**2 + shares[:, None] ** 2)
-    return seeds.may_be_best(means - means[:, None], np.sqrt(total), dfs, np.full(count, count - 1), 0.95)[0]
+    return seeds.may_be_best(means - means[:, None], np.sqrt(total), dfs, np.full(count, 0.05 / (count - 1)))[
+        0
+    ]
 
 
 def need_settles(rng, noise, region=(0, math.inf), gap=1.0, keep=True, n=5):

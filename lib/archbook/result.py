@@ -1,10 +1,12 @@
 """What every study returns."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from archbook.choices import Choice, Keys, Ledger
+from archbook.comparison.looks import planned
 from archbook.comparison.model import Comparison
 from archbook.comparison.verdicts import Court, Judgement
 from archbook.notes import Remark, Said, worded
@@ -14,6 +16,13 @@ from archbook.wording.claims import about
 from archbook.wording.fairness import what_was_chosen, what_was_read
 from archbook.wording.findings import Finding, finding, summary_of
 from archbook.wording.say import say
+
+
+@dataclass(frozen=True)
+class Board:
+    rows: Sequence[Mapping[str, str]]
+    """An arm each, the best first, as ready text."""
+    caption: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +92,10 @@ class Result:
             return summary_of(self.dataset, self._finished(said))
         return say(said, about(self.dataset, of) if of else {"spec": self.dataset.spec}, part)
 
+    def board(self) -> Board | None:
+        """The table that answers a design whose findings are too many to list."""
+        return None
+
     @property
     def main_findings(self) -> list[Finding]:
         return self.of_kind(self.measurements[0].quantity.kind)
@@ -104,10 +117,12 @@ class Result:
     def _finished(self, given: Comparison | Measurement) -> Comparison:
         """At the level of its claims. Approximate readings give an estimate, and no interval."""
         found = given if isinstance(given, Comparison) else as_comparison(self.dataset, given)
+        found = planned(found, self.dataset.spec)
         if not found.estimate:
             return found
         estimate = replace(found.estimate, level=self.dataset.spec.level_of(found.quantity.kind))
         if self.dataset.spec.evidence != "described":
             return replace(found, estimate=estimate)
-        summary, obstacle = Said("any.described"), Said("obstacle.described")
+        summary = Said("any.described") if math.isfinite(estimate.value) else found.summary
+        obstacle = Said("obstacle.described")
         return replace(found, estimate=estimate.without_interval(), summary=summary, obstacle=obstacle)

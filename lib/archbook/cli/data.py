@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+_EXIT_CODE = "Exit with 0 if supported, 3 if contradicted, 4 if more runs could settle it, and else 5."
 Study = Annotated[str, typer.Argument(metavar="STUDY", help=f"One of {', '.join(BUILT_IN)}.")]
 Paths = Annotated[
     list[str],
@@ -25,16 +26,25 @@ Paths = Annotated[
 
 @app.command()
 @with_flags()
-def compare(study: Study, paths: Paths, **flags: Any) -> None:
+def compare(
+    study: Study,
+    paths: Paths,
+    exit_code: Annotated[bool, typer.Option("--exit-code", help=_EXIT_CODE)] = False,
+    **flags: Any,
+) -> None:
     """Give the verdict on some logs, with no book."""
     from archbook.adding import compare_files
+    from archbook.comparison.verdicts import exit_status
 
     html, notes = flags["html"], flags["notes"]
     if notes and not html:
         raise typer.BadParameter("notes go on a page, so give --html FILE as well.", param_hint="--notes")
-    _show(compare_files(as_request(study, paths, flags), html, notes), flags)
+    report = compare_files(as_request(study, paths, flags), html, notes)
+    status = exit_status(report._result.judgements) if exit_code else 0
+    _show(report, flags)
     if html:
         print(f"Wrote {html}.", file=sys.stderr)
+    raise typer.Exit(status)
 
 
 @app.command()

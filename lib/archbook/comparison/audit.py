@@ -10,6 +10,7 @@ from typing import get_args
 
 from archbook.choices import Choice
 from archbook.comparison.audit_of_runs import replicates, settings, tuning
+from archbook.comparison.looks import looks
 from archbook.comparison.model import Case, Entry, Status
 from archbook.runs.model import group_by
 from archbook.runs.spec import Audit
@@ -30,13 +31,21 @@ def failures(case: Case) -> Iterator[Entry]:
     if lost := [arm for arm in basis.arms if arm.failed]:
         ours, theirs = (arm.failed / max(1, len(arm.runs)) for arm in basis.arms)
         kinds, side = dict.fromkeys(run.failure for run in basis.runs if run.failure), int(theirs > ours)
-        if case.is_decided and ours != theirs and case.rests_on(side) and not case.comparison.quantity.alone:
+        flatters = ours != theirs and case.rests_on(side) and not case.comparison.quantity.alone
+        if case.is_decided and flatters and not _survives_the_worst(case, side):
             yield Entry(
                 "failed", "failures.flatters", lost=lost, kinds=kinds, flattered=basis.arms[side].variant
             )
         yield Entry("warning", "failures.some", lost=lost, kinds=kinds)
     elif any(len(run.y) for run in basis.runs):
         yield Entry("passed", "failures.none")
+
+
+def _survives_the_worst(case: Case, side: int) -> bool:
+    at_worst, estimate = case.comparison.at_worst, case.comparison.estimate
+    return bool(
+        at_worst and estimate and not case.is_overturned_by(case.shifted(at_worst(side) - estimate.value))
+    )
 
 
 def resolution(case: Case) -> Iterator[Entry]:
@@ -152,7 +161,7 @@ def _disagrees(case: Case, rival: Case, choice: Choice) -> bool:
     return outcome != case.outcome
 
 
-CHECKS = budget, failures, replicates, resolution, trend, settings, control, tuning, direction, reading
+CHECKS = budget, failures, replicates, resolution, trend, settings, control, tuning, direction, reading, looks
 
 
 def audit(case: Case) -> list[Entry]:

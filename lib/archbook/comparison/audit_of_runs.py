@@ -27,7 +27,7 @@ def replicates(case: Case) -> Iterator[Entry]:
         return
     is_loss, spec = case.basis.metric.is_loss, case.dataset.spec
     for arm in filter(None, arms):
-        for seeds in group_by(arm, lambda run: run.size).values():
+        for seeds in group_by(arm, lambda run: (run.slice, run.size)).values():
             for twins in (own for own in group_by(seeds, _content).values() if own[1:]):
                 chance = chance_of_agreeing(twins[0].y, (run.y for run in seeds), is_loss=is_loss)
                 if chance * math.comb(len(seeds), 2) < COPY or (twins == seeds and _is_all_twins(arm)):
@@ -53,11 +53,14 @@ def replicates(case: Case) -> Iterator[Entry]:
     ):
         yield Entry("failed", "replicates.baseline", runs=copies)
     replicate = case.comparison.quantity.replicate
-    fewest = min(len({run.size for run in arm}) if replicate == "size" else len(arm) for arm in arms if arm)
+    counts = (len({run.size for run in arm}) if replicate == "size" else len(arm) for arm in arms if arm)
+    fewest = min(case.comparison.runs_an_arm or counts)
     if whole:
         yield Entry("warning", "replicates.same")
     elif fewest <= 2:
-        yield Entry("warning", "replicates.few", count=fewest)
+        yield Entry(
+            "warning", "replicates.few", count=fewest, unit="seed" if replicate == "task" else replicate
+        )
     yield Entry("passed", "replicates.none")
 
 
@@ -110,8 +113,8 @@ def tuning(case: Case) -> Iterator[Entry]:
         yield Entry("passed", "tuning.inside")
 
 
-def _content(run: Run) -> tuple[str | None, bytes]:
-    return run.size, run.y.tobytes()
+def _content(run: Run) -> tuple[object, ...]:
+    return run.slice, run.size, run.summary, run.y.tobytes()
 
 
 def _is_all_twins(arm: Sequence[Run]) -> bool:

@@ -1,17 +1,19 @@
 """How runs are matched, and so which estimator gives a gap."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from archbook.choices import Ledger
-from archbook.comparison.scores import Scores, ceiling
+from archbook.comparison.scores import Scores, ceiling, side_by_side
 from archbook.runs import MAIN, Dataset
 from archbook.runs.model import Metric, Run, group_by
 from archbook.stats.estimate import Estimate, Floats
 from archbook.stats.seeds import across_folds, at_a_limit, mean, own_mean, pooled, welch
+from archbook.stats.suites import mean_of
 
 _USUAL_FOLDS = 10, 5
 
@@ -26,6 +28,8 @@ class Estimator:
     """Where the units are folds of one dataset, how many make one round of cross-validation."""
     metric: Metric | None = None
     """Given where the scores are the metric's, and may be at their best possible."""
+    tasks: "Mapping[str | None, Estimator] | None" = None
+    """Each task's own, where their runs are separate and stand side by side."""
 
     def key(self, run: Run) -> str | None:
         return run.seed if self.pair == "seed" else run.labels.get(self.pair or "")
@@ -53,6 +57,8 @@ class Estimator:
     def gap(self, ours: Scores, theirs: Scores) -> Estimate | None:
         if not (ours.scores and theirs.scores):
             return None
+        if self.tasks:
+            return _over_tasks(self.by_task(ours, theirs))
         if limit := self.limit(ours, theirs):
             return at_a_limit(*limit, *(len(self._values(arm)) for arm in (ours, theirs)))
         if self.pair:
@@ -65,6 +71,8 @@ class Estimator:
         return self._corrected(plain, len(ours.values))
 
     def mean(self, arm: Scores) -> Estimate | None:
+        if self.tasks:
+            return _over_tasks([self.tasks[name].mean(own) for name, own in arm.tasks.items()])
         values = self._values(arm)
         if limit := self.limit(arm):
             return at_a_limit(*limit, len(values))
@@ -73,11 +81,43 @@ class Estimator:
         )
         return plain and self._corrected(plain, len(values))
 
+    def by_task(self, ours: Scores, theirs: Scores) -> list[Estimate]:
+        shared = (name for name in ours.tasks if self.tasks and name in theirs.tasks)
+        gaps = (self.tasks[name].gap(ours.tasks[name], theirs.tasks[name]) for name in shared if self.tasks)
+        return [*filter(None, gaps)]
+
+    def counts(self, *arms: Scores) -> list[int]:
+        """Of each arm's units; with tasks, on the one that has fewest."""
+        if self.tasks:
+            names = [name for name in arms[0].tasks if all(name in arm.tasks for arm in arms)]
+            each = [self.tasks[name].counts(*(arm.tasks[name] for arm in arms)) for name in names]
+            return np.min(each or [[0] * len(arms)], axis=0).tolist()
+        if self.pair:
+            return [len(set.intersection(*({*self.by_pair(arm)} for arm in arms)))] * len(arms)
+        return [len(arm.values) for arm in arms]
+
+    def first(self, count: int, arm: Scores) -> Scores:
+        """Its first units, by their seeds where those are numbers, and else as they were read."""
+        if self.tasks:
+            return side_by_side([self.tasks[name].first(count, own) for name, own in arm.tasks.items()])
+        units = group_by(
+            arm.scores, lambda score: (self.key(score.run) if self.pair else score.run.seed) or ""
+        )
+        order = sorted(units, key=lambda name: [int(digits) for digits in re.findall(r"[0-9]+", name)])
+        return replace(arm, scores=[score for name in order[:count] for score in units[name]])
+
     def _values(self, arm: Scores) -> Floats:
         return np.array([*self.by_pair(arm).values()]) if self.pair else arm.values
 
     def _corrected(self, estimate: Estimate, n: int) -> Estimate:
         return across_folds(estimate, n, self.folds) if self.folds else estimate
+
+
+def _over_tasks(parts: Sequence[Estimate | None]) -> Estimate | None:
+    known = [*filter(None, parts)]
+    return (
+        mean_of(known, "mean over tasks, with each one's own noise and Satterthwaite's t") if known else None
+    )
 
 
 def count_folds(dataset: Dataset, ledger: Ledger) -> int | None:

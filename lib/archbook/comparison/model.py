@@ -144,6 +144,12 @@ class Comparison:
     """What to do about noise, where more units would not narrow the interval as usual."""
     lost: int = 0
     """Failed runs, where the basis does not show them all."""
+    runs_an_arm: Sequence[int] = ()
+    """Where its units are runs or pairs of them, and so may arrive one by one."""
+    path: Callable[[int], Estimate | None] | None = None
+    """The estimate from each arm's first so many."""
+    at_worst: Callable[[int], float] | None = None
+    """Its value, had the failed runs of the variant (0) or the baseline (1) done as badly as any could."""
 
     @property
     def key(self) -> tuple[str, str | None, str | None]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from archbook.comparison.model import Comparison
 from archbook.stats.estimate import Interval, verdict
-from archbook.stats.power import POWER, units_to_settle
+from archbook.stats.power import MOST_GROWTH, POWER, standard_error, units_to_settle
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,9 @@ class Need:
     unit: str
     more: dict[str, int]
     power: float
+    rough: tuple[int, int | None] = (1, None)
+    """The same for the arm that needs most, were the truth a standard error further from the claim's edge,
+    or nearer. The second is None where that would reach the edge."""
 
 
 def need_for(members: Sequence[Comparison], region: Interval, family: int) -> Need | None:
@@ -30,7 +33,22 @@ def need_for(members: Sequence[Comparison], region: Interval, family: int) -> Ne
         more = min(possible, key=lambda plan: sum(plan.values()))
     else:
         more = {arm: max(plan[arm] for plan in possible) for arm in possible[0]}
-    return Need(members[0].quantity.replicate, more, POWER)
+    hardest = (outside or open_)[plans.index(more) if more in plans else 0]
+    return Need(members[0].quantity.replicate, more, POWER, _rough(hardest, region, more))
+
+
+def _rough(found: Comparison, region: Interval, more: dict[str, int]) -> tuple[int, int | None]:
+    """The units needed go as the square of the noise over the distance to the edge."""
+    arm, estimate = max(more, key=more.__getitem__), found.untuned or found.estimate
+    assert estimate
+    now = 0 if found.untuned else units_of(found)[arm]
+    distance = min(abs(estimate.value - edge) for edge in region) / standard_error(estimate)
+    fewest, most = ((now + more[arm]) * (distance / max(distance + way, 1e-9)) ** 2 - now for way in (1, -1))
+    return max(1, int(float(f"{fewest:.1g}"))), (
+        max(more[arm], int(float(f"{most:.1g}")))
+        if most < MOST_GROWTH * max(now, more[arm]) and distance > 1
+        else None
+    )
 
 
 def units_of(found: Comparison) -> dict[str, int]:

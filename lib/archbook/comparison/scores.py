@@ -14,7 +14,7 @@ from archbook.runs.model import Metric, Run, group_by, sound
 from archbook.stats.estimate import Floats
 from archbook.stats.problems import Codes
 from archbook.stats.rounding import rounding_unit
-from archbook.stats.seeds import welch
+from archbook.stats.seeds import welch, with_moments
 
 Stop = Callable[[Run], float]
 """The x at which to read a run."""
@@ -55,7 +55,8 @@ class Scores:
 
     @cached_property
     def values(self) -> Floats:
-        return np.array([score.value for score in self.scores])
+        own = (with_moments(s.value, *s.run.summary) if s.run.summary else [s.value] for s in self.scores)
+        return np.array([value for values in own for value in values])
 
     @property
     def variant(self) -> str:
@@ -75,6 +76,11 @@ class Scores:
 
     def by_size(self) -> dict[str, list[Score]]:
         return group_by(self.scores, lambda score: score.run.size or "")
+
+    @cached_property
+    def tasks(self) -> dict[str | None, "Scores"]:
+        tasks = group_by(self.scores, lambda score: score.run.slice)
+        return {task: Scores([score.run for score in own], own) for task, own in tasks.items()}
 
 
 def grain(*arms: Scores, relative: bool = False) -> float:
@@ -169,12 +175,25 @@ def average(benchmarks: Sequence[Scores]) -> Scores:
         y = np.array([values[run] for run in parts if run in values])
         whole = next((run for run in parts if run.failure), parts[0])
         whole = replace(whole, slice=None, x=np.arange(len(y), dtype=float), y=y, points={})
+        if summaries := [run.summary for run in parts if run.summary]:
+            # The benchmarks' noises may move together, and then their deviations add.
+            deviations, counts = zip(*summaries, strict=True)
+            whole = replace(whole, summary=(float(np.mean(deviations)), min(counts)))
         if len(y) < len(benchmarks):
             whole = whole.failed("unfinished", Said("why.lacks_benchmark"))
         else:
             scores.append(Score(whole, whole.x, y))
         runs.append(whole)
     return Scores(runs, scores)
+
+
+def side_by_side(benchmarks: Sequence[Scores]) -> Scores:
+    """Where each benchmark has runs of its own."""
+    return Scores([r for arm in benchmarks for r in arm.runs], [s for arm in benchmarks for s in arm.scores])
+
+
+def costs_side_by_side(benchmarks: Sequence[Scores]) -> Scores:
+    return side_by_side([final_cost([arm]) for arm in benchmarks])
 
 
 def final_cost(benchmarks: Sequence[Scores]) -> Scores:
@@ -205,7 +224,9 @@ def _log_costs(runs: Sequence[Run], stop: Stop, why: Said) -> Scores:
         known = np.isfinite(costs := run.points["cost"])
         usable = known.any() and not run.failure
         if usable and (cost := np.interp(stop(run), run.x[known], costs[known], np.nan, np.nan)) > 0:
-            scores.append(Score(run, np.array([run.end]), np.log([cost])))
+            scores.append(
+                Score(replace(run, summary=None) if run.summary else run, np.array([run.end]), np.log([cost]))
+            )
         else:
             run = run.failed("unusable", why)
         marked.append(run)

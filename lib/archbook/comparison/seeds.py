@@ -16,7 +16,7 @@ from archbook.runs import MAIN, Dataset
 from archbook.runs.model import Metric, failure_notes
 from archbook.runs.names import summaries
 from archbook.stats.estimate import Estimate
-from archbook.stats.seeds import after_tuning, as_ratio, erasing_deviation
+from archbook.stats.seeds import as_ratio, erasing_deviation
 
 Slices = Sequence[str | None]
 View = Callable[[Sequence[Scores]], Scores]
@@ -45,12 +45,14 @@ class Seeds:
         self.baseline, self.variants = baseline_and_variants(dataset)
         self.metric, self.slices = dataset.runs[MAIN].metric, dataset.runs[MAIN].slices
         self.pair, self.family = dataset.spec.pair, len(self.variants) if at_once else 1
+        self.separate = dataset.spec.separate_runs and len(self.slices) > 1
+        self.together: View = scores.side_by_side if self.separate else scores.average
         self._ledger = Ledger(dataset.spec.choose)
-        self._folds = count_folds(dataset, self._ledger)
+        self.folds = count_folds(dataset, self._ledger)
         self._estimators: dict[tuple[object, ...], Estimator] = {}
         self._alone = tuning.trials(dataset, window)
         self.trials: dict[str, list[tuning.Trial]] = {}
-        """By variant, the one that is compared first."""
+        """By variant, the best first."""
         self.bases = {(v, where): basis for v in self.variants for where, basis in self._read(v).items()}
 
     def shared(self, *variants: str) -> Slices:
@@ -59,52 +61,71 @@ class Seeds:
         slices = (where for where in self.slices if where not in means)
         return [w for w in slices if all(arm.runs for v in variants for arm in self.bases[v, w].arms)]
 
+    def averaged(self, *variants: str) -> Slices:
+        """In a suite, a task with too few runs to show its noise costs the others nothing."""
+        shared = self.shared(*variants)
+        if not self.separate:
+            return shared
+        counts = {
+            w: min(min(self.estimator([w]).counts(*self.bases[v, w].arms)) for v in variants) for w in shared
+        }
+        sure = [where for where in shared if counts[where] > 1]
+        return sure if 2 * len(sure) > len(shared) else [where for where in shared if counts[where]]
+
     def gap(self, variant: str, where: str | None) -> Comparison:
         score = Said("score.final", metric=self.metric)
         return self._gap("gap", score, variant, where, self.bases[variant, where], [where])
 
     def average(self, variant: str) -> Comparison:
-        basis = self.viewed(variant, shared := self.shared(variant), scores.average)
+        shared, averaged = self.shared(variant), self.averaged(variant)
+        basis = self.viewed(variant, averaged, self.together)
         if means := summaries(self.slices):
             basis.ledger.note("summaries", "not averaged", *sorted(means))
-        basis = replace(
-            basis, notes=failure_notes(r for r in basis.runs if len(r.y) and r.failure == "unfinished")
-        )
-        score = Said("score.average", metric=self.metric, count=len(shared))
+        if self.separate:  # the audit also sees the runs that failed on a task which was left out
+            whole = self.viewed(variant, shared, self.together)
+            ours, theirs = (
+                replace(
+                    own, runs=[*own.runs, *(r for r in every.runs if r.failure and r.slice not in averaged)]
+                )
+                for own, every in zip(basis.arms, whole.arms, strict=True)
+            )
+            basis = replace(basis, ours=ours, theirs=theirs)
+        else:
+            short = (run for run in basis.runs if len(run.y) and run.failure == "unfinished")
+            basis = replace(basis, notes=failure_notes(short))
+        score = Said("score.average", metric=self.metric, count=len(averaged))
         return self._gap("gap_average", score, variant, None, basis, shared)
 
     def means(self, variant: str) -> list[Comparison]:
         """On the variant's runs alone, as no baseline bears on a target."""
         tried, found = self._alone[variant], []
         quantity = mean_quantity(self.metric, Said("score.mean", metric=self.metric), "seed")
-        for where, basis in tried[0].bases.items():
-            estimator = self.estimator([where])
-            plain, basis = estimator.mean(basis.ours), self._with_choices(basis, tried)
-            obstacle = (
-                None
-                if plain and plain.interval()
-                else "no_runs"
+        for where in (where for where in self.slices if tuning.chosen_runs(tried, where)):
+            basis = read(self.dataset, tuning.chosen_runs(tried, where), [], window=self.window)
+            estimator, basis = self.estimator([where]), self._with_choices(basis, tried)
+            plain = estimator.mean(basis.ours)
+            lack = (
+                "no_runs"
                 if not plain
+                else None
+                if plain.interval()
                 else "no_spread"
                 if plain.n > 1
                 else "one_run"
             )
-            own = Comparison(
-                quantity, variant, where, basis, plain, Said("mean.summary"), _obstacle(obstacle)
-            )
-            found.append(self._designed(own, estimator, len(tried), 1))
+            own = Comparison(quantity, variant, where, basis, plain, Said("mean.summary"), _obstacle(lack))
+            found.append(self._designed(own, estimator, estimator.mean))
         return found
 
     def cost(self, variant: str, where: str | None = None, target: float | None = None) -> Comparison:
         """In all; or to reach a target on one benchmark."""
-        view: View = scores.final_cost
+        view: View = scores.costs_side_by_side if self.separate else scores.final_cost
         if target is not None:
-            view = partial(
-                scores.cost_to_target, target=target, higher_is_better=bool(self.metric.higher_is_better)
-            )
+            higher = bool(self.metric.higher_is_better)
+            view = partial(scores.cost_to_target, target=target, higher_is_better=higher)
         slices = self.shared(variant) if target is None else [where]
-        basis = self.viewed(variant, slices, view)
-        logs = self.estimator(slices, view).gap(*basis.arms)
+        basis, estimator = self.viewed(variant, slices, view), self.estimator(slices, view)
+        logs = estimator.gap(*basis.arms)
         cost = self.dataset.spec.labels.get("cost") or self.dataset.titles.get("cost", "cost")
         kind, name = (
             "cost_ratio" if target is None else "cost_to_target",
@@ -117,7 +138,7 @@ class Seeds:
         found = Comparison(
             quantity, variant, where, basis, logs and as_ratio(logs), Said("cost.summary"), obstacle
         )
-        found = replace(self._paired(found), family=self.family, caveats=self._caveats)
+        found = replace(self._counted(found, estimator), family=self.family, caveats=self._caveats)
         if target is None:
             notes = failure_notes(run for run in basis.runs if run.failure == "unusable")
             return replace(found, basis=replace(basis, notes=notes))
@@ -134,38 +155,39 @@ class Seeds:
     def viewed(self, variant: str, slices: Slices, view: View) -> Basis:
         bases = [self.bases[variant, where] for where in slices]
         ours, theirs = (view([basis.arms[side] for basis in bases]) for side in (0, 1))
-        budgets = sorted(
-            (b.budget for b in bases if b.budget),
-            key=lambda e: get_args(Status).index(e.status),
-            reverse=True,
-        )
+        budgets = (basis.budget for basis in bases if basis.budget)
+        budget = max(budgets, key=lambda entry: get_args(Status).index(entry.status), default=None)
         ledger = Ledger()
         ledger.take(choice for basis in bases for choice in basis.ledger.choices)
         place = bases[0].place if len({repr(basis.place) for basis in bases}) == 1 else None
-        return Basis(self.metric, ours, theirs, place, next(iter(budgets), None), ledger, grid=bases[0].grid)
+        return Basis(self.metric, ours, theirs, place, budget, ledger, grid=bases[0].grid if bases else ())
 
     def estimator(self, slices: Slices, view: View = scores.average) -> Estimator:
-        key = getattr(view, "func", view), *slices
-        if key not in self._estimators:
-            every = (
-                trial for own in self._alone.values() for trial in own if trial.bases.keys() >= {*slices}
-            )
+        if (key := (getattr(view, "func", view), *slices)) in self._estimators:
+            return self._estimators[key]
+        if self.separate and (slices[1:] or view is scores.costs_side_by_side):
+            each = scores.average if view is scores.average else scores.final_cost
+            found = Estimator(tasks={where: self.estimator([where], each) for where in slices})
+        else:
+            every = (t for own in self._alone.values() for t in own if t.bases.keys() >= {*slices})
             noise = None
             if self.dataset.spec.shared_noise:
                 noise = [view([trial.bases[where].ours for where in slices]).values for trial in every]
-            metric = self.metric if view is scores.average else None
-            self._estimators[key] = Estimator(self.pair, noise, self._folds, metric)
-        return self._estimators[key]
+            found = Estimator(self.pair, noise, self.folds, self.metric if view is scores.average else None)
+        return self._estimators.setdefault(key, found)
+
+    def allowed_for_tuning(self, found: Comparison, plain: Estimate | None) -> Comparison:
+        """With this estimate, widened as each arm is at its best setting."""
+        names = [*found.units]
+        tuned = plain and tuning.allowed_for(plain, [self.trials[name] for name in names], found)
+        return replace(found, estimate=tuned, untuned=None if tuned is plain else plain)
 
     def _read(self, variant: str) -> dict[str | None, Basis]:
         """Settings are chosen where the arms are compared, which their provisional best decide."""
 
         def both() -> dict[str | None, Basis]:
-            arms = [[own[0].runs.get(where, []) for own in sides] for where in self.slices]
-            return {
-                w: read(self.dataset, *own, window=self.window)
-                for w, own in zip(self.slices, arms, strict=True)
-            }
+            arms = {where: [tuning.chosen_runs(own, where) for own in sides] for where in self.slices}
+            return {where: read(self.dataset, *own, window=self.window) for where, own in arms.items()}
 
         sides = [self._alone[variant], self._alone[self.baseline]]
         bases = both()
@@ -178,7 +200,7 @@ class Seeds:
     def _with_choices(self, basis: Basis, *sides: Sequence[tuning.Trial]) -> Basis:
         ledger, notes, grid = Ledger(self.dataset.spec.choose), [*basis.notes], []
         ledger.take([*basis.ledger.choices, *self._ledger.choices])
-        for tried in sides if self.dataset.spec.tune else ():
+        for tried in (own for side in sides if self.dataset.spec.tune for own in tuning.by_cell(side)):
             grid += tuning.as_grid(self.dataset, tried, ledger)
             notes += failure_notes(run for trial in tried[1:] for own in trial.runs.values() for run in own)
         matcher = Estimator(self.pair)
@@ -190,44 +212,47 @@ class Seeds:
     def _gap(
         self, kind: str, score: Said, variant: str, where: str | None, basis: Basis, slices: Slices
     ) -> Comparison:
-        estimator, counts = self.estimator(slices), [len(arm.scores) for arm in basis.arms]
+        estimator = self.estimator(slices)
         plain, obstacle = estimator.gap(*basis.arms), None
         if not plain or not plain.interval():
-            obstacle = _obstacle("no_spread" if plain else "no_runs")
+            obstacle, counts = _obstacle("no_spread" if plain else "no_runs"), estimator.counts(*basis.arms)
             if plain and min(counts) == 1:
                 obstacle = _obstacle("one_seed", most=max(counts), deviation=erasing_deviation(plain.value))
         quantity = gap_quantity(self.metric, kind, score, self.pair or "seed")
         found = Comparison(
             quantity, variant, where, basis, plain, Said("gap.summary"), obstacle, family=self.family
         )
-        return self._designed(
-            self._paired(found), estimator, *(len(self._alone[n]) for n in (variant, self.baseline))
+        return self._designed(found, estimator, estimator.gap)
+
+    def _counted(self, found: Comparison, estimator: Estimator) -> Comparison:
+        names = [found.variant or "", self.baseline][: 1 + found.quantity.is_comparison]
+        arms = found.basis.arms[: len(names)]
+        counts, obstacle = estimator.counts(*arms), found.obstacle
+        if self.pair and names[1:] and all(arm.scores for arm in arms) and counts[0] < 2:
+            obstacle = _obstacle("few_pairs", pairs=counts[0], pair=self.pair)
+        return replace(
+            found, obstacle=obstacle, units=dict(zip(names, counts, strict=True)), runs_an_arm=counts
         )
 
-    def _paired(self, found: Comparison) -> Comparison:
-        if not self.pair or not all(arm.scores for arm in found.basis.arms):
-            return found
-        one, other = (self.estimator([found.slice]).by_pair(arm) for arm in found.basis.arms)
-        pairs = len(one.keys() & other.keys())
-        obstacle = _obstacle("few_pairs", pairs=pairs, pair=self.pair) if pairs < 2 else found.obstacle
-        return replace(
-            found, obstacle=obstacle, units=dict.fromkeys((found.variant or "", self.baseline), pairs)
-        )
+    def _designed(
+        self, found: Comparison, estimator: Estimator, estimate: Callable[..., Estimate | None]
+    ) -> Comparison:
+        found = self._counted(found, estimator)
+        arms = found.basis.arms[: len(found.units)]
+        saturated = estimator.limit(*arms)
 
-    def _designed(self, found: Comparison, estimator: Estimator, ours: int, theirs: int) -> Comparison:
-        """`ours` and `theirs` count the settings that each arm tried."""
-        arms, plain = [arm for arm in found.basis.arms if arm.runs] or [Scores()], found.estimate
-        lifts, lowers = (ours, theirs) if self.metric.higher_is_better else (theirs, ours)
-        tuned: Estimate | None = plain and after_tuning(plain, lifts, lowers)
-        advice = "advice.saturated" if estimator.limit(*arms) else "advice.folds" if self._folds else None
+        def path(count: int) -> Estimate | None:
+            earlier = estimate(*(estimator.first(count, arm) for arm in arms))
+            return self.allowed_for_tuning(found, earlier).estimate
+
         return replace(
-            found,
-            estimate=tuned,
-            untuned=None if tuned is plain else plain,
-            caveats=[*self._caveats, Said("caveat.saturated") if estimator.limit(*arms) else None],
+            self.allowed_for_tuning(found, found.estimate),
+            caveats=[*self._caveats, Said("caveat.saturated") if saturated else None],
+            checks=[partial(tuning.more_tries, self.trials)],
             grain=scores.grain(*arms),
             ceiling=scores.ceiling(self.metric, *arms),
-            advice=Said(advice) if advice else None,
+            advice=Said("advice.saturated") if saturated else Said("advice.folds") if self.folds else None,
+            path=None if any(run.summary for run in found.basis.runs) else path,
         )
 
     @property

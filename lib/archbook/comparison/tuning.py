@@ -1,21 +1,23 @@
 """Each arm at each of its settings, and the choice of the one that it is compared at."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from archbook.choices import Keys, Ledger
-from archbook.comparison.model import Basis
+from archbook.comparison.model import Basis, Case, Comparison, Entry, Refusal
 from archbook.comparison.reading import read
-from archbook.comparison.scores import Scores, average
+from archbook.comparison.scores import Scores, average, side_by_side
 from archbook.notes import Said
 from archbook.runs import MAIN, Dataset
 from archbook.runs.lengths import SAME_LENGTH
 from archbook.runs.model import Run, group_by
 from archbook.runs.names import summaries
 from archbook.runs.settings import as_setting
+from archbook.stats.estimate import Estimate
+from archbook.stats.seeds import after_luck, after_tuning, luck_of_the_best
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,16 @@ class Trial:
     runs: Mapping[str | None, Sequence[Run]]
     bases: Mapping[str | None, Basis]
     """By benchmark, as `runs` is."""
+    cell: str | None = None
+    """The size, budget or task, where each is tuned by itself."""
+    separate: bool = False
+    """Whether each benchmark has runs of its own."""
 
     @cached_property
     def overall(self) -> Scores:
         means = summaries(self.bases)
         arms = [basis.ours for where, basis in self.bases.items() if where not in means]
-        return average(arms) if arms[1:] else arms[0]
+        return arms[0] if not arms[1:] else side_by_side(arms) if self.separate else average(arms)
 
     @property
     def name(self) -> str:
@@ -45,18 +51,100 @@ class Trial:
         return replace(self, bases={**self.bases, **own})
 
 
+def with_cells_settled(dataset: Dataset) -> Dataset:
+    """What is tuned within is compared within: as benchmarks, or as pairs if each has but one run."""
+    spec, runs = dataset.spec, dataset.runs[MAIN]
+    if (column := spec.tune_within) and not spec.tune:
+        raise Refusal("within_what")
+    if not column or column in (spec.pair, "benchmark"):
+        return dataset
+    keys: Keys = {"tune_within": "benchmark", "labels": {"slice": column} | spec.labels}
+    settings = group_by(runs.runs, lambda run: (run.variant, run.slice, *run.labels.values()))
+    if not spec.pair and len(runs.slices) == 1 and all(len(own) == 1 for own in settings.values()):
+        dataset.ledger.note("cells", "pairs", column)
+        return replace(dataset, spec=spec.with_keys({"pair": column}))
+
+    def moved(run: Run) -> Run:
+        labels = {name: value for name, value in run.labels.items() if name != column}
+        where = ", ".join(dict.fromkeys(filter(None, (run.slice, run.labels.get(column)))))
+        return replace(run, slice=where, labels=labels, size=", ".join(labels.values()))
+
+    runs = replace(runs, runs=[*map(moved, runs.runs)])
+    return replace(dataset, spec=spec.with_keys(keys), runs={**dataset.runs, MAIN: runs})
+
+
 def trials(dataset: Dataset, window: float) -> dict[str, list[Trial]]:
     """By variant, each read by itself, the best first."""
-    tuned, pair = dataset.spec.tune, dataset.spec.pair
+    tuned, pair, within = dataset.spec.tune, dataset.spec.pair, dataset.spec.tune_within
+
+    def key(run: Run) -> tuple[str, str | None, tuple[str, ...]]:
+        cell = {"benchmark": run.slice, "seed": run.seed, **run.labels}.get(within or "")
+        return run.variant, cell, tuple(run.labels.get(name, "") for name in tuned)
+
     found = []
-    for (variant, *values), group in group_by(
-        dataset.runs[MAIN].runs, lambda run: (run.variant, *(run.labels.get(name, "") for name in tuned))
-    ).items():
+    for (variant, cell, values), group in group_by(dataset.runs[MAIN].runs, key).items():
         # A setting is no size: the arms' best ones need not match.
         slices = group_by((replace(run, size=run.labels.get(pair or "")) for run in group), lambda r: r.slice)
         bases = {where: read(dataset, arm, [], window=window) for where, arm in slices.items()}
-        found.append(Trial(variant, dict(zip(tuned, values, strict=True)), slices, bases))
+        setting = dict(zip(tuned, values, strict=True))
+        found.append(Trial(variant, setting, slices, bases, cell, dataset.spec.separate_runs))
     return {name: ranked(dataset, own) for name, own in group_by(found, lambda trial: trial.variant).items()}
+
+
+def by_cell(tried: Sequence[Trial]) -> list[list[Trial]]:
+    return [*group_by(tried, lambda trial: trial.cell).values()]
+
+
+def chosen_runs(tried: Sequence[Trial], where: str | None) -> list[Run]:
+    return [run for best, *_ in by_cell(tried) for run in best.runs.get(where, [])]
+
+
+def allowed_for(plain: Estimate, sides: Sequence[Sequence[Trial]], found: Comparison) -> Estimate:
+    """The best of several settings is partly the luckiest. `sides` are the variant's, then the baseline's."""
+    cells = [_behind(found, tried) for tried in sides] + [[]] * (len(sides) == 1)
+    cells = cells if found.basis.metric.higher_is_better or found.quantity.no_effect else cells[::-1]
+    if max(map(len, cells)) <= 1:
+        return after_tuning(plain, *(len(own[0]) if own else 1 for own in cells))
+    if not _shows_its_luck(*cells):
+        return plain
+    lucks = (
+        [luck_of_the_best(c[0].overall.values, len(c)) if c[1:] else 0 for c in own] or [0] for own in cells
+    )
+    return after_luck(plain, *(float(np.mean(own)) for own in lucks))
+
+
+def more_tries(trials: Mapping[str, Sequence[Trial]], case: Case) -> Iterator[Entry]:
+    """With one run a setting, each cell is a draw of the whole search. That is fair if the searches are equal."""
+    found = case.comparison
+    cells = [_behind(found, trials[name]) for name in found.units]
+    if max(map(len, cells)) > 1 and not _shows_its_luck(*cells):
+        ours, theirs, *_ = [*(np.mean([*map(len, own)] or 1) for own in cells), 1]
+        if ours != theirs and case.is_decided and case.rests_on(int(theirs > ours)):
+            yield Entry("failed", "tuning.more_tries", arm=[*found.units][int(theirs > ours)])
+        yield Entry("warning", "tuning.luck")
+
+
+def best_settings_differ(study_trials: Mapping[str, Sequence[Trial]], higher_is_better: bool) -> bool:
+    """Whether some arm's best setting changes with the pair or the benchmark."""
+    for tried in study_trials.values():
+        means: dict[tuple[str | None, str | None], dict[str, float]] = {}
+        for trial in tried:
+            for where, basis in trial.bases.items():
+                for size, own in basis.ours.by_size().items():
+                    means.setdefault((where, size), {})[trial.name] = float(np.mean([s.value for s in own]))
+        best = max if higher_is_better else min
+        if len({best(own, key=own.__getitem__) for own in means.values()}) > 1:
+            return True
+    return False
+
+
+def _behind(found: Comparison, tried: Sequence[Trial]) -> list[list[Trial]]:
+    """The tunings that it rests on."""
+    return [own for own in by_cell(tried) if found.slice is None or found.slice in own[0].runs]
+
+
+def _shows_its_luck(*sides: Sequence[Sequence[Trial]]) -> bool:
+    return all(len(own[0].overall.values) > 1 or not own[1:] for side in sides for own in side)
 
 
 def ranked(dataset: Dataset, tried: Sequence[Trial], way: str = "") -> list[Trial]:
@@ -65,12 +153,8 @@ def ranked(dataset: Dataset, tried: Sequence[Trial], way: str = "") -> list[Tria
     strict = (way or dataset.spec.choose.get("tuning")) != "survivors"
 
     def rank(trial: Trial) -> tuple[bool, bool, float]:
-        values = trial.overall.values
-        return (
-            not len(values),
-            strict and trial.overall.failed > 0,
-            sign * values.mean() if len(values) else 0,
-        )
+        means = [task.values.mean() for task in trial.overall.tasks.values()]
+        return not means, strict and trial.overall.failed > 0, sign * float(np.mean(means or 0))
 
     return sorted(tried, key=rank)
 
@@ -84,7 +168,7 @@ def as_grid(dataset: Dataset, tried: Sequence[Trial], ledger: Ledger) -> list[Ru
     leads = {}
     for place, trial in enumerate(tried):
         settings = {name: as_setting(value) for name, value in trial.setting.items()}
-        run = Run(trial.variant, None, None, None, np.zeros(1), np.array([place]), settings=settings)
+        run = Run(trial.variant, None, trial.cell, None, np.zeros(1), np.array([place]), settings=settings)
         step, lead = _lead_when_cut(trial, best, bool(dataset.runs[MAIN].metric.higher_is_better))
         leads[lead if lead > 0 else 0] = trial.name, step
         if step or trial.overall.failed:
@@ -95,7 +179,10 @@ def as_grid(dataset: Dataset, tried: Sequence[Trial], ledger: Ledger) -> list[Ru
         others[name] = {"at": step}
     if tried[1:]:
         facts = {"variant": best.variant, "setting": best.name, "count": len(tried)}
-        ledger.choose("tuning", "complete", open_to=others, audit="tuning", helps=best.variant, facts=facts)
+        cell = [f"{best.name} for {best.cell}"] if best.cell else []
+        ledger.choose(
+            "tuning", "complete", *cell, open_to=others, audit="tuning", helps=best.variant, facts=facts
+        )
     return grid
 
 

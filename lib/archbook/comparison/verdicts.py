@@ -8,13 +8,31 @@ from typing import Literal
 
 from archbook.choices import Keys
 from archbook.comparison.audit import audit, worst
+from archbook.comparison.looks import is_spent
 from archbook.comparison.model import Case, Comparison, Entry, Refusal
 from archbook.comparison.need import Need, need_for
+from archbook.errors import InputError
 from archbook.runs import Claim, Dataset
 from archbook.runs.model import group_by
 from archbook.stats.estimate import Interval, Verdict
 
 Role = Literal["primary", "secondary", "exploratory"]
+
+_FOR_WANT_OF_RUNS = {
+    f"obstacle.{code}"
+    for code in (
+        "no_interval",
+        "no_runs",
+        "one_run",
+        "one_seed",
+        "no_spread",
+        "few_pairs",
+        "too_early",
+        "few_racers",
+        "few_trials",
+        "few_sizes",
+    )
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +48,7 @@ class Judgement:
     region: Interval | None = None
     role: Role | None = None
     implied: bool = False
+    up_to: int | None = None
 
     @property
     def members(self) -> list[Comparison]:
@@ -57,6 +76,17 @@ class Judgement:
     @property
     def is_too_noisy(self) -> bool:
         return self.verdict == "undecided" and not self.withheld and all(m.interval() for m in self.outcomes)
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether it has had all the runs that were planned."""
+        return all(is_spent(member, self.up_to) for member in self.outcomes)
+
+    @property
+    def can_go_on(self) -> bool:
+        """Whether more runs could give a verdict where there is none."""
+        stuck = any(m.obstacle and m.obstacle.code not in _FOR_WANT_OF_RUNS for m in self.outcomes)
+        return self.verdict == "undecided" and not (self.withheld or self.is_spent or stuck)
 
     @cached_property
     def need(self) -> Need | None:
@@ -127,7 +157,19 @@ class Court:
         fair = [case for case in outside if all(entry.status != "failed" for entry in audits[case])]
         entries = worst(audits[case] for case in fair or outside or cases)
         outcomes = {case.comparison: case.outcome for case in cases}
-        return Judgement(outcomes, family, entries, claim, cases[0].region if claim else None, role)
+        region = cases[0].region if claim else None
+        return Judgement(outcomes, family, entries, claim, region, role, up_to=self.dataset.spec.up_to)
+
+
+def exit_status(judgements: Sequence[Judgement]) -> int:
+    """Of the primary claim: 0 supported, 3 contradicted, 4 open to more runs, 5 undecided for good."""
+    primary = [judged for judged in judgements if judged.role == "primary"]
+    if not primary:
+        raise InputError("--exit-code needs a claim. Give --better, --margin, --no-worse or --target.")
+    codes = {
+        {"supported": 0, "contradicted": 3}.get(j.verdict or "", 4 if j.can_go_on else 5) for j in primary
+    }
+    return min(codes, key=[3, 4, 5, 0].index)
 
 
 def primary_claim(claims: Sequence[Claim]) -> Claim | None:

@@ -3,13 +3,53 @@
 import re
 import textwrap
 
+import pandas as pd
+
+from archbook.phrases import counted, listed
 from archbook.report import tables
-from archbook.result import Result
+from archbook.report.answer import answer
+from archbook.result import Board, Result
 from archbook.terminal import terminal_text
 from archbook.wording.fairness import audit_lines
 
+_SCREEN = {"chosen": 3, "rows": 14, "audit": 4, "details": 3}
+"""The most of each part in an answer that must fit one screen."""
+
 
 def as_text(result: Result) -> str:
+    lines = _with_board(result, board) if (board := result.board()) else _in_full(result)
+    return terminal_text(re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).rstrip())
+
+
+def _with_board(result: Result, board: Board) -> list[str]:
+    found = answer(result)
+    frame = pd.DataFrame(board.rows).replace("", None).dropna(axis=1, how="all").fillna("")
+    is_baseline = (frame == "baseline").any(axis=1)
+    shown = frame[(frame.index < _SCREEN["rows"]) | (is_baseline & (is_baseline.cumsum() == 1))]
+    cells = [[*map(terminal_text, row)] for row in (frame.columns, *shown.to_numpy())]
+    table = tables._aligned(
+        cells, [name not in ("Arm", "Verdict", "May be fastest") for name in frame.columns]
+    )
+    parts = {"chosen": result.chosen, "audit": [text for _, text in found.audit], "details": found.details}
+    more = len(frame) - len(shown), sum(max(0, len(own) - _SCREEN[name]) for name, own in parts.items())
+    chosen, audit, details = (own[: _SCREEN[name]] for name, own in parts.items())
+    rest = listed(counted(n, f"more {noun}") for n, noun in zip(more, ("row", "note"), strict=True) if n)
+    return [
+        *_wrapped(" ".join([result.read, *chosen]), ""),
+        "",
+        *_wrapped(f"{f'{found.verdict}: ' if found.verdict else ''}{found.headline}", ""),
+        *_wrapped(" ".join(details)),
+        "",
+        *(f"  {'  '.join(row)}".rstrip() for row in table),
+        *_wrapped(board.caption),
+        "",
+        *_wrapped(" ".join(found.remarks), ""),
+        *(line for text in audit for line in _wrapped(text, "")),
+        f"For {rest and f'{rest}, and '}every other finding, give --json or --html FILE.",
+    ]
+
+
+def _in_full(result: Result) -> list[str]:
     main = result.main_findings
     many = len({finding.variant for finding in main}) >= tables.MANY_VARIANTS
     lines = [*_wrapped(result.read, ""), *(line for text in result.chosen for line in _wrapped(text)), ""]
@@ -35,7 +75,7 @@ def as_text(result: Result) -> str:
             for line in _wrapped(text, "")
         ),
     ]
-    return terminal_text(re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).rstrip())
+    return lines
 
 
 def _sentences(result: Result) -> list[str]:

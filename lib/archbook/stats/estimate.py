@@ -5,17 +5,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 Floats = NDArray[np.float64]
 Interval = tuple[float, float]
 Verdict = Literal["supported", "contradicted", "undecided"]
 
 LEVEL = 0.95
+FIRST_LOOK = 3
 _level = ContextVar("level", default=LEVEL)
 
 
@@ -34,6 +35,15 @@ def t_quantile(level: float, df: float) -> float:
     return float(stdtrit(df, (1 + level) / 2))
 
 
+def at_each_look(chance: Any, up_to: int | None) -> Any:
+    """The one-sided chance of error to allow at each look, from 3 runs an arm to `up_to`, for this in all.
+
+    It is Pocock's constant level, in Siegmund's form. The 0.25 allows for Welch's t, which is liberal with
+    few runs of unequal noise.
+    """
+    return chance / (1 + (ndtri(chance) ** 2 + 0.25) * math.log(up_to / FIRST_LOOK)) if up_to else chance
+
+
 def satterthwaite(variances: Floats, dfs: Floats) -> float:
     """The degrees of freedom of a sum of estimated variances."""
     if not variances.sum() > 1e-300:
@@ -43,7 +53,10 @@ def satterthwaite(variances: Floats, dfs: Floats) -> float:
 
 @dataclass(frozen=True)
 class Estimate:
-    """A number from `n` independent units. Without `bounds`, the design allows no interval."""
+    """A number from `n` independent units. Without `bounds`, the design allows no interval.
+
+    Where only a bound is known, the value is NaN.
+    """
 
     value: float
     n: int
@@ -54,6 +67,10 @@ class Estimate:
     level: float = field(default_factory=_level.get)
     spreads: tuple[tuple[float, int], ...] = ()
     """For a difference between two arms' means: the standard deviation and the count of each."""
+    error: float = math.nan
+    """The standard error, where the interval is a t's. It is 0 for runs that do not vary."""
+    up_to: int | None = None
+    """The most runs an arm, where the interval must hold at every look until then."""
 
     @classmethod
     def from_t(cls, value: float, se: float, df: float, n: int, method: str) -> Self:
@@ -61,11 +78,14 @@ class Estimate:
             half = t_quantile(level, df) * float(se)
             return float(value) - half, float(value) + half
 
-        return cls(float(value), n, method, bounds if df > 0 and math.isfinite(se) else None, df)
+        return cls(float(value), n, method, bounds if df > 0 and math.isfinite(se) else None, df, error=se)
+
+    def level_among(self, family: int) -> float:
+        """With `family` estimates at once, it is Bonferroni's."""
+        return 1 - 2 * at_each_look((1 - self.level) / family / 2, self.up_to)
 
     def interval(self, family: int = 1) -> Interval | None:
-        """With `family` estimates at once, it is Bonferroni's."""
-        return self.bounds(1 - (1 - self.level) / family) if self.bounds else None
+        return self.bounds(self.level_among(family)) if self.bounds else None
 
     def without_interval(self) -> Self:
         return replace(self, bounds=None)
@@ -79,5 +99,6 @@ def verdict(interval: Interval | None, region: Interval) -> Verdict:
     if math.isfinite(ceiling - floor):
         inside, outside = floor <= low and high <= ceiling, high < floor or ceiling < low
     else:
-        inside, outside = floor < low and high < ceiling, high <= floor or ceiling <= low
+        inside = floor < low if math.isinf(ceiling) else high < ceiling
+        outside = high <= floor or ceiling <= low
     return "supported" if inside else "contradicted" if outside else "undecided"

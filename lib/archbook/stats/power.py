@@ -10,6 +10,7 @@ from archbook.stats.estimate import Estimate, Interval, satterthwaite, t_quantil
 
 POWER = 0.8
 MOST_GROWTH = 100
+_ONE_ERROR = 0.6827
 _QUANTILES = (np.arange(40) + 0.5) / 40
 
 
@@ -17,7 +18,8 @@ def units_to_settle(
     estimate: Estimate, region: Interval, counts: Sequence[int], family: int = 1, power: float = POWER
 ) -> list[int] | None:
     """The totals that the arms' `counts` should grow to; None where a hundred times as many would not do."""
-    if (interval := estimate.interval()) is None or interval[0] == interval[1]:
+    interval = estimate.bounds(estimate.level) if estimate.bounds else None
+    if interval is None or interval[0] == interval[1]:
         return None
     value, (low, high) = estimate.value, interval
     if low > 0 and abs(math.log(low * high / value**2) / math.log(high / low)) < abs(
@@ -29,7 +31,7 @@ def units_to_settle(
     df = estimate.df or _implied_df(estimate)
     se = (high - low) / 2 / t_quantile(estimate.level, df)
     deviations, now = np.array(estimate.spreads or [(se * math.sqrt(estimate.n), estimate.n)]).T
-    level = 1 - (1 - estimate.level) / family
+    level = estimate.level_among(family)
     # A noisier arm gets more of the new units.
     shares = deviations / deviations.max()
     for most in np.unique(np.ceil(np.geomspace(now.min(), MOST_GROWTH * now.max(), 150))):
@@ -45,6 +47,12 @@ def units_to_settle(
                 list(map(int, totals)) if estimate.spreads else [math.ceil(growth * n - 1e-9) for n in counts]
             )
     return None
+
+
+def standard_error(estimate: Estimate) -> float:
+    """Half the interval that holds two times in three."""
+    low, high = (estimate.bounds and estimate.bounds(_ONE_ERROR)) or (0, math.inf)
+    return (high - low) / 2 or math.inf
 
 
 def chance_to_settle(value: float, se: float, df: float, level: float, region: Interval) -> float:

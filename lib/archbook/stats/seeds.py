@@ -23,8 +23,8 @@ def welch(variant: Floats, baseline: Floats) -> Estimate:
     """The difference in means: [seeds] each. No interval from one seed, or from seeds that do not vary."""
     gap, n = float(variant.mean() - baseline.mean()), len(variant) + len(baseline)
     arms = (variant, baseline)
-    if min(map(len, arms)) < 2 or not any(map(varies, arms)):
-        return Estimate(gap, n, "difference of means")
+    if (is_lone := min(map(len, arms)) < 2) or not any(map(varies, arms)):
+        return Estimate(gap, n, "difference of means", error=math.nan if is_lone else 0)
     variances = np.array([arm.var(ddof=1) / len(arm) for arm in arms])
     df = satterthwaite(variances, np.array([len(arm) - 1 for arm in arms]))
     estimate = Estimate.from_t(gap, math.sqrt(sum(variances)), df, n, "Welch's t on each seed's result")
@@ -82,12 +82,36 @@ def after_tuning(estimate: Estimate, lifts: int, lowers: int) -> Estimate:
     return replace(estimate, bounds=bounds, method=f"{estimate.method}; Bonferroni over the settings tried")
 
 
+def luck_of_the_best(values: Floats, tried: int) -> float:
+    """The most by which the mean of these runs is expected to gain from being the best of so many."""
+    return float(ndtri((tried - 0.375) / (tried + 0.25)) * values.std(ddof=1) / math.sqrt(len(values)))
+
+
+def after_luck(estimate: Estimate, lift: float, fall: float) -> Estimate:
+    """For a mean over many tunings, whose luck does not average away as their noise does."""
+    if (plain := estimate.bounds) is None:
+        return estimate
+
+    def bounds(level: float) -> Interval | None:
+        ends = plain(level)
+        return ends and (ends[0] - lift, ends[1] + fall)
+
+    return replace(estimate, bounds=bounds, method=f"{estimate.method}; widened for the luck of tuning")
+
+
+def with_moments(mean: float, deviation: float, count: int) -> Floats:
+    """Numbers on which every t gives what it would on the runs behind a summary. They are never shown."""
+    steps = np.linspace(-1, 1, count)
+    return mean + deviation * steps / steps.std(ddof=1) if count > 1 else np.array([mean])
+
+
 def as_ratio(logs: Estimate) -> Estimate:
     """From a difference in logs."""
 
     def bounds(level: float) -> Interval | None:
         ends = logs.bounds(level) if logs.bounds else None
-        return (math.exp(ends[0]), math.exp(ends[1])) if ends and ends[1] < 700 else None
+        usable = ends and (ends[1] < 700 or ends[1] == math.inf)
+        return (math.exp(ends[0]), math.exp(ends[1])) if ends and usable else None
 
     return replace(
         logs,
@@ -97,14 +121,14 @@ def as_ratio(logs: Estimate) -> Estimate:
     )
 
 
-def may_be_best(gaps: Floats, errors: Floats, dfs: Floats, rivals: Floats, level: float) -> NDArray[np.bool_]:
-    """The arms that no other clearly beats: a set that holds the best with this confidence.
+def may_be_best(gaps: Floats, errors: Floats, dfs: Floats, allowed: Floats) -> NDArray[np.bool_]:
+    """The arms that no other clearly beats.
 
-    [arms, arms]: by how much each column beats each row, with its error. [arms]: each one's count of rivals.
+    [arms, arms]: by how much each column beats each row, with its error. [arms]: the chance of error `allowed`.
     """
     with np.errstate(divide="ignore", invalid="ignore"):
         chances = stdtr(dfs, -gaps / np.where(errors > 0, errors, np.nan))
-    return ~(chances < (1 - level) / rivals[:, None]).any(axis=1)
+    return ~(chances < allowed[:, None]).any(axis=1)
 
 
 def across_folds(estimate: Estimate, n: int, folds: int) -> Estimate:
@@ -117,7 +141,8 @@ def across_folds(estimate: Estimate, n: int, folds: int) -> Estimate:
         ends = plain(level)
         return ends and (value + times * (ends[0] - value), value + times * (ends[1] - value))
 
-    return replace(estimate, bounds=bounds, method=f"{estimate.method}; Nadeau and Bengio's correction")
+    method = f"{estimate.method}; Nadeau and Bengio's correction"
+    return replace(estimate, bounds=bounds, method=method, error=times * estimate.error)
 
 
 def at_a_limit(best: float, worst: float, n: int, baseline: int = 0) -> Estimate:
@@ -133,4 +158,4 @@ def at_a_limit(best: float, worst: float, n: int, baseline: int = 0) -> Estimate
         )
         return value + min(ours, -theirs), value + max(ours, -theirs)
 
-    return Estimate(value, n + baseline, "exact bound on the chance that a run falls short", bounds)
+    return Estimate(value, n + baseline, "exact bound on the chance that a run falls short", bounds, error=0)

@@ -97,7 +97,11 @@ def extent(dataset: Dataset, members: Sequence[Comparison]) -> str:
     subject = say(quantity.name, about(dataset, members[0])) + f" for {dataset.label(variant or '')}" * bool(
         variant
     )
-    found = [(m.estimate.value, slices_text(dataset, [m], len(members))) for m in members if m.estimate]
+    found = [
+        (m.estimate.value, slices_text(dataset, [m], len(members)))
+        for m in members
+        if m.estimate and math.isfinite(m.estimate.value)
+    ]
     if not found:
         return f"These data give no estimate of the {subject}."
     places = words.decimals_apart(value for value, _ in found)
@@ -152,10 +156,18 @@ def _placed(dataset: Dataset, judged: Judgement, own: Sequence[Comparison]) -> s
 
 
 def _advice(dataset: Dataset, judged: Judgement) -> str:
-    first, need = judged.members[0], judged.need
+    first, need, up_to = judged.members[0], judged.need, dataset.spec.up_to
     said = [first.advice or Said("advice.hopeless", most=MOST_GROWTH)]
     if need:
         said = [Said("advice.more", need=need, fresh=bool(first.untuned))]
-    if not first.advice and (not need or sum(need.more.values()) > _HOPELESS * sum(units_of(first).values())):
+    if up_to and first.runs_an_arm:
+        left = up_to - min(first.runs_an_arm)
+        unlikely = not first.advice and (not need or need.rough[0] > left)
+        said = [Said("advice.spent" if judged.is_spent else "advice.go_on", left=left, unlikely=unlikely)]
+    elif need and first.runs_an_arm:
+        said.append(Said("advice.looks"))
+    elif not first.advice and (
+        not need or sum(need.more.values()) > _HOPELESS * sum(units_of(first).values())
+    ):
         said.append(Said("advice.room"))
     return " ".join(say(part, about(dataset, first)) for part in said)

@@ -30,7 +30,10 @@ def what_was_read(dataset: Dataset, main: Sequence[Comparison]) -> str:
     trained = any(len(run.y) or run.failure for run in runs.runs)
     # A comparison may have lost further runs, which had no result where it was made.
     lost = [run for one in main for run in one.basis.runs if run.failure and run.slice == one.slice]
-    arms = [_arm(own, lost, trained) for own in group_by(runs.runs, lambda run: run.variant).values()]
+    arms = [
+        _arm(own, lost, trained, dataset.spec.separate_runs)
+        for own in group_by(runs.runs, lambda run: run.variant).values()
+    ]
     arms.sort(key=lambda arm: arm["name"] != dataset.spec.baseline)
     said = [Said("read.arms", arms=arms, source=source, noun="arm" if trained else "model")]
     if runs.metric.higher_is_better is not None:
@@ -48,15 +51,16 @@ def what_was_chosen(dataset: Dataset, choices: Sequence[Choice]) -> list[str]:
     return [*filter(None, dict.fromkeys(lines))]
 
 
-def _arm(runs: Sequence[Run], lost: Sequence[Run], trained: bool) -> dict[str, Any]:
-    """A run counts once, however many slices it has."""
+def _arm(runs: Sequence[Run], lost: Sequence[Run], trained: bool, separate: bool) -> dict[str, Any]:
+    """A run counts once, however many slices it has, unless those are `separate`."""
 
     def key(run: Run) -> object:
-        return (*run.labels.values(), run.seed) if trained else run.slice
+        return (*run.labels.values(), run.seed, separate and run.slice) if trained else run.slice
 
     name = runs[0].variant
     failures = {key(run): run.failure for run in (*runs, *lost) if run.failure and run.variant == name}
     count = max(len({*map(key, runs)}), *Counter(run.slice for run in runs).values())
+    count = max(count, *(run.count for run in runs))
     unit = "run" if trained else "benchmark"
     return {"name": name or "the grid", "count": count, "unit": unit, "failed": Counter(failures.values())}
 

@@ -115,7 +115,7 @@ def finding(dataset: Dataset, judged: Judgement, slices: int) -> Finding:
         slice=None if members[1:] else first.slice,
         kind=quantity.kind + FAMILY * (len(members) > 1),
         quantity=say(quantity.name, context),
-        estimate=estimate.value if estimate else None,
+        estimate=estimate.value if estimate and math.isfinite(estimate.value) else None,
         unit=quantity.unit,
         interval=estimate.interval() if estimate else None,
         simultaneous_interval=estimate.interval(family) if estimate and family > 1 else None,

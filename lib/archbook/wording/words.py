@@ -14,6 +14,8 @@ def decimals(value: float, interval: Interval | None = None, edges: Iterable[flo
 
     Nor is the number or an end of its interval rounded onto one of the `edges`, such as a margin.
     """
+    finite = [end for end in (value, *(interval or ())) if math.isfinite(end)] or [0]
+    value, interval = finite[0], (min(finite), max(finite)) if interval and len(finite) < 3 else interval
     half = (interval[1] - interval[0]) / 2 if interval else 0
     size = max(abs(value), half)
     if size < 1e-9:
@@ -36,7 +38,11 @@ def decimals_apart(values: Iterable[float]) -> int:
 
 def number(value: float, places: int | None = None) -> str:
     places = decimals(value) if places is None else places
-    return f"{round(value, places) + 0.0:,.{places}f}".replace("-", "−")
+    return f"{round(value, places) + 0.0:,.{places}f}".replace("-", "−").replace("inf", "∞")
+
+
+def known(value: float) -> bool:
+    return math.isfinite(value)
 
 
 def plain(value: float) -> str:

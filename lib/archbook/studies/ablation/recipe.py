@@ -1,24 +1,27 @@
 """Is this change better, on any metric?"""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from archbook.comparison import suites, tuning
 from archbook.comparison.estimator import Estimator
-from archbook.comparison.model import Basis
+from archbook.comparison.model import Comparison, Refusal
+from archbook.comparison.races import Race
 from archbook.comparison.scores import Scores
+from archbook.comparison.searches import Search
 from archbook.comparison.seeds import Seeds
-from archbook.comparison.tuning import Trial
-from archbook.errors import InputError
 from archbook.notes import Said
-from archbook.result import Result
-from archbook.runs import MAIN, Column, Dataset, TableSchema
+from archbook.result import Board, Result
+from archbook.runs import MAIN, Claim, Column, Dataset, TableSchema, spec
 from archbook.runs.common_columns import SEED, VARIANT
 from archbook.runs.model import group_by
-from archbook.studies.ablation.ranking import ranking
+from archbook.studies.ablation import boards
+from archbook.studies.ablation.ranking import equally_long, ranking
 
+_MANY_SETTINGS = 10
 _FEWEST_TO_SUGGEST = 4
 _SCORES = ("loss", "acc", "accuracy", "reward", "return", "ppl", "perplexity", "bpb", "f1", "error", "auc")
 _COSTS = ("train_time", "train_time_ms", "train_time_s", "training_time", "time_total_s", "gpu_hours")
@@ -40,73 +43,173 @@ TABLES = {
 }
 MARGIN_KINDS = ("gap", "gap_average")
 UNUSED = ("law",)
-DESIGNS = ("pair", "tune", "shared_noise")
+DESIGNS = spec.DESIGNS["ablation"]
+_APART = {
+    "pair": ("shared_noise",),
+    "faster": ("tune", "pair", "shared_noise", "trials"),
+    "trials": ("tune", "pair", "shared_noise", "separate_runs", "up_to"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ablation(Result):
-    baseline: str
-    variants: Sequence[str]
-    trials: Mapping[str, Sequence[Trial]]
-    """By variant, the one that is compared first."""
-    bases: Mapping[tuple[str, str | None], Basis]
-    """By variant and benchmark."""
+    study: Seeds
     ranking: pd.DataFrame
     ranked: Mapping[str, Scores]
-    """The scores behind the ranking: each run's average over the benchmarks that all arms have."""
+    """The scores behind the ranking, on the benchmarks that all arms have."""
     ranks_fairly: bool
 
-    @property
-    def differences(self) -> dict[str, dict[str | None, float]]:
-        """With pairs: each variant's gap at each."""
-        values = {name: Estimator(self.dataset.spec.pair).by_pair(arm) for name, arm in self.ranked.items()}
-        theirs = values.pop(self.baseline, {})
-        return {
-            name: {key: own[key] - theirs[key] for key in own if key in theirs}
-            for name, own in values.items()
-        }
+    def board(self) -> Board | None:
+        return boards.of_a_suite(self, self.ranking) if self.study.separate else None
 
 
-def analyse(dataset: Dataset) -> Ablation:
-    spec = dataset.spec
-    if spec.pair and spec.shared_noise:
-        raise InputError("pair and shared_noise are two ways to learn the noise. Keep one of them.")
-    study, found = Seeds(dataset, at_once=True), []
-    target = next((claim.target for claim in dataset.claims if claim.target is not None), None)
-    for variant in study.variants:
-        shared = study.shared(variant)
-        found += [study.gap(variant, where) for where in study.slices]
-        found += [study.average(variant)] if len(study.slices) > 1 and shared else []
-        # A mean over sizes or folds is seldom of interest.
-        if spec.pair in (None, "seed") or any(claim.kind == "mean" for claim in spec.claims):
-            found += study.means(variant)
-        if "cost" in dataset.table and shared:
-            found.append(study.cost(variant))
-            if target is not None and dataset.runs[MAIN].axis:
-                found += [study.cost(variant, where, target) for where in shared]
-    order, ranked, fair = ranking(study)
+@dataclass(frozen=True, kw_only=True)
+class Raced(Result):
+    race: Race
+
+    def board(self) -> Board:
+        return boards.of_a_race(self, self.race)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Searched(Result):
+    search: Search
+
+    def board(self) -> Board:
+        return boards.of_a_search(self, self.search)
+
+
+def analyse(dataset: Dataset) -> Result:
+    for one, other in ((one, other) for one, others in _APART.items() for other in others):
+        if getattr(dataset.spec, one) and getattr(dataset.spec, other):
+            raise Refusal("two_designs", one=one, other=other)
+    if dataset.spec.trials:
+        return _searched(dataset)
+    if dataset.spec.faster:
+        return _raced(dataset)
+    dataset = suites.with_tasks_settled(tuning.with_cells_settled(dataset))
+    study = Seeds(dataset, at_once=True)
+    found, (order, ranked, fair) = _of_seeds(study), ranking(study)
     best, *rivals = [*order.loc[order["may_be_best"].astype(bool), "variant"]] or [None]
-    gain = 0 if spec.pair else _gain_from_pairs(study)
-    return Ablation(
+    leaders = Said("remark.leaders", count=len(order), best=best, rivals=rivals)
+    remarks = [leaders if len(order) > 2 and fair else None, *_suggestions(study)]
+    result = Ablation(
         dataset=dataset,
-        measurements=[
-            one for kind in group_by(found, lambda one: one.quantity.kind).values() for one in kind
-        ],
-        remarks=[
-            Said("remark.leaders", count=len(order), best=best, rivals=rivals)
-            if len(order) > 2 and fair
-            else None,
-            Said("remark.tuned") if spec.tune else None,
-            Said("remark.pairs", gain=min(gain, 100)) if gain >= 2 else None,
-        ],
-        baseline=study.baseline,
-        variants=study.variants,
-        trials=study.trials,
-        bases=study.bases,
+        measurements=found,
+        remarks=remarks,
+        study=study,
         ranking=order,
         ranked=ranked,
         ranks_fairly=fair,
     )
+    return _as_a_suite(result) if study.separate else result
+
+
+def _of_seeds(study: Seeds) -> list[Comparison]:
+    dataset, found = study.dataset, []
+    target = next((claim.target for claim in dataset.claims if claim.target is not None), None)
+    for variant in study.variants:
+        shared = study.shared(variant)
+        found += suites.aggregates(study, variant) if study.separate else []
+        found += [study.gap(variant, where) for where in study.slices]
+        found += [study.average(variant)] if len(study.slices) > 1 and shared and not study.separate else []
+        # A mean over sizes or folds is seldom of interest.
+        usual = study.pair in (None, "seed") and not study.separate
+        found += study.means(variant) if usual or any(c.kind == "mean" for c in dataset.claims) else []
+        if "cost" in dataset.table and shared:
+            found.append(study.cost(variant))
+            if target is not None and dataset.runs[MAIN].axis:
+                found += [study.cost(variant, where, target) for where in shared]
+    return _by_kind(found)
+
+
+def _as_a_suite(result: Ablation) -> Ablation:
+    """The aggregate leads."""
+    study, kinds = result.study, group_by(result.comparisons, lambda one: one.quantity.kind)
+    claims = sorted(study.dataset.spec.claims, key=lambda claim: claim.kind == "gap" and not claim.slice)
+    sign, lead = 1 if study.metric.higher_is_better else -1, None
+    if gaps := {one: one.estimate.value for one in kinds["gap_average"] if one.estimate}:
+        best = max(gaps, key=lambda one: sign * gaps[one])
+        low, high = best.interval(study.family) or (0, 0)
+        facts = {"metric": study.metric, "unit": best.quantity.unit, "count": len(best.basis.ours.tasks)}
+        lead = Said("remark.best_on_suite", best=best.variant, gap=gaps[best], open=low <= 0 <= high, **facts)
+    samples = [one for one in kinds["gap_across_tasks"] if one.interval()]
+    own = (one for arm in (study.baseline, *study.variants) for one in suites.own_iqm(study, arm))
+    return replace(
+        result,
+        dataset=_claiming(result.dataset, claims),
+        measurements=[*result.measurements, *own],
+        overview=lead if study.variants[1:] else None,
+        remarks=[Said("remark.any_task", gaps=samples) if samples else None, *result.remarks],
+    )
+
+
+def _raced(dataset: Dataset) -> Raced:
+    race, claims, lead = Race(dataset), dataset.spec.claims, None
+    found = [race.speedup(variant, where) for variant in race.variants for where in race.runs.slices]
+    found += [race.cost_at_target(*key) for key in race.fields]
+    # Final scores at unequal budgets say nothing of speed, so they are given only where they are claimed.
+    wanted = {"cost_ratio", "cost_to_target", *(claim.kind for claim in claims)}
+    found += [one for one in _of_seeds(Seeds(dataset, at_once=True)) if one.quantity.kind in wanted]
+    if all(claim.kind != "speedup" for claim in claims):
+        claims = [Claim(kind="speedup", better=True), *claims]
+    (best, where), field = min(race.fields.items(), key=lambda item: item[1].median)
+    if len(race.runs.slices) == 1 and race.variants[1:] and field.median < np.inf:
+        rivals = [
+            name for name in (*race.variants, race.baseline) if name in {*race.may_be_fastest(where)} - {best}
+        ]
+        facts = {"cost": race.cost, "target": race.target, "field": race.fields[race.baseline, where]}
+        lead = Said(
+            "remark.fastest", count=len(race.fields), best=best, ours=field.median, rivals=rivals, **facts
+        )
+    return Raced(dataset=_claiming(dataset, claims), measurements=found, overview=lead, race=race)
+
+
+def _searched(dataset: Dataset) -> Searched:
+    """A claim about the gap is about the gap at every budget."""
+    claims = [
+        c.model_copy(update={"kind": "gap_at_budget"}) if c.kind == "gap" else c for c in dataset.spec.claims
+    ]
+    dataset = _claiming(dataset, claims)
+    dataset = replace(dataset, spec=dataset.spec.with_keys({"labels": {"slice": "k ="}}))
+    search = Search(dataset)
+    gaps = [search.gaps(variant) for variant in search.variants]
+    lead = gaps[0][-1] if not gaps[1:] else None
+    return Searched(
+        dataset=dataset, measurements=[one for own in gaps for one in own], overview=lead, search=search
+    )
+
+
+def _claiming(dataset: Dataset, claims: Sequence[Claim]) -> Dataset:
+    return replace(dataset, spec=dataset.spec.with_keys({"claims": claims}))
+
+
+def _by_kind(found: Iterable[Comparison]) -> list[Comparison]:
+    return [one for kind in group_by(found, lambda one: one.quantity.kind).values() for one in kind]
+
+
+def _suggestions(study: Seeds) -> list[Said]:
+    """Where the data look like a design whose flag is missing."""
+    dataset, keys = study.dataset, study.dataset.spec
+    settings = [{trial.name for trial in own} for own in study.trials.values()]
+    gain = 0 if keys.pair or study.separate else _gain_from_pairs(study)
+    has_curves = any(len(run.x) > 1 for run in dataset.runs[MAIN].runs)
+    higher = bool(study.metric.higher_is_better)
+    applies = {
+        Said("remark.tuned"): keys.tune and not keys.tune_within,
+        Said("remark.pairs", gain=min(gain, 100)): gain >= 2,
+        Said("remark.suite"): not keys.separate_runs
+        and "tasks" not in keys.choose
+        and suites.looks_like_a_suite(dataset),
+        Said("remark.race"): has_curves and any(c.target for c in keys.claims) and not equally_long(study),
+        Said("remark.within", column=keys.pair or "benchmark"): (
+            keys.tune and not keys.tune_within and tuning.best_settings_differ(study.trials, higher)
+        ),
+        Said("remark.search"): min(map(len, settings))
+        >= _MANY_SETTINGS
+        > 5 * len(set.intersection(*settings)),
+    }
+    return [said for said, is_so in applies.items() if is_so]
 
 
 def _gain_from_pairs(study: Seeds) -> float:

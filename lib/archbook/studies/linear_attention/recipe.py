@@ -46,6 +46,7 @@ TABLES = {
 }
 MARGIN_KINDS = ("gap",)
 UNUSED = ("law",)
+DESIGNS = ("up_to",)
 
 _WINDOW = 0.2
 

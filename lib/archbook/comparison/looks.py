@@ -1,0 +1,39 @@
+"""Verdicts that stay valid while runs arrive, and whether more of them could still settle a claim."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from archbook.comparison.model import Case, Comparison, Entry, limited_by
+from archbook.notes import Said
+from archbook.runs import DatasetSpec
+from archbook.stats.estimate import FIRST_LOOK, Estimate
+
+
+def planned(found: Comparison, spec: DatasetSpec) -> Comparison:
+    """With intervals that hold at every look, if its units are runs and the dataset gives `up_to`."""
+    if not (spec.up_to and found.estimate and found.runs_an_arm):
+        return found
+
+    def looked(estimate: Estimate) -> Estimate:
+        method = f"{estimate.method}; holds at every look up to {spec.up_to} runs an arm"
+        return replace(estimate, up_to=spec.up_to, method=method)
+
+    early = Said("obstacle.too_early", fewest=FIRST_LOOK) if min(found.runs_an_arm) < FIRST_LOOK else None
+    return replace(
+        found,
+        estimate=limited_by(early, looked(found.estimate)),
+        untuned=found.untuned and looked(found.untuned),
+        obstacle=early or found.obstacle,
+    )
+
+
+def looks(case: Case) -> Iterator[Entry]:
+    if (up_to := case.dataset.spec.up_to) and (counts := case.comparison.runs_an_arm):
+        code = "looks.too_many" if max(counts) > up_to else "looks.planned"
+        yield Entry("failed" if max(counts) > up_to else "passed", code, count=max(counts))
+
+
+def is_spent(found: Comparison, up_to: int | None) -> bool:
+    """Whether each arm has had all its runs, be they sound or not."""
+    counts = zip(found.runs_an_arm, found.basis.arms, strict=False)
+    return bool(up_to and min((count + arm.failed for count, arm in counts), default=0) >= up_to)

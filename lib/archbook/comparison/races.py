@@ -1,0 +1,202 @@
+"""Which arm reaches a target soonest. A run that never does is no failure: it is slower than its log."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from archbook.choices import Ledger
+from archbook.comparison.model import Basis, Comparison, Quantity, Refusal, baseline_and_variants
+from archbook.comparison.scores import Score, Scores
+from archbook.notes import Said
+from archbook.runs import MAIN, Dataset
+from archbook.runs.model import Run
+from archbook.stats.estimate import FIRST_LOOK, Estimate, Floats
+from archbook.stats.quantiles import FEWEST_FOR_A_MEDIAN, censored_median, difference
+from archbook.stats.seeds import as_ratio
+
+_ON = "on", "benchmarks"
+_SPARSER = 1.5
+"""Where one arm is evaluated so many times as seldom, a straight line between its points is the rougher guess."""
+
+
+@dataclass(frozen=True)
+class Crossing:
+    """The costs between which a run reaches the target, which are one where it is seen to."""
+
+    run: Run
+    earliest: float
+    latest: float
+    gap: float = math.nan
+    """Between the evaluations on either side, in x."""
+
+
+@dataclass(frozen=True)
+class Field:
+    """One arm's runs."""
+
+    crossings: Sequence[Crossing]
+
+    @property
+    def crossed(self) -> int:
+        return sum(math.isfinite(crossing.latest) for crossing in self.crossings)
+
+    @property
+    def spacing(self) -> float:
+        return float(np.median([c.gap for c in self.crossings if c.gap > 0] or math.nan))
+
+    @property
+    def logs(self) -> Estimate:
+        """Of the median cost."""
+        with np.errstate(divide="ignore"):
+            earliest, latest = np.log([(c.earliest, c.latest) for c in self.crossings]).T
+        estimate = censored_median(earliest, latest)
+        return estimate if estimate.n >= FIRST_LOOK else estimate.without_interval()
+
+    @property
+    def median(self) -> float:
+        return float(np.median([crossing.latest for crossing in self.crossings]))
+
+    @property
+    def at_least(self) -> float:
+        return float(np.median([crossing.earliest for crossing in self.crossings]))
+
+    @property
+    def scores(self) -> Scores:
+        runs = [replace(crossing.run, failure=None) for crossing in self.crossings]
+        return Scores(runs, [Score(run, run.x[-1:], run.y[-1:]) for run in runs])
+
+
+class Race:
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset, self.runs = dataset, dataset.runs[MAIN]
+        self.baseline, self.variants = baseline_and_variants(dataset)
+        targets = {claim.target for claim in dataset.claims if claim.target is not None}
+        if len(targets) != 1:
+            raise Refusal("no_target")
+        if not self.runs.axis or all(len(run.x) < 2 for run in self.runs.runs):
+            raise Refusal("no_curves")
+        (self.target,) = targets
+        axis = "cost" if "cost" in dataset.table else "step"
+        self.cost = dataset.spec.labels.get(axis) or dataset.titles.get(axis, axis)
+        self.fields = {
+            (name, where): self._field(runs)
+            for name in (self.baseline, *self.variants)
+            for where in self.runs.slices
+            if (runs := self.runs.arm(name, where))
+        }
+        self.variants.sort(key=lambda name: sum(f.median for key, f in self.fields.items() if key[0] == name))
+        for own in (c for field in self.fields.values() for c in field.crossings if c.latest <= 0):
+            raise Refusal("met_at_once", run=own.run, target=self.target)
+
+    def speedup(self, variant: str, where: str | None) -> Comparison:
+        ledger, keys = Ledger(self.dataset.spec.choose), [(name, where) for name in (variant, self.baseline)]
+        quantity = Quantity("speedup", self._name("speedup"), "×", "seed", 1, _ON, higher_is_better=True)
+        basis = Basis(self.runs.metric, Scores(), ledger=ledger)
+        found = Comparison(
+            quantity, variant, where, basis, None, Said("any.summary"), Said("obstacle.no_runs")
+        )
+        if not self.fields.keys() >= {*keys}:
+            return found
+        fields = self._read_alike([self.fields[key] for key in keys], ledger)
+        ours, theirs = (field.logs for field in fields)
+        estimate = replace(as_ratio(difference(theirs, ours)), value=fields[1].median / fields[0].median)
+        found = replace(found, summary=Said("speedup.summary", fields=fields), family=len(self.variants))
+        return self._finished(found, estimate, fields)
+
+    def cost_at_target(self, arm: str, where: str | None) -> Comparison:
+        field, ledger = self.fields[arm, where], Ledger()
+        ledger.note("crossings", "own")
+        quantity = Quantity(
+            "cost_at_target", self._name("crossing"), None, "seed", 0, _ON, higher_is_better=False, alone=True
+        )
+        basis = Basis(self.runs.metric, Scores(), ledger=ledger)
+        found = Comparison(quantity, arm, where, basis, None, Said("crossing.summary", field=field))
+        return self._finished(
+            found, replace(as_ratio(field.logs), value=field.median), [field], FEWEST_FOR_A_MEDIAN
+        )
+
+    def may_be_fastest(self, where: str | None) -> list[str]:
+        """The arms that no other clearly beats: a set that holds the fastest with the dataset's confidence."""
+        logs = {name: field.logs for (name, place), field in self.fields.items() if place == where}
+
+        def beats(rival: Estimate, own: Estimate) -> bool:
+            gap = replace(difference(own, rival), up_to=self.dataset.spec.up_to)
+            return (gap.interval(len(logs) - 1) or (0, 0))[0] > 0
+
+        return [
+            name
+            for name, own in logs.items()
+            if not any(beats(r, own) for r in logs.values() if r is not own)
+        ]
+
+    def _name(self, table: str) -> Said:
+        return Said(f"{table}.name", cost=self.cost, target=self.target)
+
+    def _finished(
+        self, found: Comparison, estimate: Estimate, fields: Sequence[Field], fewest: int = FIRST_LOOK
+    ) -> Comparison:
+        if not 0 < estimate.value < math.inf:
+            estimate = replace(estimate, value=math.nan)
+        counts, obstacle = [len(field.crossings) for field in fields], None
+        low, high = estimate.interval(found.family) or (0, math.inf)
+        if not any(field.crossed for field in self.fields.values()):
+            best = (np.max if self.runs.metric.higher_is_better else np.min)(
+                np.concatenate([r.y for r in self.runs.runs])
+            )
+            obstacle = Said("obstacle.out_of_reach", best=best)
+        elif min(counts) < fewest:
+            obstacle = Said("obstacle.few_racers", fewest=fewest)
+        elif low == high or (low, high) == (0, math.inf):
+            obstacle = Said("obstacle.no_spread" if low == high else "obstacle.seldom_seen")
+        is_bounded = math.isfinite(estimate.value) and low > 0 and high < math.inf
+        return replace(
+            found,
+            basis=replace(
+                found.basis, **dict(zip(("ours", "theirs"), (f.scores for f in fields), strict=False))
+            ),
+            estimate=estimate.without_interval() if obstacle else estimate,
+            obstacle=obstacle,
+            advice=None if is_bounded else Said("advice.train_on"),
+            runs_an_arm=counts,
+        )
+
+    def _read_alike(self, fields: Sequence[Field], ledger: Ledger) -> Sequence[Field]:
+        """A curve bends between its points, and a noisy one that is looked at more often crosses sooner."""
+        dense, sparse = sorted(fields, key=lambda field: field.spacing)
+        doubt = ["alike"] * (sparse.spacing > _SPARSER * dense.spacing)
+        if ledger.choose("crossings", "own", open_to=doubt) == "own" or not doubt:
+            return fields
+        steps = max((crossing.run.x for crossing in sparse.crossings), key=len)
+
+        def thinned(run: Run) -> Run:
+            places = np.searchsorted(run.x, steps[steps <= run.x[-1]]) if len(run.x) else steps[:0]
+            return run.keep(
+                np.isin(np.arange(len(run.x)), [0, *places, len(run.x) - 1]) | (run.x > steps[-1])
+            )
+
+        return [f if f is sparse else self._field([thinned(c.run) for c in f.crossings]) for f in fields]
+
+    def _field(self, runs: Sequence[Run]) -> Field:
+        sign = 1 if self.runs.metric.higher_is_better else -1
+        return Field([_crossing(run, sign * (run.y - self.target)) for run in runs])
+
+
+def _crossing(run: Run, leads: Floats) -> Crossing:
+    costs = run.points.get("cost", run.x)
+    if not (known := np.isfinite(costs)).any():
+        return Crossing(run, math.inf if run.failure == "diverged" else 0, math.inf)
+
+    def cost(x: float) -> float:
+        return float(np.interp(x, run.x[known], costs[known]))
+
+    if not (leads >= 0).any():
+        return Crossing(run, math.inf if run.failure == "diverged" else max(0, cost(run.x[-1])), math.inf)
+    after = int(np.argmax(leads >= 0))
+    if not after:
+        return Crossing(run, 0, cost(run.x[0]))
+    sides = run.x[after - 1 : after + 1]
+    x = float(np.interp(0, leads[after - 1 : after + 1], sides))
+    earliest, latest = cost(x) * (x >= run.x[known][0]), cost(x) if x <= run.x[known][-1] else math.inf
+    return Crossing(run, earliest, latest, sides[1] - sides[0])

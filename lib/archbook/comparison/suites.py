@@ -1,0 +1,141 @@
+"""Tasks that were each trained apart: their aggregates, and what could mislead in them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from archbook.comparison.model import Case, Comparison, Entry, Quantity, limited_by
+from archbook.comparison.scores import Score, Scores, side_by_side
+from archbook.comparison.seeds import Seeds, gap_quantity, mean_quantity
+from archbook.notes import Said
+from archbook.runs import MAIN, Dataset
+from archbook.runs.model import group_by
+from archbook.stats import suites
+from archbook.stats.estimate import Estimate, Floats
+from archbook.stats.seeds import mean
+
+_SWAMPS = 10
+"""A task whose scores are so many times the usual task's outweighs that many others in a mean."""
+_MANY_TASKS = 10
+_OF_EPISODES = {"env", "game"}, {"reward", "return"}
+
+
+def with_tasks_settled(dataset: Dataset) -> Dataset:
+    """Where each log holds one task, seed 1 of two tasks is two runs."""
+    runs, spec = dataset.runs[MAIN], dataset.spec
+    logs = group_by(runs.runs, lambda run: (run.source, run.variant, run.seed))
+    is_evident = all(log[0] and len({run.slice for run in own}) == 1 for log, own in logs.items())
+    if spec.separate_runs or len(runs.slices) < 2 or spec.pair not in (None, "seed") or not is_evident:
+        return dataset
+    return replace(
+        dataset,
+        spec=spec.with_keys({"separate_runs": dataset.ledger.choose("tasks", "separate") == "separate"}),
+    )
+
+
+def looks_like_a_suite(dataset: Dataset) -> bool:
+    runs = dataset.runs[MAIN]
+    titles = dataset.titles.get("benchmark", "").lower(), runs.metric.title.lower()
+    named = any(word in title for title, own in zip(titles, _OF_EPISODES, strict=True) for word in own)
+    has_seeds = len({run.seed for run in runs.runs}) > 1 and dataset.spec.pair in (None, "seed")
+    return has_seeds and len(runs.slices) >= (2 if named else _MANY_TASKS)
+
+
+def aggregates(study: Seeds, variant: str) -> list[Comparison]:
+    """The mean gap, the gap in the interquartile mean, the chance to improve, and the gap on other tasks."""
+    average, metric = study.average(variant), study.metric
+    tasks, estimator = study.averaged(variant), study.estimator(study.shared(variant))
+    sign = 1 if metric.higher_is_better else -1
+
+    def improvement(*arms: Sequence[Floats]) -> Estimate:
+        return suites.improvement_probability(*([sign * task for task in arm] for arm in arms))
+
+    def across(ours: Scores, theirs: Scores) -> Estimate:
+        gaps = [gap.value for gap in estimator.by_task(ours, theirs)]
+        return mean(np.array(gaps), "t on the tasks' gaps")
+
+    def on_runs(estimate: Callable[..., Estimate]) -> Callable[[Scores, Scores], Estimate]:
+        return lambda *arms: estimate(*([task.values for task in arm.tasks.values()] for arm in arms))
+
+    def found(quantity: Quantity, estimate: Callable[[Scores, Scores], Estimate | None]) -> Comparison:
+        own = replace(average, quantity=quantity, path=None)
+        own = study.allowed_for_tuning(own, estimate(*average.basis.arms) if tasks else None)
+        return replace(own, checks=[*checks], at_worst=partial(_at_worst, study, own, estimate))
+
+    checks = [*average.checks, _scale, partial(_missing, [w for w in study.slices if w not in tasks])]
+    score = partial(Said, metric=metric, count=len(tasks))
+    chance = Quantity(
+        "improvement_probability", score("chance.name"), None, "seed", 0.5, higher_is_better=True
+    )
+    by_rank = [
+        found(gap_quantity(metric, "gap_iqm", score("score.iqm"), "seed"), on_runs(suites.interquartile_gap)),
+        replace(
+            found(chance, on_runs(improvement)), summary=Said("chance.summary"), grain=None, ceiling=np.inf
+        ),
+    ]
+    sample = found(gap_quantity(metric, "gap_across_tasks", score("score.any_task"), "task"), across)
+    return [
+        replace(average, checks=checks, at_worst=partial(_at_worst, study, average, estimator.gap)),
+        *(_needs_runs(one, study) for one in by_rank if not _has_summaries(average)),
+        replace(sample, obstacle=None if sample.interval() else sample.obstacle, advice=Said("advice.tasks")),
+    ]
+
+
+def own_iqm(study: Seeds, arm: str) -> list[Comparison]:
+    """On the tasks that every arm has."""
+    variant, tasks = arm if arm in study.variants else study.variants[0], study.averaged(*study.variants)
+    if not tasks or _has_summaries(average := study.average(variant)):
+        return []
+    basis = study.viewed(variant, tasks, side_by_side)
+    basis = replace(basis, ours=basis.arms[arm == study.baseline], theirs=Scores())
+    name = Said("score.iqm", metric=study.metric, count=len(tasks))
+    quantity = replace(mean_quantity(study.metric, name, "seed"), kind="iqm", alone=True)
+    own = Comparison(quantity, arm, None, basis, None, Said("mean.summary"), average.obstacle)
+    estimate = suites.interquartile_mean([task.values for task in basis.ours.tasks.values()])
+    own = replace(own, units={arm: average.units[arm]}, runs_an_arm=[average.units[arm]])
+    return [_needs_runs(study.allowed_for_tuning(own, estimate), study)]
+
+
+def _has_summaries(found: Comparison) -> bool:
+    return any(run.summary for run in found.basis.runs)
+
+
+def _needs_runs(found: Comparison, study: Seeds) -> Comparison:
+    """Ranks take the runs as independent, and cannot allow for a tuning on each task."""
+    spec = study.dataset.spec
+    obstacle = Said("obstacle.no_ranks") if spec.tune_within or spec.pair or study.folds else found.obstacle
+    return replace(found, obstacle=obstacle, estimate=limited_by(obstacle, found.estimate))
+
+
+def _at_worst(
+    study: Seeds, found: Comparison, estimate: Callable[[Scores, Scores], Estimate | None], side: int
+) -> float:
+    """The estimate, had each failed run of one arm scored as badly as anything seen on its task, or 0."""
+    arms: list[list[Scores]] = [[], []]
+    for where in study.shared(found.variant or ""):
+        basis = study.bases[found.variant or "", where]
+        seen = np.concatenate([[0], *(run.y for run in basis.runs)])
+        worst = np.array([seen.min() if study.metric.higher_is_better else seen.max()])
+        lost = [Score(run, worst, worst) for run in basis.arms[side].runs if run.failure]
+        filled = [replace(arm, scores=[*arm.scores, *lost * (n == side)]) for n, arm in enumerate(basis.arms)]
+        for own, arm in zip(arms, filled, strict=True) if all(arm.scores for arm in filled) else ():
+            own.append(arm)
+    gap = estimate(*map(side_by_side, arms))
+    return gap.value if gap else np.nan
+
+
+def _scale(case: Case) -> Iterator[Entry]:
+    tasks = side_by_side(case.basis.arms).tasks
+    sizes = {name: np.abs(task.values).max() for name, task in tasks.items()}
+    if sizes and not case.dataset.spec.normalize:
+        largest = max(sizes, key=sizes.__getitem__)
+        usual = np.median([size for name, size in sizes.items() if name != largest] or [np.inf])
+        if sizes[largest] > _SWAMPS * usual > 0:
+            yield Entry("warning", "scale.swamps", task=largest, times=sizes[largest] / usual)
+
+
+def _missing(tasks: Sequence[str | None], case: Case) -> Iterator[Entry]:
+    if tasks:
+        yield Entry("warning", "failures.tasks", names=tasks)

@@ -1,0 +1,98 @@
+"""The one table that answers a suite, a race or a search."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from archbook.comparison.races import Race
+from archbook.comparison.searches import Search
+from archbook.notes import Said
+from archbook.result import Board, Result
+from archbook.wording import words
+from archbook.wording.findings import FAMILY, Finding
+
+
+def of_a_suite(result: Result, ranking: pd.DataFrame) -> Board:
+    gaps, middles, chances = (
+        {f.variant: f for f in result.of_kind(kind)}
+        for kind in ("gap_average", "iqm", "improvement_probability")
+    )
+    means, rows = dict(zip(ranking["variant"], ranking["mean"], strict=True)), []
+    for arm in dict.fromkeys([*means, *gaps]):
+        values = {"Mean": means.get(arm), "IQM": middles[arm].estimate if arm in middles else None}
+        row = {
+            name: "" if value is None else words.number(value, _places([*means.values()]))
+            for name, value in values.items()
+        }
+        chance = chances[arm].estimate if arm in chances else None
+        row |= _judged(gaps.get(arm), "Mean gap") | {"P(improve)": "" if chance is None else f"{chance:.2f}"}
+        rows.append({"Arm": result.dataset.label(arm), **row, "Verdict": _verdict(gaps.get(arm))})
+    return Board(rows, result.say(Said("board.suite", intervals=_intervals([*gaps.values()]))))
+
+
+def of_a_race(result: Result, race: Race) -> Board:
+    speedups = {(f.variant, f.slice): f for f in result.of_kind("speedup")}
+    leaders, rows = {where: race.may_be_fastest(where) for where in race.runs.slices}, []
+    for where in race.runs.slices:
+        fields = {arm: field for (arm, place), field in race.fields.items() if place == where}
+        for arm, field in sorted(fields.items(), key=lambda item: item[1].median):
+            rows.append(
+                {
+                    "Arm": ", ".join(map(result.dataset.label, filter(None, (arm, where)))),
+                    "Median": result.say(Said("crossing.median", field=field)),
+                    "Crossed": f"{field.crossed} of {len(field.crossings)}",
+                    **_judged(speedups.get((arm, where)), "Speedup"),
+                    "Verdict": _verdict(speedups.get((arm, where))),
+                    "May be fastest": "yes" * (arm in leaders[where]),
+                }
+            )
+    return Board(rows, result.say(Said("board.race", race=race, intervals=_intervals([*speedups.values()]))))
+
+
+def of_a_search(result: Result, search: Search) -> Board:
+    gaps, rows = result.of_kind("gap_at_budget"), []
+    families = {f.variant: f for f in result.of_kind(f"gap_at_budget{FAMILY}")}
+    for gap in gaps:
+        bests = [
+            search.best_of(arm, int(gap.slice or 1)).value for arm in (gap.variant or "", search.baseline)
+        ]
+        ours, theirs = (
+            words.number(best, _places(bests)) if words.known(best) else "failed" for best in bests
+        )
+        is_first = gap.slice == "1"
+        rows.append(
+            {
+                "Arm": result.dataset.label(gap.variant or "") * is_first,
+                "k": gap.slice or "",
+                "Its best": ours,
+                "The baseline's": theirs,
+                **_judged(gap, "Gap", at_once=True),
+                "Verdict": _verdict(families.get(gap.variant, gap)) * (is_first and len(search.variants) > 1),
+            }
+        )
+    return Board(rows, result.say(Said("board.search", intervals=_intervals(gaps, at_once=True))))
+
+
+def _judged(finding: Finding | None, name: str, *, at_once: bool = False) -> dict[str, str]:
+    if not finding:
+        return {name: "baseline", "Interval": ""}
+    interval = (at_once and finding.simultaneous_interval) or finding.judged_interval
+    places = words.decimals(finding.estimate or 0, interval, finding.region or ())
+    estimate = "" if finding.estimate is None else words.number(finding.estimate, places)
+    return {name: estimate, "Interval": words.span(interval, places=places) if interval else "none"}
+
+
+def _verdict(finding: Finding | None) -> str:
+    if not (finding and finding.verdict):
+        return ""
+    text = f"{finding.verdict}: unfair" if finding.withheld else finding.verdict
+    return f"({text})" if finding.role == "exploratory" else text
+
+
+def _places(values: Sequence[float]) -> int:
+    return max(words.decimals_apart(values), words.decimals(max(filter(words.known, values), default=1)))
+
+
+def _intervals(findings: Sequence[Finding], *, at_once: bool = False) -> Said:
+    together = any(f.simultaneous_interval and (at_once or f.judged_on == "simultaneous") for f in findings)
+    return Said("board.intervals", level=findings[0].level, together=together)
