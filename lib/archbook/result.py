@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import pandas as pd
+
 from archbook.choices import Choice, Keys, Ledger
 from archbook.comparison.looks import planned
 from archbook.comparison.model import Comparison
@@ -23,6 +25,11 @@ class Board:
     rows: Sequence[Mapping[str, str]]
     """An arm each, the best first, as ready text."""
     caption: str
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        frame = pd.DataFrame(self.rows)
+        return frame.loc[:, (frame != "").any()]
 
 
 @dataclass(frozen=True, kw_only=True)

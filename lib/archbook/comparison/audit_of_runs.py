@@ -36,7 +36,8 @@ def replicates(case: Case) -> Iterator[Entry]:
                 yield Entry(
                     "failed", "replicates.mixed", arm=arm[0].variant, name=mixed, values=_values(seeds, mixed)
                 )
-        if _are_checkpoints(arm, case.dataset.titles.get(spec.pair or "size", "")):
+        # To tune each budget anew is to say that each was trained by itself.
+        if not spec.tune_within and _are_checkpoints(arm, case.dataset.titles.get(spec.pair or "size", "")):
             yield Entry("failed", "replicates.checkpoints", arm=arm[0].variant)
     contents = set(map(_content, theirs))
     copies = [run for run in ours if _content(run) in contents]

@@ -27,6 +27,15 @@ def planned(found: Comparison, spec: DatasetSpec) -> Comparison:
     )
 
 
+def path_of(found: Comparison, spec: DatasetSpec) -> dict[int, Estimate]:
+    """The estimate at each look so far, by the runs an arm."""
+    if not (spec.up_to and found.path and found.estimate):
+        return {}
+    earlier = {count: found.path(count) for count in range(FIRST_LOOK, max(found.runs_an_arm) + 1)}
+    level, up_to = found.estimate.level, spec.up_to
+    return {count: replace(own, level=level, up_to=up_to) for count, own in earlier.items() if own}
+
+
 def looks(case: Case) -> Iterator[Entry]:
     if (up_to := case.dataset.spec.up_to) and (counts := case.comparison.runs_an_arm):
         code = "looks.too_many" if max(counts) > up_to else "looks.planned"

@@ -127,7 +127,7 @@ class Comparison:
     obstacle: Said | None = None
     """Why the design cannot test any claim about it."""
     caveats: Sequence[str | Said | None] = ()
-    checks: Sequence[Callable[["Case"], Iterable[Entry]]] = ()
+    checks: Sequence["Check"] = ()
     """The study's own, beside those that every comparison gets."""
     grain: float | None = None
     """What one unit of rounding in the scores is worth in the estimate, where that is known."""
@@ -217,6 +217,9 @@ class Case:
             return True
         says_higher = self.interval[0] >= high if self.outcome == "contradicted" else math.isinf(high)
         return (says_higher == higher) == (side == 0)
+
+
+Check = Callable[[Case], Iterable[Entry]]
 
 
 def limited_by(obstacle: Said | None, estimate: Estimate | None) -> Estimate | None:

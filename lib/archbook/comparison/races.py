@@ -18,7 +18,7 @@ from archbook.stats.seeds import as_ratio
 
 _ON = "on", "benchmarks"
 _SPARSER = 1.5
-"""Where one arm is evaluated so many times as seldom, a straight line between its points is the rougher guess."""
+"""An arm whose evaluations are so many times as far apart has its crossings guessed more roughly."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ class Race:
         )
 
     def may_be_fastest(self, where: str | None) -> list[str]:
-        """The arms that no other clearly beats: a set that holds the fastest with the dataset's confidence."""
+        """The arms that no other clearly beats."""
         logs = {name: field.logs for (name, place), field in self.fields.items() if place == where}
 
         def beats(rival: Estimate, own: Estimate) -> bool:
@@ -154,7 +154,7 @@ class Race:
         return replace(
             found,
             basis=replace(
-                found.basis, **dict(zip(("ours", "theirs"), (f.scores for f in fields), strict=False))
+                found.basis, ours=fields[0].scores, theirs=fields[1].scores if fields[1:] else Scores()
             ),
             estimate=estimate.without_interval() if obstacle else estimate,
             obstacle=obstacle,

@@ -50,7 +50,7 @@ class Search:
             few = Said("obstacle.few_trials", count=fewest) if not (bounded or lost) or fewest < 2 else None
             found.append(
                 Comparison(
-                    replace(quantity, slices=("at", "budgets")),
+                    replace(quantity, slices=("at", "budgets"), every=Said("score.every_k")),
                     *(
                         variant,
                         str(k),

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from archbook.comparison.model import Case, Comparison, Entry, Quantity, limited_by
+from archbook.comparison.model import Case, Check, Comparison, Entry, Quantity, limited_by
 from archbook.comparison.scores import Score, Scores, side_by_side
 from archbook.comparison.seeds import Seeds, gap_quantity, mean_quantity
 from archbook.notes import Said
@@ -64,7 +64,11 @@ def aggregates(study: Seeds, variant: str) -> list[Comparison]:
         own = study.allowed_for_tuning(own, estimate(*average.basis.arms) if tasks else None)
         return replace(own, checks=[*checks], at_worst=partial(_at_worst, study, own, estimate))
 
-    checks = [*average.checks, _scale, partial(_missing, [w for w in study.slices if w not in tasks])]
+    checks: list[Check] = [
+        *average.checks,
+        _scale,
+        partial(_missing, [w for w in study.slices if w not in tasks]),
+    ]
     score = partial(Said, metric=metric, count=len(tasks))
     chance = Quantity(
         "improvement_probability", score("chance.name"), None, "seed", 0.5, higher_is_better=True

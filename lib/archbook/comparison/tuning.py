@@ -114,7 +114,7 @@ def allowed_for(plain: Estimate, sides: Sequence[Sequence[Trial]], found: Compar
 
 
 def more_tries(trials: Mapping[str, Sequence[Trial]], case: Case) -> Iterator[Entry]:
-    """With one run a setting, each cell is a draw of the whole search. That is fair if the searches are equal."""
+    """With one run a setting, each cell is a draw of a whole search, so the searches must be equal."""
     found = case.comparison
     cells = [_behind(found, trials[name]) for name in found.units]
     if max(map(len, cells)) > 1 and not _shows_its_luck(*cells):

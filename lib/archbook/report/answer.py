@@ -32,7 +32,7 @@ class Answer:
     audit: Sequence[tuple[Status, str]]
 
 
-def answer(result: Result) -> Answer:
+def answer(result: Result, *, with_rows: bool = True) -> Answer:
     """From the primary claim; or, where nothing is claimed, from the study's main measurements."""
     claim = primary_claim(result.claims)
     shown = [finding for finding in result.findings if finding.role == "primary"] or result.main_findings
@@ -42,6 +42,8 @@ def answer(result: Result) -> Answer:
     verdicts = {finding.verdict for finding in shown}
     wording = _wording(result, claim, shown) if claim else None
     details = _on_the_claim(result, claim, shown) if claim else _on_no_claim(result, shown)
+    if shown[1:] and not with_rows:
+        del details[1]  # the key to the rows
     remarks = [
         None if leads or isinstance(result.overview, Comparison) else overview,
         *map(result.say, result.remarks),

@@ -3,8 +3,6 @@
 import re
 import textwrap
 
-import pandas as pd
-
 from archbook.phrases import counted, listed
 from archbook.report import tables
 from archbook.report.answer import answer
@@ -22,8 +20,7 @@ def as_text(result: Result) -> str:
 
 
 def _with_board(result: Result, board: Board) -> list[str]:
-    found = answer(result)
-    frame = pd.DataFrame(board.rows).replace("", None).dropna(axis=1, how="all").fillna("")
+    found, frame = answer(result, with_rows=False), board.frame
     is_baseline = (frame == "baseline").any(axis=1)
     shown = frame[(frame.index < _SCREEN["rows"]) | (is_baseline & (is_baseline.cumsum() == 1))]
     cells = [[*map(terminal_text, row)] for row in (frame.columns, *shown.to_numpy())]

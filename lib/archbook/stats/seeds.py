@@ -124,7 +124,7 @@ def as_ratio(logs: Estimate) -> Estimate:
 def may_be_best(gaps: Floats, errors: Floats, dfs: Floats, allowed: Floats) -> NDArray[np.bool_]:
     """The arms that no other clearly beats.
 
-    [arms, arms]: by how much each column beats each row, with its error. [arms]: the chance of error `allowed`.
+    [arms, arms]: by how much each column beats each row, with its error. [arms]: the risk `allowed`.
     """
     with np.errstate(divide="ignore", invalid="ignore"):
         chances = stdtr(dfs, -gaps / np.where(errors > 0, errors, np.nan))

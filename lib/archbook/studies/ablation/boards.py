@@ -1,7 +1,8 @@
 """The one table that answers a suite, a race or a search."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+import numpy as np
 import pandas as pd
 
 from archbook.comparison.races import Race
@@ -25,8 +26,10 @@ def of_a_suite(result: Result, ranking: pd.DataFrame) -> Board:
             for name, value in values.items()
         }
         chance = chances[arm].estimate if arm in chances else None
-        row |= _judged(gaps.get(arm), "Mean gap") | {"P(improve)": "" if chance is None else f"{chance:.2f}"}
-        rows.append({"Arm": result.dataset.label(arm), **row, "Verdict": _verdict(gaps.get(arm))})
+        row |= _judged(gaps.get(arm), "Mean gap", gaps.values()) | {
+            "P(improve)": "" if chance is None else f"{chance:.2f}"
+        }
+        rows.append({"Arm": result.dataset.label(arm or ""), **row, "Verdict": _verdict(gaps.get(arm))})
     return Board(rows, result.say(Said("board.suite", intervals=_intervals([*gaps.values()]))))
 
 
@@ -41,7 +44,7 @@ def of_a_race(result: Result, race: Race) -> Board:
                     "Arm": ", ".join(map(result.dataset.label, filter(None, (arm, where)))),
                     "Median": result.say(Said("crossing.median", field=field)),
                     "Crossed": f"{field.crossed} of {len(field.crossings)}",
-                    **_judged(speedups.get((arm, where)), "Speedup"),
+                    **_judged(speedups.get((arm, where)), "Speedup", speedups.values()),
                     "Verdict": _verdict(speedups.get((arm, where))),
                     "May be fastest": "yes" * (arm in leaders[where]),
                 }
@@ -66,18 +69,22 @@ def of_a_search(result: Result, search: Search) -> Board:
                 "k": gap.slice or "",
                 "Its best": ours,
                 "The baseline's": theirs,
-                **_judged(gap, "Gap", at_once=True),
+                **_judged(gap, "Gap", gaps, at_once=True),
                 "Verdict": _verdict(families.get(gap.variant, gap)) * (is_first and len(search.variants) > 1),
             }
         )
     return Board(rows, result.say(Said("board.search", intervals=_intervals(gaps, at_once=True))))
 
 
-def _judged(finding: Finding | None, name: str, *, at_once: bool = False) -> dict[str, str]:
+def _judged(
+    finding: Finding | None, name: str, column: Iterable[Finding], *, at_once: bool = False
+) -> dict[str, str]:
     if not finding:
         return {name: "baseline", "Interval": ""}
     interval = (at_once and finding.simultaneous_interval) or finding.judged_interval
-    places = words.decimals(finding.estimate or 0, interval, finding.region or ())
+    usual = int(np.median([words.decimals(f.estimate or 0, f.judged_interval) for f in column]))
+    places = max(usual, words.decimals(finding.estimate or 0, interval, finding.region or ()) - 1)
+    places += any(round(end, places) in (finding.region or ()) for end in interval or ())
     estimate = "" if finding.estimate is None else words.number(finding.estimate, places)
     return {name: estimate, "Interval": words.span(interval, places=places) if interval else "none"}
 

@@ -11,6 +11,7 @@ from archbook.charts import theme
 from archbook.charts.curves import Axes, curves_figure
 from archbook.charts.figure import Figure, Panel, Series
 from archbook.charts.intervals import interval_figure, interval_panel, interval_text, row_names, summaries
+from archbook.charts.looks import looks_figure
 from archbook.charts.parts import (
     HEIGHT,
     linear_axis,
@@ -23,57 +24,112 @@ from archbook.charts.parts import (
     variant_legend,
 )
 from archbook.charts.section import Content, Section, Table
+from archbook.comparison import tuning
+from archbook.comparison.estimator import Estimator
+from archbook.comparison.model import baseline_and_variants
 from archbook.logs.numbers import parse_numbers
 from archbook.phrases import counted, listed
+from archbook.result import Result
 from archbook.runs import MAIN
 from archbook.runs.model import group_by
 from archbook.runs.settings import as_setting
 from archbook.stats.estimate import Estimate, t_quantile
-from archbook.studies.ablation.recipe import Ablation
+from archbook.studies.ablation.design_figures import best_of_figure, leaderboard, profile_figure
+from archbook.studies.ablation.recipe import Ablation, Raced, Searched
 from archbook.wording import words
 from archbook.wording.findings import Finding
 
 
-def sections(result: Ablation) -> dict[str, Section]:
+def sections(result: Ablation | Raced | Searched) -> dict[str, Section]:
+    """Every design has `gaps` and `arms`, which a book's chapter asks for by name."""
+    if isinstance(result, Searched):
+        return {
+            "gaps": Section(
+                "The best of k trials", lambda: best_of_figure(result, _series(result), _title(result))
+            ),
+            "arms": Section("Each arm", lambda: _board(result)),
+        }
     found = {
-        "gaps": Section("The gap to the baseline", lambda: _gaps(result)),
-        "arms": Section("Each arm", lambda: _arms(result)),
+        "gaps": Section("The gap to the baseline", lambda: _lead(result)),
+        "arms": Section("Each arm", lambda: _each_arm(result)),
     }
     if any(finding.claim for finding in result.of_kind("mean")):
         found["target"] = Section("Against the target", lambda: _target(result))
-    if result.of_kind("cost_ratio"):
+    if isinstance(result, Ablation) and result.of_kind("cost_ratio"):
         found["cost"] = Section("Quality beside cost", lambda: _cost(result))
-    if result.dataset.spec.tune:
+    if isinstance(result, Ablation) and result.dataset.spec.tune:
         found["tuning"] = Section("Score against setting", lambda: _tuning(result))
     if any(len(np.unique(run.x)) > 1 for run in result.dataset.runs[MAIN].runs):
         found["curves"] = Section("Learning curves", lambda: _curves(result))
     return found
 
 
-def _legend(result: Ablation) -> dict[str, Series]:
-    return variant_legend(result.dataset, result.variants, theme.GREY)
+def _lead(result: Ablation | Raced) -> Content:
+    if isinstance(result, Raced):
+        return leaderboard(result)
+    if not result.study.separate:
+        return [*_gaps(result), *looks_figure(result)]
+    kinds = {"Mean": "gap_average", "Interquartile mean": "gap_iqm"}
+    panels = {title: result.of_kind(kind) for title, kind in kinds.items()}
+    return [
+        *profile_figure(result, _series(result), _title(result)),
+        *interval_figure(result.dataset, "gaps", panels, _title(result, "Gap in "), _the_gap(result)),
+        *looks_figure(result),
+    ]
 
 
-def _title(result: Ablation, opening: str = "") -> str:
+def _each_arm(result: Ablation | Raced) -> Content:
+    if isinstance(result, Raced):
+        return _board(result)
+    if not result.study.separate:
+        return _arms(result)
+    variants = group_by(result.of_kind("gap"), lambda finding: result.dataset.label(finding.variant or ""))
+    panels = {name: sorted(own, key=lambda f: f.estimate or 0) for name, own in variants.items()}
+    what = f"{_the_gap(result)}. Each task is shown by itself, in order of its gap"
+    return [
+        *_board(result),
+        *interval_figure(result.dataset, "tasks", panels, _title(result, "Gap in "), what),
+    ]
+
+
+def _board(result: Result) -> Content:
+    board = result.board()
+    return [Table(board.frame, board.caption)] if board else []
+
+
+def _legend(result: Result) -> dict[str, Series]:
+    return variant_legend(result.dataset, baseline_and_variants(result.dataset)[1], theme.GREY)
+
+
+def _series(result: Result) -> list[Series]:
+    return [*_legend(result).values()]
+
+
+def _the_gap(result: Result) -> str:
+    return (
+        f"The gap to {result.dataset.label(result.dataset.spec.baseline or '')}; {_better(result)} is better"
+    )
+
+
+def _title(result: Result, opening: str = "") -> str:
     metric = result.dataset.runs[MAIN].metric
     unit = {"percent": "points" if opening else "%"}.get(metric.unit or "", metric.unit)
     return f"{opening}{metric.name}{f' ({unit})' if unit and unit != metric.name else ''}"
 
 
-def _better(result: Ablation) -> str:
+def _better(result: Result) -> str:
     return "higher" if result.dataset.runs[MAIN].metric.higher_is_better else "lower"
 
 
 def _gaps(result: Ablation) -> Content:
     dataset, gaps = result.dataset, result.of_kind("gap")
     slices = group_by(gaps, lambda finding: dataset.label(finding.slice or ""))
-    one_scale = len(result.variants) == 1 and dataset.spec.unit == "percent"
+    one_scale = len(result.study.variants) == 1 and dataset.spec.unit == "percent"
     panels: dict[str, Sequence[Finding]] = {"Each benchmark": gaps} if one_scale else dict(slices)
     if averages := result.of_kind("gap_average"):
         panels = {"Their average" if one_scale else "Average": averages, **panels}
-    what = f"The gap to {dataset.label(result.baseline)}; {_better(result)} is better"
     return [
-        *interval_figure(dataset, "gaps", panels, _title(result, "Gap in "), what),
+        *interval_figure(dataset, "gaps", panels, _title(result, "Gap in "), _the_gap(result)),
         *(summaries(dataset, averages) if averages else ()),
     ]
 
@@ -89,7 +145,9 @@ def _arms(result: Ablation) -> Content:
     frame = pd.DataFrame(
         {
             "Arm": label(row["variant"]),
-            "Setting": result.trials[row["variant"]][0].name or None,
+            "Setting": None
+            if result.dataset.spec.tune_within
+            else result.study.trials[row["variant"]][0].name or None,
             "Mean": words.number(row["mean"], places),
             "SD": words.number(row["sd"], places) if np.isfinite(row["sd"]) else None,
             "Pairs" if result.dataset.spec.pair not in (None, "seed") else "Runs": f"{row['runs']:.0f}",
@@ -112,18 +170,18 @@ def _each_run(result: Ablation, averaged: str) -> list[Figure]:
     if pair:
         rows = [
             {
-                "name": key if len(result.variants) == 1 else f"{label(variant)}, {key}",
+                "name": key if len(result.study.variants) == 1 else f"{label(variant)}, {key}",
                 "series": label(variant),
                 "estimate": gap,
             }
-            for variant, gaps in result.differences.items()
+            for variant, gaps in _differences(result).items()
             for key, gap in _in_order(gaps)
         ]
         frame = pd.DataFrame(rows)
         caption = f"For each {pair}, {_title(result, 'the gap in ')}{averaged}; {_better(result)} is better."
         if frame.empty:
             return []
-        series = [legend[variant] for variant in result.variants]
+        series = [legend[variant] for variant in result.study.variants]
         return [
             Figure(
                 "runs",
@@ -162,13 +220,21 @@ def _each_run(result: Ablation, averaged: str) -> list[Figure]:
     ]
 
 
+def _differences(result: Ablation) -> dict[str, dict[str | None, float]]:
+    values = {name: Estimator(result.study.pair).by_pair(arm) for name, arm in result.ranked.items()}
+    theirs = values.pop(result.study.baseline, {})
+    return {
+        name: {key: own[key] - theirs[key] for key in own if key in theirs} for name, own in values.items()
+    }
+
+
 def _in_order(gaps: dict[str | None, float]) -> list[tuple[str | None, float]]:
     """By value where the names are numbers, as 70m and 1.4b are."""
     values = parse_numbers(pd.Series([*gaps], dtype=object)).to_numpy(float, na_value=np.inf)
     return [[*gaps.items()][index] for index in np.argsort(values, kind="stable")]
 
 
-def _target(result: Ablation) -> Content:
+def _target(result: Result) -> Content:
     dataset, means = result.dataset, result.of_kind("mean")
     target = next(edge for f in means if f.region for edge in f.region if np.isfinite(edge))
     panels = group_by(means, lambda finding: dataset.label(finding.slice or ""))
@@ -186,7 +252,7 @@ def _target(result: Ablation) -> Content:
 
 def _p_value(own: Estimate | None, target: float, sign: int) -> str | None:
     """After tuning, a plain t would overstate the evidence."""
-    if not own or not (interval := own.interval()) or words.is_lopsided(own):
+    if not own or not (interval := own.interval()) or words.is_lopsided(own) or own.up_to:
         return None
     error = (interval[1] - own.value) / t_quantile(own.level, own.df)
     p = stdtr(own.df, sign * (target - own.value) / error)
@@ -208,7 +274,7 @@ def _cost(result: Ablation) -> Content:
         if ratio.estimate is not None and (gap := gaps[ratio.variant]).estimate is not None
     ]
     numbers = ["cost", "cost_low", "cost_high", "gap", "gap_low", "gap_high"]
-    legend, baseline = list(_legend(result).values()), dataset.label(result.baseline)
+    legend, baseline = _series(result), dataset.label(result.study.baseline)
     frame = pd.DataFrame([*rows, (baseline, 1, None, None, 0, None, None)], columns=["series", *numbers])
     frame = frame.astype(dict.fromkeys(numbers, float))
     text = [*summaries(dataset, ratios), *_to_target(result)]
@@ -260,30 +326,37 @@ def _to_target(result: Ablation) -> Content:
 
 
 def _tuning(result: Ablation) -> Content:
-    dataset, legend = result.dataset, list(_legend(result).values())
+    dataset, legend = result.dataset, _series(result)
     runs = pd.DataFrame(
         {
             "series": dataset.label(variant),
             "setting": trial.name,
             "chosen": trial is own[0],
+            "cell": trial.cell,
             "score": score.value,
         }
         | {f"tuned {index}": value for index, value in enumerate(trial.setting.values())}
-        for variant, own in result.trials.items()
+        for variant, tried in result.study.trials.items()
+        for own in tuning.by_cell(tried)
         for trial in own
         for score in trial.overall.scores
-    )
+    ).dropna(axis=1, how="all")
     if runs.empty:
         return []
-    panels = [_by_setting(result, runs, index, name, legend) for index, name in enumerate(dataset.spec.tune)]
-    others = " Each line takes the best of the other settings." if panels[1:] else ""
+    cells = runs.groupby("cell", sort=False) if "cell" in runs else [("", runs)]
+    panels = [
+        _by_setting(result, own, index, name, legend).properties(title=dataset.label(str(cell)))
+        for cell, own in cells
+        for index, name in enumerate(dataset.spec.tune)
+    ]
+    others = " Each line takes the best of the other settings." if dataset.spec.tune[1:] else ""
     caption = (
         "Small markers are runs, and lines join the settings' means. "
         f"The large marker is the one compared.{others}"
     )
     lost = [
         f"{trial.name} for {dataset.label(variant)}"
-        for variant, own in result.trials.items()
+        for variant, own in result.study.trials.items()
         for trial in own
         if trial.overall.failed
     ]
@@ -322,18 +395,20 @@ def _by_setting(result: Ablation, runs: pd.DataFrame, index: int, name: str, leg
     return alt.LayerChart(layer=layers, height=HEIGHT)
 
 
-def _curves(result: Ablation) -> Content:
-    runs = [run for own in result.trials.values() for arm in own[0].runs.values() for run in arm]
-    fixed = result.dataset.spec.axes
+def _curves(result: Ablation | Raced) -> Content:
+    fixed, slices = result.dataset.spec.axes, result.dataset.runs[MAIN].slices
+    runs = [run for own in result.study.trials.values() for w in slices for run in tuning.chosen_runs(own, w)]
 
     def axes(where: str | None) -> Axes:
         spans = {
-            arm.span for (_, place), basis in result.bases.items() if place == where for arm in basis.arms
+            arm.span
+            for (_, place), basis in result.study.bases.items()
+            if place == where
+            for arm in basis.arms
         }
         windows = sorted(
             span for span in spans if result.dataset.spec.final_window and np.isfinite(span).all()
         )
         return Axes(_title(result), _title(result, "Gap in "), fixed.get(where or "score"), windows)
 
-    slices = result.dataset.runs[MAIN].slices
     return curves_figure(result.dataset, runs, _legend(result), {where: axes(where) for where in slices})

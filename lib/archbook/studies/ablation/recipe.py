@@ -66,6 +66,7 @@ class Ablation(Result):
 @dataclass(frozen=True, kw_only=True)
 class Raced(Result):
     race: Race
+    study: Seeds
 
     def board(self) -> Board:
         return boards.of_a_race(self, self.race)
@@ -150,7 +151,8 @@ def _raced(dataset: Dataset) -> Raced:
     found += [race.cost_at_target(*key) for key in race.fields]
     # Final scores at unequal budgets say nothing of speed, so they are given only where they are claimed.
     wanted = {"cost_ratio", "cost_to_target", *(claim.kind for claim in claims)}
-    found += [one for one in _of_seeds(Seeds(dataset, at_once=True)) if one.quantity.kind in wanted]
+    study = Seeds(dataset, at_once=True)
+    found += [one for one in _of_seeds(study) if one.quantity.kind in wanted]
     if all(claim.kind != "speedup" for claim in claims):
         claims = [Claim(kind="speedup", better=True), *claims]
     (best, where), field = min(race.fields.items(), key=lambda item: item[1].median)
@@ -162,7 +164,9 @@ def _raced(dataset: Dataset) -> Raced:
         lead = Said(
             "remark.fastest", count=len(race.fields), best=best, ours=field.median, rivals=rivals, **facts
         )
-    return Raced(dataset=_claiming(dataset, claims), measurements=found, overview=lead, race=race)
+    return Raced(
+        dataset=_claiming(dataset, claims), measurements=found, overview=lead, race=race, study=study
+    )
 
 
 def _searched(dataset: Dataset) -> Searched:
@@ -174,7 +178,18 @@ def _searched(dataset: Dataset) -> Searched:
     dataset = replace(dataset, spec=dataset.spec.with_keys({"labels": {"slice": "k ="}}))
     search = Search(dataset)
     gaps = [search.gaps(variant) for variant in search.variants]
-    lead = gaps[0][-1] if not gaps[1:] else None
+    sign, k = 1 if search.metric.higher_is_better else -1, min(map(len, gaps)) - 1
+    last = {own[k]: gap.value for own in gaps if (gap := own[k].estimate) and np.isfinite(gap.value)}
+    lead = None
+    if best := max(last, key=lambda one: sign * last[one], default=None):
+        low, high = best.interval(len(gaps) * (k + 1)) or (0, 0)
+        facts = {
+            "gap": last[best],
+            "open": low <= 0 <= high,
+            "unit": best.quantity.unit,
+            "metric": search.metric,
+        }
+        lead = Said("remark.best_search", k=best.slice, best=best.variant, **facts)
     return Searched(
         dataset=dataset, measurements=[one for own in gaps for one in own], overview=lead, search=search
     )

@@ -8,6 +8,7 @@ from archbook.charts import theme
 from archbook.charts.curves import Axes, curves_figure
 from archbook.charts.figure import Figure, Series
 from archbook.charts.intervals import interval_figure, row_names, summaries
+from archbook.charts.looks import looks_figure
 from archbook.charts.parts import (
     HEIGHT,
     log_axis,
@@ -29,7 +30,7 @@ _MOST_IN_A_SENTENCE = 3
 def sections(result: LinearAttention) -> dict[str, Section]:
     found = {
         "curves": Section("Learning curves", lambda: _curves(result)),
-        "gaps": Section("The gap at the end", lambda: _gaps(result)),
+        "gaps": Section("The gap at the end", lambda: [*_gaps(result), *looks_figure(result)]),
     }
     if "n_problems" in result.finals:
         found["noise"] = Section("Each benchmark's own noise", lambda: _noise(result))
