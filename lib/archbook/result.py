@@ -20,6 +20,10 @@ from archbook.wording.findings import Finding, finding, summary_of
 from archbook.wording.say import say
 
 
+BASELINE = "baseline"
+"""What a board has in place of the baseline's verdict."""
+
+
 @dataclass(frozen=True)
 class Board:
     rows: Sequence[Mapping[str, str]]

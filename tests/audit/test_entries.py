@@ -66,7 +66,8 @@ def test_at_decides_where_runs_are_compared(fair, runs, at, ours, theirs):
 
 def test_conflicting_readings_give_both_numbers_and_the_flag(fair, runs):
     frame = runs("ablation").query("variant == 'base' or step <= 1600")
-    found = fair.main_finding("ablation", frame, margin=1)
+    assert fair.main_finding("ablation", frame, margin=1).verdict == "supported"  # on either reading
+    found = fair.main_finding("ablation", frame, margin=0.1)
     assert (found.verdict, found.testable, entry(found, "budget").status) == ("undecided", False, "failed")
     for at in ("end", "common"):
         assert f"--at {at}" in found.next_step

@@ -54,12 +54,15 @@ def test_a_console_beside_its_table_is_one_run(gap, curve):
     assert gap(files).n == 2
 
 
-def test_a_copy_of_round_numbers_is_one_run_but_an_equal_result_is_not(gap):
+def test_a_copy_of_a_few_round_numbers_is_in_doubt_but_an_equal_result_is_not(gap):
     files = {
-        f"{v}-s{s}.csv": f"step,acc\n1,{50 + s}\n2,{60 + s}\n3,{70 + s}\n" for v in "ab" for s in range(2)
+        f"{v}-s{s}.csv": f"step,acc\n1,{50 + 9 * s}\n2,{66 - 7 * s}\n3,{70 + 8 * s}\n4,{85 - 9 * s}\n"
+        for v in "ab"
+        for s in range(2)
     }
-    assert gap(files | {"b-s2.csv": files["b-s1.csv"]}).n == 4
-    assert gap({"b-s2.csv": "step,acc\n1,45\n2,65\n3,71\n"}).n == 5
+    copied = gap(files | {"b-s2.csv": files["b-s1.csv"]})
+    assert ("copies", "open") in [(choice.name, choice.footing) for choice in copied.choices]
+    assert gap({"b-s2.csv": "step,acc\n1,45\n2,65\n3,71\n4,76\n"}).n == 5
 
 
 def test_a_copy_with_fewer_digits_is_one_run(gap, curve):
@@ -82,7 +85,7 @@ def test_most_seeds_may_stop_early(gap, curve, ends):
 
 def test_seeds_that_stop_early_on_purpose_count(gap, curve):
     files = {f"{variant}-s{seed}.csv": curve()[: 60 + 20 * seed] for variant in "ab" for seed in range(3)}
-    assert gap(files).failed_runs == 4
+    assert (gap(files).failed_runs, gap(files).n) == (0, 6)
     assert gap(files, constants={"state": "finished"}).n == 6
 
 

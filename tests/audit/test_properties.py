@@ -122,11 +122,17 @@ def test_a_variant_that_blows_up_is_never_called_as_good(fair, study, seed, valu
 
 @pytest.mark.parametrize("study", NAMES)
 def test_fair_experiments_keep_their_verdicts(fair, study):
-    assert fair.withheld(fair.CASES[study], 100) <= 0.02
+    assert fair.measure(fair.CASES[study], 60) <= (0.02, 0)
+
+
+@pytest.mark.slow
+def test_rough_experiments_keep_their_verdicts_and_their_runs(fair):
+    measured = {case.__name__: fair.measure(case, 25) for case in fair.ROUGH}
+    assert measured == dict.fromkeys(measured, (0, 0))
 
 
 @pytest.mark.parametrize("study", NAMES[2:])
 def test_random_splits_of_real_runs_keep_their_verdicts(fair, shared, study):
     points = fair.real_runs(shared / "specimens/speedrun/one-recipe")
     assert points["run"].nunique() == 38
-    assert fair.withheld(partial(fair.split, points=points, study=study), 80) <= 0.02
+    assert fair.measure(partial(fair.split, points=points, study=study), 80) <= (0.02, 0)

@@ -40,7 +40,7 @@ def test_seeds_that_log_at_different_steps_all_count(find):
     frame = runs(lambda variant, seed: np.arange(seed, 101, 3 + seed))
     report = compare(frame)
     assert find(report, "gap").interval == pytest.approx(welch(frame))
-    assert not report.notes
+    assert find(report, "gap").failed_runs == 0
 
 
 @pytest.mark.parametrize("how", ["diverged", "unfinished"])

@@ -6,7 +6,7 @@ import textwrap
 from archbook.phrases import counted, listed
 from archbook.report import tables
 from archbook.report.answer import answer
-from archbook.result import Board, Result
+from archbook.result import BASELINE, Board, Result
 from archbook.terminal import terminal_text
 from archbook.wording.fairness import audit_lines
 
@@ -21,7 +21,7 @@ def as_text(result: Result) -> str:
 
 def _with_board(result: Result, board: Board) -> list[str]:
     found, frame = answer(result, with_rows=False), board.frame
-    is_baseline = (frame == "baseline").any(axis=1)
+    is_baseline = (frame.iloc[:, 1:] == BASELINE).any(axis=1)
     shown = frame[(frame.index < _SCREEN["rows"]) | (is_baseline & (is_baseline.cumsum() == 1))]
     cells = [[*map(terminal_text, row)] for row in (frame.columns, *shown.to_numpy())]
     table = tables._aligned(

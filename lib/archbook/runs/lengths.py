@@ -140,7 +140,7 @@ def _without_common_end(cell: Sequence[Run], metric: Metric, ledger: Ledger) -> 
     short = [run for run in cell if run.x[-1] < SAME_LENGTH * ends.max()]
     arms = [[run.x[-1] for run in arm] for arm in group_by(cell, lambda run: run.variant).values()]
     varied = [min(own) < SAME_LENGTH * max(own) for own in arms if own[1:]]
-    if not any(varied):
+    if not any(varied) or (2 * np.sum(ends == np.median(ends)) > len(ends) and len(short[0].x) > 1):
         return {}
     if all(len(run.x) == 1 for run in cell):
         doubtful = 2 * len(short) < len(cell) and _lags(short, cell, metric)

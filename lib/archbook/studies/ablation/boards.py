@@ -8,7 +8,7 @@ import pandas as pd
 from archbook.comparison.races import Race
 from archbook.comparison.searches import Search
 from archbook.notes import Said
-from archbook.result import Board, Result
+from archbook.result import BASELINE, Board, Result
 from archbook.wording import words
 from archbook.wording.findings import FAMILY, Finding
 
@@ -80,7 +80,7 @@ def _judged(
     finding: Finding | None, name: str, column: Iterable[Finding], *, at_once: bool = False
 ) -> dict[str, str]:
     if not finding:
-        return {name: "baseline", "Interval": ""}
+        return {name: "", "Interval": ""}
     interval = (at_once and finding.simultaneous_interval) or finding.judged_interval
     usual = int(np.median([words.decimals(f.estimate or 0, f.judged_interval) for f in column]))
     places = max(usual, words.decimals(finding.estimate or 0, interval, finding.region or ()) - 1)
@@ -91,7 +91,7 @@ def _judged(
 
 def _verdict(finding: Finding | None) -> str:
     if not (finding and finding.verdict):
-        return ""
+        return "" if finding else BASELINE
     text = f"{finding.verdict}: unfair" if finding.withheld else finding.verdict
     return f"({text})" if finding.role == "exploratory" else text
 

@@ -12,7 +12,6 @@ from archbook.charts.intervals import interval_panel
 from archbook.charts.parts import (
     HEIGHT,
     linear_axis,
-    log_axis,
     log_range,
     padded,
     rule_at,
@@ -23,6 +22,8 @@ from archbook.stats.suites import profile
 from archbook.studies.ablation.recipe import Ablation, Raced, Searched
 
 _MOST_THRESHOLDS = 300
+_FRONT = 1.15
+"""Arms within this factor of the fastest get a panel of their own, where stragglers would crowd them."""
 
 
 def profile_figure(result: Ablation, legend: Sequence[Series], score: str) -> list[Figure]:
@@ -61,59 +62,51 @@ def profile_figure(result: Ablation, legend: Sequence[Series], score: str) -> li
 def leaderboard(result: Raced) -> list[Figure]:
     race, label = result.race, result.dataset.label
     medians = {(f.variant, f.slice): f for f in result.of_kind("cost_at_target")}
-    title, panels, parts = f"{race.cost} at {race.target:g}", [], {}
-    for where in race.runs.slices:
-        fields = sorted(
-            ((f.median, arm, f) for (arm, w), f in race.fields.items() if w == where), key=lambda row: row[0]
-        )
-        arms = (
-            pd.DataFrame(
-                [
-                    (label(arm), (own := medians[arm, where]).estimate, *(own.interval or (None, None)))
-                    for _, arm, _ in fields
-                ],
-                columns=["name", "estimate", "low", "high"],
-            )
-            .set_index("name")
-            .astype(float)
-            .reset_index()
-        )
-        runs = pd.DataFrame(
-            {"row": row, "name": label(arm), "seed": c.run.seed, "crossed": c.latest < np.inf}
-            | {"estimate": c.latest if c.latest < np.inf else c.earliest}
-            for row, (_, arm, field) in enumerate(fields)
-            for c in field.crossings
-        ).replace(np.inf, np.nan)
-        if runs["estimate"].isna().all():
-            continue
-        drawn = arms.assign(high=arms["high"].replace(np.inf, runs["estimate"].max()))
-        place = {
-            "x": alt.X("estimate:Q"),
-            "y": alt.Y("row:O"),
-            "tooltip": tooltips(runs, name="Arm", seed="Run", estimate=race.cost),
+    order = sorted(race.fields, key=lambda key: race.fields[key].median)
+    ends = ((own.estimate, *(own.interval or (None, None))) for own in map(medians.__getitem__, order))
+    arms = pd.DataFrame(ends, columns=["estimate", "low", "high"], dtype=float).assign(
+        name=[label(arm) for arm, _ in order], benchmark=[label(where or "") for _, where in order]
+    )
+    runs = pd.DataFrame(
+        {
+            "name": label(arm),
+            "benchmark": label(where or ""),
+            "seed": c.run.seed,
+            "crossed": c.latest < np.inf,
         }
-        ticks = alt.Chart(runs[runs["crossed"]]).mark_tick(opacity=0.6, size=16, color=theme.GREY)
-        misses = alt.Chart(runs[~runs["crossed"]]).mark_point(shape="triangle-right", color=theme.PALETTE[1])
-        panels.append(
-            ticks.encode(**place)
-            + misses.encode(**place)
-            + interval_panel(drawn, label(where or ""), title, None)
-        )
-        parts[where] = saved(median=arms.replace(np.inf, np.nan), run=runs.drop(columns="row")).assign(
-            benchmark=where
-        )
-    if not panels:
+        | {"estimate": c.latest if c.latest < np.inf else c.earliest}
+        for arm, where in order
+        for c in race.fields[arm, where].crossings
+    ).replace(np.inf, np.nan)
+    groups = {str(name): own for name, own in arms.groupby("benchmark", sort=False)}
+    front = arms[arms["estimate"] <= _FRONT * arms["estimate"].min()]
+    if [*groups] == [""] and len(front) > 2 and arms["estimate"].max() > _FRONT**3 * arms["estimate"].min():
+        groups = {"Every arm": arms, "The front of the field": front}
+    if runs["estimate"].isna().all():
         return []
+    title = f"{race.cost} at {race.target:g}"
     caption = (
-        f"The {race.cost} at which each run reaches {race.target:g} is a tick, and each arm's median "
-        f"a dot, with its {100 * result.dataset.spec.level:g}% interval from five runs. "
+        f"The {race.cost} at which each run reaches {race.target:g} is a tick. A dot is an arm's median, with "
+        f"its {100 * result.dataset.spec.level:g}% interval if it has five runs. "
         "A triangle is where a run ended without getting there. Further left is faster."
     )
-    data = pd.concat(parts.values(), ignore_index=True).dropna(axis=1, how="all")
+    panels = [_race_panel(own, runs, name, title) for name, own in groups.items()]
+    data = saved(median=arms.replace(np.inf, np.nan), run=runs)
     return [Figure("race", panels, caption, f"The arms in order of their median {title}.", data)]
 
 
-def best_of_figure(result: Searched, legend: Sequence[Series], score: str) -> list[Figure]:
+def _race_panel(arms: pd.DataFrame, runs: pd.DataFrame, name: str, title: str) -> Panel:
+    """An interval with no upper end is drawn as far as any run got."""
+    runs = runs.merge(arms[["name", "benchmark"]].assign(row=range(len(arms))))
+    arms = arms.assign(high=arms["high"].replace(np.inf, runs["estimate"].max()))
+    tips = tooltips(runs, name="Arm", seed="Run", estimate=title)
+    place = {"x": alt.X("estimate:Q"), "y": alt.Y("row:O"), "tooltip": tips}
+    ticks = alt.Chart(runs[runs["crossed"]]).mark_tick(opacity=0.6, size=16, color=theme.GREY)
+    misses = alt.Chart(runs[~runs["crossed"]]).mark_point(shape="triangle-right", color=theme.PALETTE[1])
+    return interval_panel(arms, name, title, None) + ticks.encode(**place) + misses.encode(**place)
+
+
+def best_of_figure(result: Searched, legend: Sequence[Series], score: str, in_gap: str) -> list[Figure]:
     search, label, gaps = result.search, result.dataset.label, result.of_kind("gap_at_budget")
     most = max(int(gap.slice or 1) for gap in gaps)
     steps = np.unique(np.geomspace(1, most, 40).round()).astype(int).tolist()
@@ -141,7 +134,8 @@ def best_of_figure(result: Searched, legend: Sequence[Series], score: str) -> li
     )
     if curves["best"].isna().all():
         return []
-    x = alt.X("k:Q", **log_axis("Trials, k", log_range([1, most])))
+    scale = alt.Scale(type="log", domain=list(log_range([1, most])), nice=False)
+    x = alt.X("k:Q", title="Trials, k", scale=scale, axis=alt.Axis(values=sorted({*bands["k"]}), format="d"))
 
     def panel(frame: pd.DataFrame, column: str, title: str, *under: alt.Chart) -> Panel:
         place = {"x": x, "y": alt.Y(f"{column}:Q", **linear_axis(title))}
@@ -158,7 +152,7 @@ def best_of_figure(result: Searched, legend: Sequence[Series], score: str) -> li
     bars = bars.encode(x=x, y=alt.Y("low:Q"), y2=alt.Y2("high:Q"), **theme.by_series(legend))
     panels = [
         panel(curves, "best", f"Best {score}"),
-        panel(bands, "gap", f"Gap in {score}", rule_at(0), bars),
+        panel(bands, "gap", in_gap, rule_at(0), bars),
     ]
     caption = (
         f"The median of the best {score} in k trials, and its gap to {label(search.baseline)}. "

@@ -1,6 +1,7 @@
 """The sections of an ablation's page."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import altair as alt
 import numpy as np
@@ -45,7 +46,8 @@ def sections(result: Ablation | Raced | Searched) -> dict[str, Section]:
     if isinstance(result, Searched):
         return {
             "gaps": Section(
-                "The best of k trials", lambda: best_of_figure(result, _series(result), _title(result))
+                "The best of k trials",
+                lambda: best_of_figure(result, _series(result), _title(result), _title(result, "Gap in ")),
             ),
             "arms": Section("Each arm", lambda: _board(result)),
         }
@@ -83,9 +85,10 @@ def _each_arm(result: Ablation | Raced) -> Content:
         return _board(result)
     if not result.study.separate:
         return _arms(result)
-    variants = group_by(result.of_kind("gap"), lambda finding: result.dataset.label(finding.variant or ""))
+    gaps = (replace(finding, simultaneous_interval=None) for finding in result.of_kind("gap"))
+    variants = group_by(gaps, lambda finding: result.dataset.label(finding.variant or ""))
     panels = {name: sorted(own, key=lambda f: f.estimate or 0) for name, own in variants.items()}
-    what = f"{_the_gap(result)}. Each task is shown by itself, in order of its gap"
+    what = f"{_the_gap(result)}. The tasks are in order of their gaps, with no allowance for there being many"
     return [
         *_board(result),
         *interval_figure(result.dataset, "tasks", panels, _title(result, "Gap in "), what),

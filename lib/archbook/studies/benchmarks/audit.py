@@ -91,7 +91,11 @@ def _names(pairs: Sequence[Pair]) -> list[str | None]:
 
 
 def _shift_at_worst(case: Case, pair: Pair, side: int) -> float:
-    """What the gap would gain if one side got the worst score on what it lacks; 0 if that looks random."""
+    """What the gap would gain if one side got the worst score on what it lacks; 0 if that looks planned.
+
+    A limit takes off one stretch, and a sample most of the problems. A scattered few are those that the model
+    itself failed on, which the other's scores need not show.
+    """
     assert pair.shared
     arm, other = pair.arms[side], pair.arms[1 - side]
     kept, lost = other.y[pair.shared[1 - side]], np.delete(other.y, pair.shared[1 - side])
@@ -100,7 +104,9 @@ def _shift_at_worst(case: Case, pair: Pair, side: int) -> float:
     scores = (problems.score_of(own, other.whole, partial=other.partial) for own in (kept, lost))
     apart = problems.independent(*scores).estimate("")
     low, high = (apart.bounds and apart.bounds(_BEYOND_CHANCE)) or (0, 0)
-    if low <= 0 <= high and not arm.unscored:
+    places = np.delete(np.arange(len(other.y)), pair.shared[1 - side])
+    is_planned = len(lost) >= len(kept) or np.ptp(places) < len(places)
+    if low <= 0 <= high and is_planned and not arm.unscored:
         return 0
     both = np.concatenate([arm.y, other.y])
     gaps = ((both.min() if case.basis.metric.higher_is_better else both.max()) - lost) * (1 - 2 * side)
