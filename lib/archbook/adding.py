@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from archbook.book.chapters import bring_chapter
-from archbook.book.dataset_files import warnings_on_files
+from archbook.book.dataset_files import SIDE_TABLES, warnings_on_files
 from archbook.book.files import write_atomically
 from archbook.book.layout import Book
 from archbook.book.notes import files_named, page_with_notes
@@ -130,9 +130,10 @@ def _copy_folder(folder: Path, dataset: Dataset, draft: Path) -> None:
 
 def _copy_logs(request: Request, spec: DatasetSpec, dataset: Dataset, draft: Path) -> None:
     """Copy only the files that were read, so no checkpoints, under the folders that name their runs."""
-    table = _absolute(Path(spec.runs_table)) if spec.runs_table else None
-    given = [path for path in map(_absolute, map(Path, request.paths)) if path != table]
-    copied = [path for path in (_absolute(Path(file.path)) for file in dataset.inputs) if path != table]
+    tables = {key: _absolute(Path(name)) for key in SIDE_TABLES if (name := getattr(spec, key))}
+    given = [path for path in map(_absolute, map(Path, request.paths)) if path not in tables.values()]
+    read = (_absolute(Path(file.path)) for file in dataset.inputs)
+    copied = [path for path in read if path not in tables.values()]
     top = Path(os.path.commonpath([*map(_folder_of, given), *(file.parent for file in copied)]))
     if any(path.is_dir() for path in given) or any(file.parent != top for file in copied):
         top = top.parent
@@ -140,9 +141,9 @@ def _copy_logs(request: Request, spec: DatasetSpec, dataset: Dataset, draft: Pat
         _copy(file, draft / file.relative_to(top))
     kept = [path for path in given if not path.exists() or (draft / path.relative_to(top)).exists()]
     keys = {**dataset.guesses, "files": [path.relative_to(top).as_posix() for path in kept]}
-    if table:
-        keys["runs_table"] = f"runs-table-{table.name}" if (draft / table.name).exists() else table.name
-        _copy(table, draft / keys["runs_table"])
+    for key, table in tables.items():
+        keys[key] = f"{key.replace('_', '-')}-{table.name}" if (draft / table.name).exists() else table.name
+        _copy(table, draft / keys[key])
     alike = f"*{copied[0].suffix}"
     if len(kept) > 1 and set(keys["files"]) == {file.name for file in draft.glob(alike) if file.suffix}:
         keys["files"] = [alike]  # the shell expanded a glob, and further runs may be put beside these

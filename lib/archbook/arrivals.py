@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
+from archbook.book.dataset_files import SIDE_TABLES
 from archbook.errors import InputError
 from archbook.logs import Log, read
 from archbook.logs.naming import absolute
@@ -27,7 +28,8 @@ class Arrivals:
             Path(f.path) for f in dataset.inputs if f.path != SPEC_FILE and ".." not in f.path.split("/")
         ]
         self.stored_folders = {above for file in self.stored for above in file.parents}
-        self.stored_logs = [file for file in self.stored if file.as_posix() != self.spec.runs_table]
+        beside = {getattr(self.spec, key) for key in SIDE_TABLES}
+        self.stored_logs = [file for file in self.stored if file.as_posix() not in beside]
         self.logs = self._read(paths) if paths else []
         self._logs_in = cache(lambda file: self._read([str(file)]))
         self._values_in = cache(lambda file, labels: _values(self._logs_in(file), labels))

@@ -13,6 +13,8 @@ from archbook.book.layout import Book, walk_files
 from archbook.phrases import listed
 
 SPEC = "dataset.yml"
+SIDE_TABLES = ("runs_table", "normalize")
+"""Its keys that each name a file which is read with the logs, and is not one of them."""
 
 
 def unlisted(folder: Path, files: Iterable[Path]) -> list[Path]:
@@ -22,7 +24,7 @@ def unlisted(folder: Path, files: Iterable[Path]) -> list[Path]:
     spec = yaml.load((folder / SPEC).read_bytes(), yaml.BaseLoader)
     named = set()
     for table in (spec, *(spec.get("tables") or {}).values()):
-        for entries in (table.get("files") or [], table.get("runs_table") or []):
+        for entries in (table.get(key) or [] for key in ("files", *SIDE_TABLES)):
             for entry in [entries] if isinstance(entries, str) else entries:
                 matches = glob.glob(entry, root_dir=folder, recursive=True)  # noqa: PTH207
                 named |= {folder / name for name in (entry, *matches)}

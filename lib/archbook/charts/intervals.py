@@ -14,6 +14,7 @@ from archbook.charts.parts import rule_at, tooltips
 from archbook.charts.section import Table
 from archbook.phrases import counted
 from archbook.runs import Dataset
+from archbook.terminal import terminal_text
 from archbook.wording import words
 from archbook.wording.findings import Finding
 
@@ -152,7 +153,7 @@ def interval_panel(
 def _wrapped(text: str, width: int = _LETTERS) -> list[str]:
     """Into lines, broken where a name has a space or a separator, or else anywhere."""
     lines = [""]
-    for piece in re.findall(rf"[^\s_/-]{{1,{width - 1}}}[\s_/-]?|.", text):
+    for piece in re.findall(rf"[^\s_/-]{{1,{width - 1}}}[\s_/-]?|.", terminal_text(text)):
         if len(lines[-1] + piece.rstrip()) > width:
             lines.append("")
         lines[-1] += piece

@@ -3,8 +3,7 @@
 import math
 import re
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from operator import attrgetter
 
@@ -12,6 +11,8 @@ from rich.cells import cell_len
 
 from archbook.comparison.model import Quantity
 from archbook.phrases import listed
+from archbook.report.grid import Bold, Grid, slug, stem
+from archbook.report.score_table import score_tables
 from archbook.result import Result
 from archbook.runs import Dataset
 from archbook.runs.model import group_by
@@ -22,15 +23,8 @@ from archbook.wording.findings import FAMILY, Finding
 MANY_VARIANTS = 3
 SIGNATURE = "Written by archbook."
 _MOST_REASONS, _WIDTH = 4, 100
-
-
-@dataclass(frozen=True)
-class _Table:
-    title: str
-    rows: Sequence[Sequence[str]]
-    """The header, then the body."""
-    numeric: Sequence[bool]
-    notes: Sequence[str]
+_TEXT_LETTERS, _BETWEEN_COLUMNS, _PAGE_ROWS = 82, 3, 44
+"""In small type, on a page of 5.5 by 9 inches."""
 
 
 def as_text(result: Result) -> list[str]:
@@ -49,7 +43,7 @@ def as_text(result: Result) -> list[str]:
 
 def as_markdown(result: Result) -> str:
     parts = [f"<!-- {SIGNATURE} -->"]
-    for table in _tables(result, result.findings, for_paper=True):
+    for table in _for_paper(result):
         header, *body = _aligned([[*map(_markdown, row)] for row in table.rows], table.numeric)
         rule = [
             "-" * max(2, cell_len(cell) - 1) + (":" if numeric else "-")
@@ -62,24 +56,53 @@ def as_markdown(result: Result) -> str:
 
 def as_latex(result: Result) -> str:
     lines = [rf"% {SIGNATURE} It needs \usepackage{{booktabs}} and \usepackage[T1]{{fontenc}}."]
-    for table in _tables(result, result.findings, for_paper=True):
-        cells = _aligned([[*map(_latex, row)] for row in table.rows], table.numeric)
-        header, *body = (rf"    {' & '.join(row)} \\" for row in cells)
-        lines += [
-            r"\begin{table}",
-            r"  \centering\small",
-            rf"  \caption{{{_latex(' '.join([table.title, *table.notes]))}}}",
-            rf"  \begin{{tabular}}{{{''.join('r' if numeric else 'l' for numeric in table.numeric)}}}",
-            *(r"    \toprule", header, r"    \midrule", *body, r"    \bottomrule"),
-            r"  \end{tabular}",
-            r"\end{table}",
-        ]
+    for table in _for_paper(result):
+        label = f"tab:{stem(result)}-{slug(table.name)}"
+        head = [rf"\caption{{{_latex(' '.join([table.title, *table.notes]))}}}", rf"\label{{{label}}}"]
+        floats: list[list[str]] = []
+        for tabular in _tabulars(table):
+            if floats and len(floats[-1] + tabular) <= _PAGE_ROWS + 10:
+                floats[-1] += [r"\par\medskip", *tabular]
+            else:  # TeX would print a taller float off the page
+                floats.append([rf"\caption{{Table~\ref{{{label}}}, continued.}}"] if floats else head)
+                floats[-1] += tabular
+        for own in floats:
+            lines += [r"\begin{table}", r"  \centering\small", *(f"  {line}" for line in own), r"\end{table}"]
     return "\n".join(lines) + "\n"
+
+
+def _tabulars(table: Grid) -> Iterator[list[str]]:
+    for columns in _blocks(table):
+        numeric = [table.numeric[column] for column in columns]
+        cells = _aligned([[_latex(row[column]) for column in columns] for row in table.rows], numeric)
+        header, *body = (rf"  {' & '.join(row)} \\" for row in cells)
+        for start in range(0, len(body), _PAGE_ROWS):
+            yield [
+                rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in numeric)}}}",
+                *(r"  \toprule", header, r"  \midrule", *body[start : start + _PAGE_ROWS], r"  \bottomrule"),
+                r"\end{tabular}",
+            ]
+
+
+def _for_paper(result: Result) -> list[Grid]:
+    return [*_tables(result, result.findings, for_paper=True), *score_tables(result)]
+
+
+def _blocks(table: Grid) -> list[list[int]]:
+    """The columns that fit across a page, then those that go under them."""
+    widths = [max(map(cell_len, column)) + _BETWEEN_COLUMNS for column in zip(*table.rows, strict=True)]
+    blocks = [[0, 1]]
+    for column in range(2, len(widths)):
+        if table.wraps and sum(widths[other] for other in (*blocks[-1], column)) > _TEXT_LETTERS:
+            blocks.append([0])
+        blocks[-1].append(column)
+    return blocks
 
 
 def _markdown(text: str) -> str:
     """Also what would become a link, or maths."""
-    return re.sub(r"[\\`*_\[\]<>|&~$@{^]|:(?=\S)|(?<=www)\.", r"\\\g<0>", _one_line(text))
+    escaped = re.sub(r"[\\`*_\[\]<>|&~$@{^]|:(?=\S)|(?<=www)\.", r"\\\g<0>", _one_line(text))
+    return f"**{escaped}**" if isinstance(text, Bold) else escaped
 
 
 def _latex(text: str) -> str:
@@ -87,7 +110,8 @@ def _latex(text: str) -> str:
     from pylatexenc.latexencode import unicode_to_latex
 
     escaped = unicode_to_latex(_one_line(text), unknown_char_warning=False)
-    return re.sub(r"^(?=[\[*])|(?<=-)(?=-)|(?<=,)(?=,)", "{}", escaped)
+    escaped = re.sub(r"^(?=[\[*])|(?<=-)(?=-)|(?<=,)(?=,)", "{}", escaped)
+    return rf"\textbf{{{escaped}}}" if isinstance(text, Bold) else escaped
 
 
 def _one_line(text: str) -> str:
@@ -104,14 +128,14 @@ def _aligned(rows: Sequence[Sequence[str]], numeric: Sequence[bool]) -> list[lis
     return [[*map(padded, row, widths, numeric)] for row in rows]
 
 
-def _tables(result: Result, findings: Iterable[Finding], *, for_paper: bool) -> list[_Table]:
+def _tables(result: Result, findings: Iterable[Finding], *, for_paper: bool) -> list[Grid]:
     quantities = {m.quantity.kind: m.quantity for m in result.measurements}
     kinds = group_by(findings, lambda finding: finding.kind.removesuffix(FAMILY))
     ranked = sorted(kinds, key=lambda kind: all(f.role != "primary" for f in kinds[kind]))
     return [_table(result.dataset, quantities[kind], kinds[kind], for_paper) for kind in ranked]
 
 
-def _table(dataset: Dataset, quantity: Quantity, findings: list[Finding], for_paper: bool) -> _Table:
+def _table(dataset: Dataset, quantity: Quantity, findings: list[Finding], for_paper: bool) -> Grid:
     """A row for each variant and slice, and a column of verdicts for each claim."""
     by_variant = group_by(findings, lambda finding: finding.variant).values()
     rows = [row for own in by_variant for row in group_by(own, lambda f: (f.kind, f.slice)).values()]
@@ -148,7 +172,8 @@ def _table(dataset: Dataset, quantity: Quantity, findings: list[Finding], for_pa
         for region in dict.fromkeys(f.region for f in claimed if f.region)
     }
     columns = {name: cells for name, cells in (names | numbers | verdicts).items() if any(cells)}
-    return _Table(
+    return Grid(
+        quantity.kind,
         _title(dataset, quantity, firsts[0], for_paper),
         [[*columns], *zip(*columns.values(), strict=True)],
         [name in numbers for name in columns],

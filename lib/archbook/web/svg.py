@@ -11,6 +11,8 @@ from archbook.errors import BuildError
 _GEOMETRY = re.compile(r' (?:d|transform|x2|y2)="[^"]*"')
 _MARK_GROUP = re.compile(r'<g class="mark-(?!group|text)\w+ role-mark[^>]*(?<!/)>(.*?)</g>', re.DOTALL)
 _SHAPE = re.compile(r'<path [^>]*?\bd="M[^"]*[LlHhVvCcAa][^>]*>|<line [^>]*>')
+_NOT_XML = re.compile(r"(\\\\)|\\(?:[bf]|u00[01]\w|ufff[ef])")
+"""In JSON, a character that makes vl-convert abort the process; or else a backslash, to be passed over."""
 _INVISIBLE = re.compile(r'NaN|Infinity| opacity="0"')
 
 
@@ -49,7 +51,7 @@ def use_converter(converter: Converter) -> None:
 def draw(spec: dict[str, Any], prefix: str) -> str:
     """`prefix` keeps the ids of one panel apart from those of the others on its page."""
     try:
-        svg = _converter(json.dumps(spec))
+        svg = _converter(_NOT_XML.sub(lambda found: found[1] or "\ufffd", json.dumps(spec)))
     except ValueError as error:
         raise BuildError(f"The chart {prefix} could not be drawn: {error}") from None
     # Vega numbers its ids by all that the process has drawn before, which would differ between builds.

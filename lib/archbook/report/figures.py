@@ -1,0 +1,21 @@
+"""Every figure of a study's sections, by a name that says what it is."""
+
+from itertools import count
+
+from archbook.charts.figure import Figure
+from archbook.registry import Study
+from archbook.report.grid import slug
+from archbook.result import Result
+from archbook.web import paper
+from archbook.web.specs import Spec
+
+
+def views(study: Study, result: Result) -> dict[str, Spec]:
+    found: dict[str, Spec] = {}
+    for section in study.sections(result).values():
+        for figure in (part for part in section.draw() if isinstance(part, Figure)):
+            for words, view in paper.views(figure, result.dataset.spec.evidence):
+                name = slug(figure.name, *words) or "figure"
+                names = (f"{name}-{copy}" if copy > 1 else name for copy in count(1))
+                found[next(name for name in names if name not in found)] = view
+    return found
