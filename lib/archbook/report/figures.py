@@ -3,6 +3,7 @@
 from itertools import count
 
 from archbook.charts.figure import Figure
+from archbook.phrases import listed
 from archbook.registry import Study
 from archbook.report.grid import slug
 from archbook.result import Result
@@ -12,9 +13,11 @@ from archbook.web.specs import Spec
 
 def views(study: Study, result: Result) -> dict[str, Spec]:
     found: dict[str, Spec] = {}
+    audits = dict.fromkeys(name for finding in result.findings for name in finding.withheld)
+    cautions = [f"Unfair: fails the audit of {listed(audits)}"] if audits else []
     for section in study.sections(result).values():
         for figure in (part for part in section.draw() if isinstance(part, Figure)):
-            for words, view in paper.views(figure, result.dataset.spec.evidence):
+            for words, view in paper.views(figure, result.dataset.spec.evidence, cautions):
                 name = slug(figure.name, *words) or "figure"
                 names = (f"{name}-{copy}" if copy > 1 else name for copy in count(1))
                 found[next(name for name in names if name not in found)] = view

@@ -29,7 +29,7 @@ _FLATTER = 0.7
 _TITLE_LETTERS = {"x": 46, "y": 30}
 
 
-def views(figure: Figure, evidence: str) -> Iterator[tuple[tuple[str, ...], Spec]]:
+def views(figure: Figure, evidence: str, cautions: Sequence[str]) -> Iterator[tuple[tuple[str, ...], Spec]]:
     """What a page shows in turn, or a column cannot hold, is several charts, which words tell apart."""
     specs = to_specs(figure.panels)
     kinds = dict.fromkeys(figure.data["evidence"]) if "evidence" in figure.data else [evidence]
@@ -47,7 +47,7 @@ def views(figure: Figure, evidence: str) -> Iterator[tuple[tuple[str, ...], Spec
         parts = [{"vconcat": page, "spacing": 12, "resolve": {"scale": styles}}]
         chart = {
             "description": figure.caption,
-            "concat": [*parts, *_key(figure, specs, [*settings, *warnings])],
+            "concat": [*parts, *_key(figure, specs, [*settings, *warnings, *cautions])],
             "params": [
                 {"name": "key_indent", "value": 0},
                 *(p | values.get(n, {}) for n, p in variables.items()),
