@@ -59,6 +59,7 @@ def test_its_entry_point_makes_it_known_to_the_command(cli, example, tmp_path):
     (installed / "entry_points.txt").write_text(f"[{group}]\nthroughput = {points['throughput']}\n")
     (tmp_path / "throughput.py").write_text(module)
     (tmp_path / "timings.csv").write_text(TIMINGS)
-    arguments = "compare", "throughput", "timings.csv", "--baseline", "plain", "--margin", "10"
+    arguments = "compare", "throughput", "timings.csv", "--baseline", "plain", "--margin", "10", "--json"
     done = cli(*arguments, cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(tmp_path)})
-    assert done.stdout.startswith("contradicted"), done.stderr
+    assert done.returncode == 0, done.stderr
+    assert [finding["verdict"] for finding in json.loads(done.stdout)["findings"]] == ["contradicted"]

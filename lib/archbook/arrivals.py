@@ -30,6 +30,7 @@ class Arrivals:
         self.stored_folders = {above for file in self.stored for above in file.parents}
         beside = {getattr(self.spec, key) for key in SIDE_TABLES}
         self.stored_logs = [file for file in self.stored if file.as_posix() not in beside]
+        self._seeds_are_inferred = any(choice.name == "seeds" for choice in dataset.ledger.choices)
         self.logs = self._read(paths) if paths else []
         self._logs_in = cache(lambda file: self._read([str(file)]))
         self._values_in = cache(lambda file, labels: _values(self._logs_in(file), labels))
@@ -116,19 +117,27 @@ class Arrivals:
 
     def _earlier_export(self, table: Path) -> Path | None:
         """A table of many runs may come again under a new name, and they must not count twice."""
-        same_kind = (file for file in self.stored if file.suffix == table.suffix)
+        same_kind = [file for file in self.stored if file.suffix == table.suffix]
         found = [
             f for f in same_kind if self.holds(table, self.folder / f) or self.holds(self.folder / f, table)
         ]
-        if len(found) > 1:
+        repeated = found if found[1:] else [] if found else [f for f in same_kind if self._overlap(table, f)]
+        if repeated:
             raise InputError(
-                f"{table} repeats {listed(file.as_posix() for file in found)}, whose runs would then count "
-                "twice. Give a file of the new runs alone."
+                f"{os.path.relpath(table)} repeats rows of {listed(f.as_posix() for f in repeated)}, whose runs "
+                "would then count twice. Give a file of the new runs alone, or all of one file's runs with them."
             )
         self.notes += [
             f"{os.path.relpath(table)} is taken for the stored {file.as_posix()}." for file in found
         ]
         return found[0] if found else None
+
+    def _overlap(self, table: Path, stored: Path) -> bool:
+        """Where no seed or name tells runs apart, a repeated row would be a further run. One may be chance."""
+        if not self._seeds_are_inferred or stored not in self.stored_logs:
+            return False
+        new, old = (_nameless_rows(self._logs_in(file)) for file in (table, self.folder / stored))
+        return (new & old).total() > 1
 
 
 def journals_of(database: Path) -> dict[str, Path]:
@@ -157,6 +166,11 @@ def _has_many_runs(logs: list[Log]) -> bool:
     return (
         len(logs) > 1 or bool(first.run_column) or any(first.table[n].nunique() > 1 for n in _labels(first))
     )
+
+
+def _nameless_rows(logs: list[Log]) -> Counter[tuple[str, ...]]:
+    tables = (log.table.sort_index(axis=1) for log in logs if not (log.run_column or log.step_column))
+    return Counter(tuple(map(str, row)) for table in tables for row in table.itertuples(index=False))
 
 
 def _values(logs: list[Log], labels: frozenset[str]) -> Counter[tuple[str, ...]]:

@@ -11,6 +11,7 @@ import sys
 import sysconfig
 import threading
 import venv
+import zipfile
 from pathlib import Path
 from urllib.parse import unquote, urldefrag, urlsplit
 
@@ -112,6 +113,13 @@ def test_from_a_wheel_with_the_examples(examples, wheel, repo):
     files = [path for path in (examples / "_build/html").rglob("*") if path.is_file()]
     local = [str(examples.parents[1]).encode(), str(repo).encode(), b"site-packages"]
     assert [path for path in files if any(place in path.read_bytes() for place in local)] == []
+
+
+def test_the_wheel_holds_every_file_of_the_library(wheel, source):
+    library = source / "lib"
+    files = {path.relative_to(library).as_posix() for path in library.rglob("*") if path.is_file()}
+    assert {"archbook/wording/sentences.toml", "archbook/web/macros.yml"} < files
+    assert files - set(zipfile.ZipFile(wheel).namelist()) == set()
 
 
 def test_from_git_without_the_examples(source, git, tmp_path):

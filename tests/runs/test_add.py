@@ -23,7 +23,8 @@ def everything():
 
 
 def results(outcome):
-    return [{k: v for k, v in f.items() if k not in ("dataset", "inputs")} for f in outcome.findings()]
+    left_out = "dataset", "inputs", "choices"  # what was a guess is now stated
+    return [{k: v for k, v in f.items() if k not in left_out} for f in outcome.findings()]
 
 
 @pytest.fixture
@@ -40,14 +41,18 @@ def test_an_added_dataset_stands_alone_and_gives_the_verdict_of_compare(tree, ru
     compared = run("compare", RL, *paths, "--margin", "20", "--json")
     added = run("add", RL, "mine", *paths, "--margin", "20")
     assert added.status == 0, added.err
-    assert "read as '{variant}/s{seed}'" in added.err and "accuracy from 'val_acc'" in added.err
+    keys = yaml.safe_load((ADDED / "dataset.yml").read_text())
+    guesses = keys["run_names"], keys["columns"], keys["unit"]
+    assert guesses == ("{variant}/s{seed}", {"accuracy": "val_acc"}, "fraction")
+    assert "{variant}/s{seed}" in added.out
     assert before.items() <= everything().items()
     assert not list(ADDED.rglob("*.pt"))
     Path("my runs").rename("gone")
     again = run("compare", RL, ADDED, "--json")
     assert results(again) == results(compared)
     assert (again.gap()["estimate"], again.gap()["verdict"]) == (pytest.approx(10), "supported")
-    assert not re.search("matched by name|were read as|was taken", again.err)
+    assert again.gap()["choices"] != compared.gap()["choices"]
+    assert "{variant}/s{seed}" not in again.err
 
 
 def test_the_written_file_is_commented_and_fits_the_schema_that_it_points_to(tree, run):
@@ -56,12 +61,8 @@ def test_the_written_file_is_commented_and_fits_the_schema_that_it_points_to(tre
     schema = json.loads((ADDED / re.match(r"# yaml-language-server: \$schema=(\S+)", text)[1]).read_text())
     keys = yaml.safe_load(text)
     jsonschema.validate(keys, schema)
-    assert (keys["format"], keys["unit"], keys["baseline"], keys["files"]) == (
-        1,
-        "fraction",
-        "dense",
-        ["my runs"],
-    )
+    assert (keys["format"], keys["baseline"], keys["files"]) == (1, "dense", ["my runs"])
+    assert "unit" not in keys  # so small a margin may be a fraction, and writing the unit would settle that
     assert all(block.startswith("#") for block in text.split("\n\n"))
 
 
@@ -105,6 +106,20 @@ def test_a_runs_table_is_copied_too(write, run):
     table = write("elsewhere/curves.csv", "Name,variant / x,dense / y,b")
     assert run("add", RL, "mine", "logs/curves.csv", "--runs-table", table).status == 0
     assert run("compare", RL, ADDED, "--json").gap()["estimate"] == 10
+
+
+def test_the_ranges_of_a_suite_are_copied_and_updated_too(write, run):
+    rows = (f"{v},{task},{s},{s + 2 * (v == 'b')}" for v in ("dense", "b") for task in "xy" for s in (1, 2))
+    scores = write("logs/all.csv", " / ".join(["variant,task,seed,reward", *rows]))
+    ranges = write("elsewhere/all.csv", "benchmark,low,high / x,0,10 / y,0,20")
+    added, folder = run("add", "ablation", "mine", scores, "--normalize", ranges), "data/ablation/mine"
+    assert added.status == 0, added.err
+    assert run("update", "ablation/mine", write("ranges.csv", ranges.read_text() + "z,0,5")).status == 0
+    ranges.unlink()
+    gap = run("compare", "ablation", folder, "--json").gap(slice="y")
+    assert gap["estimate"] == pytest.approx(0.1)
+    assert {file["path"] for file in gap["inputs"]} == {"dataset.yml", "all.csv", "normalize-all.csv"}
+    assert "z,0,5" in Path(folder, "normalize-all.csv").read_text()
 
 
 @pytest.mark.parametrize(

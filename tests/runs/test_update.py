@@ -139,6 +139,18 @@ def test_a_table_exported_again_counts_each_run_once(run, suffix, name):
     assert run("update", PAGE, export("week1", swapped)).status == 2
 
 
+@pytest.mark.parametrize("seeded", [False, True])
+def test_exports_that_overlap_count_no_run_twice(run, seeded):
+    rows = pd.DataFrame({"variant": ["dense", "wide"] * 4, "score": [50, 53, 51, 54.5, 52, 57.5, 49, 51]})
+    rows = rows.assign(seed=rows.index // 2) if seeded else rows
+    for name, part in (("first", rows[:6]), ("overlapping", rows[2:]), ("rest", rows[6:])):
+        part.to_csv(f"{name}.csv", index=False)
+    assert run("add", "ablation", "mine", "first.csv").status == 0
+    assert run("update", PAGE, "overlapping.csv").status == (0 if seeded else 2)
+    assert seeded or run("update", PAGE, "rest.csv").status == 0
+    assert gaps(run) == {"wide": (3.5, 8)}
+
+
 @pytest.mark.parametrize(
     ("typed", "edited"),
     [

@@ -10,11 +10,14 @@ import pytest
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
+from archbook.stats.estimate import verdict
+
 REPO = Path(__file__).parents[2]
 RESULTS = sorted("/".join(path.parts[-3:-1]) for path in REPO.glob("data/*/*/dataset.yml"))
 OPENINGS = sorted(
     f"chapters/openings/{p.stem}" for p in REPO.glob("chapters/openings/*.ipynb") if p.stem != "index"
 )
+WITHOUT_INTERVALS = ["anchoring/described", "linear-attention/kimi-paper"]
 PAGES = ["index", *OPENINGS, *RESULTS, "chapters/memo", "chapters/references"]
 
 
@@ -107,13 +110,22 @@ class TestOnADesktopUnderAPrefix:
                 buttons[-1].click()
                 assert dimmed.count() == 0
 
-    def test_every_margin_moves(self, seen):
-        for control in seen.page.locator(".ab-margin").all():
-            control.locator("input").press("Home")
-            control.locator("input").press("End")
-            bounded = control.locator("li[data-low] .ab-badge").all_inner_texts()
-            assert set(bounded) <= {"supported"}
-            expect(control.get_by_role("status")).to_contain_text("Within ±")
+    def test_every_margin_moves(self, seen, name):
+        controls = seen.page.locator(".ab-margin").all()
+        assert bool(controls) == (name in RESULTS and name not in WITHOUT_INTERVALS)
+        for control in controls:
+            slider, rows = control.locator("input"), control.locator("li[data-low]")
+            centre, badges = float(control.get_attribute("data-centre")), rows.locator(".ab-badge")
+            intervals = rows.evaluate_all("rows => rows.map(row => [+row.dataset.low, +row.dataset.high])")
+            assert intervals
+            slider.press("Home")
+            expect(badges).to_have_text(["no margin"] * len(intervals))
+            for key in ("ArrowRight", "PageUp", "PageUp", "End"):
+                slider.press(key)
+                margin = float(slider.input_value())
+                wanted = [verdict(interval, (centre - margin, centre + margin)) for interval in intervals]
+                assert badges.all_inner_texts() == wanted
+            expect(control.get_by_role("status")).to_contain_text(f"{len(intervals)} supported")
 
 
 def test_from_a_file_on_a_phone_in_the_dark(visit, site, name):

@@ -150,7 +150,10 @@ def _texts(name: str, old: Finding, new: Finding, key: str) -> tuple[str, ...]:
 
 
 def _whole_row(finding: Finding) -> tuple[str, ...]:
-    return _claimed(finding), _estimate(finding, 3), finding.get("verdict") or ""
+    """With as many digits as it takes to tell the interval's ends apart."""
+    low, high = (end or 0 for end in finding.get("interval") or (0, 0))
+    spread = math.log10(max(abs(low), abs(high)) / (high - low)) if low < high else 0
+    return _claimed(finding), _estimate(finding, max(3, math.ceil(spread) + 1)), finding.get("verdict") or ""
 
 
 def _moved_row(old: Finding, new: Finding) -> tuple[str, ...]:
