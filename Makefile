@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt $(PIP_FLAGS)
+PYTEST := env -u PYTHONDONTWRITEBYTECODE OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto
 
-.PHONY: book test lint serve
+.PHONY: book quick test lint serve
 
 book: $(VENV)/book.installed
 	$(BIN)/archbook build
@@ -11,8 +12,11 @@ book: $(VENV)/book.installed
 serve: $(VENV)/book.installed
 	$(BIN)/archbook serve
 
+quick: $(VENV)/quick.installed
+	$(PYTEST) --dist worksteal --quick
+
 test: $(VENV)/dev.installed
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --dist loadgroup
+	$(PYTEST) --dist loadgroup --no-loadscope-reorder
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .
@@ -26,6 +30,10 @@ $(VENV)/book.installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable .
 	touch $@
 
+$(VENV)/quick.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable ".[dev]"
+	touch $@ $(VENV)/book.installed
+
 $(VENV)/dev.installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable ".[lab,cluster,dev]"
-	touch $@ $(VENV)/book.installed
+	touch $@ $(VENV)/book.installed $(VENV)/quick.installed

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,10 @@ from hypothesis import settings
 from archbook.cli import main
 
 REPO = Path(__file__).resolve().parent.parent
+SLOW_FOLDERS = {"anchoring", "book", "lab", "web"}
+"""They need a browser, PyTorch or a build."""
+SLOW_FIXTURES = {"browser", "cli", "run_released"}
+"""They start other processes."""
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -81,14 +86,18 @@ def cli():
 
 @pytest.fixture(scope="session")
 def run_released(need, tmp_path_factory):
-    """Run Python, on one thread, with the first release's code in place of today's."""
-    root = tmp_path_factory.mktemp("release")
-    archive = subprocess.run(["git", "archive", "-o", root / "code.zip", "dd8932d"], cwd=REPO, check=False)
-    need(archive.returncode == 0, "needs the repository's history")
-    shutil.unpack_archive(root / "code.zip", root)
-    environment = {**os.environ, "PYTHONPATH": str(root / "lib"), "OMP_NUM_THREADS": "1"}
+    """Run Python, on one thread, with a release's code in place of today's. By default it is the first."""
 
-    def run(*arguments, **options):
+    @cache
+    def library(release):
+        root = tmp_path_factory.mktemp("release")
+        archive = subprocess.run(["git", "archive", "-o", root / "code.zip", release], cwd=REPO, check=False)
+        need(archive.returncode == 0, "needs the repository's history")
+        shutil.unpack_archive(root / "code.zip", root)
+        return root / "lib"
+
+    def run(*arguments, release="dd8932d", **options):
+        environment = {**os.environ, "PYTHONPATH": str(library(release)), "OMP_NUM_THREADS": "1"}
         command = [sys.executable, *map(str, arguments)]
         done = subprocess.run(
             command, env=environment, capture_output=True, text=True, check=False, **options
@@ -111,9 +120,34 @@ def browser(need):
         yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Leave out the slow folders, fixtures and tests.")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """Before they are imported, as PyTorch may be missing."""
+    is_slow = collection_path.parent == REPO / "tests" and collection_path.name in SLOW_FOLDERS
+    return (config.getoption("quick") and is_slow) or None
+
+
+def is_slow(item):
+    in_folder = item.path.parent.name in SLOW_FOLDERS
+    return bool(in_folder or item.get_closest_marker("slow") or SLOW_FIXTURES & {*item.fixturenames})
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
     """A worker takes a whole module at a time, and all of tests/web, which shares one built book."""
-    for item in items:
-        group = "web" if item.path.parent.name == "web" else f"{item.path.parent.name}-{item.path.stem}"
+    groups = {
+        item: "web" if item.path.parent.name == "web" else f"{item.path.parent.name}-{item.path.stem}"
+        for item in items
+    }
+    for item, group in groups.items():
         item.add_marker(pytest.mark.xdist_group(group))
+    if config.getoption("quick"):
+        config.hook.pytest_deselected(items=[item for item in items if is_slow(item)])
+        items[:] = [item for item in items if not is_slow(item)]
+    yield
+    # The quickest come last, so that the workers end together.
+    slow = {groups[item] for item in items if is_slow(item)}
+    items.sort(key=lambda item: (groups[item] != "web", groups[item] not in slow))

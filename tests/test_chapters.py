@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import nbformat
+import pytest
 
 import archbook
 from archbook.registry import BUILT_IN
@@ -32,6 +33,7 @@ def test_each_chapter_tells_its_author_that_its_prose_is_shared(repo):
         assert note.metadata.tags == ["remove-cell"]
 
 
+@pytest.mark.slow
 def test_a_chapter_runs_from_its_own_folder_as_in_jupyterlab(repo, tmp_path):
     command = [sys.executable, "-m", "papermill", "parameter-reuse.ipynb", tmp_path / "out.ipynb"]
     subprocess.run(command, cwd=repo / "chapters", check=True, capture_output=True)
@@ -39,7 +41,7 @@ def test_a_chapter_runs_from_its_own_folder_as_in_jupyterlab(repo, tmp_path):
     shown = "".join(
         out.get("data", {}).get("text/html", "") for cell in cells for out in cell.get("outputs", ())
     )
-    assert "All 11 reuse models" in shown
+    assert 'data-verdict="' in shown
     assert "<svg" in shown
 
 

@@ -5,7 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 
+
+@pytest.mark.slow
 def test_the_tutorial_publishes_its_page(repo, tmp_path):
     blocks = re.findall(r"(?ms)^```sh\n(.*?)^```", (repo / "docs/tutorial.md").read_text(encoding="utf-8"))
     remote = tmp_path / "remote.git"

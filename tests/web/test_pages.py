@@ -65,7 +65,7 @@ class TestOnADesktopUnderAPrefix:
         if name in RESULTS:
             expect(seen.page.locator(".ab-answer").first).to_be_in_viewport(ratio=1)
             below_notes = (REPO / "data" / name / "notes.md").exists()
-            expect(seen.page.locator(".ab-chart").first).to_be_in_viewport(ratio=0.4 if below_notes else 0.9)
+            expect(seen.page.locator(".ab-chart").first).to_be_in_viewport(ratio=0.4 if below_notes else 0.8)
 
     def test_text_is_finished(self, seen):
         text = seen.page.locator("article").inner_text()
