@@ -1,9 +1,12 @@
-"""A book, its findings and a program, made with the first release, work with today's code."""
+"""A book, its findings and a program, made with any release, work with today's code."""
 
 import json
 import re
+import shutil
 import subprocess
 import sys
+from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -41,10 +44,25 @@ assert json.loads(reports[1].to_json())["format"] == 1 and "supported" in report
 findings = [finding.to_dict() for report in reports for finding in report.findings]
 json.dump({"points": points.to_dict("list"), "findings": findings}, sys.stdout)
 """
-SENTENCES = {"quantity", "method", "summary", "caveat", "claim", "reason", "next_step", "unit"}
+SENTENCES = {"quantity", "method", "summary", "caveat", "claim", "reason", "next_step", "unit", "compared"}
 """Later releases may reword them."""
-CORRECTED = ("parameter-reuse", "lab")
-"""Its variants were fitted together, and shared their noise."""
+CORRECTED = {
+    # Its variants were fitted together, and shared their noise.
+    "dd8932d": {("parameter-reuse", "lab"): {"estimate", "interval"}},
+    "3b0ed79": {},
+}
+"""For each release, the keys of each dataset's findings that have since been put right."""
+SURFACE = Path(__file__).with_name("public_surface.py")
+
+
+@pytest.fixture(scope="module", params=CORRECTED)
+def release(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def run_released(run_released, release):
+    return partial(run_released, release=release)
 
 
 @pytest.fixture(scope="module")
@@ -72,51 +90,80 @@ def identity(finding):
     )
 
 
-def assert_kept(old, new):
+def doubts(finding):
+    return {(own["name"], own["status"]) for own in finding.get("audit", ()) if own["status"] != "passed"}
+
+
+def assert_kept(old, new, release):
+    assert old
     today = {identity(finding): finding for finding in new}
     for finding in old:
-        changed = {"estimate", "interval"} if (finding["study"], finding["dataset"]) == CORRECTED else set()
+        changed = CORRECTED[release].get((finding["study"], finding["dataset"]), set())
         assert finding.keys() <= today[identity(finding)].keys()
-        for key in finding.keys() - SENTENCES - changed:
+        for key in finding.keys() - SENTENCES - changed - {"audit"}:
             close = finding[key] and key in ("estimate", "interval", "simultaneous_interval")
             wanted = pytest.approx(finding[key], rel=1e-7) if close else finding[key]
             assert today[identity(finding)][key] == wanted, (identity(finding), key)
+        if "audit" not in changed:
+            assert doubts(finding) <= doubts(today[identity(finding)]), identity(finding)
 
 
-def test_its_program_gives_the_same_numbers(work, run_released):
-    old = json.loads(run_released("program.py", cwd=work).stdout)
-    new = json.loads(subprocess.check_output([sys.executable, "program.py"], cwd=work))
+def then_and_now(run_released, script, folder):
+    old = run_released(script, cwd=folder).stdout
+    return json.loads(old), json.loads(subprocess.check_output([sys.executable, script], cwd=folder))
+
+
+@pytest.fixture(scope="module")
+def surfaces(work, run_released):
+    return then_and_now(run_released, SURFACE, work / "book")
+
+
+def test_its_program_gives_the_same_numbers(work, run_released, release):
+    old, new = then_and_now(run_released, "program.py", work)
     assert new["points"] == old["points"]
-    assert_kept(old["findings"], new["findings"])
+    assert_kept(old["findings"], new["findings"], release)
 
 
-def test_its_book_builds_with_the_same_findings(work, run_released, cli):
-    book, stored = work / "book", work / "old.json"
+def test_each_of_its_datasets_has_the_same_findings(surfaces, release):
+    old, new = (own["findings"] for own in surfaces)
+    assert len({(finding["study"], finding["dataset"]) for finding in old}) >= 9
+    assert_kept(old, new, release)
+
+
+def test_its_names_arguments_flags_columns_and_sections_are_all_still_there(surfaces, release, repo):
+    old, new = (own["surface"] for own in surfaces)
+    assert old.keys() <= new.keys()
+    assert {name: lost for name in old if (lost := {*old[name]} - {*new[name]})} == {}
+    # Nothing that its manual lists has escaped the comparison.
+    manual = subprocess.check_output(["git", "show", f"{release}:docs/reference.md"], cwd=repo, text=True)
+    listed = {*re.findall(r"--[a-z][a-z-]+", manual), *re.findall(r"`(\w+)\(", manual)}
+    assert listed <= {word for name, own in old.items() for word in (name.rpartition(".")[2], *own)}
+
+
+def test_its_keys_of_dataset_yml_are_all_still_there(work, repo):
+    old, new = (
+        json.loads((root / "data/dataset.schema.json").read_bytes()) for root in (work / "book", repo)
+    )
+    assert old["properties"].keys() <= new["properties"].keys()
+    for name, part in old["$defs"].items():
+        assert part.get("properties", {}).keys() <= new["$defs"][name].get("properties", {}).keys(), name
+
+
+def test_its_book_builds_again_over_its_own_build(work, run_released, release, cli):
+    """The release builds one page, and today's code then each of its chapters."""
+    book, stored = shutil.copytree(work / "book", work / "built"), work / "old.json"
     findings = book / "_build/html/findings.json"
+    for spec in [*book.glob("data/*/*/dataset.yml")]:
+        if spec.parent.name != "mine":
+            shutil.rmtree(spec.parent)
     run_released("-m", "archbook", "build", cwd=book)
     stored.write_bytes(findings.read_bytes())
-    for command in (["build"], ["check"], ["diff", stored, findings]):
+    for study in (work / "book/data").glob("*/"):
+        first = min(folder for folder in study.iterdir() if folder.name != "mine")
+        shutil.copytree(first, book / "data" / study.name / first.name)
+    for command in (["check"], ["diff", stored, findings]):
         done = cli(*command, cwd=book)
         assert done.returncode == 0, done.stderr
     old, new = (json.loads(path.read_text(encoding="utf-8"))["findings"] for path in (stored, findings))
-    assert len({(finding["study"], finding["dataset"]) for finding in old}) == 9
-    assert_kept(old, new)
-    assert any(finding["audit"] for finding in new)
-
-
-def test_its_flags_are_all_still_there(run_released, cli):
-    for command in (
-        "compare",
-        "add",
-        "inspect",
-        "read",
-        "init",
-        "build",
-        "serve",
-        "check",
-        "diff",
-        "publish",
-    ):
-        texts = run_released("-m", "archbook", command, "--help").stdout, cli(command, "--help").stdout
-        old, new = (set(re.findall(r"--[a-z][a-z-]+\b(?![-…])", text)) for text in texts)
-        assert old <= new
+    assert {finding["study"] for finding in new} == {study.name for study in book.glob("data/*/")}
+    assert_kept(old, new, release)

@@ -105,6 +105,8 @@ def test_charts_are_altairs_and_hold_their_data(scores):
 
 @pytest.mark.slow
 def test_the_figures_of_an_unfair_comparison_say_so():
-    runs = pd.DataFrame({"variant": [*"aaabbb"], "seed": [1, 2, 3] * 2, "loss": [3, 3.1, 3.2, 1, 1.1, np.inf]})
+    runs = pd.DataFrame(
+        {"variant": [*"aaabbb"], "seed": [1, 2, 3] * 2, "loss": [3, 3.1, 3.2, 1, 1.1, np.inf]}
+    )
     charts = archbook.compare("ablation", runs, "a", better=True).charts()
     assert charts and all("audit of failures" in chart.to_json(validate=False) for chart in charts.values())

@@ -1,0 +1,60 @@
+"""Print what users can call in whichever archbook is on the path, and its findings on a book's datasets."""
+
+import contextlib
+import inspect
+import io
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+import archbook
+from archbook import extend, openings
+from archbook.cli import main
+from archbook.registry import BUILT_IN, find_study
+
+COMMANDS = "compare add plan inspect read init build serve check diff publish"
+
+
+def flags(*command):
+    os.environ["COLUMNS"], sys.argv = "250", ["archbook", *command, "--help"]
+    with contextlib.redirect_stdout(io.StringIO()) as text, contextlib.suppress(SystemExit):
+        main()
+    return re.findall(r"--[a-z][a-z-]+\b(?![-…])", text.getvalue())
+
+
+def arguments(function):
+    """Each by its name, and where it may be given by position, also by that."""
+    with contextlib.suppress(ValueError, TypeError):
+        for place, own in enumerate(inspect.signature(function).parameters.values()):
+            if not own.name.startswith("_"):
+                yield own.name
+                yield from [f"{own.name} at {place}"] * (own.kind == own.POSITIONAL_OR_KEYWORD)
+                yield from [f"{own.name} left out"] * (own.default is not own.empty)
+
+
+def members(owner):
+    for name in (name for name in dir(owner) if not name.startswith("_")):
+        yield name
+        if inspect.ismethod(member := getattr(owner, name)):
+            yield from (f"{name}({argument})" for argument in arguments(member))
+
+
+surface = {f"archbook {command}": flags(command) for command in COMMANDS.split()}
+surface |= {f"archbook lab {study}": flags("lab", study) for study in BUILT_IN[:4]}
+for module in (archbook, extend, openings):
+    surface |= {f"{module.__name__}.{name}": [*arguments(getattr(module, name))] for name in module.__all__}
+for study in BUILT_IN:
+    for name, table in find_study(study).tables.items():
+        surface[f"{study}: {name}"] = [name for own in table.columns for name in (own.name, *own.aliases)]
+
+findings = []
+for spec in sorted(Path().glob("data/*/*/dataset.yml")):
+    page = archbook.open_page(spec.parent)
+    (record,) = (own for kind, own in page.answer()._repr_mimebundle_().items() if kind.endswith("+json"))
+    surface[f"sections of {spec.parent}"] = record["has"]
+    findings += record["findings"]
+report = archbook.compare("linear-attention", "../runs.csv", "dense")
+surface |= {"page": [*members(page)], "report": [*members(report)]}
+json.dump({"surface": surface, "findings": findings}, sys.stdout)
