@@ -123,7 +123,7 @@ def test_the_scores_of_a_real_suite_and_who_may_be_best(shared):
             assert text.endswith("!") == may_be_best, (task, agent)
 
 
-@pytest.mark.parametrize("keys", [{}, {"pair": "seed"}, {"shared_noise": True}])
+@pytest.mark.parametrize("keys", [{}, {"pair": "seed"}, {"shared_noise": True}, {"up_to": 20}])
 def test_bold_is_the_pages_own_ranking(keys):
     noise = np.random.default_rng(0).normal(0, 0.01, (7, 5))
     arms = {f"v{i}": 3 + 0.007 * i + noise[i] + noise[-1] for i in range(6)}
@@ -140,11 +140,23 @@ def test_of_two_arms_one_is_bold_alone_only_if_their_gap_is_clear():
         assert (report.findings[0].verdict == "supported") == (best == {"b"})
 
 
+def test_a_suites_average_has_an_interval_and_the_pages_ranking(shared):
+    runs = pd.read_csv(shared / "examples/tdmpc2_suite.csv")
+    report = archbook.compare("ablation", runs, "tdmpc", separate_runs=True)
+    tasks = runs[runs["agent"] == "sac"].groupby("task")["reward"].agg(["mean", "sem"])
+    mean, low, high = numbers(cells(report, "Average")["sac"])
+    assert mean == pytest.approx(tasks["mean"].mean(), abs=0.5)
+    assert 1.9 < (high - low) / 2 / (np.linalg.norm(tasks["sem"]) / len(tasks)) < 2.3
+    assert bold(report, "Average") == {"tdmpc", "tdmpc2"}
+
+
 def test_nothing_is_bold_where_a_verdict_is_withheld_or_has_no_interval():
     base = np.array([3.0, 3.01, 3.02])
     lost = archbook.compare("ablation", runs_of(a=base, b=[*base - 1, np.nan]), "a", better=True)
     assert lost.findings[0].withheld
     assert not bold(lost, "loss‡") and cells(lost, "loss‡")["b"].endswith("§")
+    longer = runs_of(a=base, b=base - 1).assign(step=[100] * 3 + [200] * 3)
+    assert not bold(archbook.compare("ablation", longer, "a", at="end"), "loss‡")
     assert not bold(archbook.compare("ablation", runs_of(a=[3.0], b=[2.0]), "a"), "loss‡")
 
 

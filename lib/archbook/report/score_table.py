@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from archbook.comparison.estimator import Estimator
 from archbook.comparison.model import Comparison
 from archbook.comparison.scores import Scores
 from archbook.comparison.seeds import Seeds
+from archbook.comparison.tuning import by_cell
 from archbook.notes import Said
 from archbook.phrases import listed
 from archbook.report.grid import Bold, Grid
@@ -18,10 +18,12 @@ from archbook.result import Result
 from archbook.runs.model import group_by
 from archbook.stats import problems
 from archbook.stats.estimate import Estimate, Interval
+from archbook.studies.ablation.ranking import equally_long
 from archbook.studies.benchmarks.answers import Answers, Pair
 from archbook.wording import words
 
 _KINDS = ("gap", "gap_average")
+_UNRANKED = "‡ Nothing is bold: a comparison is unfair or has no interval, or the arms' budgets differ."
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,9 @@ def score_tables(result: Result) -> list[Grid]:
         return []
     dataset, baseline = result.dataset, result.dataset.spec.baseline or ""
     of_problems = any(isinstance(score, Answers) for one in gaps for score in one.basis.ours.scores)
-    study = None if of_problems else Seeds(dataset)
-    tried = {name: len(own) for name, own in study.trials.items()} if study else {}
+    study = None if of_problems else getattr(result, "study", None) or Seeds(dataset)
+    tried = {name: max(map(len, by_cell(own))) for name, own in study.trials.items()} if study else {}
+    can_rank = not study or (equally_long(study) and not dataset.spec.tune_within)
     names = [baseline, *dict.fromkeys(one.variant or "" for one in gaps)]
     failing = {(f.kind, f.slice) for f in result.findings if f.withheld or f.with_status("failed")}
     columns, cells = [["Variant", *map(dataset.label, names)]], list[_Cell]()
@@ -56,11 +59,11 @@ def score_tables(result: Result) -> list[Grid]:
     for (kind, where), own in tasks.items():
         arms = {baseline: own[0].basis.theirs} | {one.variant or "": one.basis.ours for one in own}
         if study:
-            slices = [where] if kind == "gap" else study.shared(own[0].variant or "")
-            column = _of_runs(arms, study.estimator(slices))
+            slices = [where] if kind == "gap" else study.averaged(own[0].variant or "")
+            column = _of_runs(arms, study.estimator(slices), dataset.spec.level)
         else:
             column = _of_problems(arms, dataset.spec.level)
-        is_fair = (kind, where) not in failing and _read_alike(result, own)
+        is_fair = can_rank and (kind, where) not in failing and _read_alike(result, own)
         best = _may_be_best(column, tried, own[0]) if is_fair else ()
         title = "Average" if kind != "gap" else dataset.label(where) if where else own[0].basis.metric.name
         columns.append([title + "‡" * (not is_fair), *_texts(column.cells, names, best)])
@@ -88,7 +91,7 @@ def _read_alike(result: Result, own: Sequence[Comparison]) -> bool:
     )
 
 
-def _of_runs(arms: Mapping[str, Scores], estimator: Estimator) -> _Column:
+def _of_runs(arms: Mapping[str, Scores], estimator: Estimator, level: float) -> _Column:
     kept, cells = dict(arms), {}
     if estimator.pair and (having := [{*estimator.by_pair(arm)} for arm in arms.values() if arm.scores]):
         # Only what every arm has, lest an arm gain from lacking a hard pair.
@@ -102,6 +105,9 @@ def _of_runs(arms: Mapping[str, Scores], estimator: Estimator) -> _Column:
         mean = float(values.mean()) if len(values) else math.nan
         deviation = float(values.std(ddof=1)) if len(values) > 1 else math.nan
         cells[name] = _Cell(mean, len(values), deviation, failed=arms[name].failed)
+        if estimator.tasks and (own := estimator.mean(arm)):  # no run has an average to deviate
+            interval = replace(own, level=level).interval()
+            cells[name] = _Cell(own.value, len(values), interval=interval, failed=arms[name].failed)
     return _Column(cells, lambda one, other: estimator.gap(kept[one], kept[other]))
 
 
@@ -124,17 +130,18 @@ def _of_problems(arms: Mapping[str, Scores], level: float) -> _Column:
 def _may_be_best(column: _Column, tried: Mapping[str, int], first: Comparison) -> list[str]:
     """Those that no other clearly beats, allowing for every rival and each setting that it tried."""
     assert first.estimate
-    names, gap = [name for name, cell in column.cells.items() if math.isfinite(cell.mean)], cache(column.gap)
-    miss, higher = 1 - first.estimate.level, first.quantity.higher_is_better
+    names = [name for name, cell in column.cells.items() if math.isfinite(cell.mean)]
+    # One side is enough. But two arms are held to the interval of their gap, which is printed beside.
+    level = 1 - (1 - first.estimate.level) * (2 if names[2:] else 1)
+    up_to = first.estimate.up_to
 
     def beats(rival: str, name: str) -> bool:
         if column.cells[rival].failed:  # survivors beat nobody
             return False
         rivals = sum(tried.get(other, 1) for other in names if other != name)
-        # One side is enough. But two arms are held to the interval of their gap, which is printed beside.
-        found, sides = gap(rival, name), 2 if names[2:] else 1
-        span = found and found.bounds and found.bounds(1 - sides * miss / rivals)
-        return bool(span and (span[0] > 0 if higher else span[1] < 0))
+        found = column.gap(rival, name)
+        span = found and replace(found, level=level, up_to=up_to).interval(rivals)
+        return bool(span and (span[0] > 0 if first.quantity.higher_is_better else span[1] < 0))
 
     return [name for name in names if not any(beats(rival, name) for rival in names if rival != name)]
 
@@ -177,6 +184,8 @@ def _notes(result: Result, of_problems: bool, cells: Sequence[_Cell], ranked: Se
     notes = {
         f"A cell has the mean over problems, and its {level} interval.": of_problems,
         f"A cell has the mean ± the standard deviation over {count} {units}.": any(counts),
+        f"In brackets is the {level} interval of an average over tasks.": not of_problems
+        and any(cell.interval for cell in cells),
         "A lone number is a single run.": not of_problems and any(cell.units == 1 for cell in cells),
         f"Results {listed(filter(None, places), 2, 'or')}.": any(places),
         "Each arm is at its best setting, chosen on these same runs.": bool(spec.tune),
@@ -184,8 +193,6 @@ def _notes(result: Result, of_problems: bool, cells: Sequence[_Cell], ranked: Se
         f"That rests on differences paired by {spec.pair}.": any(ranked) and bool(spec.pair),
         f"The audit of {listed(accepted)} failed, and the author accepts that.": bool(accepted),
         "§ Some runs failed, and the mean is of the others.": any(c.failed and c.units for c in cells),
-        "‡ Nothing is bold, as a comparison is unfair, is unlike the others, or has no interval.": not all(
-            ranked
-        ),
+        _UNRANKED: not all(ranked),
     }
     return [text for text, applies in notes.items() if applies]
