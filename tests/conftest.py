@@ -17,6 +17,8 @@ from archbook.cli import main
 REPO = Path(__file__).resolve().parent.parent
 SLOW_FOLDERS = {"anchoring", "book", "lab", "web"}
 """They need a browser, PyTorch or a build."""
+SLOW_FILES = ("test_*coverage.py", "test_properties.py", "test_any_*.py")
+"""They simulate, or search among random inputs."""
 SLOW_FIXTURES = {"browser", "cli", "run_released"}
 """They start other processes."""
 
@@ -121,7 +123,7 @@ def browser(need):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--quick", action="store_true", help="Leave out the slow folders, fixtures and tests.")
+    parser.addoption("--quick", action="store_true", help="Leave out whatever is slow.")
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -131,8 +133,8 @@ def pytest_ignore_collect(collection_path, config):
 
 
 def is_slow(item):
-    in_folder = item.path.parent.name in SLOW_FOLDERS
-    return bool(in_folder or item.get_closest_marker("slow") or SLOW_FIXTURES & {*item.fixturenames})
+    by_place = item.path.parent.name in SLOW_FOLDERS or any(map(item.path.match, SLOW_FILES))
+    return bool(by_place or item.get_closest_marker("slow") or SLOW_FIXTURES & {*item.fixturenames})
 
 
 @pytest.hookimpl(wrapper=True)

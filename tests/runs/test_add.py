@@ -9,6 +9,8 @@ import jsonschema
 import pytest
 import yaml
 
+from archbook.registry import BUILT_IN
+
 RL = "linear-attention"
 ADDED = Path("data/linear-attention/mine")
 
@@ -83,6 +85,7 @@ def test_runs_put_beside_those_of_an_expanded_glob_are_read(write, run):
     assert run("compare", RL, ADDED, "--json").gap()["estimate"] == pytest.approx(160 / 3 - 50.5)
 
 
+@pytest.mark.slow
 def test_notes_bring_what_they_link_embed_or_include_and_nothing_else(scores, write, run):
     wanted = ["figs/a b.png", "figs/lr=3e-4.png", "figs/raw.png", "more.md", "parts/deep.svg", "parts/one.md"]
     for name in (*wanted, "model.pt", "private.yml", "quoted.png", "_static/unused.css"):
@@ -179,3 +182,9 @@ def test_where_takes_comparisons_and_repeats(scores, run):
     flags = ["--where", "seed=0", "--where", "seed==2", "--where", "step <= 50", "--where", "step!=0"]
     assert "seed = 0 or 2 left out 22 rows" in (outcome := run("compare", RL, scores, *flags)).err
     assert "step <= 50 and step !=0 left out 24 rows" in outcome.err
+
+
+@pytest.mark.parametrize("command", ["compare", "add"])
+def test_the_help_names_every_study(run, command):
+    text = re.sub(r"\s", "", run(command, "--help").out)
+    assert [study for study in BUILT_IN if study not in text] == []

@@ -237,6 +237,7 @@ def test_a_full_disk_leaves_the_dataset_as_it_was(added, train, run):
     assert (refused.status, "File too large" in refused.err, files()) == (2, True, before)
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_step_leaves_the_old_dataset_or_the_new(added, train, run):
     train("runs/{}/s{}/log.csv", ["wide"], [1, 2], steps=3)
     subprocess.run([sys.executable, "-c", KILLED_AT_EACH_STEP], check=True, capture_output=True)

@@ -38,6 +38,7 @@ FORMULAS = {
     r"\sum_{\substack{i \\ j}}": ["i", "j"],
     r"\begin{smallmatrix} a & b \\ c & d \end{smallmatrix}": ["ab", "cd"],
     r"\begin{alignedat}{2} a &= b & c &= d \\ e &= f \end{alignedat}": ["a=bc=d", "e=f"],
+    r"\underbrace{a + b + c + d}_n": ["a+b+c+d⏟n"],
     r"\frac{1}{\left(\sqrt{" * 8 + "x" + r"}\right)}" * 8: ["1(" * 8 + "x" + ")" * 8],
 }
 MATHS = (
@@ -154,6 +155,7 @@ def test_maths_reads_as_it_was_written(visit, pages):
         first, second = (sign.bounding_box() for sign in blocks.first.locator("[data-mml-node=mo]").all())
         assert first["x"] == pytest.approx(second["x"], abs=1) and first["y"] < second["y"]
         assert blocks.locator("[data-mml-node=math]").evaluate_all("all => all.every(g => g.getBBox().width)")
+        expect(blocks.locator("[data-mml-node=munder] svg").first).to_have_css("overflow-x", "hidden")
         assert seen.probe("tooWide") == []
         assert seen.faults == []
 
