@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,8 +18,8 @@ from archbook.cli import main
 REPO = Path(__file__).resolve().parent.parent
 SLOW_FOLDERS = {"anchoring", "book", "lab", "web"}
 """They need a browser, PyTorch or a build."""
-SLOW_FILES = ("test_*coverage.py", "test_properties.py", "test_any_*.py")
-"""They simulate, or search among random inputs."""
+SLOW_NAMES = re.compile(r"coverage|/test_(properties|any_|trackers|trainer)")
+"""They simulate, search among random inputs, or have the real tools write logs."""
 SLOW_FIXTURES = {"browser", "cli", "run_released"}
 """They start other processes."""
 
@@ -133,7 +134,7 @@ def pytest_ignore_collect(collection_path, config):
 
 
 def is_slow(item):
-    by_place = item.path.parent.name in SLOW_FOLDERS or any(map(item.path.match, SLOW_FILES))
+    by_place = item.path.parent.name in SLOW_FOLDERS or SLOW_NAMES.search(item.nodeid)
     return bool(by_place or item.get_closest_marker("slow") or SLOW_FIXTURES & {*item.fixturenames})
 
 

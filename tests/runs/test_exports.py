@@ -110,3 +110,15 @@ def test_the_figures_of_an_unfair_comparison_say_so():
     )
     charts = archbook.compare("ablation", runs, "a", better=True).charts()
     assert charts and all("audit of failures" in chart.to_json(validate=False) for chart in charts.values())
+
+
+@pytest.mark.slow
+def test_forty_tasks_fit_a_page_on_the_scale_of_their_gaps(run, shared):
+    suite = shared / "examples/tdmpc2_suite.csv"
+    assert (
+        run("compare", "ablation", suite, "--baseline", "tdmpc", "--separate-runs", "--figures", ".").status
+        == 0
+    )
+    for pdf in Path().glob("*.pdf"):
+        (page,) = PdfReader(pdf).pages
+        assert page.mediabox.height < 9.5 * 72 and "10,000" not in page.extract_text()

@@ -18,7 +18,9 @@ from archbook.terminal import terminal_text
 from archbook.wording import words
 from archbook.wording.findings import Finding
 
-_LINE, _LETTERS = 13, 22
+_LINE, _LETTERS, _MANY_ROWS = 13, 22, 20
+_WIDEST = 4
+"""Thin bars that span more than so many times all else run off the axis."""
 _MOST_SENTENCES = 2
 
 
@@ -115,7 +117,8 @@ def interval_panel(
     frame: pd.DataFrame, title: str, axis: str, no_effect: float | None = 0, legend: Sequence[Series] = ()
 ) -> Panel:
     """A row for each `name`, with its `estimate` and whichever bars it has. Names wrap, and are never cut."""
-    lines = [_wrapped(name) for name in frame["name"]]
+    # One name on two lines makes every row that tall.
+    lines = [_wrapped(name, _LETTERS + 4 * (len(frame) > _MANY_ROWS)) for name in frame["name"]]
     own = f"{json.dumps(lines)}[datum.value]"
     offset = alt.ExprRef(f"{-_LINE / 2} * ({json.dumps([len(name) - 1 for name in lines])}[datum.value])")
     labels = alt.Axis(ticks=False, domain=False, labelExpr=own, labelLineHeight=_LINE, labelOffset=offset)
@@ -124,7 +127,7 @@ def interval_panel(
         "estimate:Q",
         title=_wrapped(axis, 30),
         axis=alt.Axis(tickCount=5),
-        scale=alt.Scale(padding=8, zero=False),
+        scale=alt.Scale(padding=8, zero=False, domain=_without_thin_bars(frame, no_effect) or alt.Undefined),
     )
     tips = tooltips(frame, name="Row", estimate="Estimate", low="Interval from", high="to")
     colour = theme.by_series(legend) if legend else {}
@@ -132,7 +135,7 @@ def interval_panel(
         "region_": rows.mark_bar(
             color=theme.GREY, opacity=0.18, height=alt.RelativeBandSize(1), tooltip=None
         ),
-        "simultaneous_": rows.mark_rule(color=theme.BLUE, strokeWidth=1).encode(**colour),
+        "simultaneous_": rows.mark_rule(color=theme.BLUE, strokeWidth=1, clip=True).encode(**colour),
         "": rows.mark_rule(color=theme.BLUE, strokeWidth=3.5).encode(**colour),
     }
     layers = [
@@ -148,6 +151,15 @@ def interval_panel(
     layers += [] if no_effect is None or pd.isna(no_effect) else [rule_at(no_effect, "x")]
     chart = alt.LayerChart(layer=[*layers, points], height=height)
     return chart.properties(title=title) if title else chart
+
+
+def _without_thin_bars(frame: pd.DataFrame, no_effect: float | None) -> list[float] | None:
+    """From three seeds on forty tasks, they would squeeze every estimate into one spot."""
+    thin = frame.filter(like="simultaneous_").stack().dropna()
+    rest = frame.filter(["estimate", "low", "high", "region_low", "region_high", "limit"])
+    rest = pd.concat([rest.stack(), pd.Series([no_effect], dtype=float)]).dropna()
+    is_dwarfed = len(thin) and thin.max() - thin.min() > _WIDEST * (rest.max() - rest.min())
+    return [float(rest.min()), float(rest.max())] if is_dwarfed else None
 
 
 def _wrapped(text: str, width: int = _LETTERS) -> list[str]:
