@@ -139,6 +139,18 @@ def test_a_table_exported_again_counts_each_run_once(run, suffix, name):
     assert run("update", PAGE, export("week1", swapped)).status == 2
 
 
+@pytest.mark.parametrize("seeded", [False, True])
+def test_exports_that_overlap_count_no_run_twice(run, seeded):
+    rows = pd.DataFrame({"variant": ["dense", "wide"] * 4, "score": [50, 53, 51, 54.5, 52, 57.5, 49, 51]})
+    rows = rows.assign(seed=rows.index // 2) if seeded else rows
+    for name, part in (("first", rows[:6]), ("overlapping", rows[2:]), ("rest", rows[6:])):
+        part.to_csv(f"{name}.csv", index=False)
+    assert run("add", "ablation", "mine", "first.csv").status == 0
+    assert run("update", PAGE, "overlapping.csv").status == (0 if seeded else 2)
+    assert seeded or run("update", PAGE, "rest.csv").status == 0
+    assert gaps(run) == {"wide": (3.5, 8)}
+
+
 @pytest.mark.parametrize(
     ("typed", "edited"),
     [
@@ -225,6 +237,7 @@ def test_a_full_disk_leaves_the_dataset_as_it_was(added, train, run):
     assert (refused.status, "File too large" in refused.err, files()) == (2, True, before)
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_step_leaves_the_old_dataset_or_the_new(added, train, run):
     train("runs/{}/s{}/log.csv", ["wide"], [1, 2], steps=3)
     subprocess.run([sys.executable, "-c", KILLED_AT_EACH_STEP], check=True, capture_output=True)
