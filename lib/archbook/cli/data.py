@@ -41,6 +41,8 @@ def compare(
         raise typer.BadParameter("notes go on a page, so give --html FILE as well.", param_hint="--notes")
     report = compare_files(as_request(study, paths, flags), html, notes)
     status = exit_status(report._result.judgements) if exit_code else 0
+    if status is None:
+        raise typer.BadParameter("it needs a claim, such as --better.", param_hint="--exit-code")
     _show(report, flags)
     if html:
         print(f"Wrote {html}.", file=sys.stderr)

@@ -106,12 +106,11 @@ class Race:
         return self._finished(found, estimate, fields)
 
     def cost_at_target(self, arm: str, where: str | None) -> Comparison:
-        field, ledger = self.fields[arm, where], Ledger()
-        ledger.note("crossings", "own")
+        field = self.fields[arm, where]
         quantity = Quantity(
             "cost_at_target", self._name("crossing"), None, "seed", 0, _ON, higher_is_better=False, alone=True
         )
-        basis = Basis(self.runs.metric, Scores(), ledger=ledger)
+        basis = Basis(self.runs.metric, Scores())
         found = Comparison(quantity, arm, where, basis, None, Said("crossing.summary", field=field))
         return self._finished(
             found, replace(as_ratio(field.logs), value=field.median), [field], FEWEST_FOR_A_MEDIAN

@@ -45,8 +45,9 @@ class Seeds:
         self.baseline, self.variants = baseline_and_variants(dataset)
         self.metric, self.slices = dataset.runs[MAIN].metric, dataset.runs[MAIN].slices
         self.pair, self.family = dataset.spec.pair, len(self.variants) if at_once else 1
-        self.separate = dataset.spec.separate_runs and len(self.slices) > 1
+        self.separate = dataset.spec.trains_tasks_apart and len(self.slices) > 1
         self.together: View = scores.side_by_side if self.separate else scores.average
+        self._column = dataset.spec.tune_within and dataset.spec.labels.get("slice")
         self._ledger = Ledger(dataset.spec.choose)
         self.folds = count_folds(dataset, self._ledger)
         self._estimators: dict[tuple[object, ...], Estimator] = {}
@@ -54,6 +55,10 @@ class Seeds:
         self.trials: dict[str, list[tuning.Trial]] = {}
         """By variant, the best first."""
         self.bases = {(v, where): basis for v in self.variants for where, basis in self._read(v).items()}
+
+    @property
+    def is_suite(self) -> bool:
+        return self.separate and self.dataset.spec.separate_runs
 
     def shared(self, *variants: str) -> Slices:
         """The benchmarks that these and the baseline all have, less any that is the mean of the others."""
@@ -93,7 +98,7 @@ class Seeds:
         else:
             short = (run for run in basis.runs if len(run.y) and run.failure == "unfinished")
             basis = replace(basis, notes=failure_notes(short))
-        score = Said("score.average", metric=self.metric, count=len(averaged))
+        score = Said("score.average", metric=self.metric, count=len(averaged), column=self._column)
         return self._gap("gap_average", score, variant, None, basis, shared)
 
     def means(self, variant: str) -> list[Comparison]:
@@ -219,6 +224,9 @@ class Seeds:
             if plain and min(counts) == 1:
                 obstacle = _obstacle("one_seed", most=max(counts), deviation=erasing_deviation(plain.value))
         quantity = gap_quantity(self.metric, kind, score, self.pair or "seed")
+        quantity = (
+            replace(quantity, slices=("for", f"values of {self._column}")) if self._column else quantity
+        )
         found = Comparison(
             quantity, variant, where, basis, plain, Said("gap.summary"), obstacle, family=self.family
         )

@@ -52,9 +52,9 @@ def aggregates(study: Seeds, variant: str) -> list[Comparison]:
     def improvement(*arms: Sequence[Floats]) -> Estimate:
         return suites.improvement_probability(*([sign * task for task in arm] for arm in arms))
 
-    def across(ours: Scores, theirs: Scores) -> Estimate:
+    def across(ours: Scores, theirs: Scores) -> Estimate | None:
         gaps = [gap.value for gap in estimator.by_task(ours, theirs)]
-        return mean(np.array(gaps), "t on the tasks' gaps")
+        return mean(np.array(gaps), "t on the tasks' gaps") if gaps else None
 
     def on_runs(estimate: Callable[..., Estimate]) -> Callable[[Scores, Scores], Estimate]:
         return lambda *arms: estimate(*([task.values for task in arm.tasks.values()] for arm in arms))

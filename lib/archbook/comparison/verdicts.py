@@ -11,7 +11,6 @@ from archbook.comparison.audit import audit, worst
 from archbook.comparison.looks import is_spent
 from archbook.comparison.model import Case, Comparison, Entry, Refusal
 from archbook.comparison.need import Need, need_for
-from archbook.errors import InputError
 from archbook.runs import Claim, Dataset
 from archbook.runs.model import group_by
 from archbook.stats.estimate import Interval, Verdict
@@ -161,15 +160,13 @@ class Court:
         return Judgement(outcomes, family, entries, claim, region, role, up_to=self.dataset.spec.up_to)
 
 
-def exit_status(judgements: Sequence[Judgement]) -> int:
+def exit_status(judgements: Sequence[Judgement]) -> int | None:
     """Of the primary claim: 0 supported, 3 contradicted, 4 open to more runs, 5 undecided for good."""
     primary = [judged for judged in judgements if judged.role == "primary"]
-    if not primary:
-        raise InputError("--exit-code needs a claim. Give --better, --margin, --no-worse or --target.")
     codes = {
         {"supported": 0, "contradicted": 3}.get(j.verdict or "", 4 if j.can_go_on else 5) for j in primary
     }
-    return min(codes, key=[3, 4, 5, 0].index)
+    return min(codes, key=[3, 4, 5, 0].index, default=None)
 
 
 def primary_claim(claims: Sequence[Claim]) -> Claim | None:

@@ -303,6 +303,10 @@ class DatasetSpec(TableSpec):
         }
         return self.model_copy(update=merged)
 
+    @property
+    def trains_tasks_apart(self) -> bool:
+        return self.separate_runs or self.tune_within == "benchmark"
+
     def level_of(self, kind: str) -> float:
         return next((claim.level for claim in self.claims if claim.kind == kind and claim.level), self.level)
 

@@ -31,7 +31,7 @@ def what_was_read(dataset: Dataset, main: Sequence[Comparison]) -> str:
     # A comparison may have lost further runs, which had no result where it was made.
     lost = [run for one in main for run in one.basis.runs if run.failure and run.slice == one.slice]
     arms = [
-        _arm(own, lost, trained, dataset.spec.separate_runs)
+        _arm(own, lost, trained, dataset.spec.trains_tasks_apart)
         for own in group_by(runs.runs, lambda run: run.variant).values()
     ]
     arms.sort(key=lambda arm: arm["name"] != dataset.spec.baseline)

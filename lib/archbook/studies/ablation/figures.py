@@ -69,7 +69,7 @@ def sections(result: Ablation | Raced | Searched) -> dict[str, Section]:
 def _lead(result: Ablation | Raced) -> Content:
     if isinstance(result, Raced):
         return leaderboard(result)
-    if not result.study.separate:
+    if not result.study.is_suite:
         return [*_gaps(result), *looks_figure(result)]
     kinds = {"Mean": "gap_average", "Interquartile mean": "gap_iqm"}
     panels = {title: result.of_kind(kind) for title, kind in kinds.items()}
@@ -83,7 +83,7 @@ def _lead(result: Ablation | Raced) -> Content:
 def _each_arm(result: Ablation | Raced) -> Content:
     if isinstance(result, Raced):
         return _board(result)
-    if not result.study.separate:
+    if not result.study.is_suite:
         return _arms(result)
     gaps = (replace(finding, simultaneous_interval=None) for finding in result.of_kind("gap"))
     variants = group_by(gaps, lambda finding: result.dataset.label(finding.variant or ""))

@@ -60,7 +60,7 @@ class Ablation(Result):
     ranks_fairly: bool
 
     def board(self) -> Board | None:
-        return boards.of_a_suite(self, self.ranking) if self.study.separate else None
+        return boards.of_a_suite(self, self.ranking) if self.study.is_suite else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +103,7 @@ def analyse(dataset: Dataset) -> Result:
         ranked=ranked,
         ranks_fairly=fair,
     )
-    return _as_a_suite(result) if study.separate else result
+    return _as_a_suite(result) if study.is_suite else result
 
 
 def _of_seeds(study: Seeds) -> list[Comparison]:
@@ -111,9 +111,9 @@ def _of_seeds(study: Seeds) -> list[Comparison]:
     target = next((claim.target for claim in dataset.claims if claim.target is not None), None)
     for variant in study.variants:
         shared = study.shared(variant)
-        found += suites.aggregates(study, variant) if study.separate else []
+        found += suites.aggregates(study, variant) if study.is_suite else []
         found += [study.gap(variant, where) for where in study.slices]
-        found += [study.average(variant)] if len(study.slices) > 1 and shared and not study.separate else []
+        found += [study.average(variant)] if len(study.slices) > 1 and shared and not study.is_suite else []
         # A mean over sizes or folds is seldom of interest.
         usual = study.pair in (None, "seed") and not study.separate
         found += study.means(variant) if usual or any(c.kind == "mean" for c in dataset.claims) else []
@@ -213,7 +213,7 @@ def _suggestions(study: Seeds) -> list[Said]:
     applies = {
         Said("remark.tuned"): keys.tune and not keys.tune_within,
         Said("remark.pairs", gain=min(gain, 100)): gain >= 2,
-        Said("remark.suite"): not keys.separate_runs
+        Said("remark.suite"): not study.separate
         and "tasks" not in keys.choose
         and suites.looks_like_a_suite(dataset),
         Said("remark.race"): has_curves and any(c.target for c in keys.claims) and not equally_long(study),

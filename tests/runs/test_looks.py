@@ -1,0 +1,102 @@
+"""Asking again after every run."""
+
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import archbook
+from archbook.charts.looks import looks_figure
+
+TRAIN = """
+import sys
+import numpy as np
+
+arm, seed = sys.argv[1:]
+rng = np.random.default_rng([int(seed), arm == "new"])
+x = rng.normal(size=(2000, 8))
+y = x @ np.linspace(1, 2, 8) + rng.normal(size=2000)
+weights, rate = np.zeros(8), {"base": 0.01, "new": 0.015}[arm]
+print("step,val_loss")
+for step, rows in enumerate(np.split(np.arange(1000), 100), 1):
+    weights += rate * x[rows].T @ (y[rows] - x[rows] @ weights) / len(rows)
+    if step % 20 == 0:
+        print(f"{step},{np.mean((y[1000:] - x[1000:] @ weights) ** 2)}")
+"""
+
+
+def seeds(count, gap, arms=("base", "new")):
+    noise = np.random.default_rng(0).normal(size=(20, len(arms)))[:count] + gap * np.arange(len(arms))
+    return (
+        pd.DataFrame(noise, columns=arms)
+        .rename_axis("seed")
+        .reset_index()
+        .melt("seed", var_name="variant", value_name="reward")
+    )
+
+
+@pytest.mark.parametrize(
+    ("count", "gap", "status"),
+    [(1, 9, 4), (2, 90, 4), (3, 30, 0), (4, -30, 3), (5, 0, 4), (6, 0, 5), (7, 30, 5)],
+)
+def test_the_status_says_whether_to_go_on(run, count, gap, status):
+    seeds(count, gap).to_csv("runs.csv", index=False)
+    command = "compare", "ablation", "runs.csv", "--baseline", "base", "--up-to", 6
+    assert run(*command, "--better", "--exit-code").status == status
+    assert run(*command, "--better", "--json").gap()["withheld"] == ["looks"] * (count > 6)
+    assert run(*command, "--exit-code").status == 2
+
+
+@pytest.mark.parametrize("keys", [{}, {"pair": "seed"}])
+def test_every_kind_takes_the_stricter_level(keys):
+    frame = seeds(5, 1, ("base", "new", "other"))
+    report = archbook.compare("ablation", frame, "base", margin=1, target=0, up_to=10, **keys)
+    found = {f.kind: f for f in report.findings if f.variant == "new"}
+    ours, theirs = (frame.query("variant == @arm")["reward"] for arm in ("new", "base"))
+
+    def level(risk):
+        return 1 - 2 * risk / (1 + (stats.norm.isf(risk) ** 2 + 0.25) * np.log(10 / 3))
+
+    test = stats.ttest_rel(ours, theirs) if keys else stats.ttest_ind(ours, theirs, equal_var=False)
+    assert found["gap"].judged_interval == pytest.approx(test.confidence_interval(level(0.0125)))
+    assert found["mean"].interval == pytest.approx(
+        stats.ttest_1samp(ours, 0).confidence_interval(level(0.025))
+    )
+
+
+def test_the_page_draws_what_each_look_saw():
+    def look(count):
+        return archbook.compare("ablation", seeds(count, 1)[::-1], "base", better=True, up_to=12)
+
+    drawn = looks_figure(look(11)._result)[0].data
+    seen = [look(count).findings[0].interval for count in range(3, 12)]
+    np.testing.assert_allclose(drawn[["low", "high"]], seen)
+
+
+def test_advice_is_a_rough_range_that_names_the_cost_of_looking():
+    found = archbook.compare("ablation", seeds(5, 0.8), "base", better=True).findings[0]
+    fewest, most = found.need.rough
+    assert fewest <= max(found.need.more.values()) <= (most or np.inf)
+    assert "--up-to" in found.next_step
+
+
+@pytest.mark.slow
+def test_the_manuals_loop_trains_until_the_answer_is_known(repo, write, tmp_path):
+    manual = (repo / "docs" / "looks.md").read_text(encoding="utf-8")
+    write("train.py", TRAIN)
+    write("until-known.sh", re.search(r"```sh\n(.*?)```", manual, re.S)[1])
+    programs = f'python() {{ "{sys.executable}" "$@"; }}; archbook() {{ python -m archbook "$@"; }}\n'
+    job = subprocess.run(
+        ["bash", "-e", "-c", programs + re.search(r"run: (.*)", manual)[1]],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    finals = [pd.read_csv(path)["val_loss"].iloc[-1] for path in sorted(tmp_path.glob("runs/*"))]
+    assert job.returncode == 0, job.stderr
+    assert 6 <= len(finals) < 20
+    assert stats.ttest_ind(*np.split(np.array(finals), 2), equal_var=False).pvalue < 0.01

@@ -1,0 +1,335 @@
+"""Suites, races and searches, against values that were worked out apart."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+import archbook
+
+SCREEN = 36
+
+
+def compare(frame, **keys):
+    return archbook.compare("ablation", frame, "base", **keys)
+
+
+def half(finding):
+    return (finding.interval[1] - finding.interval[0]) / 2
+
+
+def codes(finding, status):
+    return {entry.code for entry in finding.with_status(status)}
+
+
+def suite(seed=0, tasks=6, arms=("base", "new"), seeds=4, gain=50):
+    rng = np.random.default_rng(seed)
+    rows = [
+        (arm, f"task{task}", run, 200 + 100 * (task % 7) + gain * place + rng.normal(0, 10 + task))
+        for place, arm in enumerate(arms)
+        for task in range(tasks)
+        for run in range(seeds)
+    ]
+    return pd.DataFrame(rows, columns=["variant", "benchmark", "seed", "reward"])
+
+
+def numbers(report):
+    found = (f for f in report.findings if f.estimate is not None)
+    return {
+        (f.kind, f.variant, f.slice, n): x
+        for f in found
+        for n, x in enumerate([f.estimate, *(f.interval or ())])
+    }
+
+
+def test_tdmpc2_gives_the_published_values(shipped, find):
+    page = shipped("ablation/tdmpc2-suite")
+    gaps = [find(page, "gap_average", variant=arm) for arm in ("tdmpc2", "sac")]
+    assert [(gap.estimate, half(gap)) for gap in gaps] == [
+        pytest.approx((12.65, 29.7), abs=0.05),
+        pytest.approx((-262.9, 36.2), abs=0.05),
+    ]
+    assert half(find(page, "gap_across_tasks", variant="tdmpc2")) == pytest.approx(32.7, abs=0.05)
+    middles = [find(page, "iqm", variant=arm).estimate for arm in ("tdmpc2", "tdmpc", "sac")]
+    assert middles == pytest.approx([859.0, 851.1, 555.0], abs=0.05)
+    assert find(page, "improvement_probability", variant="tdmpc2").estimate == pytest.approx(0.556, abs=5e-4)
+
+
+@settings(max_examples=5)
+@given(seed=st.integers(0, 999), tasks=st.integers(2, 7), seeds=st.integers(2, 5), higher=st.booleans())
+def test_aggregates_are_scipys_however_seeds_are_numbered(find, seed, tasks, seeds, higher):
+    frame, keys = suite(seed, tasks, seeds=seeds), {"separate_runs": True, "higher_is_better": higher}
+    report = compare(frame, **keys)
+    ours, theirs = (
+        frame.query("variant == @arm")["reward"].to_numpy().reshape(tasks, -1) for arm in ("new", "base")
+    )
+    assert find(report, "gap_iqm").estimate == pytest.approx(
+        stats.trim_mean(ours, 0.25, axis=None) - stats.trim_mean(theirs, 0.25, axis=None)
+    )
+    wins = stats.mannwhitneyu(ours, theirs, axis=1).statistic.mean() / seeds**2
+    assert find(report, "improvement_probability").estimate == pytest.approx(wins if higher else 1 - wins)
+    renumbered = frame.assign(seed=np.random.default_rng(seed).permutation(len(frame)))
+    assert numbers(compare(renumbered.sample(frac=1, random_state=seed), **keys)) == pytest.approx(
+        numbers(report)
+    )
+
+
+def test_a_log_for_each_task_needs_no_flag(tmp_path, find):
+    frame = suite()
+    for number, row in frame.iterrows():
+        curve = pd.DataFrame({**row, "step": [1, 2], "reward": [0, row["reward"]]})
+        curve.to_csv(tmp_path / f"{number}.csv", index=False)
+    found = find(compare(tmp_path, better=True), "gap_average", role="primary")
+    assert found.interval == pytest.approx(find(compare(frame, separate_runs=True), "gap_average").interval)
+    assert "--separate-runs" in compare(frame).to_text()
+
+
+@pytest.mark.parametrize(("gain", "verdict"), [(200, "supported"), (15, "undecided")])
+def test_a_short_run_costs_its_task_alone_and_the_verdict_only_if_it_could_turn_it(find, gain, verdict):
+    frame = suite(gain=gain)
+    curves = pd.concat(
+        [frame.assign(step=1, reward=frame["reward"] / 2), frame.assign(step=9)], ignore_index=True
+    )
+    found = find(compare(curves[:-1], separate_runs=True, better=True), "gap_average")
+    means = frame[:-1].groupby(["variant", "benchmark"])["reward"].mean()
+    assert (found.n, found.failed_runs, found.verdict) == (47, 1, verdict)
+    assert found.estimate == pytest.approx((means["new"] - means["base"]).mean())
+    assert found.interval[0] > 0
+
+
+def test_a_task_that_one_arm_lacks_is_named_and_left_out_of_both(find):
+    frame = suite()
+    found = find(compare(frame[:-4], separate_runs=True), "gap_average")
+    whole = compare(frame.query("benchmark != 'task5'"), separate_runs=True)
+    assert found.interval == pytest.approx(find(whole, "gap_average").interval)
+    assert "task5" in found.with_status("warning")[0].detail
+
+
+def test_ranges_put_tasks_on_one_scale(tmp_path, find):
+    frame, ranges = suite(tasks=3), tmp_path / "ranges.csv"
+    ranges.write_text("benchmark,low,high\ntask0,100,1100\ntask1,0,1000\ntask2,0,100000\nother,5,5\n")
+    frame["reward"] *= np.where(frame["benchmark"] == "task2", 100, 1)
+    assert "scale.swamps" in codes(find(compare(frame, separate_runs=True), "gap_average"), "warning")
+    found = find(compare(frame, separate_runs=True, normalize=str(ranges)), "gap_average")
+    plain = find(compare(suite(tasks=3), separate_runs=True), "gap_average")
+    assert (found.interval, codes(found, "warning")) == (
+        pytest.approx(np.divide(plain.interval, 1000)),
+        set(),
+    )
+
+
+@pytest.mark.parametrize("last", ["task1,7,7", "task1,7,3", "task9,0,1", "task1,0,1\ntask1,0,2", "task1,,1"])
+def test_a_bad_range_names_its_file_and_its_task(tmp_path, last):
+    (ranges := tmp_path / "ranges.csv").write_text(f"benchmark,low,high\ntask0,0,1\n{last}\n")
+    with pytest.raises(archbook.InputError, match=r"ranges\.csv.*task1"):
+        compare(suite(tasks=2), separate_runs=True, normalize=str(ranges))
+
+
+def race(crossings, every=10, end=200):
+    """The loss falls in a straight line, through 1 at each run's crossing."""
+    steps = np.arange(0, end + 1, every)
+    return pd.concat(
+        pd.DataFrame({"variant": arm, "seed": seed, "step": steps, "loss": 1 + (at - steps) / 997})
+        for arm, own in crossings.items()
+        for seed, at in enumerate(own)
+    )
+
+
+def raced(frame, **keys):
+    return compare(frame, faster=True, target=1, **keys)
+
+
+def test_the_optimisers_give_the_published_medians(shipped, find):
+    page = shipped("ablation/optimizer-race")
+    arms = "sinksoap soaph dynmuon pmuon muon normuonh normuon newton_muon muonh psgd shampoo adamh spectral"
+    medians = [round(find(page, "cost_at_target", variant=arm).estimate) for arm in arms.split()]
+    assert medians == [3065, 3093, 3148, 3182, 3211, 3229, 3234, 3244, 3299, 3356, 4043, 4743, 8149]
+    assert all(finding.interval for finding in page.findings if finding.kind == "speedup")
+    assert find(page, "speedup", variant="spectral").verdict == "contradicted"
+
+
+def test_no_arm_is_called_best_on_its_final_score_when_budgets_differ(repo):
+    keys = {"columns": {"variant": "optimizer"}, "target": 3.28}
+    text = archbook.compare(
+        "ablation", repo / "data/ablation/optimizer-race/runs.csv", "muon", **keys
+    ).to_text()
+    assert "best" not in text
+    assert "--faster" in text
+
+
+def test_runs_that_never_cross_count_as_the_slowest(find):
+    report = raced(race({"base": [151, 153, 157, 162, 168, 171, 230], "new": [101, 103, 104, 108, 112]}))
+    found = find(report, "speedup")
+    assert (found.estimate, found.verdict, found.failed_runs) == (pytest.approx(162 / 104), "supported", 0)
+
+
+@pytest.mark.parametrize(("slow", "verdict"), [("base", "supported"), ("new", "contradicted")])
+def test_a_median_that_is_never_reached_gets_a_bound(find, slow, verdict):
+    report = raced(
+        race(
+            {
+                "base": [91, 94, 98, 103, 104, 107],
+                "new": [91, 94, 98, 103, 104, 107.5],
+                slow: [*range(301, 307)],
+            }
+        )
+    )
+    found, own = find(report, "speedup"), find(report, "cost_at_target", variant=slow)
+    assert (found.estimate, found.verdict, own.estimate) == (None, verdict, None)
+    assert own.to_dict()["interval"] == [pytest.approx(200), None]
+    assert "Claims and verdicts" in report._repr_mimebundle_()["text/html"]
+    assert "nan" not in report.to_text() + report.to_markdown()
+
+
+def test_a_race_is_in_steps_unless_a_cost_is_mapped(find):
+    frame = race({"base": [151, 153, 157], "new": [101, 103, 104]})
+    frame["train_time"] = frame["step"] * np.where(frame["variant"] == "new", 3, 1)
+    speedups = [find(raced(frame, columns=own), "speedup").estimate for own in ({}, {"cost": "train_time"})]
+    assert speedups == pytest.approx([153 / 103, 153 / 103 / 3])
+
+
+def test_an_arm_that_is_looked_at_more_rarely_does_not_lose_for_it(find):
+    rng, frames = np.random.default_rng(0), []
+    for (arm, every), seed in ((arm, seed) for arm in (("base", 100), ("new", 5)) for seed in range(8)):
+        steps = np.arange(0, 301, every)
+        loss = 0.5 + 5 * np.exp(-steps / rng.normal(60 + seed, 0.01))
+        frames.append(pd.DataFrame({"variant": arm, "seed": seed, "step": steps, "loss": loss}))
+    found = find(raced(pd.concat(frames)), "speedup")
+    assert (found.interval[0] > 1, found.withheld) == (True, ("reading",))
+    assert find(raced(pd.concat(frames), choose={"crossings": "alike"}), "speedup").verdict == "undecided"
+
+
+def test_a_race_that_cannot_be_run_says_why(find):
+    frame = race({"base": [151, 153, 157], "new": [101, 103, 104]})
+    found = find(compare(frame, faster=True, target=0.1), "speedup")
+    assert (found.testable, found.verdict) == (False, "undecided")
+    assert "no run reaches" in found.reason
+    for keys, rows, cause in (
+        ({}, frame, "--target"),
+        ({"target": 5}, frame, "before it has trained"),
+        ({"target": 1}, frame.query("step == 200"), "one point"),
+    ):
+        with pytest.raises(archbook.InputError, match=cause):
+            compare(rows, faster=True, **keys)
+
+
+def search(counts, gain=0.0, seed=0):
+    rng = np.random.default_rng(seed)
+    arms = np.repeat(["base", "new"], counts)
+    lr = 10 ** rng.uniform(-5, -1, len(arms))
+    loss = 2 + 0.1 * (np.log10(lr) + 3) ** 2 - gain * (arms == "new")
+    return pd.DataFrame(
+        {"variant": arms, "seed": 0, "lr": lr, "depth": rng.integers(2, 5, len(arms)), "loss": loss}
+    )
+
+
+def test_searches_are_compared_at_equal_effort_and_failed_trials_are_paid_for(find):
+    frame = search((61, 201), gain=0.2)
+    frame.loc[frame["lr"] > 0.03, "loss"] = np.nan
+    report, rng = compare(frame, trials=True, better=True), np.random.default_rng(0)
+    for k in (1, 2, 4, 8):
+        ours, theirs = (
+            np.median(
+                rng.choice(frame.query("variant == @arm")["loss"].fillna(np.inf), (200_001, k)).min(axis=1)
+            )
+            for arm in ("new", "base")
+        )
+        assert find(report, "gap_at_budget", slice=str(k)).estimate == pytest.approx(ours - theirs, abs=1e-3)
+    assert find(report, "gap_at_budget_family").verdict == "supported"
+    assert (
+        find(compare(search((30, 400)), trials=True, better=True), "gap_at_budget_family").verdict
+        == "undecided"
+    )
+
+
+def test_one_trial_is_no_search(find):
+    found = find(compare(search((1, 30)), trials=True, better=True), "gap_at_budget")
+    assert (found.interval, found.verdict) == (None, "undecided")
+    assert "1 trial" in found.reason
+
+
+def sweep(seeds=1, rates=6, gain=0.02, curvature=0.03):
+    """The best rate falls with the budget for the baseline, and rises for the variant."""
+    rng = np.random.default_rng(0)
+    rows = [
+        (arm, budget, 2**rate, seed, 3 - 0.1 * turn - gain * (arm == "new") + curvature * (rate - best) ** 2)
+        for arm in ("base", "new")
+        for turn, budget in enumerate(["1B", "4B", "16B", "64B", "256B"])
+        for best in [turn if arm == "new" else 4 - turn]
+        for rate in range(rates if arm == "new" else 6)
+        for seed in range(seeds)
+    ]
+    frame = pd.DataFrame(rows, columns=["variant", "tokens", "lr", "seed", "loss"])
+    return frame.assign(loss=frame["loss"] + rng.normal(0, 0.003, len(frame)))
+
+
+def test_a_variant_that_wins_at_every_budget_wins(find):
+    frame = sweep()
+    best = frame.groupby(["variant", "tokens"])["loss"].min()
+    found = find(compare(frame, tune=["lr"], tune_within="tokens", better=True), "gap")
+    paired = stats.ttest_rel(best["new"], best["base"]).confidence_interval()
+    assert (found.verdict, found.interval) == ("supported", pytest.approx(paired))
+    assert "--tune-within tokens" in compare(frame, tune=["lr"], pair="tokens").to_text()
+
+
+def test_with_seeds_each_budget_gets_its_own_verdict(find):
+    report = compare(frame := sweep(seeds=4), tune=["lr"], tune_within="tokens", better=True)
+    best = frame.groupby(["variant", "tokens", "lr"])["loss"].mean().groupby(level=[0, 1]).min()
+    gaps = {f.slice: f.estimate for f in report.findings if f.kind == "gap"}
+    assert gaps == pytest.approx(dict(best["new"] - best["base"]))
+    assert find(report, "gap_average").verdict == "supported"
+    assert "Score against setting" in report._repr_mimebundle_()["text/html"]
+
+
+@pytest.mark.parametrize("seeds", [1, 3])
+def test_more_tries_at_every_budget_win_nothing(find, seeds):
+    frame = sweep(seeds, rates=100, gain=0, curvature=0)
+    found = find(compare(frame, tune=["lr"], tune_within="tokens", pair="tokens", better=True), "gap")
+    assert (found.estimate < -0.001, found.verdict) == (True, "undecided")
+
+
+def test_a_large_answer_fits_a_screen_and_says_where_the_rest_is():
+    arms = [*(f"arm{number}" for number in range(30)), "base"]
+    crossings = {arm: 50 + 4 * place + np.arange(5) / 3 for place, arm in enumerate(arms)}
+    for report in (
+        raced(race(crossings)),
+        compare(suite(arms=arms, tasks=4, gain=-5), separate_runs=True, better=True),
+    ):
+        lines = report.to_text().splitlines()
+        assert len(lines) <= SCREEN
+        assert any(line.split()[:1] == ["base"] for line in lines)
+        assert "--json" in lines[-1]
+
+
+@pytest.mark.parametrize(
+    "keys", [{"separate_runs": True}, {"faster": True, "target": 2}, {"trials": True}, {"up_to": 3}]
+)
+@settings(max_examples=25)
+@given(
+    rows=st.lists(
+        st.tuples(
+            st.sampled_from(["base", "new"]),
+            *[st.integers(0, most) for most in (1, 3, 3)],
+            st.floats(1, 5) | st.sampled_from([2.0, np.nan]),
+        ),
+        min_size=6,
+        max_size=50,
+        unique_by=lambda row: row[:4],
+    )
+)
+def test_any_runs_give_consistent_findings_or_a_clear_error(keys, rows):
+    frame = pd.DataFrame(rows, columns=["variant", "benchmark", "seed", "step", "loss"])
+    try:
+        report = compare(frame.query("benchmark == 0") if "trials" in keys else frame, better=True, **keys)
+    except archbook.InputError:
+        return
+    for finding in json.loads(report.to_json())["findings"]:
+        low, high = finding["interval"] or (None, None)
+        if None not in (low, high, finding["estimate"]):
+            assert low - 1e-9 <= finding["estimate"] <= high + 1e-9
+    assert " nan" not in report.to_text()
+    assert len(rows) % 5 or report._repr_mimebundle_()["text/html"]
