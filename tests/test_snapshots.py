@@ -44,7 +44,8 @@ def test_a_datasets_findings_hold_still(name):
         for f in (finding.to_dict() for finding in archbook.open_page(HERE.parent / "data" / name).findings)
     ]
     kept = snapshot(f"{name}.jsonl", "".join(f"{json.dumps(row)}\n" for row in rows))
-    assert rows == [pytest.approx(json.loads(line), rel=1e-3) for line in kept.splitlines()]
+    near = json.JSONDecoder(parse_float=lambda number: pytest.approx(float(number), rel=1e-3))
+    assert rows == [*map(near.decode, kept.splitlines())]
 
 
 @pytest.mark.parametrize("surface", SURFACES)
