@@ -124,8 +124,9 @@ class Arrivals:
         repeated = found if found[1:] else [] if found else [f for f in same_kind if self._overlap(table, f)]
         if repeated:
             raise InputError(
-                f"{os.path.relpath(table)} repeats rows of {listed(f.as_posix() for f in repeated)}, whose runs "
-                "would then count twice. Give a file of the new runs alone, or all of one file's runs with them."
+                f"{os.path.relpath(table)} repeats rows of {listed(file.as_posix() for file in repeated)}, "
+                "whose runs would then count twice. Give a file of the new runs alone, or one that also "
+                "holds every row of a single stored file."
             )
         self.notes += [
             f"{os.path.relpath(table)} is taken for the stored {file.as_posix()}." for file in found
@@ -133,7 +134,7 @@ class Arrivals:
         return found[0] if found else None
 
     def _overlap(self, table: Path, stored: Path) -> bool:
-        """Where no seed or name tells runs apart, a repeated row would be a further run. One may be chance."""
+        """Where no seed or name tells runs apart, a repeated row is a further run. One may be chance."""
         if not self._seeds_are_inferred or stored not in self.stored_logs:
             return False
         new, old = (_nameless_rows(self._logs_in(file)) for file in (table, self.folder / stored))

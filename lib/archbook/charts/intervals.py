@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 import altair as alt
+import numpy as np
 import pandas as pd
 
 from archbook.charts import theme
@@ -155,10 +156,11 @@ def interval_panel(
 
 def _without_thin_bars(frame: pd.DataFrame, no_effect: float | None) -> list[float] | None:
     """From three seeds on forty tasks, they would squeeze every estimate into one spot."""
-    thin = frame.filter(like="simultaneous_").stack().dropna()
-    rest = frame.filter(["estimate", "low", "high", "region_low", "region_high", "limit"])
-    rest = pd.concat([rest.stack(), pd.Series([no_effect], dtype=float)]).dropna()
-    is_dwarfed = len(thin) and thin.max() - thin.min() > _WIDEST * (rest.max() - rest.min())
+    others = ["estimate", "low", "high", "region_low", "region_high", "limit"]
+    rest = np.array([*frame.filter(others).to_numpy(float).ravel(), no_effect], float)
+    whole = np.append(rest, frame.filter(like="simultaneous_").to_numpy(float))
+    rest, whole = (values[np.isfinite(values)] for values in (rest, whole))
+    is_dwarfed = len(rest) and np.ptp(whole) > _WIDEST * np.ptp(rest)
     return [float(rest.min()), float(rest.max())] if is_dwarfed else None
 
 
