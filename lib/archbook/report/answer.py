@@ -111,7 +111,7 @@ def _side(finding: Finding, quantity: Quantity, wide: bool) -> int:
     """±2 where the interval is wholly above or below no effect, and ±1 where only an untested estimate is."""
     interval = (wide and finding.simultaneous_interval) or finding.interval
     if finding.testable and interval:
-        return 2 * ((interval[0] > quantity.no_effect) - (interval[1] < quantity.no_effect))
+        return 2 * (int(interval[0] > quantity.no_effect) - int(interval[1] < quantity.no_effect))
     estimate = quantity.no_effect if finding.estimate is None else finding.estimate
     return int(estimate > quantity.no_effect) - int(estimate < quantity.no_effect)
 
