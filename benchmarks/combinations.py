@@ -28,7 +28,7 @@ NOISE, GAIN = 0.004, 0.04
 
 @dataclass
 class Experiment:
-    """Its `loss` is lower for `new` by `gain`. That is named and turned as the study needs when it is saved."""
+    """Its `loss` is lower for `new` by `gain`. It is named and turned as the study needs when saved."""
 
     study: object
     gain: float
@@ -115,6 +115,11 @@ def tuning(experiment):
     return experiment.takes("tune")
 
 
+def tuning_on_benchmarks(experiment):
+    experiment.levels["benchmark"] = [0, 3]
+    return tuning(experiment)
+
+
 def tuning_within(experiment):
     experiment.keys["tune_within"], experiment.levels["benchmark"] = "benchmark", range(2)
     return tuning(experiment) and experiment.takes("tune_within")
@@ -147,7 +152,7 @@ def race(experiment):
     return experiment.takes("faster")
 
 
-DESIGNS = [plain, pairs, tuning, tuning_within, window, suite, looks, target, race]
+DESIGNS = [plain, pairs, tuning, tuning_on_benchmarks, tuning_within, window, suite, looks, target, race]
 
 
 # Accidents, each to one arm.
@@ -191,13 +196,20 @@ def cut_short(rng, e, arm):
         e.frame = e.frame[(e.frame["variant"] != arm) | (e.frame["progress"] < rng.uniform(0.6, 0.95))]
 
 
+def a_setting_skips_a_benchmark(rng, e, arm):
+    """The hardest one, so that its mean looks the best."""
+    if "lr" in e.frame and "benchmark" in e.frame:
+        skipped = (e.frame["variant"] == arm) & (e.frame["lr"] == 1e-4) & (e.frame["benchmark"] > 0)
+        e.frame = e.frame[~skipped]
+
+
 def hard_problems_lost(rng, e, arm):
     if e.schema.problems:
         e.frame = e.frame[~((e.frame["variant"] == arm) & (e.frame["loss"] == 1) & (e.frame["item"] < 200))]
 
 
 HARMLESS = [rare_evaluations, a_spike, three_digits, shuffled, a_diverged_corner]
-HARMFUL = [pre_empted, diverged, cut_short, hard_problems_lost]
+HARMFUL = [pre_empted, diverged, cut_short, a_setting_skips_a_benchmark, hard_problems_lost]
 
 
 def as_logged(experiment):

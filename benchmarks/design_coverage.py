@@ -54,7 +54,7 @@ def quantile_of(noise, share):
 
 
 def race_trial(rng, noise, censored, runs):
-    """In logs. The slow tail is the long one, and each arm stops when all but `censored` would have crossed."""
+    """In logs. The slow tail is the long one. Each arm stops when all but `censored` would have crossed."""
     arms, middle = [], -quantile_of(noise, 0.5)
     end = -quantile_of(noise, censored) if censored else np.inf
     for shift, spread in ((0, 1), (-0.5, rng.choice([1, 2]))):

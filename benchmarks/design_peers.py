@@ -3,7 +3,8 @@
     pip install rliable opda 'pandas<3'
     python benchmarks/design_peers.py
 
-Ours is the whole of `archbook.compare`, from a DataFrame to audited findings. rliable has its own default draws.
+Ours is the whole of `archbook.compare`, from a DataFrame to audited findings.
+rliable has its default 50,000 draws for the mean and the IQM, but only 200 for the chance of improvement.
 """
 
 import runpy
@@ -41,9 +42,7 @@ def suite():
     for name in pairs:
         own = [found[kind, name] for kind in ("gap_average", "iqm", "improvement_probability")]
         np.testing.assert_allclose(own, [points[name][0] - points["arm0"][0], points[name][1], chances[name]])
-    print(
-        f"Suite: equal estimates; {ours:.1f} s against rliable's {theirs:.1f} s, a ratio of {ours / theirs:.3f}"
-    )
+    print(f"Suite: equal estimates; {ours:.1f} s against {theirs:.1f} s, a ratio of {ours / theirs:.3f}")
 
 
 def coverage(trials=400):

@@ -67,7 +67,7 @@ def adastop(ours, theirs, batch):
 if __name__ == "__main__":
     count, normal = int(sys.argv[1]) if sys.argv[1:] else 100_000, NOISES["normal"]
     nulls = {"normal": (normal, 1), "variant 3 times as noisy": (normal, 3), "baseline so": (normal, 1 / 3)}
-    nulls |= {"real runs": (NOISES["real"](folder, "val_loss"), 1) for folder in sys.argv[2:]}
+    nulls |= {Path(folder).name: (NOISES["real"](folder, "val_loss"), 1) for folder in sys.argv[2:]}
     for up_to in (5, 10, 20):
         print(
             f"N = {up_to}; unplanned looks: {all_at_once(*draws(normal, count, up_to), None)[0].mean():.1%}"

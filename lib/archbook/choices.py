@@ -13,7 +13,7 @@ Keys = Mapping[str, Any]
 
 READINGS = {
     "tasks": ("separate", "together"),
-    "crossings": ("own", "alike"),
+    "crossings": ("own", "alike", "trend"),
     "copies": ("separate", "merged"),
     "spikes": ("counted", "diverged"),
     "short_runs": ("ended", "unfinished"),

@@ -19,7 +19,6 @@ from archbook.wording.fairness import what_was_chosen, what_was_read
 from archbook.wording.findings import Finding, finding, summary_of
 from archbook.wording.say import say
 
-
 BASELINE = "baseline"
 """What a board has in place of the baseline's verdict."""
 

@@ -14,6 +14,12 @@ TRIALS = 12
 FAULTS = {
     "a run at the baseline's best rate is pre-empted": ("ablation", "tuning", "pre_empted", "base"),
     "one arm is evaluated more rarely, under a window": ("ablation", "window", "rare_evaluations", "new"),
+    "a poor setting skips the hard benchmark": (
+        "ablation",
+        "tuning_on_benchmarks",
+        "a_setting_skips_a_benchmark",
+        "base",
+    ),
     "the variant lacks problems that it got wrong": ("benchmarks", "plain", "hard_problems_lost", "new"),
 }
 COUNT_WINS = f"""

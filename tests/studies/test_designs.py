@@ -203,6 +203,15 @@ def test_an_arm_that_is_looked_at_more_rarely_does_not_lose_for_it(find):
     assert find(raced(pd.concat(frames), choose={"crossings": "alike"}), "speedup").verdict == "undecided"
 
 
+def test_noisy_evaluations_win_no_race(find):
+    frame = race({arm: np.linspace(140, 160, 10) for arm in ("base", "new")}, every=2, end=300)
+    noise = np.random.default_rng(0).normal(0, 0.03, len(frame))
+    found = find(raced(frame.assign(loss=frame["loss"] + noise * (frame["variant"] == "new"))), "speedup")
+    assert (found.interval[0] > 1, found.withheld) == (True, ("reading",))
+    faster = frame.assign(loss=frame["loss"] + noise - 0.08 * (frame["variant"] == "new"))
+    assert find(raced(faster), "speedup").verdict == "supported"
+
+
 def test_a_race_that_cannot_be_run_says_why(find):
     frame = race({"base": [151, 153, 157], "new": [101, 103, 104]})
     found = find(compare(frame, faster=True, target=0.1), "speedup")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from archbook.choices import Ledger
 from archbook.comparison.model import Basis, Comparison, Quantity, Refusal, baseline_and_variants
@@ -30,6 +31,7 @@ class Crossing:
     latest: float
     gap: float = math.nan
     """Between the evaluations on either side, in x."""
+    falls_back: bool = False
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ class Race:
         )
         if not self.fields.keys() >= {*keys}:
             return found
-        fields = self._read_alike([self.fields[key] for key in keys], ledger)
+        fields = self._read([self.fields[key] for key in keys], ledger)
         ours, theirs = (field.logs for field in fields)
         estimate = replace(as_ratio(difference(theirs, ours)), value=fields[1].median / fields[0].median)
         found = replace(found, summary=Said("speedup.summary", fields=fields), family=len(self.variants))
@@ -161,11 +163,15 @@ class Race:
             runs_an_arm=counts,
         )
 
-    def _read_alike(self, fields: Sequence[Field], ledger: Ledger) -> Sequence[Field]:
-        """A curve bends between its points, and a noisy one that is looked at more often crosses sooner."""
+    def _read(self, fields: Sequence[Field], ledger: Ledger) -> Sequence[Field]:
+        """A curve bends between its points, and one that is noisier or seen more often crosses sooner."""
         dense, sparse = sorted(fields, key=lambda field: field.spacing)
-        doubt = ["alike"] * (sparse.spacing > _SPARSER * dense.spacing)
-        if ledger.choose("crossings", "own", open_to=doubt) == "own" or not doubt:
+        doubts = {
+            "alike": sparse.spacing > _SPARSER * dense.spacing,
+            "trend": any(crossing.falls_back for field in fields for crossing in field.crossings),
+        }
+        taken = ledger.choose("crossings", "own", open_to=[name for name in doubts if doubts[name]])
+        if taken != "alike" or not doubts["alike"]:
             return fields
         steps = max((crossing.run.x for crossing in sparse.crossings), key=len)
 
@@ -179,7 +185,16 @@ class Race:
 
     def _field(self, runs: Sequence[Run]) -> Field:
         sign = 1 if self.runs.metric.higher_is_better else -1
-        return Field([_crossing(run, sign * (run.y - self.target)) for run in runs])
+        read = _trend if self.dataset.spec.choose.get("crossings") == "trend" else np.asarray
+        return Field([_crossing(run, read(sign * (run.y - self.target))) for run in runs])
+
+
+def _trend(leads: Floats) -> Floats:
+    """A rising fit, as far as the stretch where the run is best. After that it may overfit."""
+    if not (width := len(leads) // 5):
+        return leads
+    end = width + int(np.argmax(np.convolve(leads, np.ones(width), "valid")))
+    return np.pad(isotonic_regression(leads[:end]).x, (0, len(leads) - end), "edge")
 
 
 def _crossing(run: Run, leads: Floats) -> Crossing:
@@ -198,4 +213,4 @@ def _crossing(run: Run, leads: Floats) -> Crossing:
     sides = run.x[after - 1 : after + 1]
     x = float(np.interp(0, leads[after - 1 : after + 1], sides))
     earliest, latest = cost(x) * (x >= run.x[known][0]), cost(x) if x <= run.x[known][-1] else math.inf
-    return Crossing(run, earliest, latest, sides[1] - sides[0])
+    return Crossing(run, earliest, latest, sides[1] - sides[0], bool((leads[after:] < 0).any()))

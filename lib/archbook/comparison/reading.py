@@ -83,7 +83,7 @@ class _Pair:
         if isinstance(at, float):
             return self._read(self._at_number(at), "passed", "budget.stated")
         if at == "best":
-            return self._read(self._at_best(), "warning", "budget.best")
+            return self._read(self._at_best(), "warning", "budget.best", differ=self._differ)
         if not self._differ:
             return self._equally_long()
         ends, common = self._at_ends(), self._at_common()

@@ -12,6 +12,7 @@ from archbook.comparison.seeds import Seeds, gap_quantity, mean_quantity
 from archbook.notes import Said
 from archbook.runs import MAIN, Dataset
 from archbook.runs.model import group_by
+from archbook.runs.names import summaries
 from archbook.stats import suites
 from archbook.stats.estimate import Estimate, Floats
 from archbook.stats.seeds import mean
@@ -67,7 +68,7 @@ def aggregates(study: Seeds, variant: str) -> list[Comparison]:
     checks: list[Check] = [
         *average.checks,
         _scale,
-        partial(_missing, [w for w in study.slices if w not in tasks]),
+        partial(_missing, [w for w in study.slices if w not in {*tasks, *summaries(study.slices)}]),
     ]
     score = partial(Said, metric=metric, count=len(tasks))
     chance = Quantity(

@@ -19,6 +19,9 @@ from archbook.runs.settings import as_setting
 from archbook.stats.estimate import Estimate
 from archbook.stats.seeds import after_luck, after_tuning, luck_of_the_best
 
+Place = tuple[str | None, str]
+"""A benchmark and a pair."""
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -39,6 +42,14 @@ class Trial:
         means = summaries(self.bases)
         arms = [basis.ours for where, basis in self.bases.items() if where not in means]
         return arms[0] if not arms[1:] else side_by_side(arms) if self.separate else average(arms)
+
+    @cached_property
+    def means(self) -> dict[Place, float]:
+        kept = self.bases.keys() - summaries(self.bases)
+        sizes = (
+            (where, size, own) for where in kept for size, own in self.bases[where].ours.by_size().items()
+        )
+        return {(where, size): float(np.mean([score.value for score in own])) for where, size, own in sizes}
 
     @property
     def name(self) -> str:
@@ -124,18 +135,9 @@ def more_tries(trials: Mapping[str, Sequence[Trial]], case: Case) -> Iterator[En
         yield Entry("warning", "tuning.luck")
 
 
-def best_settings_differ(study_trials: Mapping[str, Sequence[Trial]], higher_is_better: bool) -> bool:
-    """Whether some arm's best setting changes with the pair or the benchmark."""
-    for tried in study_trials.values():
-        means: dict[tuple[str | None, str | None], dict[str, float]] = {}
-        for trial in tried:
-            for where, basis in trial.bases.items():
-                for size, own in basis.ours.by_size().items():
-                    means.setdefault((where, size), {})[trial.name] = float(np.mean([s.value for s in own]))
-        best = max if higher_is_better else min
-        if len({best(own, key=own.__getitem__) for own in means.values()}) > 1:
-            return True
-    return False
+def best_settings_differ(tried: Sequence[Trial], higher_is_better: bool) -> bool:
+    """Whether an arm's best setting changes with the pair or the benchmark."""
+    return any(_regrets(tried, higher_is_better)[0].values())
 
 
 def _behind(found: Comparison, tried: Sequence[Trial]) -> list[list[Trial]]:
@@ -148,15 +150,25 @@ def _shows_its_luck(*sides: Sequence[Sequence[Trial]]) -> bool:
 
 
 def ranked(dataset: Dataset, tried: Sequence[Trial], way: str = "") -> list[Trial]:
-    """A setting that lost runs comes after those that lost none, as its survivors flatter it."""
-    sign = -1 if dataset.runs[MAIN].metric.higher_is_better else 1
+    """A setting that lost runs, or lacks a benchmark or a pair, comes last: what is left flatters it."""
     strict = (way or dataset.spec.choose.get("tuning")) != "survivors"
+    regrets = _regrets(tried, bool(dataset.runs[MAIN].metric.higher_is_better))
+    places = {own[0].cell: {place for trial in own for place in trial.means} for own in by_cell(tried)}
 
-    def rank(trial: Trial) -> tuple[bool, bool, float]:
-        means = [task.values.mean() for task in trial.overall.tasks.values()]
-        return not means, strict and trial.overall.failed > 0, sign * float(np.mean(means or 0))
+    def rank(trial: Trial, regret: Mapping[Place, float]) -> tuple[bool, bool, float]:
+        is_partial = trial.overall.failed > 0 or len(regret) < len(places[trial.cell])
+        return not trial.overall.scores, strict and is_partial, float(np.mean([*regret.values()] or 0))
 
-    return sorted(tried, key=rank)
+    return [trial for trial, _ in sorted(zip(tried, regrets, strict=True), key=lambda own: rank(*own))]
+
+
+def _regrets(tried: Sequence[Trial], higher_is_better: bool) -> list[dict[Place, float]]:
+    """How far each setting is behind the best in each place, which does not depend on how hard that is."""
+    places = group_by((item for trial in tried for item in trial.means.items()), lambda item: item[0])
+    bests = {
+        place: (max if higher_is_better else min)(mean for _, mean in own) for place, own in places.items()
+    }
+    return [{place: abs(mean - bests[place]) for place, mean in trial.means.items()} for trial in tried]
 
 
 def as_grid(dataset: Dataset, tried: Sequence[Trial], ledger: Ledger) -> list[Run]:

@@ -21,6 +21,7 @@ from archbook.wording import words
 from archbook.wording.findings import FAMILY, Finding
 
 MANY_VARIANTS = 3
+_FIRST_ROWS = 16
 SIGNATURE = "Written by archbook."
 _MOST_REASONS, _WIDTH = 4, 100
 _TEXT_LETTERS, _BETWEEN_COLUMNS, _PAGE_ROWS = 82, 3, 44
@@ -34,17 +35,27 @@ def as_text(result: Result) -> list[str]:
     shown = [f for f in result.findings if f.claim or f.kind == main or f.slice in slices]
     lines = []
     for table in _tables(result, shown, for_paper=False):
-        header, *body = _aligned([[*map(terminal_text, row)] for row in table.rows], table.numeric)
+        header, *body = aligned([[*map(terminal_text, row)] for row in table.rows], table.numeric)
         lines += textwrap.wrap(table.title, _WIDTH)
-        lines += [f"  {'  '.join(row)}".rstrip() for row in (header, *body)]
+        lines += first_rows([f"  {'  '.join(row)}".rstrip() for row in (header, *body)])
         lines += [*(line for note in table.notes for line in textwrap.wrap(note, _WIDTH)), ""]
     return lines
+
+
+def first_rows(lines: list[str]) -> list[str]:
+    """A terminal is no place for a long list."""
+    if len(lines) <= 2 * _FIRST_ROWS:
+        return lines
+    return [
+        *lines[:_FIRST_ROWS],
+        f"  For the other {len(lines) - _FIRST_ROWS}, give --json, --table or --html.",
+    ]
 
 
 def as_markdown(result: Result) -> str:
     parts = [f"<!-- {SIGNATURE} -->"]
     for table in _for_paper(result):
-        header, *body = _aligned([[*map(_markdown, row)] for row in table.rows], table.numeric)
+        header, *body = aligned([[*map(_markdown, row)] for row in table.rows], table.numeric)
         rule = [
             "-" * max(2, cell_len(cell) - 1) + (":" if numeric else "-")
             for cell, numeric in zip(header, table.numeric, strict=True)
@@ -74,7 +85,7 @@ def as_latex(result: Result) -> str:
 def _tabulars(table: Grid) -> Iterator[list[str]]:
     for columns in _blocks(table):
         numeric = [table.numeric[column] for column in columns]
-        cells = _aligned([[_latex(row[column]) for column in columns] for row in table.rows], numeric)
+        cells = aligned([[_latex(row[column]) for column in columns] for row in table.rows], numeric)
         header, *body = (rf"  {' & '.join(row)} \\" for row in cells)
         for start in range(0, len(body), _PAGE_ROWS):
             yield [
@@ -118,7 +129,7 @@ def _one_line(text: str) -> str:
     return terminal_text(" ".join(text.split()))
 
 
-def _aligned(rows: Sequence[Sequence[str]], numeric: Sequence[bool]) -> list[list[str]]:
+def aligned(rows: Sequence[Sequence[str]], numeric: Sequence[bool]) -> list[list[str]]:
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
     def padded(cell: str, width: int, right: bool) -> str:

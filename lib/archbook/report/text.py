@@ -24,7 +24,7 @@ def _with_board(result: Result, board: Board) -> list[str]:
     is_baseline = (frame.iloc[:, 1:] == BASELINE).any(axis=1)
     shown = frame[(frame.index < _SCREEN["rows"]) | (is_baseline & (is_baseline.cumsum() == 1))]
     cells = [[*map(terminal_text, row)] for row in (frame.columns, *shown.to_numpy())]
-    table = tables._aligned(
+    table = tables.aligned(
         cells, [name not in ("Arm", "Verdict", "May be fastest") for name in frame.columns]
     )
     parts = {"chosen": result.chosen, "audit": [text for _, text in found.audit], "details": found.details}
@@ -87,12 +87,13 @@ def _sentences(result: Result) -> list[str]:
     # Of the lesser kinds, one slice is enough here; --json has them all.
     main = result.main_findings
     opening = result.opening_slice(main[0].kind)
+    rest = []
     for finding in result.findings:
         if finding.implied and finding.estimate is not None:
-            lines.append(f"{finding.summary} [exploratory: {finding.verdict}]")
+            rest.append(f"{finding.summary} [exploratory: {finding.verdict}]")
         elif not finding.claim and (finding.kind == main[0].kind or finding.slice in (opening, None)):
-            lines.append(finding.summary)
-    return lines
+            rest.append(finding.summary)
+    return lines + tables.first_rows(rest)
 
 
 def _wrapped(text: str, indent: str = "  ") -> list[str]:

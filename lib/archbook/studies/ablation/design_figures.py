@@ -86,8 +86,8 @@ def leaderboard(result: Raced) -> list[Figure]:
         return []
     title = f"{race.cost} at {race.target:g}"
     caption = (
-        f"The {race.cost} at which each run reaches {race.target:g} is a tick. A dot is an arm's median, with "
-        f"its {100 * result.dataset.spec.level:g}% interval if it has five runs. "
+        f"The {race.cost} at which each run reaches {race.target:g} is a tick. A dot is an arm's "
+        f"median, with its {100 * result.dataset.spec.level:g}% interval if it has five runs. "
         "A triangle is where a run ended without getting there. Further left is faster."
     )
     panels = [_race_panel(own, runs, name, title) for name, own in groups.items()]

@@ -218,7 +218,9 @@ def _suggestions(study: Seeds) -> list[Said]:
         and suites.looks_like_a_suite(dataset),
         Said("remark.race"): has_curves and any(c.target for c in keys.claims) and not equally_long(study),
         Said("remark.within", column=keys.pair or "benchmark"): (
-            keys.tune and not keys.tune_within and tuning.best_settings_differ(study.trials, higher)
+            keys.tune
+            and not keys.tune_within
+            and any(tuning.best_settings_differ(own, higher) for own in study.trials.values())
         ),
         Said("remark.search"): min(map(len, settings))
         >= _MANY_SETTINGS
