@@ -103,6 +103,8 @@ def assert_kept(old, new, release):
         for key in finding.keys() - SENTENCES - changed - {"audit"}:
             close = finding[key] and key in ("estimate", "interval", "simultaneous_interval")
             wanted = pytest.approx(finding[key], rel=1e-7) if close else finding[key]
+            if isinstance(wanted, dict):  # it may gain keys
+                wanted = (today[identity(finding)][key] or {}) | wanted
             assert today[identity(finding)][key] == wanted, (identity(finding), key)
         if "audit" not in changed:
             assert doubts(finding) <= doubts(today[identity(finding)]), identity(finding)

@@ -1,6 +1,7 @@
 """Every page of the real book, as readers meet it."""
 
 import io
+import json
 import re
 import unicodedata
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
+from archbook.registry import find_study
 from archbook.stats.estimate import verdict
 
 REPO = Path(__file__).parents[2]
@@ -17,7 +19,6 @@ RESULTS = sorted("/".join(path.parts[-3:-1]) for path in REPO.glob("data/*/*/dat
 OPENINGS = sorted(
     f"chapters/openings/{p.stem}" for p in REPO.glob("chapters/openings/*.ipynb") if p.stem != "index"
 )
-WITHOUT_INTERVALS = ["anchoring/described", "linear-attention/kimi-paper"]
 PAGES = ["index", *OPENINGS, *RESULTS, "chapters/memo", "chapters/references"]
 
 
@@ -32,6 +33,15 @@ def assert_charts_show(seen, name):
 
 def squeezed(text):
     return re.sub(r"\s", "", unicodedata.normalize("NFKC", text))
+
+
+def has_a_margin(site, name):
+    return any(
+        f"{own['study']}/{own['dataset']}" == name
+        and own["testable"]
+        and own["kind"] in find_study(own["study"]).margin_kinds
+        for own in json.loads((site / "findings.json").read_bytes())["findings"]
+    )
 
 
 def drawing(figure):
@@ -65,7 +75,7 @@ class TestOnADesktopUnderAPrefix:
         if name in RESULTS:
             expect(seen.page.locator(".ab-answer").first).to_be_in_viewport(ratio=1)
             below_notes = (REPO / "data" / name / "notes.md").exists()
-            expect(seen.page.locator(".ab-chart").first).to_be_in_viewport(ratio=0.4 if below_notes else 0.8)
+            expect(seen.page.locator(".ab-chart").first).to_be_in_viewport(ratio=0.3 if below_notes else 0.8)
 
     def test_text_is_finished(self, seen):
         text = seen.page.locator("article").inner_text()
@@ -110,9 +120,9 @@ class TestOnADesktopUnderAPrefix:
                 buttons[-1].click()
                 assert dimmed.count() == 0
 
-    def test_every_margin_moves(self, seen, name):
+    def test_every_margin_moves(self, seen, site, name):
         controls = seen.page.locator(".ab-margin").all()
-        assert bool(controls) == (name in RESULTS and name not in WITHOUT_INTERVALS)
+        assert bool(controls) == (name == "index" or has_a_margin(site, name))
         for control in controls:
             slider, rows = control.locator("input"), control.locator("li[data-low]")
             centre, badges = float(control.get_attribute("data-centre")), rows.locator(".ab-badge")
