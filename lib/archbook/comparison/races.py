@@ -74,12 +74,11 @@ class Race:
     def __init__(self, dataset: Dataset) -> None:
         self.dataset, self.runs = dataset, dataset.runs[MAIN]
         self.baseline, self.variants = baseline_and_variants(dataset)
-        targets = {claim.target for claim in dataset.claims if claim.target is not None}
-        if len(targets) != 1:
+        if len(dataset.targets) != 1:
             raise Refusal("no_target")
         if not self.runs.axis or all(len(run.x) < 2 for run in self.runs.runs):
             raise Refusal("no_curves")
-        (self.target,) = targets
+        (self.target,) = dataset.targets
         axis = "cost" if "cost" in dataset.table else "step"
         self.cost = dataset.spec.labels.get(axis) or dataset.titles.get(axis, axis)
         self.fields = {

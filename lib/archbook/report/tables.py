@@ -48,7 +48,7 @@ def first_rows(lines: list[str]) -> list[str]:
         return lines
     return [
         *lines[:_FIRST_ROWS],
-        f"  For the other {len(lines) - _FIRST_ROWS}, give --json, --table or --html.",
+        f"  For {len(lines) - _FIRST_ROWS} more, give --json or --html.",
     ]
 
 

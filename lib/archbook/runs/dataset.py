@@ -99,6 +99,15 @@ class Dataset:
 
     @property
     def claims(self) -> list[Claim]:
+        """In a race, a target is the finishing line, and no claim."""
+        return [claim for claim in self._in_points if claim.target is None or not self.spec.faster]
+
+    @property
+    def targets(self) -> list[float]:
+        return [*dict.fromkeys(claim.target for claim in self._in_points if claim.target is not None)]
+
+    @property
+    def _in_points(self) -> list[Claim]:
         return [claim.in_points() if claim.kind in self.in_fractions else claim for claim in self.spec.claims]
 
     @property

@@ -99,7 +99,9 @@ def audit_lines(
         lines.append(("passed", passed.pop("reading").detail))
     if passed:
         is_fair = all(entry.status == "passed" for finding in every for entry in finding.audit)
-        is_fair &= all(finding.testable and finding.baseline for finding in shown)
+        is_fair &= (
+            all(finding.testable and finding.baseline for finding in shown) and not dataset.spec.caution
+        )
         opening = "The comparison is fair as far as the data show: the" if is_fair else "The"
         unchecked = listed((name for name in _EXPECTED if name not in {*passed, *doubted}), last="or")
         rest_said = (

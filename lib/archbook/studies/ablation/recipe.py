@@ -108,7 +108,7 @@ def analyse(dataset: Dataset) -> Result:
 
 def _of_seeds(study: Seeds) -> list[Comparison]:
     dataset, found = study.dataset, []
-    target = next((claim.target for claim in dataset.claims if claim.target is not None), None)
+    target = next(iter(dataset.targets), None)
     for variant in study.variants:
         shared = study.shared(variant)
         found += suites.aggregates(study, variant) if study.is_suite else []
@@ -150,7 +150,7 @@ def _raced(dataset: Dataset) -> Raced:
     found = [race.speedup(variant, where) for variant in race.variants for where in race.runs.slices]
     found += [race.cost_at_target(*key) for key in race.fields]
     # Final scores at unequal budgets say nothing of speed, so they are given only where they are claimed.
-    wanted = {"cost_ratio", "cost_to_target", *(claim.kind for claim in claims)}
+    wanted = {"cost_ratio", "cost_to_target", *(claim.kind for claim in dataset.claims)}
     study = Seeds(dataset, at_once=True)
     found += [one for one in _of_seeds(study) if one.quantity.kind in wanted]
     if all(claim.kind != "speedup" for claim in claims):
@@ -216,7 +216,7 @@ def _suggestions(study: Seeds) -> list[Said]:
         Said("remark.suite"): not study.separate
         and "tasks" not in keys.choose
         and suites.looks_like_a_suite(dataset),
-        Said("remark.race"): has_curves and any(c.target for c in keys.claims) and not equally_long(study),
+        Said("remark.race"): has_curves and dataset.targets and not equally_long(study),
         Said("remark.within", column=keys.pair or "benchmark"): (
             keys.tune
             and not keys.tune_within
