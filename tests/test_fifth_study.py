@@ -16,9 +16,8 @@ SPEC = "title: Kernels\nevidence: simulated\nbaseline: plain\nfiles: [timings.cs
 
 @pytest.fixture
 def example(repo):
-    return re.findall(
-        r"(?ms)^```(?:python|toml)\n(.*?)^```", (repo / "docs/architecture.md").read_text("utf-8")
-    )
+    section = (repo / "docs/architecture.md").read_text("utf-8").partition("## Add a study")[2]
+    return re.findall(r"(?ms)^```(?:python|toml)\n(.*?)^```", section)[:3]
 
 
 def test_it_becomes_a_page_and_a_verdict_on_the_front_page(cli, example, tmp_path):

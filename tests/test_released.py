@@ -8,7 +8,11 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
 import pytest
+
+import archbook
+from archbook.web import count_figures
 
 PROGRAM = """
 import json, sys
@@ -140,6 +144,16 @@ def test_its_names_arguments_flags_columns_and_sections_are_all_still_there(surf
     manual = subprocess.check_output(["git", "show", f"{release}:docs/reference.md"], cwd=repo, text=True)
     listed = {*re.findall(r"--[a-z][a-z-]+", manual), *re.findall(r"`(\w+)\(", manual)}
     assert listed <= {word for name, own in old.items() for word in (name.rpartition(".")[2], *own)}
+
+
+def test_the_study_in_its_manual_still_draws_a_page(release, run_released, repo):
+    run_released("-c", "")  # it needs the history too
+    manual = subprocess.check_output(["git", "show", f"{release}:docs/architecture.md"], cwd=repo, text=True)
+    exec(re.search(r"(?ms)^```python\n(.*?)^```", manual)[1], module := {})
+    timings = pd.DataFrame({"variant": [*"aaabbb"], "speed": [100, 104, 102, 150, 154, 152]})
+    report = archbook.compare(module["STUDY"], timings, "a", claims=[{"above": 0}])
+    assert [(finding.estimate, finding.verdict) for finding in report.findings] == [(50, "supported")]
+    assert count_figures(report.to_html()) == len(report.charts()) == 1
 
 
 def test_its_keys_of_dataset_yml_are_all_still_there(work, repo):
