@@ -18,7 +18,7 @@ from archbook.cli import main
 REPO = Path(__file__).resolve().parent.parent
 SLOW_FOLDERS = {"anchoring", "book", "lab", "web"}
 """They need a browser, PyTorch or a build."""
-SLOW_NAMES = re.compile(r"coverage|/test_(properties|any_|trackers|trainer)")
+SLOW_NAMES = re.compile(r"coverage|test_any_|/test_(properties|trackers|trainer)")
 """They simulate, search among random inputs, or have the real tools write logs."""
 SLOW_FIXTURES = {"browser", "cli", "run_released"}
 """They start other processes."""
