@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import isotonic_regression
@@ -44,11 +45,11 @@ class Field:
     def crossed(self) -> int:
         return sum(math.isfinite(crossing.latest) for crossing in self.crossings)
 
-    @property
+    @cached_property
     def spacing(self) -> float:
         return float(np.median([c.gap for c in self.crossings if c.gap > 0] or math.nan))
 
-    @property
+    @cached_property
     def logs(self) -> Estimate:
         """Of the median cost."""
         with np.errstate(divide="ignore"):
@@ -56,7 +57,7 @@ class Field:
         estimate = censored_median(earliest, latest)
         return estimate if estimate.n >= FIRST_LOOK else estimate.without_interval()
 
-    @property
+    @cached_property
     def median(self) -> float:
         return float(np.median([crossing.latest for crossing in self.crossings]))
 
@@ -64,7 +65,7 @@ class Field:
     def at_least(self) -> float:
         return float(np.median([crossing.earliest for crossing in self.crossings]))
 
-    @property
+    @cached_property
     def scores(self) -> Scores:
         runs = [replace(crossing.run, failure=None) for crossing in self.crossings]
         return Scores(runs, [Score(run, run.x[-1:], run.y[-1:]) for run in runs])
@@ -118,8 +119,9 @@ class Race:
         )
 
     def may_be_fastest(self, where: str | None) -> list[str]:
-        """The arms that no other clearly beats."""
-        logs = {name: field.logs for (name, place), field in self.fields.items() if place == where}
+        """The arms that no other clearly beats, the fastest first."""
+        fields = sorted(self.fields.items(), key=lambda item: item[1].median)
+        logs = {name: field.logs for (name, place), field in fields if place == where}
 
         def beats(rival: Estimate, own: Estimate) -> bool:
             gap = replace(difference(own, rival), up_to=self.dataset.spec.up_to)

@@ -172,15 +172,15 @@ class Identity:
         pairs = [pair for key, own in places.items() if key for pair in permutations(own, 2)]
         curves = {piece: rows for piece in cell if len(rows := piece.rows[np.isfinite(self.y[piece.rows])])}
         telling = [piece for piece in curves if chance(_log_of(piece)) < COPY]
-        lasts, middles = (
+        lasts, *earlier = (
             np.array([curves[piece][int(share * (len(curves[piece]) - 1))] for piece in telling], int)
-            for share in (1, 0.5)
+            for share in (1, 0.5, 0.8, 0.2)
         )
         slacks = {piece: _slack(self.y[rows[-20:]]) for piece, rows in curves.items() if telling}
         their_slacks = np.array([slacks[piece] for piece in telling])
         for piece, slack in slacks.items():
             x, y, met = self.x[curves[piece]], self.y[curves[piece]], np.arange(len(telling))
-            for probes in (lasts, middles):
+            for probes in (lasts, *earlier):
                 there = np.interp(self.x[probes[met]], x, y, left=np.nan, right=np.nan)
                 room = _SINGLE_PRECISION * np.abs(there) + np.fmax(slack, their_slacks[met])
                 near = np.abs(there - self.y[probes[met]]) <= room

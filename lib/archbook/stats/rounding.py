@@ -15,7 +15,7 @@ def rounding_unit(values: Floats) -> float:
         scaled = values * 10**decimals
         if np.abs(scaled).max(initial=0) > 1e6 and decimals:  # finer than single precision
             break
-        if np.allclose(scaled, scaled.round(), rtol=1.2e-7, atol=0):
+        if (np.abs(scaled - (whole := scaled.round())) <= 1.2e-7 * np.abs(whole)).all():
             return 10.0**-decimals
     return 0.0
 

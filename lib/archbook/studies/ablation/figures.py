@@ -399,19 +399,17 @@ def _by_setting(result: Ablation, runs: pd.DataFrame, index: int, name: str, leg
 
 
 def _curves(result: Ablation | Raced) -> Content:
-    fixed, slices = result.dataset.spec.axes, result.dataset.runs[MAIN].slices
-    runs = [run for own in result.study.trials.values() for w in slices for run in tuning.chosen_runs(own, w)]
+    dataset, every = result.dataset, result.dataset.runs[MAIN]
+    runs, bases = every.runs, {}
+    if isinstance(result, Ablation):
+        tried, bases = result.study.trials.values(), result.study.bases
+        runs = [run for own in tried for where in every.slices for run in tuning.chosen_runs(own, where)]
 
     def axes(where: str | None) -> Axes:
-        spans = {
-            arm.span
-            for (_, place), basis in result.study.bases.items()
-            if place == where
-            for arm in basis.arms
-        }
-        windows = sorted(
-            span for span in spans if result.dataset.spec.final_window and np.isfinite(span).all()
+        spans = {arm.span for (_, place), basis in bases.items() if place == where for arm in basis.arms}
+        windows = sorted(span for span in spans if dataset.spec.final_window and np.isfinite(span).all())
+        return Axes(
+            _title(result), _title(result, "Gap in "), dataset.spec.axes.get(where or "score"), windows
         )
-        return Axes(_title(result), _title(result, "Gap in "), fixed.get(where or "score"), windows)
 
-    return curves_figure(result.dataset, runs, _legend(result), {where: axes(where) for where in slices})
+    return curves_figure(dataset, runs, _legend(result), {where: axes(where) for where in every.slices})

@@ -66,7 +66,6 @@ class Ablation(Result):
 @dataclass(frozen=True, kw_only=True)
 class Raced(Result):
     race: Race
-    study: Seeds
 
     def board(self) -> Board:
         return boards.of_a_race(self, self.race)
@@ -150,23 +149,19 @@ def _raced(dataset: Dataset) -> Raced:
     found = [race.speedup(variant, where) for variant in race.variants for where in race.runs.slices]
     found += [race.cost_at_target(*key) for key in race.fields]
     # Final scores at unequal budgets say nothing of speed, so they are given only where they are claimed.
-    wanted = {"cost_ratio", "cost_to_target", *(claim.kind for claim in dataset.claims)}
-    study = Seeds(dataset, at_once=True)
-    found += [one for one in _of_seeds(study) if one.quantity.kind in wanted]
+    wanted = {claim.kind for claim in dataset.claims} - {"speedup", "cost_at_target"}
+    if wanted := wanted | ({"cost_ratio", "cost_to_target"} if "cost" in dataset.table else set()):
+        found += [one for one in _of_seeds(Seeds(dataset, at_once=True)) if one.quantity.kind in wanted]
     if all(claim.kind != "speedup" for claim in claims):
         claims = [Claim(kind="speedup", better=True), *claims]
     (best, where), field = min(race.fields.items(), key=lambda item: item[1].median)
     if len(race.runs.slices) == 1 and race.variants[1:] and field.median < np.inf:
-        rivals = [
-            name for name in (*race.variants, race.baseline) if name in {*race.may_be_fastest(where)} - {best}
-        ]
+        rivals = [name for name in race.may_be_fastest(where) if name != best]
         facts = {"cost": race.cost, "target": race.target, "field": race.fields[race.baseline, where]}
         lead = Said(
             "remark.fastest", count=len(race.fields), best=best, ours=field.median, rivals=rivals, **facts
         )
-    return Raced(
-        dataset=_claiming(dataset, claims), measurements=found, overview=lead, race=race, study=study
-    )
+    return Raced(dataset=_claiming(dataset, claims), measurements=found, overview=lead, race=race)
 
 
 def _searched(dataset: Dataset) -> Searched:
