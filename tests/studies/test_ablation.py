@@ -166,7 +166,7 @@ def test_tuning_widens_each_side_by_that_arms_settings(find, sign):
     report = compare(grid, tune="lr", higher_is_better=sign > 0)
     found, wide, plain = find(report, "gap"), welch(ours, theirs, 1 - 0.05 / 3), welch(ours, theirs)
     assert found.interval == pytest.approx((wide[0], plain[1]) if sign > 0 else (plain[0], wide[1]))
-    assert "3 for new and 1 for base" in found.audit[-1].detail
+    assert "tuning.unequal" in {entry.code for entry in found.with_status("warning")}
     assert "Score against setting" in report.to_html()
 
 
@@ -216,7 +216,7 @@ def test_cost_in_all_and_to_a_target(find):
 
 def test_a_run_that_never_reaches_the_target_is_counted(find):
     found = find(compare(timed(slowest=0.5)[0], target=8), "cost_to_target")
-    assert (found.estimate, found.failed_runs, "1 of 3 runs of new" in found.summary) == (None, 1, True)
+    assert (found.estimate, found.failed_runs, found._obstacle) == (None, 1, "obstacle.censored")
 
 
 def test_need_gives_the_noisier_arm_more(find):

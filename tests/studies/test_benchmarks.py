@@ -141,7 +141,7 @@ def test_scores_alone(find):
     assert gap(acc=[0, 0.1], stderr=[0, 0.0557]).verdict == "undecided"
     assert gap(score=[3.1, 7.2], stderr=[0.3, 0.4]).interval == pytest.approx((3.12, 5.08), abs=0.001)
     assert gap(score=[3.1, 3.6], stderr=[0.3, 0.4]).need.unit == "test set"
-    assert "no standard error" in gap(acc=[50, 56]).reason
+    assert gap(acc=[50, 56])._obstacle == "obstacle.no_noise"
     assert audit(gap(acc=[50, 51], stderr=[0.016, 0.016]))["resolution"] == "failed"
 
 

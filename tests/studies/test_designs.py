@@ -216,7 +216,7 @@ def test_a_race_that_cannot_be_run_says_why(find):
     frame = race({"base": [151, 153, 157], "new": [101, 103, 104]})
     found = find(compare(frame, faster=True, target=0.1), "speedup")
     assert (found.testable, found.verdict) == (False, "undecided")
-    assert "no run reaches" in found.reason
+    assert found._obstacle == "obstacle.out_of_reach"
     for keys, rows, cause in (
         ({}, frame, "--target"),
         ({"target": 5}, frame, "before it has trained"),
@@ -258,7 +258,7 @@ def test_searches_are_compared_at_equal_effort_and_failed_trials_are_paid_for(fi
 def test_one_trial_is_no_search(find):
     found = find(compare(search((1, 30)), trials=True, better=True), "gap_at_budget")
     assert (found.interval, found.verdict) == (None, "undecided")
-    assert "1 trial" in found.reason
+    assert found._obstacle == "obstacle.few_trials"
 
 
 def sweep(seeds=1, rates=6, gain=0.02, curvature=0.03):

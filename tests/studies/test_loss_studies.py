@@ -42,7 +42,7 @@ def test_there_is_no_default_margin():
 def test_too_noisy_says_how_many_more_and_a_design_limit_does_not(find):
     noisy = find(sparse(curves(gap=0, noise=0.02), margin=2), "gap")
     assert noisy.reason.startswith("Too noisy")
-    assert "more size" in noisy.next_step
+    assert noisy.need.unit == "size"
     two = find(sparse(curves().query("size < 's2'"), margin=2), "gap")
     assert (two.verdict, two.interval, two.estimate) == ("undecided", None, pytest.approx(2, abs=0.5))
     assert two.reason.startswith("This design cannot test it")
@@ -58,7 +58,7 @@ def test_a_variant_that_ends_at_less_compute_is_compared_at_equal_compute(find):
 def test_no_verdict_outside_the_baselines_range(find):
     found = find(sparse(curves(cost=100), margin=50), "gap")
     assert (found.verdict, found.interval) == ("undecided", None)
-    assert "outside the range" in found.reason
+    assert found._obstacle == "obstacle.out_of_range"
 
 
 @pytest.mark.parametrize("last", [np.nan, np.inf, 40.0])

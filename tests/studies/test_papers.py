@@ -61,7 +61,7 @@ def test_kimi_saves_compute_and_its_rl_lead_is_undecided(shipped, find):
     assert [(f.verdict, f.interval) for f in gaps] == [("undecided", None)] * 3
     aime = find(page, "gap", slice="aime2025")
     assert aime.estimate == pytest.approx((21.25 + 20.42 + 22.5 - 18.75 - 16.25 - 19.17) / 3)
-    assert "only one seed" in aime.reason
+    assert aime._obstacle == "obstacle.one_seed"
     assert f"{aime.estimate / 2.772:.2f} points" in aime.reason
     assert all(ratio in page.show("speed").html for ratio in ("2.22×", "6.24×", "2.88×"))
 
@@ -69,7 +69,7 @@ def test_kimi_saves_compute_and_its_rl_lead_is_undecided(shipped, find):
 def test_group_means_decide_nothing(shipped):
     findings = shipped("anchoring/described").findings
     assert {(f.verdict, f.estimate, f.interval) for f in findings} == {("undecided", None, None)}
-    assert all("group means only" in finding.reason for finding in findings)
+    assert {finding._obstacle for finding in findings} == {"obstacle.means_only"}
 
 
 @pytest.mark.parametrize(

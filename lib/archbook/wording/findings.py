@@ -77,6 +77,8 @@ class Finding:
     choices: tuple[Chosen, ...]
     _why: tuple[str, ...]
     """The reason, sentence by sentence."""
+    _obstacle: str | None
+    """The code of why the design cannot test it."""
 
     @property
     def judged_interval(self) -> Interval | None:
@@ -88,7 +90,7 @@ class Finding:
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON: an open end is null. Ten digits hide what differs between processors."""
-        return {key: _jsonable(value) for key, value in asdict(self).items() if key != "_why"}
+        return {key: _jsonable(value) for key, value in asdict(self).items() if not key.startswith("_")}
 
 
 def finding(dataset: Dataset, judged: Judgement, slices: int) -> Finding:
@@ -143,6 +145,7 @@ def finding(dataset: Dataset, judged: Judgement, slices: int) -> Finding:
         withheld=judged.withheld,
         choices=tuple(choices.values()),
         _why=tuple(filter(None, why)),
+        _obstacle=next((one.obstacle.code for one in members if one.obstacle), None),
     )
 
 
