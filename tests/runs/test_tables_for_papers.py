@@ -1,5 +1,6 @@
 """Findings as tables: in the terminal, in Markdown and in LaTeX."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -200,3 +201,11 @@ def test_a_paper_compiles_with_its_tables_and_figures(need, repo, run, write):
     text = " ".join(page.extract_text() for page in PdfReader("paper.pdf").pages)
     assert all(part in text for part in ("See Table 3", "Each benchmark", "53.8", "[a_b] 5% & #1"))
     assert text.count("v69") == 2
+
+
+def test_a_table_of_one_column_is_still_a_table(repo, run):
+    runs = repo / "tests/runs/cases/accuracy-fitted-as-loss"
+    command = json.loads((runs / "case.json").read_text())["tries"][0]["command"]
+    paths = [runs / word if (runs / word).exists() else word for word in command]
+    assert run(*paths, "--table", "laws.tex").status == 0
+    assert r"\begin{tabular}{l}" in Path("laws.tex").read_text()

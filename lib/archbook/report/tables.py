@@ -102,7 +102,7 @@ def _for_paper(result: Result) -> list[Grid]:
 def _blocks(table: Grid) -> list[list[int]]:
     """The columns that fit across a page, then those that go under them."""
     widths = [max(map(cell_len, column)) + _BETWEEN_COLUMNS for column in zip(*table.rows, strict=True)]
-    blocks = [[0, 1]]
+    blocks = [[0, 1][: len(widths)]]
     for column in range(2, len(widths)):
         if table.wraps and sum(widths[other] for other in (*blocks[-1], column)) > _TEXT_LETTERS:
             blocks.append([0])
