@@ -66,7 +66,9 @@ def _rank(arms: Mapping[str, Scores], study: Seeds, estimator: Estimator) -> pd.
     failed = np.array([arm.failed for arm in arms.values()])
     errors[:, failed > 0] = np.nan  # survivors beat nobody
     settings = np.array([max(map(len, tuning.by_cell(study.trials[name]))) for name in arms], float)
-    allowed = at_each_look((1 - spec.level) / np.maximum(settings.sum() - settings, 1), spec.up_to)
+    # One side is enough. But two arms are held to the interval of their gap, which stands beside this.
+    risk = (1 - spec.level) / (2 if len(arms) == 2 else 1)
+    allowed = at_each_look(risk / np.maximum(settings.sum() - settings, 1), spec.up_to)
     sign = 1 if study.metric.higher_is_better else -1
     best = may_be_best(sign * (means - means[:, None]), errors, dfs, allowed)
     deviations = np.nan if estimator.tasks else np.sqrt(variances)
