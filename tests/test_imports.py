@@ -10,7 +10,7 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "lib" / "archbook"
 LAYERS = ["errors", "terminal", "phrases", "notes", "choices", "progress", "logs", "stats", "runs"]
 LAYERS += ["comparison", "wording", "outside", "result", "charts", "web", "studies", "registry", "report"]
-LAYERS += ["request", "api", "openings", "extend", "book", "adding", "arrivals", "updating", "planning"]
+LAYERS += ["offers", "request", "api", "openings", "extend", "book", "adding", "arrivals", "updating", "planning"]
 LAYERS += ["lab", "cli", "__init__", "__main__"]
 
 

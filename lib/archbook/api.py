@@ -13,7 +13,7 @@ from archbook.registry import Study, find_study
 from archbook.report import Page, Report
 from archbook.report.empty import EmptyPage
 from archbook.request import Request, analyse
-from archbook.runs import SPEC_FILE, Dataset, load_folder
+from archbook.runs import MAIN, SPEC_FILE, Dataset, load_folder
 
 Location = str | os.PathLike[str]
 
@@ -31,10 +31,16 @@ def compare(
 
     `margin` claims that the gap is within ±margin. `settings` are the keys of a dataset.yml,
     such as `columns`, `where` and `claims`, or the claims `better`, `no_worse` and `target`.
+    `metric` names the column that holds the score.
     """
     found = find_study(study) if isinstance(study, str) else study
     if baseline is not None:
         settings["baseline"] = baseline
+    if metric := settings.pop("metric", None):
+        ours, columns = found.tables[MAIN].measured or "score", settings.get("columns", {})
+        if ours in columns:
+            raise InputError(f"metric says the same as columns={{'{ours}': ...}}. Keep one.")
+        settings["columns"] = {**columns, ours: metric}
     if not isinstance(data, pd.DataFrame):
         data = [os.fspath(path) for path in ([data] if isinstance(data, str | os.PathLike) else data)]
     claimed = {"margin": margin} | {

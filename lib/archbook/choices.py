@@ -1,10 +1,11 @@
 """What was chosen on the way from files to a verdict, and what else would have fitted."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from archbook.errors import InputError
 from archbook.notes import Notes
 
 Footing = Literal["stated", "evident", "open"]
@@ -14,6 +15,9 @@ Keys = Mapping[str, Any]
 READINGS = {
     "tasks": ("separate", "together"),
     "crossings": ("own", "alike"),
+    "unseeded": ("aside", "counted"),
+    "spread": ("sd", "se"),
+    "alternating": ("one_run",),
     "copies": ("separate", "merged"),
     "spikes": ("counted", "diverged"),
     "short_runs": ("ended", "unfinished"),
@@ -26,6 +30,21 @@ READINGS = {
     "folds": ("once", "10", "5", "independent"),
 }
 """The choices that have no flag of their own, and are stated with --choose."""
+
+
+def merged(keys: Keys, more: Keys) -> dict[str, Any]:
+    """A mapping adds to the one that is there."""
+    return {**keys, **{k: {**keys.get(k, {}), **v} if isinstance(v, Mapping) else v for k, v in more.items()}}
+
+
+class Unsettled(InputError):
+    """A refusal that other keys would get past. Each offer is printed as a whole command."""
+
+    def __init__(self, message: str, offers: Iterable[Keys]) -> None:
+        super().__init__(message)
+        self.offers = list(offers)
+        self.reread: Callable[[Keys], Any] | None = None
+        """The same logs under more keys, where that is quick enough to try the offers."""
 
 
 @dataclass(eq=False)

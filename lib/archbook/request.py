@@ -13,10 +13,11 @@ from typing import Any
 
 import pandas as pd
 
-from archbook.choices import Choice, Keys
+from archbook.choices import Choice, Keys, Unsettled, merged
 from archbook.comparison.model import Refusal
 from archbook.comparison.verdicts import Court
 from archbook.errors import InputError
+from archbook.offers import whole_readings
 from archbook.registry import Study
 from archbook.report import Report
 from archbook.result import Result
@@ -43,6 +44,8 @@ class Request:
     claimed: Mapping[str, Any]
     """The claims that were given as flags: margin, better, no_worse and target."""
     origin: str = "the flags"
+    command: Sequence[str] = ("compare",)
+    """What an offered command starts with: its name, and any arguments between the study and the paths."""
 
     @property
     def paths(self) -> Sequence[str]:
@@ -64,7 +67,7 @@ class Request:
         keys: dict[str, Any] = {"title": title, "evidence": "measured"}
         if self.folder:
             keys = read_spec(self.folder / SPEC_FILE).model_dump(exclude_defaults=True)
-        keys = _merged(keys, self.settings)
+        keys = merged(keys, self.settings)
         for key in {"runs_table", "normalize"} & self.settings.keys() if self.folder else ():
             keys[key] = os.path.relpath(keys[key], self.folder)
         if claims := self._claims(self.study.margin_kinds):
@@ -73,12 +76,19 @@ class Request:
 
     def load(self, spec: DatasetSpec) -> Dataset:
         _refuse_other_designs(self.study, spec)
-        with explained(spec):
-            if isinstance(self.data, pd.DataFrame):
-                return load_frame(self.data, self.study.name, self.study.tables, spec)
-            if self.folder:
-                return load_folder(self.folder, self.study.name, self.study.tables, spec)
-            return load_files(self.paths, self.study.name, self.study.tables, spec)
+        try:
+            with explained(spec):
+                if isinstance(self.data, pd.DataFrame):
+                    return load_frame(self.data, self.study.name, self.study.tables, spec)
+                if self.folder:
+                    return load_folder(self.folder, self.study.name, self.study.tables, spec)
+                return load_files(self.paths, self.study.name, self.study.tables, spec)
+        except Unsettled as refusal:
+            # A dataset's folder is mended in its dataset.yml, and `add` takes no flags beside one.
+            offers = (
+                [] if self.folder and self.command[0] != "compare" else whole_readings(refusal, self.study)
+            )
+            raise self._offering(str(refusal), offers) from None
 
     def analyse(self, dataset: Dataset) -> Report:
         report = analyse(self.study, dataset, self._claims(self.study.margin_kinds[1:], of_gaps_alone=True))
@@ -92,17 +102,18 @@ class Request:
 
     def _undecidable(self, choice: Choice, spec: DatasetSpec) -> InputError:
         """It does not say which reading wins, or people would choose by the result."""
+        said = f"{choice_text(choice, {'spec': spec})} Other readings fit too, and the verdict depends on it."
+        readings = {choice.taken: choice.states, **choice.alternatives}
+        return self._offering(said, [(f"For {name}:", keys) for name, keys in readings.items()])
+
+    def _offering(self, said: str, offers: Sequence[tuple[str, Keys]]) -> InputError:
+        """Each command is alone on its line, under what it would read."""
         given = {form: value for form, value in self.claimed.items() if value is not None}
-        lines = [
-            f"{choice_text(choice, {'spec': spec})} Other readings fit too, and the verdict depends on it."
-        ]
-        for name, keys in {choice.taken: choice.states, **choice.alternatives}.items():
-            start = shlex.join(["archbook", "compare", self.study.name, *self.paths])
-            command = " ".join([start, *flags(_merged(self.settings, keys)), *flags(given)])
-            lines += [
-                f"For {name}:",
-                command if self.paths else ", ".join(f"{k}={v}" for k, v in keys.items()),
-            ]
+        start = shlex.join(["archbook", self.command[0], self.study.name, *self.command[1:], *self.paths])
+        lines = [said]
+        for reads, keys in offers:
+            command = " ".join([start, *flags(merged(self.settings, keys)), *flags(given)])
+            lines += [reads, command if self.paths else ", ".join(f"{k}={v!r}" for k, v in keys.items())]
         return InputError("\n".join(lines))
 
     def _claims(self, kinds: Sequence[str], *, of_gaps_alone: bool = False) -> list[Claim]:
@@ -157,12 +168,9 @@ def explained(spec: DatasetSpec, dataset: Dataset | None = None) -> Iterator[Non
     except InputError as error:
         context, choices = {"spec": spec}, dataset.ledger.choices if dataset else error.choices
         notes = [*(choice_text(choice, context) for choice in choices), *(dataset.notes if dataset else ())]
-        said = say(error.said, context) if isinstance(error, Refusal) else str(error)
-        raise with_notes(InputError(said), [*filter(None, notes)]) from None
-
-
-def _merged(keys: Keys, more: Keys) -> dict[str, Any]:
-    return {**keys, **{k: {**keys.get(k, {}), **v} if isinstance(v, Mapping) else v for k, v in more.items()}}
+        error.args = (say(error.said, context) if isinstance(error, Refusal) else str(error),)
+        with_notes(error, [*filter(None, notes)])
+        raise error if isinstance(error, Unsettled) else InputError(str(error)) from None
 
 
 def _idle_settings(study: Study, dataset: Dataset) -> list[str]:

@@ -5,13 +5,19 @@ import json
 import pytest
 
 from archbook.errors import InputError
-from archbook.runs.run_names import guess_template, name_pattern
+from archbook.runs.layouts import best_layouts, plainest
+from archbook.runs.run_names import name_pattern
 
 RL = "linear-attention"
 
 
 def labels(dataset, *columns):
     return sorted(set(dataset.table[list(columns)].itertuples(index=False, name=None)))
+
+
+def guess_template(names, baseline=None):
+    layouts = best_layouts(names, {frozenset(names): (0,)}, baseline)
+    return plainest(layouts[0].template, names) if len(layouts) == 1 else None
 
 
 @pytest.mark.parametrize(

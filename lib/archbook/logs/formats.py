@@ -69,7 +69,7 @@ def read_source(source: Source, options: Options) -> list[Log]:
     if head.startswith(databases.MAGIC):
         return databases.read_database(path, options)
     if head.startswith(b"PAR1"):
-        return [_table(read_parquet(path, options), "parquet", path, options)]
+        return [table_log(read_parquet(path, options), "parquet", path, options)]
     if head.startswith(b"PK\x03\x04"):
         if baselines3.is_numpy_archive(head):
             return [baselines3.read_evaluations(path)]
@@ -101,7 +101,7 @@ def _read_text(source: Source, options: Options) -> list[Log]:
     if markdown.has_table(source) and (grids := markdown.read_tables(source)):
         return _tables(grids, "markdown", path, options)
     if delimiter := find_delimiter(source, named_as_table):
-        log = _table(read_delimited(source, delimiter, options), "csv", path, options)
+        log = table_log(read_delimited(source, delimiter, options), "csv", path, options)
         return [baselines3.describe_monitor(source, log) if baselines3.is_monitor(source, log) else log]
     raise NotALog(
         f"{path} is neither a table nor a log that archbook knows. For a text log, give a pattern: "
@@ -111,11 +111,11 @@ def _read_text(source: Source, options: Options) -> list[Log]:
 
 def _tables(grids: dict[str, Grid], format: str, path: Path, options: Options) -> list[Log]:
     """Where a file has several, each is a run under its title."""
-    logs = {title: _table(grid, format, path, options) for title, grid in grids.items()}
+    logs = {title: table_log(grid, format, path, options) for title, grid in grids.items()}
     return [replace(log, run=title if len(logs) > 1 else "") for title, log in logs.items()]
 
 
-def _table(grid: Grid, format: str, path: Path, options: Options) -> Log:
+def table_log(grid: Grid, format: str, path: Path, options: Options) -> Log:
     if not grid.columns:
         raise NotALog(f"{path} has no columns.")
     log = log_from_grid(grid, format, path, options)

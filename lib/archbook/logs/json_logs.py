@@ -21,7 +21,7 @@ from archbook.phrases import column_key
 _DOCUMENT = re.compile(r'(?:(?://|```).*\n)?\s*(?:\{\s*["}]|\[\s*[\[{\]])')
 _RECORD_LINE = re.compile(r'^[ \t]*\{\s*".*\}[ \t,]*\r?$', re.MULTILINE)
 _SPACE = re.compile(r"\s*")
-_POSITION = "position"
+POSITION = "position"
 _CURVE = re.compile(
     r"(?i)(?!.*(?:per.?class|weight|coef|scale))(?:.*(?:loss|acc|reward|return|score|error|ppl|curve|history).*|ys)"
 )
@@ -109,11 +109,11 @@ def _read_document(document: Any, path: Path, options: Options) -> Log:
 def _with_positions(log: Log, settings: set[str]) -> Log:
     if log.format == "jsonl" and not settings:
         return log
-    if _POSITION in log.table and log.step_column in (None, *settings):
+    if POSITION in log.table and log.step_column in (None, *settings):
         note = "The lists have no steps beside them, so each value's position, from 0, is its step."
-        log = replace(log, step_column=_POSITION, notes=(*log.notes, note))
+        log = replace(log, step_column=POSITION, notes=(*log.notes, note))
     else:
-        settings.add(_POSITION)
+        settings.add(POSITION)
     return replace(log, attributes=tuple(name for name in log.table.columns if name in settings))
 
 
@@ -129,7 +129,7 @@ def _rows(node: Any, path: Path, settings: set[str]) -> Iterator[dict[str, Any]]
             yield flatten(dict(zip(node["columns"], cells, strict=False)), path)
     elif _all(values := list(node.values()), dict) and all(_counts(value) for value in values):
         for index in dict.fromkeys(key for value in values for key in value):  # pandas' "columns"
-            yield {_POSITION: index} | flatten({name: node[name].get(index) for name in node}, path)
+            yield {POSITION: index} | flatten({name: node[name].get(index) for name in node}, path)
     elif _is_keyed(node):
         for key, value in node.items():
             rows = (
@@ -182,7 +182,7 @@ def _unfold(
         yield from (above | {"step": x, name: y} for x, y in points if not _is_container(x))
     for place in range(max(map(len, series.values()), default=0)):
         cells = {name: values[place] for name, values in series.items() if place < len(values)}
-        yield above | ({} if step else {_POSITION: str(place)}) | cells
+        yield above | ({} if step else {POSITION: str(place)}) | cells
 
 
 def _prefixed(row: dict[str, Any], prefix: str) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import pandas as pd
 from archbook.logs.log import Log, Options, with_rare
 from archbook.logs.numbers import masked, parse_numbers, require_numbers, stray_text
 from archbook.logs.points import metric_column, widen
+from archbook.logs.spreads import with_spreads_apart
 from archbook.logs.typed import METRIC_NAMES, RUN_NAMES, Grid, find_column, give_types
 from archbook.phrases import column_key
 
@@ -21,12 +22,14 @@ STEP_NAMES = (
     "epoch",
 )
 _TIME_NAMES = ("walltime", "timestamp", "createdat", "datetime", "time", "date")
-_ROW_NUMBERS = ("column 1", "Unnamed: 0", "__index_level_0__")
+ROW_NUMBERS = ("column 1", "Unnamed: 0", "__index_level_0__")
 
 
 def log_from_grid(grid: Grid, format: str, path: Path, options: Options) -> Log:
     """The run is left unnamed: names come from the paths of all the files that are read together."""
     typed = give_types(grid, path, options)
+    if apart := with_spreads_apart(grid, typed.table):
+        typed = give_types(apart, path, options)
     table = typed.table
     time_column = _settle_time(table)
     step_column = _settle_step(table)
@@ -131,4 +134,4 @@ def _settle_time(table: pd.DataFrame) -> str | None:
 
 
 def _numbers_the_rows(column: pd.Series) -> bool:
-    return column.name in _ROW_NUMBERS and is_numeric(column)
+    return column.name in ROW_NUMBERS and is_numeric(column)

@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from archbook.choices import Unsettled
 from archbook.errors import InputError
 from archbook.logs import numbers
 from archbook.logs.log import Options
@@ -114,9 +115,10 @@ def give_types(grid: Grid, path: Path, options: Options) -> Typed:
             else cells.marks[0]
         )
         if mark is None:
-            raise InputError(
+            raise Unsettled(
                 f"{path}, column {name!r}: {unclear!r} could have a decimal mark or a thousands separator. "
-                "Say which mark is the decimal one: --decimal , or --decimal . (`decimal:` in dataset.yml)."
+                "Say which mark is the decimal one: --decimal , or --decimal . (`decimal:` in dataset.yml).",
+                [{"decimal": ","}, {"decimal": "."}],
             )
         if unclear and grid.delimiter == ";" and not (shown or options.decimal):
             notes.append(

@@ -13,7 +13,7 @@ from archbook.notes import Note, Said
 from archbook.phrases import counted
 from archbook.runs import lengths, names, settings, status
 from archbook.runs.cells import Cells, Numbers, Text, group_codes
-from archbook.runs.collisions import refuse_mixed_rows, tell_apart
+from archbook.runs.collisions import refuse_mixed_rows, refuse_two_jobs, tell_apart
 from archbook.runs.columns import LABEL_FIELD, Columns
 from archbook.runs.copies import chance_of_agreeing
 from archbook.runs.curves import RULES, straighten
@@ -25,6 +25,7 @@ from archbook.runs.problems import settle_repeats
 from archbook.runs.scores import with_direction
 from archbook.runs.sheet import FILE, HOME, NAMED, PLANNED, REACHED, RUN, STATE, STEP, TIME
 from archbook.runs.slices import measured_columns, slice_column
+from archbook.runs.summaries import COUNT, SPREAD, are_summaries, with_summaries
 from archbook.runs.wording import number, words
 
 
@@ -81,6 +82,7 @@ class Assembly:
         self.metric = with_direction(self.metric, [run.y for run in runs], self.schema, self.ledger)
         runs = status.judged(runs, self.metric, self.ledger)
         runs = lengths.judged(runs, self.metric, partial(self._watched, pieces, runs), self.ledger)
+        runs = self._with_summaries(pieces, runs)
         table = self._view(pieces, runs)
         runs += self._silent_runs(silent, runs)
         return table, Runs(runs, self.metric, self._axis)
@@ -161,8 +163,8 @@ class Assembly:
     def _spare(self) -> list[str]:
         """The files' columns that the study does not use, and that might be settings."""
         used = list(measured_columns(self.found, self.schema).values())
-        for column in self.schema.columns:
-            theirs = self.found.spec.columns.get(column.name, column.name)
+        for ours in (*(column.name for column in self.schema.columns), SPREAD, COUNT):
+            theirs = self.found.spec.columns.get(ours, ours)
             used += theirs if isinstance(theirs, list) else [theirs, *LABEL_FIELD.findall(theirs)]
         sheet = self.found.sheet
         taken = {*map(sheet.find, used), *sheet.clocks}
@@ -193,11 +195,13 @@ class Assembly:
         ]
 
     def _straightened(self, piece: Piece) -> list[Piece]:
-        x, y = self._x[piece.rows], self._y[piece.rows]
-        if (np.diff(x) > 0).all():
+        x, y = (values[_as_slice(piece.rows)] for values in (self._x, self._y))
+        if self.schema.scored and "alternating" not in self.ledger.stated:
+            refuse_two_jobs(piece, x, y, self.found.title(self._value))
+        if (x[1:] > x[:-1]).all():
             return [piece]
         columns = {name: self.found.sheet[name] for name in self._settled(piece.rows, within_a_run=False)}
-        refuse_mixed_rows(piece, x, columns, lambda cells: self.rows.of_sheet(cells, piece.rows))
+        refuse_mixed_rows(piece, x, columns, lambda cells: self.rows.of_sheet(cells, piece.rows), self.schema)
         if STEP not in self.found.sheet and self._axis != "step" and np.ptp(x) == 0:
             return self._results_as_seeds(piece, y)
         times = None if self._times is None else self._times[piece.rows]
@@ -325,6 +329,17 @@ class Assembly:
         rest = {name: value for name, value in labels.items() if name not in ("variant", where, "seed")}
         size = ", ".join(filter(None, [*rest.values(), budget]))
         return Run(labels.get("variant", ""), labels.get(where or ""), size or None, seed, x, y, labels=rest)
+
+    def _with_summaries(self, pieces: Sequence[Piece], runs: list[Run]) -> list[Run]:
+        if not (self.schema.scored and self.found.has(SPREAD) and are_summaries(runs)):
+            return runs
+        rows = np.array([piece.rows[-1] for piece in pieces])
+
+        def given(name: str) -> np.ndarray:
+            return self.rows.of_sheet(self.found.numbers(name), rows).as_numbers().values
+
+        counts = given(COUNT) if self.found.has(COUNT) else None
+        return with_summaries(runs, given(SPREAD), counts, self.found, self.ledger)
 
     def _silent_runs(self, silent: Sequence[Mapping[str, str]], runs: Sequence[Run]) -> list[Run]:
         none, slices = np.empty(0), {(run.variant, run.slice): None for run in runs}

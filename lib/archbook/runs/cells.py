@@ -148,3 +148,18 @@ def group_codes(columns: Sequence[Cells], length: int) -> np.ndarray:
             count = len(distinct)
             codes = codes.astype(code_type(count))
     return codes
+
+
+def distinct_rows(columns: Sequence[Cells], length: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's place among the combinations of the columns' values, and the first row of each."""
+    codes = group_codes(columns, length)
+    starts = np.flatnonzero(np.append(True, codes[1:] != codes[:-1]))  # labels last for long stretches
+    places, distinct = pd.factorize(codes[starts])
+    firsts = starts[np.unique(places, return_index=True)[1]]
+    return np.repeat(places.astype(code_type(len(distinct))), np.diff(starts, append=length)), firsts
+
+
+def first_given(columns: Sequence[Cells]) -> Cells:
+    """Each row's first cell that is not blank."""
+    first = np.argmin([cells.blank for cells in columns], axis=0)
+    return stacked(columns).take(first * len(first) + np.arange(len(first)))

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from archbook.choices import Unsettled
 from archbook.errors import InputError
 from archbook.phrases import listed, nearest, quoted
 from archbook.runs.arithmetic import Formula
-from archbook.runs.cells import Cells, Numbers, Text, constant, group_codes, stacked
+from archbook.runs.cells import Cells, Numbers, Text, constant, distinct_rows, first_given
 from archbook.runs.sheet import FILE, RUN, Sheet
 from archbook.runs.spec import TableSpec
-from archbook.runs.wording import mend
+from archbook.runs.wording import alike, mend
 
 LABEL_FIELD = re.compile(r"\{([^{}]+)\}")
 
@@ -56,12 +57,16 @@ class Columns:
             return constant(self.spec.constants[name], self.sheet.length)
         if (found := self.sheet.find(name)) is not None:
             return self.sheet[found]
-        if "|" in name:
-            return self._first_given([part.strip() for part in name.split("|")], path)
+        if "|" in name:  # logs that call one thing by different names
+            return first_given([self.theirs(part.strip(), path) for part in name.split("|")])
         if ("derive", name) in path:
             raise InputError(f"derive: '{name}' is worked out from itself, and no file has such a column.")
         known = [*self.sheet.names, *self.spec.derive, *self.spec.constants]
-        raise InputError(f"{self.files()}: there is no column '{name}'. {nearest(name, known)}")
+        uses = [ours for ours, theirs in self.spec.columns.items() if theirs == name]
+        raise Unsettled(
+            f"{self.files()}: there is no column '{name}'. {nearest(name, known)}",
+            ({"columns": {ours: near}} for ours in uses for near in alike(name, known)),
+        )
 
     def numbers(self, name: str, path: _Path = frozenset()) -> Numbers:
         return self.checked_numbers(self.cells(name, path), self.title(name))
@@ -72,26 +77,20 @@ class Columns:
             first = np.flatnonzero(wrong)[:1]
             file, run = (self.sheet[key].take(first).as_text().used()[0] for key in (FILE, RUN))
             held = cells.take(wrong).used()
-            raise InputError(
+            raise Unsettled(
                 f"{file}: '{title}' should hold numbers, but has {quoted(held, 5)}"
                 f"{'' if run in file else f' (run {run})'}. Mend the cell, writing nan if the run diverged, "
-                f"or leave such rows out with {mend('where', f'!={held[0]}', title)}."
+                f"or leave such rows out with {mend('where', f'!={held[0]}', title)}.",
+                [{"where": {title: [f"!={text}" for text in held]}}] if len(held) <= 5 else [],
             )
         return numbers
 
     def _derives(self, name: str, path: _Path) -> bool:
         return name in self.spec.derive and ("derive", name) not in path
 
-    def _first_given(self, names: list[str], path: _Path) -> Cells:
-        """Each row's first cell that is not blank, for logs that call one thing by different names."""
-        columns = [self.theirs(name, path) for name in names]
-        first = np.argmin([cells.blank for cells in columns], axis=0)
-        return stacked(columns).take(first * self.sheet.length + np.arange(self.sheet.length))
-
     def _built_label(self, template: str, path: _Path) -> Text:
         parts = {name: self.cells(name, path).as_text() for name in LABEL_FIELD.findall(template)}
-        codes = group_codes(list(parts.values()), self.sheet.length)
-        _, first_rows, codes = np.unique(codes, return_index=True, return_inverse=True)
+        codes, first_rows = distinct_rows(list(parts.values()), self.sheet.length)
 
         def label(row: int) -> str:
             held = {name: "".join(text.take(np.array([row])).used()) for name, text in parts.items()}

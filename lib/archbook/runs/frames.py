@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from archbook.errors import InputError
-from archbook.logs.formats import _table
+from archbook.logs.formats import table_log
 from archbook.logs.log import Log, Options
 from archbook.logs.typed import Grid
 from archbook.phrases import column_key, quoted
@@ -26,7 +26,9 @@ def frame_as_log(frame: pd.DataFrame, text: Iterable[str], decimal: str | None) 
         twice = quoted(frame.columns[frame.columns.duplicated()])
         raise InputError(f"The DataFrame has two columns called {twice}.")
     grid = Grid({str(name): pa.chunked_array([_cells(column)]) for name, column in frame.items()})
-    log = _table(grid, "frame", Path(_NAME), Options(text=frozenset(map(column_key, text)), decimal=decimal))
+    log = table_log(
+        grid, "frame", Path(_NAME), Options(text=frozenset(map(column_key, text)), decimal=decimal)
+    )
     return replace(log, files=(), run=_NAME)
 
 

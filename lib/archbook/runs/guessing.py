@@ -1,120 +1,246 @@
-"""Settle what the user left unsaid. What is plain is guessed and noted; the rest lists the choices."""
+"""Settle together what the user left unsaid: the arms, the baseline, the score, the axis and the slices.
+
+What is plain is guessed and noted. Where several readings fit, the refusal offers the keys that state each.
+"""
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
-import pandas as pd
+import numpy as np
 
-from archbook.choices import Choice, Footing, Ledger
+from archbook.choices import Ledger, Unsettled
 from archbook.errors import InputError
 from archbook.logs import Log
+from archbook.logs.json_logs import POSITION
+from archbook.logs.naming import SPLIT
 from archbook.phrases import column_key, listed, nearest, quoted
+from archbook.runs import names
 from archbook.runs.arithmetic import Formula
+from archbook.runs.arms import guess_template, holding_baseline, named_like, variant_columns
+from archbook.runs.axes import ROW, guess_axis, with_rows_numbered
+from archbook.runs.cells import distinct_rows
 from archbook.runs.columns import LABEL_FIELD, Columns
 from archbook.runs.dataset import Column, TableSchema
-from archbook.runs.lengths import SAME_LENGTH
-from archbook.runs.names import HELD_OUT, higher_is_better, last_part
-from archbook.runs.run_names import guess_folders, guess_template, variants_in
+from archbook.runs.draws import with_a_seed_for_each_trial
+from archbook.runs.layouts import meant_by
+from archbook.runs.results import guess_score, record_score, shared_by_arms
+from archbook.runs.run_names import with_name_fields
 from archbook.runs.settings import OWN_COLUMNS
-from archbook.runs.sheet import HOME, RUN, STEP, Sheet
-from archbook.runs.slices import slice_column
+from archbook.runs.sheet import RUN, STEP, Sheet
+from archbook.runs.slices import measured_columns, slice_column
 from archbook.runs.spec import DatasetSpec, TableSpec
+from archbook.runs.summaries import COUNT, SPREAD, guess_spread
 from archbook.runs.wording import mend, words
 
-_BASELINE_WORDS = {"base", "baseline", "control", "dense", "full", "reference", "standard", "vanilla"}
-_NOT_A_RESULT = {"max", "min", "std", "stderr", "runtime", "time", "second", "scale", "weight"}
-_WORK = re.compile(
-    r"(total|num|consumed)?(train|input)?(timesteps|(env|environment)steps|frames|samples|examples|tokens)"
-    r"(total|seen|sampled(lifetime)?)?"
-)
-_MOST_RIVALS = 3
-"""Of the other scores, those that are tried: each takes the time of the whole comparison."""
-_BOOKKEEPING = {"epoch", "step", "lr", "time", "timestamp", "runtime", "seed", "rate"}
+_TASKS = re.compile(r"(task|game|env(ironment)?|dataset|benchmark)(name|id)?")
+_SPLITS = "split", "phase", "mode", "stage", "set", "subset"
 
 
-def guess_run_names(sheet: Sheet, spec: TableSpec, schema: TableSchema, ledger: Ledger) -> str | None:
-    """Where no column names the variant, the runs' names may."""
-    found = Columns(sheet, spec)
-    missing = [
-        column.name
-        for column in schema.columns
-        if column.name in ("variant", "size", "seed")
-        and not (found.has(column.name) or column.name in spec.columns or _choices(column, sheet, spec))
-    ]
-    baseline = spec.baseline if isinstance(spec, DatasetSpec) else None
-    names, homes = (sheet[key].as_text().used() for key in (RUN, HOME))
-    if len(homes) > 1 and (baseline not in names or baseline in homes):  # a run may have several logs
-        names = homes
-    if "variant" not in missing or len(names) < 2 or (schema.baseline_optional and not baseline):
-        return None
-    if baseline in names:
-        ledger.note("arms", "each run")
-        return "(?P<variant>.+)" if any("/" in name for name in names) else "{variant}"
-    template = guess_template(names, baseline)
-    if not template or (baseline and baseline not in variants_in(names, template)):
-        template = guess_folders(names, baseline) or template
-    if template:
-        # A column of the files' own is not replaced by a guess.
-        for column in {"seed", "size"} & set(_names(schema)) - set(missing):
-            template = template.replace(f"{{{column}}}", "*")
-        ledger.note("run_names", template, example=names[0])
-    return template
+@dataclass
+class Reading:
+    """The sheet and the keys, as each guess in turn leaves them."""
 
+    sheet: Sheet
+    spec: TableSpec
+    schema: TableSchema
+    logs: Sequence[Log]
+    ledger: Ledger
 
-def guess_columns(
-    sheet: Sheet, spec: TableSpec, schema: TableSchema, logs: Sequence[Log], ledger: Ledger
-) -> dict[str, str | list[str]]:
-    """The mapping, with what is plain filled in."""
-    for ours in spec.columns:
-        if ours not in (*_names(schema), *OWN_COLUMNS):
-            raise InputError(f"This study has no column '{ours}' to map. {nearest(ours, _names(schema))}")
-    mapping = dict(spec.columns)
-    steps = {log.step_column for log in logs}
-    clocks = {name for log in logs for name in (log.step_column, log.time_column) if name}
-    given = {*spec.columns, *spec.derive, *spec.constants}
-    if "step" in set(_names(schema)) - given and sheet.find("step") == STEP and len(steps) == 1:
-        mapping["step"] = str(*steps)
-    if "step" in set(_names(schema)) - given and (work := _work_done(sheet)):
-        mapping["step"] = work
-        ledger.note("axis", work)
-    for column in sorted(schema.columns, key=lambda c: (c.name == schema.value, not c.required)):
-        found = Columns(sheet, spec.model_copy(update={"columns": mapping}))
-        if found.has(column.name) or column.name in mapping or _is_filled_by_slices(column, spec, schema):
-            continue
-        if not column.required and _only_feeds_others(column, found, schema):
-            continue
-        taken = _taken(found, schema, column)
-        choices = [name for name in _choices(column, sheet, spec) if name not in taken]
-        if column.name == schema.value:
-            choices = _results(column, sheet, choices, taken | clocks)
-        if len(choices) > 1 and column.name == schema.value == "score" and schema.progress:
-            best = _likeliest_scores(choices)
-            if len(best) == 1:
-                _record_score(
-                    column.name, best[0], [name for name in choices if name not in best], spec, ledger
-                )
-            choices = best
-        if len(choices) > 1:
-            several = " Repeat the flag to compare on several." if column.name == schema.value else ""
+    def settled(self) -> Columns:
+        stated = self.spec
+        for ours in stated.columns:
+            if ours not in (*self._ours, *OWN_COLUMNS, SPREAD, COUNT):
+                raise InputError(f"This study has no column '{ours}' to map. {nearest(ours, self._ours)}")
+        self._arms()
+        if isinstance(stated, DatasetSpec) and stated.trials:
+            self.sheet = with_a_seed_for_each_trial(self.sheet)
+        steps = {log.step_column for log in self.logs}
+        if self._is_open("step") and self.sheet.find("step") == STEP and len(steps) == 1:
+            self._map(step=str(*steps))
+        # The score is what the baseline holds, so the labels come first.
+        order = {"variant": -1, self.schema.value: 1}
+        for column in sorted(self.schema.columns, key=lambda c: (order.get(c.name, 0), not c.required)):
+            self._column(column)
+            if column.name == "variant":
+                self._baseline()
+        if self.schema.curve and not self.schema.problems:
+            self._tasks()
+            self._split()
+        self._axis(is_open="step" in set(self._ours) - {*stated.columns, *stated.derive, *stated.constants})
+        if self.schema.scored and not self.schema.problems and self.found.has("score"):
+            self._map(**guess_spread(self.found, self.found.title("score")))
+        if self._is_open("size") and not self.found.has("size") and self.found.has("params"):
+            self._map(size=self.found.title("params"))
+        guessed = {ours: own for ours, own in self.spec.columns.items() if own and ours not in stated.columns}
+        if guessed:
+            self.ledger.note("columns", "by name", *(f"{ours} from '{own}'" for ours, own in guessed.items()))
+        return self.found
+
+    @property
+    def found(self) -> Columns:
+        return Columns(self.sheet, self.spec)
+
+    @property
+    def _ours(self) -> list[str]:
+        return [column.name for column in self.schema.columns]
+
+    @property
+    def _typed(self) -> str | None:
+        """The baseline."""
+        return self.spec.baseline if isinstance(self.spec, DatasetSpec) and not self.spec.law else None
+
+    def _is_open(self, ours: str) -> bool:
+        return ours in self._ours and ours not in {
+            *self.spec.columns,
+            *self.spec.derive,
+            *self.spec.constants,
+        }
+
+    def _state(self, **keys: Any) -> None:
+        self.spec = self.spec.model_copy(update=keys)
+
+    def _map(self, **columns: str) -> None:
+        self._state(columns={**self.spec.columns, **columns})
+
+    def _arms(self) -> None:
+        if self.spec.run_names or not self._is_open("variant"):
+            return
+        if self.schema.baseline_optional and not self._typed:
+            return
+        column = next(column for column in self.schema.columns if column.name == "variant")
+        own = self.sheet.find("variant")
+        columns = [own] if own else self._candidates(column)
+        if template := guess_template(self.found, self.schema, self.logs, columns, self.ledger):
+            self._state(run_names=template[0], **{"baseline": template[1]} if self._typed else {})
+            self.sheet = with_name_fields(self.sheet, template[0], self.ledger)
+
+    def _baseline(self) -> None:
+        """Settled before any row is left out, lest a lost baseline give way to an arm with a longer name."""
+        if self._typed and self.found.has("variant"):
+            meant = meant_by(self._typed, self.found.cells("variant").as_text().used())
+            if len(meant) == 1 and meant != [self._typed]:
+                self.ledger.note("baseline_meant", meant[0], typed=self._typed)
+                self._state(baseline=meant[0])
+
+    def _column(self, column: Column) -> None:
+        found, is_score = self.found, column.name == self.schema.value
+        own = self.sheet.find(column.name)
+        if not self._is_open(column.name) or self._is_filled_by_slices(column):
+            return
+        if own and not (is_score and self._typed and not shared_by_arms(found)(own)):
+            held_out = [
+                n for n in self.sheet.names if names.HELD_OUT & set(words(n)) and column.name in words(n)
+            ]
+            if is_score and held_out:
+                record_score(column.name, own, held_out, held_out, self.spec, self.ledger)
+            return
+        if not column.required and self._only_feeds_others(column):
+            return
+        taken = self._taken(column)
+        if is_score:
+            clocks = {name for log in self.logs for name in (log.step_column, log.time_column)}
+            free = [name for name in self.sheet.names if name not in {*taken, *clocks} - {own}]
+            choices = [*filter(None, [guess_score(column, free, found, self.schema, self.ledger)])]
+        else:
+            choices = [name for name in self._candidates(column) if name not in taken]
+        if choices[1:]:
             none = "" if column.required else f", or none with {mend('columns', '', column.name)}"
-            raise InputError(
+            raise Unsettled(
                 f"{found.files()}: {column.name} could be {quoted(choices, 20, 'or')}. Choose one with "
-                f"{mend('columns', 'COLUMN', column.name)}{none}.{several if slice_column(schema) else ''}"
+                f"{mend('columns', 'COLUMN', column.name)}{none}.",
+                ({"columns": {column.name: name}} for name in (*choices, *[""] * bool(none))),
             )
-        if choices:
-            mapping[column.name] = choices[0]
-    found = Columns(sheet, spec.model_copy(update={"columns": mapping}))
-    if "size" in _names(schema) and not (found.has("size") or "size" in mapping) and found.has("params"):
-        mapping["size"] = found.title("params")
-    if guessed := [f"{ours} from '{mapping[ours]}'" for ours in mapping if ours not in spec.columns]:
-        ledger.note("columns", "by name", *guessed)
-    if schema.value and schema.value not in {*given, *mapping} and (own := sheet.find(schema.value)):
-        held_out = [
-            name for name in sheet.names if HELD_OUT & set(words(name)) and schema.value in words(name)
+        if choices and choices != [own]:
+            self._map(**{column.name: choices[0]})
+
+    def _tasks(self) -> None:
+        """A column such as env_name holds slices, if the arms each have several."""
+        where = slice_column(self.schema)
+        if where == "benchmark" and self._is_open(where) and not self.found.has(where):
+            tasks = [
+                n for n in self._unused() if _TASKS.fullmatch(names.last_part(n)) and self._is_crossed(n)
+            ]
+            if len(tasks) == 1:
+                self._map(benchmark=tasks[0])
+
+    def _split(self) -> None:
+        """Where a column parts training rows from held-out ones, the held-out ones are the result."""
+        for name in (
+            name for name in self._unused() if column_key(name) in _SPLITS and self._is_crossed(name)
+        ):
+            text = self.sheet[name].as_text()
+            counts = dict(
+                zip(text.names, np.bincount(text.codes[~text.blank], minlength=len(text.names)), strict=True)
+            )
+            held_out = [own for own in counts if not own.casefold().startswith("train")]
+            if held_out and all(map(SPLIT.fullmatch, counts)):
+                best = max(held_out, key=lambda own: (counts[own], own.casefold().startswith("test")))
+                self._state(where={**self.spec.where, name: best})
+                self.ledger.note("split", best, column=name)
+
+    def _axis(self, *, is_open: bool) -> None:
+        value, curve = self.schema.value, self.schema.curve
+        if is_open and value and self.found.has(value):
+            score = next(iter(measured_columns(self.found, self.schema).values()), self.found.title(value))
+            axis = guess_axis(self.found, curve, self.logs, self.sheet.find(score), self.ledger)
+            self._map(**{} if axis is None else {"step": axis})
+        step = self.spec.columns.get("step")
+        if step in (ROW, f"step | {ROW}"):
+            self.sheet = with_rows_numbered(self.found, curve)
+        if step == "" and {POSITION} == {log.step_column for log in self.logs} - {None}:
+            self.sheet = self.sheet.without(STEP)
+            if self._is_open("seed") and not self.found.has("seed"):
+                self._map(seed=self.sheet.find("seeds") or POSITION)
+
+    def _unused(self) -> list[str]:
+        spec = self.spec
+        stated = [*spec.where, *self._taken(Column(self.schema.value or "", "label"))]
+        stated += spec.hold if isinstance(spec, DatasetSpec) else []
+        used = set(map(self.sheet.find, stated))
+        return [name for name in self.sheet.names if name not in used]
+
+    def _is_crossed(self, name: str) -> bool:
+        """Whether some arm has several of its values, and it shares one with another arm."""
+        if not (self.found.has("variant") and self.sheet.is_text(name)):
+            return False
+        arms, own = self.found.cells("variant").as_text(), self.sheet[name].as_text()
+        firsts = distinct_rows([arms, own], self.sheet.length)[1]
+        firsts = firsts[~own.blank[firsts]]
+        return all(len(set(text.codes[firsts])) < len(firsts) for text in (arms, own))
+
+    def _is_filled_by_slices(self, column: Column) -> bool:
+        theirs = self.spec.columns.get(self.schema.value or "", "")
+        return column.name == slice_column(self.schema) and (isinstance(theirs, list) or "*" in theirs)
+
+    def _only_feeds_others(self, column: Column) -> bool:
+        """Whether it serves only to work out columns that are already there."""
+        fed = [
+            c.name for c in self.schema.columns if any(column.name in Formula(f).names for f in c.formulas)
         ]
-        if held_out:
-            _record_score(schema.value, own, held_out, spec, ledger)
-    return mapping
+        return bool(fed) and all(map(self.found.has, fed)) and len(named_like(column, self.sheet)) > 1
+
+    def _candidates(self, column: Column) -> list[str]:
+        """Variants differ from each other, and one of them is the baseline."""
+        named, typed, sheet = named_like(column, self.sheet), self._typed, self.sheet
+        if column.name != "variant" or not isinstance(self.spec, DatasetSpec) or self.spec.law:
+            return named
+        varied = [name for name in named if len(sheet[name].as_text().names) > 1]
+        if typed is None or typed in sheet[RUN].as_text().names:
+            return holding_baseline(varied, sheet, typed) if typed else varied
+        return holding_baseline(varied, sheet, typed) or holding_baseline(sheet.names, sheet, typed) or varied
+
+    def _taken(self, column: Column) -> set[str]:
+        """Their columns that already serve. One column may be both a label and a number, as 125M is."""
+        rivals = [
+            c.name for c in self.schema.columns if column.name == self.schema.value or c.kind == column.kind
+        ]
+        used: list[str] = []
+        for ours in rivals:
+            theirs = self.spec.columns.get(ours, ours)
+            used += theirs if isinstance(theirs, list) else [theirs, *LABEL_FIELD.findall(theirs)]
+        return {match for name in used if (match := self.sheet.find(name))}
 
 
 def missing_column(column: Column, found: Columns) -> InputError:
@@ -137,133 +263,11 @@ def missing_column(column: Column, found: Columns) -> InputError:
     instead = f" It can also be worked out from {', or from '.join(sources)}." if sources else ""
     if column.name in ("size", "compute", "params", "step"):
         instead += " To compare seeds of one model, on any metric, use the study ablation."
-    return InputError(
-        f"{found.files()}: no column gives {column.name}. "
-        f"{held} Give it with {listed(ways, last='or')}.{instead}"
+    offered = (
+        choices if column.name == "score" else variant_columns(found) if column.name == "variant" else []
     )
-
-
-def settle_baseline(
-    spec: DatasetSpec, variants: Sequence[str], ledger: Ledger, *, optional: bool
-) -> str | None:
-    if spec.law or spec.baseline in variants:
-        return spec.baseline
-    if spec.baseline is not None:
-        raise InputError(
-            f"The baseline '{spec.baseline}' is not a variant. {nearest(spec.baseline, variants)}"
-        )
-    if len(variants) == 1 and optional:
-        return None
-    if len(variants) == 1:
-        raise InputError(
-            f"There is only one variant, '{variants[0]}', so nothing to compare. Add the other runs, "
-            f"or name the column that tells them apart with {mend('columns', 'COLUMN', 'variant')}."
-        )
-    likely = [name for name in variants if column_key(name) in _BASELINE_WORDS]
-    likely = likely or [name for name in variants if _BASELINE_WORDS & set(words(name)[:1])]
-    if len(likely) != 1 and optional:
-        ledger.notes.append(
-            f"The variants are not compared. For that, choose one with {mend('baseline', 'NAME')}."
-        )
-        return None
-    if len(likely) != 1:
-        raise InputError(
-            f"The baseline could be {quoted(variants, 30, 'or')}. Choose one with {mend('baseline', 'NAME')}."
-        )
-    ledger.note("baseline", likely[0])
-    return likely[0]
-
-
-def _likeliest_scores(choices: Sequence[str]) -> list[str]:
-    """Held-out ones before others, and then a loss, which is the least noisy."""
-
-    def rank(name: str) -> tuple[bool, bool]:
-        return not HELD_OUT & set(words(name)), "loss" not in words(name)
-
-    return [name for name in choices if rank(name) == min(map(rank, choices))]
-
-
-def _record_score(ours: str, taken: str, others: Sequence[str], spec: TableSpec, ledger: Ledger) -> None:
-    """A claim of direction alone fits any held-out score. A noisier one need not settle it, but may not
-    settle it the other way."""
-    fits_any = isinstance(spec, DatasetSpec) and spec.higher_is_better is None and not spec.unit
-    if isinstance(spec, DatasetSpec):
-        fits_any &= bool(spec.claims) and (ours != "score" or all(claim.better for claim in spec.claims))
-    rivals = [name for name in others if HELD_OUT & set(words(name)) and higher_is_better(name) is not None]
-    tried = rivals[:_MOST_RIVALS] if fits_any else []
-    stating = {name: {"columns": {ours: name}} for name in (taken, *(tried or others))}
-    footing: Footing = "open" if tried else "evident"
-    ledger.record(Choice("score", taken, footing, stating, stating.pop(taken), "no opposition"), *others)
-
-
-def _work_done(sheet: Sheet) -> str | None:
-    """A column of timesteps, samples or tokens, if the steps would order the runs differently."""
-    counters = [name for name in sheet.names if _WORK.fullmatch(last_part(name))]
-    for name in counters if STEP in sheet else ():
-        work, steps = sheet[name].as_numbers(), sheet[STEP].as_numbers()
-        rows = pd.DataFrame({"work": work.values, "step": steps.values})
-        rows = rows[:: max(1, len(rows) // 100_000)].dropna()
-        at_step = rows.groupby("step")["work"].agg(["min", "max", "size"]).query("size > 1")
-        grows = len(at_step) > 1 and at_step["min"].is_monotonic_increasing and at_step["min"].nunique() > 1
-        if grows and (at_step["min"] < SAME_LENGTH * at_step["max"]).mean() >= 1 / 2:
-            return name
-    return None
-
-
-def _names(schema: TableSchema) -> list[str]:
-    return [column.name for column in schema.columns]
-
-
-def _is_filled_by_slices(column: Column, spec: TableSpec, schema: TableSchema) -> bool:
-    theirs = spec.columns.get(schema.value or "", "")
-    return column.name == slice_column(schema) and (isinstance(theirs, list) or "*" in theirs)
-
-
-def _only_feeds_others(column: Column, found: Columns, schema: TableSchema) -> bool:
-    """Whether it serves only to work out columns that are already there."""
-    fed = [c.name for c in schema.columns if any(column.name in Formula(f).names for f in c.formulas)]
-    return bool(fed) and all(map(found.has, fed)) and len(_named_like(column, found.sheet)) > 1
-
-
-def _choices(column: Column, sheet: Sheet, spec: TableSpec) -> list[str]:
-    """Variants differ from each other, and one of them is the baseline."""
-    named = _named_like(column, sheet)
-    if column.name != "variant" or not isinstance(spec, DatasetSpec) or spec.law:
-        return named
-
-    def holding_baseline(names: list[str]) -> list[str]:
-        texts = {name: sheet[name].as_text() for name in names if sheet.is_text(name)}
-        return [name for name, text in texts.items() if spec.baseline in text.names and len(text.names) > 1]
-
-    varied = [name for name in named if len(sheet[name].as_text().names) > 1]
-    if spec.baseline is None or spec.baseline in sheet[RUN].as_text().names:
-        return holding_baseline(varied) if spec.baseline else varied
-    return holding_baseline(varied) or holding_baseline(sheet.names) or varied
-
-
-def _named_like(column: Column, sheet: Sheet) -> list[str]:
-    aliases = set(map(column_key, (column.name, *column.aliases)))
-    exact = [name for name in sheet.names if column_key(name) in aliases]
-    loose = [name for name in sheet.names if last_part(name) in aliases]
-    return [name for name in exact or loose if column.kind == "label" or sheet.holds_numbers(name)]
-
-
-def _taken(found: Columns, schema: TableSchema, column: Column) -> set[str]:
-    """Their columns that already serve. One column may be both a label and a number, as 125M is."""
-    rivals = [c.name for c in schema.columns if c.kind == column.kind or column.name == schema.value]
-    names: list[str] = []
-    for ours in rivals:
-        theirs = found.spec.columns.get(ours, ours)
-        names += theirs if isinstance(theirs, list) else [theirs, *LABEL_FIELD.findall(theirs)]
-    return {match for name in names if (match := found.sheet.find(name))}
-
-
-def _results(column: Column, sheet: Sheet, aliased: list[str], taken: set[str]) -> list[str]:
-    """The columns that could be the measurement: those named so, or else whatever numbers remain."""
-    wanted = {column.name, *(words(alias)[-1] for alias in column.aliases if len(words(alias)) == 1)}
-    free = [name for name in sheet.names if name not in taken and not _NOT_A_RESULT & set(words(name))]
-    named = [name for name in free if name in aliased or wanted & set(words(name))]
-    rest = [name for name in free if not _BOOKKEEPING & set(words(name)) and not sheet.is_text(name)]
-    if named := [name for name in named if sheet.holds_numbers(name)]:
-        return named
-    return rest if STEP in sheet or len(rest) == 1 else []
+    return Unsettled(
+        f"{found.files()}: no column gives {column.name}. "
+        f"{held} Give it with {listed(ways, last='or')}.{instead}",
+        ({"columns": {column.name: name}} for name in offered),
+    )

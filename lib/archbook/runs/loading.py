@@ -12,18 +12,18 @@ from typing import Any
 
 import pandas as pd
 
-from archbook.choices import Keys, Ledger
+from archbook.choices import Keys, Ledger, Unsettled
 from archbook.errors import InputError
 from archbook.logs import read
 from archbook.logs.log import Log, placed
 from archbook.logs.typed import METRIC_NAMES
 from archbook.notes import Notes, worded
 from archbook.phrases import column_key, listed, nearest, quoted
+from archbook.runs.arms import settle_baseline
 from archbook.runs.columns import LABEL_FIELD, Columns
 from archbook.runs.dataset import MAIN, SEARCH, SEARCH_SCHEMA, Column, Dataset, InputFile, TableSchema
-from archbook.runs.draws import with_a_seed_for_each_trial
 from archbook.runs.frames import frame_as_log
-from archbook.runs.guessing import guess_columns, guess_run_names, settle_baseline
+from archbook.runs.guessing import Reading
 from archbook.runs.harness_scores import with_harness_scores
 from archbook.runs.model import Runs
 from archbook.runs.normalizing import RANGES, normalized
@@ -40,6 +40,8 @@ from archbook.runs.wording import at_place, composed, mend, with_notes
 Schemas = Mapping[str, TableSchema]
 
 _SETTLED_BY = {"direction": "higher_is_better", "margin_unit": "unit"}
+_QUICK_ROWS = 1_000_000
+"""Up to so many rows, each reading that a refusal offers is tried before it is printed."""
 _TABLE_FORMATS = ("csv", "xlsx", "parquet", "frame")
 """Where a blank cell is news. Other logs write each metric only when they have it."""
 
@@ -80,6 +82,8 @@ class _Loader:
     files: dict[Path, Path] = field(default_factory=dict)
     ledger: Ledger = field(default_factory=Ledger)
     """Of the table that is being read."""
+    logs: Sequence[Log] | None = None
+    """Of the main table, once they are read."""
 
     def load(self, spec: DatasetSpec, logs: Sequence[Log] | None = None) -> Dataset:
         self.ledger = Ledger(spec.choose)
@@ -87,6 +91,8 @@ class _Loader:
             return self._load(spec, logs)
         except InputError as error:
             error.choices = self.ledger.choices
+            if isinstance(error, Unsettled) and sum(len(log.table) for log in self.logs or ()) < _QUICK_ROWS:
+                error.reread = lambda keys: replace(self, files={}).load(spec.with_keys(keys), self.logs)
             raise with_notes(error, worded(self.ledger.notes)) from None
 
     def _load(self, given: DatasetSpec, logs: Sequence[Log] | None) -> Dataset:
@@ -101,18 +107,18 @@ class _Loader:
         if logs is None and self.frame is not None:
             logs = [frame_as_log(self.frame, _text_columns(spec, main), spec.decimal)]
             ledger.notes += logs[0].notes
-        logs = logs or self._read(spec, main)
+        logs = self.logs = logs or self._read(spec, main)
         found, table, runs = self._table(logs, spec, main)
         for name in _design_columns(spec):
             if name not in table:
                 found.cells(name)  # it names the nearest, if there is no such column
                 raise InputError(f"{found.files()}: {name} has no values to pair on or tune over.")
-        settled: dict[str, Any] = {"columns": found.spec.columns, "run_names": found.spec.run_names}
+        settled: dict[str, Any] = {key: getattr(found.spec, key) for key in ("columns", "run_names", "where")}
         titles, fractions = {name: found.title(name) for name in table.columns}, set[str]()
         _note_lookalikes(table, ledger.notes)
         if "variant" in table:
             variants = list(table["variant"].cat.categories)
-            settled["baseline"] = settle_baseline(spec, variants, ledger, optional=main.baseline_optional)
+            settled["baseline"] = settle_baseline(found, variants, ledger, optional=main.baseline_optional)
         if spec.normalize and main.scored:
             table, runs = self._normalized(table, runs, spec.normalize)
             titles["score"], settled["unit"] = _common_title(_measured_titles(found, main)), None
@@ -176,12 +182,8 @@ class _Loader:
                 self._logs([spec.runs_table], spec.model_copy(update={"pattern": None}), schema), self.root
             )
             sheet = with_runs_table(sheet, runs, spec.runs_key, spec.runs_table, ledger)
-        if not spec.run_names and (template := guess_run_names(sheet, spec, schema, ledger)):
-            spec = spec.model_copy(update={"run_names": template})
-            sheet = with_name_fields(sheet, template, ledger)
-        if isinstance(spec, DatasetSpec) and spec.trials:
-            sheet = with_a_seed_for_each_trial(sheet)
-        spec = spec.model_copy(update={"columns": guess_columns(sheet, spec, schema, logs, ledger)})
+        found = Reading(sheet, spec, schema, logs, ledger).settled()
+        sheet, spec = found.sheet, found.spec
         if schema.problems:
             spec = spec.model_copy(update={"columns": with_own_stderr(Columns(sheet, spec))})
         sparse = not all(log.format in _TABLE_FORMATS for log in logs)

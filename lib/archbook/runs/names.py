@@ -4,7 +4,10 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
+from archbook.logs.spreads import PLUS_MINUS
+from archbook.logs.tables import ROW_NUMBERS
 from archbook.phrases import column_key
+from archbook.runs.dataset import Column
 from archbook.runs.wording import words
 
 
@@ -41,6 +44,15 @@ _SUMMARIES = _set("all average avg max mean median min overall sd se sem std std
 _BOOKKEEPING = {*PLANS, "state", "status", "seed", "epoch", "runtime", "id", "notes", "created", "user"}
 
 
+_HEADLINES = _set(
+    "auprc auroc bleu bpc cer chrf dice em fid iou mae map map50 miou mrr mse ndcg psnr returns rew rewards "
+    "rmse rouge ssim success top1 wer"
+)
+"""What papers lead with, beyond the scores that a study asks for by name."""
+_NO_RESULTS = _set("max min std stderr stdev sd sem runtime time second scale weight")
+_BASELINES = _set("base baseline control dense full reference standard vanilla")
+
+
 def last_part(name: str) -> str:
     """Trackers put a section before the name, as in config.seed or train/tokens."""
     return column_key(re.split(r"[./]", name)[-1])
@@ -65,6 +77,47 @@ def is_loss(name: str) -> bool:
     return bool(_terms(name) & _LOSSES)
 
 
+def is_held_out(name: str) -> bool:
+    """Ultralytics puts its validation scores under metrics/."""
+    return bool(HELD_OUT & _terms(name)) or name.startswith("metrics/")
+
+
+def is_headline(name: str) -> bool:
+    return bool(_terms(name) & _HEADLINES) and not is_hyperparameter(name)
+
+
+def is_accuracy(name: str) -> bool:
+    return bool(_terms(name) & {"acc", "accuracy", "top1"})
+
+
+def is_return(name: str) -> bool:
+    """An agent's. The `rewards/` of preference tuning are terms of its loss."""
+    said = _terms(name)
+    return bool(said & {"return", "returns", "rew", "reward", "rewards"}) and not (
+        "rewards/" in name or is_loss(name)
+    )
+
+
+def is_no_result(name: str) -> bool:
+    return bool(_NO_RESULTS & set(words(name))) or name.endswith(PLUS_MINUS)
+
+
+def is_a_clock_or_setting(name: str) -> bool:
+    counts = _set(
+        "epoch epochs episode step steps frame lr timestamp seed seeds rate n runs position epsilon"
+    )
+    return bool(counts & set(words(name))) or name in ROW_NUMBERS or is_hyperparameter(name)
+
+
+def is_usual_baseline(name: str) -> bool:
+    return bool(_BASELINES & set(words(name)[:1]))
+
+
+def goes_by(name: str, column: Column) -> bool:
+    """Whether it has the column's name or one of its synonyms, perhaps under a tracker's section."""
+    return bool({column_key(name), last_part(name)} & set(map(column_key, (column.name, *column.aliases))))
+
+
 def is_outcome(name: str) -> bool:
     """What a run or a sample gave, and so no setting of it."""
     return not is_hyperparameter(name) and bool(_terms(name) & (_LOWER | _HIGHER | _OUTCOMES))
@@ -87,7 +140,10 @@ def is_partition(name: str) -> bool:
 
 def is_bookkeeping(name: str) -> bool:
     """Columns that stay the same in a run, and yet are no setting of it."""
-    return bool(_terms(name) & {"stderr", "sem", "runtime", "timestamp"}) or last_part(name) in _BOOKKEEPING
+    marked = bool(_terms(name) & {"stderr", "sem", "std", "runtime", "timestamp"}) or name.endswith(
+        PLUS_MINUS
+    )
+    return marked or name in ROW_NUMBERS or last_part(name) in _BOOKKEEPING
 
 
 def summaries(labels: Iterable[str | None]) -> set[str]:

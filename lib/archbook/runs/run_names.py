@@ -1,7 +1,7 @@
 """Columns that belong to a run, not a row: from its name or folders, or from a table of runs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import PurePosixPath
 
@@ -11,35 +11,29 @@ import pandas as pd
 from archbook.choices import Ledger
 from archbook.errors import InputError
 from archbook.phrases import counted, nearest, quoted
-from archbook.runs.cells import Cells, Text, group_codes
+from archbook.runs.cells import Cells, Text, distinct_rows, first_given
 from archbook.runs.sheet import FILE, HOME, RUN, Sheet
 from archbook.runs.wording import mend
 
-_SEED_LABEL = r"(?:(?<![a-z0-9])s|seed[-_=: ]*|(?<![a-z0-9])(?:run|trial|rep)[-_= ]?)"
-_FIELDS = {
-    "seed": rf"(?i)({_SEED_LABEL})\d+(?![a-z0-9]|\.\d)",
-    "size": r"(?i)(?<![a-z0-9.])()\d+(?:\.\d+)?[mb](?![a-z0-9])",
+OR = " | "
+DATE = r"20\d\d-?\d\d-?\d\d(?:[-_T ]?\d\d[-:_]?\d\d(?:[-:_]?\d\d)?)?"
+SIZE = r"\d+(?:\.\d+)?[mbMB]"
+_IN_WHOLE_NAMES = {
+    "*": "([^/]*?)",
+    "{variant}": "(?P<variant>.+)",
+    "{seed}": r"(?P<seed>\d+)",
+    "{size}": f"(?P<size>{SIZE})",
+    "{date}": DATE,
 }
-_SETTING = re.compile(
-    r"(?i)(?<![a-z0-9])(?:(?:lr|wd|bs|batch|rate|dropout|layers?|depth|width)[-_=]?\d|\w+=|\d+[mb]$)"
-)
-_NUMBERED = re.compile(r"(.+?)([-_/ ]|/version_)\d+$")
-_AROUND_VARIANT = re.compile(
-    rf"(?i)([-_ .,]*(?:(?:{_SEED_LABEL}|/version_)?\{{seed\}}|\{{size\}})[-_ .,]*|/)"
-)
 
 
 def name_pattern(template: str) -> re.Pattern[str]:
-    """A template such as `{variant}-s{seed}`, or a regular expression with named groups."""
-    expression = template
-    if "(?P<" not in template:
-        parts = re.split(r"(\{\w+\}|\*)", template)
-        expression = "".join(
-            _field(part) if index % 2 else re.escape(part) for index, part in enumerate(parts)
-        )
-        expression = rf"(?:^|/){expression}$"
+    """A template such as `{variant}-s{seed}`, or a regular expression with named groups.
+
+    A template that starts with a slash is of the whole name, and strict enough to tell runs from strays.
+    """
     try:
-        pattern = re.compile(expression)
+        pattern = re.compile(template if "(?P<" in template else expression_of(template))
     except re.error as error:
         raise InputError(f"run_names '{template}' is not a usable pattern: {error.msg}.") from None
     if not pattern.groupindex:
@@ -49,6 +43,16 @@ def name_pattern(template: str) -> re.Pattern[str]:
     return pattern
 
 
+def expression_of(template: str) -> str:
+    whole = template.startswith("/")
+    fields = _IN_WHOLE_NAMES if whole else {}
+    parts = enumerate(re.split(r"(\{\w+\}|\*)", template.removeprefix("/")))
+    body = "".join(
+        fields.get(part) or _field(part) if index % 2 else re.escape(part) for index, part in parts
+    )
+    return f"^{body}$" if whole else f"(?:^|/){body}$"
+
+
 def _field(part: str) -> str:
     if part == "*":
         return "[^/]*?"
@@ -56,16 +60,25 @@ def _field(part: str) -> str:
     return f"(?P<{part[1:-1]}>[^/]+{'' if part == '{variant}' else '?'})"
 
 
+def matches_of(template: str, names: Iterable[str]) -> list[re.Match[str] | None]:
+    """Each name's match with the first of the template's alternatives that fits it."""
+    patterns = _patterns(template)
+    return [next(filter(None, (pattern.search(name) for pattern in patterns)), None) for name in names]
+
+
+def _patterns(template: str) -> list[re.Pattern[str]]:
+    return list(map(name_pattern, template.split(OR) if template.startswith("/") else [template]))
+
+
 def with_name_fields(sheet: Sheet, template: str, ledger: Ledger) -> Sheet:
-    pattern = name_pattern(template)
+    patterns, whole = _patterns(template), template.startswith("/")
     runs, homes, files = (sheet[key].as_text() for key in (RUN, HOME, FILE))
-    codes = pd.factorize(group_codes([runs, files], sheet.length))[0]
-    first_rows = pd.Series(codes).drop_duplicates().index
+    codes, first_rows = distinct_rows([runs, files], sheet.length)
     names = [runs.names[runs.codes[row]] for row in first_rows]
+    places = matches_of(template, (homes.names[homes.codes[row]] for row in first_rows))
     matches = [
-        pattern.search(homes.names[homes.codes[row]])
-        or _match(pattern, name, PurePosixPath(files.names[files.codes[row]]))
-        for name, row in zip(names, first_rows, strict=True)
+        place or own or (None if whole else _match(patterns[0], name, files.names[files.codes[row]]))
+        for place, own, name, row in zip(places, matches_of(template, names), names, first_rows, strict=True)
     ]
     missed = list(dict.fromkeys(name for name, match in zip(names, matches, strict=True) if not match))
     if not any(matches):
@@ -74,67 +87,43 @@ def with_name_fields(sheet: Sheet, template: str, ledger: Ledger) -> Sheet:
         ledger.notes.append(
             f"Left out {counted(len(missed), 'run')} not named as '{template}': {quoted(missed, 50)}."
         )
-    fields = {
-        field: partial(Text.of, [match[field] if match else None for match in matches], codes)
-        for field in pattern.groupindex
-    }
-    kept = np.array([bool(match) for match in matches])[codes]
+    read = [match.groupdict() if match else {} for match in matches]
+    if patterns[1:]:
+        read = _without_unseeded(read, names, ledger)
+
+    def column(field: str) -> Cells:
+        named = Text.of([own.get(field) for own in read], codes)
+        theirs = sheet.find(field) if whole and field != "variant" else None
+        return first_given([sheet[theirs], named]) if theirs else named
+
+    fields = {field: partial(column, field) for pattern in patterns for field in pattern.groupindex}
+    kept = np.array(list(map(bool, read)))[codes]
     ledger.set_aside("unnamed", (~kept).sum())
     return sheet.with_columns(fields).keep(kept)
 
 
-def _match(pattern: re.Pattern[str], run: str, file: PurePosixPath) -> re.Match[str] | None:
-    """Try the run's name, then its file with and without the extension, then each folder above."""
+def _without_unseeded(
+    read: list[dict[str, str]], names: Sequence[str], ledger: Ledger
+) -> list[dict[str, str]]:
+    """dense.csv beside dense_seed0.csv is mostly a copy, a mean or a first try. But it may be a further seed."""
+    seeded = {own.get("variant") for own in read if "seed" in own}
+    lone = {n: own for n, own in zip(names, read, strict=True) if "seed" not in own and own}
+    lone = {name: own for name, own in lone.items() if own.get("variant") in seeded}
+    arms = [own.get("variant", "") for own in lone.values()]
+    if not lone or ledger.choose("unseeded", "aside", *lone, open_to=["counted"], arms=arms) == "counted":
+        return [{"seed": "none", **own} if own else own for own in read]
+    return [
+        {} if name in lone else own and {"seed": "none", **own} for name, own in zip(names, read, strict=True)
+    ]
+
+
+def _match(pattern: re.Pattern[str], run: str, place: str) -> re.Match[str] | None:
+    """Try the run's file with and without the extension, then each folder above."""
+    file = PurePosixPath(place)
     paths = [file.parent / file.stem, file, *file.parents]
     if run != file.stem and not run.endswith(f"/{file.stem}"):
         paths = [file.parent, *paths]
-    return next(filter(None, map(pattern.search, [run, *map(str, paths)])), None)
-
-
-def guess_template(names: Sequence[str], baseline: str | None = None) -> str | None:
-    """The template that all the names follow, if only one part of them is left to be the variant."""
-    if any(re.search(r"[{}*]", name) for name in names):
-        return None
-    for column, expression in _FIELDS.items():
-        if all(re.search(expression, name) for name in names):
-            names = [re.sub(expression, rf"\1{{{column}}}", name, count=1) for name in names]
-    if all("{seed}" in name for name in names):  # a seed's further versions are its resumes
-        names = [re.sub(r"(?<=/version_)\d+$", "*", name) for name in names]
-    # A bare number may be a setting (loop-2, loop-4), unless the baseline's own runs are numbered so.
-    numbered = [_NUMBERED.fullmatch(name) for name in names]
-    stems = [match[1] for match in numbered if match and "{seed}" not in match[0]]
-    if len(stems) == len(names) and stems.count(baseline or "") > 1:
-        names = [_NUMBERED.sub(r"\1\2{seed}", name) for name in names]
-    pieces = [_AROUND_VARIANT.split(name) for name in names]
-    if len(set(map(len, pieces))) > 1:
-        return None
-    places = [set(place) for place in zip(*pieces, strict=True)]
-    varying = [index for index, place in enumerate(places) if len(place) > 1]
-    if len(varying) != 1 or varying[0] % 2 or "" in places[varying[0]]:
-        return None
-    return "".join("{variant}" if len(place) > 1 else min(place) for place in places)
-
-
-def variants_in(names: Sequence[str], template: str) -> set[str]:
-    return {match["variant"] for match in map(name_pattern(template).search, names) if match}
-
-
-def guess_folders(names: Sequence[str], baseline: str | None) -> str | None:
-    """A folder a variant, holding runs with names that say nothing else, such as ids or dates."""
-    paths = [name.split("/") for name in names]
-    if len(set(map(len, paths))) > 1:
-        return None
-    varying = [place for place, parts in enumerate(zip(*paths, strict=True)) if len(set(parts)) > 1]
-    if not varying or varying[0] == len(paths[0]) - 1:
-        return None
-    place = varying[0]
-    runs = ["/".join(path[index] for index in varying[1:]) for path in paths]
-    # A name that recurs in several variants is a setting, unless it is a seed.
-    are_seeds = all(re.fullmatch(rf"(?i)(?:{_SEED_LABEL}|version_)?\d+", run) for run in runs)
-    are_ids = len(set(runs)) == len(runs) and not any(_SETTING.search(run) for run in runs)
-    if (are_seeds or are_ids) and baseline in (None, *(path[place] for path in paths)):
-        return "/".join(["{variant}", *"*" * (len(paths[0]) - place - 1)])
-    return None
+    return next(filter(None, map(pattern.search, map(str, paths))), None)
 
 
 def with_runs_table(sheet: Sheet, table: Sheet, key: str | None, source: str, ledger: Ledger) -> Sheet:

@@ -12,11 +12,12 @@ import pandas as pd
 
 from archbook.logs.log import Log
 from archbook.phrases import column_key
-from archbook.runs.cells import Cells, Numbers, Text, blanks, constant, from_series, stacked
+from archbook.runs.cells import Cells, Numbers, Text, blanks, code_type, constant, from_series, stacked
 
 # What each log says of its rows, under keys that no header can have.
 RUN, FILE, STEP, TIME = "\0run", "\0file", "\0step", "\0time"
 HOME, NAMED, PLANNED, REACHED, STATE = "\0home", "\0named", "\0planned", "\0reached", "\0state"
+LOG = "\0log"
 _OFFERED = {"run": RUN, "file": FILE, "step": STEP}
 _MONITOR = re.compile(r"/\d+\.monitor$")
 """Stable-Baselines numbers the monitors of one run's parallel environments."""
@@ -33,6 +34,7 @@ class Sheet:
         numeric: Set[str],
         head: "Sheet | None" = None,
         rare: Set[str] = frozenset(),
+        settings: Set[str] = frozenset(),
     ) -> None:
         self._makers = makers
         self._made: dict[str, Cells] = {}
@@ -45,6 +47,8 @@ class Sheet:
         """The rows of the first log alone, whose columns are quick to assemble."""
         self.rare = rare
         """The columns that can be found, but are not among `names`: there may be thousands, nearly blank."""
+        self.settings = settings
+        """The columns that only files of settings give."""
 
     def __getitem__(self, name: str) -> Cells:
         if name not in self._made:
@@ -83,7 +87,20 @@ class Sheet:
         names = (name for name in self._makers if column_key(name) not in replaced)
         kept = {name: partial(self.__getitem__, name) for name in names}
         numeric, rare = self.numeric - makers.keys(), self.rare & kept.keys()
-        return Sheet({**kept, **makers}, self.length, self.clocks, numeric, self.head, rare)
+        return Sheet(
+            {**kept, **makers},
+            self.length,
+            self.clocks,
+            numeric,
+            self.head,
+            rare,
+            self.settings - makers.keys(),
+        )
+
+    def without(self, name: str) -> "Sheet":
+        sheet = self.with_columns({})
+        sheet._makers = {own: maker for own, maker in sheet._makers.items() if own != name}
+        return sheet
 
     def keep(self, wanted: np.ndarray, *, in_context: bool = False) -> "Sheet":
         """`in_context`, a column that a run logs only on other rows is carried over from them."""
@@ -93,7 +110,7 @@ class Sheet:
             name: partial(self._carry if in_context else self._take, name, wanted) for name in self._makers
         }
         head = self.head and self.head.keep(wanted[: self.head.length])
-        return Sheet(makers, int(wanted.sum()), self.clocks, self.numeric, head, self.rare)
+        return Sheet(makers, int(wanted.sum()), self.clocks, self.numeric, head, self.rare, self.settings)
 
     def _take(self, name: str, wanted: np.ndarray) -> Cells:
         return self[name].take(wanted)
@@ -161,6 +178,8 @@ def stack_logs(logs: Sequence[Log], root: Path) -> Sheet:
     makers[FILE] = by_log(lambda log: shown_path(log, root))
     makers[RUN] = lambda: stacked([_runs(log, log.run) for log in logs])
     makers[HOME] = lambda: stacked([_runs(log, _MONITOR.sub("", log.home or log.run)) for log in logs])
+    places = np.arange(len(logs), dtype=code_type(len(logs)))
+    makers[LOG] = lambda: Text(np.repeat(places, lengths), list(map(str, places)))
     makers[NAMED] = by_log(lambda log: log.run_column)
     makers[PLANNED] = by_log(lambda log: log.planned_steps)
     makers[STATE] = by_log(lambda log: log.state)
@@ -173,6 +192,11 @@ def stack_logs(logs: Sequence[Log], root: Path) -> Sheet:
         headers.keys() - doubtful,
         stack_logs(logs[:1], root) if logs[1:] else None,
         rare,
+        {
+            name
+            for name, own in headers.items()
+            if all(header in logs[i].constants for i, header in own.items())
+        },
     )
 
 

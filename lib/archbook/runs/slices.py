@@ -41,11 +41,16 @@ def measured_columns(found: Columns, schema: TableSchema) -> dict[str, str]:
 def _distinguishing_parts(names: Sequence[str]) -> list[str]:
     """eval/math/acc and eval/aime/acc give math and aime."""
     tokens = [re.split(r"([/_. ])", name) for name in names]
-    spare = min(map(len, tokens)) - 1
-    head = _shared_tokens(tokens, range(spare))
-    tail = _shared_tokens(tokens, range(-1, head - spare - 1, -1))
+    head, tail = shared_ends(tokens)
     parts = ["".join(name[head : len(name) - tail]) for name in tokens]
     return parts if len(names) > 1 and all(parts) else list(names)
+
+
+def shared_ends(names: Sequence[Sequence[str]]) -> tuple[int, int]:
+    """How many tokens the names share at their start, and at their end."""
+    spare = min(map(len, names)) - 1
+    head = _shared_tokens(names, range(spare))
+    return head, _shared_tokens(names, range(-1, head - spare - 1, -1))
 
 
 def _shared_tokens(names: Sequence[Sequence[str]], positions: range) -> int:

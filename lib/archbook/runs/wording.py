@@ -1,5 +1,6 @@
 """Phrases that notes and error messages share."""
 
+import difflib
 import json
 import re
 import shlex
@@ -7,12 +8,19 @@ import unicodedata
 from collections.abc import Sequence
 
 from archbook.errors import InputError
+from archbook.phrases import column_key
 
 FLAGS = {"columns": "--map", "constants": "--set", "derive": "--derive", "where": "--where"}
 
 
 def words(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def alike(name: str, choices: Sequence[str]) -> list[str]:
+    """Those that hold the name, or else are spelt nearly as it is."""
+    holding = [choice for choice in choices if column_key(name) in column_key(choice)]
+    return holding or difflib.get_close_matches(name, choices)
 
 
 def number(value: float) -> str:

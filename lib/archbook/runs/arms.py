@@ -1,0 +1,181 @@
+"""Where the arms are, in a column or in the runs' names, and which of them is the baseline."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import PurePosixPath
+
+from archbook.choices import Keys, Ledger, Unsettled
+from archbook.logs import Log
+from archbook.phrases import column_key, nearest, quoted
+from archbook.runs import names
+from archbook.runs.cells import distinct_rows
+from archbook.runs.columns import Columns
+from archbook.runs.dataset import Column, TableSchema
+from archbook.runs.layouts import CONTEXT, Layout, Rank, best_layouts, meant_by, plainest, widest
+from archbook.runs.model import group_by
+from archbook.runs.results import UNNAMED, rank
+from archbook.runs.sheet import FILE, HOME, LOG, NAMED, RUN, Sheet
+from archbook.runs.slices import slice_column
+from archbook.runs.spec import DatasetSpec
+from archbook.runs.wording import alike, mend, words
+
+_MOST_FAMILIES = 8
+"""Of the sets of files that share a score, those for which templates are weighed."""
+
+
+def guess_template(
+    found: Columns, schema: TableSchema, logs: Sequence[Log], columns: Sequence[str], ledger: Ledger
+) -> tuple[str, str] | None:
+    """The template of the runs' names, and the baseline under it; None if one of the `columns` has the arms."""
+    sheet, spec = found.sheet, found.spec
+    typed = spec.baseline if isinstance(spec, DatasetSpec) else None
+    holding = holding_baseline(columns, sheet, typed) if typed else columns
+    if holding and not (typed and sheet[holding[0]].blank.any()):
+        return None
+    runs, homes = (sheet[key].as_text().used() for key in (RUN, HOME))
+    key = (
+        HOME if len(homes) > 1 and (typed not in runs or typed in homes) else RUN
+    )  # a run may have several logs
+    runs = homes if key == HOME else runs
+    layouts = best_layouts(runs, _families(found, schema, logs, key), typed) if runs[1:] else []
+    if holding:  # a table that lists the arms gives way only to the seeds' own logs
+        listed = sheet[key].as_text().take(~sheet[holding[0]].blank).used()
+        layouts = [one for one in layouts if one.has_seeds and one.own_runs.isdisjoint(listed)]
+    if not layouts:
+        return None if columns or not runs[1:] else _without_a_layout(found, runs, typed, ledger)
+    offers = [offer for layout in layouts for offer in _offers(layout, found, schema, runs, typed)]
+    if offers[1:]:
+        raise Unsettled(f"The runs' names can be read in several ways. They are {quoted(runs, 6)}.", offers)
+    template = offers[0]["run_names"]
+    if template in ("{variant}", "/{variant}"):
+        ledger.note("arms", "each run")
+    else:
+        ledger.note("run_names", template, example=min(layouts[0].own_runs))
+    if typed and layouts[0].baseline != typed:
+        ledger.note("baseline_meant", layouts[0].baseline, typed=typed)
+    return template, layouts[0].baseline
+
+
+def _offers(
+    layout: Layout, found: Columns, schema: TableSchema, runs: Sequence[str], typed: str | None
+) -> list[Keys]:
+    def keys(context: str) -> dict[str, str]:
+        template = plainest(
+            layout.template.replace(CONTEXT, f"{{{context}}}").replace("<context>", f"<{context}>"), runs
+        )
+        for column in (column for column in schema.columns if column.name in ("seed", "size")):
+            # A column of the files' own is not replaced by a guess.
+            own = [*filter(None, [found.sheet.find(column.name)]), *named_like(column, found.sheet)]
+            given = own or column.name in found.spec.columns or found.has(column.name)
+            if given and f"{{{column.name}}}" in template and template[0] != "/":
+                is_partial = own and found.sheet[own[0]].blank.any()
+                template = f"/{template}" if is_partial else template.replace(f"{{{column.name}}}", "*")
+        return {"run_names": template} | ({"baseline": layout.baseline} if typed else {})
+
+    sliced = keys(slice_column(schema) or "setting")
+    return [{**keys("setting"), "tune": ["setting"]}, sliced] if layout.of_settings else [sliced]
+
+
+def _without_a_layout(
+    found: Columns, runs: Sequence[str], typed: str | None, ledger: Ledger
+) -> tuple[str, str] | None:
+    """The baseline may be a file's name, where its rows call the run otherwise. If not, it is yet to be chosen."""
+    files = [PurePosixPath(file) for file in found.sheet[FILE].as_text().used()]
+    suffixes, stems = {file.suffix for file in files}, {file.stem for file in files}
+    if typed and len(suffixes) == 1 < len(stems) and meant_by(typed, stems) and not meant_by(typed, runs):
+        template = "{variant}" + suffixes.pop()
+    elif typed and (
+        meant_by(typed, runs) or not (found.sheet[NAMED].as_text().used() or variant_columns(found))
+    ):
+        template = plainest(widest(runs), runs)
+    else:
+        return None
+    ledger.note("run_names", template, example=runs[0])
+    return template, typed
+
+
+def _families(
+    found: Columns, schema: TableSchema, logs: Sequence[Log], key: str
+) -> dict[frozenset[str], Rank]:
+    """The runs that hold each column that could be the score, the likeliest first."""
+    sheet, value = found.sheet, next((c for c in schema.columns if c.name == schema.value), None)
+    runs = sheet[key].as_text()
+    everything = {frozenset(runs.used()): (3,)}
+    if value is None or len(logs) == 1 or value.name in {*found.spec.derive, *found.spec.constants}:
+        return everything
+    places = sheet[LOG].as_text()
+    in_log = group_by(distinct_rows([runs, places], sheet.length)[1], lambda row: int(places.codes[row]))
+    stated = found.spec.columns.get(value.name)
+    holders: dict[str, set[str]] = {}
+    for header, own in group_by(in_log, lambda place: tuple(logs[place].table.columns.tolist())).items():
+        held = {runs.names[runs.codes[row]] for place in own for row in in_log[place]}
+        for name in header:
+            holders.setdefault(sheet.find(name) or name, set()).update(held)
+    if stated:
+        having = holders.get(sheet.find(stated) or "") if isinstance(stated, str) else None
+        return ({frozenset(having): (0,)} if having else {}) | everything
+    ranks = {name: level for name in holders if (level := rank(name, value, schema)) is not None}
+    families: dict[frozenset[str], Rank] = {}
+    for name in sorted(ranks, key=ranks.__getitem__):
+        if ranks[name] != UNNAMED or sheet.holds_numbers(name):
+            families.setdefault(frozenset(holders[name]), ranks[name])
+    typed = found.spec.baseline if isinstance(found.spec, DatasetSpec) else None
+    near = [own for own in families if len(own) > 1 and (not typed or meant_by(typed, own))]
+    return {own: families[own] for own in near[:_MOST_FAMILIES]} or everything
+
+
+def named_like(column: Column, sheet: Sheet) -> list[str]:
+    loose = [name for name in sheet.names if names.goes_by(name, column)]
+    exact = [name for name in loose if column_key(name) in map(column_key, (column.name, *column.aliases))]
+    return [name for name in exact or loose if column.kind == "label" or sheet.holds_numbers(name)]
+
+
+def holding_baseline(columns: Iterable[str], sheet: Sheet, baseline: str | None) -> list[str]:
+    texts = {name: sheet[name].as_text() for name in columns if sheet.is_text(name)}
+    return [name for name, text in texts.items() if baseline in text.names and len(text.names) > 1]
+
+
+def variant_columns(found: Columns) -> list[str]:
+    """Those in which the arms might be: they vary, and have something like the baseline."""
+    sheet, typed = found.sheet, found.spec.baseline if isinstance(found.spec, DatasetSpec) else None
+    labels = [n for n in sheet.names if sheet.is_text(n) or names.is_hyperparameter(n) or n in sheet.settings]
+    values = {name: sheet[name].as_text().used() for name in (*labels, "run") if name in sheet}
+    varied = [name for name, own in values.items() if own[1:] and name != found.title("variant")]
+    return [name for name in varied if meant_by(typed, values[name])] if typed else varied
+
+
+def settle_baseline(found: Columns, variants: Sequence[str], ledger: Ledger, *, optional: bool) -> str | None:
+    spec = found.spec
+    assert isinstance(spec, DatasetSpec)
+    if spec.law or spec.baseline in variants:
+        return spec.baseline
+    if len(variants) == 1 and optional and spec.baseline is None:
+        return None
+    elsewhere: list[Keys] = []
+    if spec.baseline is not None or len(variants) == 1:
+        elsewhere = [{"columns": {"variant": name}} for name in variant_columns(found)]
+    if spec.baseline is not None:
+        near = meant_by(spec.baseline, variants) or alike(spec.baseline, variants)
+        raise Unsettled(
+            f"The baseline '{spec.baseline}' is not a variant. {nearest(spec.baseline, variants)}",
+            [*elsewhere, *({"baseline": name} for name in near or (() if elsewhere else variants))],
+        )
+    if len(variants) == 1:
+        raise Unsettled(
+            f"There is only one variant, '{variants[0]}', so nothing to compare. Add the other runs, "
+            f"or name the column that tells them apart with {mend('columns', 'COLUMN', 'variant')}.",
+            elsewhere,
+        )
+    likely = list(filter(names.is_usual_baseline, variants))
+    likely = [name for name in likely if name.isalpha() and len(words(name)) == 1] or likely
+    if len(likely) != 1 and optional:
+        ledger.notes.append(
+            f"The variants are not compared. For that, choose one with {mend('baseline', 'NAME')}."
+        )
+        return None
+    if len(likely) != 1:
+        raise Unsettled(
+            f"The baseline could be {quoted(variants, 30, 'or')}. Choose one with {mend('baseline', 'NAME')}.",
+            ({"baseline": name} for name in likely or variants),
+        )
+    ledger.note("baseline", likely[0])
+    return likely[0]
