@@ -127,7 +127,7 @@ class Comparison:
     obstacle: Said | None = None
     """Why the design cannot test any claim about it."""
     caveats: Sequence[str | Said | None] = ()
-    checks: Sequence[Callable[["Case"], Iterable[Entry]]] = ()
+    checks: Sequence["Check"] = ()
     """The study's own, beside those that every comparison gets."""
     grain: float | None = None
     """What one unit of rounding in the scores is worth in the estimate, where that is known."""
@@ -144,6 +144,12 @@ class Comparison:
     """What to do about noise, where more units would not narrow the interval as usual."""
     lost: int = 0
     """Failed runs, where the basis does not show them all."""
+    runs_an_arm: Sequence[int] = ()
+    """Where its units are runs or pairs of them, and so may arrive one by one."""
+    path: Callable[[int], Estimate | None] | None = None
+    """The estimate from each arm's first so many."""
+    at_worst: Callable[[int], float] | None = None
+    """Its value, had the failed runs of the variant (0) or the baseline (1) done as badly as any could."""
 
     @property
     def key(self) -> tuple[str, str | None, str | None]:
@@ -211,6 +217,9 @@ class Case:
             return True
         says_higher = self.interval[0] >= high if self.outcome == "contradicted" else math.isinf(high)
         return (says_higher == higher) == (side == 0)
+
+
+Check = Callable[[Case], Iterable[Entry]]
 
 
 def limited_by(obstacle: Said | None, estimate: Estimate | None) -> Estimate | None:
