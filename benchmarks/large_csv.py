@@ -5,7 +5,7 @@ runs as its own process, start-up included, and the fastest of some rounds count
 Times are processor time, and peak memory is the process's largest resident set. `compare` also hashes the
 file and prints its findings.
 
-Targets: at most 3 times pandas' time and memory, and at most 12 times its own time on a tenth of the rows.
+Targets: at most 2 times pandas' time, no more than its memory, and at most 12 times its own time on a tenth of the rows.
 
     python benchmarks/large_csv.py [--rows 10000000] [--rounds 3] [--interleaved]
 """
@@ -94,8 +94,8 @@ def main() -> None:
     print(f"| {rows:,} rows, {megabytes:.0f} MB | `archbook compare` | Against | Ratio | Target |")
     print("|---|---|---|---|---|")
     for name, own, other, unit, target in (
-        ("Time, against `pandas.read_csv`", ours.seconds, pandas.seconds, "s", 3),
-        ("Peak memory, against `pandas.read_csv`", ours.megabytes, pandas.megabytes, "MB", 3),
+        ("Time, against `pandas.read_csv`", ours.seconds, pandas.seconds, "s", 2),
+        ("Peak memory, against `pandas.read_csv`", ours.megabytes, pandas.megabytes, "MB", 1),
         (f"Time, against its own on {rows // 10:,} rows", ours.seconds, tenth.seconds, "s", 12),
     ):
         outcome = "met" if own <= target * other else "missed"

@@ -1,12 +1,12 @@
 """`archbook compare` on a sweep of many wide CSV files, against `pandas.read_csv` of each.
 
-Each run has a folder, `VARIANT-sSEED/metrics.csv`, with simulated curves. Each command runs as its own
-process, start-up included, and the fastest of some rounds counts, the commands taking turns. Times are
+Each run has a folder, `VARIANT-sSEED/metrics.csv`, with simulated curves, and a config.json of settings
+that only archbook reads. Each command runs as its own process, start-up included, and the fastest of some rounds counts, the commands taking turns. Times are
 processor time, which varies least on a busy machine. `compare` also hashes the files and prints its findings.
 
-Targets: at most 3 times pandas' time, and 4.8 times its own on a quarter of the runs or of the metrics.
+Targets: at most 2 times pandas' time, and 4.8 times its own on a quarter of the runs or of the metrics.
 
-    python benchmarks/sweep.py [--runs 1000] [--metrics 200] [--rows 50] [--rounds 3] [--settings 0]
+    python benchmarks/sweep.py [--runs 1000] [--metrics 200] [--rows 50] [--rounds 3] [--settings 20]
 """
 
 import argparse
@@ -50,7 +50,7 @@ def seconds(*arguments: str) -> tuple[float, str]:
 
 def compare(folder: Path) -> float:
     flags = ["--baseline", "baseline", "--margin", "1", "--json"]
-    taken, output = seconds("-m", "archbook", "compare", "linear-attention", str(folder), *flags)
+    taken, output = seconds("-m", "archbook", "compare", "ablation", str(folder), *flags)
     (gap,) = (finding for finding in json.loads(output)["findings"] if finding["kind"] == "gap")
     if abs(gap["estimate"] - TRUE_GAP) > 0.3 or gap["n"] != len(list(folder.iterdir())):
         sys.exit(
@@ -63,7 +63,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     for flag, default in (("--runs", 1000), ("--metrics", 200), ("--rows", 50), ("--rounds", 3)):
         parser.add_argument(flag, type=int, default=default)
-    parser.add_argument("--settings", type=int, default=0, help="in a config.json beside each log")
+    parser.add_argument("--settings", type=int, default=20, help="in a config.json beside each log")
     given = parser.parse_args()
     shapes = ((given.runs, given.metrics), (given.runs // 4, given.metrics), (given.runs, given.metrics // 4))
     with tempfile.TemporaryDirectory() as scratch:
@@ -79,7 +79,7 @@ def main() -> None:
     print(f"| {given.runs:,} runs, {given.metrics} metrics | `archbook compare` | Against | Ratio | Target |")
     print("|---|---|---|---|---|")
     for name, other, target in (
-        ("Against `pandas.read_csv`", pandas, 3),
+        ("Against `pandas.read_csv`", pandas, 2),
         ("Against its own on a quarter of the runs", fewer_runs, 4.8),
         ("Against its own on a quarter of the metrics", fewer_metrics, 4.8),
     ):

@@ -27,7 +27,8 @@ def test_plain_names_are_guessed_and_said(write, load):
         "step": [1, 1],
         "accuracy": [50, 60],
     }
-    assert "variant from 'Agent' and accuracy from 'val_acc'" in said(dataset)
+    assert dataset.guesses["columns"] == {"step": "Global Step", "variant": "Agent", "accuracy": "val_acc"}
+    assert {"columns", "baseline"} <= {choice.name for choice in dataset.ledger.choices}
     assert dataset.spec.baseline == "baseline"
 
 
@@ -202,7 +203,8 @@ def test_names_that_look_alike_are_merged_only_if_they_are_the_same_text(write, 
 
 def test_a_training_loss_that_bears_our_name_is_not_used_in_silence(write, load):
     path = write("a.csv", "variant,size,compute,loss,eval_loss / dense,S,1,3,4 / b,S,1,3,4")
-    assert "The column 'loss' was used, and not 'eval_loss'." in load(SCALING, path).notes
+    (choice,) = [choice for choice in load(SCALING, path).ledger.choices if choice.name == "score"]
+    assert (choice.taken, [*choice.alternatives]) == ("loss", ["eval_loss"])
 
 
 def test_a_frame_gives_the_files_findings_and_is_not_changed(scores, run):

@@ -78,7 +78,7 @@ def test_runs_with_the_same_labels_are_seeds(write, load):
     path = write("a.csv", "run,variant,step,accuracy / x,dense,1,5 / y,dense,1,6 / z,b,1,7")
     dataset = load(RL, path)
     assert dataset.table["seed"].tolist() == ["x", "y", "z"]
-    assert any("taken as seeds" in note for note in dataset.notes)
+    assert "seeds" in [choice.name for choice in dataset.ledger.choices]
 
 
 def test_repeated_results_with_no_steps_are_seeds(write, load):

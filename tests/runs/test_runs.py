@@ -30,7 +30,7 @@ def guess_template(names, baseline=None):
         (["loop-2", "loop-4", "layers12"], "{variant}"),
         (["dense-s1", "dense-s2"], None),
         (["lr1/dense", "lr2/moba"], None),
-        (["a-125M-x", "b-125M-y"], None),
+        (["a-125M-x", "b-125M-y"], "{variant}"),
     ],
 )
 def test_templates_are_guessed_only_where_plain(names, template):

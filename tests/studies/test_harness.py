@@ -146,9 +146,10 @@ def test_checkpoints_of_one_model_are_told_apart(out):
 
 def test_other_shots_and_a_limit_are_audited():
     (gap,) = gaps([file_of(OTHER, "results").parent, HARNESS / "two-shot"]).values()
-    said = " ".join(entry.detail for entry in gap.audit)
     assert gap.n == 12
-    assert re.search(r"no score for 8 problems.*n_shot \(0 against the baseline's 2\).*prompts of 12", said)
+    warnings = {entry.code: entry.detail for entry in gap.audit if entry.status == "warning"}
+    assert warnings.keys() == {"failures.unscored", "settings.prompts"}
+    assert "n_shot" in warnings["settings.prompts"]
     with pytest.raises(archbook.InputError, match="Keep one with --where n_shot="):
         gaps([HARNESS / "out", HARNESS / "two-shot"])
 

@@ -99,7 +99,7 @@ def _families(
     """The runs that hold each column that could be the score, the likeliest first."""
     sheet, value = found.sheet, next((c for c in schema.columns if c.name == schema.value), None)
     runs = sheet[key].as_text()
-    everything = {frozenset(runs.used()): (3,)}
+    everything = {frozenset(runs.used()): (UNNAMED + 1,)}
     if value is None or len(logs) == 1 or value.name in {*found.spec.derive, *found.spec.constants}:
         return everything
     places = sheet[LOG].as_text()
@@ -116,7 +116,7 @@ def _families(
     ranks = {name: level for name in holders if (level := rank(name, value, schema)) is not None}
     families: dict[frozenset[str], Rank] = {}
     for name in sorted(ranks, key=ranks.__getitem__):
-        if ranks[name] != UNNAMED or sheet.holds_numbers(name):
+        if ranks[name][0] != UNNAMED or sheet.holds_numbers(name):
             families.setdefault(frozenset(holders[name]), ranks[name])
     typed = found.spec.baseline if isinstance(found.spec, DatasetSpec) else None
     near = [own for own in families if len(own) > 1 and (not typed or meant_by(typed, own))]

@@ -224,7 +224,7 @@ def _tried(template: str, names: Sequence[str], typed: str, is_whole: bool) -> L
     baseline, pattern = meant[0], matches[0].re
     starred = set(range(1, pattern.groups + 1)) - set(pattern.groupindex.values())
     skipped = [{"/".join(match[i] for i in sorted(starred)) for match in own} for own in arms.values()]
-    if any(len(own) > 1 for own in skipped) and not _are_repeats(skipped):
+    if not _say_nothing(skipped):
         return None
     contexts = {arm: {match.groupdict().get("context", "") for match in own} for arm, own in arms.items()}
     ours = contexts.pop(baseline)
@@ -244,8 +244,9 @@ def _tried(template: str, names: Sequence[str], typed: str, is_whole: bool) -> L
     )
 
 
-def _are_repeats(skipped: Sequence[set[str]]) -> bool:
-    """Whether what stars skip in each arm says nothing. Text that recurs in several arms is a setting or a task."""
+def _say_nothing(skipped: Sequence[set[str]]) -> bool:
+    """Of what the stars skip in each arm. Text that parts an arm and recurs in another is a setting or a task."""
     texts = [text for own in skipped for text in own]
-    are_ids = len(set(texts)) == len(texts) and not any(map(_SETTING.search, texts))
-    return are_ids or all(_ONLY_A_SEED.fullmatch(part) for text in texts for part in text.split("/"))
+    are_ids = len(set(texts)) == len(texts) or len(texts) == len(skipped)
+    are_seeds = all(_ONLY_A_SEED.fullmatch(part) for text in texts for part in text.split("/"))
+    return are_seeds or (are_ids and not any(map(_SETTING.search, texts)))

@@ -50,6 +50,8 @@ _HEADLINES = _set(
 )
 """What papers lead with, beyond the scores that a study asks for by name."""
 _NO_RESULTS = _set("max min std stderr stdev sd sem runtime time second scale weight")
+_CLOCKS = _set("epoch step lr timestamp seed rate")
+_COUNTS = _set("count epochs episode episodes epsilon frame n num params position runs seeds steps")
 _BASELINES = _set("base baseline control dense full reference standard vanilla")
 
 
@@ -102,11 +104,12 @@ def is_no_result(name: str) -> bool:
     return bool(_NO_RESULTS & set(words(name))) or name.endswith(PLUS_MINUS)
 
 
-def is_a_clock_or_setting(name: str) -> bool:
-    counts = _set(
-        "epoch epochs episode step steps frame lr timestamp seed seeds rate n runs position epsilon"
-    )
-    return bool(counts & set(words(name))) or name in ROW_NUMBERS or is_hyperparameter(name)
+def is_a_clock(name: str) -> bool:
+    return bool(_CLOCKS & set(words(name))) or name in ROW_NUMBERS
+
+
+def is_a_count_or_setting(name: str) -> bool:
+    return bool(_COUNTS & set(words(name))) or is_hyperparameter(name)
 
 
 def is_usual_baseline(name: str) -> bool:

@@ -15,9 +15,11 @@ from archbook.runs.slices import slice_column
 from archbook.runs.spec import DatasetSpec, TableSpec
 from archbook.runs.wording import mend, words
 
-UNNAMED: Rank = (2,)
+UNNAMED = 2
+"""Starts the rank of a column that is not named as a score."""
 _SECONDARY = re.compile(r"(?i)(?:top|acc)[-_@]?5|map50(?!-)|\(m\)|best|train|weighted|micro")
 """Beside another of its kind, such a score is the lesser one."""
+_F_SCORE = re.compile(r"(?i)f[-_ ]?(?:\d|score|measure)")
 _MOST_RIVALS = 3
 """Of the other scores, those that are tried: each takes the time of the whole comparison."""
 
@@ -28,15 +30,15 @@ def rank(name: str, column: Column, schema: TableSchema) -> Rank | None:
     Held-out scores come first, and of those a loss, which is the least noisy. In training, an agent's return
     comes before its loss, which says nothing of how well it does.
     """
-    said = set(words(name))
+    said = set(words(name)) - (set() if _F_SCORE.search(name) else {"f"})
     if names.is_no_result(name):
         return None
     wanted = {column.name, *(words(alias)[-1] for alias in column.aliases if len(words(alias)) == 1)}
     is_asked_for = bool(wanted & said) or names.goes_by(name, column)
+    if not (is_asked_for or (_takes_any(schema) and names.is_headline(name))):
+        return None if names.is_a_clock(name) else (UNNAMED, names.is_a_count_or_setting(name))
     if not _takes_any(schema):
-        return (0,) if is_asked_for else None if names.is_a_clock_or_setting(name) else UNNAMED
-    if not (is_asked_for or names.is_headline(name)):
-        return None if names.is_a_clock_or_setting(name) else UNNAMED
+        return (0,)
     held_out = names.is_held_out(name)
     return int(not held_out), held_out or not names.is_return(name), "loss" not in said, not is_asked_for
 
@@ -51,7 +53,7 @@ def guess_score(
     is_shared = shared_by_arms(found)
 
     def held(test: Callable[[str], bool]) -> tuple[Rank, list[str]]:
-        lesser: tuple[Rank, list[str]] = UNNAMED, []
+        lesser: tuple[Rank, list[str]] = (UNNAMED,), []
         for level, tier in tiers:
             if lesser[1] and level[0] != lesser[0][0]:
                 break
@@ -68,9 +70,9 @@ def guess_score(
         return None
     # A claim of direction alone fits any score, but a margin was meant for one.
     best = (
-        _by_custom(tied) if _takes_any(schema) and level != UNNAMED and not _is_of_one_score(spec) else tied
+        _by_custom(tied) if _takes_any(schema) and level[0] != UNNAMED and not _is_of_one_score(spec) else tied
     )
-    others = [name for own, tier in tiers if own != UNNAMED for name in tier if name != best[0]]
+    others = [name for own, tier in tiers if own[0] != UNNAMED for name in tier if name != best[0]]
     if best[1:]:
         lesser = [name for name in others if name not in tied and ranks[name][0] == level[0]]
         several = " Repeat the flag to compare on several." if slice_column(schema) else ""
