@@ -2,7 +2,7 @@
 
 Each command runs as its own process. Times are processor time, and memory is the largest resident set.
 
-Targets: the sparse file within twice the memory of a tiny one, and each refusal within a second more than it.
+Held as rows times columns, the sparse file would take 3.6 GB. A refusal should take little more than start-up.
 
     python benchmarks/odd_sizes.py
 """

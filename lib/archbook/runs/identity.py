@@ -21,6 +21,8 @@ _MONITOR = re.compile(r"(.*/)?\d+\.monitor\.csv")
 _SINGLE_PRECISION = 1e-6
 _FEWEST_IN_A_TABLE = 3
 """More distinct results than this do not all recur in another table by chance."""
+_TELLING = 10_000
+"""Logs that end in so many equal values are taken as equal, which saves copying long ones."""
 _NEXT_POINT = 1.5
 """A log takes up where another stopped if it starts within so many of their logging intervals."""
 _LOST_IN_A_CRASH = 0.1
@@ -111,7 +113,7 @@ class Identity:
             self._join(_left(cell))
         for cell in (cell for cell in cells if cell[1:]):
             for kept, *twins in group_by(
-                _left(cell), lambda piece: values[_log_of(piece)].tobytes()
+                _left(cell), lambda piece: values[_log_of(piece)][-_TELLING:].tobytes()
             ).values():
                 for twin in (twin for twin in twins if _log_of(twin) != _log_of(kept)):
                     if COPY <= chance(_log_of(twin)) < IN_DOUBT:
