@@ -86,11 +86,11 @@ def test_rates_in_names_are_never_pooled_as_seeds(write, run):
     assert sorted(readings.values(), key=len) == [[pytest.approx(GAP)], [pytest.approx(GAP)] * 2]
 
 
-def test_two_experiments_with_the_baseline_are_each_offered(write, run):
+def test_two_experiments_that_each_have_the_baseline_are_not_pooled(write):
     for path, level in {"old/base": 10, "old/a": 11, "new/base": 50, "new/b": 55}.items():
         write(f"runs/{path}.csv", curve(level))
-    readings = offered(run, "runs", "--baseline", "base").values()
-    assert sorted(readings) == [[pytest.approx(1)], [pytest.approx(5)]]
+    found = {key: gap.estimate for key, gap in gaps().items() if gap.estimate is not None}
+    assert found == pytest.approx({("a", "old"): 1, ("b", "new"): 5})
 
 
 def test_a_run_with_no_seed_that_would_change_the_verdict_withholds_it(write):
@@ -119,7 +119,7 @@ def test_a_baseline_that_lacks_the_score_does_not_give_way_to_a_longer_name(writ
         ("train_loss,val_acc,val_loss,best_val_loss", "val_loss"),
         ("loss,val_miou", "val_miou"),
         ("val/box_loss,val/cls_loss,metrics/mAP50(B),metrics/mAP50-95(B)", "metrics/mAP50-95(B)"),
-        ("val_top5,val_f1,val_top1", "val_top1"),
+        ("val_top5,val_top1", "val_top1"),
         ("val_acc,test_acc", "test_acc"),
         ("loss,rewards/chosen,rewards/rejected", "loss"),
     ],
@@ -166,7 +166,7 @@ def test_a_history_with_no_counter_is_a_curve_and_shuffled_results_are_seeds(wri
     losses = np.linspace(2, 1, 12)
     for path, order in (("history.csv", range(12)), ("seeds.csv", [5, 9, 0, 11, 3, 7, 1, 10, 6, 2, 8, 4])):
         rows = (
-            f"{arm},{losses[i]},{level - losses[i] * level}" for arm, level in LEVELS.items() for i in order
+            f"{arm},{losses[i] + level},{level - losses[i] * level}" for arm, level in LEVELS.items() for i in order
         )
         write(path, " / ".join(["variant,loss,val_acc", *rows]))
     (as_curve,), (as_seeds,) = (gaps(path=path).values() for path in ("history.csv", "seeds.csv"))

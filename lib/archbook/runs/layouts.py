@@ -233,13 +233,13 @@ def _tried(template: str, names: Sequence[str], typed: str, is_whole: bool) -> L
         are_splits = any(SPLIT.fullmatch(word) for name in ours for word in re.split(r"[-_]", name))
         if len(shared) < 2 or are_splits or all(map(_ONLY_A_SEED.fullmatch, ours)):
             return None
-    seeds = {match.groupdict().get("seed") for match in arms[baseline]}
+    cells = {(own.get("context"), own.get("size")) for own in map(re.Match.groupdict, arms[baseline])}
     return Layout(
         template,
         baseline,
         {match.string: match["variant"] for match in matches},
         is_whole and baseline == typed,
-        len(seeds) > 1 or (len(arms[baseline]) > len(ours) and bool(starred) and typed not in names),
+        len(arms[baseline]) > len(cells) and ("seed" in pattern.groupindex or typed not in names),
         any(map(_SETTING.search, ours)),
     )
 
