@@ -55,7 +55,9 @@ def main() -> None:
     time, memory = costs["Four records"]
     print("| Input | Time | Against four records | Memory | Against four records |\n|---|--:|--:|--:|--:|")
     for title, (seconds, megabytes) in costs.items():
-        print(f"| {title} | {seconds:.1f} s | {seconds / time:.2f} | {megabytes:.0f} MB | {megabytes / memory:.2f} |")
+        print(
+            f"| {title} | {seconds:.1f} s | {seconds / time:.2f} | {megabytes:.0f} MB | {megabytes / memory:.2f} |"
+        )
 
 
 if __name__ == "__main__":

@@ -14,12 +14,14 @@ _MOST_TRIED = 24
 """Each try reads the rows again, though not the files."""
 
 
-def whole_readings(refusal: Unsettled, study: Study) -> list[tuple[str, Keys]]:
+def whole_readings(refusal: Unsettled, study: Study, where: Keys) -> list[tuple[str, Keys]]:
     """What each would read, and its keys. An offer that meets another refusal gives way to that one's offers.
 
     Nothing is compared, so none can be chosen for its result.
     """
-    waiting = [keys for keys in refusal.offers if study.designs or not keys.keys() & {"tune", "pair"}]
+    waiting = [
+        _after(where, keys) for keys in refusal.offers if study.designs or not keys.keys() & {"tune", "pair"}
+    ]
     if refusal.reread is None:
         return [("Try:", keys) for keys in waiting[:_MOST_SHOWN]]
     found: list[tuple[str, Keys]] = []
@@ -31,7 +33,7 @@ def whole_readings(refusal: Unsettled, study: Study) -> list[tuple[str, Keys]]:
             dataset = refusal.reread(keys)
         except Unsettled as further:
             # Its best offer is followed at once, so that each of the first refusal's is shown if it can be.
-            offers = [merged(keys, more) for more in further.offers if not _undoes(more, keys)]
+            offers = [merged(keys, _after(where, more)) for more in further.offers if not _undoes(more, keys)]
             waiting = [*offers[:1], *waiting, *offers[1:]]
         except InputError:
             continue
@@ -43,8 +45,23 @@ def whole_readings(refusal: Unsettled, study: Study) -> list[tuple[str, Keys]]:
     return found
 
 
+def _after(where: Keys, keys: Keys) -> Keys:
+    """An offer's filter on a column keeps out what the user's own `where` did."""
+
+    def conditions(given: str | list[str]) -> list[str]:
+        return [given] if isinstance(given, str) else given
+
+    both = {
+        name: [*conditions(where[name]), *conditions(own)]
+        for name, own in keys.get("where", {}).items()
+        if name in where and conditions(own)[0].startswith(("!=", "<", ">"))
+    }
+    return merged(keys, {"where": both}) if both else keys
+
+
 def _undoes(more: Keys, keys: Keys) -> bool:
-    return any(
+    """A filter that leaves out the baseline is no reason to offer another."""
+    return ("baseline" in more and "where" in keys) or any(
         not isinstance(own, dict) or own.keys() & keys[key].keys()
         for key, own in more.items()
         if key in keys and own != keys[key]

@@ -86,7 +86,9 @@ class Request:
         except Unsettled as refusal:
             # A dataset's folder is mended in its dataset.yml, and `add` takes no flags beside one.
             offers = (
-                [] if self.folder and self.command[0] != "compare" else whole_readings(refusal, self.study)
+                []
+                if self.folder and self.command[0] != "compare"
+                else whole_readings(refusal, self.study, spec.where)
             )
             raise self._offering(str(refusal), offers) from None
 

@@ -29,7 +29,7 @@ def guess_template(names, baseline=None):
         (["full-attention", "moba-attention"], "{variant}"),
         (["loop-2", "loop-4", "layers12"], "{variant}"),
         (["dense-s1", "dense-s2"], None),
-        (["lr1/dense", "lr2/moba"], None),
+        (["lr1/dense", "lr2/moba"], "{variant}/*"),
         (["a-125M-x", "b-125M-y"], "{variant}"),
     ],
 )

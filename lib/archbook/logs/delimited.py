@@ -37,7 +37,7 @@ _HALF_A_NUMBER = re.compile(r"-|-?[0-9]+(?:[.,]|[.,]?[0-9]*[eE][-+]?)|na|-?in")
 _SAMPLE_CELLS, _BLOCK_BYTES = 2000, 2**20
 _PLAIN_OR_BLANK = re.compile("|".join([NUMBER, *map(re.escape, BLANKS)]))
 _NOT_PLAIN_TEXT = r'["\n\r\x00]|^\s*#|\d,\d'
-"""A stray quotation mark or zero byte, a remark, or a comma that may bear on the other columns' decimal mark."""
+"""A stray quotation mark or zero byte, a remark, or a comma that may bear on other columns' decimal mark."""
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 import pandas as pd
+import pyarrow as pa
 
 from archbook.logs.numbers import BLANKS, looks_numeric
 from archbook.logs.typed import Grid, text_column
@@ -25,6 +26,7 @@ def with_spreads_apart(grid: Grid, table: pd.DataFrame) -> Grid | None:
             parts = {text: _SIGN.split(text.strip("$*)"), maxsplit=1) for text in texts if text not in BLANKS}
             if all(looks_numeric(part) for own in parts.values() for part in own):
                 rows = [[*parts.get(text, []), None, None] for text in table[name]]
-                columns[name] = text_column([row[0] for row in rows])
-                columns[name + PLUS_MINUS] = text_column([row[1] for row in rows])
+                kept = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+                columns[name] = text_column([row[0] for row in rows]).cast(kept)
+                columns[name + PLUS_MINUS] = text_column([row[1] for row in rows]).cast(kept)
     return replace(grid, columns=columns) if len(columns) > len(grid.columns) else None

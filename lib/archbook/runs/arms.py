@@ -25,16 +25,15 @@ _MOST_FAMILIES = 8
 def guess_template(
     found: Columns, schema: TableSchema, logs: Sequence[Log], columns: Sequence[str], ledger: Ledger
 ) -> tuple[str, str] | None:
-    """The template of the runs' names, and the baseline under it; None if one of the `columns` has the arms."""
+    """The template of the runs' names, and its baseline; None if one of the `columns` has the arms."""
     sheet, spec = found.sheet, found.spec
     typed = spec.baseline if isinstance(spec, DatasetSpec) else None
     holding = holding_baseline(columns, sheet, typed) if typed else columns
     if holding and not (typed and sheet[holding[0]].blank.any()):
         return None
     runs, homes = (sheet[key].as_text().used() for key in (RUN, HOME))
-    key = (
-        HOME if len(homes) > 1 and (typed not in runs or typed in homes) else RUN
-    )  # a run may have several logs
+    # A run may have several logs.
+    key = HOME if len(homes) > 1 and (typed not in runs or typed in homes) else RUN
     runs = homes if key == HOME else runs
     layouts = best_layouts(runs, _families(found, schema, logs, key), typed) if runs[1:] else []
     if holding:  # a table that lists the arms gives way only to the seeds' own logs
@@ -78,7 +77,7 @@ def _offers(
 def _without_a_layout(
     found: Columns, runs: Sequence[str], typed: str | None, ledger: Ledger
 ) -> tuple[str, str] | None:
-    """The baseline may be a file's name, where its rows call the run otherwise. If not, it is yet to be chosen."""
+    """The baseline may be a file's name, though its rows name the run. If not, it is yet to be chosen."""
     files = [PurePosixPath(file) for file in found.sheet[FILE].as_text().used()]
     suffixes, stems = {file.suffix for file in files}, {file.stem for file in files}
     if typed and len(suffixes) == 1 < len(stems) and meant_by(typed, stems) and not meant_by(typed, runs):
@@ -99,7 +98,7 @@ def _families(
     """The runs that hold each column that could be the score, the likeliest first."""
     sheet, value = found.sheet, next((c for c in schema.columns if c.name == schema.value), None)
     runs = sheet[key].as_text()
-    everything = {frozenset(runs.used()): (UNNAMED + 1,)}
+    everything: dict[frozenset[str], Rank] = {frozenset(runs.used()): (UNNAMED + 1,)}
     if value is None or len(logs) == 1 or value.name in {*found.spec.derive, *found.spec.constants}:
         return everything
     places = sheet[LOG].as_text()
@@ -112,7 +111,7 @@ def _families(
             holders.setdefault(sheet.find(name) or name, set()).update(held)
     if stated:
         having = holders.get(sheet.find(stated) or "") if isinstance(stated, str) else None
-        return ({frozenset(having): (0,)} if having else {}) | everything
+        return {**everything, frozenset(having): (0,)} if having else everything
     ranks = {name: level for name in holders if (level := rank(name, value, schema)) is not None}
     families: dict[frozenset[str], Rank] = {}
     for name in sorted(ranks, key=ranks.__getitem__):
@@ -174,7 +173,8 @@ def settle_baseline(found: Columns, variants: Sequence[str], ledger: Ledger, *, 
         return None
     if len(likely) != 1:
         raise Unsettled(
-            f"The baseline could be {quoted(variants, 30, 'or')}. Choose one with {mend('baseline', 'NAME')}.",
+            f"The baseline could be {quoted(variants, 30, 'or')}. "
+            f"Choose one with {mend('baseline', 'NAME')}.",
             ({"baseline": name} for name in likely or variants),
         )
     ledger.note("baseline", likely[0])

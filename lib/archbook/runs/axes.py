@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from archbook.choices import Choice, Ledger
-from archbook.logs import Log
 from archbook.logs.json_logs import POSITION
 from archbook.runs import names
-from archbook.runs.cells import Numbers, group_codes
+from archbook.runs.cells import Cells, Numbers, group_codes
 from archbook.runs.columns import Columns
 from archbook.runs.lengths import SAME_LENGTH
+from archbook.runs.results import in_split
 from archbook.runs.sheet import RUN, STEP, Sheet
 
 _WORK = re.compile(
@@ -43,77 +43,82 @@ _SAMPLE = 200_000
 """The first rows of a large table say as much as all of them."""
 
 
-def guess_axis(
-    found: Columns, curve: Sequence[str], logs: Sequence[Log], score: str | None, ledger: Ledger
-) -> str | None:
+def guess_axis(found: Columns, curve: Sequence[str], score: str | None, ledger: Ledger) -> str | None:
     """The column to take as the step; '' for none, and None to leave the logs' own."""
-    sheet = found.sheet
-    if work := _work_done(sheet):
+    if work := _work_done(found.sheet):
         ledger.note("axis", work)
         return work
-    rows = slice(_SAMPLE)
-    runs = _runs(found, curve, min(sheet.length, _SAMPLE))
-
-    def moves(name: str) -> np.ndarray:
-        steps = pd.Series(sheet[name].as_numbers().values[rows]).dropna()
-        return steps.groupby(runs[steps.index]).diff().dropna().to_numpy()
-
-    def counts(name: str) -> bool:
-        own = moves(name)
-        return bool(own.any()) and (own > 0).sum() >= _IN_ORDER * np.count_nonzero(own)
-
-    by_position = all(log.step_column in (POSITION, None) for log in logs)
-    held = ~sheet[score].blank[rows] if score and score in sheet else np.ones(len(runs), bool)
-    has_steps = STEP in sheet and not by_position and not sheet[STEP].blank[rows][held].all()
-    if has_steps and (counts(STEP) or not moves(STEP).any()):
-        stepped = np.isin(runs, runs[~sheet[STEP].blank[rows]])
-        lengths = np.unique(runs[held & ~stepped], return_counts=True)[1]
-        is_mixed = (
-            (lengths >= _FEWEST_POINTS).any() and score and _by_order(sheet, runs, score, ledger) == ROW
-        )
+    scored = in_split(found) if score is None else in_split(found) & ~found.sheet[score].blank
+    rows = _Rows(found, curve, np.flatnonzero(scored[: scored.argmax() + _SAMPLE]))
+    sheet = found.sheet
+    steps = rows.of(found.cells("step")) if found.has("step") else pd.Series(dtype=float)
+    is_listed = POSITION in sheet and len(steps) > 0 and steps.equals(rows.of(sheet[POSITION]))
+    has_steps = len(steps) > 0 and not is_listed
+    if has_steps and rows.rise(steps):
+        stepless = np.unique(rows.runs[~np.isin(rows.runs, rows.runs[steps.index])], return_counts=True)[1]
+        is_mixed = score and (stepless >= _FEWEST_POINTS).any() and _trend(rows, score)[0] > _SURELY
         return f"step | {ROW}" if is_mixed else None
     numbers = [name for name in sheet.names if name != score and name not in sheet.settings]
-    counters = [name for kind in _COUNTERS for name in numbers if kind.fullmatch(names.last_part(name))]
-    ticks = [name for name in numbers if names.last_part(name) in ("time", "t") and _is_even(moves(name))]
-    for name in (*counters, *ticks):
-        if sheet.holds_numbers(name) and counts(name) and not sheet[name].blank[rows][held].all():
+    # Rows at one step may be the episodes of one evaluation, but no epochs are.
+    kinds = _COUNTERS if not has_steps or rows.moves(steps).any() else [re.compile("epoch")]
+    counters = [name for kind in kinds for name in numbers if kind.fullmatch(names.last_part(name))]
+    clocks = [name for name in numbers if names.last_part(name) in ("time", "t") and not has_steps]
+    for name in (*counters, *(name for name in clocks if _is_even(rows.moves(rows.of(sheet[name]))))):
+        if rows.rise(rows.of(sheet[name])):
             ledger.note("counter", name)
             return name
-    if has_steps or not score or score not in sheet:
-        return None
-    return _by_order(sheet, runs, score, ledger)
+    return None if has_steps or score is None else _by_order(rows, score, ledger, is_listed=is_listed)
 
 
 def with_rows_numbered(found: Columns, curve: Sequence[str]) -> Sheet:
     sheet = found.sheet
-    runs = _runs(found, curve, sheet.length)
+    runs = _Rows(found, curve, np.arange(sheet.length)).runs
     places = Numbers(pd.Series(runs).groupby(runs).cumcount().to_numpy(float), np.zeros(len(runs), bool))
     return sheet if sheet.find(ROW) else sheet.with_columns({ROW: lambda: places})
 
 
-def _runs(found: Columns, curve: Sequence[str], rows: int) -> np.ndarray:
-    keys = [found.sheet[RUN], *(found.cells(name) for name in curve if found.has(name))]
-    return group_codes([cells.take(np.arange(rows)) for cells in keys], rows)
+class _Rows:
+    """Some rows of the sheet, run by run."""
+
+    def __init__(self, found: Columns, curve: Sequence[str], rows: np.ndarray) -> None:
+        self.sheet, self._rows = found.sheet, rows
+        keys = [found.sheet[RUN], *(found.cells(name) for name in curve if found.has(name))]
+        self.runs = group_codes([cells.take(rows) for cells in keys], len(rows))
+
+    def of(self, cells: Cells) -> pd.Series:
+        return pd.Series(cells.take(self._rows).as_numbers().values).dropna()
+
+    def moves(self, values: pd.Series) -> np.ndarray:
+        return values.groupby(self.runs[values.index]).diff().dropna().to_numpy()
+
+    def rise(self, values: pd.Series) -> bool:
+        moves = self.moves(values)
+        return bool(moves.any() and (moves > 0).sum() >= _IN_ORDER * np.count_nonzero(moves))
 
 
-def _by_order(sheet: Sheet, runs: np.ndarray, score: str, ledger: Ledger) -> str | None:
-    """Rows with no counter, as Keras's history has, are a curve if they improve. If not, each is a run."""
-    is_listed = POSITION in sheet and STEP in sheet
-    if is_listed and names.higher_is_better(score) is not None and not sheet.find("seeds"):
-        return None
+def _trend(rows: _Rows, score: str) -> tuple[float, bool]:
+    """In standard errors, and whether it is of a training loss or of more rows than anyone has seeds."""
+    sheet = rows.sheet
     losses = [name for name in sheet.names if names.is_loss(name) and name not in sheet.settings]
     training = [name for name in losses if names.is_held_out(score) and not names.is_held_out(name)]
-    values = pd.Series(sheet[(training or [score])[0]].as_numbers().values[: len(runs)]).dropna()
-    curves = [own for _, own in values.groupby(runs[values.index]) if own.nunique() >= _FEWEST_POINTS]
+    values = rows.of(sheet[(training or [score])[0]])
+    curves = [own for _, own in values.groupby(rows.runs[values.index]) if own.nunique() >= _FEWEST_POINTS]
     trends = [np.corrcoef(own.rank(), range(len(own)))[0, 1] * np.sqrt(len(own) - 1) for own in curves]
-    trend = abs(sum(trends)) / np.sqrt(len(trends) or 1)
-    if trend > _SURELY and (training or is_listed or np.median([*map(len, curves)]) > _MOST_SEEDS):
+    is_telling = bool(training) or any(len(own) > _MOST_SEEDS for own in curves)
+    return abs(sum(trends)) / np.sqrt(len(trends) or 1), is_telling
+
+
+def _by_order(rows: _Rows, score: str, ledger: Ledger, *, is_listed: bool) -> str | None:
+    """Rows with no counter, as Keras's history has, are a curve if they improve. If not, each is a run."""
+    if is_listed and names.higher_is_better(score) is not None and not rows.sheet.find("seeds"):
+        return None
+    trend, is_telling = _trend(rows, score)
+    if trend > _SURELY and (is_telling or is_listed):
         ledger.note("order", "steps")
         return None if is_listed else ROW
-    stating = {"steps": {"columns": {"step": POSITION if is_listed else ROW}}}
-    as_runs = {"columns": {"step": ""}}
     if trend > _MAYBE:
-        ledger.record(Choice("order", "runs", "open", stating, as_runs))
+        as_steps = {"steps": {"columns": {"step": POSITION if is_listed else ROW}}}
+        ledger.record(Choice("order", "runs", "open", as_steps, {"columns": {"step": ""}}))
     elif is_listed:
         ledger.note("order", "runs")
     return "" if is_listed else None

@@ -55,11 +55,14 @@ def tell_apart(
                     )
         _refuse_mixed_runs(crowd, settings, schema)
         if crowd[0].seed or "seed" not in schema.curve:
+            where = slice_column(schema)
+            are_tasks = any(p.name == crowd[0].name and p.variant != crowd[0].variant for p in pieces)
             raise Unsettled(
                 f"The runs {quoted((piece.name for piece in crowd), 6)} are all {crowd[0].title}. "
                 f"If they are replicates, tell them apart with {mend('columns', 'run', 'seed')}; "
                 f"otherwise leave one out with --where 'run!={crowd[0].name}'.",
                 [
+                    *[{"columns": {where: "run"}}] * bool(where and are_tasks),
                     *[{"columns": {"seed": "run"}}] * ("seed" in schema.curve),
                     {"where": {"run": [f"!={piece.name}" for own in crowds for piece in own[1:]]}},
                     {"where": {"run": [f"!={piece.name}" for own in crowds for piece in own[:-1]]}},
@@ -149,8 +152,8 @@ def refuse_two_jobs(piece: Piece, x: np.ndarray, y: np.ndarray, title: str) -> N
     if high.min() - low.max() > _FAR_APART * wander > 0:
         middle = f"{(high.min() + low.max()) / 2:.3g}"
         raise Unsettled(
-            f"{piece.file}: the rows of {piece.title} seem to mix two jobs: {title} takes turns between about "
-            f"{number(low[-1])} and {number(high[-1])}. Give each job a log of its own, keep one of them with "
+            f"{piece.file}: the rows of {piece.title} seem to mix two jobs: {title} takes turns between "
+            f"{number(low[-1])} and {number(high[-1])}. Give each job a log of its own, keep one with "
             "--where, or say that they are one with --choose alternating=one_run.",
             [*({"where": {title: sign + middle}} for sign in "><"), {"choose": {"alternating": "one_run"}}],
         )

@@ -8,9 +8,18 @@ import numpy as np
 from archbook.errors import InputError
 from archbook.phrases import listed, nearest, quoted
 from archbook.runs.cells import Cells, Numbers, Text, constant
+from archbook.runs.columns import Columns
 from archbook.runs.wording import composed, number
 
 _COMPARISONS = {"<=": np.less_equal, ">=": np.greater_equal, "<": np.less, ">": np.greater}
+
+
+def passing(found: Columns) -> np.ndarray:
+    """The rows that every filter keeps."""
+    kept = np.ones(found.sheet.length, bool)
+    for name, given in found.spec.where.items():
+        kept &= matching_rows(name, found.cells(name), [given] if isinstance(given, str) else given)
+    return kept
 
 
 def matching_rows(name: str, cells: Cells, conditions: Sequence[str]) -> np.ndarray:

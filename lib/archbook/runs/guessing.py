@@ -25,7 +25,7 @@ from archbook.runs.columns import LABEL_FIELD, Columns
 from archbook.runs.dataset import Column, TableSchema
 from archbook.runs.draws import with_a_seed_for_each_trial
 from archbook.runs.layouts import meant_by
-from archbook.runs.results import guess_score, record_score, shared_by_arms
+from archbook.runs.results import SPLITS, guess_score, record_score, shared_by_arms
 from archbook.runs.run_names import with_name_fields
 from archbook.runs.settings import OWN_COLUMNS
 from archbook.runs.sheet import RUN, STEP, Sheet
@@ -35,7 +35,6 @@ from archbook.runs.summaries import COUNT, SPREAD, guess_spread
 from archbook.runs.wording import mend, words
 
 _TASKS = re.compile(r"(task|game|env(ironment)?|dataset|benchmark)(name|id)?")
-_SPLITS = "split", "phase", "mode", "stage", "set", "subset"
 
 
 @dataclass
@@ -65,9 +64,9 @@ class Reading:
             self._column(column)
             if column.name == "variant":
                 self._baseline()
+                self._split()
         if self.schema.curve and not self.schema.problems:
             self._tasks()
-            self._split()
         self._axis(is_open="step" in set(self._ours) - {*stated.columns, *stated.derive, *stated.constants})
         if self.schema.scored and not self.schema.problems and self.found.has("score"):
             self._map(**guess_spread(self.found, self.found.title("score")))
@@ -167,8 +166,10 @@ class Reading:
 
     def _split(self) -> None:
         """Where a column parts training rows from held-out ones, the held-out ones are the result."""
+        if self.schema.problems or not self.schema.curve:
+            return
         for name in (
-            name for name in self._unused() if column_key(name) in _SPLITS and self._is_crossed(name)
+            name for name in self._unused() if column_key(name) in SPLITS and self._is_crossed(name)
         ):
             text = self.sheet[name].as_text()
             counts = dict(
@@ -184,14 +185,16 @@ class Reading:
         value, curve = self.schema.value, self.schema.curve
         if is_open and value and self.found.has(value):
             score = next(iter(measured_columns(self.found, self.schema).values()), self.found.title(value))
-            axis = guess_axis(self.found, curve, self.logs, self.sheet.find(score), self.ledger)
+            axis = guess_axis(self.found, curve, self.sheet.find(score), self.ledger)
             self._map(**{} if axis is None else {"step": axis})
         step = self.spec.columns.get("step")
         if step in (ROW, f"step | {ROW}"):
             self.sheet = with_rows_numbered(self.found, curve)
-        if step == "" and {POSITION} == {log.step_column for log in self.logs} - {None}:
+        if step == "" and any(log.step_column == POSITION for log in self.logs):
             self.sheet = self.sheet.without(STEP)
-            if self._is_open("seed") and not self.found.has("seed"):
+            in_lists = ~self.sheet[POSITION].blank
+            has_seeds = self.found.has("seed") and not self.found.cells("seed").blank[in_lists].all()
+            if self._is_open("seed") and not has_seeds:
                 self._map(seed=self.sheet.find("seeds") or POSITION)
 
     def _unused(self) -> list[str]:

@@ -1,6 +1,6 @@
 """How the runs' names spell the variant, the seed and the task.
 
-Every template that the baseline's own names suggest is tried on all the names, and the whole readings are weighed.
+Every template that the baseline's own names suggest is tried on all the names, and the readings are weighed.
 """
 
 import re
@@ -56,7 +56,7 @@ class Layout:
 
 
 def meant_by(typed: str, arms: Collection[str]) -> list[str]:
-    """The arms that a typed name may stand for: itself, however spelt, or else those that hold it as a word."""
+    """The arms that a typed name may stand for: itself, however spelt, or those that hold it as a word."""
     if typed in arms:
         return [typed]
     spelt = [arm for arm in arms if column_key(arm.replace("-", "")) == column_key(typed.replace("-", ""))]
@@ -75,6 +75,8 @@ def best_layouts(
         scored = [name for name in names if name in holders]
         for anchor in [typed] if typed else _anchors(scored):
             for layout in _layouts(names, scored, anchor):
+                if typed is None and any("/" in arm for arm in layout.runs.values()):
+                    continue
                 is_named = is_usual_baseline(anchor) if typed is None else layout.is_whole
                 first = not is_named, not layout.has_seeds, rank
                 vague = layout.template.count("*") + (CONTEXT in layout.template)
@@ -98,7 +100,7 @@ def widest(names: Sequence[str]) -> str:
 
 
 def plainest(template: str, names: Sequence[str]) -> str:
-    """Without its slash, if that reads the same. A context that a template would split wrongly is spelt out."""
+    """Without its slash, if that reads the same."""
     plain = template.removeprefix("/").replace("{date}", "*")
     if OR in template or "(?P<" in template:
         return template
@@ -143,10 +145,11 @@ def _layouts(names: Sequence[str], scored: Sequence[str], typed: str) -> Iterato
         distinct = list(dict.fromkeys(kind))
         for shape in distinct[:_MOST_SHAPES]:
             for template, is_whole in _templates(shape, distinct, scored):
-                templates.setdefault(template, (is_whole, kind is numbered))
+                was_whole, is_numbered = templates.get(template, (False, kind is numbered))
+                templates[template] = was_whole or is_whole, is_numbered
     for template, (is_whole, is_numbered) in templates.items():
         layout = _tried(template, scored, typed, is_whole)
-        # A bare number may be a setting (loop-2, loop-4), unless the baseline and all the rest are numbered so.
+        # A bare number may be a setting (loop-2, loop-4), unless all are numbered, and the baseline often.
         if not layout or (is_numbered and not (layout.has_seeds and len(layout.runs) == len(scored))):
             continue
         if layout.baseline != typed and typed in (m["variant"] for m in matches_of(template, names) if m):
@@ -245,7 +248,7 @@ def _tried(template: str, names: Sequence[str], typed: str, is_whole: bool) -> L
 
 
 def _say_nothing(skipped: Sequence[set[str]]) -> bool:
-    """Of what the stars skip in each arm. Text that parts an arm and recurs in another is a setting or a task."""
+    """Of what stars skip in each arm. Text that parts one and recurs in another is a setting or a task."""
     texts = [text for own in skipped for text in own]
     are_ids = len(set(texts)) == len(texts) or len(texts) == len(skipped)
     are_seeds = all(_ONLY_A_SEED.fullmatch(part) for text in texts for part in text.split("/"))

@@ -4,17 +4,22 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
+import numpy as np
+
 from archbook.choices import Choice, Footing, Ledger, Unsettled
-from archbook.phrases import quoted
+from archbook.phrases import column_key, quoted
 from archbook.runs import names
 from archbook.runs.columns import Columns
 from archbook.runs.dataset import Column, TableSchema
+from archbook.runs.filters import passing
 from archbook.runs.layouts import Rank
 from archbook.runs.model import group_by
 from archbook.runs.slices import slice_column
 from archbook.runs.spec import DatasetSpec, TableSpec
 from archbook.runs.wording import mend, words
 
+SPLITS = "split", "phase", "mode", "stage", "set", "subset"
+"""Names of a column that parts training rows from held-out ones."""
 UNNAMED = 2
 """Starts the rank of a column that is not named as a score."""
 _SECONDARY = re.compile(r"(?i)(?:top|acc)[-_@]?5|map50(?!-)|\(m\)|best|train|weighted|micro")
@@ -70,7 +75,9 @@ def guess_score(
         return None
     # A claim of direction alone fits any score, but a margin was meant for one.
     best = (
-        _by_custom(tied) if _takes_any(schema) and level[0] != UNNAMED and not _is_of_one_score(spec) else tied
+        _by_custom(tied)
+        if _takes_any(schema) and level[0] != UNNAMED and not _is_of_one_score(spec)
+        else tied
     )
     others = [name for own, tier in tiers if own[0] != UNNAMED for name in tier if name != best[0]]
     if best[1:]:
@@ -87,6 +94,12 @@ def guess_score(
     return best[0]
 
 
+def in_split(found: Columns) -> np.ndarray:
+    """Other filters must wait: they may name a column that is not yet guessed, or is logged on other rows."""
+    splits = {name: own for name, own in found.spec.where.items() if column_key(name) in SPLITS}
+    return passing(Columns(found.sheet, found.spec.model_copy(update={"where": splits})))
+
+
 def shared_by_arms(found: Columns) -> Callable[[str], bool]:
     """Whether the baseline and some other arm have values in a column."""
     baseline = found.spec.baseline if isinstance(found.spec, DatasetSpec) else None
@@ -94,7 +107,7 @@ def shared_by_arms(found: Columns) -> Callable[[str], bool]:
     def is_shared(name: str) -> bool:
         if not found.has("variant") or not (blank := found.sheet[name].blank).any():
             return True
-        arms = found.cells("variant").as_text().take(~blank).used()
+        arms = found.cells("variant").as_text().take(~blank & in_split(found)).used()
         return len(arms) > 1 and baseline in (None, *arms)
 
     return is_shared

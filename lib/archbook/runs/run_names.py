@@ -105,7 +105,7 @@ def with_name_fields(sheet: Sheet, template: str, ledger: Ledger) -> Sheet:
 def _without_unseeded(
     read: list[dict[str, str]], names: Sequence[str], ledger: Ledger
 ) -> list[dict[str, str]]:
-    """dense.csv beside dense_seed0.csv is mostly a copy, a mean or a first try. But it may be a further seed."""
+    """dense.csv beside dense_seed0.csv is mostly a copy, a mean or a first try. But it may be a seed."""
     seeded = {own.get("variant") for own in read if "seed" in own}
     lone = {n: own for n, own in zip(names, read, strict=True) if "seed" not in own and own}
     lone = {name: own for name, own in lone.items() if own.get("variant") in seeded}

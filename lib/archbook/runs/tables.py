@@ -14,7 +14,7 @@ from archbook.runs.assembly import Assembly, Rows
 from archbook.runs.cells import Cells, Text, constant, group_codes, stacked
 from archbook.runs.columns import Columns
 from archbook.runs.dataset import TableSchema
-from archbook.runs.filters import described, matching_rows, values_in
+from archbook.runs.filters import described, matching_rows, passing, values_in
 from archbook.runs.guessing import missing_column
 from archbook.runs.identity import curve_name
 from archbook.runs.model import Metric, Runs
@@ -85,8 +85,8 @@ def _silent(found: Columns, schema: TableSchema, blank: np.ndarray) -> list[dict
     lost = began & ~np.isin(codes, pd.unique(codes[~blank]))
     for cells in keys.values():
         lost &= ~cells.blank
-    for name, given in found.spec.where.items() if lost.any() else ():
-        lost &= matching_rows(name, found.cells(name), [given] if isinstance(given, str) else given)
+    if lost.any():
+        lost &= passing(found)
     firsts = np.flatnonzero(lost)[np.unique(codes[lost], return_index=True)[1]]
     return [{name: cells.names[cells.codes[row]] for name, cells in keys.items()} for row in firsts]
 
