@@ -14,10 +14,10 @@ Keys = Mapping[str, Any]
 
 READINGS = {
     "tasks": ("separate", "together"),
-    "crossings": ("own", "alike"),
     "unseeded": ("aside", "counted"),
     "spread": ("sd", "se"),
     "alternating": ("one_run",),
+    "crossings": ("own", "alike", "trend"),
     "copies": ("separate", "merged"),
     "spikes": ("counted", "diverged"),
     "short_runs": ("ended", "unfinished"),

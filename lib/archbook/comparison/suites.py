@@ -12,6 +12,7 @@ from archbook.comparison.seeds import Seeds, gap_quantity, mean_quantity
 from archbook.notes import Said
 from archbook.runs import MAIN, Dataset
 from archbook.runs.model import group_by
+from archbook.runs.names import summaries
 from archbook.stats import suites
 from archbook.stats.estimate import Estimate, Floats
 from archbook.stats.seeds import mean
@@ -52,9 +53,9 @@ def aggregates(study: Seeds, variant: str) -> list[Comparison]:
     def improvement(*arms: Sequence[Floats]) -> Estimate:
         return suites.improvement_probability(*([sign * task for task in arm] for arm in arms))
 
-    def across(ours: Scores, theirs: Scores) -> Estimate:
+    def across(ours: Scores, theirs: Scores) -> Estimate | None:
         gaps = [gap.value for gap in estimator.by_task(ours, theirs)]
-        return mean(np.array(gaps), "t on the tasks' gaps")
+        return mean(np.array(gaps), "t on the tasks' gaps") if gaps else None
 
     def on_runs(estimate: Callable[..., Estimate]) -> Callable[[Scores, Scores], Estimate]:
         return lambda *arms: estimate(*([task.values for task in arm.tasks.values()] for arm in arms))
@@ -67,7 +68,7 @@ def aggregates(study: Seeds, variant: str) -> list[Comparison]:
     checks: list[Check] = [
         *average.checks,
         _scale,
-        partial(_missing, [w for w in study.slices if w not in tasks]),
+        partial(_missing, [w for w in study.slices if w not in {*tasks, *summaries(study.slices)}]),
     ]
     score = partial(Said, metric=metric, count=len(tasks))
     chance = Quantity(
