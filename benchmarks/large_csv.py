@@ -5,7 +5,7 @@ runs as its own process, start-up included, and the fastest of some rounds count
 Times are processor time, and peak memory is the process's largest resident set. `compare` also hashes the
 file and prints its findings.
 
-Targets: at most 2 times pandas' time, no more than its memory, and at most 12 times its own time on a tenth of the rows.
+Targets: at most twice pandas' time, no more than its memory, and 12 times its own on a tenth of the rows.
 
     python benchmarks/large_csv.py [--rows 10000000] [--rounds 3] [--interleaved]
 """

@@ -2,7 +2,7 @@
 
 Each command runs as its own process. Times are processor time, and memory is the largest resident set.
 
-Held as rows times columns, the sparse file would take 3.6 GB. A refusal should take little more than start-up.
+Held as rows times columns, the sparse file would take 3.6 GB. A refusal should cost little but start-up.
 
     python benchmarks/odd_sizes.py
 """
@@ -56,7 +56,8 @@ def main() -> None:
     print("| Input | Time | Against four records | Memory | Against four records |\n|---|--:|--:|--:|--:|")
     for title, (seconds, megabytes) in costs.items():
         print(
-            f"| {title} | {seconds:.1f} s | {seconds / time:.2f} | {megabytes:.0f} MB | {megabytes / memory:.2f} |"
+            f"| {title} | {seconds:.1f} s | {seconds / time:.2f} "
+            f"| {megabytes:.0f} MB | {megabytes / memory:.2f} |"
         )
 
 

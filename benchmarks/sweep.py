@@ -1,8 +1,9 @@
 """`archbook compare` on a sweep of many wide CSV files, against `pandas.read_csv` of each.
 
-Each run has a folder, `VARIANT-sSEED/metrics.csv`, with simulated curves, and a config.json of settings
-that only archbook reads. Each command runs as its own process, start-up included, and the fastest of some rounds counts, the commands taking turns. Times are
-processor time, which varies least on a busy machine. `compare` also hashes the files and prints its findings.
+Each run has a folder, `VARIANT-sSEED/metrics.csv`, with simulated curves, and a config.json of settings that
+only archbook reads. Each command runs as its own process, start-up included, and the fastest of some rounds
+counts, the commands taking turns. Times are processor time, which varies least on a busy machine. `compare`
+also hashes the files and prints its findings.
 
 Targets: at most 2 times pandas' time, and 4.8 times its own on a quarter of the runs or of the metrics.
 

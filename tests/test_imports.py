@@ -10,8 +10,8 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "lib" / "archbook"
 LAYERS = ["errors", "terminal", "phrases", "notes", "choices", "progress", "logs", "stats", "runs"]
 LAYERS += ["comparison", "wording", "outside", "result", "charts", "web", "studies", "registry", "report"]
-LAYERS += ["offers", "request", "api", "openings", "extend", "book", "adding", "arrivals", "updating", "planning"]
-LAYERS += ["lab", "cli", "__init__", "__main__"]
+LAYERS += ["offers", "request", "api", "openings", "extend", "book", "adding", "arrivals"]
+LAYERS += ["updating", "planning", "lab", "cli", "__init__", "__main__"]
 
 
 def imports(path):

@@ -166,7 +166,9 @@ def test_a_history_with_no_counter_is_a_curve_and_shuffled_results_are_seeds(wri
     losses = np.linspace(2, 1, 12)
     for path, order in (("history.csv", range(12)), ("seeds.csv", [5, 9, 0, 11, 3, 7, 1, 10, 6, 2, 8, 4])):
         rows = (
-            f"{arm},{losses[i] + level},{level - losses[i] * level}" for arm, level in LEVELS.items() for i in order
+            f"{arm},{losses[i] + level},{level - losses[i] * level}"
+            for arm, level in LEVELS.items()
+            for i in order
         )
         write(path, " / ".join(["variant,loss,val_acc", *rows]))
     (as_curve,), (as_seeds,) = (gaps(path=path).values() for path in ("history.csv", "seeds.csv"))
@@ -227,3 +229,20 @@ def test_what_was_guessed_is_written_down_and_read_back(write, run):
     gap = run("compare", "ablation", "data/ablation/mine", "--json").gap()
     assert (gap["n"], gap["estimate"]) == (6, pytest.approx(GAP))
     assert not {"run_names", "columns", "counter"} & {choice["name"] for choice in gap["choices"]}
+
+
+def test_a_closing_result_and_a_summary_beside_the_curves_are_no_runs(write):
+    for arm, level in LEVELS.items():
+        write(f"runs/{arm}/history.csv", curve(level + 0.123))
+        write(f"runs/{arm}/results.json", json.dumps({"val_acc": level + 0.12, "minutes": 7}))
+    write("runs/summary.csv", "width,val_acc / 64,50.1 / 128,53.1")
+    assert [(key, gap.n, gap.estimate) for key, gap in gaps().items()] == [
+        (("ours", None), 2, pytest.approx(GAP))
+    ]
+
+
+def test_a_run_with_the_baselines_very_name_outranks_the_folders_inside_it(write):
+    for arm, level in LEVELS.items():
+        write(f"runs/{arm}/log.csv", curve(level))
+    folder(write, "{arm}/{id}/progress.csv", "step,loss")
+    assert [(gap.n, gap.estimate) for gap in gaps().values()] == [(2, pytest.approx(GAP))]

@@ -1,7 +1,6 @@
 """Files that lm-evaluation-harness wrote; harness/make.py says how."""
 
 import json
-import re
 import shutil
 from pathlib import Path
 

@@ -18,6 +18,7 @@ from archbook.runs.slices import slice_column
 from archbook.runs.spec import DatasetSpec
 from archbook.runs.wording import alike, mend, words
 
+_SUMMARIES = {"summary", "comparison", "leaderboard"}
 _MOST_FAMILIES = 8
 """Of the sets of files that share a score, those for which templates are weighed."""
 
@@ -120,6 +121,21 @@ def _families(
     typed = found.spec.baseline if isinstance(found.spec, DatasetSpec) else None
     near = [own for own in families if len(own) > 1 and (not typed or meant_by(typed, own))]
     return {own: families[own] for own in near[:_MOST_FAMILIES]} or everything
+
+
+def summary_tables(found: Columns, logs: Sequence[Log]) -> list[str]:
+    """Files that pass for arms, but are named as summaries, and have other columns than the baseline's."""
+    sheet, baseline = found.sheet, found.spec.baseline if isinstance(found.spec, DatasetSpec) else None
+    arms, places = sheet["variant"].as_text(), sheet[LOG].as_text()
+    named = [arm for arm in arms.used() if _SUMMARIES & set(words(arm)) - set(words(baseline or ""))]
+
+    def headers(arm: str) -> set[tuple[str, ...]]:
+        own = places.take(arms.codes == arms.names.index(arm)).used()
+        return {tuple(logs[int(place)].table.columns) for place in own}
+
+    if not named or baseline not in arms.names or len(arms.used()) - len(named) < 2:
+        return []
+    return [arm for arm in named if headers(arm).isdisjoint(headers(baseline))]
 
 
 def named_like(column: Column, sheet: Sheet) -> list[str]:

@@ -71,7 +71,10 @@ class Assembly:
         self.rows.cells[self._value] = Numbers(self._y, self.rows.cells[self._value].blank)
         has_steps = self._axis == "step"
         identity = Identity(self._x, self._y, self._times, self.metric.is_loss, has_steps, self.ledger)
-        pieces = identity.runs([part for piece in self._pieces() for part in self._straightened(piece)])
+        pieces = [part for piece in self._pieces() for part in self._straightened(piece)]
+        if has_steps and "step" in self.rows.cells:
+            identity.drop_closing_results(pieces, self.rows.cells["step"].blank)
+        pieces = identity.runs([piece for piece in pieces if len(piece.rows)])
         work = self._numbers("tokens") if "tokens" in self.rows.cells else self._x
         if self._grid_of_curves:
             for piece in pieces:

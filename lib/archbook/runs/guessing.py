@@ -18,7 +18,7 @@ from archbook.logs.naming import SPLIT
 from archbook.phrases import column_key, listed, nearest, quoted
 from archbook.runs import names
 from archbook.runs.arithmetic import Formula
-from archbook.runs.arms import guess_template, holding_baseline, named_like, variant_columns
+from archbook.runs.arms import guess_template, holding_baseline, named_like, summary_tables, variant_columns
 from archbook.runs.axes import ROW, guess_axis, with_rows_numbered
 from archbook.runs.cells import distinct_rows
 from archbook.runs.columns import LABEL_FIELD, Columns
@@ -114,6 +114,9 @@ class Reading:
         if template := guess_template(self.found, self.schema, self.logs, columns, self.ledger):
             self._state(run_names=template[0], **{"baseline": template[1]} if self._typed else {})
             self.sheet = with_name_fields(self.sheet, template[0], self.ledger)
+            if "variant" not in self.spec.where and (tables := summary_tables(self.found, self.logs)):
+                self._state(where={**self.spec.where, "variant": [f"!={name}" for name in tables]})
+                self.ledger.note("summaries", "left out", *tables)
 
     def _baseline(self) -> None:
         """Settled before any row is left out, lest a lost baseline give way to an arm with a longer name."""

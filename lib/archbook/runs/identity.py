@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import permutations
+from itertools import permutations, product
 from math import comb
 from pathlib import PurePosixPath
 
@@ -119,6 +119,16 @@ class Identity:
                     if COPY <= chance(_log_of(twin)) < IN_DOUBT:
                         self._doubt(kept, twin)
         return _left(pieces)
+
+    def drop_closing_results(self, pieces: Sequence[Piece], stepless: np.ndarray) -> None:
+        """A results.json beside a run's curve repeats a point of it, with no step."""
+        for own in group_by(pieces, lambda piece: (piece.home, piece.cell)).values():
+            lone = [piece for piece in own if len(piece.rows) == 1 and stepless[piece.rows[0]]]
+            for result, curve in product(lone, (piece for piece in own if len(piece.rows) > 1)):
+                value, points = self.y[result.rows], self.y[curve.rows]
+                slack = max(_slack(value), _slack(points[-20:]))
+                if len(value) and np.isclose(points, value, _SINGLE_PRECISION, slack).any():
+                    self._absorb(curve, result, result.rows[:0], "same_values")
 
     def at_once(self, one: Piece, other: Piece) -> bool:
         """Whether the two overlap in both wall time and steps, as no resumed run does."""

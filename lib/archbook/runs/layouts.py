@@ -90,7 +90,7 @@ def best_layouts(
     if typed is None:  # any arm would do as the anchor, so only other ways to part the runs are rivals
         rivals = [one for *weight, one in others if weight == [level, cover] and one.runs != best.runs]
     else:
-        rivals = [one for first, _, one in others if first == level and not one.own_runs & best.own_runs]
+        rivals = [one for first, _, one in others if first == level and one.own_runs.isdisjoint(best.runs)]
     return [own[0] for own in group_by([best, *rivals], lambda one: frozenset(one.own_runs)).values()]
 
 
@@ -150,6 +150,8 @@ def _layouts(names: Sequence[str], scored: Sequence[str], typed: str) -> Iterato
     for template, (is_whole, is_numbered) in templates.items():
         layout = _tried(template, scored, typed, is_whole)
         # A bare number may be a setting (loop-2, loop-4), unless all are numbered, and the baseline often.
+        if layout and typed in names and "{seed}" not in template:  # a run of that very name is the baseline
+            layout = replace(layout, has_seeds=False)
         if not layout or (is_numbered and not (layout.has_seeds and len(layout.runs) == len(scored))):
             continue
         if layout.baseline != typed and typed in (m["variant"] for m in matches_of(template, names) if m):
@@ -242,7 +244,7 @@ def _tried(template: str, names: Sequence[str], typed: str, is_whole: bool) -> L
         baseline,
         {match.string: match["variant"] for match in matches},
         is_whole and baseline == typed,
-        len(arms[baseline]) > len(cells) and ("seed" in pattern.groupindex or typed not in names),
+        len(arms[baseline]) > len(cells),
         any(map(_SETTING.search, ours)),
     )
 
