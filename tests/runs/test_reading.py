@@ -246,3 +246,9 @@ def test_a_run_with_the_baselines_very_name_outranks_the_folders_inside_it(write
         write(f"runs/{arm}/log.csv", curve(level))
     folder(write, "{arm}/{id}/progress.csv", "step,loss")
     assert [(gap.n, gap.estimate) for gap in gaps().values()] == [(2, pytest.approx(GAP))]
+
+
+def test_a_blank_score_does_not_make_another_column_the_score(write):
+    write("a.csv", "method,acc,width,n_seeds / base,,64,5 / ours,72.7,128,5")
+    with pytest.raises(archbook.InputError):
+        gaps(path="a.csv")

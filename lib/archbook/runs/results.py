@@ -69,8 +69,10 @@ def guess_score(
                 lesser = lesser if lesser[1] else (level, tier)
         return lesser
 
-    level, tied = held(is_shared)
-    level, tied = (level, tied) if tied else held(lambda _: True)
+    (level, tied), anywhere = held(is_shared), held(lambda _: True)
+    # A score that only a stray file has gives way, but not to a count, nor where a table merely has a blank.
+    is_no_substitute = level[0] == UNNAMED and level != anywhere[0] and (level[-1] or sheet.head is None)
+    level, tied = anywhere if is_no_substitute or not tied else (level, tied)
     if not tied:
         return None
     # A claim of direction alone fits any score, but a margin was meant for one.

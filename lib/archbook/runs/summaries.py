@@ -9,6 +9,7 @@ import numpy as np
 from archbook.choices import Ledger
 from archbook.errors import InputError
 from archbook.logs.spreads import PLUS_MINUS
+from archbook.phrases import listed
 from archbook.runs.columns import Columns
 from archbook.runs.model import Run, group_by
 from archbook.runs.names import last_part
@@ -44,7 +45,9 @@ def guess_spread(found: Columns, score: str) -> dict[str, str]:
     spreads = [name for name in sheet.names if name == score + PLUS_MINUS or is_spread(name)] or after_it
     if not (spreads or found.has(SPREAD)):
         return {}
-    counts = [name for name in sheet.names if _COUNTS.fullmatch(last_part(name)) and not sheet.is_text(name)]
+    counts = [
+        name for name in sheet.names if _COUNTS.fullmatch(last_part(name)) and sheet.holds_numbers(name)
+    ]
     counts += [
         name
         for name in sheet.names
@@ -82,6 +85,10 @@ def with_summaries(
                 f"{found.files()}: {run.name} has a spread of {spread:g} over {count:g} runs. "
                 "A spread is 0 or more, and a count of runs is a whole number from 1."
             )
+    if lacking := [run.name for run, is_known in zip(runs, known, strict=True) if not is_known]:
+        ledger.notes.append(
+            f"With no spread or no count of runs, each of these is one run: {listed(lacking)}."
+        )
     said = set(words(title.removesuffix(PLUS_MINUS)))
     is_error = bool(said & _ERRORS) and not said & _DEVIATIONS and not title.endswith(PLUS_MINUS)
     is_error |= bool(said & {"se", "sem", "stderr"})
