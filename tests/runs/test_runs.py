@@ -5,13 +5,19 @@ import json
 import pytest
 
 from archbook.errors import InputError
-from archbook.runs.run_names import guess_template, name_pattern
+from archbook.runs.layouts import best_layouts, plainest
+from archbook.runs.run_names import name_pattern
 
 RL = "linear-attention"
 
 
 def labels(dataset, *columns):
     return sorted(set(dataset.table[list(columns)].itertuples(index=False, name=None)))
+
+
+def guess_template(names, baseline=None):
+    layouts = best_layouts(names, {frozenset(names): (0,)}, baseline)
+    return plainest(layouts[0].template, names) if len(layouts) == 1 else None
 
 
 @pytest.mark.parametrize(
@@ -23,8 +29,8 @@ def labels(dataset, *columns):
         (["full-attention", "moba-attention"], "{variant}"),
         (["loop-2", "loop-4", "layers12"], "{variant}"),
         (["dense-s1", "dense-s2"], None),
-        (["lr1/dense", "lr2/moba"], None),
-        (["a-125M-x", "b-125M-y"], None),
+        (["lr1/dense", "lr2/moba"], "{variant}/*"),
+        (["a-125M-x", "b-125M-y"], "{variant}"),
     ],
 )
 def test_templates_are_guessed_only_where_plain(names, template):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import permutations
+from itertools import permutations, product
 from math import comb
 from pathlib import PurePosixPath
 
@@ -21,6 +21,8 @@ _MONITOR = re.compile(r"(.*/)?\d+\.monitor\.csv")
 _SINGLE_PRECISION = 1e-6
 _FEWEST_IN_A_TABLE = 3
 """More distinct results than this do not all recur in another table by chance."""
+_TELLING = 10_000
+"""Logs that end in so many equal values are taken as equal, which saves copying long ones."""
 _NEXT_POINT = 1.5
 """A log takes up where another stopped if it starts within so many of their logging intervals."""
 _LOST_IN_A_CRASH = 0.1
@@ -111,12 +113,22 @@ class Identity:
             self._join(_left(cell))
         for cell in (cell for cell in cells if cell[1:]):
             for kept, *twins in group_by(
-                _left(cell), lambda piece: values[_log_of(piece)].tobytes()
+                _left(cell), lambda piece: values[_log_of(piece)][-_TELLING:].tobytes()
             ).values():
                 for twin in (twin for twin in twins if _log_of(twin) != _log_of(kept)):
                     if COPY <= chance(_log_of(twin)) < IN_DOUBT:
                         self._doubt(kept, twin)
         return _left(pieces)
+
+    def drop_closing_results(self, pieces: Sequence[Piece], stepless: np.ndarray) -> None:
+        """A results.json beside a run's curve repeats a point of it, with no step."""
+        for own in group_by(pieces, lambda piece: (piece.home, piece.cell)).values():
+            lone = [piece for piece in own if len(piece.rows) == 1 and stepless[piece.rows[0]]]
+            for result, curve in product(lone, (piece for piece in own if len(piece.rows) > 1)):
+                value, points = self.y[result.rows], self.y[curve.rows]
+                slack = max(_slack(value), _slack(points[-20:]))
+                if len(value) and np.isclose(points, value, _SINGLE_PRECISION, slack).any():
+                    self._absorb(curve, result, result.rows[:0], "same_values")
 
     def at_once(self, one: Piece, other: Piece) -> bool:
         """Whether the two overlap in both wall time and steps, as no resumed run does."""
