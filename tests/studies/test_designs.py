@@ -109,6 +109,16 @@ def test_a_task_that_one_arm_lacks_is_named_and_left_out_of_both(find):
     assert "task5" in found.with_status("warning")[0].detail
 
 
+def test_a_papers_means_and_deviations_give_the_same_mean_gap_and_no_ranks(find):
+    frame = suite()
+    table = frame.groupby(["variant", "benchmark"])["reward"].agg(reward="mean", std="std", n="size")
+    report = compare(table.reset_index(), separate_runs=True)
+    whole = find(compare(frame, separate_runs=True), "gap_average")
+    assert find(report, "gap_average").interval == pytest.approx(whole.interval)
+    assert not {"iqm", "gap_iqm", "improvement_probability"} & {finding.kind for finding in report.findings}
+    assert "gaps" in report.charts()
+
+
 def test_ranges_put_tasks_on_one_scale(tmp_path, find):
     frame, ranges = suite(tasks=3), tmp_path / "ranges.csv"
     ranges.write_text("benchmark,low,high\ntask0,100,1100\ntask1,0,1000\ntask2,0,100000\nother,5,5\n")

@@ -34,7 +34,7 @@ def interval_figure(
     no_effect: float = 0,
 ) -> list[Figure]:
     """A panel for each title, and a row for each finding. Empty where nothing was estimated."""
-    frames = {title: _rows(dataset, findings, no_effect) for title, findings in panels.items()}
+    frames = {title: _rows(dataset, findings, no_effect) for title, findings in panels.items() if findings}
     frames = {title: frame for title, frame in frames.items() if len(frame)}
     if not frames:
         return []
