@@ -16,7 +16,9 @@ NOISES = {
     "normal": lambda rng, shape: rng.normal(size=shape),
     "skewed": lambda rng, shape: 1 - rng.exponential(size=shape),
     "two-humped": lambda rng, shape: (0.25 * rng.normal(size=shape) - 2 * (rng.random(shape) < 0.3)) + 0.6,
+    "a fifth fail": lambda rng, shape: 0.1 * rng.normal(size=shape) - 10 * (rng.random(shape) < 0.2) + 2,
 }
+USUAL = [*NOISES][:3]
 MANY, SUITES = 20_000, 20
 
 
@@ -95,11 +97,11 @@ CASES = {
 }
 CASES |= {
     f"{noise}, {lost:.0%} censored, {runs} seeds": partial(race_trial, noise=noise, censored=lost, runs=runs)
-    for noise, lost, runs in product(NOISES, (0, 0.15, 1 / 3), RUNS)
+    for noise, lost, runs in product(USUAL, (0, 0.15, 1 / 3), RUNS)
 }
 CASES |= {
     f"{noise}, {trials} trials": partial(search_trial, noise=noise, trials=trials)
-    for noise, trials in product(NOISES, (10, 50, 400))
+    for noise, trials in product(USUAL, (10, 50, 400))
 }
 
 if __name__ == "__main__":

@@ -18,8 +18,12 @@ def mean_of(parts: Sequence[Estimate], method: str) -> Estimate:
     return _sum_of(parts, np.full(len(parts), 1 / len(parts)), method)
 
 
-def interquartile_mean(arm: Arm) -> Estimate:
-    """Its noise is that of the scores drawn in to the quartiles, within each task (Yuen's, stratified)."""
+def interquartile_mean(arm: Arm, *, alone: bool = True) -> Estimate:
+    """Its noise is that of the scores drawn in to the quartiles, within each task (Yuen's, stratified).
+
+    A quartile that lies between two humps may fall in either, so they are drawn in a run less far. An arm
+    `alone` has no other whose skew would offset its own, and takes the noise in a quartile's rank for that.
+    """
     counts, values = np.array([*map(len, arm)]), np.concatenate(arm)
     order = np.argsort(values)
     weights = np.repeat(1 / counts / len(arm), counts)[order]
@@ -28,18 +32,19 @@ def interquartile_mean(arm: Arm) -> Estimate:
     value, method = kept @ values[order], "interquartile mean, with each task's own noise"
     if counts.min() < 2:
         return Estimate(value, len(values), method)
-    # One run further out on each side, as a quartile that lies between two humps may as well fall in either.
-    inner = np.flatnonzero(kept > 1e-12)
-    ends = values[order][[max(inner[0] - 1, 0), min(inner[-1] + 1, len(values) - 1)]]
+    inner, doubt = (
+        np.flatnonzero(kept > 1e-12),
+        round(1.5 * math.sqrt(len(values) * 0.25 * 0.75)) if alone else 1,
+    )
+    ends = values[order][np.clip([inner[0] - doubt, inner[-1] + doubt], 0, len(values) - 1)]
     variances = np.array([np.clip(task, *ends).var(ddof=1) for task in arm]) / counts
     error = math.sqrt(variances.sum()) / len(arm) / (1 - 2 * trim)
-    return Estimate.from_t(
-        value, error or math.nan, satterthwaite(variances, counts - 1), len(values), method
-    )
+    df = max(1, (1 - 2 * trim) * satterthwaite(variances, counts - 1))
+    return Estimate.from_t(value, error or math.nan, df, len(values), method)
 
 
 def interquartile_gap(ours: Arm, theirs: Arm) -> Estimate:
-    parts = interquartile_mean(ours), interquartile_mean(theirs)
+    parts = interquartile_mean(ours, alone=False), interquartile_mean(theirs, alone=False)
     return _sum_of(parts, np.array([1, -1]), parts[0].method)
 
 
