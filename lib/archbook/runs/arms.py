@@ -133,7 +133,7 @@ def summary_tables(found: Columns, logs: Sequence[Log]) -> list[str]:
         own = places.take(arms.codes == arms.names.index(arm)).used()
         return {tuple(logs[int(place)].table.columns) for place in own}
 
-    if not named or baseline not in arms.names or len(arms.used()) - len(named) < 2:
+    if not (named and baseline) or baseline not in arms.names or len(arms.used()) - len(named) < 2:
         return []
     return [arm for arm in named if headers(arm).isdisjoint(headers(baseline))]
 
