@@ -252,3 +252,16 @@ def test_a_blank_score_does_not_make_another_column_the_score(write):
     write("a.csv", "method,acc,width,n_seeds / base,,64,5 / ours,72.7,128,5")
     with pytest.raises(archbook.InputError):
         gaps(path="a.csv")
+
+
+@pytest.mark.parametrize(("word", "numbers"), [("lr1e-", (2, 3)), ("ctx_", (512, 1024)), ("layers_", (1, 2))])
+def test_a_number_after_a_settings_name_is_no_seed(write, run, word, numbers):
+    folder(write, f"{{arm}}_{word}{{seed}}.csv", seeds=numbers)
+    outcome = run("compare", "ablation", "runs", "--baseline", "base", "--json")
+    assert outcome.status == 2 or {gap["n"] for gap in outcome.findings(kind="gap")} == {2}
+
+
+def test_folds_in_names_are_offered_as_pairs(write, run):
+    folder(write, "{arm}_fold_{seed}.csv")
+    command, estimates = next(iter(offered(run, "runs", "--baseline", "base").items()))
+    assert "--pair fold" in command and estimates == [pytest.approx(GAP)]

@@ -72,7 +72,12 @@ def _offers(
         return {"run_names": template} | ({"baseline": layout.baseline} if typed else {})
 
     sliced = keys(slice_column(schema) or "setting")
-    return [{**keys("setting"), "tune": ["setting"]}, sliced] if layout.of_settings else [sliced]
+    designs: dict[str, Keys] = {"setting": {"tune": ["setting"]}, "fold": {"pair": "fold"}}
+    return (
+        [{**keys(layout.context), **designs[layout.context]}, sliced]
+        if layout.context in designs
+        else [sliced]
+    )
 
 
 def _without_a_layout(

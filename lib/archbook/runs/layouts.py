@@ -7,11 +7,12 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, product
+from typing import Literal
 
 from archbook.logs.naming import SPLIT
 from archbook.phrases import column_key
 from archbook.runs.model import group_by
-from archbook.runs.names import is_usual_baseline
+from archbook.runs.names import is_hyperparameter, is_usual_baseline
 from archbook.runs.run_names import DATE, OR, SIZE, expression_of, matches_of
 from archbook.runs.slices import shared_ends
 
@@ -24,6 +25,7 @@ _ONLY_A_SEED = re.compile(rf"(?i)(?:{_SEED_LABEL}|version_)?\d+")
 _SETTING = re.compile(
     r"(?i)(?<![a-z0-9])(?:(?:lr|wd|bs|batch|rate|dropout|layers?|depth|width)[-_=]?\d|\w+=|\d+[mb]$)"
 )
+_FOLD, _CHECKPOINT = re.compile("(?i)fold"), re.compile("(?i)ckpt|checkpoint|epoch|step")
 _BETWEEN_PIECES = re.compile(
     rf"(?i)((?:[-_ .,]*(?:(?:{_SEED_LABEL}|/version_)?\{{seed\}}|\{{size\}}|\{{date\}})[-_ .,]*|/)+)"
 )
@@ -34,6 +36,7 @@ _MOST_PLACES = 3
 """Of a name's other parts, those that may be a task or an id. The templates grow as 3 to this power."""
 
 Rank = tuple[int, ...]
+Context = Literal["task", "setting", "fold"]
 
 
 @dataclass(frozen=True)
@@ -47,8 +50,8 @@ class Layout:
     is_whole: bool
     """Whether the typed name is all of a folder's or file's name, but for its seed, size and date."""
     has_seeds: bool
-    of_settings: bool = False
-    """Whether the context is a setting, for which only the user knows what should be done."""
+    context: Context = "task"
+    """Only the user knows what should be done with a setting or a fold."""
 
     @property
     def own_runs(self) -> set[str]:
@@ -79,7 +82,7 @@ def best_layouts(
                     continue
                 is_named = is_usual_baseline(anchor) if typed is None else layout.is_whole
                 first = not is_named, not layout.has_seeds, rank
-                vague = layout.template.count("*") + (CONTEXT in layout.template)
+                vague = layout.template.count("*") + ("context" in layout.template)
                 weighed.append((first, (-len(layout.runs), layout.baseline != anchor, vague), layout))
     if not weighed:
         return []
@@ -149,10 +152,9 @@ def _layouts(names: Sequence[str], scored: Sequence[str], typed: str) -> Iterato
                 templates[template] = was_whole or is_whole, is_numbered
     for template, (is_whole, is_numbered) in templates.items():
         layout = _tried(template, scored, typed, is_whole)
-        # A bare number may be a setting (loop-2, loop-4), unless all are numbered, and the baseline often.
         if layout and typed in names and "{seed}" not in template:  # a run of that very name is the baseline
             layout = replace(layout, has_seeds=False)
-        if not layout or (is_numbered and not (layout.has_seeds and len(layout.runs) == len(scored))):
+        if not layout or (is_numbered and not _are_numbered_seeds(layout, scored, typed)):
             continue
         if layout.baseline != typed and typed in (m["variant"] for m in matches_of(template, names) if m):
             continue  # the baseline is there, but lacks this score
@@ -165,6 +167,21 @@ def _layouts(names: Sequence[str], scored: Sequence[str], typed: str) -> Iterato
                 continue
         if len(set(layout.runs.values())) > 1:
             yield layout
+
+
+def _are_numbered_seeds(layout: Layout, scored: Sequence[str], typed: str) -> bool:
+    """A bare number may be a setting (loop-2, loop-4), unless all are numbered, and the baseline often.
+
+    After another word, as in dense_ctx_512, it must also count from 0 or 1, and that word be no setting's.
+    """
+    if not (layout.has_seeds and layout.baseline == typed and len(layout.runs) == len(scored)):
+        return False
+    if re.search(r"(?:\{variant\}|/version|\{size\})[-_/ ]\{seed\}$", layout.template):
+        return True
+    numbers = sorted({int(re.findall(r"\d+", name)[-1]) for name in layout.own_runs})
+    word = re.split(r"[}/]", layout.template.removesuffix("{seed}"))[-1]
+    counts = numbers[0] <= 1 and numbers[-1] - numbers[0] == len(numbers) - 1
+    return counts and not (is_hyperparameter(word) or _FOLD.search(word) or _CHECKPOINT.search(word))
 
 
 def _with_stragglers(start: str, first: Sequence[str], rest: Sequence[str]) -> str:
@@ -229,15 +246,17 @@ def _tried(template: str, names: Sequence[str], typed: str, is_whole: bool) -> L
     baseline, pattern = meant[0], matches[0].re
     starred = set(range(1, pattern.groups + 1)) - set(pattern.groupindex.values())
     skipped = [{"/".join(match[i] for i in sorted(starred)) for match in own} for own in arms.values()]
-    if not _say_nothing(skipped):
+    # Above the variant's folder, a word with no digit is likelier a dataset than an id.
+    are_words = min(starred, default=pattern.groups) < pattern.groupindex["variant"] and any(
+        len(own) > 1 and not all(re.search(r"\d", text) for text in own) for own in skipped
+    )
+    if are_words or not _say_nothing(skipped):
         return None
     contexts = {arm: {match.groupdict().get("context", "") for match in own} for arm, own in arms.items()}
     ours = contexts.pop(baseline)
-    if "context" in pattern.groupindex:
-        shared = ours & set().union(*contexts.values())
-        are_splits = any(SPLIT.fullmatch(word) for name in ours for word in re.split(r"[-_]", name))
-        if len(shared) < 2 or are_splits or all(map(_ONLY_A_SEED.fullmatch, ours)):
-            return None
+    kind = _kind_of_context(arms[baseline][0], ours) if "context" in pattern.groupindex else "task"
+    if not kind or ("context" in pattern.groupindex and len(ours & set().union(*contexts.values())) < 2):
+        return None
     cells = {(own.get("context"), own.get("size")) for own in map(re.Match.groupdict, arms[baseline])}
     return Layout(
         template,
@@ -245,7 +264,24 @@ def _tried(template: str, names: Sequence[str], typed: str, is_whole: bool) -> L
         {match.string: match["variant"] for match in matches},
         is_whole and baseline == typed,
         len(arms[baseline]) > len(cells),
-        any(map(_SETTING.search, ours)),
+        kind,
+    )
+
+
+def _kind_of_context(match: re.Match[str], values: Collection[str]) -> Context | None:
+    """None for seeds and splits, which are no slices. A word before a bare number says what it is."""
+    if any(SPLIT.fullmatch(word) for value in values for word in re.split(r"[-_]", value)):
+        return None
+    word = match.string[match.end("variant") : match.start("context")]
+    if all(_FOLD.search(word + value) for value in values):
+        return "fold"
+    if all(map(_ONLY_A_SEED.fullmatch, values)):
+        is_named = re.search("[a-zA-Z]", word) and not _ONLY_A_SEED.fullmatch(f"{word.lstrip('-_/ ')}0")
+        return "setting" if is_named and all(map(str.isdigit, values)) else None
+    return (
+        "setting"
+        if any(_SETTING.search(f"{word}{value}") or _SETTING.search(value) for value in values)
+        else "task"
     )
 
 
