@@ -72,7 +72,12 @@ def _offers(
         return {"run_names": template} | ({"baseline": layout.baseline} if typed else {})
 
     sliced = keys(slice_column(schema) or "setting")
-    return [{**keys("setting"), "tune": ["setting"]}, sliced] if layout.of_settings else [sliced]
+    designs: dict[str, Keys] = {"setting": {"tune": ["setting"]}, "fold": {"pair": "fold"}}
+    return (
+        [{**keys(layout.context), **designs[layout.context]}, sliced]
+        if layout.context in designs
+        else [sliced]
+    )
 
 
 def _without_a_layout(
@@ -133,7 +138,7 @@ def summary_tables(found: Columns, logs: Sequence[Log]) -> list[str]:
         own = places.take(arms.codes == arms.names.index(arm)).used()
         return {tuple(logs[int(place)].table.columns) for place in own}
 
-    if not named or baseline not in arms.names or len(arms.used()) - len(named) < 2:
+    if not (named and baseline) or baseline not in arms.names or len(arms.used()) - len(named) < 2:
         return []
     return [arm for arm in named if headers(arm).isdisjoint(headers(baseline))]
 
