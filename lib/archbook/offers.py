@@ -9,6 +9,7 @@ from archbook.registry import Study
 from archbook.runs import MAIN, Dataset
 from archbook.wording.say import say
 
+_DESIGNS = {"tune", "pair", "trials"}
 _MOST_SHOWN = 8
 _MOST_TRIED = 24
 """Each try reads the rows again, though not the files."""
@@ -19,9 +20,7 @@ def whole_readings(refusal: Unsettled, study: Study, where: Keys) -> list[tuple[
 
     Nothing is compared, so none can be chosen for its result.
     """
-    waiting = [
-        _after(where, keys) for keys in refusal.offers if study.designs or not keys.keys() & {"tune", "pair"}
-    ]
+    waiting = [_after(where, keys) for keys in refusal.offers if study.designs or not keys.keys() & _DESIGNS]
     if refusal.reread is None:
         return [("Try:", keys) for keys in waiting[:_MOST_SHOWN]]
     found: list[tuple[str, Keys]] = []
@@ -38,7 +37,7 @@ def whole_readings(refusal: Unsettled, study: Study, where: Keys) -> list[tuple[
         except InputError:
             continue
         else:
-            is_usable = keys.keys() & {"tune", "pair"} <= set(study.designs)
+            is_usable = keys.keys() & _DESIGNS <= set(study.designs)
             compares = dataset.spec.baseline is None or dataset.table["variant"].nunique() > 1
             if is_usable and compares and all(keys != other for _, other in found):
                 found.append((_what_it_reads(dataset), keys))

@@ -46,6 +46,8 @@ class Request:
     origin: str = "the flags"
     command: Sequence[str] = ("compare",)
     """What an offered command starts with: its name, and any arguments between the study and the paths."""
+    outputs: Sequence[str] = ()
+    """And what it ends with: the flags that say where the answer goes."""
 
     @property
     def paths(self) -> Sequence[str]:
@@ -87,7 +89,7 @@ class Request:
             # A dataset's folder is mended in its dataset.yml, and `add` takes no flags beside one.
             offers = (
                 []
-                if self.folder and self.command[0] != "compare"
+                if self.folder and self.command[0] == "add"
                 else whole_readings(refusal, self.study, spec.where)
             )
             raise self._offering(str(refusal), offers) from None
@@ -114,7 +116,9 @@ class Request:
         start = shlex.join(["archbook", self.command[0], self.study.name, *self.command[1:], *self.paths])
         lines = [said]
         for reads, keys in offers:
-            command = " ".join([start, *flags(merged(self.settings, keys)), *flags(given)])
+            command = " ".join(
+                [start, *flags(merged(self.settings, keys)), *flags(given), *map(shlex.quote, self.outputs)]
+            )
             lines += [reads, command if self.paths else ", ".join(f"{k}={v!r}" for k, v in keys.items())]
         return InputError("\n".join(lines))
 

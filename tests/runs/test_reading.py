@@ -70,6 +70,7 @@ def test_seeds_are_found_however_they_are_spelt_and_whatever_lies_beside_them(wr
         "{arm}/TASK_seed{seed}.csv",
         "TASK_{arm}_s{seed}.csv",
         "{arm}_TASK_s{seed}.csv",
+        "TASK__{arm}__{seed}__170001234{seed}/log.csv",
     ],
 )
 def test_tasks_in_names_become_slices(write, template):
@@ -265,3 +266,29 @@ def test_folds_in_names_are_offered_as_pairs(write, run):
     folder(write, "{arm}_fold_{seed}.csv")
     command, estimates = next(iter(offered(run, "runs", "--baseline", "base").items()))
     assert "--pair fold" in command and estimates == [pytest.approx(GAP)]
+
+
+def test_an_earlier_export_of_a_table_does_not_count_twice(write):
+    rows = [
+        "base,80.1",
+        "ours,82.7",
+        "base,79.4",
+        "ours,81.9",
+        "base,80.6",
+        "ours,83.0",
+        "base,79.8",
+        "ours,82.2",
+    ]
+    for name, count in (("monday", 6), ("friday", 8)):
+        write(f"runs/{name}.csv", " / ".join(["method,acc", *rows[:count]]))
+    expected = stats.ttest_ind([82.7, 81.9, 83.0, 82.2], [80.1, 79.4, 80.6, 79.8], equal_var=False)
+    assert gaps()["ours", None].interval == pytest.approx(expected.confidence_interval())
+
+
+def test_add_offers_commands_that_add_to_the_same_book(write, run):
+    write("a.csv", "variant,bleu,chrf / base,50,40 / ours,51,45")
+    run("init", "book", "--no-examples")
+    refusal = run("add", "ablation", "mine", "a.csv", "--baseline", "base", "--margin", 1, "--book", "book")
+    first = next(line for line in refusal.err.splitlines() if line.startswith("archbook "))
+    assert (refusal.status, run(*shlex.split(first)[1:]).status) == (2, 0)
+    assert Path("book/data/ablation/mine/dataset.yml").is_file()

@@ -39,7 +39,7 @@ def compare(
     html, notes = flags["html"], flags["notes"]
     if notes and not html:
         raise typer.BadParameter("notes go on a page, so give --html FILE as well.", param_hint="--notes")
-    report = compare_files(as_request(study, paths, flags), html, notes)
+    report = compare_files(as_request(study, paths, flags | {"exit_code": exit_code}, "compare"), html, notes)
     status = exit_status(report._result.judgements) if exit_code else 0
     if status is None:
         raise typer.BadParameter("it needs a claim, such as --better.", param_hint="--exit-code")
@@ -64,7 +64,7 @@ def add(
     from archbook.adding import add_dataset
     from archbook.book.layout import Book
 
-    request = as_request(study, paths, flags)
+    request = as_request(study, paths, flags | {"book": book}, "add", name)
     folder, report = add_dataset(request, name, Book.find(book).root, flags["html"], flags["notes"])
     _show(report, flags)
     written = os.path.relpath(folder / "dataset.yml")

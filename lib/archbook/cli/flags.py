@@ -85,7 +85,8 @@ _PANELS: dict[str | None, dict[str, _Flag]] = {
 }
 _FLAGS = {name: flag for own in _PANELS.values() for name, flag in own.items()}
 _CLAIMS = "margin", "better", "no_worse", "target"
-_NO_KEYS = *_CLAIMS, "metric", "as_json", "html", "notes", "table", "figures"
+_OUTPUTS = "as_json", "html", "notes", "table", "figures"
+_NO_KEYS = *_CLAIMS, *_OUTPUTS, "metric"
 _PAIRED = "columns", "constants", "derive", "where", "accept", "choose"
 
 
@@ -108,8 +109,8 @@ def with_flags(*names: str) -> Callable[[_Command], _Command]:
     return given_them
 
 
-def as_request(study: str, paths: list[str], given: Mapping[str, Any]) -> "Request":
-    """A command need not have all the flags."""
+def as_request(study: str, paths: list[str], given: Mapping[str, Any], *command: str) -> "Request":
+    """A command need not have all the flags, and may give its own, for the commands that a refusal offers."""
     from archbook.registry import find_study
     from archbook.report.table_files import check_table_file
     from archbook.request import Request
@@ -129,7 +130,12 @@ def as_request(study: str, paths: list[str], given: Mapping[str, Any]) -> "Reque
         if (ours := found.tables["main"].measured or "score") in settings.setdefault("columns", {}):
             raise typer.BadParameter(f"it says the same as --map {ours}=. Keep one.", param_hint="--metric")
         settings["columns"][ours] = flags["metric"]
-    return Request(found, paths, settings, {form: flags[form] for form in _CLAIMS})
+    outputs = []
+    for key, value in given.items():
+        if value and (key in _OUTPUTS or key not in _FLAGS):
+            outputs += [f"--{key.removeprefix('as_').replace('_', '-')}", *[str(value)] * (value is not True)]
+    claimed = {form: flags[form] for form in _CLAIMS}
+    return Request(found, paths, settings, claimed, command=command, outputs=outputs)
 
 
 def _planned_run(text: str) -> dict[str, str]:

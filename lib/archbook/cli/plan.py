@@ -36,7 +36,8 @@ def plan(
     from archbook.planning import plan_runs
     from archbook.terminal import terminal_text
 
-    found, notes = plan_runs(as_request(study, paths, flags), budget, quantity, variant, runs)
+    own = {"budget": budget, "quantity": quantity, "variant": variant, "runs": runs, "as_json": as_json}
+    found, notes = plan_runs(as_request(study, paths, flags | own, "plan"), budget, quantity, variant, runs)
     for note in notes:
         print(f"note: {note}", file=sys.stderr)
     print(found.to_json() if as_json else terminal_text(found.to_text()))

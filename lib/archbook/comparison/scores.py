@@ -70,7 +70,7 @@ class Scores:
     def logged(self) -> Floats:
         """Values as they were logged, which a score between two points of a curve was not."""
         ends = (
-            s.y if not len(s.run.x) or np.isin(s.x[:1], s.run.x).all() else s.run.y[-1:] for s in self.scores
+            s.y if not len(s.run.x) or (len(s.x) and s.x[0] in s.run.x) else s.run.y[-1:] for s in self.scores
         )
         return np.concatenate([np.empty(0), *(values[-20:] for values in ends)])
 

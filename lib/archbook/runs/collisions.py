@@ -120,7 +120,8 @@ def _refuse(piece: Piece, differing: Mapping[str, Sequence[str]], schema: TableS
             f"{piece.file}: the rows of {piece.title} mix runs that differ in {shown}. "
             f"Keep one value with {mend('where', values[0], name)}, or use --map to make "
             "the column the seed, the slice or part of the variant's label. The study ablation can also "
-            f"compare each arm's best, with --tune {shlex.quote(name)}, or match runs with --pair."
+            f"compare each arm's best, with --tune {shlex.quote(name)}, match runs with --pair, "
+            "or take them as a random search, with --trials."
             + f" For a grid of sizes and token budgets, use the study {GRID_STUDY}."
             * ("tokens" in differing),
             (offer for own in differing.items() for offer in _ways_to_part(*own, schema)),
@@ -137,6 +138,7 @@ def _ways_to_part(name: str, values: Sequence[str], schema: TableSchema) -> Iter
         yield {"pair": name} if "fold" in name.casefold() else {"columns": {"seed": name}}
     if is_hyperparameter(name) and schema.scored:
         yield {"tune": [name]}
+        yield {"trials": True}
     if where := slice_column(schema):
         yield {"columns": {where: name}}
     yield from ({"where": {name: value}} for value in values[:_MOST_VALUES])

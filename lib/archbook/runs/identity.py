@@ -7,6 +7,7 @@ from functools import cache
 from itertools import permutations, product
 from math import comb
 from pathlib import PurePosixPath
+from typing import Any
 
 import numpy as np
 
@@ -157,16 +158,25 @@ class Identity:
             twin.rows = twin.rows[:0]
 
     def _drop_copied_tables(self, pieces: Sequence[Piece]) -> None:
-        """A file of several arms' results may be a copy as a whole, though no one number in it shows that."""
+        """A file of several arms' results may repeat another's, though no one number in it shows that.
+
+        An earlier export of a table that has since grown is such a file.
+        """
         files = group_by(pieces, lambda piece: piece.file).values()
-        tables = (own for own in files if len(files) > 1 and len({piece.variant for piece in own}) > 1)
-        contents = group_by(
-            tables, lambda own: tuple((p.cell, p.seed, self.y[p.rows].tobytes()) for p in own)
-        )
-        for kept, *copies in contents.values():
-            if len({value for piece in kept for value in self.y[piece.rows[-5:]]}) > _FEWEST_IN_A_TABLE:
-                for piece, twin in (pair for copy in copies for pair in zip(kept, copy, strict=True)):
+        tables = [own for own in files if len(files) > 1 and len({piece.variant for piece in own}) > 1]
+        contents = [group_by(own, lambda p: (p.cell, p.seed, self.y[p.rows].tobytes())) for own in tables]
+        holders: dict[object, list[dict[Any, list[Piece]]]] = {}
+        for table in sorted(contents, key=lambda own: -sum(map(len, own.values()))):
+            larger = (own for own in holders.get(next(iter(table)), ()) if _holds(own, table))
+            values = {value for first, *_ in table.values() for value in self.y[first.rows[-5:]]}
+            if len(values) > _FEWEST_IN_A_TABLE and (kept := next(larger, None)):
+                for piece, twin in (
+                    pair for key in table for pair in zip(kept[key], table[key], strict=False)
+                ):
                     self._absorb(piece, twin, twin.rows[:0], "same_values")
+            else:
+                for key in table:
+                    holders.setdefault(key, []).append(table)
 
     def _pool_monitors(self, cell: list[Piece]) -> None:
         monitors = (piece for piece in cell if _MONITOR.fullmatch(piece.file))
@@ -272,6 +282,10 @@ class Identity:
             self.x[first.rows[-1]] < SAME_LENGTH * self.x[later.rows[-1]],  # it has something left to do
             -abs(np.nan_to_num(jump, nan=np.inf)),
         )
+
+
+def _holds(whole: Mapping[Any, Sequence[Piece]], part: Mapping[Any, Sequence[Piece]]) -> bool:
+    return all(len(whole.get(key, ())) >= len(own) for key, own in part.items())
 
 
 def _slack(values: Floats) -> float:

@@ -119,6 +119,8 @@ def _within(typed: str) -> re.Pattern[str]:
 
 def _marked(name: str) -> str:
     name = _SEED.sub(r"\1{seed}", _DATE.sub("{date}", name), count=1)
+    if "{seed}" not in name:  # CleanRL's ENV__NAME__SEED__TIME
+        name = re.sub(r"(?<=__)\d+(?=__\{date\})", "{seed}", name)
     if "{seed}" in name:  # a seed's further versions are its resumes
         name = re.sub(r"(?<=/version_)\d+$", "*", name)
     return name

@@ -16,7 +16,8 @@ from archbook.runs.sheet import FILE, HOME, RUN, Sheet
 from archbook.runs.wording import mend
 
 OR = " | "
-DATE = r"20\d\d-?\d\d-?\d\d(?:[-_T ]?\d\d[-:_]?\d\d(?:[-:_]?\d\d)?)?"
+DATE = r"(?:20\d\d-?\d\d-?\d\d(?:[-_T ]?\d\d[-:_]?\d\d(?:[-:_]?\d\d)?)?|1[5-9]\d{8})"
+"""Or in seconds since 1970."""
 SIZE = r"\d+(?:\.\d+)?[mbMB]"
 _IN_WHOLE_NAMES = {
     "*": "([^/]*?)",
