@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from archbook.choices import Ledger
 from archbook.comparison.model import Basis, Comparison, Quantity, Refusal, baseline_and_variants
@@ -192,6 +191,8 @@ class Race:
 
 def _trend(leads: Floats) -> Floats:
     """A rising fit, as far as the stretch where the run is best. After that it may overfit."""
+    from scipy.optimize import isotonic_regression  # slow to load, and seldom needed
+
     if not (width := len(leads) // 5):
         return leads
     end = width + int(np.argmax(np.convolve(leads, np.ones(width), "valid")))
