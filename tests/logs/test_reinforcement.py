@@ -94,3 +94,19 @@ def test_other_archives_are_refused_and_nothing_is_unpickled(tmp_path, arrays, c
     np.savez(tmp_path / "a.npz", **arrays)
     with pytest.raises(InputError, match=rf"a\.npz is a NumPy archive.*{cause}"):
         read(tmp_path / "a.npz")
+
+
+def test_monitors_that_were_appended_to_after_a_restart_keep_their_order(write, tmp_path, points):
+    header = '#{"t_start": 1700000000.5}\nr,l,t\n'
+    write(header + "1,10,50\n3,10,1\n", "0.monitor.csv"), write(header + "2,10,60\n4,10,2\n", "1.monitor.csv")
+    assert sorted(point[2:] for point in points(tmp_path) if point[1] == "r") == [
+        (10, 1),
+        (20, 2),
+        (30, 3),
+        (40, 4),
+    ]
+
+
+def test_ray_s_text_null_is_a_nan(trial, tmp_path, curves):
+    trial("a", {"lr": 0.5}, [5, None, "null"])
+    assert curves(tmp_path)["env_runners.return"] == [(100, 5), (300, "nan")]

@@ -123,3 +123,11 @@ def test_add_hparams_for_each_trial_of_one_writer_makes_a_run_of_each(writer, tm
 def test_ultralytics_epochs_are_a_plan_unless_it_may_stop_sooner(write, tmp_path, more, planned):
     write("epoch,metrics/mAP50(B)\n1,0.5\n2,0.4\n", "results.csv"), write(f"epochs: 9\n{more}", "args.yaml")
     assert read(tmp_path)[0].planned_steps == planned
+
+
+@pytest.mark.parametrize(("val", "scores"), [("false", [(2, 0.4)]), ("true", [(1, 0), (2, 0.4)])])
+def test_ultralytics_zeros_are_no_scores_where_it_did_not_validate(write, tmp_path, curves, val, scores):
+    write("epoch,train/box_loss,metrics/mAP50(B),val/box_loss\n1,3,0,0\n2,2,0.4,1.5\n", "results.csv")
+    write(f"epochs: 2\nval: {val}\n", "args.yaml")
+    found = curves(tmp_path)
+    assert (found["metrics/mAP50(B)"], found["train/box_loss"]) == (scores, [(1, 3), (2, 2)])

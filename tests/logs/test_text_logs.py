@@ -283,3 +283,26 @@ def test_a_run_that_was_cancelled_and_says_it_is_complete_keeps_its_plan(write):
     olmo = "[step=4/10,epoch=1]\n    train/CE loss=3.000\nRun canceled from rank 0.\nTraining complete\n"
     lines = [titan(0, "total steps 10 (warmup 2)"), titan_step(0, 4, 3), titan(0, "Training completed")]
     assert [read(write(text, "out"))[0].planned_steps for text in (olmo, "".join(lines))] == [10, 10]
+
+
+@pytest.mark.parametrize(
+    ("eta", "last", "expected"),
+    [
+        ("1s(hard stop)", "Training complete", (None, "finished")),
+        ("1s(hard stop)", "Run canceled from rank 0. Reason: SIGTERM\nTraining complete", (20, None)),
+        ("1s(hard stop)", "", (20, None)),
+        ("1s", "Training complete", (20, "finished")),
+    ],
+)
+def test_olmo_core_s_hard_stop_is_a_planned_end(write, eta, last, expected):
+    (log,) = read(write(f"[step=10/20,epoch=1,eta={eta}]\n    train/CE loss=3.5\n{last}\n", "out"))
+    assert (log.planned_steps, log.state) == expected
+
+
+def test_megatron_s_nan_loss_is_seen_beside_an_auxiliary_loss(write, curves):
+    lines = (
+        " iteration 1/ 2 | lm loss: 9.0E+00 | z_loss: 1.0E+00 | grad norm: 1.000 |\n"
+        " iteration 2/ 2 | z_loss: 2.0E+00 | grad norm: nan |\n"
+    )
+    found = curves(write(lines, "out"))
+    assert (found["lm loss"], found["z_loss"]) == ([(1, 9), (2, "nan")], [(1, 1), (2, 2)])

@@ -9,6 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from archbook.logs import read
+from archbook.logs.log import Options
+from archbook.logs.trackers import History
 
 LOSSES = [(10, 3.125), (20, 2.5), (30, "nan"), (40, 2.25)]
 
@@ -73,13 +75,39 @@ def test_of_a_console_and_a_state_the_longer_is_read(console, write, tmp_path, s
     assert [log.format for log in read(tmp_path)] == [kept]
 
 
+@pytest.mark.parametrize("several", [False, True])
 @pytest.mark.parametrize(("waited", "expected"), [(3, (None, "finished")), (2, (40, None))])
-def test_a_run_that_ran_out_of_patience_has_no_plan_to_fall_short_of(write, waited, expected):
+def test_a_run_that_ran_out_of_patience_has_no_plan_to_fall_short_of(write, waited, expected, several):
     stopper = {
         "args": {"early_stopping_patience": 3},
         "attributes": {"early_stopping_patience_counter": waited},
     }
     state = {"max_steps": 40, "global_step": 10, "log_history": [{"step": 10, "loss": 3}]}
-    state["stateful_callbacks"] = {"EarlyStoppingCallback": stopper}
+    state["stateful_callbacks"] = {"OwnStopper": [stopper]} if several else {"EarlyStoppingCallback": stopper}
     (log,) = read(write(json.dumps(state), "trainer_state.json"))
     assert (log.planned_steps, log.state) == expected
+
+
+@pytest.mark.parametrize(
+    ("best", "closed", "planned"), [(20, False, None), (10, True, None), (10, False, 40), (None, True, 40)]
+)
+def test_a_best_checkpoint_s_state_does_not_show_that_the_run_fell_short(write, best, closed, planned):
+    history = [{"step": 20, "loss": 3}, *[{"step": 20, "train_loss": 3, "train_runtime": 1}] * closed]
+    state = {"max_steps": 40, "global_step": 20, "log_history": history}
+    state["best_model_checkpoint"] = best and f"D:\\out\\checkpoint-{best}"
+    (log,) = read(write(json.dumps(state), "trainer_state.json"))
+    assert log.planned_steps == planned
+    assert planned or log.state is None
+
+
+def test_an_evaluation_of_the_best_weights_is_no_point_of_a_tracker_s_curve(tmp_path):
+    history = History(tmp_path)
+    rows = [("1", {"eval/loss": "2"}), ("2", {"eval/loss": "3"}), ("2", {}), ("2", {"eval/loss": "2"})]
+    for call, (step, row) in enumerate(rows):
+        timing = {"eval/runtime": "1"} if row else {}
+        history.add({"_step": str(call), "train/global_step": step, "train/epoch": step} | row | timing)
+    history.summarise({"train_loss": "5"})
+    log = history.log("wandb_run", Options())
+    kept = log.table[~log.void].set_index("train/global_step")
+    assert kept["eval/loss"].dropna().to_dict() == {1: 2, 2: 3}
+    assert kept["train_loss"].dropna().to_dict() == {2: 5}

@@ -54,7 +54,10 @@ def with_shared_timesteps(logs: Sequence[Log]) -> list[Log]:
     logs = list(logs)
     for places in folders.values():
         times, lengths = ([_numbers(logs[place], name) for place in places] for name in ("wall_time", "l"))
-        order = np.argsort(np.concatenate(times), kind="stable")
+        # Appended to after a restart, a monitor keeps its header and counts its seconds from 0 again.
+        seconds = [_numbers(logs[place], "t") for place in places]
+        restarts = [np.cumsum(np.diff(t, prepend=0) < -t) for t in seconds]
+        order = np.lexsort((np.concatenate(times), np.concatenate(restarts)))
         steps = np.nancumsum(np.concatenate(lengths)[order])[np.argsort(order)]
         for place, own in zip(places, np.split(steps, np.cumsum(list(map(len, times)))), strict=False):
             logs[place] = replace(logs[place], table=logs[place].table.assign(timesteps=masked(own)))

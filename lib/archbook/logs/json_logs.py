@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from archbook.errors import InputError
-from archbook.logs import harness, limits, tools
+from archbook.logs import harness, limits, ray_tune, tools
 from archbook.logs.log import Log, NotALog, Options, cut_short
 from archbook.logs.records import DECODER, Records, flatten
 from archbook.logs.rows import name_lines
@@ -63,7 +63,7 @@ def _read_lines(source: Source, options: Options, samples: harness.Samples | Non
             record = None
         if isinstance(record, dict):
             for row in [samples.row(record)] if samples else _unfold(record, source.path, settings):
-                records.add(row)
+                records.add(ray_tune.with_nans(row))
         elif line.endswith(("\n", "}")):
             broken.append(number)
         else:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from archbook.logs.log import Log
 from archbook.logs.tables import is_numeric
@@ -17,6 +18,15 @@ _WORK_DONE = ("timesteps_total", "num_env_steps_sampled_lifetime")
 
 def is_trial(log: Log) -> bool:
     return "training_iteration" in log.table and "time_this_iter_s" in log.table
+
+
+def with_nans(row: dict[str, Any]) -> dict[str, Any]:
+    """In result.json, a NaN of single precision is the text "null", which would pass for a blank."""
+    if "time_this_iter_s" not in row:
+        return row
+    return {
+        key: "nan" if cell == "null" and not key.startswith("config.") else cell for key, cell in row.items()
+    }
 
 
 def describe_trial(log: Log) -> Log:

@@ -134,16 +134,17 @@ def _llmc_record(step: str, fields: Record) -> Record:
 def _megatron(console: Console) -> Iterator[Record]:
     """Evaluations are named as in Megatron's event files: `lm loss validation`, `lm loss validation-0`."""
     step = "0"
-    losses = {"lm loss": "nan"}
+    losses: Record = {}
     for _ in console:
         if found := console.data(_MEGATRON_STEP):
             step, fields = found[1], dict(_MEGATRON_FIELD.findall(found[2]))
             had_nan = float(fields.get("number of nan iterations", 0))
             skipped = float(fields.get("number of skipped iterations", 0))
-            if printed := {name: "nan" for name in fields if name.endswith("loss")}:
-                losses = printed
-            elif had_nan or (fields.get("grad norm") == "nan" and not skipped):
-                fields |= losses  # a mean that is NaN is not printed
+            printed = {name: "nan" for name in fields if name.endswith("loss")}
+            if had_nan or (fields.get("grad norm") == "nan" and not skipped):
+                # A mean that is NaN is not printed, though an auxiliary loss beside it may be.
+                fields = (losses or ({} if printed else {"lm loss": "nan"})) | fields
+            losses |= printed
             for name in (name for name in printed if skipped and not had_nan and float(fields[name]) == 0):
                 del fields[name]
                 console.remark("Where every iteration was skipped, the 0 that is printed is no loss.")
@@ -205,6 +206,7 @@ def _verl(console: Console) -> Iterator[Record]:
 def _olmo_core(console: Console) -> Iterator[Record]:
     """A step's values, or an evaluation's, are on the lines under its own."""
     step, prefix, chosen = "0", None, None
+    hard_stop = cancelled = False
     record: Record = {}
     for line in console:
         if chosen not in (None, _rank(line)):
@@ -220,11 +222,19 @@ def _olmo_core(console: Console) -> Iterator[Record]:
         prefix, record = None, {}
         if found := console.data(_OLMO_STEP):
             step, prefix, chosen = found[1], "", _rank(line)
+            hard_stop |= "(hard stop)" in line
         elif found := _OLMO_EVALUATION.search(line):
             prefix = f"eval/{found[1]}/"
             console.remark("An evaluation prints no step, and gets the last one before it.")
-        elif line.endswith("Training complete"):
-            console.state = "finished"
+        elif "Run canceled from " in line:
+            cancelled = True
+        elif line.endswith("Training complete"):  # which a cancelled run prints too
+            if not cancelled:
+                console.state = "finished"
+                if hard_stop:
+                    console.planned_steps = None
+                    console.remark("Training ended at its hard stop, on purpose.")
+            hard_stop = cancelled = False
     if record:
         yield {"step": step} | record
 

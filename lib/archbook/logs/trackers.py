@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 
 from archbook.logs.log import Log, Options
+from archbook.logs.points import CLOSING_NOTE
 from archbook.logs.records import Records, flatten
 from archbook.logs.tables import is_numeric
 from archbook.phrases import listed
+
+_TRAINER_AXES = {"train/global_step", "train/epoch"}
 
 
 class History:
@@ -20,6 +23,8 @@ class History:
         self._media: dict[str, None] = {}
         self.notes = self._records.notes
         self._latest: dict[str, Any] = {}
+        self._trained = False
+        self._closing_rows: list[int] = []
         self.summary: dict[str, Any] = {}
         """What was put there since the history last had the name."""
 
@@ -29,18 +34,36 @@ class History:
 
     def add(self, row: dict[str, Any]) -> None:
         scalars = self._scalars(row)
+        if "train/global_step" in scalars:
+            self._follow_trainer({name for name in scalars if name[:1] != "_"} - _TRAINER_AXES)
         self._latest |= scalars
         for name in self.summary.keys() & scalars.keys():
             del self.summary[name]
         self._records.add(scalars)
+
+    def _follow_trainer(self, names: set[str]) -> None:
+        """Hugging Face's Trainer ends on a row whose totals go to the summary, and may then load its best."""
+        if not names or "train/train_runtime" in names:
+            self._trained = True
+        elif "train/loss" in names:
+            self._trained = False
+        elif self._trained and any(fnmatchcase(name, "eval*runtime") for name in names & self._latest.keys()):
+            self._closing_rows.append(self.rows)
 
     def summarise(self, values: dict[str, Any]) -> None:
         self.summary |= self._scalars({name: value for name, value in values.items() if name[:1] != "_"})
 
     def log(self, format: str, options: Options, axes: Mapping[str, str] | None = None) -> Log:
         """`axes` has the column that the user charts a metric against, by the metric's name or a glob."""
-        if results := self._results():
+        if (results := self._results()) and self.rows - 1 in self._closing_rows:
+            axes_only = {
+                name: cell for name, cell in self._latest.items() if name in {"_step", *_TRAINER_AXES}
+            }
+            self._records.add(axes_only | results)
+        elif results:
             self._records.add_to_last(results)
+        if self._closing_rows:
+            self.notes.append(CLOSING_NOTE)
         if self._media:
             self.notes.append(f"Histograms, tables and media are not read: {listed(self._media, 5)}.")
         log = self._records.log(format, replace(options, decimal="."))
@@ -49,7 +72,8 @@ class History:
             fitting = [axis for axis in set(axes.values()) if _serves_all(axis, log, axes)]
             step = fitting[0] if len(fitting) == 1 else step
         unused = ("_step",) if "_step" in log.table and step != "_step" else ()
-        return replace(log, run_column=None, step_column=step, attributes=unused)
+        void = np.isin(np.arange(self.rows), self._closing_rows) if self._closing_rows else None
+        return replace(log, run_column=None, step_column=step, attributes=unused, void=void)
 
     def _results(self) -> dict[str, Any]:
         """The summary, less what W&B itself draws from the history: a last value, or `loss.min`."""

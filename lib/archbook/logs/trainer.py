@@ -29,14 +29,34 @@ _PLANNED = re.compile(r"Total optimization steps = ([\d,]+)")
 
 def read_state(state: dict[str, Any], path: Path, options: Options) -> Log:
     log = _history(state["log_history"], "hf_trainer_state", path, options)
-    stopper = flatten(part(part(state, "stateful_callbacks"), "EarlyStoppingCallback"), path)
-    waited, patience = (str(stopper.get(key)) for key in _PATIENCE)
-    if waited.isdigit() and patience.isdigit() and int(waited) >= int(patience):
+    if _ran_out_of_patience(state, path):
         return replace(log, state="finished", notes=(*log.notes, "Training was stopped early, on purpose."))
     reached, planned = str(state.get("global_step")), str(state.get("max_steps"))
     if reached.isdigit() and planned.isdigit() and int(reached) < int(planned):
-        log = replace(log, notes=(*log.notes, f"The state was saved at step {reached} of {planned}."))
+        saved, best = (
+            f"The state was saved at step {reached} of {planned}",
+            state.get("best_model_checkpoint"),
+        )
+        if str(best).endswith(f"checkpoint-{reached}"):
+            # With save_total_limit=1, a finished run keeps this alone. A crash just after it looks the same.
+            note = f"{saved}, as the best checkpoint so far. It does not show whether training went on."
+            return replace(log, notes=(*log.notes, note))
+        if best and log.state:  # in older versions, early stopping left no other trace
+            note = f"{saved}, where training was ended after its best checkpoint, as by early stopping."
+            return replace(log, state=None, notes=(*log.notes, note))
+        log = replace(log, notes=(*log.notes, f"{saved}."))
     return replace(log, planned_steps=float(planned) if planned.isdigit() and int(planned) else None)
+
+
+def _ran_out_of_patience(state: dict[str, Any], path: Path) -> bool:
+    """A callback is saved under its own class's name, and several of one class as a list."""
+    for saved in part(state, "stateful_callbacks").values():
+        for callback in saved if isinstance(saved, list) else [saved]:
+            fields = flatten(callback, path) if isinstance(callback, dict) else {}
+            waited, patience = (str(fields.get(key)) for key in _PATIENCE)
+            if waited.isdigit() and patience.isdigit() and int(waited) >= max(1, int(patience)):
+                return True
+    return False
 
 
 def read_console(source: Source, options: Options) -> Log:

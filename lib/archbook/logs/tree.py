@@ -77,6 +77,7 @@ def read(
         notes.append(f"{counted(len(search.refusals) - 20, 'more file')} held no log.")
     logs = with_settings_files(name_runs(logs, base), base)
     logs = [ultralytics.with_plan(ray_tune.without_repeated_config(log)) for log in logs]
+    logs = list(map(ultralytics.without_placeholders, logs))
     logs = with_settings_as_columns([run for log in logs for run in whole_runs(log)], options)
     used = {file for log in logs for file in log.files}
     if ignored := [path for path in search.ignored if path not in used]:

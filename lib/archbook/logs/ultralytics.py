@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from archbook.logs.log import Log
+from archbook.logs.tables import is_numeric
+from archbook.notes import Note
+from archbook.phrases import counted
 
 
 def copies(logs: Sequence[Log]) -> set[int]:
@@ -21,6 +24,21 @@ def with_plan(log: Log) -> Log:
     may_stop_early = (patience.isdigit() and 0 < int(patience) < len(log.table)) or hours not in ("", "null")
     is_planned = epochs.isdigit() and _is_results(log) and not may_stop_early
     return replace(log, planned_steps=float(epochs)) if is_planned else log
+
+
+def without_placeholders(log: Log) -> Log:
+    """With `val: false`, every score is written as 0 until the first validation, usually the last epoch's."""
+    if log.settings.get("val", "").lower() != "false" or not _is_results(log):
+        return log
+    names = [
+        name for name in log.table if name.startswith(("metrics/", "val/")) and is_numeric(log.table[name])
+    ]
+    unscored = (log.table[names].to_numpy(float, na_value=1) == 0).all(axis=1)
+    if not (names and unscored.any()):
+        return log
+    blanked = {name: log.table[name].astype("Float64").mask(unscored) for name in names}
+    note = f"Left out the zeros of {counted(int(unscored.sum()), 'epoch')} without validation (val: false)."
+    return replace(log, table=log.table.assign(**blanked), notes=(*log.notes, Note("dropped", note)))
 
 
 def _is_results(log: Log) -> bool:
