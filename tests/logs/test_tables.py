@@ -230,3 +230,8 @@ def test_a_workbook_gives_a_run_for_each_sheet_that_holds_a_table(tmp_path, poin
         ("moba", "acc", 100, 86.4),
     ]
     assert "'Read me' holds no table" in notes(path)
+
+
+def test_a_row_that_starts_with_a_spreadsheet_s_error_is_no_remark(write, curves):
+    found = curves(write("loss,step,acc\n3,1,0.5\n#DIV/0!,2,0.6\n# a remark,,\n1,3,0.7\n"))
+    assert found == {"loss": [(1, 3), (3, 1)], "acc": [(1, 0.5), (2, 0.6), (3, 0.7)]}

@@ -89,15 +89,20 @@ def test_a_run_that_ran_out_of_patience_has_no_plan_to_fall_short_of(write, wait
 
 
 @pytest.mark.parametrize(
-    ("best", "closed", "planned"), [(20, False, None), (10, True, None), (10, False, 40), (None, True, 40)]
+    ("saved", "expected"),
+    [
+        ([(20, 20, False), (40, 30, False), (20, 10, False)], [(None, None), (None, None), (40, None)]),
+        ([(20, 20, False), (40, 30, True)], [(40, None), (40, "finished")]),
+        ([(20, 10, True), (20, None, True)], [(None, "finished"), (40, "finished")]),
+    ],
 )
-def test_a_best_checkpoint_s_state_does_not_show_that_the_run_fell_short(write, best, closed, planned):
-    history = [{"step": 20, "loss": 3}, *[{"step": 20, "train_loss": 3, "train_runtime": 1}] * closed]
-    state = {"max_steps": 40, "global_step": 20, "log_history": history}
-    state["best_model_checkpoint"] = best and f"D:\\out\\checkpoint-{best}"
-    (log,) = read(write(json.dumps(state), "trainer_state.json"))
-    assert log.planned_steps == planned
-    assert planned or log.state is None
+def test_a_best_checkpoint_alone_does_not_show_that_a_run_fell_short(write, tmp_path, saved, expected):
+    for run, (step, best, closed) in enumerate(saved):
+        history = [{"step": step, "loss": 3}, *[{"step": step, "train_loss": 3, "train_runtime": 1}] * closed]
+        state = {"max_steps": 40, "global_step": step, "log_history": history}
+        state["best_model_checkpoint"] = best and f"D:\\out\\checkpoint-{best}"
+        write(json.dumps(state), f"run{run}/trainer_state.json")
+    assert [(log.planned_steps, log.state) for log in read(tmp_path)] == expected
 
 
 def test_an_evaluation_of_the_best_weights_is_no_point_of_a_tracker_s_curve(tmp_path):

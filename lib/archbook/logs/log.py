@@ -70,6 +70,8 @@ class Log:
     """The step at which the run was to end, where the log says so outside its table."""
     state: State | None = None
     """As the tool that wrote the log recorded it."""
+    saved_early: Literal["best", "latest"] | None = None
+    """The kind of checkpoint that the log was saved with, if short of its plan."""
     void: np.ndarray | None = None
     """A mask of the rows of `table` that the writer itself sets apart from the curve. `notes` says why."""
     home: str = ""

@@ -30,6 +30,7 @@ _REMARK = Note("remark", "Remarks are not read as data")
 _SHORT = Note("changed", "Cells that are missing from the end of a row are read as blank")
 _TOTAL = Note("dropped", "A row of totals is left out")
 TOTALS = frozenset({"total", "totals", "grandtotal"})
+_FORMULA_ERRORS = frozenset({"#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"})
 _NAMELESS = re.compile(r"column \d+")
 _USUAL_HEADERS = frozenset({"step", "steps", "epoch", "iteration", "run", "name", "variant", "model", "loss"})
 
@@ -199,7 +200,7 @@ def _is_header(row: Row, keys: Row) -> bool:
 
 def _is_remark(row: Row, width: int, starts_with_number: bool) -> bool:
     first = row[0].strip()
-    if first in BLANKS or looks_numeric(first) or width == 1:
+    if first in BLANKS or first in _FORMULA_ERRORS or looks_numeric(first) or width == 1:
         return False
     if first.startswith("#"):
         return starts_with_number or len(row) != width

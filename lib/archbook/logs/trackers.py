@@ -15,6 +15,7 @@ from archbook.logs.tables import is_numeric
 from archbook.phrases import listed
 
 _TRAINER_AXES = {"train/global_step", "train/epoch"}
+_TRAINER_TOKENS = {"train/num_input_tokens_seen", "train/train_tokens_per_second"}
 
 
 class History:
@@ -43,7 +44,7 @@ class History:
 
     def _follow_trainer(self, names: set[str]) -> None:
         """Hugging Face's Trainer ends on a row whose totals go to the summary, and may then load its best."""
-        if not names or "train/train_runtime" in names:
+        if names <= _TRAINER_TOKENS or "train/train_runtime" in names:
             self._trained = True
         elif "train/loss" in names:
             self._trained = False

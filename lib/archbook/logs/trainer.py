@@ -29,23 +29,36 @@ _PLANNED = re.compile(r"Total optimization steps = ([\d,]+)")
 
 def read_state(state: dict[str, Any], path: Path, options: Options) -> Log:
     log = _history(state["log_history"], "hf_trainer_state", path, options)
-    if _ran_out_of_patience(state, path):
-        return replace(log, state="finished", notes=(*log.notes, "Training was stopped early, on purpose."))
     reached, planned = str(state.get("global_step")), str(state.get("max_steps"))
-    if reached.isdigit() and planned.isdigit() and int(reached) < int(planned):
-        saved, best = (
-            f"The state was saved at step {reached} of {planned}",
-            state.get("best_model_checkpoint"),
-        )
-        if str(best).endswith(f"checkpoint-{reached}"):
-            # With save_total_limit=1, a finished run keeps this alone. A crash just after it looks the same.
-            note = f"{saved}, as the best checkpoint so far. It does not show whether training went on."
-            return replace(log, notes=(*log.notes, note))
-        if best and log.state:  # in older versions, early stopping left no other trace
-            note = f"{saved}, where training was ended after its best checkpoint, as by early stopping."
-            return replace(log, state=None, notes=(*log.notes, note))
-        log = replace(log, notes=(*log.notes, f"{saved}."))
+    is_short = reached.isdigit() and planned.isdigit() and int(reached) < int(planned)
+    best = state.get("best_model_checkpoint")
+    is_best = str(best).endswith(f"checkpoint-{reached}")
+    # Older versions save no callbacks. The closing totals are never written after a crash.
+    ended_past_best = is_short and log.state and best and not is_best and "stateful_callbacks" not in state
+    if ended_past_best or _ran_out_of_patience(state, path):
+        return replace(log, state="finished", notes=(*log.notes, "Training was stopped early, on purpose."))
+    if is_short:
+        note = f"The state was saved at step {reached} of {planned}{', as the best so far' * is_best}."
+        log = replace(log, notes=(*log.notes, note), saved_early="best" if is_best else "latest")
     return replace(log, planned_steps=float(planned) if planned.isdigit() and int(planned) else None)
+
+
+def without_doubtful_plans(logs: Sequence[Log]) -> list[Log]:
+    """With `save_total_limit=1` a finished run keeps only its best checkpoint, as a crash after it would.
+
+    The plan then shows nothing. All that reached it lose it too, so that they are judged by each other.
+    It stands if a run with that plan left closing totals, as the rest would have on finishing.
+    """
+    states = [log for log in logs if log.format == "hf_trainer_state"]
+    plans = {log.planned_steps for log in states if log.saved_early == "best"}
+    plans -= {log.planned_steps for log in states if log.state}
+    note = "A best checkpoint does not show whether training went on, so max_steps is not taken as a plan."
+    return [
+        replace(log, planned_steps=None, notes=(*log.notes, note) if log.saved_early else log.notes)
+        if log.format == "hf_trainer_state" and log.planned_steps in plans and log.saved_early != "latest"
+        else log
+        for log in logs
+    ]
 
 
 def _ran_out_of_patience(state: dict[str, Any], path: Path) -> bool:

@@ -13,7 +13,17 @@ from pathlib import Path
 import pyarrow as pa
 
 from archbook.errors import InputError
-from archbook.logs import baselines3, events, harness, limits, mlflow, ray_tune, ultralytics, wandb_run
+from archbook.logs import (
+    baselines3,
+    events,
+    harness,
+    limits,
+    mlflow,
+    ray_tune,
+    trainer,
+    ultralytics,
+    wandb_run,
+)
 from archbook.logs.copies import without_copies
 from archbook.logs.event_folders import with_curve_folders, with_hparams_folders
 from archbook.logs.formats import is_named_as_table, read_source
@@ -77,7 +87,7 @@ def read(
         notes.append(f"{counted(len(search.refusals) - 20, 'more file')} held no log.")
     logs = with_settings_files(name_runs(logs, base), base)
     logs = [ultralytics.with_plan(ray_tune.without_repeated_config(log)) for log in logs]
-    logs = list(map(ultralytics.without_placeholders, logs))
+    logs = trainer.without_doubtful_plans(list(map(ultralytics.without_placeholders, logs)))
     logs = with_settings_as_columns([run for log in logs for run in whole_runs(log)], options)
     used = {file for log in logs for file in log.files}
     if ignored := [path for path in search.ignored if path not in used]:

@@ -31,7 +31,9 @@ def without_placeholders(log: Log) -> Log:
     if log.settings.get("val", "").lower() != "false" or not _is_results(log):
         return log
     names = [
-        name for name in log.table if name.startswith(("metrics/", "val/")) and is_numeric(log.table[name])
+        name
+        for name in log.table.columns.tolist()
+        if name.startswith(("metrics/", "val/")) and is_numeric(log.table[name])
     ]
     unscored = (log.table[names].to_numpy(float, na_value=1) == 0).all(axis=1)
     if not (names and unscored.any()):
