@@ -9,6 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from archbook.logs import read
+from archbook.logs.log import Options
+from archbook.logs.trackers import History
 
 LOSSES = [(10, 3.125), (20, 2.5), (30, "nan"), (40, 2.25)]
 
@@ -73,13 +75,44 @@ def test_of_a_console_and_a_state_the_longer_is_read(console, write, tmp_path, s
     assert [log.format for log in read(tmp_path)] == [kept]
 
 
+@pytest.mark.parametrize("several", [False, True])
 @pytest.mark.parametrize(("waited", "expected"), [(3, (None, "finished")), (2, (40, None))])
-def test_a_run_that_ran_out_of_patience_has_no_plan_to_fall_short_of(write, waited, expected):
+def test_a_run_that_ran_out_of_patience_has_no_plan_to_fall_short_of(write, waited, expected, several):
     stopper = {
         "args": {"early_stopping_patience": 3},
         "attributes": {"early_stopping_patience_counter": waited},
     }
     state = {"max_steps": 40, "global_step": 10, "log_history": [{"step": 10, "loss": 3}]}
-    state["stateful_callbacks"] = {"EarlyStoppingCallback": stopper}
+    state["stateful_callbacks"] = {"OwnStopper": [stopper]} if several else {"EarlyStoppingCallback": stopper}
     (log,) = read(write(json.dumps(state), "trainer_state.json"))
     assert (log.planned_steps, log.state) == expected
+
+
+@pytest.mark.parametrize(
+    ("saved", "expected"),
+    [
+        ([(20, 20, False), (40, 30, False), (20, 10, False)], [(None, None), (None, None), (40, None)]),
+        ([(20, 20, False), (40, 30, True)], [(40, None), (40, "finished")]),
+        ([(20, 10, True), (20, None, True)], [(None, "finished"), (40, "finished")]),
+    ],
+)
+def test_a_best_checkpoint_alone_does_not_show_that_a_run_fell_short(write, tmp_path, saved, expected):
+    for run, (step, best, closed) in enumerate(saved):
+        history = [{"step": step, "loss": 3}, *[{"step": step, "train_loss": 3, "train_runtime": 1}] * closed]
+        state = {"max_steps": 40, "global_step": step, "log_history": history}
+        state["best_model_checkpoint"] = best and f"D:\\out\\checkpoint-{best}"
+        write(json.dumps(state), f"run{run}/trainer_state.json")
+    assert [(log.planned_steps, log.state) for log in read(tmp_path)] == expected
+
+
+def test_an_evaluation_of_the_best_weights_is_no_point_of_a_tracker_s_curve(tmp_path):
+    history = History(tmp_path)
+    rows = [("1", {"eval/loss": "2"}), ("2", {"eval/loss": "3"}), ("2", {}), ("2", {"eval/loss": "2"})]
+    for call, (step, row) in enumerate(rows):
+        timing = {"eval/runtime": "1"} if row else {}
+        history.add({"_step": str(call), "train/global_step": step, "train/epoch": step} | row | timing)
+    history.summarise({"train_loss": "5"})
+    log = history.log("wandb_run", Options())
+    kept = log.table[~log.void].set_index("train/global_step")
+    assert kept["eval/loss"].dropna().to_dict() == {1: 2, 2: 3}
+    assert kept["train_loss"].dropna().to_dict() == {2: 5}
