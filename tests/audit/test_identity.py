@@ -83,6 +83,13 @@ def test_most_seeds_may_stop_early(gap, curve, ends):
     assert (found.verdict, found.failed_runs) == ("undecided", 2)
 
 
+def test_a_short_run_with_no_plan_is_judged_by_its_planned_siblings(gap, curve):
+    whole = {f"{variant}-s{seed}.csv": curve() for variant in "ab" for seed in range(3)}
+    files = {name: rows.assign(planned_steps=rows["step"].max()) for name, rows in whole.items()}
+    found = gap(files | {"b-s3.csv": curve()[:30]})
+    assert (found.n, found.failed_runs) == (6, 1)
+
+
 def test_seeds_that_stop_early_on_purpose_count(gap, curve):
     files = {f"{variant}-s{seed}.csv": curve()[: 60 + 20 * seed] for variant in "ab" for seed in range(3)}
     assert (gap(files).failed_runs, gap(files).n) == (0, 6)

@@ -183,6 +183,8 @@ def _by_siblings(seeds: Sequence[Run], arms: Mapping[str, float], plans_hold: bo
     """One model's seeds, by their plan or else by each other. `arms` has each arm's length at this size."""
     plans = group_by(seeds, lambda run: run.planned)
     lengths = {plan: _usual_end(runs, arms) for plan, runs in plans.items()}
+    if None in lengths and len(lengths) > 1:  # one that died before it logged its plan had a sibling's
+        lengths[None] = max(lengths[None], min(end for plan, end in lengths.items() if plan))
     done = arms.get(seeds[0].variant) or float(np.median([*arms.values()] or [np.inf]))
 
     def marked(run: Run) -> Run:
