@@ -26,6 +26,7 @@ TESTED = {
     "Lightning": ("a_run_that_lightning_logged", "lightning_csv"),
     "Ray Tune": ("a_ray_trial", "ray_tune"),
     "Stable-Baselines3": ("monitors_count", "sb3_monitor", "sb3_evaluations"),
+    "Ultralytics": ("ultralytics_epochs_are_a_plan",),
     "lm-evaluation-harness": ("harness_results", *(name for name in FORMATS if name.startswith("lm_eval"))),
     "WebPlotDigitizer": ("digitised_points", "webplotdigitizer_csv", "webplotdigitizer_json"),
     "Hugging Face's Trainer": ("the_steps_come_from_the_progress_bar", "hf_trainer_console"),

@@ -101,6 +101,25 @@ def test_a_short_run_costs_its_task_alone_and_the_verdict_only_if_it_could_turn_
     assert found.interval[0] > 0
 
 
+def test_a_table_of_final_scores_for_each_task_may_be_of_the_same_models(tmp_path, find):
+    """A seed's luck is shared by all its tasks, which would pass for many runs if they were taken apart."""
+    frame = suite(tasks=12, gain=0).rename(columns={"reward": "f1"})
+    frame["f1"] += 30 * frame["seed"].isin([0, 1]) * (frame["variant"] == "new")
+    for task, rows in frame.groupby("benchmark"):
+        rows.to_csv(tmp_path / f"{task}.csv", index=False)
+    readings = [{}, {"tasks": "separate"}, {"tasks": "together"}]
+    found = [find(compare(tmp_path, better=True, choose=own), "gap_average") for own in readings]
+    expected = [("undecided", ("reading",)), ("supported", ()), ("undecided", ())]
+    assert [(own.verdict, own.withheld) for own in found] == expected
+
+
+def test_one_seed_a_task_still_speaks_of_tasks_like_these(find):
+    frame = suite(seeds=1)
+    found = find(compare(frame, separate_runs=True), "gap_across_tasks")
+    paired = stats.ttest_rel(*(frame.query("variant == @arm")["reward"] for arm in ("new", "base")))
+    assert (found.testable, found.interval) == (True, pytest.approx(paired.confidence_interval()))
+
+
 def test_a_task_that_one_arm_lacks_is_named_and_left_out_of_both(find):
     frame = suite()
     found = find(compare(frame[:-4], separate_runs=True), "gap_average")

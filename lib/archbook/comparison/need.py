@@ -44,11 +44,9 @@ def _rough(found: Comparison, region: Interval, more: dict[str, int]) -> tuple[i
     now = 0 if found.untuned else units_of(found)[arm]
     distance = min(abs(estimate.value - edge) for edge in region) / standard_error(estimate)
     fewest, most = ((now + more[arm]) * (distance / max(distance + way, 1e-9)) ** 2 - now for way in (1, -1))
-    return max(1, int(float(f"{fewest:.1g}"))), (
-        max(more[arm], int(float(f"{most:.1g}")))
-        if most < MOST_GROWTH * max(now, more[arm]) and distance > 1
-        else None
-    )
+    low, high = (int(float(f"{count:.1g}")) for count in (fewest, most))
+    has_end = distance > 1 and most < MOST_GROWTH * max(now, more[arm])
+    return max(1, min(low, more[arm])), max(high, more[arm]) if has_end else None
 
 
 def units_of(found: Comparison) -> dict[str, int]:

@@ -11,8 +11,9 @@ from archbook.comparison.scores import Score, Scores, side_by_side
 from archbook.comparison.seeds import Seeds, gap_quantity, mean_quantity
 from archbook.notes import Said
 from archbook.runs import MAIN, Dataset
-from archbook.runs.model import group_by
-from archbook.runs.names import summaries
+from archbook.runs.model import group_by, sound
+from archbook.runs.names import is_return, summaries
+from archbook.runs.wording import words
 from archbook.stats import suites
 from archbook.stats.estimate import Estimate, Floats
 from archbook.stats.seeds import mean
@@ -20,28 +21,34 @@ from archbook.stats.seeds import mean
 _SWAMPS = 10
 """A task whose scores are so many times the usual task's outweighs that many others in a mean."""
 _MANY_TASKS = 10
-_OF_EPISODES = {"env", "game"}, {"reward", "return"}
 
 
 def with_tasks_settled(dataset: Dataset) -> Dataset:
-    """Where each log holds one task, seed 1 of two tasks is two runs."""
+    """Where each log holds one task, seed 1 of two tasks is two runs.
+
+    But a file of final scores for each task may be one model's evaluations, so that is put to the test.
+    """
     runs, spec = dataset.runs[MAIN], dataset.spec
-    logs = group_by(runs.runs, lambda run: (run.source, run.variant, run.seed))
-    is_evident = all(log[0] and len({run.slice for run in own}) == 1 for log, own in logs.items())
-    if spec.separate_runs or len(runs.slices) < 2 or spec.pair not in (None, "seed") or not is_evident:
+    logs = group_by((run for run in runs.runs if run.log), lambda run: run.log).values()
+    is_apart = all(len({run.slice for run in own}) == 1 for own in logs)
+    if spec.separate_runs or len(runs.slices) < 2 or spec.pair not in (None, "seed"):
         return dataset
-    return replace(
-        dataset,
-        spec=spec.with_keys({"separate_runs": dataset.ledger.choose("tasks", "separate") == "separate"}),
-    )
+    if "tasks" not in spec.choose and is_apart:
+        is_trained = _is_of_episodes(dataset) or all(len(run.x) > 1 for run in sound(runs.runs))
+        dataset.ledger.choose("tasks", "separate", open_to=["together"] * (not is_trained))
+    is_separate = spec.choose.get("tasks", "separate" * is_apart) == "separate"
+    return replace(dataset, spec=spec.with_keys({"separate_runs": is_separate}))
 
 
 def looks_like_a_suite(dataset: Dataset) -> bool:
     runs = dataset.runs[MAIN]
-    titles = dataset.titles.get("benchmark", "").lower(), runs.metric.title.lower()
-    named = any(word in title for title, own in zip(titles, _OF_EPISODES, strict=True) for word in own)
     has_seeds = len({run.seed for run in runs.runs}) > 1 and dataset.spec.pair in (None, "seed")
-    return has_seeds and len(runs.slices) >= (2 if named else _MANY_TASKS)
+    return has_seeds and len(runs.slices) >= (2 if _is_of_episodes(dataset) else _MANY_TASKS)
+
+
+def _is_of_episodes(dataset: Dataset) -> bool:
+    in_environments = {"env", "game"} & {*words(dataset.titles.get("benchmark", ""))}
+    return bool(in_environments) or is_return(dataset.runs[MAIN].metric.title)
 
 
 def aggregates(study: Seeds, variant: str) -> list[Comparison]:
@@ -81,10 +88,11 @@ def aggregates(study: Seeds, variant: str) -> list[Comparison]:
         ),
     ]
     sample = found(gap_quantity(metric, "gap_across_tasks", score("score.any_task"), "task"), across)
+    has_tasks = sample.estimate and sample.estimate.interval()  # it needs no seeds
     return [
         replace(average, checks=checks, at_worst=partial(_at_worst, study, average, estimator.gap)),
         *(_needs_runs(one, study) for one in by_rank if not _has_summaries(average)),
-        replace(sample, obstacle=None if sample.interval() else sample.obstacle, advice=Said("advice.tasks")),
+        replace(sample, obstacle=None if has_tasks else sample.obstacle, advice=Said("advice.tasks")),
     ]
 
 

@@ -10,6 +10,7 @@ from operator import attrgetter
 from rich.cells import cell_len
 
 from archbook.comparison.model import Quantity
+from archbook.notes import Said
 from archbook.phrases import listed
 from archbook.report.grid import Bold, Grid, slug, stem
 from archbook.report.score_table import score_tables
@@ -19,6 +20,7 @@ from archbook.runs.model import group_by
 from archbook.terminal import terminal_text
 from archbook.wording import words
 from archbook.wording.findings import FAMILY, Finding
+from archbook.wording.say import say
 
 MANY_VARIANTS = 3
 _FIRST_ROWS = 16
@@ -213,8 +215,8 @@ def _verdict(finding: Finding | None, for_paper: bool) -> str:
     if finding.withheld:
         return f"{text}: unfair"
     if finding.need and not for_paper:
-        more = finding.need.more
-        return f"{text}: needs {' + '.join(f'{count:,}' for count in more.values())}"
+        low, high = finding.need.rough
+        return f"{text}: needs {low:,}{' or more' if high is None else f' to {high:,}' * (high > low)}"
     return text
 
 
@@ -251,11 +253,9 @@ def _notes(
             notes.append(f"Method: {methods}.")
         remarks += [_failures, lambda f: f.compared and f"Results {f.compared}."]
     elif need := next((f.need for f in findings if f.need and not f.implied), None):
-        arms = ", for the variant + the baseline," if len(need.more) > 1 else ""
-        notes.append(
-            f"“Needs” counts the further {need.unit}s{arms} that would settle a claim {need.power:.0%} of "
-            "the time, if the estimate and its noise are true."
-        )
+        is_of_runs = need.unit == "seed" or dataset.spec.pair
+        looks = "" if dataset.spec.up_to or not is_of_runs else f" {say(Said('advice.looks'), {})}"
+        notes.append(f"“Needs” is roughly how many more {need.unit}s an arm would settle a claim.{looks}")
     return notes + [text for remark in remarks for text in _placed(dataset, measured, remark)]
 
 

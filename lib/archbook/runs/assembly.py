@@ -318,6 +318,7 @@ class Assembly:
                     points=points,
                     settings=own,
                     source=source,
+                    log=piece.name,
                     named=piece.named,
                     key={name: float(values[-1]) for name, values in points.items()},
                     **ending,

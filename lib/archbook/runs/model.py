@@ -52,6 +52,8 @@ class Run:
     """The columns that make up its size, such as those that runs are paired on or tuned over."""
     source: str | None = None
     """The run's own name or file, unless it only shares a table with others."""
+    log: str | None = None
+    """That name or file, even if it does."""
     named: bool = False
     """Whether its rows carry that name."""
     planned: float | None = None

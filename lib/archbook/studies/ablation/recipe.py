@@ -7,22 +7,21 @@ import numpy as np
 import pandas as pd
 
 from archbook.comparison import suites, tuning
-from archbook.comparison.estimator import Estimator
 from archbook.comparison.model import Comparison, Refusal
 from archbook.comparison.races import Race
 from archbook.comparison.scores import Scores
 from archbook.comparison.searches import Search
 from archbook.comparison.seeds import Seeds
+from archbook.comparison.verdicts import primary_claim
 from archbook.notes import Said
 from archbook.result import Board, Result
 from archbook.runs import MAIN, Claim, Column, Dataset, TableSchema, spec
 from archbook.runs.common_columns import SEED, VARIANT
 from archbook.runs.model import group_by
 from archbook.studies.ablation import boards
-from archbook.studies.ablation.ranking import equally_long, ranking
+from archbook.studies.ablation.ranking import ranking
+from archbook.studies.ablation.suggestions import suggestions
 
-_MANY_SETTINGS = 10
-_FEWEST_TO_SUGGEST = 4
 _SCORES = ("loss", "acc", "accuracy", "reward", "return", "ppl", "perplexity", "bpb", "f1", "error", "auc")
 _COSTS = ("train_time", "train_time_ms", "train_time_s", "training_time", "time_total_s", "gpu_hours")
 TABLES = {
@@ -92,7 +91,7 @@ def analyse(dataset: Dataset) -> Result:
     found, (order, ranked, fair) = _of_seeds(study), ranking(study)
     best, *rivals = [*order.loc[order["may_be_best"].astype(bool), "variant"]] or [None]
     leaders = Said("remark.leaders", count=len(order), best=best, rivals=rivals)
-    remarks = [leaders if len(order) > 2 and fair else None, *_suggestions(study)]
+    remarks = [leaders if len(order) > 2 and fair else None, *suggestions(study)]
     result = Ablation(
         dataset=dataset,
         measurements=found,
@@ -126,7 +125,11 @@ def _of_seeds(study: Seeds) -> list[Comparison]:
 def _as_a_suite(result: Ablation) -> Ablation:
     """The aggregate leads."""
     study, kinds = result.study, group_by(result.comparisons, lambda one: one.quantity.kind)
-    claims = sorted(study.dataset.spec.claims, key=lambda claim: claim.kind == "gap" and not claim.slice)
+    claims = study.dataset.spec.claims
+    first = primary_claim(claims)
+    if first and first.kind == "gap" and not (first.primary or first.slice):
+        whole = next((claim for claim in claims if claim.kind == "gap_average"), None)
+        claims = [c.model_copy(update={"primary": True}) if c is whole else c for c in claims]
     sign, lead = 1 if study.metric.higher_is_better else -1, None
     if gaps := {one: one.estimate.value for one in kinds["gap_average"] if one.estimate}:
         best = max(gaps, key=lambda one: sign * gaps[one])
@@ -196,39 +199,3 @@ def _claiming(dataset: Dataset, claims: Sequence[Claim]) -> Dataset:
 
 def _by_kind(found: Iterable[Comparison]) -> list[Comparison]:
     return [one for kind in group_by(found, lambda one: one.quantity.kind).values() for one in kind]
-
-
-def _suggestions(study: Seeds) -> list[Said]:
-    """Where the data look like a design whose flag is missing."""
-    dataset, keys = study.dataset, study.dataset.spec
-    settings = [{trial.name for trial in own} for own in study.trials.values()]
-    gain = 0 if keys.pair or study.separate else _gain_from_pairs(study)
-    has_curves = any(len(run.x) > 1 for run in dataset.runs[MAIN].runs)
-    higher = bool(study.metric.higher_is_better)
-    applies = {
-        Said("remark.tuned"): keys.tune and not keys.tune_within,
-        Said("remark.pairs", gain=min(gain, 100)): gain >= 2,
-        Said("remark.suite"): not study.separate
-        and "tasks" not in keys.choose
-        and suites.looks_like_a_suite(dataset),
-        Said("remark.race"): has_curves and dataset.targets and not equally_long(study),
-        Said("remark.within", column=keys.pair or "benchmark"): (
-            keys.tune
-            and not keys.tune_within
-            and any(tuning.best_settings_differ(own, higher) for own in study.trials.values())
-        ),
-        Said("remark.search"): min(map(len, settings))
-        >= _MANY_SETTINGS
-        > 5 * len(set.intersection(*settings)),
-    }
-    return [said for said, is_so in applies.items() if is_so]
-
-
-def _gain_from_pairs(study: Seeds) -> float:
-    """How many times narrower pairing by seed would make the usual interval."""
-    gains = []
-    for basis in study.bases.values():
-        apart, paired = (Estimator(pair).gap(*basis.arms) for pair in (None, "seed"))
-        if apart and paired and paired.n >= _FEWEST_TO_SUGGEST and (wide := apart.interval()):
-            gains.append(np.ptp(wide) / max(np.ptp(paired.interval() or wide), 1e-300))
-    return float(np.median(gains)) if gains else 0
