@@ -237,7 +237,7 @@ def compare(cli, tmp_path):
     return lambda *more, **options: cli("compare", *flags, *more, cwd=tmp_path, **options)
 
 
-def test_notes_go_under_the_answer_in_one_file_and_into_a_book(compare, cli, tmp_path):
+def test_notes_go_under_the_main_figure_in_one_file_and_into_a_book(compare, cli, tmp_path):
     (tmp_path / "draft/figures").mkdir(parents=True)
     (tmp_path / "draft/figures/sketch.svg").write_text("<svg/>")
     (tmp_path / "draft/mine.md").write_text(NOTES)
@@ -246,11 +246,12 @@ def test_notes_go_under_the_answer_in_one_file_and_into_a_book(compare, cli, tmp
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     order = [
         'class="ab-answer"',
+        'class="ab-figure"',  # as these notes have a heading
         "Our reading",
         "The gap is 5.00 points (95% interval 3.87 to 6.13)",
         "<munder>",
     ]
-    order += ['src="data:image/svg+xml;base64,PHN2Zy8+"', "Folded.", 'class="ab-figure"']
+    order += ['src="data:image/svg+xml;base64,PHN2Zy8+"', "Folded."]
     assert sorted(order, key=page.index) == order
     assert page.count("<h1") == 1
     assert "--html" in compare("--notes", "draft/mine.md").stderr

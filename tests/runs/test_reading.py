@@ -292,3 +292,8 @@ def test_add_offers_commands_that_add_to_the_same_book(write, run):
     first = next(line for line in refusal.err.splitlines() if line.startswith("archbook "))
     assert (refusal.status, run(*shlex.split(first)[1:]).status) == (2, 0)
     assert Path("book/data/ablation/mine/dataset.yml").is_file()
+
+
+def test_an_evaluations_standard_error_is_not_taken_for_a_spread_of_runs(write):
+    write("a.csv", "variant,acc,acc_stderr / base,50,1.1 / ours,53,1.2")
+    assert not any("n_runs" in note for note in archbook.compare("ablation", "a.csv", "base").notes)

@@ -53,6 +53,8 @@ def guess_spread(found: Columns, score: str) -> dict[str, str]:
         for name in sheet.names
         if name.casefold() in ("n", "count") and not (sheet[name].as_numbers().values > _MOST_RUNS).any()
     ]
+    if not (counts or found.has(COUNT)):  # a standard error is then likelier over problems than over runs
+        spreads = [name for name in spreads if not _ERRORS & set(words(name)) - own]
     guesses = {SPREAD: spreads, COUNT: counts}
     return {
         ours: theirs[0]
