@@ -27,8 +27,9 @@ import torch
 from archbook.lab.anchoring import reference
 from archbook.lab.anchoring.checkpoints import BLOCK_QUESTIONS
 from archbook.lab.anchoring.measure import MAX_ANSWER_TOKENS, measure
-from archbook.lab.anchoring.model import ModelSource, load_model
+from archbook.lab.anchoring.model import load_model
 from archbook.lab.anchoring.questions import SAMPLE_FILE, load_set
+from archbook.lab.pretrained import ModelSource
 
 
 def plain_loop(model, prompt, layer_by_layer):

@@ -20,3 +20,9 @@ class InputError(ArchbookError):
 
 class BuildError(ArchbookError):
     """A page failed, or the site could not be rendered or published."""
+
+
+def summarise(error: Exception) -> str:
+    """Another library's error in one line."""
+    first_line = next(iter(str(error).strip().splitlines()), "")
+    return f"{type(error).__name__}: {first_line}".rstrip(".: ")

@@ -11,10 +11,11 @@ from tokenizers import ByteLevelBPETokenizer
 from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
 from archbook.lab.anchoring.measure import measure
-from archbook.lab.anchoring.model import ModelSource, load_model
+from archbook.lab.anchoring.model import load_model
 from archbook.lab.anchoring.prompts import EXAMPLES
 from archbook.lab.anchoring.questions import load_set
 from archbook.lab.anchoring.reference import relative_error
+from archbook.lab.pretrained import ModelSource
 
 questions = load_set("Sample", None)
 with tempfile.TemporaryDirectory() as folder:

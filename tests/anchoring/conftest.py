@@ -20,7 +20,7 @@ def lab(need):
 def hub_model(lab, need):
     """The source and revision of a model on the hub."""
     from archbook.errors import InputError
-    from archbook.lab.anchoring.model import ModelSource
+    from archbook.lab.pretrained import ModelSource
 
     def find(name=SMOL):
         try:

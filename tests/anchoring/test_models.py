@@ -6,8 +6,9 @@ from transformers import AutoModel, AutoModelForSeq2SeqLM
 from archbook.errors import InputError
 from archbook.lab.anchoring import reference
 from archbook.lab.anchoring.measure import measure
-from archbook.lab.anchoring.model import ModelSource, load_model
+from archbook.lab.anchoring.model import load_model
 from archbook.lab.anchoring.questions import load_set
+from archbook.lab.pretrained import ModelSource
 
 GROUPED = {"num_key_value_heads": 2, "head_dim": 4}
 

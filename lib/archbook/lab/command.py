@@ -10,6 +10,7 @@ from archbook.lab import require
 from archbook.progress import say
 
 RECIPE_HELP = "the experiment's version (default: the one that the folder began with, or else the latest)"
+_SWAP = "Swap sparse attention into a pretrained model, with no training, and measure its loss by position"
 _STUDIES = {
     "sparse-attention": "MoBA against full attention, by size and position",
     "parameter-reuse": "2x, 4x and 8x weight reuse against plain transformers",
@@ -33,13 +34,61 @@ def _dispatch(argv: list[str], prog: str) -> int:
         from archbook.lab.anchoring.command import main as run_anchoring
 
         return run_anchoring(argv[1:], f"{prog} anchoring")
-    options = _parser(prog).parse_args(argv)
+    if argv[:1] == ["sparse-attention"] and any(word.partition("=")[0] == "--model" for word in argv):
+        folder = _swap(_swap_parser(f"{prog} {argv[0]}").parse_args(argv[1:]))
+    else:
+        folder = _train(_parser(prog).parse_args(argv))
+    if folder:
+        print(folder)
+    return 0
+
+
+def _train(options: argparse.Namespace) -> Path | None:
     require("torch")
     from archbook.lab.study import Request, run_study
 
-    if folder := run_study(Request(**vars(options))):
-        print(folder)
-    return 0
+    return run_study(Request(**vars(options)))
+
+
+def _swap(options: argparse.Namespace) -> Path | None:
+    require("torch")
+    require("transformers")
+    from archbook.lab.swap.run import Request, run
+
+    return run(Request(**vars(options)))
+
+
+def _swap_parser(prog: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog, description=f"{_SWAP}.", allow_abbrev=False, argument_default=argparse.SUPPRESS
+    )
+    add = parser.add_argument
+    add(
+        "--model",
+        required=True,
+        metavar="NAME",
+        help="on Hugging Face, as NAME or NAME@REVISION; or a folder",
+    )
+    add(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="the dataset's folder (default: data/sparse-attention/swap-NAME)",
+    )
+    add(
+        "--text",
+        type=Path,
+        nargs="+",
+        action="extend",
+        metavar="PATH",
+        help="files and folders, a document a file (default: the Python standard library's source)",
+    )
+    add("--context", type=_positive, metavar="N", help="tokens of each document (default: 8192)")
+    add("--documents", type=_positive, metavar="N", help="how many (default: 16)")
+    add("--device", choices=["cpu", "cuda"], help="default: cpu")
+    add("--dtype", choices=["float32", "bfloat16"], help="default: float32")
+    add("--time-limit", type=_seconds, metavar="TIME", help="save and stop after, say, 90s, 15m or 2h")
+    return parser
 
 
 def _parser(prog: str) -> argparse.ArgumentParser:
@@ -48,6 +97,8 @@ def _parser(prog: str) -> argparse.ArgumentParser:
     for name, summary in _STUDIES.items():
         study = studies.add_parser(name, help=summary, description=f"{summary}.", allow_abbrev=False)
         add = study.add_argument
+        if name == "sparse-attention":
+            study.epilog = f"{_SWAP}: add --model NAME, and --help for its own options."
         add("--preset", choices=["quick", "cpu", "gpu"], default="quick", help="the scale (default: quick)")
         add("--recipe", type=_positive, metavar="N", help=RECIPE_HELP)
         add("--out", type=Path, metavar="DIR", help=f"the dataset's folder (default: data/{name}/lab-PRESET)")

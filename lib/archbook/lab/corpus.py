@@ -44,16 +44,19 @@ class Corpus:
             raise InputError(f"--text: the training files hold only {self.training_bytes} bytes. Give more.")
 
 
-def load_corpus(paths: Sequence[Path] = ()) -> Corpus:
-    """From files and folders; by default, from the source of the Python standard library."""
+def find_files(paths: Sequence[Path]) -> tuple[str, list[Path]]:
+    """What the text is called, and its files: by default, the source of the Python standard library."""
     if paths:
-        name, files = "your own text", [file for path in paths for file in _files_in(path)]
-    else:
-        name = f"the source of the Python {platform.python_version()} standard library"
-        library = Path(sysconfig.get_path("stdlib"))
-        files = [file for file in _walk(library, _NOT_THE_LIBRARY.__contains__) if file.suffix == ".py"]
+        return "your own text", [file for path in paths for file in _files_in(path)]
+    library = Path(sysconfig.get_path("stdlib"))
+    files = [file for file in _walk(library, _NOT_THE_LIBRARY.__contains__) if file.suffix == ".py"]
+    return f"the source of the Python {platform.python_version()} standard library", files
+
+
+def load_corpus(paths: Sequence[Path] = ()) -> Corpus:
+    name, files = find_files(paths)
     # Ordering by content makes the split independent of names, and keeps a copy out of two parts.
-    by_digest = {sha256(text).digest(): text for text in map(_read, files) if text}
+    by_digest = {sha256(text).digest(): text for text in map(read_file, files) if text}
     if paths and len(by_digest) < len(files):
         say(f"warning: left out {len(files) - len(by_digest)} empty or repeated files of --text")
     if len(by_digest) < 3:
@@ -107,7 +110,7 @@ def _walk(root: Path, skip: Callable[[str], bool]) -> Iterator[Path]:
         yield from (path for name in names if not skip(name) and (path := Path(folder, name)).is_file())
 
 
-def _read(path: Path) -> bytes:
+def read_file(path: Path) -> bytes:
     try:
         return path.read_bytes()
     except OSError as error:

@@ -19,6 +19,16 @@ from archbook.progress import say
 _TOP_LEVEL_KEY = re.compile(r"""^(?=["']?(\w+)["']?[ \t]*:)""", re.MULTILINE)
 
 
+def check_folder(folder: Path) -> None:
+    if folder.is_file():
+        raise InputError(f"--out {folder} is a file. Give a folder.")
+    if folder.is_dir() and any(folder.iterdir()) and not (folder / CHECKPOINTS).is_dir():
+        raise InputError(
+            f"{folder} already holds files, and no checkpoints to carry on from. "
+            "Give --out a new or empty folder."
+        )
+
+
 @contextmanager
 def writing_table(path: Path) -> Iterator[Path]:
     """Give a path to write to. An edited table stays if the lab has nothing new, and is else set aside."""

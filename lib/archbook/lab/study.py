@@ -15,7 +15,7 @@ from archbook.lab.checkpoints import OutOfTime
 from archbook.lab.config import UserMixer
 from archbook.lab.corpus import load_corpus
 from archbook.lab.experiments.common import Outcome
-from archbook.lab.folder import write_dataset_yml, writing_table
+from archbook.lab.folder import check_folder, write_dataset_yml, writing_table
 from archbook.lab.output import CHECKPOINTS
 from archbook.lab.recipes import choose_recipe, record_recipe
 from archbook.lab.sweep import Sweep
@@ -55,7 +55,7 @@ def run_study(request: Request) -> Path | None:
     """The dataset's folder, or None if the time limit came first."""
     deadline = math.inf if request.time_limit is None else time.time() + request.time_limit
     folder = request.out or Path("data", request.study, f"lab-{request.preset}")
-    _check_folder(folder)
+    check_folder(folder)
     experiment = import_module(f"archbook.lab.experiments.{request.study.replace('-', '_')}")
     recipe = choose_recipe(folder, request.recipe, max(experiment.RECIPES))
     request, settings = replace(request, recipe=recipe), experiment.RECIPES[recipe][request.preset]
@@ -81,16 +81,6 @@ def run_study(request: Request) -> Path | None:
         return None
     _write(folder, outcome, request, _provenance(request, settings, sweep, mixers), _caveats(request, sweep))
     return folder
-
-
-def _check_folder(folder: Path) -> None:
-    if folder.is_file():
-        raise InputError(f"--out {folder} is a file. Give a folder.")
-    if folder.is_dir() and any(folder.iterdir()) and not (folder / CHECKPOINTS).is_dir():
-        raise InputError(
-            f"{folder} already holds files, and no checkpoints to carry on from. "
-            "Give --out a new or empty folder."
-        )
 
 
 def _check_names(mixers: list[UserMixer]) -> None:

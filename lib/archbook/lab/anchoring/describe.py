@@ -9,13 +9,13 @@ import sklearn
 import transformers
 
 from archbook.lab.anchoring.measure import MAX_ANSWER_TOKENS
-from archbook.lab.anchoring.model import ModelSource
 from archbook.lab.anchoring.probes import FOLDS, LOGIT_DECIMALS, LOGIT_LIMIT, PRIOR_LOGIT_VARIANCE
 from archbook.lab.anchoring.prompts import CUE, EXAMPLES, LEAD, MAX_QUESTION_TOKENS
 from archbook.lab.anchoring.questions import HUB_SETS, SAMPLE_NAME, QuestionSet
 from archbook.lab.anchoring.request import PRESETS, RECIPES, Request
 from archbook.lab.anchoring.table import FILE, Outcome
 from archbook.lab.output import describe_hardware
+from archbook.lab.pretrained import ModelSource
 from archbook.phrases import listed
 
 CLAIMS = [

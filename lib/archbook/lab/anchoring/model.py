@@ -1,56 +1,18 @@
-"""Loading a causal model by name or folder, and making sure that the packed path computes it rightly."""
+"""A causal model for the knockout, and making sure that the packed path computes it rightly."""
 
-import hashlib
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import torch
-import transformers
-from huggingface_hub import hf_hub_download
 from torch import Tensor
-from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
+from transformers import PreTrainedModel
 
-from archbook.errors import InputError
+from archbook.errors import InputError, summarise
 from archbook.lab.anchoring import reference
 from archbook.lab.anchoring.packed import Continuation, PackedSequences, UnsupportedModelError
 from archbook.lab.anchoring.prompts import MAX_QUESTION_TOKENS, Prompter
-from archbook.lab.anchoring.questions import summarise
+from archbook.lab.pretrained import ModelSource
 
 _TOLERANCE = {torch.float32: 1e-3, torch.bfloat16: 0.1}
-
-
-@dataclass(frozen=True)
-class ModelSource:
-    """A name on the hub, perhaps as NAME@REVISION, or a folder."""
-
-    given: str
-
-    @property
-    def is_folder(self) -> bool:
-        return Path(self.given).is_dir()
-
-    @property
-    def location(self) -> str:
-        return self.given if self.is_folder else self.given.partition("@")[0]
-
-    @property
-    def name(self) -> str:
-        return Path(self.given).resolve().name if self.is_folder else self.location.split("/")[-1]
-
-    def find_revision(self) -> str:
-        """The hub's commit, or a digest of the folder's files."""
-        if self.is_folder:
-            digest = hashlib.sha256()
-            for path in sorted(filter(Path.is_file, Path(self.given).iterdir())):
-                with path.open("rb") as file:
-                    digest.update(hashlib.file_digest(file, "sha256").digest())
-            return f"sha256:{digest.hexdigest()}"
-        try:
-            revision = self.given.partition("@")[2] or None
-            return Path(hf_hub_download(self.location, "config.json", revision=revision)).parent.name
-        except Exception as error:  # The network and the hub each fail in their own ways.
-            raise _cannot_load(self, error) from error
 
 
 class LanguageModel:
@@ -72,23 +34,8 @@ class LanguageModel:
 
 
 def load_model(source: ModelSource, revision: str, device: str, dtype: str) -> LanguageModel:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    options: dict[str, Any] = {"trust_remote_code": False} | (
-        {} if source.is_folder else {"revision": revision}
-    )
+    network, tokenizer = source.load(revision, device, dtype, attention="eager")
     try:
-        loaded: Any = AutoModelForCausalLM.from_pretrained(
-            source.location, dtype=dtype, attn_implementation="eager", output_loading_info=True, **options
-        )
-        network, report = loaded
-        tokenizer = AutoTokenizer.from_pretrained(source.location, **options)
-        network.to(device)
-    except Exception as error:  # transformers has no base class for its failures.
-        raise _cannot_load(source, error) from error
-    try:
-        if report["missing_keys"]:
-            raise UnsupportedModelError(f"its files lack weights such as {min(report['missing_keys'])}")
         model = LanguageModel(network, tokenizer)
         check_packed_path(network, model.prompter.prefix)
     except torch.OutOfMemoryError:
@@ -115,12 +62,3 @@ def check_packed_path(network: PreTrainedModel, tokens: tuple[int, ...]) -> None
     knocked = reference.read(network, prefix + own, [len(prefix) + p for p in blocked], len(sequences.layers))
     if not reference.relative_error(found, torch.stack([plain, knocked])) < _TOLERANCE[network.dtype]:
         raise UnsupportedModelError("its own forward pass disagrees with causal softmax attention")
-
-
-def _cannot_load(source: ModelSource, error: Exception) -> InputError:
-    mend = (
-        "The folder must hold config.json, the weights and the tokenizer, as save_pretrained writes them."
-        if source.is_folder
-        else "Check the name or folder. For a gated model, accept its licence and run `hf auth login`."
-    )
-    return InputError(f"cannot load the model {source.given} as a causal model: {summarise(error)}. {mend}")

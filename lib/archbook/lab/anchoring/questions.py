@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from archbook.errors import InputError
+from archbook.errors import InputError, summarise
 
 Record = Mapping[str, Any]
 
@@ -144,12 +144,6 @@ def _load_from_hub(name: str) -> QuestionSet:
         ) from error
     origin = f"{hub.repository}/{hub.file}"
     return _collect(name, path, origin, origin, enumerate(records, 1))
-
-
-def summarise(error: Exception) -> str:
-    """Another library's error in one line."""
-    first_line = next(iter(str(error).strip().splitlines()), "")
-    return f"{type(error).__name__}: {first_line}".rstrip(".: ")
 
 
 def _collect(

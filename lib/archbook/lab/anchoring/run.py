@@ -12,12 +12,13 @@ from archbook.errors import InputError
 from archbook.lab.anchoring.checkpoints import Answer, Block, plan_blocks
 from archbook.lab.anchoring.describe import ModelFacts, describe
 from archbook.lab.anchoring.measure import MAX_ANSWER_TOKENS, measure
-from archbook.lab.anchoring.model import LanguageModel, ModelSource, load_model
+from archbook.lab.anchoring.model import LanguageModel, load_model
 from archbook.lab.anchoring.questions import QuestionSet, load_set
 from archbook.lab.anchoring.request import RECIPES, Request
 from archbook.lab.anchoring.table import FILE, SCHEMA, Outcome, Pair, probe_pair
 from archbook.lab.folder import write_dataset_yml, writing_table
 from archbook.lab.output import CHECKPOINTS
+from archbook.lab.pretrained import ModelSource
 from archbook.lab.recipes import record_recipe
 from archbook.progress import Progress, say
 

@@ -4,7 +4,7 @@ Each query attends to its own block and to a few earlier ones. Queries are group
 they chose, each group is one dense attention, and a query's parts are merged by their log-sum-exp.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,9 @@ _GATE_SCORES = {"cpu": 2**19, "cuda": 2**27}
 # Queries' elements in one call on a CPU. Larger temporaries come fresh from the system, a page at a time.
 _CPU_ELEMENTS = 2**21
 
+Rescore = Callable[[Tensor], Tensor]
+"""From the gate's scores, [sequences, queries, blocks], to those by which blocks are chosen."""
+
 
 def moba_attention(q: Tensor, k: Tensor, v: Tensor, block_size: int = 512, top_k: int = 3) -> Tensor:
     """Causal attention on each query's own block and the `top_k - 1` best earlier blocks.
@@ -29,7 +32,9 @@ def moba_attention(q: Tensor, k: Tensor, v: Tensor, block_size: int = 512, top_k
     return attend_by_blocks(q, k, v, block_size, top_k, tiled=True)
 
 
-def attend_by_blocks(q: Tensor, k: Tensor, v: Tensor, block_size: int, top_k: int, tiled: bool) -> Tensor:
+def attend_by_blocks(
+    q: Tensor, k: Tensor, v: Tensor, block_size: int, top_k: int, tiled: bool, rescore: Rescore | None = None
+) -> Tensor:
     """`moba_attention`. Without `tiled`, it adds up in the order that recipe 1's numbers depend on."""
     if q.ndim != 4 or q.shape != k.shape or v.shape[:-1] != k.shape[:-1]:
         shapes = ", ".join(str(list(x.shape)) for x in (q, k, v))
@@ -49,7 +54,7 @@ def attend_by_blocks(q: Tensor, k: Tensor, v: Tensor, block_size: int, top_k: in
         at_once = max(1, _CPU_ELEMENTS // q[0, 0].numel())
     groups = zip(*(x.flatten(0, 1).contiguous().split(at_once) for x in (q, k, v)), strict=True)
     with torch.autocast(device, enabled=False):
-        parts = [_Moba.apply(*group, block_size, top_k, tiled) for group in groups]
+        parts = [_Moba.apply(*group, block_size, top_k, tiled, rescore) for group in groups]
     out = parts[0] if len(parts) == 1 else torch.cat(parts)
     return out.unflatten(0, (batch, heads))[:, :, :length]
 
@@ -71,7 +76,7 @@ class _Routes:
         return x.flatten(0, 1).index_select(0, self.queries)
 
 
-def _choose_blocks(q: Tensor, k: Tensor, block_size: int, choices: int) -> Tensor:
+def _choose_blocks(q: Tensor, k: Tensor, block_size: int, choices: int, rescore: Rescore | None) -> Tensor:
     """[sequences, time, choices], best first. Choices beyond a query's earlier blocks mean nothing."""
     sequences, length, _ = q.shape
     precise = torch.promote_types(q.dtype, torch.float32)
@@ -83,6 +88,7 @@ def _choose_blocks(q: Tensor, k: Tensor, block_size: int, choices: int) -> Tenso
     for start in range(0, length, rows):
         times, begun = slice(start, start + rows), slice((start + rows - 1) // block_size + 1)
         scores = q[:, times].to(precise) @ means[:, begun].mT
+        scores = rescore(scores) if rescore else scores
         scores.masked_fill_(blocks[begun] >= own[times], -torch.inf)
         # For so few choices, repeated maxima are several times quicker than topk.
         best = [scores.max(-1, keepdim=True).indices]
@@ -92,11 +98,11 @@ def _choose_blocks(q: Tensor, k: Tensor, block_size: int, choices: int) -> Tenso
     return torch.cat(chosen, dim=1)
 
 
-def _route(q: Tensor, k: Tensor, block_size: int, choices: int) -> _Routes:
+def _route(q: Tensor, k: Tensor, block_size: int, choices: int, rescore: Rescore | None) -> _Routes:
     sequences, length, _ = q.shape
     blocks = length // block_size
     rows = torch.arange(sequences * length, device=q.device).view(sequences, length)
-    chosen = _choose_blocks(q, k, block_size, choices) + rows[:, :1, None] // block_size
+    chosen = _choose_blocks(q, k, block_size, choices, rescore) + rows[:, :1, None] // block_size
     starts = [(rank + 1) * block_size for rank in range(choices)]
     pair_blocks = torch.cat([chosen[:, start:, rank].flatten() for rank, start in enumerate(starts)])
     pair_queries = torch.cat([rows[:, start:].flatten() for start in starts])
@@ -115,10 +121,17 @@ class _Moba(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, q: Tensor, k: Tensor, v: Tensor, block_size: int, top_k: int, tiled: bool
+        ctx: Any,
+        q: Tensor,
+        k: Tensor,
+        v: Tensor,
+        block_size: int,
+        top_k: int,
+        tiled: bool,
+        rescore: Rescore | None,
     ) -> Tensor:
         kernel = choose_kernel(q, v, block_size, top_k, tiled)
-        routes = _route(q, k, block_size, top_k - 1) if top_k > 1 else None
+        routes = _route(q, k, block_size, top_k - 1, rescore) if top_k > 1 else None
         keys, values = (x.view(-1, block_size, x.shape[-1]) for x in (k, v))
         out, lse = kernel.forward(q.flatten(0, 1), keys, values, None)
         out, lse = out.view_as(v), lse.view(q.shape[:2])
@@ -152,4 +165,4 @@ class _Moba(torch.autograd.Function):
             for times, pairs in routes.by_rank():
                 dq[:, times] += F.embedding(pairs, part_dq)
             dk, dv = dk + part_dk, dv + part_dv
-        return dq.to(q.dtype), dk.reshape_as(q), dv.reshape_as(out), None, None, None
+        return dq.to(q.dtype), dk.reshape_as(q), dv.reshape_as(out), None, None, None, None

@@ -1,0 +1,1 @@
+"""Sparse attention swapped into a pretrained model, with no training."""

@@ -1,0 +1,157 @@
+"""A whole swap: measure what is not yet on disk, and write the dataset folder."""
+
+import csv
+import json
+import math
+import shlex
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import PreTrainedModel
+
+from archbook.errors import InputError
+from archbook.lab.folder import check_folder, write_dataset_yml, writing_table
+from archbook.lab.output import CHECKPOINTS, describe_hardware, replacing
+from archbook.lab.pretrained import ModelSource
+from archbook.lab.swap.documents import Document, choose_documents
+from archbook.lab.swap.gates import GATES, LABELS
+from archbook.lab.swap.measure import Blocks, check_swap, token_losses
+from archbook.progress import Progress, say
+
+# The last query reads 3/16 of its keys, as in the MoBA report's runs at a context of 8,192.
+BLOCKS, TOP_K = 32, 6
+RANGES = 8  # of position
+MARGIN = 0.02  # nats, which is 2% of perplexity
+_SHORTEST_CONTEXT = 128
+
+
+@dataclass(frozen=True)
+class Request:
+    model: str
+    out: Path | None = None
+    text: Sequence[Path] = ()
+    context: int = 8192
+    documents: int = 16
+    device: str = "cpu"
+    dtype: str = "float32"
+    time_limit: float = math.inf
+
+    @property
+    def command(self) -> str:
+        words = ["archbook", "lab", "sparse-attention", "--model", self.model]
+        words += ["--context", str(self.context), "--documents", str(self.documents), "--dtype", self.dtype]
+        words += ["--text", *map(str, self.text)] if self.text else []
+        return shlex.join(words + ["--device", self.device] * (self.device != "cpu"))
+
+    @property
+    def ranges(self) -> list[str]:
+        width = self.context // RANGES
+        step, suffix = (width // 1024, "k") if width % 1024 == 0 else (width, "")
+        return [f"{n * step}{suffix}-{(n + 1) * step}{suffix}" for n in range(RANGES)]
+
+
+def run(request: Request) -> Path | None:
+    """The dataset's folder, or None if the time limit came first."""
+    deadline, source = time.monotonic() + request.time_limit, ModelSource(request.model)
+    folder = request.out or Path("data", "sparse-attention", f"swap-{source.name.lower()}")
+    _check(request)
+    check_folder(folder)
+    revision = source.find_revision()
+    network, tokenizer = source.load(revision, request.device, request.dtype, attention="sdpa")
+    text, documents = choose_documents(request.text, tokenizer, request.context, request.documents)
+    check_swap(network, source.name, documents[0].tokens)
+
+    saved = {}
+    for document, arm in product(documents, LABELS):
+        decided_by = [revision, request.device, request.dtype, BLOCKS, TOP_K, arm, document.tokens]
+        digest = sha256(json.dumps(decided_by).encode()).hexdigest()
+        saved[document, arm] = folder / CHECKPOINTS / f"{digest[:24]}.npy"
+    waiting = [key for key, path in saved.items() if not path.exists()]
+    with Progress(source.name, len(saved), len(saved) - len(waiting)) as progress:
+        for document, arm in waiting:
+            if time.monotonic() >= deadline:
+                say(
+                    f"Stopped at the time limit, with the work saved in {folder}. The same command carries on."
+                )
+                return None
+            losses = _measure(network, document, arm, request.context // BLOCKS)
+            with replacing(saved[document, arm]) as draft, draft.open("wb") as file:
+                np.save(file, losses)
+            progress.advance(note=document.name)
+
+    with writing_table(folder / "losses.csv") as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        table = csv.writer(file, lineterminator="\n")
+        table.writerow(["variant", "document", "slice", "loss"])
+        for (document, arm), path in saved.items():
+            means = np.load(path).reshape(RANGES, -1).mean(1, dtype=float)
+            table.writerows(
+                [arm, document.name, at, f"{loss:.6f}"]
+                for at, loss in zip(request.ranges, means, strict=True)
+            )
+    write_dataset_yml(folder, _describe(request, source, revision, network.num_parameters(), text, documents))
+    return folder
+
+
+def _check(request: Request) -> None:
+    if request.context % BLOCKS or request.context < _SHORTEST_CONTEXT:
+        raise InputError(
+            f"--context {request.context} cannot be cut into {BLOCKS} blocks. "
+            f"Give a multiple of {BLOCKS}, from {_SHORTEST_CONTEXT} up."
+        )
+    if request.documents < 2:
+        raise InputError("--documents: an interval needs two or more.")
+    if request.device == "cuda" and not torch.cuda.is_available():
+        raise InputError("PyTorch finds no CUDA device. Install its CUDA build, or pass --device cpu.")
+
+
+def _measure(network: PreTrainedModel, document: Document, arm: str, block_size: int) -> np.ndarray:
+    torch.manual_seed(int(document.sha256[:8], 16))
+    blocks = Blocks(block_size, TOP_K, GATES[arm]) if arm in GATES else None
+    return token_losses(network, document.tokens, blocks).numpy()
+
+
+def _describe(
+    request: Request, source: ModelSource, revision: str, params: int, text: str, documents: list[Document]
+) -> dict[str, Any]:
+    size, machine = request.context // BLOCKS, describe_hardware(request.device)
+    last = {"kind": "gap", "slice": request.ranges[-1], "no_worse": MARGIN}
+    return {
+        "title": f"Sparse attention swapped into {source.name}",
+        "evidence": "measured",
+        "baseline": "full",
+        "description": (
+            f"{source.name} was trained with full attention. Here every layer reads only {TOP_K} blocks of "
+            f"{size:,} tokens, with no further training: the query's own, and {TOP_K - 1} earlier ones. The "
+            "sparse arms read equally many keys, and differ in how each head chooses them: by MoBA's gate; "
+            "by that gate, with the document's first block always among them; the first and the nearest; or "
+            "the first and others at random. The loss is in nats a token."
+        ),
+        "scale": (
+            f"one pretrained model of {params / 1e6:,.0f}M parameters, on {len(documents)} documents of "
+            f"{request.context:,} tokens"
+        ),
+        "caveats": [
+            "A swap is not training with MoBA. A model that is trained with its gate can learn to suit it.",
+            "The intervals are over documents. They say nothing of other models or other kinds of text.",
+            "The model may have met these documents in training.",
+            f"Nothing is skipped in the first {size * TOP_K:,} positions, so a gap there is rounding error.",
+        ],
+        "labels": {**LABELS, "slice": "Positions"},
+        "files": ["losses.csv"],
+        "claims": [{**last, "variant": arm} | ({"primary": True} if arm == "moba" else {}) for arm in GATES],
+        "source": {"text": f"Measured by archbook's lab on {text}, using {machine['hardware']}."},
+        "reproduce": request.command,
+        "provenance": {
+            **machine,
+            "precision": request.dtype,
+            "model": {"name": source.name if source.is_folder else source.location, "revision": revision},
+            "documents": {document.name: document.sha256 for document in documents},
+        },
+    }
