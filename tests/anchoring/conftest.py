@@ -7,7 +7,9 @@ SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 # These import the lab's packages as they load; test_questions.py reports that they are missing.
 collect_ignore = (
-    [] if LAB_IS_INSTALLED else ["test_knockout.py", "test_models.py", "test_probes.py", "test_run.py"]
+    []
+    if LAB_IS_INSTALLED
+    else ["test_knockout.py", "test_models.py", "test_probes.py", "test_run.py", "test_swap.py"]
 )
 
 

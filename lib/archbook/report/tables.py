@@ -35,6 +35,8 @@ def as_text(result: Result) -> list[str]:
     main = result.main_findings[0].kind
     slices = (None, result.opening_slice(main))
     shown = [f for f in result.findings if f.claim or f.kind == main or f.slice in slices]
+    if sum(f.kind == main for f in shown) >= 2 * _FIRST_ROWS:  # the table will be cut, but not its verdicts
+        shown.sort(key=lambda f: not f.claim or f.implied)
     lines = []
     for table in _tables(result, shown, for_paper=False):
         header, *body = aligned([[*map(terminal_text, row)] for row in table.rows], table.numeric)

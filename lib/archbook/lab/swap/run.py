@@ -77,26 +77,32 @@ def run(request: Request) -> Path | None:
     with Progress(source.name, len(saved), len(saved) - len(waiting)) as progress:
         for document, arm in waiting:
             if time.monotonic() >= deadline:
-                say(
-                    f"Stopped at the time limit, with the work saved in {folder}. The same command carries on."
-                )
+                say(f"Stopped at the time limit, with the work in {folder}. The same command carries on.")
                 return None
-            losses = _measure(network, document, arm, request.context // BLOCKS)
+            measured = _measure(network, document, arm, request.context // BLOCKS)
             with replacing(saved[document, arm]) as draft, draft.open("wb") as file:
-                np.save(file, losses)
+                np.save(file, measured)
             progress.advance(note=document.name)
 
-    with writing_table(folder / "losses.csv") as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    losses = {key: np.load(path).reshape(RANGES, -1).mean(1, dtype=float) for key, path in saved.items()}
+    _write_table(folder / "losses.csv", request.ranges, losses)
+    spec = _describe(request, source, revision, network.num_parameters(), text, documents)
+    # In the first range every block is kept, so the arms are one computation there, and no comparison.
+    rounding = max(abs(own[0] - losses[document, "full"][0]) for (document, _), own in losses.items())
+    spec["caveats"].append(
+        f"Nothing is skipped at positions {request.ranges[0]}, so they are left out. There, no arm's loss on "
+        f"any document differs from full attention's by more than {rounding:.1g} nats."
+    )
+    write_dataset_yml(folder, spec)
+    return folder
+
+
+def _write_table(path: Path, ranges: list[str], losses: dict[tuple[Document, str], np.ndarray]) -> None:
+    with writing_table(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         table = csv.writer(file, lineterminator="\n")
         table.writerow(["variant", "document", "slice", "loss"])
-        for (document, arm), path in saved.items():
-            means = np.load(path).reshape(RANGES, -1).mean(1, dtype=float)
-            table.writerows(
-                [arm, document.name, at, f"{loss:.6f}"]
-                for at, loss in zip(request.ranges, means, strict=True)
-            )
-    write_dataset_yml(folder, _describe(request, source, revision, network.num_parameters(), text, documents))
-    return folder
+        for (document, arm), own in losses.items():
+            table.writerows([arm, document.name, ranges[n], f"{own[n]:.6f}"] for n in range(1, RANGES))
 
 
 def _check(request: Request) -> None:
@@ -126,6 +132,7 @@ def _describe(
         "title": f"Sparse attention swapped into {source.name}",
         "evidence": "measured",
         "baseline": "full",
+        "pair": "document",
         "description": (
             f"{source.name} was trained with full attention. Here every layer reads only {TOP_K} blocks of "
             f"{size:,} tokens, with no further training: the query's own, and {TOP_K - 1} earlier ones. The "
@@ -141,7 +148,6 @@ def _describe(
             "A swap is not training with MoBA. A model that is trained with its gate can learn to suit it.",
             "The intervals are over documents. They say nothing of other models or other kinds of text.",
             "The model may have met these documents in training.",
-            f"Nothing is skipped in the first {size * TOP_K:,} positions, so a gap there is rounding error.",
         ],
         "labels": {**LABELS, "slice": "Positions"},
         "files": ["losses.csv"],

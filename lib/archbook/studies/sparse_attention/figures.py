@@ -10,11 +10,15 @@ from archbook.charts.intervals import interval_figure, interval_text, summaries
 from archbook.charts.parts import column_title, variant_legend
 from archbook.charts.scaling import laws_table, scaling_figure, size_gaps_table
 from archbook.charts.section import BySlice, Content, Section, Table
+from archbook.studies.sparse_attention import document_figures
+from archbook.studies.sparse_attention.documents import Swapped
 from archbook.studies.sparse_attention.recipe import WITH_ATTENTION, SparseAttention
 from archbook.wording import words
 
 
-def sections(result: SparseAttention) -> dict[str, Section]:
+def sections(result: SparseAttention | Swapped) -> dict[str, Section]:
+    if isinstance(result, Swapped):
+        return document_figures.sections(result)
     found = {
         "curves": Section("Loss against compute", lambda: _curves(result)),
         "sizes": Section("The gap at each size", lambda: _sizes(result)),

@@ -15,7 +15,7 @@ from archbook.notes import Befell, Said
 from archbook.result import Result
 from archbook.runs import MAIN, Column, Dataset, TableSchema
 from archbook.runs.common_columns import VARIANT
-from archbook.studies.sparse_attention import attention_cost
+from archbook.studies.sparse_attention import attention_cost, documents
 from archbook.wording.claims import slice_names
 
 _SHAPE = ("params", "tokens", "layers", "width", "context")
@@ -23,7 +23,7 @@ _BLOCKS = ("block_size", "top_k")
 _LONGEST_CONTEXT = 2**27
 
 TABLES = {
-    MAIN: sizes.SCHEMA,
+    MAIN: replace(sizes.SCHEMA, paired=documents.SCHEMA),
     "laws": sizes.PRINTED_LAWS,
     "models": TableSchema(
         (
@@ -36,6 +36,7 @@ TABLES = {
 }
 MARGIN_KINDS = ("gap",)
 UNUSED = ("unit", "law")
+DESIGNS = ("pair",)
 
 WITH_ATTENTION = ratio_quantity("compute_multiplier_with_attention")
 
@@ -47,7 +48,9 @@ class SparseAttention(Result):
     """The models table, with `six_nd` and `with_attention` in PFLOP/s-days and the shares of keys skipped."""
 
 
-def analyse(dataset: Dataset) -> SparseAttention:
+def analyse(dataset: Dataset) -> Result:
+    if dataset.spec.pair:
+        return documents.analyse(dataset)
     fitted = analyse_scaling(dataset, MAIN)
     by_kind = zip(*(contrast.comparisons() for contrast in fitted.contrasts), strict=True)
     found, notes, costs = [one for kind in by_kind for one in kind], [*fitted.notes], None
