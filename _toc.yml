@@ -30,5 +30,6 @@ parts:
           - file: chapters/scaling-law
   - caption: Notes and sources
     chapters:
+      - file: chapters/openings/claims
       - file: chapters/memo
       - file: chapters/references

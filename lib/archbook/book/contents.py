@@ -31,6 +31,12 @@ class Page:
     summary: str | None = None
     """For a page that sums up result pages, the file in which it expects their records."""
 
+    @property
+    def opens(self) -> str | None:
+        """The study whose opening it is."""
+        study = PurePosixPath(self.summary or "").stem
+        return study if self.docname == f"{_OPENINGS}/{study}" else None
+
     def sums_up(self, other: "Page") -> bool:
         if not self.summary or not other.dataset:
             return False
@@ -111,8 +117,7 @@ class _Reader:
 
     def opens_nothing(self, page: Page) -> bool:
         """A study's opening waits for its first dataset."""
-        study = PurePosixPath(page.summary or "").stem
-        return page.docname == f"{_OPENINGS}/{study}" and study not in self.studies
+        return page.opens is not None and page.opens not in self.studies
 
     def glob(self, pattern: Any) -> list[str]:
         if not isinstance(pattern, str) or not _is_inside(pattern):

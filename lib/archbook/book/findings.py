@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 from archbook.book.layout import FINDINGS, FINDINGS_FORMAT
 from archbook.errors import InputError
 from archbook.terminal import terminal_text
+from archbook.web.premises import Prose, read_prose
 
 Finding = dict[str, Any]
 
@@ -89,18 +90,24 @@ def name_of(finding: Finding) -> str:
 
 @dataclass(frozen=True)
 class Check:
-    """The claims that expect a verdict, and those among them that got another."""
+    """The claims that expect a verdict, those that got another, and the prose that rests on findings."""
 
     checked: list[Finding]
     failed: list[Finding]
+    prose: list[Prose]
 
     @classmethod
-    def of(cls, findings: list[Finding]) -> "Check":
+    def of(cls, findings: list[Finding], root: Path) -> "Check":
         checked = [finding for finding in findings if finding.get("expected")]
-        return cls(checked, [finding for finding in checked if finding.get("verdict") != finding["expected"]])
+        failed = [finding for finding in checked if finding.get("verdict") != finding["expected"]]
+        return cls(checked, failed, [own for own in read_prose(root, findings) if own.faults or own.holds])
+
+    @property
+    def passes(self) -> bool:
+        return not self.failed and all(own.holds for own in self.prose)
 
     def to_text(self) -> str:
-        if not self.checked:
+        if not (self.checked or self.prose):
             return (
                 "No claim expects a verdict, so nothing was checked. Add `expect:` to a claim in dataset.yml."
             )
@@ -110,7 +117,12 @@ class Check:
                 f"{name_of(finding)}: expected {finding['expected']}, found {finding.get('verdict')}"
             )
             lines += [f"    {finding[key]}" for key in ("claim", "reason") if finding.get(key)]
-        lines.append(
-            f"{len(self.checked) - len(self.failed)} of {len(self.checked)} verdicts are as expected."
-        )
+        if self.prose:
+            lines += [own.why for own in self.prose if not own.holds]
+            held = sum(own.holds for own in self.prose)
+            lines.append(f"{held} of {len(self.prose)} conclusions and briefs still hold.")
+        if self.checked:
+            lines.append(
+                f"{len(self.checked) - len(self.failed)} of {len(self.checked)} verdicts are as expected."
+            )
         return terminal_text("\n".join(lines))

@@ -52,6 +52,7 @@ class Site:
         self.prose = _Step(book.cache / "skeleton.json", [book.skeleton], fingerprints, force)
         self.results = _Step(book.cache / "site.json", [book.html, book.notebooks], fingerprints, force)
         plain = [book.root / page.source for page in contents.pages if not page.notebook]
+        plain += [*book.root.glob("data/*.md"), *book.root.glob("data/*/*.md")]  # briefs and conclusions
         self.sources = fingerprints.files([book.root / CONFIG, *plain]) | environment()
         self.sources[f"contents:{TOC}"] = digest_of(contents.toc)
         chapters = {page.source: page.notebook for page in contents.pages if page.notebook}
@@ -81,9 +82,13 @@ class Site:
         if reason := self.results.reason_to_run(declared):
             from archbook.book.finishing import finish
             from archbook.book.staging import stage
+            from archbook.web.premises import read_prose
 
+            findings = [f for result in executed.values() if result.record for f in result.record["findings"]]
+            prose = [*read_prose(self.book.root, findings)]
+            holding = [own.name for own in prose if own.holds]
             staged = {
-                page.docname: stage(self.book, page, result.notebook(), result.record)
+                page.docname: stage(self.book, page, result.notebook(), result.record, holding)
                 for page in self.contents.pages
                 if (result := executed.get(page.docname))
             }
@@ -93,7 +98,8 @@ class Site:
             finish(self.book.skeleton, html, saved, self.contents.pages, executed, staged)
             replace_folder(self.book.html, html)
             replace_folder(self.book.notebooks, saved)
-            self.results.record(declared, self.prose.last["read"], self.prose.last["warnings"])
+            warnings = [*self.prose.last["warnings"], *(f"warning: {p.why}" for p in prose if not p.holds)]
+            self.results.record(declared, self.prose.last["read"], warnings)
         for warning in self.results.last["warnings"]:
             say(warning)
         return bool(reason)

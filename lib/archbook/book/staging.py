@@ -17,6 +17,7 @@ from archbook.book.contents import Page
 from archbook.book.layout import Book, is_clutter, is_environment, read_text
 from archbook.book.notebooks import RECORD_TYPE, Notebook, Record, tags
 from archbook.web.placeholders import placeholder
+from archbook.web.premises import BRIEF, CONCLUSION
 from archbook.web.prose import top_heading_level
 
 NOTES = "notes.md"
@@ -32,8 +33,11 @@ class Staged:
     """The HTML that was held back."""
 
 
-def stage(book: Book, page: Page, executed: Notebook, record: Record | None) -> Staged:
-    """The notebook as readers see it: under its dataset's title, without the sections that do not apply."""
+def stage(book: Book, page: Page, executed: Notebook, record: Record | None, prose: list[str]) -> Staged:
+    """The notebook as readers see it: under its dataset's title, without the sections that do not apply.
+
+    `prose` names the book's briefs and conclusions that still hold.
+    """
     has = {f"needs-{name}" for name in record.get("has", [])} if record else None
     generated = bool(page.dataset or page.summary)
     cells: list[Cell] = []
@@ -42,6 +46,8 @@ def stage(book: Book, page: Page, executed: Notebook, record: Record | None) -> 
     for cell in inline_values.as_glue(executed["cells"]):
         if has is not None and any(tag.startswith("needs-") and tag not in has for tag in tags(cell)):
             continue
+        if "briefs" in tags(cell):
+            cells += _included(book, [name for name in prose if name.endswith(BRIEF)])
         if cell["cell_type"] != "code":
             cells.append(_with_attachments(cell))
             continue
@@ -56,6 +62,7 @@ def stage(book: Book, page: Page, executed: Notebook, record: Record | None) -> 
             under_answer = under_answer or len(cells)
     if under_answer and (book.root / (name := f"{page.dataset}/{NOTES}")).is_file():
         _add_notes(book, name, cells, under_answer)
+    cells += _included(book, [name for name in prose if name == f"data/{page.opens}/{CONCLUSION}"])
     if record:
         _set_title(cells, str(record["title"]))
     return Staged({**executed, "cells": cells}, held)
@@ -66,6 +73,10 @@ def include(name: str, text: str) -> str:
     options = [":relative-docs: .", ":encoding: utf-8-sig"]
     options += [":heading-offset: 1"] if top_heading_level(text) == 1 else []
     return "\n".join([f"```{{include}} /{name}", *options, "```"])
+
+
+def _included(book: Book, names: list[str]) -> list[Cell]:
+    return [_markdown(f"prose-{n}", include(name, read_text(book, name))) for n, name in enumerate(names)]
 
 
 def _add_notes(book: Book, name: str, cells: list[Cell], place: int) -> None:

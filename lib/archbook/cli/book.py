@@ -49,16 +49,16 @@ def build(
 
 @app.command()
 def check(folder: Folder = None, jobs: Jobs = None) -> None:
-    """Build, and fail if a verdict is not the one that its claim expects."""
+    """Build, and fail if a verdict is not the one that its claim expects, or that a conclusion rests on."""
     from archbook.book.build import built
     from archbook.book.findings import Check, read_findings
     from archbook.book.layout import Book
 
     book = Book.find(folder)
     with built(book, jobs=jobs):
-        outcome = Check.of(read_findings(book.html))
+        outcome = Check.of(read_findings(book.html), book.root)
     print(outcome.to_text())
-    raise typer.Exit(1 if outcome.failed else 0)
+    raise typer.Exit(0 if outcome.passes else 1)
 
 
 @app.command()

@@ -7,62 +7,90 @@ from archbook import web
 from archbook.openings import _summary
 from archbook.openings._claims_table import claims_table, key_to_table
 from archbook.phrases import counted, listed
+from archbook.runs.model import group_by
 from archbook.web import estimates, records
-from archbook.web.records import Record
+from archbook.web.records import Finding, Record
 
 _MOST_DATASETS, _MOST_ROWS = 4, 8
+_BRIEF_DATASETS, _BRIEF_ROWS = 5, 3
 
 
-def claims(summary: str) -> web.Block:
-    """What each study found, then a table of all claims and verdicts. `summary` is the page's parameter."""
+def in_brief(summary: str) -> web.Block:
+    """The answer of each dataset that no brief speaks for. `summary` is the page's parameter."""
     book = _summary.read(summary)
     if not book:
         return _summary.nothing_yet(book, "STUDY")
-    studies: dict[str, list[Record]] = {}
-    for record in book:
-        studies.setdefault(records.capitalised(record["study"].replace("-", " ")), []).append(record)
-    blocks = [block for title, own in studies.items() for block in (web.heading(title), _found(own))]
-    if rows := [row for own in studies.values() for row in _rows(own)]:
-        blocks.insert(2, estimates.key(rows))  # under the first chart
-    blocks += [web.heading("Every claim"), web.paragraphs(_tally(book)), key_to_table(book)]
-    for title, own in studies.items():
-        blocks += [web.heading(title, level=3), claims_table(own, "", f"{title}: claims")]
+    untold = _summary.without_a_brief(summary, book)
+    # Each study's first comes before any study's second.
+    turns = {id(record): turn for own in _by_study(untold).values() for turn, record in enumerate(own)}
+    chosen = {*sorted(turns, key=turns.__getitem__)[:_BRIEF_DATASETS]}
+    blocks = _found([record for record in untold if id(record) in chosen], _BRIEF_ROWS)
+    if more := len(untold) - len(chosen):
+        blocks.append(web.notice(f"The menu has {counted(more, 'more dataset')}."))
     return web.join(*blocks)
 
 
-def _found(study: list[Record]) -> web.Block:
+def every_claim(summary: str) -> web.Block:
+    """A table of all claims and verdicts, for a page in chapters/openings/."""
+    book = _summary.read(summary)
+    return web.join(*_tables(book, _summary.TO_ROOT)) if book else _summary.nothing_yet(book, "STUDY")
+
+
+def claims(summary: str) -> web.Block:
+    """What each study found, then a table of all claims and verdicts, for a front page that has both."""
+    book = _summary.read(summary)
+    if not book:
+        return _summary.nothing_yet(book, "STUDY")
+    first = [record for own in _by_study(book).values() for record in own[:_MOST_DATASETS]]
+    more = len(book) - len(first)
+    rest = [web.notice(f"The tables below have {counted(more, 'more dataset')}.")] if more else []
+    return web.join(*_found(first, _MOST_ROWS), *rest, web.heading("Every claim"), *_tables(book, ""))
+
+
+def _by_study(book: list[Record]) -> dict[str, list[Record]]:
+    return group_by(book, lambda record: records.capitalised(record["study"].replace("-", " ")))
+
+
+def _tables(book: list[Record], root: str) -> list[web.Block]:
+    blocks = [web.paragraphs(_tally(book)), key_to_table(book)]
+    for title, own in _by_study(book).items():
+        blocks += [web.heading(title, level=3), claims_table(own, root, f"{title}: claims")]
+    return blocks
+
+
+def _found(book: list[Record], most: int) -> list[web.Block]:
     """Each dataset's answer over its estimates. Datasets are never pooled, since their scales differ."""
-    rows = _rows(study)
-    drawn = {id(record) for record, _ in rows}
-    undrawn = "".join(_sentence(record) for record in study[:_MOST_DATASETS] if id(record) not in drawn)
-    more = len(study) - _MOST_DATASETS
-    return web.join(
-        estimates.chart(rows, _sentence),
-        web.Block(f'<div class="ab-estimates">{undrawn}</div>' if undrawn else ""),
-        *([web.notice(f"The table below has {counted(more, 'more dataset')}.")] if more > 0 else []),
-    )
+    blocks, drawn = [], []
+    for title, own in _by_study(book).items():
+        rows = [(record, finding) for record in own for finding in _drawn(record, most)]
+        undrawn = "".join(_sentence(record, most) for record in own if not _drawn(record, most))
+        chart = estimates.chart(rows, lambda record: _sentence(record, most))
+        blocks += [
+            web.heading(title),
+            web.Block(chart.html + (undrawn and f'<div class="ab-estimates">{undrawn}</div>')),
+        ]
+        drawn += rows
+    return [*blocks[:2], estimates.key(drawn), *blocks[2:]] if drawn else blocks  # under the first chart
 
 
-def _rows(study: list[Record]) -> list[estimates.Row]:
-    rows = []
-    for record in study[:_MOST_DATASETS]:
-        findings = records.with_estimates(record, records.leading(record))
-        alike = [finding for finding in findings if finding["kind"] == findings[0]["kind"]]
-        rows += [(record, finding) for finding in records.few(alike, _MOST_ROWS)]
-    return rows
+def _drawn(record: Record, most: int) -> list[Finding]:
+    findings = records.with_estimates(record, records.leading(record))
+    alike = [finding for finding in findings if finding["kind"] == findings[0]["kind"]]
+    return [] if record["evidence"] == "described" else records.few(alike, most)
 
 
-def _sentence(record: Record) -> str:
-    leading = records.leading(record)
+def _sentence(record: Record, most: int) -> str:
+    link, leading = records.page_link(record, "").html, records.leading(record)
+    if record["evidence"] == "described":
+        return (
+            f'<p class="ab-found">Readings from a description of a figure establish nothing.</p><p>{link}</p>'
+        )
     claim = f" <small>The claim: “{escape(record['claim'])}.”</small>" if record.get("claim") else ""
     if len(leading) == 1 and leading[0]["claim"] and leading[0]["estimate"] is None:  # no row has its badge
         claim += f" {web.badge(leading[0]['verdict']).html}"
     total = len(records.with_estimates(record, leading))
-    some = f" <small>({_MOST_ROWS} of its {total} estimates are drawn.)</small>" if total > _MOST_ROWS else ""
-    return (
-        f'<p class="ab-found">{escape(record["headline"])}{claim}</p>'
-        f"<p>{records.page_link(record, '').html}{some}</p>"
-    )
+    some = f" <small>({most} of its {total} estimates are drawn.)</small>" if total > most else ""
+    return f'<p class="ab-found">{escape(record["headline"])}{claim}</p><p>{link}{some}</p>'
 
 
 def verdict_key() -> web.Block:

@@ -13,7 +13,6 @@ from archbook.web import records
 from archbook.web.records import Finding, Record
 from archbook.wording import words
 
-_TO_ROOT = "../../"  # from chapters/openings/
 _MOST_SLICES, _MOST_DATASETS = 8, 8
 
 
@@ -30,7 +29,7 @@ def side_by_side(summary: str, *, figure: int = 1) -> web.Block:
         if estimates.empty
         else web.figure(overview.figure(estimates, remarks), figure)
     )
-    return web.join(chart, claims_table(study, _TO_ROOT, "Claims and verdicts"), key_to_table(study))
+    return web.join(chart, claims_table(study, _summary.TO_ROOT, "Claims and verdicts"), key_to_table(study))
 
 
 def _estimates(study: list[Record]) -> tuple[pd.DataFrame, list[str]]:

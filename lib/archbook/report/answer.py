@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from archbook.comparison.model import Comparison, Quantity, Status
 from archbook.comparison.verdicts import primary_claim, subjects
 from archbook.phrases import listed
+from archbook.report.highlights import highlights
 from archbook.result import Result
 from archbook.runs import Claim
 from archbook.runs.model import group_by
@@ -39,6 +40,8 @@ def answer(result: Result, *, with_rows: bool = True) -> Answer:
     overview = result.say(result.overview)
     leads = overview and (len(shown) > 1 or shown[0].estimate is None)
     headline = overview if leads else _headline(result, shown)
+    if result.dataset.spec.evidence == "described":
+        headline = f"Unchecked readings of a figure, which establish nothing: {headline}"
     verdicts = {finding.verdict for finding in shown}
     wording = _wording(result, claim, shown) if claim else None
     details = _on_the_claim(result, claim, shown) if claim else _on_no_claim(result, shown)
@@ -46,7 +49,7 @@ def answer(result: Result, *, with_rows: bool = True) -> Answer:
         del details[1]  # the key to the rows
     remarks = [
         None if leads or isinstance(result.overview, Comparison) else overview,
-        *map(result.say, result.remarks),
+        *map(result.say, (*highlights(result), *result.remarks)),
         result.dataset.spec.caution,
         *(caveat for one in _behind(result, shown) for caveat in caveats_of(result.dataset, one)),
     ]

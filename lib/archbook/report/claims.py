@@ -7,6 +7,7 @@ import pandas as pd
 
 from archbook import web
 from archbook.charts.intervals import row_names
+from archbook.comparison.verdicts import primary_claim
 from archbook.result import Result
 from archbook.runs.model import group_by
 from archbook.wording import words
@@ -50,9 +51,11 @@ def claims_table(result: Result) -> web.Block:
 
 def margin_slider(result: Result, kinds: Sequence[str]) -> web.Block:
     """One for each unit, since a margin means nothing across two."""
-    quantities = [
-        q for kind, q in {m.quantity.kind: m.quantity for m in result.comparisons}.items() if kind in kinds
-    ]
+    every, claim = {m.quantity.kind: m.quantity for m in result.comparisons}, primary_claim(result.claims)
+    quantities, judged = [q for kind, q in every.items() if kind in kinds], claim and every.get(claim.kind)
+    if judged and judged.kind not in kinds and judged.is_comparison:  # it stands for the others of its unit
+        quantities = [judged if q.unit == judged.unit else q for q in quantities]
+        quantities = [*{q.kind: q for q in quantities}.values()]
     sliders = []
     for (unit, centre), alike in group_by(quantities, lambda q: (q.unit, q.no_effect)).items():
         findings = [f for quantity in alike for f in result.of_kind(quantity.kind) if f.estimate is not None]

@@ -254,9 +254,8 @@ def _notes(
         if methods := listed(dict.fromkeys(f.method for f in measured if f.method), _MOST_REASONS, "or"):
             notes.append(f"Method: {methods}.")
         remarks += [_failures, lambda f: f.compared and f"Results {f.compared}."]
-    elif need := next((f.need for f in findings if f.need and not f.implied), None):
-        is_of_runs = need.unit == "seed" or dataset.spec.pair
-        looks = "" if dataset.spec.up_to or not is_of_runs else f" {say(Said('advice.looks'), {})}"
+    elif (needy := next((f for f in findings if f.need and not f.implied), None)) and (need := needy.need):
+        looks = "" if dataset.spec.up_to or not needy._of_runs else f" {say(Said('advice.looks'), {})}"
         notes.append(f"“Needs” is roughly how many more {need.unit}s an arm would settle a claim.{looks}")
     return notes + [text for remark in remarks for text in _placed(dataset, measured, remark)]
 

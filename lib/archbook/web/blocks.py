@@ -132,9 +132,14 @@ def answer(
     label = f"{badge(verdict).html} " if verdict else ""
     more = label + " ".join(escape(sentence) for sentence in more_sentences if sentence)
     before, after = (f"<p>{text}</p>" if text else "" for text in (more, escape(" ".join(remarks))))
+    # A verdict that stands only because an audit was overruled must not look like any other.
+    accepted = "".join(
+        f'<p class="ab-accepted">{escape(line)}</p>' for status, line in audit if status == "accepted"
+    )
+    rest = _audit([(status, line) for status, line in audit if status != "accepted"])
     return Block(
         f'<div class="ab-answer" data-verdict="{escape(verdict or "none")}">'
-        f'<p class="ab-headline">{escape(headline)}</p>{before}{listing}{after}{_audit(audit)}</div>'
+        f'<p class="ab-headline">{escape(headline)}</p>{accepted}{before}{listing}{after}{rest}</div>'
     )
 
 

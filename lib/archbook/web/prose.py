@@ -89,6 +89,11 @@ def without_code(text: str) -> str:
     return "\n".join(lines)
 
 
+def front_matter(text: str) -> str:
+    found = _FRONT_MATTER.match(text)
+    return found[0].rstrip().removesuffix("---") if found else ""
+
+
 def top_heading_level(text: str) -> int | None:
     tokens = _blocks(without_code(text))
     return min((int(t.tag[1]) for t in tokens if t.type == "heading_open" and not t.level), default=None)

@@ -11,6 +11,7 @@ from html import escape
 from archbook.errors import InputError
 from archbook.phrases import nearest
 from archbook.web import estimates, records
+from archbook.web.abridging import first_panels, with_caption
 from archbook.web.blocks import badge
 from archbook.web.figures import figures_in
 from archbook.web.records import Finding, Record
@@ -36,14 +37,14 @@ class Quotes:
         rows: list[tuple[Record, Finding]] = []
         for reference in references:
             try:
-                if kind != "estimates" and len(references) > 1:
+                if references[1:] and (kind == "answer" or references[1].startswith(":")):
                     raise InputError("it takes one line and no options.")
                 result, words = self._dataset(reference, page)
                 if kind == "answer":
                     return _answer(result, root)
                 if kind == "dataset-figure":
-                    return _figure(result, words, root)
-                findings = _select(result.record, words)
+                    return _figure(result, words, " ".join(references[1:]), root)
+                findings = select(result.record, words)
                 if kind != "estimates":
                     return _phrase(kind, result.record, findings)
                 if not (drawn := records.with_estimates(result.record, findings)):
@@ -54,20 +55,26 @@ class Quotes:
         return estimates.chart_with_key(rows, root).html
 
     def _dataset(self, reference: str, page: str) -> tuple[Result, list[str]]:
-        try:
-            words = shlex.split(reference)
-        except ValueError:
-            raise InputError("a quotation mark is not closed.") from None
-        named = bool(words) and "/" in words[0].partition("=")[0]
-        name = words.pop(0).removeprefix("data/").rstrip("/") if named else page
-        if name in self.results:
-            return self.results[name], [word for word in words if word != "."]
-        if not named:
+        name, words = split_reference(reference)
+        if (name or page) in self.results:
+            return self.results[name or page], words
+        if not name:
             raise InputError("begin with a dataset, as STUDY/NAME. Only its own notes may leave that out.")
         raise InputError(f"the book has no dataset {name}.{_hint(name, list(self.results))}")
 
 
-def _select(record: Record, words: list[str]) -> list[Finding]:
+def split_reference(reference: str) -> tuple[str | None, list[str]]:
+    """Its dataset, if it names one, and its other words."""
+    try:
+        words = shlex.split(reference)
+    except ValueError:
+        raise InputError("a quotation mark is not closed.") from None
+    named = bool(words) and "/" in words[0].partition("=")[0]
+    name = words.pop(0).removeprefix("data/").rstrip("/") if named else None
+    return name, [word for word in words if word != "."]
+
+
+def select(record: Record, words: list[str]) -> list[Finding]:
     """Without `kind` or `claim`, the findings that lead the dataset's page are preferred."""
     found, keys = record["findings"], set()
     for word in words:
@@ -89,7 +96,7 @@ def _select(record: Record, words: list[str]) -> list[Finding]:
 def _phrase(kind: str, record: Record, findings: list[Finding]) -> str:
     of_claim = kind in ("verdict", "claim")
     if of_claim:
-        findings = [f for f in findings if records.is_claim(f)] or [f for f in findings if f["verdict"]]
+        findings = records.verdicts_among(findings)
     keys = _KEYS if of_claim else _KEYS[:-1]
     for key in keys:
         if len(values := dict.fromkeys(finding[key] for finding in findings)) > 1:
@@ -118,14 +125,18 @@ def _answer(result: Result, root: str) -> str:
     return f'{box[0]}<p class="ab-notice">From {records.page_link(result.record, root).html}</p>'
 
 
-def _figure(result: Result, words: list[str], root: str) -> str:
+def _figure(result: Result, words: list[str], caption: str, root: str) -> str:
     figures = figures_in("".join(result.outputs))
-    name = " ".join(words) or next(iter(figures), "")
+    panels = re.fullmatch(r"panels=([1-9]\d*)", words[-1]) if words else None
+    name = " ".join(words[:-1] if panels else words) or next(iter(figures), "")
     if name not in figures:
         raise InputError(f"its page has no figure {name}.{_hint(name, list(figures))}")
-    record = result.record
+    if panels and not caption:
+        raise InputError("its own caption tells of every panel. Write another on the next line.")
+    figure, record = first_panels(figures[name], int(panels[1])) if panels else figures[name], result.record
     source = f"From {records.link(record, root).html} ({escape(record['evidence'])}). "
-    return figures[name].replace('<span class="ab-save"', source + '<span class="ab-save"')
+    figure = with_caption(figure, caption) if caption else figure
+    return figure.replace('<span class="ab-save"', source + '<span class="ab-save"')
 
 
 def _hint(name: str, known: list[str]) -> str:

@@ -57,6 +57,11 @@ def is_claim(finding: Finding) -> bool:
     return bool(finding["verdict"]) and not finding.get("implied")
 
 
+def verdicts_among(findings: list[Finding]) -> list[Finding]:
+    """Those that were claimed; failing that, the slices of a claim."""
+    return [f for f in findings if is_claim(f)] or [f for f in findings if f["verdict"]]
+
+
 def claims_of(record: Record) -> list[Finding]:
     return sorted(filter(is_claim, record["findings"]), key=lambda claim: claim["role"] != "primary")
 

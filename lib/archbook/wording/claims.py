@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from archbook.comparison.model import Comparison
-from archbook.comparison.need import units_of
+from archbook.comparison.need import Need, units_of
 from archbook.comparison.verdicts import Judgement
 from archbook.notes import Said
 from archbook.phrases import listed
@@ -155,6 +155,12 @@ def _placed(dataset: Dataset, judged: Judgement, own: Sequence[Comparison]) -> s
     return f"{name}, {words.span(interval, unit, words.decimals(estimate.value, interval, region))}, {place}."
 
 
+def _is_out_of_reach(need: Need, found: Comparison, pair: str | None) -> bool:
+    """Sizes or tasks cannot be had by the hundred, as seeds can."""
+    is_scarce = pair not in (None, "seed")
+    return is_scarce and need.rough[1] is None and need.rough[0] > max(units_of(found).values())
+
+
 def _advice(dataset: Dataset, judged: Judgement) -> str:
     first, need, up_to = judged.members[0], judged.need, dataset.spec.up_to
     said = [first.advice or Said("advice.hopeless", most=MOST_GROWTH)]
@@ -164,6 +170,8 @@ def _advice(dataset: Dataset, judged: Judgement) -> str:
         left = up_to - min(first.runs_an_arm)
         unlikely = not first.advice and (not need or need.rough[0] > left)
         said = [Said("advice.spent" if judged.is_spent else "advice.go_on", left=left, unlikely=unlikely)]
+    elif need and _is_out_of_reach(need, first, dataset.spec.pair):
+        said = [Said("advice.out_of_reach"), Said("advice.room")]
     elif need and first.runs_an_arm:
         said.append(Said("advice.looks"))
     elif not first.advice and (

@@ -91,6 +91,9 @@ def audit_lines(
         if rest := [variant for _, names in owners[most:] for variant in names]:
             said.append((place(rest), "likewise."))
         lines += [(status, f"{_OPENINGS[status]}{whose} ({name}): {detail}") for whose, detail in said]
+    accepted = {entry.name for finding in every for entry in finding.with_status("accepted")}
+    if idle := [name for name in dataset.spec.accept if name not in accepted]:
+        lines.append(("warning", say(Said("reading.idle_accept", names=idle), {})))
     doubted = {name for _, name in worst}
     passed = {
         entry.name: entry for f in shown for entry in f.with_status("passed") if entry.name not in doubted

@@ -75,6 +75,8 @@ class Finding:
     need: Need | None
     withheld: tuple[str, ...]
     choices: tuple[Chosen, ...]
+    _of_runs: bool
+    """Its units may arrive one by one, so that a look after each is a risk."""
     _why: tuple[str, ...]
     """The reason, sentence by sentence."""
     _obstacle: str | None
@@ -145,6 +147,7 @@ def finding(dataset: Dataset, judged: Judgement, slices: int) -> Finding:
         withheld=judged.withheld,
         choices=tuple(choices.values()),
         _why=tuple(filter(None, why)),
+        _of_runs=bool(first.runs_an_arm),
         _obstacle=next((one.obstacle.code for one in members if one.obstacle), None),
     )
 

@@ -1,0 +1,130 @@
+"""Prose that draws a conclusion, and the findings on which it rests. It is shown only while they hold."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from archbook.errors import InputError
+from archbook.phrases import listed
+from archbook.web import records
+from archbook.web.prose import front_matter
+from archbook.web.quotes import select, split_reference
+from archbook.web.records import Finding
+
+BRIEF, CONCLUSION = "brief.md", "conclusion.md"
+_VERDICTS = ("supported", "contradicted", "undecided")
+_BOUND = re.compile(r"(above|below|includes) ([-+]?\d*\.?\d+(?:e[-+]?\d+)?)")
+
+
+@dataclass(frozen=True)
+class Premise:
+    reference: str
+    dataset: str
+    keys: list[str]
+    expected: str | None
+    """A verdict, or where the interval lies. With neither, the book need only have the dataset."""
+
+    def fault(self, findings: list[Finding]) -> str | None:
+        """Every finding that it fits must be as expected."""
+        try:
+            fitting = select({"findings": findings}, self.keys)
+        except InputError as error:
+            return str(error)
+        if self.expected in _VERDICTS:
+            found = {f["verdict"] for f in records.verdicts_among(fitting)} or {"no verdict"}
+            wrong = sorted(found - {self.expected})
+        else:
+            wrong = [_shown(f) for f in fitting if self.expected and not _lies(f, self.expected)]
+        return f"expected {self.expected}, found {wrong[0]}." if wrong else None
+
+
+@dataclass(frozen=True)
+class Prose:
+    name: str
+    """Its path from the book's root."""
+    premises: list[Premise]
+    lacking: list[str]
+    """Datasets that it needs, and the book does not have."""
+    faults: list[str]
+
+    @property
+    def holds(self) -> bool:
+        return not (self.lacking or self.faults)
+
+    @property
+    def why(self) -> str:
+        """It does not hold."""
+        if self.faults:
+            lines = [
+                f"{self.name} is left out, as what it rests on has changed. Rewrite it and its `rests_on`."
+            ]
+            return "\n    ".join(lines + self.faults)
+        return (
+            f"{self.name} is left out, as the book has no {listed(self.lacking, 3, 'or')}. You may delete it."
+        )
+
+
+def read_prose(root: Path, findings: Sequence[Finding]) -> Iterator[Prose]:
+    """Each study's conclusion and brief, in the order of the findings, and then the brief on any others."""
+    by_dataset: dict[str, list[Finding]] = {}
+    for finding in findings:
+        by_dataset.setdefault(f"{finding.get('study')}/{finding.get('dataset')}", []).append(finding)
+    studies = dict.fromkeys(root / "data" / str(finding.get("study")) for finding in findings)
+    paths = [*(folder / name for folder in studies for name in (CONCLUSION, BRIEF)), root / "data" / BRIEF]
+    for path in filter(Path.is_file, paths):
+        name = path.relative_to(root).as_posix()
+        premises = _premises(path, name)
+        lacking = [*dict.fromkeys(p.dataset for p in premises if p.dataset not in by_dataset)]
+        faults = [
+            f"`{premise.reference}`: {fault}"
+            for premise in premises
+            if premise.dataset in by_dataset and (fault := premise.fault(by_dataset[premise.dataset]))
+        ]
+        yield Prose(name, premises, lacking, faults)
+
+
+def _premises(path: Path, name: str) -> list[Premise]:
+    try:
+        head = yaml.load(front_matter(path.read_text(encoding="utf-8-sig")), yaml.BaseLoader) or {}
+    except UnicodeDecodeError:
+        raise InputError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{name}: its front matter is not valid YAML: {error}") from None
+    entries = head.get("rests_on") if isinstance(head, dict) else None
+    if not isinstance(entries, dict):
+        raise InputError(
+            f"{name} must say what it rests on. Between two lines of --- at its top, write "
+            "`rests_on:` and, indented, lines such as `ablation/swiglu: supported`."
+        )
+    premises = []
+    for reference, expected in entries.items():
+        try:
+            dataset, keys = split_reference(reference)
+            if not dataset:
+                raise InputError("begin with a dataset, as STUDY/NAME.")
+            if expected and expected not in _VERDICTS and not _BOUND.fullmatch(str(expected)):
+                raise InputError("expect a verdict; or `above`, `below` or `includes` and a number.")
+        except InputError as error:
+            raise InputError(f"{name}: rests_on `{reference}`: {error}") from None
+        premises.append(Premise(reference, dataset, keys, expected or None))
+    return premises
+
+
+def _lies(finding: Finding, where: str) -> bool:
+    """By the interval that was judged, or else by the estimate. A failed audit leaves nothing to rest on."""
+    if finding["estimate"] is None or finding.get("withheld"):
+        return False
+    side, edge = where.split()[0], float(where.split()[1])
+    low, high = records.judged(finding)["interval"] or [finding["estimate"]] * 2
+    low, high = -math.inf if low is None else low, math.inf if high is None else high
+    return {"above": low > edge, "below": high < edge, "includes": low <= edge <= high}[side]
+
+
+def _shown(finding: Finding) -> str:
+    if finding["estimate"] is None or finding.get("withheld"):
+        return "a failed audit" if finding.get("withheld") else "no estimate"
+    return "{} ({})".format(*records.estimate_and_interval(finding))
