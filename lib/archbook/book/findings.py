@@ -120,7 +120,7 @@ class Check:
         if self.prose:
             lines += [own.why for own in self.prose if not own.holds]
             held = sum(own.holds for own in self.prose)
-            lines.append(f"{held} of {len(self.prose)} conclusions and briefs still hold.")
+            lines.append(f"{held} of {len(self.prose)} conclusions still hold.")
         if self.checked:
             lines.append(
                 f"{len(self.checked) - len(self.failed)} of {len(self.checked)} verdicts are as expected."

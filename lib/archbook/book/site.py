@@ -86,7 +86,7 @@ class Site:
 
             findings = [f for result in executed.values() if result.record for f in result.record["findings"]]
             prose = [*read_prose(self.book.root, findings)]
-            holding = [own.name for own in prose if own.holds]
+            holding = [name for own in prose if own.holds for name in own.names]
             staged = {
                 page.docname: stage(self.book, page, result.notebook(), result.record, holding)
                 for page in self.contents.pages

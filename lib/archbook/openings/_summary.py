@@ -1,10 +1,11 @@
 """The records of result pages, which the build hands to the pages that sum them up."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
 from archbook import web
-from archbook.web.premises import BRIEF, CONCLUSION, read_prose
+from archbook.web.premises import BRIEF, Prose, read_prose
 from archbook.web.records import Record
 
 TO_ROOT = "../../"  # from chapters/openings/
@@ -15,28 +16,27 @@ def read(summary: str) -> list[Record] | None:
     if (root := _root(summary)) is None:
         return None
     records = json.loads((root / summary).read_text(encoding="utf-8"))
-    studies, weighed = [record["study"] for record in records], _rested_on(root, records, CONCLUSION)
+    studies = [record["study"] for record in records]
+    weighed = [premise.dataset for prose in _prose(root, records) for premise in prose.premises]
 
     def place(record: Record) -> tuple[int, int]:
-        return studies.index(record["study"]), [*weighed, name_of(record)].index(name_of(record))
+        return studies.index(record["study"]), [*weighed, _name(record)].index(_name(record))
 
     return sorted(records, key=place)
 
 
 def without_a_brief(summary: str, records: list[Record]) -> list[Record]:
-    root = _root(summary)
-    told = {*_rested_on(root, records, BRIEF, holding=True)} if root else set()
-    return [record for record in records if name_of(record) not in told]
+    shown = (prose for prose in _prose(_root(summary) or Path(), records) if prose.holds)
+    told = {p.dataset for prose in shown if prose.names[-1].endswith(BRIEF) for p in prose.premises}
+    return [record for record in records if _name(record) not in told]
 
 
-def name_of(record: Record) -> str:
+def _name(record: Record) -> str:
     return f"{record['study']}/{record['dataset']}"
 
 
-def _rested_on(root: Path, records: list[Record], kind: str, *, holding: bool = False) -> list[str]:
-    prose = read_prose(root, [finding for record in records for finding in record["findings"]])
-    chosen = (own for own in prose if own.name.endswith(kind) and (own.holds or not holding))
-    return [premise.dataset for own in chosen for premise in own.premises]
+def _prose(root: Path, records: list[Record]) -> Iterator[Prose]:
+    return read_prose(root, [finding for record in records for finding in record["findings"]])
 
 
 def _root(summary: str) -> Path | None:

@@ -44,11 +44,13 @@ class Premise:
 
 @dataclass(frozen=True)
 class Prose:
-    name: str
-    """Its path from the book's root."""
+    """A folder's conclusion and its brief, which stand or fall together."""
+
+    names: list[str]
+    """Their paths from the book's root."""
     premises: list[Premise]
     lacking: list[str]
-    """Datasets that it needs, and the book does not have."""
+    """Datasets that they need, and the book does not have."""
     faults: list[str]
 
     @property
@@ -58,49 +60,50 @@ class Prose:
     @property
     def why(self) -> str:
         """It does not hold."""
+        left_out = f"Left out {listed(self.names)}"
         if self.faults:
-            lines = [
-                f"{self.name} is left out, as what it rests on has changed. Rewrite it and its `rests_on`."
-            ]
-            return "\n    ".join(lines + self.faults)
-        return (
-            f"{self.name} is left out, as the book has no {listed(self.lacking, 3, 'or')}. You may delete it."
-        )
+            return "\n    ".join(
+                [f"{left_out}: a premise has changed. Rewrite the text, and its `rests_on`.", *self.faults]
+            )
+        return f"{left_out}: the book has no {listed(self.lacking, 3, 'or')}. Delete the text, or rewrite it."
 
 
 def read_prose(root: Path, findings: Sequence[Finding]) -> Iterator[Prose]:
-    """Each study's conclusion and brief, in the order of the findings, and then the brief on any others."""
+    """Each study's, in the order of the findings, and then the brief on any others."""
     by_dataset: dict[str, list[Finding]] = {}
     for finding in findings:
         by_dataset.setdefault(f"{finding.get('study')}/{finding.get('dataset')}", []).append(finding)
-    studies = dict.fromkeys(root / "data" / str(finding.get("study")) for finding in findings)
-    paths = [*(folder / name for folder in studies for name in (CONCLUSION, BRIEF)), root / "data" / BRIEF]
-    for path in filter(Path.is_file, paths):
-        name = path.relative_to(root).as_posix()
-        premises = _premises(path, name)
+    studies = dict.fromkeys(name.partition("/")[0] for name in by_dataset)
+    for paths in (
+        *([f"data/{study}/{CONCLUSION}", f"data/{study}/{BRIEF}"] for study in studies),
+        [f"data/{BRIEF}"],
+    ):
+        if not (names := [name for name in paths if (root / name).is_file()]):
+            continue
+        if not (premises := [premise for name in names for premise in _premises(root / name, name)]):
+            raise InputError(
+                f"{names[0]} must say what it rests on. Between two lines of --- at its top, write "
+                "`rests_on:` and, indented, lines such as `ablation/swiglu: supported`."
+            )
         lacking = [*dict.fromkeys(p.dataset for p in premises if p.dataset not in by_dataset)]
         faults = [
             f"`{premise.reference}`: {fault}"
             for premise in premises
             if premise.dataset in by_dataset and (fault := premise.fault(by_dataset[premise.dataset]))
         ]
-        yield Prose(name, premises, lacking, faults)
+        yield Prose(names, premises, lacking, faults)
 
 
-def _premises(path: Path, name: str) -> list[Premise]:
+def _premises(path: Path, name: str) -> Iterator[Premise]:
     try:
-        head = yaml.load(front_matter(path.read_text(encoding="utf-8-sig")), yaml.BaseLoader) or {}
+        head = yaml.load(front_matter(path.read_text(encoding="utf-8-sig")), yaml.BaseLoader)
     except UnicodeDecodeError:
         raise InputError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
     except yaml.YAMLError as error:
         raise InputError(f"{name}: its front matter is not valid YAML: {error}") from None
-    entries = head.get("rests_on") if isinstance(head, dict) else None
+    entries = head.get("rests_on", {}) if isinstance(head, dict) else {}
     if not isinstance(entries, dict):
-        raise InputError(
-            f"{name} must say what it rests on. Between two lines of --- at its top, write "
-            "`rests_on:` and, indented, lines such as `ablation/swiglu: supported`."
-        )
-    premises = []
+        raise InputError(f"{name}: under `rests_on`, write lines such as `ablation/swiglu: supported`.")
     for reference, expected in entries.items():
         try:
             dataset, keys = split_reference(reference)
@@ -110,8 +113,7 @@ def _premises(path: Path, name: str) -> list[Premise]:
                 raise InputError("expect a verdict; or `above`, `below` or `includes` and a number.")
         except InputError as error:
             raise InputError(f"{name}: rests_on `{reference}`: {error}") from None
-        premises.append(Premise(reference, dataset, keys, expected or None))
-    return premises
+        yield Premise(reference, dataset, keys, expected or None)
 
 
 def _lies(finding: Finding, where: str) -> bool:
