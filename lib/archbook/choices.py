@@ -20,6 +20,7 @@ READINGS = {
     "crossings": ("own", "alike", "trend"),
     "copies": ("separate", "merged"),
     "spikes": ("counted", "diverged"),
+    "far_runs": ("diverged", "counted"),
     "short_runs": ("ended", "unfinished"),
     "repeats": ("samples", "problems"),
     "target_unit": ("points", "fraction"),

@@ -44,6 +44,8 @@ class TableSchema:
     """A row is a finished model's score on a problem or a benchmark. The rows of a `curve` are one run."""
     baseline_optional: bool = False
     """Whether the study has something to say of one variant alone."""
+    sweeps: bool = False
+    """Whether its `budget` column may make it an IsoFLOP sweep."""
 
     @property
     def score(self) -> str | None:

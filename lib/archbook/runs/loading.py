@@ -34,6 +34,7 @@ from archbook.runs.sheet import relative, shown_path, stack_logs
 from archbook.runs.slices import measured_columns
 from archbook.runs.spec import DatasetSpec, TableSpec
 from archbook.runs.spec_file import SPEC_FILE, read_spec
+from archbook.runs.sweeps import as_a_sweep
 from archbook.runs.tables import build_table
 from archbook.runs.wording import at_place, composed, mend, with_notes
 
@@ -188,6 +189,7 @@ class _Loader:
             spec = spec.model_copy(update={"columns": with_own_stderr(Columns(sheet, spec))})
         sparse = not all(log.format in _TABLE_FORMATS for log in logs)
         found, main = Columns(sheet, spec), spec if isinstance(spec, DatasetSpec) else None
+        schema = as_a_sweep(schema, found, ledger)
         metric = settle_metric(schema, _common_title(_measured_titles(found, schema)), main, sheet)
         return found, *build_table(found, schema, metric, main.hold if main else (), ledger, sparse=sparse)
 

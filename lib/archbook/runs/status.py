@@ -11,6 +11,8 @@ from archbook.runs.model import Metric, Run, group_by, sound
 from archbook.stats.estimate import Floats
 
 _FAR = np.log(1.25)
+_STEEPEST = -0.3
+"""No loss falls faster with size than this power."""
 _JITTERS = 8
 """How far a noisy loss must rise to have blown up, in its usual upward steps."""
 _LIKE_A_SPIKE = 1.5
@@ -31,6 +33,28 @@ def judged(runs: Sequence[Run], metric: Metric, ledger: Ledger) -> list[Run]:
             why = Said("why.blown_up", metric=metric.name)
             marked |= {run: marked[run].failed("diverged", why) for run in arm if marked[run] in blown}
     return [marked[run] for run in runs]
+
+
+def off_the_curve(size: Floats, loss: Floats) -> np.ndarray:
+    """Which final losses lie far above the nearest sound one on the way to the best size, as if diverged."""
+    far, order = np.zeros(len(loss), bool), np.lexsort((loss, size))
+    if len(loss):
+        best = int(loss[order].argmin())
+        for outwards in (order[best:], order[best::-1]):
+            last = loss.min()
+            for row in outwards:
+                far[row] = np.log(loss[row] / last) > _FAR
+                last = last if far[row] else loss[row]
+    return far
+
+
+def above_the_trend(size: Floats, loss: Floats) -> np.ndarray:
+    """Which final losses lie far above a falling power law, fitted by medians so as to ignore them."""
+    x, y = np.log(size), np.log(loss)
+    across, up = x[:, None] - x, y[:, None] - y
+    slopes = up[across > 0] / across[across > 0]
+    misses = y - x * np.clip(np.median(slopes), _STEEPEST, 0) if len(slopes) else y
+    return misses - np.quantile(misses, 0.5, method="lower") > _FAR
 
 
 def nan_as_zero(values: Floats, signs: Sequence[np.ndarray]) -> Floats:
