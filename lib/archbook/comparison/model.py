@@ -150,6 +150,8 @@ class Comparison:
     """The estimate from each arm's first so many."""
     at_worst: Callable[[int], float] | None = None
     """Its value, had the failed runs of the variant (0) or the baseline (1) done as badly as any could."""
+    minor: bool = False
+    """Whether a brief answer leaves it out, unless it is claimed or of the study's main kind."""
 
     @property
     def key(self) -> tuple[str, str | None, str | None]:

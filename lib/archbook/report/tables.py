@@ -30,11 +30,7 @@ _TEXT_LETTERS, _BETWEEN_COLUMNS, _PAGE_ROWS = 82, 3, 44
 """In small type, on a page of 5.5 by 9 inches."""
 
 
-def as_text(result: Result) -> list[str]:
-    """Of the lesser kinds, one slice is enough here."""
-    main = result.main_findings[0].kind
-    slices = (None, result.opening_slice(main))
-    shown = [f for f in result.findings if f.claim or f.kind == main or f.slice in slices]
+def as_text(result: Result, shown: Sequence[Finding]) -> list[str]:
     lines = []
     for table in _tables(result, shown, for_paper=False):
         header, *body = aligned([[*map(terminal_text, row)] for row in table.rows], table.numeric)

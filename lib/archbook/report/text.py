@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections.abc import Sequence
 
 from archbook.phrases import counted, listed
 from archbook.report import tables
@@ -9,6 +10,7 @@ from archbook.report.answer import answer
 from archbook.result import BASELINE, Board, Result
 from archbook.terminal import terminal_text
 from archbook.wording.fairness import audit_lines
+from archbook.wording.findings import Finding
 
 _SCREEN = {"chosen": 3, "rows": 14, "audit": 4, "details": 3}
 """The most of each part in an answer that must fit one screen."""
@@ -50,8 +52,13 @@ def _in_full(result: Result) -> list[str]:
     main = result.main_findings
     many = len({finding.variant for finding in main}) >= tables.MANY_VARIANTS
     lines = [*_wrapped(result.read, ""), *(line for text in result.chosen for line in _wrapped(text)), ""]
-    lines += tables.as_text(result) if many else _sentences(result)
-    lines += filter(None, map(result.say, (result.overview, *result.remarks)))
+    brief = _brief(result, in_tables=many)
+    lines += tables.as_text(result, brief) if many else _sentences(brief)
+    lines += [
+        text for text in map(result.say, (result.overview, *result.remarks)) if text and text not in lines
+    ]
+    if any(one.minor and one.estimate for one in result.comparisons):
+        lines.append("For every other finding, give --json or --html FILE.")
     if not result.claims:
         lines += [
             "",
@@ -75,23 +82,32 @@ def _in_full(result: Result) -> list[str]:
     return lines
 
 
-def _sentences(result: Result) -> list[str]:
+def _brief(result: Result, *, in_tables: bool) -> list[Finding]:
+    """Of the lesser kinds, one slice is enough here, and none that is minor or would make an empty table."""
+    main = result.main_findings[0].kind
+    slices = None, result.opening_slice(main)
+    lesser = {
+        one.quantity.kind for one in result.comparisons if not one.minor and (one.estimate or not in_tables)
+    }
+    return [
+        f for f in result.findings if f.claim or f.kind == main or (f.kind in lesser and f.slice in slices)
+    ]
+
+
+def _sentences(findings: Sequence[Finding]) -> list[str]:
     lines = []
-    for finding in sorted(result.findings, key=lambda f: f.role != "primary"):
+    for finding in sorted(findings, key=lambda f: f.role != "primary"):
         if finding.claim and not finding.implied:
             role = " (exploratory)" if finding.role == "exploratory" else ""
             advice = None if finding.withheld else finding.next_step  # the audit's lines give it
             why = filter(None, (finding.summary, finding.reason, advice, finding.caveat))
             lines.append(f"{finding.verdict}: {finding.claim}{role}.")
             lines += [*_wrapped(" ".join(why)), ""]
-    # Of the lesser kinds, one slice is enough here; --json has them all.
-    main = result.main_findings
-    opening = result.opening_slice(main[0].kind)
     rest = []
-    for finding in result.findings:
+    for finding in findings:
         if finding.implied and finding.estimate is not None:
             rest.append(f"{finding.summary} [exploratory: {finding.verdict}]")
-        elif not finding.claim and (finding.kind == main[0].kind or finding.slice in (opening, None)):
+        elif not finding.claim:
             rest.append(finding.summary)
     return lines + tables.first_rows(rest)
 
