@@ -1,6 +1,6 @@
 """The scaling law's speed, its intervals' coverage and its planner, on seeded simulations.
 
-    python benchmarks/scaling_law.py speed|optimum|coverage|plan [TRIALS]
+    python benchmarks/scaling_law.py speed|optimum|coverage|plan|isoflop [TRIALS]
 
 speed     A fit of 250 runs with its intervals, against the plain way: L-BFGS from a grid of 243 starts,
           then as many bootstrap refits as ours, each by `scipy.optimize.minimize` from the best fit. The
@@ -8,6 +8,7 @@ speed     A fit of 250 runs with its intervals, against the plain way: L-BFGS fr
 optimum   How often either way ends at the lower Huber loss, on random laws, designs and noise.
 coverage  How often nominal 95% intervals hold the truth. It uses 100 draws a fit, not 400, to save time.
 plan      The real error of a quantity after spending one budget in three ways.
+isoflop   How often the 95% interval of a gap between two profiles' minima holds the truth.
 
 The true law is Besiroglu et al.'s refit of Chinchilla. Noise is 1% of the loss unless said.
 """
@@ -24,6 +25,7 @@ from archbook.stats.surface_contrast import Contrast, paired_gap
 from archbook.stats.surface_fit import DELTA, huber
 from archbook.stats.surface_grid import Grid, joined, shared
 from archbook.stats.surface_plan import Planner, candidates
+from archbook.stats.valleys import Valley, blend
 
 E, A, B, ALPHA, BETA = 1.8172, 482.01, 2085.43, 0.3478, 0.3658
 ALLOCATION = BETA / (ALPHA + BETA)
@@ -237,8 +239,35 @@ def plan(trials):
             print(f"| {title} | {name} | {runs.mean():.0f} | {cells} |", flush=True)
 
 
+VALLEYS = {
+    "As the law gives": lambda x: 1.8 + 0.6 * np.exp(-0.35 * x) + 0.6 * np.exp(0.35 * x),
+    "Steeper on one side": lambda x: 2.6 + 0.24 * np.exp(-0.6 * x) + 0.12 * np.exp(1.2 * x),
+    "Flat-bottomed": lambda x: 3 + 0.075 * x**2 + 0.018 * x**4,
+}
+"""Loss against the log of size over the best size. The baseline's is always the first."""
+
+
+def isoflop(trials):
+    rng, usual, noises = np.random.default_rng(0), VALLEYS["As the law gives"], (0.003, 0.01)
+
+    def covers(shape, sizes, noise):
+        logs = np.linspace(-1.7, 1.7, sizes) + rng.uniform(-0.4, 0.4, (2, 1))
+        ours, theirs = (
+            Valley(1e8 * np.exp(x), own(x) * np.exp(rng.normal(0, noise, sizes)))
+            for own, x in zip((shape, usual), logs, strict=True)
+        )
+        low, high = blend({ours: 1, theirs: -1}).interval()
+        return low <= 100 * np.log(shape(0) / usual(0)) <= high
+
+    cases = [*product((5, 12, 30), noises)]
+    print("| Profile |", " | ".join(f"{n} sizes, {noise:.1%}" for n, noise in cases), "|\n|---|" + "--:|" * 6)
+    for name, shape in VALLEYS.items():
+        shares = (np.mean([covers(shape, *case) for _ in range(trials or 1000)]) for case in cases)
+        print(f"| {name} |", " | ".join(f"{100 * share:.0f}" for share in shares), "|", flush=True)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, optimum, coverage, plan)}
+    parts = {part.__name__: part for part in (speed, optimum, coverage, plan, isoflop)}
     if len(sys.argv) < 2 or sys.argv[1] not in parts:
         sys.exit(__doc__)
     parts[sys.argv[1]](int(sys.argv[2]) if sys.argv[2:] else 0)

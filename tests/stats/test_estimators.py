@@ -83,9 +83,6 @@ def test_shared_curve_is_a_quadratic_with_an_offset_for_each_arm():
     )
     curve = shared_curve(variant, baseline)
     assert curve.compare().gap.interval() == pytest.approx(expected)
-    sizes = np.array([1.0, 10.0])
-    assert curve.baseline_size(curve.baseline_loss(sizes)) == pytest.approx(sizes, rel=1e-4)
-    assert np.isnan(curve.baseline_size(np.array([0.1, 9.0]))).all()
 
 
 def test_gap_to_a_law_is_a_one_sample_t():

@@ -323,3 +323,55 @@ def test_reuse_gets_the_effective_size_of_a_bending_law_with_an_honest_interval(
     )
     inside = [low <= 2 <= high for low, high in (_along_a_curve(curve).interval() for curve in trials)]
     assert stats.binomtest(sum(inside), 200, 0.95, alternative="less").pvalue > 0.01
+
+
+def drawn(report):
+    parts = (part for section in sections(report._result).values() for part in section.draw())
+    return {part.name: part for part in parts if isinstance(part, Figure)}
+
+
+def test_a_page_answers_the_readers_own_run_and_budget_as_the_flags_do(gadre, folder, find):
+    asked, figures = fit(folder, predict=[{"params": "7B", "tokens": "2T"}], best_for=[1e22]), drawn(gadre)
+    runs, budgets = (figures[name].data.query("series == 'C4'") for name in ("own-run", "own-budget"))
+    for rows, kind, column in (
+        (runs.query("params == 7e9 and tokens == 2e12"), "predicted_loss", "loss"),
+        (budgets.query("flops == 1e22"), "optimal_params", "params"),
+    ):
+        right, (row,) = find(asked, kind, variant="c4_original"), rows.to_dict("records")
+        assert [row[column], row["low"], row["high"]] == pytest.approx([right.estimate, *right.interval])
+        assert row["extrapolated"]
+    assert not runs.query("params == 1e8 and tokens == 5e9")["extrapolated"].item()
+
+
+def test_the_openings_slider_shows_its_law():
+    assert "L = 1.8172 + 482.01 / N^0.3478 + 2085.43 / D^0.3658" in openings.explorable("scaling-law").html
+
+
+def test_the_terminal_lists_no_coefficients_unless_one_is_claimed(gadre, folder):
+    assert not re.search("exponent|coefficient|irreducible", gadre.to_text())
+    assert "exponent of tokens" in fit(folder, claims=[{"kind": "tokens_exponent", "above": 0}]).to_text()
+
+
+def test_the_terminal_prints_no_empty_table():
+    frame = pd.concat(
+        grid(ratios=[20], sizes=SIZES[:3], seed=seed, variant=name) for seed, name in enumerate("abcd")
+    )
+    titles = [
+        line for line in fit(frame, "a").to_text().splitlines() if line.endswith("is better.") and "(" in line
+    ]
+    assert titles == ["The loss gap (%), against a; lower is better."]
+
+
+@pytest.mark.parametrize("row", [3, 37, 49])
+def test_a_diverged_run_is_marked_at_the_edge_and_sets_no_axis(row):
+    frame = arms()
+    figures = drawn(fit(frame.assign(loss=frame["loss"].mask(frame.index == row, 11)), "base"))
+
+    def top(name, panel=0, axis="y"):
+        scales = (layer["encoding"].get(axis, {}) for layer in figures[name].panels[panel].to_dict()["layer"])
+        return max(own["scale"]["domain"][1] for own in scales if "domain" in own.get("scale", {}))
+
+    assert max(top("loss-by-tokens"), top("frontier", 1), top("backtest", axis="x"), top("residuals")) < 7
+    assert figures["gap-by-size"].data["gap"].abs().max() < 5
+    assert figures["loss-by-tokens"].data.query("row == 'off scale run'")["loss"].tolist() == [11]
+    assert "value" in figures["loss-by-tokens"].panels[row // 25].to_dict()["layer"][-1]["encoding"]["y"]

@@ -17,6 +17,7 @@ Verdict = Literal["supported", "contradicted", "undecided"]
 
 LEVEL = 0.95
 FIRST_LOOK = 3
+_LARGEST_LOG = 50.0
 _level = ContextVar("level", default=LEVEL)
 
 
@@ -87,8 +88,27 @@ class Estimate:
     def interval(self, family: int = 1) -> Interval | None:
         return self.bounds(self.level_among(family)) if self.bounds else None
 
+    def times(self, factor: float) -> Self:
+        """In another unit. The factor is above zero."""
+
+        def bounds(level: float) -> Interval | None:
+            ends = self.bounds(level) if self.bounds else None
+            return ends and (factor * ends[0], factor * ends[1])
+
+        return replace(
+            self, value=factor * self.value, bounds=self.bounds and bounds, error=factor * self.error
+        )
+
     def without_interval(self) -> Self:
         return replace(self, bounds=None)
+
+
+def exponential(logs: Estimate) -> Estimate:
+    def bounds(level: float) -> Interval | None:
+        ends = logs.bounds(level) if logs.bounds else None
+        return (math.exp(ends[0]), math.exp(ends[1])) if ends and np.ptp(ends) < _LARGEST_LOG else None
+
+    return replace(logs, value=math.exp(logs.value), bounds=bounds)
 
 
 def verdict(interval: Interval | None, region: Interval) -> Verdict:

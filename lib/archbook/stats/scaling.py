@@ -98,14 +98,6 @@ class SharedCurve:
         terms = self.fit.coefficients[: self.degree + 1]
         return np.exp(np.polynomial.polynomial.polyval(np.log(size) - self.centre, terms) / 100)
 
-    def baseline_size(self, loss: Floats) -> Floats:
-        """Where the baseline reaches each loss; NaN where that is beyond its runs, or it does not fall."""
-        sizes = np.geomspace(self.baseline.size.min(), self.baseline.size.max(), 400)
-        losses = self.baseline_loss(sizes)
-        if not np.all(np.diff(losses) < 0):
-            return np.full(len(loss), np.nan)
-        return np.exp(np.interp(-np.log(loss), -np.log(losses), np.log(sizes), left=np.nan, right=np.nan))
-
     def compare(self) -> Gaps:
         arm, offset = self.variant, self.degree + 1
         method = f"shared {('constant', 'line', 'quadratic')[self.degree]} in log size with an offset per arm"

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 from archbook.stats import surface_fit
-from archbook.stats.estimate import Estimate, Floats, Interval, t_quantile
+from archbook.stats.estimate import Estimate, Floats, Interval, exponential, t_quantile
 from archbook.stats.surface_grid import Grid, Mask, rungs
 
 DRAWS = 400
@@ -164,7 +164,7 @@ class Surface:
     def estimate(self, draws: Floats, *, in_logs: bool = False, within: Interval | None = None) -> Estimate:
         """With `in_logs`, the draws are the quantity's logarithm."""
         found = Estimate.from_t(draws[0], self.error(draws), self.df, len(self.grid), METHOD)
-        return _exponential(found) if in_logs else _clipped(found, within) if within else found
+        return exponential(found) if in_logs else _clipped(found, within) if within else found
 
     def prediction(self, params: float, tokens: float) -> Estimate:
         """For one new run: the law's own error, and a run's scatter about it, outliers included."""
@@ -177,7 +177,7 @@ class Surface:
             return draws[0] - half, draws[0] + half
 
         method = "prediction interval: the law's bootstrap error, and the runs' scatter about it"
-        return _exponential(Estimate(draws[0], len(self.grid), method, bounds, self.df))
+        return exponential(Estimate(draws[0], len(self.grid), method, bounds, self.df))
 
     @cached_property
     def shifts(self) -> Floats:
@@ -259,14 +259,6 @@ def backtest(surface: Surface) -> Backtest | None:
             held = grid.take(ranks >= first)
             return Backtest(found, held, list(map(found.prediction, held.params, held.tokens)))
     return None
-
-
-def _exponential(logs: Estimate) -> Estimate:
-    def bounds(level: float) -> Interval | None:
-        ends = logs.bounds(level) if logs.bounds else None
-        return (math.exp(ends[0]), math.exp(ends[1])) if ends and np.ptp(ends) < _LARGEST_LOG else None
-
-    return replace(logs, value=math.exp(logs.value), bounds=bounds)
 
 
 def _clipped(found: Estimate, limits: Interval) -> Estimate:

@@ -7,27 +7,36 @@ import pandas as pd
 from archbook.charts import theme
 from archbook.charts.figure import Figure, Panel, layered
 from archbook.charts.gaps import fitted_gap, gap_layers, margins
-from archbook.charts.intervals import interval_figure, summaries
+from archbook.charts.intervals import interval_figure
+from archbook.charts.off_scale import at_the_top, top_caption
 from archbook.charts.parts import (
     HEIGHT,
     band_caption,
     column_title,
+    linear_axis,
     log_axis,
     log_range,
+    padded,
+    rule_at,
     saved,
     tooltips,
     variant_legend,
     zoomable,
 )
 from archbook.charts.section import Content, Section, Table
-from archbook.phrases import listed
-from archbook.studies.parameter_reuse.recipe import AXES, ParameterReuse
+from archbook.phrases import counted, listed
+from archbook.studies.parameter_reuse.recipe import AXES, ParameterReuse, far_off
+from archbook.studies.parameter_reuse.worth import KINDS, size_names
 from archbook.wording import words
 
 _COLOURS = (theme.PURPLE, theme.BLUE, theme.YELLOW, theme.GREEN, theme.RED, theme.PINK)
 _TITLES = {
     "unrolled": ("Unrolled: each use of a weight counted", "Parameters, including reuse (non-embedding)"),
     "stored": ("Stored: each weight counted once", "Parameters (non-embedding)"),
+}
+_WORTH = {
+    "worth_per_param": ("Per parameter", "Plain size ÷ stored size"),
+    "worth_per_flop": ("Per FLOP", "Plain FLOPs ÷ own FLOPs, per token"),
 }
 
 
@@ -45,17 +54,25 @@ def _curves(result: ParameterReuse) -> Content:
     models, runs = (
         frame.assign(series=frame["variant"].map(dataset.label)) for frame in (result.models, result.runs)
     )
+    far = far_off(runs)
+    # A model's mean is lost with any of its seeds.
+    whole = ~models.set_index(["variant", "params"]).index.isin(
+        runs[far].set_index(["variant", "params"]).index
+    )
+    has_seeds, lost, runs, models = len(runs) > len(models), runs[far], runs[~far], models[whole]
     reusing = models[models["variant"] != result.baseline]
     curve = result.baseline_curve.assign(series=legend[-1].label, params_unrolled=lambda f: f["params"])
     loss = column_title(dataset, "loss", "Loss")
-    x_range = log_range([*runs[counts].to_numpy().ravel(), *curve["params"]], dataset.spec.axes.get("params"))
+    x_range = log_range(
+        [*result.runs[counts].to_numpy().ravel(), *curve["params"]], dataset.spec.axes.get("params")
+    )
     y_range = log_range([*runs["loss"], *curve["loss"]], dataset.spec.axes.get("loss"))
-    has_seeds = len(runs) > len(models)
 
     def panel(axis: str) -> Panel:
         title, name = _TITLES[axis]
+        x = alt.X(f"{AXES[axis]}:Q", **log_axis(name, x_range, most=5))
         place = {
-            "x": alt.X(f"{AXES[axis]}:Q", **log_axis(name, x_range, most=5)),
+            "x": x,
             "y": alt.Y("loss:Q", **log_axis(loss, y_range)),
         }
         tips = tooltips(models, series="Variant", params="Stored", params_unrolled="Unrolled", loss=loss)
@@ -66,6 +83,7 @@ def _curves(result: ParameterReuse) -> Content:
             alt.Chart(reusing).mark_line(clip=True, strokeWidth=1.5).encode(tooltip=tips, **lines),
             *([alt.Chart(runs).mark_point(clip=True, size=16, opacity=0.5).encode(**marks)] * has_seeds),
             alt.Chart(models).mark_point(clip=True).encode(**marks),
+            *at_the_top(lost, x, tips, legend),
         ]
         return zoomable(alt.LayerChart(layer=layers, height=HEIGHT - 50, title=title))
 
@@ -88,6 +106,7 @@ def _curves(result: ParameterReuse) -> Content:
         "Small markers are single seeds." if has_seeds else "",
         "A model's difference is from the baseline of its size; below zero is better." if differences else "",
         band_caption(fitted, "the interval of a variant's mean difference"),
+        top_caption(len(lost), "far above the rest, as if diverged, but still in the estimates").strip(),
     ]
     alt_text = f"Loss against parameters for {listed(series.label for series in legend)}."
     return [
@@ -125,9 +144,65 @@ def _gaps_by_size(
 
 def _gaps(result: ParameterReuse) -> Content:
     panels = {f"Per {axis} parameter": result.of_kind(f"gap_{axis}") for axis in reversed(result.axes)}
+    panels["At equal training FLOPs"] = result.of_kind("gap_compute")
     baseline = result.dataset.label(result.baseline)
     what = f"The mean loss gap to {baseline} of the same size; below zero is better"
     return interval_figure(result.dataset, "gaps", panels, "Loss gap (%)", what)
+
+
+def _worth(result: ParameterReuse) -> list[Figure]:
+    dataset = result.dataset
+    legend = list(variant_legend(dataset, result.variants, theme.GREY, _COLOURS, ["solid"]).values())[:-1]
+    sizes = {
+        (variant, name): params
+        for variant, own in result.models.groupby("variant")
+        for name, params in zip(size_names(own), own["params"], strict=True)
+    }
+    rows = [
+        (
+            kind,
+            dataset.label(f.variant),
+            sizes[f.variant, f.slice],
+            f.estimate,
+            *(f.interval or (np.nan, np.nan)),
+        )
+        for kind in KINDS
+        for f in result.of_kind(kind)
+        if f.estimate is not None and f.variant and f.slice
+    ]
+    if not rows:
+        return []
+    data = pd.DataFrame(rows, columns=["kind", "series", "params", "worth", "low", "high"])
+    x = alt.X("params:Q", **log_axis(_TITLES["stored"][1], log_range(data["params"]), most=5))
+
+    def panel(kind: str, own: pd.DataFrame) -> Panel:
+        title, name = _WORTH[kind]
+        reach = padded([1, *own["worth"], *own["low"], *own["high"].clip(None, 2 * own["worth"].max())], 0.06)
+        y, models = alt.Y("worth:Q", **linear_axis(name, reach)), alt.Chart(own)
+        tips = tooltips(own, series="Variant", params="Stored", worth="Worth", low="Interval from", high="to")
+        chart = layered(
+            rule_at(1),
+            models.mark_line(clip=True, strokeWidth=1.3, tooltip=None).encode(
+                x, y, **theme.by_series(legend)
+            ),
+            models.mark_rule(clip=True, tooltip=None).encode(
+                x, alt.Y("low:Q"), alt.Y2("high:Q"), **theme.by_series(legend)
+            ),
+            models.mark_point(clip=True).encode(x, y, tooltip=tips, **theme.by_series(legend, shape=True)),
+        )
+        return zoomable(chart.properties(height=HEIGHT - 30, title=title))
+
+    missing = sum(f.estimate is None for f in result.of_kind("worth_per_param"))
+    caption = [
+        "What each reuse model is worth: the plain model of equal loss, as a multiple of its own size or "
+        "cost. Above the line at 1, reuse is the better buy.",
+        f"Bars are {100 * dataset.spec.level:g}% intervals." * bool(data["low"].notna().any()),
+        f"{counted(missing, 'model')} with a loss beyond the baseline's runs cannot be read so."
+        * bool(missing),
+    ]
+    panels = [panel(str(kind), own) for kind, own in data.groupby("kind", sort=False)]
+    alt_text = f"The worth of {listed(series.label for series in legend)} against size."
+    return [Figure("worth-by-size", panels, " ".join(filter(None, caption)), alt_text, data, legend)]
 
 
 def _plain(result: ParameterReuse) -> Content:
@@ -147,6 +222,9 @@ def _plain(result: ParameterReuse) -> Content:
             "Loss": words.number(row["loss"], max(3, words.decimals_apart(models["loss"]))),
             "Plain model": words.short(row["plain_params"]) if np.isfinite(row["ratio"]) else "out of range",
             "Plain ÷ stored": f"{row['ratio']:.2f}×" if np.isfinite(row["ratio"]) else None,
+            "Plain ÷ unrolled": f"{row['plain_params'] / row['params_unrolled']:.2f}×"
+            if "params_unrolled" in row and np.isfinite(row["ratio"])
+            else None,
         }
         for variant, rows in by_variant.items()
         for row in rows.to_dict("records")
@@ -160,6 +238,11 @@ def _plain(result: ParameterReuse) -> Content:
         if worth
         else "No model's loss falls within the range that the baseline's runs cover."
     )
-    caption = "Each reuse model, and the baseline's size at the same loss. One model gives no interval."
-    sizes = summaries(result.dataset, result.of_kind("effective_params"))
-    return [*sizes, summary, *([Table(frame.dropna(axis=1, how="all"), caption)] if len(frame) else [])]
+    caption = "Each reuse model, and the baseline's size at the same loss."
+    sizes = [finding.summary for finding in result.of_kind("effective_params")]
+    return [
+        *_worth(result),
+        " ".join(sizes),
+        summary,
+        *([Table(frame.dropna(axis=1, how="all"), caption)] if len(frame) else []),
+    ]

@@ -9,11 +9,10 @@ from archbook.comparison.loss_gaps import ratio_quantity
 from archbook.comparison.model import Comparison, limited_by
 from archbook.notes import Said
 from archbook.runs import Dataset
-from archbook.stats.estimate import Estimate, Interval, t_quantile
+from archbook.stats.equal_loss import LOGS, crossing
+from archbook.stats.estimate import Estimate, Interval
 from archbook.stats.scaling import Arm, SharedCurve, shared_curve
 from archbook.wording.words import short
-
-_REACH, _POINTS = math.log(100), 20_001
 
 
 def effective_params(dataset: Dataset, gap: Comparison, ours: Arm | None, theirs: Arm | None) -> Comparison:
@@ -46,26 +45,10 @@ def _along_a_law(gap: Estimate, exponent: float) -> Estimate:
 
 
 def _along_a_curve(curve: SharedCurve) -> Estimate | None:
-    """The interval holds every size at which a t test cannot tell the baseline's loss from the variant's."""
     middle, fit = curve.variant.x.mean() - curve.centre, curve.fit
-    logs = np.linspace(-_REACH, _REACH, _POINTS)
     powers = np.arange(curve.degree + 1)
-    contrasts = np.column_stack([(middle + logs[:, None]) ** powers - middle**powers, -np.ones(_POINTS)])
-    excess = contrasts @ fit.coefficients
+    contrasts = np.column_stack([(middle + LOGS[:, None]) ** powers - middle**powers, -np.ones(len(LOGS))])
     errors = np.sqrt(np.einsum("ij,jk,ik->i", contrasts, fit.covariance, contrasts))
-    if not len(falls := np.flatnonzero((excess[:-1] > 0) & (excess[1:] <= 0))):
-        return None
-    at, df = falls[0], fit.df(-1)
-
-    def root(values: np.ndarray, row: int) -> float:
-        return math.exp(np.interp(0, -values[row : row + 2], logs[row : row + 2]))
-
-    def bounds(level: float) -> Interval | None:
-        least, most = (excess + side * t_quantile(level, df) * errors for side in (-1, 1))
-        smaller, larger = np.flatnonzero(least[: at + 1] > 0), at + np.flatnonzero(most[at + 1 :] <= 0)
-        return (root(least, smaller[-1]), root(most, larger[0])) if len(smaller) and len(larger) else None
-
-    if not curve.baseline.spans(root(excess, at) * curve.variant.middle):
-        return None
     method = "the shared curve in log size, inverted, with Fieller's interval"
-    return Estimate(root(excess, at), len(curve.variant.size), method, bounds if df > 0 else None, df)
+    ratio = crossing(contrasts @ fit.coefficients, errors, fit.df(-1), len(curve.variant.size), method)
+    return ratio if ratio and curve.baseline.spans(ratio.value * curve.variant.middle) else None

@@ -15,11 +15,12 @@ from archbook.notes import Remark, Said
 from archbook.result import Result
 from archbook.runs import MAIN, Claim, Column, Dataset, TableSchema
 from archbook.runs.common_columns import LOSS, PARAMS, SEED, TOKENS, VARIANT
-from archbook.runs.status import on_log_axes
-from archbook.stats.estimate import Floats
+from archbook.runs.status import above_the_trend, on_log_axes
+from archbook.stats.equal_loss import Curve
 from archbook.stats.regression import centred_line
 from archbook.stats.scaling import Arm, Gaps, against_law, shared_curve
 from archbook.studies.parameter_reuse.plain_size import effective_params
+from archbook.studies.parameter_reuse.worth import KINDS, by_size, worth
 
 TABLES = {
     MAIN: TableSchema(
@@ -45,7 +46,8 @@ UNUSED = ("unit",)
 AXES = {"stored": "params", "unrolled": "params_unrolled"}
 _COUNTS = (*AXES.values(), "tokens")
 _CLAIMS = {"stored": Claim(kind="gap_stored", below=0), "unrolled": Claim(kind="gap_unrolled", above=0)}
-_BUDGET_TOLERANCE = np.log(1.25)
+_BUDGET_TOLERANCE, _SAME_TOKENS = np.log(1.25), 1.02
+_NEAR, _MOST_SAID = 1.1, 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +77,8 @@ def analyse(dataset: Dataset) -> ParameterReuse:
 
     caveats = [Said("caveat.law")] * bool(dataset.spec.law)
     by_axis: dict[str, list[Comparison]] = {axis: [] for axis in axes}
-    finals, models, sizes = {}, {}, []
+    finals, models, sizes, each, remarks, trained = {}, {}, [], [], [], []
+    middles: dict[str, float] = {}
     for variant in variants:
         basis = read(dataset, runs.arm(variant), runs.arm(baseline))
         finals[variant], theirs = (_finals(arm, baseline) for arm in basis.arms)
@@ -86,29 +89,43 @@ def analyse(dataset: Dataset) -> ParameterReuse:
         for axis in axes:
             arms = _arm(ours, axis), _arm(plain, axis)
             fit = _compare(dataset, *arms)
-            ours[f"gap_{axis}"] = fit.gaps if fit else np.nan
+            ours[f"gap_{axis}"] = np.where(_is_spanned(dataset, *arms), fit.gaps, np.nan) if fit else np.nan
             obstacle = _obstacle(dataset, *arms) or (mixed and Said("obstacle.mixed_budgets"))
             gap = loss_gap(gap_quantity(f"gap_{axis}", axis=axis), variant, None, basis, fit, obstacle)
             by_axis[axis].append(replace(gap, caveats=caveats))
-        sizes.append(
-            effective_params(dataset, by_axis["stored"][-1], _arm(ours, "stored"), _arm(plain, "stored"))
-        )
-        models[variant] = ours.assign(plain_params=_plain_params(dataset, ours, plain))
+        stored, arm = by_axis["stored"][-1], _arm(ours, "stored")
+        sizes.append(effective_params(dataset, stored, arm, _arm(plain, "stored")))
+        curve = _curve(dataset, plain)
+        matches = curve.sizes_matching(arm) if curve and arm else [None] * len(ours)
+        own = [one for kind in [*KINDS][: len(axes)] for one in worth(stored, ours, matches, kind)]
+        each += own
+        remarks.append(by_size(own))
+        middles |= {variant: arm.middle} if arm and sizes[-1].estimate else {}
+        models[variant] = ours.assign(plain_params=[size.value if size else np.nan for size in matches])
+        if "unrolled" in axes and not (mixed or dataset.spec.law):
+            trained += _at_equal_flops(by_axis["unrolled"][-1], ours, plain)
     if all(frame.empty for frame in finals.values()):
         raise Refusal("no_loss", runs=[run for run in runs.runs if run.failure])
 
     plain = _models(finals[baseline])
     every = pd.concat([*models.values(), plain], ignore_index=True)
+    per_token = Said("remark.per_token", is_equal=_read_alike(every) and not dataset.spec.law)
     return ParameterReuse(
         dataset=dataset,
-        measurements=[gap for found in by_axis.values() for gap in found] + sizes,
+        measurements=[gap for found in by_axis.values() for gap in found] + trained + sizes + each,
         notes=notes,
         overview=_overview(every[every["variant"] != baseline], axes),
+        remarks=[
+            *trained,
+            per_token if "unrolled" in axes and not trained else None,
+            Said("remark.middles", sizes=middles) if middles else None,
+            *(remarks if len(variants) <= _MOST_SAID else ()),
+        ],
         default_claims=[_CLAIMS[axis] for axis in axes],
         baseline=baseline,
         variants=variants,
         runs=pd.concat(finals.values(), ignore_index=True).dropna(axis=1, how="all"),
-        models=every if "unrolled" in axes else every.drop(columns="params_unrolled"),
+        models=every.drop(columns=["tokens", *["params_unrolled"] * ("unrolled" not in axes)]),
         baseline_curve=_baseline_curve(dataset, every, plain),
         axes=axes,
     )
@@ -137,7 +154,7 @@ def _finals(arm: Scores, baseline: str) -> pd.DataFrame:
 def _models(finals: pd.DataFrame) -> pd.DataFrame:
     """Seeds are averaged in logs."""
     logs = finals.assign(loss=np.log(finals["loss"])).groupby(["variant", *AXES.values()], as_index=False)
-    return logs[["loss"]].mean().assign(loss=lambda models: np.exp(models["loss"]))
+    return logs[["loss", "tokens"]].mean().assign(loss=lambda models: np.exp(models["loss"]))
 
 
 def _arm(models: pd.DataFrame, axis: str) -> Arm | None:
@@ -166,38 +183,67 @@ def _compare(dataset: Dataset, variant: Arm | None, baseline: Arm | None) -> Gap
     return curve.compare() if curve else None
 
 
+def _is_spanned(dataset: Dataset, variant: Arm | None, baseline: Arm | None) -> np.ndarray | bool:
+    """Elsewhere, a model's own gap would be from a baseline that nobody ran."""
+    if dataset.spec.law or not (variant and baseline):
+        return True
+    return (baseline.size.min() / _NEAR <= variant.size) & (variant.size <= baseline.size.max() * _NEAR)
+
+
 def _obstacle(dataset: Dataset, variant: Arm | None, baseline: Arm | None) -> Said | None:
     if variant and dataset.spec.law:
         return design_obstacle(variant, None)
     return design_obstacle(variant, baseline) if variant and baseline else NO_RUNS
 
 
-def _plain_params(dataset: Dataset, models: pd.DataFrame, plain: pd.DataFrame) -> Floats:
-    """The size at which the baseline reaches each model's loss."""
-    losses, ours, theirs = models["loss"].to_numpy(), _arm(models, "stored"), _arm(plain, "stored")
+def _at_equal_flops(per_token: Comparison, ours: pd.DataFrame, plain: pd.DataFrame) -> list[Comparison]:
+    """Where models read different numbers of tokens, equal compute per token is not equal compute."""
+    both = pd.concat([ours, plain])
+    if ours.empty or plain.empty or not (both["tokens"] > 0).all() or _read_alike(both):
+        return []
+    one, other = (
+        Arm((m["params_unrolled"] * m["tokens"]).to_numpy(), m["loss"].to_numpy()) for m in (ours, plain)
+    )
+    fit = curve.compare() if (curve := shared_curve(one, other)) else None
+    found = per_token.variant or "", None, per_token.basis, fit, design_obstacle(one, other)
+    return [loss_gap(gap_quantity("gap_compute"), *found)]
+
+
+def _read_alike(models: pd.DataFrame) -> bool:
+    tokens = models["tokens"]
+    return bool((tokens > 0).all() and tokens.max() < _SAME_TOKENS * tokens.min())
+
+
+def _curve(dataset: Dataset, plain: pd.DataFrame) -> Curve | None:
     if law := dataset.spec.law:
-        return law.scale * losses ** (-1 / law.exponent)
-    curve = shared_curve(ours, theirs) if ours and theirs else None
-    return curve.baseline_size(losses) if curve else np.full(len(losses), np.nan)
+        return Curve.of_a_law(law.scale, law.exponent)
+    return Curve.through(arm) if (arm := _arm(plain, "stored")) else None
 
 
 def _baseline_curve(dataset: Dataset, models: pd.DataFrame, plain: pd.DataFrame) -> pd.DataFrame:
     """To draw: the law, or a quadratic in logs through the baseline's own models."""
-    if law := dataset.spec.law:
-        counts = models[list(AXES.values())].to_numpy()
-        params = np.geomspace(counts.min() / 1.5, counts.max() * 1.4, 2)
-        return pd.DataFrame({"params": params, "loss": (law.scale / params) ** law.exponent})
-    if (sizes := plain["params"].nunique()) < 2:
+    if not (curve := _curve(dataset, plain if dataset.spec.law else plain[~far_off(plain)])):
         return pd.DataFrame({"params": [], "loss": []})
-    curve = np.polynomial.Polynomial.fit(np.log(plain["params"]), np.log(plain["loss"]), min(2, sizes - 1))
-    params = np.geomspace(plain["params"].min(), plain["params"].max(), 30)
-    return pd.DataFrame({"params": params, "loss": np.exp(curve(np.log(params)))})
+    counts = models[list(AXES.values())].to_numpy()
+    params = np.geomspace(counts.min() / 1.5, counts.max() * 1.4, 2)
+    if curve.runs:
+        params = np.geomspace(curve.runs.size.min(), curve.runs.size.max(), 30)
+    return pd.DataFrame({"params": params, "loss": curve.loss(params)})
+
+
+def far_off(runs: pd.DataFrame) -> pd.Series:
+    """Which of these would set a figure's axis by themselves, as diverged runs do."""
+    far = pd.Series(False, runs.index)
+    for _, own in runs.groupby("variant"):
+        far[own.index] = above_the_trend(own["params"].to_numpy(), own["loss"].to_numpy())
+    return far
 
 
 def _overview(models: pd.DataFrame, axes: Sequence[str]) -> Said | None:
-    models = models.dropna(subset=[f"gap_{axis}" for axis in axes])
-    if len(models) < 2:
+    gaps = [own for axis in axes if len(own := models[f"gap_{axis}"].dropna())]
+    if models["gap_stored"].count() < 2:
         return None
-    lower = [int((models[f"gap_{axis}"] < 0).sum()) for axis in axes]
-    is_unanimous = all(count in (0, len(models)) for count in lower)
-    return Said("remark.reuse_all" if is_unanimous else "remark.reuse_some", count=len(models), lower=lower)
+    lower, counts = [int((own < 0).sum()) for own in gaps], [*map(len, gaps)]
+    is_unanimous = all(count in (0, total) for count, total in zip(lower, counts, strict=True))
+    code = "remark.reuse_all" if is_unanimous else "remark.reuse_some"
+    return Said(code, total=len(models), counts=counts, lower=lower)

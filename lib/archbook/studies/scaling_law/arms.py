@@ -9,15 +9,19 @@ import numpy as np
 from archbook.comparison.model import Refusal
 from archbook.comparison.scores import Scores, at_last
 from archbook.notes import Remark, Said
-from archbook.runs import MAIN, Dataset
+from archbook.runs import Dataset
 from archbook.runs.model import Run, failure_notes, group_by, sound
+from archbook.runs.spec import as_count
+from archbook.runs.status import above_the_trend
 from archbook.stats.estimate import Floats
 from archbook.stats.surface import Backtest, Surface, backtest, fit_surface
-from archbook.stats.surface_grid import FLOPS_PER_USE, Grid, rungs
+from archbook.stats.surface_grid import FLOPS_PER_USE, Grid, Mask, rungs
 from archbook.wording import words
 
 UNNAMED = "the grid"
 """Stands for the variant where no column gives one."""
+FAR = 25
+"""Per cent above the law."""
 _FEWEST_COUNTED = 1000
 _OTHER_COST = np.log(1.05)
 
@@ -46,12 +50,18 @@ class Arm:
         return 100 * np.expm1(self.law.residuals) if self.law else np.zeros(len(self.grid))
 
     @cached_property
+    def far(self) -> Mask:
+        """The runs whose final loss is likelier a failure than a result. They are kept, but set no axis."""
+        if self.law or not len(self.grid):
+            return self.misses > FAR
+        return above_the_trend(self.grid.flops, self.grid.loss)
+
+    @cached_property
     def scores(self) -> Scores:
         return at_last(self.runs)
 
 
-def read_arms(dataset: Dataset, notes: list[Remark]) -> list[Arm]:
-    runs = [*map(_checked, dataset.runs[MAIN].runs)]
+def read_arms(dataset: Dataset, runs: Sequence[Run], notes: list[Remark]) -> list[Arm]:
     notes += failure_notes(runs)
     if not sound(runs):
         raise Refusal("no_loss", runs=runs)
@@ -69,11 +79,11 @@ def read_arms(dataset: Dataset, notes: list[Remark]) -> list[Arm]:
     return arms
 
 
-def _checked(run: Run) -> Run:
-    if run.key:
-        run = replace(
-            run, size=f"{words.short(run.key['params'])} on {words.short(run.key['tokens'])} tokens"
-        )
+def checked(run: Run) -> Run:
+    """Named by its size and tokens, and marked if it cannot be fitted."""
+    counts = run.key or {name: as_count(run.labels.get(name)) for name in ("params", "tokens")}
+    if all(isinstance(counts[name], float | int) for name in ("params", "tokens")):
+        run = replace(run, size=f"{words.short(counts['params'])} on {words.short(counts['tokens'])} tokens")
     run = replace(run, variant=run.variant or UNNAMED)
     if run.complete is False:
         return run.failed("unfinished", Said("why.before_plan", planned=run.planned))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+import numpy as np
 import pandas as pd
 
 from archbook.charts import theme
@@ -33,6 +34,19 @@ def rows(arm: Arm, grid: Grid | None = None) -> pd.DataFrame:
     grid = arm.grid if grid is None else grid
     columns = {"params": grid.params, "tokens": grid.tokens, "ratio": grid.tokens / grid.params}
     return pd.DataFrame({"series": arm.label, **columns, "flops": grid.flops, "loss": grid.loss})
+
+
+def usual(arm: Arm) -> pd.DataFrame:
+    """The runs that may set an axis."""
+    return rows(arm)[~arm.far]
+
+
+def off_scale(arm: Arm) -> pd.DataFrame:
+    """The others, with those that diverged on the way, where they have a size and tokens to be drawn at."""
+    lost = [run.key for run in arm.runs if run.failure == "diverged" and run.key]
+    params, tokens, loss = (np.array([key[name] for key in lost]) for name in ("params", "tokens", "loss"))
+    diverged = Grid(params, tokens, np.where(np.isfinite(loss), loss, np.nan), arm.grid.cost)
+    return stacked([rows(arm)[arm.far], rows(arm, diverged.take((params > 0) & (tokens > 0)))])
 
 
 def stacked(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:

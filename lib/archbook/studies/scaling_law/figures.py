@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from archbook.charts.section import Content, Section
 from archbook.stats.estimate import at_level
-from archbook.studies.scaling_law import fit_figures, frontier_figures, gap_figures
+from archbook.studies.scaling_law import calculator, fit_figures, frontier_figures, gap_figures, sweep_figures
 from archbook.studies.scaling_law.law_findings import unfit
 from archbook.studies.scaling_law.recipe import ScalingLaw
 
@@ -16,10 +16,15 @@ def sections(result: ScalingLaw) -> dict[str, Section]:
 
     fitted = any(arm.law for arm in result.arms)
     possible = {
+        "profiles": result.profiles and section("Each budget's profile", sweep_figures.profiles),
+        "equal_compute": result.profiles
+        and result.pairs
+        and section("At equal compute", sweep_figures.equal_compute),
         "laws": section("Loss against tokens and size", fit_figures.laws),
         "gaps": result.pairs and section("Where the gap holds", gap_figures.gaps),
         "frontier": not all(map(unfit, result.arms))
         and section("The best use of a budget", frontier_figures.frontier),
+        "calculator": not all(map(unfit, result.arms)) and section("Your own run", calculator.calculator),
         "backtest": fitted and section("Predictions, and a test of them", fit_figures.backtests),
         "residuals": fitted and section("What the law misses", fit_figures.residuals),
     }

@@ -8,6 +8,7 @@ import pandas as pd
 
 from archbook.charts import theme
 from archbook.charts.figure import Figure, Panel, Series, layered
+from archbook.charts.off_scale import at_the_top, top_caption
 from archbook.charts.parts import (
     HEIGHT,
     SHAPES,
@@ -25,7 +26,7 @@ from archbook.charts.section import Content, Table
 from archbook.phrases import counted, listed
 from archbook.stats.surface import OUTLIER
 from archbook.stats.surface_grid import Grid, rungs
-from archbook.studies.scaling_law.arms import Arm
+from archbook.studies.scaling_law.arms import FAR, Arm
 from archbook.studies.scaling_law.drawing import (
     TITLES,
     cell,
@@ -34,8 +35,10 @@ from archbook.studies.scaling_law.drawing import (
     in_brackets,
     legend,
     named,
+    off_scale,
     rows,
     stacked,
+    usual,
 )
 from archbook.studies.scaling_law.law_findings import backtested, unfit
 from archbook.studies.scaling_law.recipe import ScalingLaw
@@ -55,18 +58,22 @@ _SIZE_COLOURS = (theme.YELLOW, theme.GREEN, theme.BLUE, theme.PURPLE, theme.PINK
 
 def laws(result: ScalingLaw) -> Content:
     arms = [arm for arm in result.arms if len(arm.grid)]
-    runs, curves = stacked(map(rows, arms)), stacked(map(_curves, arms))
+    runs, lost, curves = (stacked(map(part, arms)) for part in (usual, off_scale, _curves))
     loss = column_title(result.dataset, "loss", "Loss")
     fixed = result.dataset.spec.axes
-    sizes, names = _size_legend(np.concatenate([runs["params"], curves["params"]]))
-    runs, curves = (
-        frame.assign(variant=frame["series"], series=frame["params"].map(names)) for frame in (runs, curves)
+    sizes, names = _size_legend(np.concatenate([runs["params"], lost["params"], curves["params"]]))
+    runs, lost, curves = (
+        frame.assign(variant=frame["series"], series=frame["params"].map(names))
+        for frame in (runs, lost, curves)
     )
-    x = alt.X("tokens:Q", **log_axis("Tokens", log_range(runs["tokens"], fixed.get("tokens")), 4))
+    x = alt.X(
+        "tokens:Q",
+        **log_axis("Tokens", log_range([*runs["tokens"], *lost["tokens"]], fixed.get("tokens")), 4),
+    )
     y = alt.Y("loss:Q", **log_axis(loss, log_range([*runs["loss"], *curves["loss"]], fixed.get("loss"))))
 
     def panel(arm: Arm) -> Panel:
-        own, lines = (frame[frame["variant"] == arm.label] for frame in (runs, curves))
+        own, far, lines = (frame[frame["variant"] == arm.label] for frame in (runs, lost, curves))
         line = alt.Chart(lines).mark_line(clip=True, strokeWidth=1.3, tooltip=None)
         line = (
             line.encode(x, y, detail="params:Q", **theme.by_series(sizes))
@@ -75,7 +82,11 @@ def laws(result: ScalingLaw) -> Content:
         )
         points = alt.Chart(own).mark_point(clip=True, size=36)
         tips = tooltips(own, **TITLES, loss=loss)
-        chart = layered(line, points.encode(x, y, tooltip=tips, **theme.by_series(sizes, shape=True)))
+        chart = layered(
+            line,
+            points.encode(x, y, tooltip=tips, **theme.by_series(sizes, shape=True)),
+            *at_the_top(far, x, tips, sizes),
+        )
         return zoomable(chart.properties(height=HEIGHT, **({"title": arm.label} if arm.variant else {})))
 
     by_size = any(arm.law and arm.law.has_two_terms for arm in arms)
@@ -83,10 +94,10 @@ def laws(result: ScalingLaw) -> Content:
     figure = Figure(
         "loss-by-tokens",
         [*map(panel, arms)],
-        f"Each point is a finished model, coloured by its number of parameters.{lines}",
+        f"Each point is a finished model, coloured by its size.{lines}{top_caption(len(lost))}",
         f"Loss against tokens on log axes, for {counted(len(runs), 'model')} of "
         f"{words.short(runs['params'].min())} to {words.short(runs['params'].max())} parameters.",
-        saved(run=runs, law=curves),
+        saved(run=runs, off_scale_run=lost, law=curves),
         sizes,
     )
     return [figure, *_coefficients(result)]
@@ -171,8 +182,10 @@ def backtests(result: ScalingLaw) -> Content:
         for arm, test in tested
     ).sort_values(["params", "tokens"], kind="stable")
     series, loss = legend(result), column_title(result.dataset, "loss", "Loss")
-    span = padded(held[["loss", "predicted", "low", "high"]].to_numpy().ravel())
-    x = alt.X("loss:Q", **linear_axis(f"Measured {loss[0].lower()}{loss[1:]}", padded(held["loss"], 0.1)))
+    near = held[held["loss"] <= (1 + FAR / 100) * held["predicted"]]
+    near = near if len(near) else held
+    span = padded(near[["loss", "predicted", "low", "high"]].to_numpy().ravel())
+    x = alt.X("loss:Q", **linear_axis(f"Measured {loss[0].lower()}{loss[1:]}", padded(near["loss"], 0.1)))
     y = alt.Y("predicted:Q", **linear_axis("Predicted from the smaller runs", span))
     equal = alt.Chart(pd.DataFrame({"loss": span, "predicted": span}))
     tips = tooltips(held, series="Variant", **TITLES, loss="Measured", predicted="Predicted")
@@ -183,6 +196,7 @@ def backtests(result: ScalingLaw) -> Content:
         points.mark_point(clip=True).encode(x, y, tooltip=tips, **theme.by_series(series, shape=True)),
     )
     bars = " Bars are prediction intervals." if held["low"].notna().any() else ""
+    bars += " Runs that ended far higher are only in the table." * (len(near) < len(held))
     figure = Figure(
         "backtest",
         [zoomable(chart.properties(height=HEIGHT))],
@@ -217,32 +231,37 @@ def residuals(result: ScalingLaw) -> Content:
         for arm in result.arms
         if arm.law
     )
-    series = legend(result)
+    series, near, far = legend(result), runs[runs["residual"] <= FAR], runs[runs["residual"] > FAR]
     y = alt.Y(
-        "residual:Q", **linear_axis("Loss above the law (%)", padded([*runs["residual"], -0.1, 0.1], 0.08))
+        "residual:Q", **linear_axis("Loss above the law (%)", padded([*near["residual"], -0.1, 0.1], 0.08))
     )
     tips = tooltips(runs, series="Variant", **TITLES, residual="Residual (%)")
 
     def panel(column: str) -> Panel:
         x = alt.X(f"{column}:Q", **log_axis(TITLES[column], log_range(runs[column]), 5))
-        points = alt.Chart(runs).mark_point(clip=True, size=36, opacity=0.8)
-        rings = alt.Chart(runs[runs["outlier"]]).mark_point(
+        points = alt.Chart(near).mark_point(clip=True, size=36, opacity=0.8)
+        rings = alt.Chart(near[near["outlier"]]).mark_point(
             clip=True, size=190, filled=False, strokeWidth=1, color=theme.INK, tooltip=None
         )
         marks = points.encode(x, y, tooltip=tips, **theme.by_series(series, shape=True))
         return zoomable(
-            layered(rule_at(0), *[rings.encode(x, y)] * bool(runs["outlier"].any()), marks).properties(
-                height=HEIGHT - 50
-            )
+            layered(
+                rule_at(0),
+                *[rings.encode(x, y)] * bool(near["outlier"].any()),
+                marks,
+                *at_the_top(far, x, tips, series),
+            ).properties(height=HEIGHT - 50)
         )
 
-    count = int(runs["outlier"].sum())
+    count = int(near["outlier"].sum())
     ringed = f"Rings mark {counted(count, 'outlier')}: over {OUTLIER} times the usual miss, but kept."
     extent = words.span((runs["residual"].min(), runs["residual"].max()), "%")
     figure = Figure(
         "residuals",
         [panel("params"), panel("ratio")],
-        f"How far each run lies from its law. {ringed if count else 'No run is an outlier.'}",
+        f"How far each run lies from its law.{f' {ringed}' * bool(count)}"
+        f"{top_caption(len(far), f'over {FAR}% above it, but kept')}"
+        f"{' No run is an outlier.' * (not count + len(far))}",
         f"Residuals against size and against tokens a parameter, from {extent}.",
         runs,
         series if len(series) > 1 else (),

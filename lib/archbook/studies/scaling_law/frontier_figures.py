@@ -33,6 +33,7 @@ from archbook.studies.scaling_law.drawing import (
     named,
     rows,
     stacked,
+    usual,
 )
 from archbook.studies.scaling_law.law_findings import backtested, unfit
 from archbook.studies.scaling_law.recipe import ScalingLaw
@@ -45,7 +46,7 @@ _VALLEY = 12
 
 def frontier(result: ScalingLaw) -> Content:
     laws = {arm: arm.law for arm in result.arms if arm.law and not unfit(arm)}
-    runs, series = stacked(map(rows, laws)), legend(result)
+    runs, series = stacked(map(usual, laws)), legend(result)
     spent = np.geomspace(runs["flops"].min(), runs["flops"].max(), 25)
     budgets = _round_budgets(spent[0], spent[-1])
     curves = stacked(_isoflop(arm, law, flops) for arm, law in laws.items() for flops in budgets)

@@ -50,7 +50,7 @@ def gaps(result: ScalingLaw) -> Content:
 
 
 def _measured(pair: Pair) -> pd.DataFrame:
-    places, measured = matched_gaps(pair.ours.grid, pair.theirs.grid)
+    places, measured = matched_gaps(*(arm.grid.take(~arm.far) for arm in (pair.ours, pair.theirs)))
     return rows(pair.ours, places).drop(columns="loss").assign(gap=measured)
 
 
@@ -94,6 +94,7 @@ def _by_size(
     caption = [
         f"The loss gap to {baseline}; below zero is better.",
         "A point is a size and token budget that both ran." * bool(len(points)),
+        "Runs that ended far above their law are not drawn." * any(arm.far.any() for arm in result.arms),
         "A line is the mean gap between the two fitted laws." * bool(contrasts),
         band_caption(drawn["params"], "its interval"),
     ]

@@ -9,10 +9,8 @@ from archbook.comparison.model import Case, Entry
 from archbook.runs.grids import evenly_spaced
 from archbook.runs.model import group_by, sound
 from archbook.stats.surface_contrast import MOSTLY, PairedGap, matched_gaps
-from archbook.studies.scaling_law.arms import Arm
+from archbook.studies.scaling_law.arms import FAR, Arm
 
-_DIVERGED = 25
-"""Per cent above the law. A final loss this far off is likelier a failed run than a result."""
 _CHECKPOINTS = 8
 """So many evenly spaced budgets of one size are unlikely to be separate runs."""
 
@@ -39,12 +37,12 @@ def checkpoints(arms: Sequence[Arm], _: Case) -> Iterator[Entry]:
 
 def far_runs(arms: Sequence[Arm], case: Case) -> Iterator[Entry]:
     """A final loss alone cannot show that its run diverged, but the law can. No verdict may rest on such."""
-    far = {arm: arm.misses > _DIVERGED for arm in arms}
+    far = {arm: arm.misses > FAR for arm in arms}
     if not (counts := {arm.label: int(rows.sum()) for arm, rows in far.items() if rows.any()}):
         return
     places, gaps = matched_gaps(*(arm.grid.take(~rows) for arm, rows in far.items()))
     if case.comparison.quantity.kind == "gap" and len(gaps) and (estimate := case.comparison.estimate):
         rest = replace(PairedGap(places, gaps).mean, level=estimate.level)
         if case.is_overturned_by(rest.interval()):
-            yield Entry("failed", "failures.far_decide", far=counts, limit=_DIVERGED, rest=rest)
-    yield Entry("warning", "failures.far", far=counts, limit=_DIVERGED)
+            yield Entry("failed", "failures.far_decide", far=counts, limit=FAR, rest=rest)
+    yield Entry("warning", "failures.far", far=counts, limit=FAR)

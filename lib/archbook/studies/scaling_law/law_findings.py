@@ -118,4 +118,5 @@ def _of_the_law(
         obstacle=Said("obstacle.extrapolated") if beyond else obstacle,
         caveats=[backtested(arm) if where else None, doubt(arm)] if estimate else [],
         checks=[partial(grid_audit.checkpoints, [arm])],
+        minor=True,
     )

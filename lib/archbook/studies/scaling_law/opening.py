@@ -69,7 +69,7 @@ def explorable() -> Figure:
         [chart.add_params(budget).properties(height=HEIGHT)],
         "One budget, spent on models of every size. A small model is held back by its size, and a large one "
         "by the few tokens that the budget leaves it. The law is Besiroglu et al.'s fit to the runs behind "
-        "Chinchilla.",
+        f"Chinchilla: L = {_E} + {_A} / N^{_ALPHA} + {_B} / D^{_BETA}, for N parameters and D tokens.",
         "Loss against parameters at fixed compute: a valley, which moves down and right as compute grows.",
         saved(curve=lines, best=points.drop(columns="text")),
         _LEGEND,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from archbook.choices import Ledger
 from archbook.comparison.model import Comparison
 from archbook.errors import InputError
 from archbook.notes import Remark, Said
@@ -12,10 +13,13 @@ from archbook.result import Result
 from archbook.runs import MAIN, Column, Dataset, TableSchema
 from archbook.runs.common_columns import LOSS, PARAMS, SEED, TOKENS, VARIANT
 from archbook.runs.model import group_by
+from archbook.runs.sweeps import FEWEST_FLOPS
 from archbook.runs.wording import mend
 from archbook.studies.scaling_law import law_findings
-from archbook.studies.scaling_law.arms import Arm, read_arms
+from archbook.studies.scaling_law.arms import Arm, checked, read_arms
 from archbook.studies.scaling_law.contrast_findings import Pair, compared, unpaired
+from archbook.studies.scaling_law.profiles import Profile, read_profiles
+from archbook.studies.scaling_law.sweep_findings import GAP, WITHOUT_ATTENTION, Sweep
 from archbook.wording import words
 
 # In a grid, `model` usually names the size.
@@ -36,14 +40,17 @@ TABLES = {
             ),
             LOSS,
             SEED,
+            Column("budget", "label", aliases=("flop_budget", "flops_budget", "compute_budget")),
+            Column("attention_flops", "number"),
         ),
         value="loss",
         curve=("variant", "params", "tokens", "seed"),
         progress="tokens",
         baseline_optional=True,
+        sweeps=True,
     )
 }
-MARGIN_KINDS = ("gap",)
+MARGIN_KINDS = ("gap", GAP)
 UNUSED = ("unit", "law", "final_window", "higher_is_better")
 DESIGNS = ("predict", "best_for")
 
@@ -53,6 +60,8 @@ class ScalingLaw(Result):
     arms: Sequence[Arm]
     pairs: Sequence[Pair]
     """Each variant with the baseline, if there is one."""
+    profiles: Sequence[Profile]
+    """By budget, where the runs are an IsoFLOP sweep."""
 
 
 def analyse(dataset: Dataset) -> ScalingLaw:
@@ -60,7 +69,9 @@ def analyse(dataset: Dataset) -> ScalingLaw:
     if spec.at not in (None, "end"):
         raise InputError("at: in scaling-law each row is a finished model, so only `end` can be given.")
     notes: list[Remark] = []
-    arms = read_arms(dataset, notes)
+    runs, ledger = dataset.runs[MAIN], Ledger(spec.choose)
+    profiles, rest = read_profiles([*map(checked, runs.runs)], spec.hold, ledger, notes)
+    arms = read_arms(dataset, [*(run for profile in profiles for run in profile.runs), *rest], notes)
     baseline = next((arm for arm in arms if arm.variant and arm.variant == spec.baseline), None)
     pairs = [Pair(arm, baseline) for arm in arms if baseline and arm is not baseline]
     if not pairs and ((spec.baseline and not baseline) or any(claim.kind == "gap" for claim in spec.claims)):
@@ -70,31 +81,67 @@ def analyse(dataset: Dataset) -> ScalingLaw:
         )
     if spec.hold and not pairs:
         raise InputError("hold: with no baseline, no setting can differ from it. Name one, or take it out.")
+    swept = Sweep(profiles, spec.baseline if pairs else None, runs.metric, ledger).comparisons()
     asked = {arm: _asked(dataset, arm) for arm in arms}
     measurements = [
-        *(m for pair in pairs for m in compared(dataset, pair)),
+        *swept,
+        *(_beside_a_sweep(m) if profiles else m for pair in pairs for m in compared(dataset, pair)),
         *(m for arm in arms for m in (*law_findings.coefficients(dataset, arm), *asked[arm])),
     ]
+    answers = [m for arm in arms for m in asked[arm]]
     return ScalingLaw(
-        dataset=dataset,
+        dataset=_at_equal_compute(dataset, profiles),
         measurements=[m for kind in group_by(measurements, lambda m: m.quantity.kind).values() for m in kind],
         notes=[
             *notes,
-            *(note for pair in pairs for note in unpaired(pair)),
+            *(note for pair in pairs if not profiles for note in unpaired(pair)),
             *filter(None, map(_outliers, arms)),
         ],
-        overview=None if pairs else _overview(arms),
-        remarks=[
-            *(pair.where_it_holds for pair in pairs),
-            *(_missing(arms) if pairs else ()),
-            *(m for arm in arms for m in asked[arm]),
-            law_findings.backtested(*arms),
-            # A paired gap needs no law, so its caveat does not say this.
-            law_findings.doubt(*arms) if any(pair.paired for pair in pairs) else None,
-        ],
+        overview=None if pairs or profiles else _overview(arms),
+        remarks=[*(m for m in swept if m.quantity.kind == "gap_trend"), *_on_attention(swept), *answers]
+        if profiles
+        else _on_the_laws(arms, pairs, answers),
         arms=arms,
         pairs=pairs,
+        profiles=profiles,
     )
+
+
+def _at_equal_compute(dataset: Dataset, profiles: Sequence[Profile]) -> Dataset:
+    """With its budgets named. A bare margin claims both gaps, and here means the one at equal compute."""
+    if not profiles:
+        return dataset
+    spec = dataset.spec
+    names = {p.budget: f"{words.short(p.flops)} FLOPs" for p in profiles if p.flops >= FEWEST_FLOPS}
+    twins = [claim.model_copy(update={"kind": "gap"}) for claim in spec.claims if claim.kind == GAP]
+    claims = [claim for claim in spec.claims if claim not in twins]
+    return replace(dataset, spec=spec.with_keys({"labels": names | spec.labels, "claims": claims}))
+
+
+def _beside_a_sweep(by_laws: Comparison) -> Comparison:
+    rough = [Said("caveat.mean_cost")] * (by_laws.quantity.kind == "compute_multiplier")
+    return replace(by_laws, caveats=[*by_laws.caveats, *rough], minor=True)
+
+
+def _on_attention(swept: Sequence[Comparison]) -> list[Comparison]:
+    """For each variant, at the largest budget that allows it."""
+    kinds = WITHOUT_ATTENTION, "attention_part"
+    return [
+        *{(m.variant, m.quantity.kind): m for m in swept if m.quantity.kind in kinds and m.estimate}.values()
+    ]
+
+
+def _on_the_laws(
+    arms: Sequence[Arm], pairs: Sequence[Pair], answers: Sequence[Comparison]
+) -> list[Said | Comparison | None]:
+    return [
+        *(pair.where_it_holds for pair in pairs),
+        *(_missing(arms) if pairs else ()),
+        *answers,
+        law_findings.backtested(*arms),
+        # A paired gap needs no law, so its caveat does not say this.
+        law_findings.doubt(*arms) if any(pair.paired for pair in pairs) else None,
+    ]
 
 
 def _asked(dataset: Dataset, arm: Arm) -> list[Comparison]:

@@ -1,0 +1,83 @@
+"""The size at which a baseline reaches a given loss, with Fieller's interval."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from archbook.stats.estimate import Estimate, Floats, Interval, satterthwaite, t_quantile
+from archbook.stats.regression import Fit, centred_line, least_squares
+from archbook.stats.scaling import Arm
+
+LOGS = np.linspace(-math.log(100), math.log(100), 20_001)
+"""The logs of the ratios of size that are searched."""
+
+
+def crossing(excess: Floats, errors: Floats, df: float, n: int, method: str) -> Estimate | None:
+    """The ratio at which `excess`, given along `LOGS`, first falls through zero.
+
+    The interval holds every ratio at which a t test cannot tell it from zero.
+    """
+    if not len(falls := np.flatnonzero((excess[:-1] > 0) & (excess[1:] <= 0))):
+        return None
+    at = falls[0]
+
+    def root(values: Floats, row: int) -> float:
+        return math.exp(np.interp(0, -values[row : row + 2], LOGS[row : row + 2]))
+
+    def bounds(level: float) -> Interval | None:
+        least, most = (excess + side * t_quantile(level, df) * errors for side in (-1, 1))
+        smaller, larger = np.flatnonzero(least[: at + 1] > 0), at + np.flatnonzero(most[at + 1 :] <= 0)
+        return (root(least, smaller[-1]), root(most, larger[0])) if len(smaller) and len(larger) else None
+
+    return Estimate(root(excess, at), n, method, bounds if df > 0 else None, df)
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A baseline's 100 ln L, as a polynomial in log size."""
+
+    fit: Fit
+    centre: float = 0
+    runs: Arm | None = None
+    """None for a published law, whose own error is unknown and taken as none."""
+
+    @classmethod
+    def through(cls, runs: Arm) -> "Curve | None":
+        """A quadratic, or a line through two sizes."""
+        centre, terms = float(runs.x.mean()), min(3, len(np.unique(runs.size)))
+        fit = least_squares([(runs.x - centre) ** power for power in range(terms)], runs.y)
+        return cls(fit, centre, runs) if fit and terms > 1 else None
+
+    @classmethod
+    def of_a_law(cls, scale: float, exponent: float) -> "Curve":
+        return cls(
+            Fit(np.array([0, -100 * exponent]), np.zeros((1, 2, 2)), np.array([np.inf]), 0), math.log(scale)
+        )
+
+    def loss(self, size: Floats) -> Floats:
+        return np.exp(self._powers(np.log(size)) @ self.fit.coefficients / 100)
+
+    def sizes_matching(self, variant: Arm) -> list[Estimate | None]:
+        """For each model's own loss; None where that is beyond the baseline's runs.
+
+        A model's noise is the scatter of the variant's gaps about their trend with size.
+        """
+        line = centred_line(variant.x, variant.y - 100 * np.log(self.loss(variant.size)))
+        n = len(variant.size)
+        noise = n * line.covariance[0, 0] if line else math.nan
+        return [self._matching(x, y, noise, n) for x, y in zip(variant.x, variant.y, strict=True)]
+
+    def _matching(self, x: float, y: float, noise: float, n: int) -> Estimate | None:
+        powers = self._powers(x + LOGS)
+        excess = powers @ self.fit.coefficients - y
+        variances = np.einsum("ij,jk,ik->i", powers, self.fit.covariance, powers)
+        parts = np.array([variances[np.abs(excess).argmin()], noise])
+        df = satterthwaite(parts, np.array([self.fit.dfs[0], n - 2])) if np.isfinite(parts).all() else 0
+        method = "the baseline's curve, inverted at one model's loss, with Fieller's interval"
+        ratio = crossing(excess, np.sqrt(variances + noise), df, n, method)
+        size = ratio and ratio.times(math.exp(x))
+        return size if size and (not self.runs or self.runs.spans(size.value)) else None
+
+    def _powers(self, x: Floats) -> Floats:
+        return np.vander(x - self.centre, len(self.fit.coefficients), increasing=True)

@@ -1,0 +1,148 @@
+"""The lowest loss at one budget: a parabola in log size, and sums of such minima."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from archbook.stats.estimate import Estimate, Floats, satterthwaite
+from archbook.stats.regression import Fit, least_squares
+from archbook.stats.surface_grid import Mask, rungs
+
+METHOD = "minima of parabolas in log size, t interval"
+REACH = 6
+"""Sizes up to so many times larger or smaller than the best are near it."""
+FEWEST = 4
+"""One more than a parabola has coefficients."""
+
+
+@dataclass(frozen=True, eq=False)
+class Valley:
+    """One arm's sizes at one budget, and their losses: [sizes] each."""
+
+    size: Floats
+    loss: Floats
+
+    @cached_property
+    def near(self) -> Mask:
+        """The sizes that are fitted."""
+        if not len(self.size):
+            return np.zeros(0, bool)
+        centre = self.size[self.loss.argmin()]
+        for _ in range(2):  # the lowest run is partly luck, so look again from the parabola's bottom
+            apart = np.abs(np.log(self.size / centre))
+            near = apart <= max(math.log(REACH), np.sort(apart)[: FEWEST + 1][-1])
+            if fit := _polynomial(np.log(self.size[near] / centre), self.loss[near], 2):
+                centre *= math.exp(_bottom(fit, np.log(self.size[near] / centre)))
+        return near
+
+    @cached_property
+    def fit(self) -> Fit | None:
+        return _polynomial(self._x, self.loss[self.near], 2) if self.near.any() else None
+
+    @cached_property
+    def best_size(self) -> float:
+        """Within the sizes that were run."""
+        return self._centre * math.exp(_bottom(self.fit, self._x)) if self.fit else math.nan
+
+    @property
+    def is_at_an_edge(self) -> bool:
+        """Whether the parabola's bottom or the lowest run lacks a clearly other size on one side."""
+        ranks = rungs(np.append(self.size, self.best_size)) if self.fit else None
+        return ranks is not None and bool({ranks[-1], ranks[self.loss.argmin()]} & {0, ranks.max()})
+
+    def curve(self, size: Floats | float) -> Floats:
+        assert self.fit
+        return np.asarray(np.polyval(self.fit.coefficients[::-1], np.log(size / self._centre)), float)
+
+    def at_best(self, values: Floats) -> float:
+        """Something else of each size, smoothed in the same way and read at the best size."""
+        return float(np.polyfit(self._from_best, values[self.near], 2)[-1])
+
+    @property
+    def least(self) -> float:
+        return max(float(self.curve(self.best_size)), self.loss.min() / 2)
+
+    @property
+    def lowest(self) -> float:
+        """100 ln L, so that a difference is about per cent. So are the errors below."""
+        return 100 * math.log(self.least)
+
+    @property
+    def df(self) -> int:
+        return int(self.near.sum()) - 3
+
+    @property
+    def scatter(self) -> float:
+        misses = self.loss[self.near] - self.curve(self.size[self.near])
+        return 100 * math.sqrt((misses**2).sum() / max(1, self.df)) / self.loss.min()
+
+    @cached_property
+    def variance(self) -> float:
+        """Of the minimum: noise, and a quartic's disagreement where noise does not explain that.
+
+        Many runs in a flat-bottomed valley pin down a parabola that is too deep. The 2 is from simulation.
+        """
+        x, loss = self._from_best, self.loss[self.near]
+        plain, bent = (_polynomial(x, loss, degree) for degree in (2, 4))
+        assert plain
+        variance = plain.covariance[0, 0]
+        if bent and bent.dfs[0] > 0:
+            by_chance = bent.covariance[0, 0] - _leverage(x) * _noise(x, loss, bent)
+            variance += max(0, (bent.coefficients[0] - plain.coefficients[0]) ** 2 - by_chance) / 2
+        return float(variance * (100 / plain.coefficients[0]) ** 2)
+
+    @property
+    def _centre(self) -> float:
+        return float(self.size[self.loss.argmin()])
+
+    @property
+    def _x(self) -> Floats:
+        return np.log(self.size[self.near] / self._centre)
+
+    @property
+    def _from_best(self) -> Floats:
+        return np.log(self.size[self.near] / self.best_size)
+
+
+def blend(weights: Mapping[Valley, float], method: str = METHOD) -> Estimate:
+    """A weighted sum of the minima of valleys that share no run."""
+    value = sum(weight * valley.lowest for valley, weight in weights.items())
+    parts = np.array([weight**2 * valley.variance for valley, weight in weights.items()])
+    dfs, n = np.array([valley.df for valley in weights], float), sum(int(v.near.sum()) for v in weights)
+    if dfs.min() < 1:
+        return Estimate(value, n, method)
+    return Estimate.from_t(value, math.sqrt(parts.sum()), satterthwaite(parts, dfs), n, method)
+
+
+def interpolating(x: Floats, at: float) -> Floats | None:
+    """Each point's weight in the parabola through three around `at`, or the line through two. None beyond."""
+    if len(x) < 2 or not x.min() <= at <= x.max():
+        return None
+    apart = np.abs(x - at)
+    apart[[np.where(x <= at, x, -np.inf).argmax(), np.where(x >= at, x, np.inf).argmin()]] = -1
+    used, weights = np.argsort(apart, kind="stable")[:3], np.zeros(len(x))
+    weights[used] = np.linalg.pinv(np.vander(x[used] - at))[-1]
+    return weights
+
+
+def _polynomial(x: Floats, y: Floats, degree: int) -> Fit | None:
+    return least_squares([x**power for power in range(degree + 1)], y)
+
+
+def _bottom(parabola: Fit, x: Floats) -> float:
+    _, slope, bend = parabola.coefficients
+    if bend > 0:
+        return float(np.clip(-slope / bend / 2, x.min(), x.max()))
+    return float(min(x.min(), x.max(), key=lambda end: slope * end + bend * end**2))
+
+
+def _leverage(x: Floats) -> float:
+    """The variance of a parabola's height at 0, for noise of variance 1."""
+    return float((np.linalg.pinv(np.vander(x, 3))[-1] ** 2).sum())
+
+
+def _noise(x: Floats, y: Floats, fit: Fit) -> float:
+    return float(((y - np.polynomial.polynomial.polyval(x, fit.coefficients)) ** 2).sum() / fit.dfs[0])
