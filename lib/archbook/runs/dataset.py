@@ -46,6 +46,8 @@ class TableSchema:
     """Whether the study has something to say of one variant alone."""
     paired: "TableSchema | None" = None
     """The table that stands in for this one where the dataset names a `pair`."""
+    sweeps: bool = False
+    """Whether its `budget` column may make it an IsoFLOP sweep."""
 
     @property
     def score(self) -> str | None:
