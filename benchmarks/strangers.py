@@ -1,4 +1,4 @@
-"""How often the README's command is right on other people's results, and how often after one pasted command.
+"""How often the guide's command is right on other people's results, and how often after one pasted command.
 
     python benchmarks/strangers.py CLONES [--half untouched] [--only TEXT] [--show]
 

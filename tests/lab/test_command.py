@@ -168,7 +168,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_result(quick, tmp_path):
 @pytest.fixture
 def window(repo, tmp_path):
     """The sliding window, exactly as the manual prints it."""
-    blocks = re.findall(r"```python\n(.*?)```", (repo / "docs/lab.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```python\n(.*?)```", (repo / "docs/reference/lab.md").read_text(), re.DOTALL)
     (source,) = (block for block in blocks if "class SlidingWindow" in block)
     (tmp_path / "window.py").write_text(source)
     return tmp_path / "window.py"

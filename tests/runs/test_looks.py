@@ -86,7 +86,7 @@ def test_advice_is_a_rough_range_that_names_the_cost_of_looking():
 
 @pytest.mark.slow
 def test_the_manuals_loop_trains_until_the_answer_is_known(repo, write, tmp_path):
-    manual = (repo / "docs" / "looks.md").read_text(encoding="utf-8")
+    manual = (repo / "docs/guide/claims.md").read_text(encoding="utf-8")
     write("train.py", TRAIN)
     write("until-known.sh", re.search(r"```sh\n(.*?)```", manual, re.S)[1])
     programs = f'python() {{ "{sys.executable}" "$@"; }}; archbook() {{ python -m archbook "$@"; }}\n'

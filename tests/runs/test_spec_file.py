@@ -110,5 +110,5 @@ def test_the_schema_accepts_the_shipped_datasets_and_no_unknown_key(repo):
 
 
 def test_the_manual_lists_every_key(repo):
-    manual = (repo / "docs/dataset-yml.md").read_text(encoding="utf-8")
+    manual = (repo / "docs/reference/dataset-yml.md").read_text(encoding="utf-8")
     assert [key for key in (*DatasetSpec.model_fields, *Claim.model_fields) if f"`{key}`" not in manual] == []

@@ -1,4 +1,4 @@
-"""The README's formats are the ones that are read, and each has a test."""
+"""The manual's formats are the ones that are read, and each has a test."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from archbook.logs.formats import FORMATS
 from archbook.logs.scripts import SCRIPTS
 
-# The README's name: a test that reads it, and the formats or scripts that it stands for.
+# The manual's name: a test that reads it, and the formats or scripts that it stands for.
 TESTED = {
     "CSV": ("a_table_gives_the_same_points_however_it_was_saved", "csv"),
     "TSV": ("any_table_survives_any_way_of_saving_it",),
@@ -44,8 +44,9 @@ TESTED = {
 }
 
 
-def test_the_readme_lists_exactly_the_formats_that_are_tested(repo):
-    table = (repo / "README.md").read_text(encoding="utf-8").split("| Kind | Formats |")[1].split("\n\n")[0]
+def test_the_manual_lists_exactly_the_formats_that_are_tested(repo):
+    manual = (repo / "docs/reference/log-formats.md").read_text(encoding="utf-8")
+    table = manual.split("| Kind | Formats |")[1].split("\n\n")[0]
     listed = {name for row in re.findall(r"\| \w+ \| (.+) \|", table) for name in row.split(", ")}
     assert listed == set(TESTED)
     assert {name for _, *names in TESTED.values() for name in names} == {*FORMATS, *SCRIPTS}
