@@ -36,7 +36,8 @@ def pages(work: Path) -> None:
     book, race = work / "my-book", ["--faster", "--target", "3.28", "--title", "A race to 3.28"]
     run("compare", "ablation", "runs.csv", "--baseline", "muon", "--better", "--html", "report.html")
     run("init", book, "--no-examples")
-    run("add", "ablation", "optimisers", "../runs.csv", "../more.csv", "--baseline", "muon", *race, cwd=book)
+    run("add", "ablation", "optimisers", "../runs.csv", "--baseline", "muon", *race, cwd=book)
+    run("update", "ablation/optimisers", "../more.csv", cwd=book)
     (book / "data/ablation/optimisers/notes.md").write_text(NOTE, encoding="utf-8")
     run("build", cwd=book)
     run("compare", "sparse-attention", DATA / "sparse-attention/moba-paper", "--html", "moba.html")
