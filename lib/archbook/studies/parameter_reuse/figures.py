@@ -137,9 +137,10 @@ def _gaps_by_size(
             variant=f.variant, series=result.dataset.label(f.variant or "")
         )
         for f in findings
+        if f._obstacle != "obstacle.out_of_range"  # that mean is mostly of sizes that the baseline never ran
     ]
     limits = pd.DataFrame({"gap": sorted({end for finding in findings for end in margins(finding)})})
-    return points, pd.concat(lines or [pd.DataFrame(columns=["series", "at", "low"])]), limits
+    return points, pd.concat(lines or [pd.DataFrame(columns=["series", "at", "gap", "low"])]), limits
 
 
 def _gaps(result: ParameterReuse) -> Content:
