@@ -153,8 +153,10 @@ def _copy_logs(request: Request, spec: DatasetSpec, dataset: Dataset, draft: Pat
 
 
 def _check_copy(original: Dataset, copy: Dataset) -> None:
-    measurements = [dataset.table.select_dtypes("number") for dataset in (original, copy)]
-    if not measurements[0].equals(measurements[1]):
+    """A glob may read the files in another order than they were given in."""
+    tables = (dataset.table.select_dtypes("number") for dataset in (original, copy))
+    before, after = (table.sort_values([*table.columns], ignore_index=True) for table in tables)
+    if not before.equals(after):
         raise InputError(
             "The copied files give other rows than the originals, so nothing was added. "
             "Make sure that no run is still writing, and that no flag depends on a folder above the logs."

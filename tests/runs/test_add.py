@@ -188,3 +188,10 @@ def test_where_takes_comparisons_and_repeats(scores, run):
 def test_the_help_names_every_study(run, command):
     text = re.sub(r"\s", "", run(command, "--help").out)
     assert [study for study in BUILT_IN if study not in text] == []
+
+
+def test_files_may_be_given_in_any_order(write, run):
+    for name, level in (("z", 50), ("a", 60)):
+        write(f"{name}.csv", f"variant,seed,step,accuracy / {name},1,9,{level} / {name},2,9,{level + 1}")
+    assert run("add", RL, "mine", "z.csv", "a.csv", "--baseline", "z").status == 0
+    assert run("compare", RL, ADDED, "--json").gap()["estimate"] == 10

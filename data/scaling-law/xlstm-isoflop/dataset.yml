@@ -28,5 +28,5 @@ caveats:
   - The gap depends on the context. At a shorter one, attention costs the Transformer less.
   - Our count charges xLSTM nothing for mixing along the sequence, and FLOPs are not hours on any hardware.
   - The loss is a mean over all positions. It does not test recall of distant tokens, where a fixed state is weakest.
-  - Each size has one run, at a learning rate that the authors chose by size. The eight failed runs are all xLSTMs of 1.7B parameters or more.
+  - Each size has one run, at a learning rate that the authors chose by size. The eight failed runs are all xLSTMs of 1.7B parameters or more, among its 37 at the largest budget.
   - The budgets span only a factor of five, so the fitted laws say little beyond them.

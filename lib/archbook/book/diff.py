@@ -150,19 +150,24 @@ def _texts(name: str, old: Finding, new: Finding, key: str) -> tuple[str, ...]:
 
 
 def _whole_row(finding: Finding) -> tuple[str, ...]:
-    """With as many digits as it takes to tell the interval's ends apart."""
-    low, high = (end or 0 for end in finding.get("interval") or (0, 0))
-    spread = math.log10(max(abs(low), abs(high)) / (high - low)) if low < high else 0
-    return _claimed(finding), _estimate(finding, max(3, math.ceil(spread) + 1)), finding.get("verdict") or ""
+    return _claimed(finding), _estimate(finding, _fewest_digits(finding)), finding.get("verdict") or ""
 
 
 def _moved_row(old: Finding, new: Finding) -> tuple[str, ...]:
     """With as many digits as it takes to see the move."""
     simultaneous = not any(_differ(old.get(key), new.get(key)) for key in ("estimate", "interval"))
     interval = "simultaneous_interval" if simultaneous else "interval"
-    digits = next((n for n in range(3, 12) if _estimate(old, n, interval) != _estimate(new, n, interval)), 12)
+    enough = range(max(_fewest_digits(old), _fewest_digits(new)), 12)
+    digits = next((n for n in enough if _estimate(old, n, interval) != _estimate(new, n, interval)), 12)
     name = name_of(new) + (" (simultaneous interval)" if simultaneous else "")
     return name, _estimate(old, digits, interval), _estimate(new, digits, interval)
+
+
+def _fewest_digits(finding: Finding) -> int:
+    """To show its interval's width to two digits or so."""
+    low, high = (end or 0 for end in finding.get("interval") or (0, 0))
+    spread = math.log10(max(abs(low), abs(high)) / (high - low)) if low < high else 0
+    return max(3, math.ceil(spread + 0.5) + 1)
 
 
 def _estimate(finding: Finding, digits: int, interval: str = "interval") -> str:

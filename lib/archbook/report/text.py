@@ -54,9 +54,8 @@ def _in_full(result: Result) -> list[str]:
     lines = [*_wrapped(result.read, ""), *(line for text in result.chosen for line in _wrapped(text)), ""]
     brief = _brief(result, in_tables=many)
     lines += tables.as_text(result, brief) if many else _sentences(brief)
-    lines += [
-        text for text in map(result.say, (result.overview, *result.remarks)) if text and text not in lines
-    ]
+    remarks = filter(None, map(result.say, (result.overview, *result.remarks)))
+    lines += [text for text in remarks if not any(line.startswith(text) for line in lines)]
     if any(one.minor and one.estimate for one in result.comparisons):
         lines.append("For every other finding, give --json or --html FILE.")
     if not result.claims:

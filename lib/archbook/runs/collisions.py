@@ -139,6 +139,8 @@ def _ways_to_part(name: str, values: Sequence[str], schema: TableSchema) -> Iter
     if is_hyperparameter(name) and schema.scored:
         yield {"tune": [name]}
         yield {"trials": True}
+    elif "size" in name.casefold() and schema.scored:
+        yield {"pair": name}
     if where := slice_column(schema):
         yield {"columns": {where: name}}
     yield from ({"where": {name: value}} for value in values[:_MOST_VALUES])

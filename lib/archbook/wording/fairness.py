@@ -107,8 +107,6 @@ def audit_lines(
         )
         opening = "The comparison is fair as far as the data show: the" if is_fair else "The"
         unchecked = listed((name for name in _EXPECTED if name not in {*passed, *doubted}), last="or")
-        rest_said = (
-            f" They allow no audit of {unchecked}." if is_fair else f" The data allow none of {unchecked}."
-        )
+        rest_said = f" Nothing in the data allows an audit of {unchecked}."
         lines.append(("passed", f"{opening} audit of {listed(passed)} passed.{rest_said * bool(unchecked)}"))
     return lines

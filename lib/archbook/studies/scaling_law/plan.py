@@ -91,8 +91,8 @@ class Plan:
             f"\n{shown}\n",
             f"The interval should narrow by {1 - self.narrowing:.0%}. Were the estimate to stay, it would be "
             f"{stated(later)}.",
-            f"The same budget would repeat the runs so far {words.short(self.repeats)} times over, and so "
-            f"narrow it by {1 - self.by_repeats:.0%} at most.",
+            f"The same budget is {words.short(self.repeats)} times the cost of the runs so far. Spent on "
+            f"repeating them, it would narrow it by {1 - self.by_repeats:.0%} at most.",
             "A plan of more runs may do better: raise --runs." * (self.by_repeats < self.narrowing),
             "This takes the law's form to be right, and new runs to be as noisy as the old.",
             self.caveat,
