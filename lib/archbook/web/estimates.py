@@ -43,7 +43,10 @@ def _axis(rows: list[Row], above: Callable[[Record], str]) -> str:
     for _, group in groupby(rows, lambda row: id(row[0])):
         own = list(group)
         items += f'<li class="ab-source">{above(own[0][0])}</li>'
-        items += "".join(_row(record, finding, track) for record, finding in own)
+        texts = words.estimate_column(
+            [(f["estimate"], f["interval"], f["unit"], f.get("region")) for _, f in own]
+        )
+        items += "".join(_row(*row, *numbers, track) for row, numbers in zip(own, texts, strict=True))
     ticks = "".join(
         f'<span style="left:{track.place(tick)}">{words.plain(tick)}</span>' for tick in _ticks(track)
     )
@@ -54,8 +57,7 @@ def _axis(rows: list[Row], above: Callable[[Record], str]) -> str:
     return f'<ul class="ab-tracks">{items}<li class="ab-axis">{axis}</li></ul>'
 
 
-def _row(record: Record, finding: Finding, track: Track) -> str:
-    estimate, interval = records.estimate_and_interval(finding)
+def _row(record: Record, finding: Finding, estimate: str, interval: str, track: Track) -> str:
     name = records.subject(record, finding)
     drawn = track.draw(finding["estimate"], _ends(finding["interval"]), _ends(finding.get("region")))
     verdict = badge(finding["verdict"]).html if records.is_claim(finding) else ""

@@ -16,6 +16,8 @@ def margin_control(
     rows: Sequence[Row], unit: str, margin: float | None, *, no_effect: float = 0, quantity: str = ""
 ) -> Block:
     """Rows are (label, estimate, low, high). With no margin, nothing is judged until the reader picks one."""
+    from archbook.wording import words
+
     rows = [_bounded(row) for row in rows if math.isfinite(row[1])]
     if not rows:
         return Block("")
@@ -29,7 +31,10 @@ def margin_control(
     track = Track(no_effect - reach, no_effect + reach, no_effect)
     sign = f"{no_effect:g} ± " if no_effect else "±"
     shown = f"{sign}{margin:g}{unit}" if margin else "not chosen"
-    items = "".join(_row(row, unit, margin, track, no_effect, step) for row in rows)
+    places = words.shared_decimals([_decimals(row, no_effect, step) for row in rows])
+    items = "".join(
+        _row(row, unit, margin, track, no_effect, own) for row, own in zip(rows, places, strict=True)
+    )
     name = f"Margin for the {quantity}" if quantity else "Margin"
     return Block(
         f'<div class="ab-margin" data-unit="{escape(unit)}" data-sign="{sign}" data-centre="{no_effect:g}" '
@@ -49,19 +54,27 @@ def _bounded(row: Row) -> Row:
     return name, float(estimate), float(low), float(high)
 
 
-def _row(row: Row, unit: str, margin: float | None, track: Track, centre: float, step: Decimal) -> str:
+def _decimals(row: Row, centre: float, step: Decimal) -> int:
+    """An end that is rounded to one of the slider's stops would seem to lie on that margin."""
+    from archbook.wording import words
+
+    _, estimate, low, high = row
+    if low is None or high is None:
+        return words.decimals(estimate)
+    stops = [round(centre + round((end - centre) / float(step)) * float(step), 12) for end in (low, high)]
+    places = words.decimals(estimate, (low, high))
+    return words.decimals(estimate, (low, high), stops) if step > Decimal(10) ** -places else places
+
+
+def _row(row: Row, unit: str, margin: float | None, track: Track, centre: float, places: int) -> str:
     from archbook.stats.estimate import verdict
     from archbook.wording import words
 
     name, estimate, low, high = row
     interval = None if low is None or high is None else (low, high)
-    data, text = "", f"{words.number(estimate)}{unit}, no interval"
+    data, text = "", f"{words.number(estimate, places)}{unit}, no interval"
     if interval:
         data = f' data-low="{low!r}" data-high="{high!r}"'
-        stops = [round(centre + round((end - centre) / float(step)) * float(step), 12) for end in interval]
-        places = words.decimals(estimate, interval)
-        if step > Decimal(10) ** -places:  # an end that is rounded to a stop would seem to lie on that margin
-            places = words.decimals(estimate, interval, stops)
         text = f"{words.number(estimate, places)}{unit} ({words.span(interval, places=places)})"
     outcome = verdict(interval, (centre - margin, centre + margin)) if margin else _NO_MARGIN
     return f"<li{data}>{label(name, text)}{track.draw(estimate, interval, None)}{badge(outcome).html}</li>"

@@ -5,7 +5,11 @@ from collections.abc import Iterable, Sequence
 
 from archbook.stats.estimate import Estimate, Interval
 
+Estimated = tuple[float | None, Sequence[float | None] | None, str | None, Iterable[float | None] | None]
+"""A value, the ends of its interval, its unit, and the edges of any claim about it."""
+
 _MOST_DIGITS, _NEARLY_PER_CENT = 8, 5
+_MOST_PADDING = 3
 _PLAIN_UNITS = {"% per e-fold": "% per 2.7× compute", "subject": "question subject"}
 
 
@@ -36,6 +40,11 @@ def decimals_apart(values: Iterable[float]) -> int:
     return decimals(max(finite, key=abs), (min(finite), max(finite)))
 
 
+def shared_decimals(places: Sequence[int]) -> list[int]:
+    """For a list whose rows need these: the most for all, unless the rows are on quite different scales."""
+    return [max(places) if max(places) - min(places) <= _MOST_PADDING else own for own in places]
+
+
 def number(value: float, places: int | None = None) -> str:
     places = decimals(value) if places is None else places
     return f"{round(value, places) + 0.0:,.{places}f}".replace("-", "−").replace("inf", "∞")
@@ -57,6 +66,16 @@ def short(value: float) -> str:
             return f"{value / size:.3g}{suffix}"
     mantissa, _, exponent = f"{value:.3g}".partition("e")
     return (f"{mantissa}e{int(exponent)}" if exponent else mantissa).replace("-", "−")
+
+
+def measure(value: float, unit: str) -> str:
+    """As in 1,090 GFLOPs: a unit may have a prefix of its own, so the number takes none."""
+    rounded = float(f"{value:.3g}")
+    if not unit or abs(rounded) < 1e3:
+        return with_unit(short(value), unit)
+    return with_unit(
+        plain(rounded) if abs(rounded) < 1e9 else f"{rounded:.3g}".replace("e+0", "e").replace("+", ""), unit
+    )
 
 
 def compute_unit(pflops_days: float) -> tuple[str, float]:
@@ -168,8 +187,28 @@ def estimate_texts(
     value: float, ends: Sequence[float | None] | None, unit: str | None, edges: Iterable[float | None] | None
 ) -> tuple[str, str]:
     """An estimate and its interval, to the same decimals."""
+    return estimate_column([(value, ends, unit, edges)])[0]
+
+
+def estimate_column(rows: Sequence[Estimated]) -> list[tuple[str, str]]:
+    """As `estimate_texts`, for a list. Rows in one unit share their decimals, and no estimate is blank."""
+    needed: dict[str | None, list[int]] = {}
+    for value, ends, unit, edges in rows:
+        low, high = ends or (None, None)
+        if value is not None:
+            interval = None if low is None or high is None else (low, high)
+            needed.setdefault(unit, []).append(decimals(value, interval, edges or ()))
+    places = {unit: iter(shared_decimals(own)) for unit, own in needed.items()}
+    return [
+        ("", "") if value is None else _estimate_texts(value, ends, unit, next(places[unit]))
+        for value, ends, unit, _ in rows
+    ]
+
+
+def _estimate_texts(
+    value: float, ends: Sequence[float | None] | None, unit: str | None, places: int
+) -> tuple[str, str]:
     low, high = ends or (None, None)
-    places = decimals(value, None if low is None or high is None else (low, high), edges or ())
     estimate = with_unit(number(value, places), unit)
     if low is None:
         return estimate, "no interval" if high is None else f"up to {number(high, places)}"
@@ -179,7 +218,7 @@ def estimate_texts(
 def compute(pflops_days: float, like: float) -> str:
     """In the unit that suits `like`."""
     unit, per_day = compute_unit(like)
-    return f"{short(pflops_days * per_day)} {unit}"
+    return measure(pflops_days * per_day, unit)
 
 
 def sentence(opening: str, rest: str) -> str:
