@@ -55,7 +55,7 @@ def answer(result: Result, *, with_rows: bool = True) -> Answer:
         headline,
         wording,
         _distinct(details),
-        [(finding.verdict, _row(result, finding, shown)) for finding in shown] if shown[1:] else [],
+        _rows(result, shown) if shown[1:] else [],
         _distinct(remarks),
         audit_lines(result.dataset, shown, result.findings),
     )
@@ -139,15 +139,14 @@ def _who_is_ahead(result: Result, quantity: Quantity, judged: Finding, findings:
     return "Neither is clearly ahead."
 
 
-def _row(result: Result, finding: Finding, shown: Sequence[Finding]) -> str:
-    if finding.estimate is None:
-        return finding.summary
+def _rows(result: Result, shown: Sequence[Finding]) -> list[Row]:
     keys = [key for key in ("variant", "slice") if len({getattr(other, key) for other in shown}) > 1]
-    name = ", ".join(result.dataset.label(getattr(finding, key) or "") for key in keys)
-    estimate, interval = words.estimate_texts(
-        finding.estimate, finding.judged_interval, finding.unit, finding.region
-    )
-    return f"{name}: {estimate} ({interval})"
+    names = (", ".join(result.dataset.label(getattr(f, key) or "") for key in keys) for f in shown)
+    texts = words.estimate_column([(f.estimate, f.judged_interval, f.unit, f.region) for f in shown])
+    return [
+        (f.verdict, f"{name}: {estimate} ({interval})" if estimate else f.summary)
+        for f, name, (estimate, interval) in zip(shown, names, texts, strict=True)
+    ]
 
 
 def _wording(result: Result, claim: Claim, primary: Sequence[Finding]) -> str | None:
