@@ -24,6 +24,8 @@ class Series:
     colour: str
     dash: Dash = "solid"
     shape: str = "circle"
+    variant: str | None = None
+    """Its name in the data, if it is one arm."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,10 @@ class Figure:
     caption: str
     alt: str
     data: pd.DataFrame
-    """What a reader saves as CSV: all that is drawn."""
+    """What a reader saves as CSV: all that is drawn, in the axes' units.
+
+    The page keeps the rows of the chosen `series`, and those that pass filters such as `datum.a == input`.
+    """
     legend: Sequence[Series] = ()
     columns: int | None = None
     """The most panels in a row; by default three where they fill their rows, and else two."""

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from archbook.charts import theme
+from archbook.charts.edges import Edge, at_edge
 from archbook.charts.figure import Figure, Panel, Series
-from archbook.charts.parts import rule_at, tooltips
+from archbook.charts.parts import Range, rule_at, tooltips
 from archbook.charts.section import Table
 from archbook.phrases import counted
 from archbook.runs import Dataset
@@ -22,7 +23,10 @@ from archbook.wording.findings import Finding
 _LINE, _LETTERS, _MANY_ROWS = 13, 22, 20
 _WIDEST = 4
 """Thin bars that span more than so many times all else run off the axis."""
+_WIDE = 3
+"""So does an interval that is so many times as wide as the usual one, if that halves the axis."""
 _MOST_SENTENCES = 2
+_BARS = ["low", "high", "simultaneous_low", "simultaneous_high"]
 
 
 def interval_figure(
@@ -49,6 +53,8 @@ def interval_figure(
     keys = [text for column, text in parts.items() if data[column].notna().any()]
     if data["low"].isna().any():
         keys.append("A point without a bar has no interval.")
+    if any(_range_without_long_bars(frame, no_effect) for frame in frames.values()):
+        keys.append("An arrowhead is a bar that runs off the axis.")
     extent = words.span((data["estimate"].min(), data["estimate"].max()))
     return [
         Figure(
@@ -67,9 +73,12 @@ def interval_figure(
 
 def interval_text(finding: Finding) -> tuple[str, str]:
     """The estimate and its interval, to the same number of decimals."""
-    if finding.estimate is None:
-        return "", ""
-    return words.estimate_texts(finding.estimate, finding.interval, finding.unit, finding.region)
+    return interval_texts([finding])[0]
+
+
+def interval_texts(findings: Sequence[Finding]) -> list[tuple[str, str]]:
+    """For the rows of a table, which share their decimals."""
+    return words.estimate_column([(f.estimate, f.interval, f.unit, f.region) for f in findings])
 
 
 def summaries(dataset: Dataset, findings: Sequence[Finding]) -> list[Table | str]:
@@ -77,7 +86,8 @@ def summaries(dataset: Dataset, findings: Sequence[Finding]) -> list[Table | str
     if len(findings) <= _MOST_SENTENCES:
         return [" ".join(finding.summary for finding in findings)]
     first = findings[0]
-    rows = [(name, *interval_text(f)) for name, f in zip(row_names(dataset, findings), findings, strict=True)]
+    names = row_names(dataset, findings)
+    rows = [(name, *texts) for name, texts in zip(names, interval_texts(findings), strict=True)]
     frame = pd.DataFrame(rows, columns=["For", "Estimate", f"{100 * first.level:g}% interval"])
     where = (
         f", at {dataset.label(first.slice)}" if first.slice and len({f.slice for f in findings}) == 1 else ""
@@ -115,7 +125,12 @@ def _rows(dataset: Dataset, findings: Sequence[Finding], no_effect: float) -> pd
 
 
 def interval_panel(
-    frame: pd.DataFrame, title: str, axis: str, no_effect: float | None = 0, legend: Sequence[Series] = ()
+    frame: pd.DataFrame,
+    title: str,
+    axis: str,
+    no_effect: float | None = 0,
+    legend: Sequence[Series] = (),
+    domain: Range | None = None,
 ) -> Panel:
     """A row for each `name`, with its `estimate` and whichever bars it has. Names wrap, and are never cut."""
     # One name on two lines makes every row that tall.
@@ -123,12 +138,15 @@ def interval_panel(
     own = f"{json.dumps(lines)}[datum.value]"
     offset = alt.ExprRef(f"{-_LINE / 2} * ({json.dumps([len(name) - 1 for name in lines])}[datum.value])")
     labels = alt.Axis(ticks=False, domain=False, labelExpr=own, labelLineHeight=_LINE, labelOffset=offset)
-    rows = alt.Chart(frame.assign(row=range(len(frame)))).encode(y=alt.Y("row:O", title=None, axis=labels))
+    frame, y = frame.assign(row=range(len(frame))), alt.Y("row:O", title=None, axis=labels)
+    rows = alt.Chart(frame).encode(y=y)
+    cut = None if domain else _range_without_long_bars(frame, no_effect)
+    fixed: dict = {"domain": [*ends], "nice": False} if (ends := domain or cut) else {}
     x = alt.X(
         "estimate:Q",
         title=_wrapped(axis, 30),
         axis=alt.Axis(tickCount=5),
-        scale=alt.Scale(padding=8, zero=False, domain=_without_thin_bars(frame, no_effect) or alt.Undefined),
+        scale=alt.Scale(padding=8, zero=False, **fixed),
     )
     tips = tooltips(frame, name="Row", estimate="Estimate", low="Interval from", high="to")
     colour = theme.by_series(legend) if legend else {}
@@ -137,13 +155,21 @@ def interval_panel(
             color=theme.GREY, opacity=0.18, height=alt.RelativeBandSize(1), tooltip=None
         ),
         "simultaneous_": rows.mark_rule(color=theme.BLUE, strokeWidth=1, clip=True).encode(**colour),
-        "": rows.mark_rule(color=theme.BLUE, strokeWidth=3.5).encode(**colour),
+        "": rows.mark_rule(color=theme.BLUE, strokeWidth=3.5, clip=True).encode(**colour),
     }
     layers = [
         bar.encode(x=alt.X(f"{prefix}low:Q"), x2=alt.X2(f"{prefix}high:Q"))
         for prefix, bar in bars.items()
         if f"{prefix}low" in frame and frame[f"{prefix}low"].notna().any()
     ]
+    if cut:
+        reach = frame.filter(_BARS)
+        beyond: dict[Edge, pd.Series] = {
+            "left": reach.min(axis=1) < cut[0],
+            "right": reach.max(axis=1) > cut[1],
+        }
+        arrows = (at_edge(frame[long], edge, 110, tooltip=None) for edge, long in beyond.items())
+        layers += [arrow.encode(y=y, **colour) for arrow in arrows]
     if "limit" in frame:
         layers += [rule_at(edge, "x", dashed=True) for edge in frame["limit"].dropna().unique()]
     style = theme.by_series(legend, shape=True) if legend else {}
@@ -154,14 +180,24 @@ def interval_panel(
     return chart.properties(title=title) if title else chart
 
 
-def _without_thin_bars(frame: pd.DataFrame, no_effect: float | None) -> list[float] | None:
-    """From three seeds on forty tasks, they would squeeze every estimate into one spot."""
-    others = ["estimate", "low", "high", "region_low", "region_high", "limit"]
-    rest = np.array([*frame.filter(others).to_numpy(float).ravel(), no_effect], float)
-    whole = np.append(rest, frame.filter(like="simultaneous_").to_numpy(float))
-    rest, whole = (values[np.isfinite(values)] for values in (rest, whole))
-    is_dwarfed = len(rest) and np.ptp(whole) > _WIDEST * np.ptp(rest)
-    return [float(rest.min()), float(rest.max())] if is_dwarfed else None
+def _range_without_long_bars(frame: pd.DataFrame, no_effect: float | None) -> Range | None:
+    """One noisy task, or thin bars from three seeds on forty, would squeeze every estimate into one spot."""
+    if no_effect is None or "low" not in frame:
+        return None
+    points = frame.filter(["estimate", "region_low", "region_high", "limit"]).to_numpy(float).ravel()
+
+    def span(bars: pd.DataFrame) -> Range:
+        values = np.array([no_effect, *points, *bars.to_numpy(float).ravel()], float)
+        values = values[np.isfinite(values)]
+        return (float(values.min()), float(values.max())) if len(values) else (0, 0)
+
+    bars, widths = frame.filter(_BARS), frame["high"] - frame["low"]
+    whole, usual = np.ptp(span(bars)), ~(widths > _WIDE * widths.dropna().median())
+    if whole > _WIDEST * np.ptp(span(bars[["low", "high"]])):
+        bars = bars[["low", "high"]]
+    near = span(bars[usual])
+    near = near if 2 * np.ptp(near) < np.ptp(span(bars)) else span(bars)
+    return near if 0 < np.ptp(near) < whole else None
 
 
 def _wrapped(text: str, width: int = _LETTERS) -> list[str]:

@@ -24,8 +24,9 @@ DASHES: tuple[Dash, ...] = ("solid", "dash-dot", "dotted")
 
 Range = tuple[float, float]
 # Vega's own SI prefix for a billion is G, and it writes 0.5 as 500m.
-_SHORT = (
-    "datum.value >= 1e15 || datum.value < 1e-3 ? format(datum.value, '~e') : "
+SHORT_LABELS = (
+    "datum.value >= 1e15 || datum.value > 0 && datum.value < 1e-3 ? "
+    "replace(replace(format(datum.value, '~e'), '+', ''), '-', '−') : "
     "datum.value >= 1e3 ? replace(format(datum.value, '~s'), 'G', 'B') : format(datum.value, '~r')"
 )
 
@@ -40,11 +41,11 @@ def variant_legend(
     """By variant. The baseline comes last, and is dashed."""
     others = [colour for colour in dict.fromkeys([*colours, *theme.PALETTE]) if colour != baseline_colour]
     legend = {
-        variant: Series(dataset.label(variant), colour, dash, shape)
+        variant: Series(dataset.label(variant), colour, dash, shape, variant)
         for variant, colour, dash, shape in zip(variants, cycle(others), cycle(dashes), cycle(SHAPES))
     }
     baseline = dataset.spec.baseline or "baseline"
-    return legend | {baseline: Series(dataset.label(baseline), baseline_colour, "dashed", "square")}
+    return legend | {baseline: Series(dataset.label(baseline), baseline_colour, "dashed", "square", baseline)}
 
 
 def column_title(dataset: Dataset, column: str, usual: str) -> str:
@@ -74,7 +75,7 @@ def log_axis(title: str, domain: Range, most: int = 7) -> dict[str, Any]:
     return {
         "title": title,
         "scale": alt.Scale(type="log", domain=list(domain), nice=False),
-        "axis": alt.Axis(values=_log_ticks(*domain, most), tickCount=most, labelExpr=_SHORT),
+        "axis": alt.Axis(values=_log_ticks(*domain, most), tickCount=most, labelExpr=SHORT_LABELS),
     }
 
 
@@ -87,7 +88,7 @@ def log_axis_by_choice(title: str, choice: str, domains: dict[str, Range]) -> di
             type="log", domain=alt.ExprRef(json.dumps(list(domains.values())) + at), nice=False
         ),
         "axis": alt.Axis(
-            values=alt.ExprRef(json.dumps(ticks) + at), tickCount=7, labelExpr=_SHORT, title=title
+            values=alt.ExprRef(json.dumps(ticks) + at), tickCount=7, labelExpr=SHORT_LABELS, title=title
         ),
     }
 
@@ -112,11 +113,9 @@ def linear_axis(title: str, domain: Range | None = None, ticks: int = 6) -> dict
 
 
 def tooltips(frame: pd.DataFrame, **titles: str) -> list[alt.Tooltip]:
-    """For those of the named columns that have any values."""
+    """For those of the named columns that have any values. figures.js prints the numbers."""
     return [
-        alt.Tooltip(f"{name}:Q", title=title, format=",.5~g")
-        if pd.api.types.is_numeric_dtype(frame[name])
-        else alt.Tooltip(f"{name}:N", title=title)
+        alt.Tooltip(f"{name}:{'Q' if pd.api.types.is_numeric_dtype(frame[name]) else 'N'}", title=title)
         for name, title in titles.items()
         if name in frame and frame[name].notna().any()
     ]

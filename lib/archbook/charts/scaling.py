@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from archbook.charts import theme
+from archbook.charts.edges import at_edge
 from archbook.charts.figure import Figure, Panel, Series, layered
 from archbook.charts.gaps import fitted_gap, gap_layers, margins
 from archbook.charts.parts import (
@@ -66,23 +67,24 @@ def scaling_figure(
         _keys(dataset, *key) | {"compute": grid, "loss": law.loss(grid)} for key, law in found.laws.items()
     )
     unit, per_day = words.compute_unit(float(ends["compute"].median()))
+    compute = f"Compute ({unit})"
 
     def x_axis(domain: Range) -> alt.X:
-        return alt.X("at:Q", **log_axis(f"Compute ({unit})", (domain[0] * per_day, domain[1] * per_day), 5))
+        return alt.X("compute:Q", **log_axis(compute, (domain[0] * per_day, domain[1] * per_day), 5))
 
     def chart(rows: pd.DataFrame) -> alt.Chart:
         return alt.Chart(in_unit(rows))
 
     def in_unit(rows: pd.DataFrame) -> pd.DataFrame:
-        return rows.assign(at=rows["compute"] * per_day)
+        return rows.assign(compute=rows["compute"] * per_day) if len(rows) else rows
 
     series = [replace(entry, dash="dashed" if found.laws else "solid") for entry in legend.values()]
     y = _loss_axis(dataset, found, ends, loss, axes.get("loss"), has_curves)
-    place = {"x": x_axis(x_range), "y": y}
-    titles = {"series": "Variant", "size": "Size", "seed": "Seed", "at": unit, "loss": loss}
+    place: dict = {"x": x_axis(x_range), "y": y}
+    titles = {"series": "Variant", "size": "Size", "seed": "Seed", "compute": compute, "loss": loss}
     layers = [
         chart(curves)
-        .mark_line(strokeWidth=1.1, opacity=0.75 if len(series) <= 4 else 0.4, clip=True)
+        .mark_line(strokeWidth=1.1, opacity=0.75 if len(series) <= 4 else 0.55, clip=True)
         .encode(
             detail=alt.Detail("run:N"),
             tooltip=tooltips(in_unit(curves), **titles, status="Run"),
@@ -102,6 +104,11 @@ def scaling_figure(
             .mark_point(clip=True)
             .encode(tooltip=tips, **place, **theme.by_series(series, shape=True))
         )
+    lost = curves[curves["status"] == "diverged"].drop_duplicates("run", keep="last")
+    if len(lost):  # one that diverged early ends before the axis begins
+        edge = at_edge(in_unit(lost.assign(compute=lost["compute"].clip(*log_range(ends["compute"])))), "up")
+        tips = tooltips(lost, series="Variant", size="Size", seed="Seed", status="Run")
+        layers.append(edge.encode(x=place["x"], tooltip=tips, **theme.by_series(series)))
     whole = (whole_x[0] * per_day, whole_x[1] * per_day), log_range(sound["loss"])
     panels = [zoomable(_by_slice(dataset, found, opening, layers), *whole).properties(title="Each arm")]
 
@@ -116,13 +123,16 @@ def scaling_figure(
     caption = [
         "Loss against training compute, on log axes.",
         f"{'Each thin line is one run, and markers' if has_curves else 'Markers'} are the final losses.",
+        "A triangle at the top is a run that diverged." if len(lost) else "",
         "Dashed lines are laws fitted to the markers; no verdict rests on them." if len(laws) else "",
         "The second panel has the gap at each size, where above zero is worse." if len(sizes) else "",
         band_caption(lines, "the interval of the line through a variant's gaps"),
         "Dotted lines mark the claimed margin." if len(limits) else "",
         thinned,
     ]
-    parts = {"final_loss": finals, "fitted_law": laws, "gap": sizes, "fitted_gap": lines}
+    if "slice" in points:
+        points["slice"] = points["slice"].map(dataset.label, na_action="ignore")
+    parts = {"run": points, "final_loss": finals, "fitted_law": laws, "gap": sizes, "fitted_gap": lines}
     names = listed(entry.label for entry in series)
     return [
         Figure(
@@ -130,7 +140,12 @@ def scaling_figure(
             panels,
             " ".join(filter(None, caption)),
             f"Loss against compute for {names}, at {counted(curves['size'].nunique(), 'size')}.",
-            saved(run=points, **{name: _as_named(rows) for name, rows in parts.items()}),
+            saved(
+                **{
+                    name: in_unit(rows).drop(columns="series", errors="ignore")
+                    for name, rows in parts.items()
+                }
+            ),
             series,
         )
     ]
@@ -163,7 +178,7 @@ def _loss_axis(
     if len(found.slices) == 1:
         return alt.Y("loss:Q", **log_axis(title, near(finals["loss"])))
     labels = [dataset.label(where or "") for where in found.slices]
-    ranges = {label: near(finals["loss"][finals["shown_slice"] == label]) for label in labels}
+    ranges = {label: near(finals["loss"][finals["slice"] == label]) for label in labels}
     return alt.Y("loss:Q", **log_axis_by_choice(title, SLICE_CHOICE, ranges))
 
 
@@ -176,7 +191,7 @@ def _gaps(dataset: Dataset, found: Scaling, gaps: Sequence[Finding]) -> tuple[pd
             sizes.append(keys | {"size": list(contrast.ours), "compute": compute, "gap": comparison.gaps})
             line = fitted_gap(compute, finding, comparison.trend).rename(columns={"at": "compute"})
             lines.append(keys | {str(name): column for name, column in line.items()})
-            limits.append({"shown_slice": keys["shown_slice"], "gap": margins(finding)})
+            limits.append({"slice": keys["slice"], "gap": margins(finding)})
     return _table(sizes), _table(lines), _table(limits).drop_duplicates()
 
 
@@ -239,13 +254,7 @@ def laws_table(
 
 
 def _keys(dataset: Dataset, variant: str, where: str | None) -> dict[str, Any]:
-    shown = {"series": dataset.label(variant), "shown_slice": where and dataset.label(where)}
-    return {"variant": variant, "slice": where} | shown
-
-
-def _as_named(rows: pd.DataFrame) -> pd.DataFrame:
-    """By the names in the data, less their labels."""
-    return rows.drop(columns=["series", "shown_slice"], errors="ignore")
+    return {"variant": variant, "series": dataset.label(variant), "slice": where and dataset.label(where)}
 
 
 def _table(parts: Iterable[dict[str, Any]]) -> pd.DataFrame:
@@ -266,7 +275,7 @@ def _by_slice(dataset: Dataset, found: Scaling, opening: str | None, layers: lis
     chosen = chooser(
         SLICE_CHOICE, dataset.spec.labels.get("slice", "Slice"), options, dataset.label(opening or "")
     )
-    test = f"!isValid(datum.shown_slice) || datum.shown_slice === {SLICE_CHOICE}"
+    test = f"!isValid(datum.slice) || datum.slice === {SLICE_CHOICE}"
     return (
         layered(*(layer.transform_filter(test) for layer in layers))
         .add_params(chosen)

@@ -57,6 +57,7 @@ CONFIG: dict[str, Any] = {
     "line": {"strokeWidth": 2, "strokeJoin": "round", "tooltip": True},
     "point": {"filled": True, "opacity": 1, "size": 55, "tooltip": True},
     "rule": {"color": INK},
+    "tick": {"opacity": 0.85, "thickness": 1.5},
     "text": {"color": INK, "fontSize": 12},
 }
 

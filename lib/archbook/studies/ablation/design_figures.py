@@ -101,7 +101,7 @@ def _race_panel(arms: pd.DataFrame, runs: pd.DataFrame, name: str, title: str) -
     arms = arms.assign(high=arms["high"].replace(np.inf, runs["estimate"].max()))
     tips = tooltips(runs, name="Arm", seed="Run", estimate=title)
     place = {"x": alt.X("estimate:Q"), "y": alt.Y("row:O"), "tooltip": tips}
-    ticks = alt.Chart(runs[runs["crossed"]]).mark_tick(opacity=0.6, size=16, color=theme.GREY)
+    ticks = alt.Chart(runs[runs["crossed"]]).mark_tick(size=16, color=theme.GREY)
     misses = alt.Chart(runs[~runs["crossed"]]).mark_point(shape="triangle-right", color=theme.PALETTE[1])
     return interval_panel(arms, name, title, None) + ticks.encode(**place) + misses.encode(**place)
 

@@ -10,8 +10,9 @@ from scipy.special import stdtr
 
 from archbook.charts import theme
 from archbook.charts.curves import Axes, curves_figure
-from archbook.charts.figure import Figure
-from archbook.charts.intervals import interval_figure, interval_panel, interval_text, row_names, summaries
+from archbook.charts.edges import at_edge
+from archbook.charts.figure import Figure, layered
+from archbook.charts.intervals import interval_figure, interval_panel, interval_texts, row_names, summaries
 from archbook.charts.looks import looks_figure
 from archbook.charts.parts import (
     saved,
@@ -21,6 +22,7 @@ from archbook.charts.section import Content, Section, Table
 from archbook.comparison import tuning
 from archbook.comparison.estimator import Estimator
 from archbook.logs.numbers import parse_numbers
+from archbook.phrases import counted
 from archbook.result import Result
 from archbook.runs import MAIN
 from archbook.runs.model import group_by
@@ -28,6 +30,7 @@ from archbook.stats.estimate import Estimate, t_quantile
 from archbook.studies.ablation.cost_figures import cost_section
 from archbook.studies.ablation.design_figures import best_of_figure, leaderboard, profile_figure
 from archbook.studies.ablation.recipe import Ablation, Raced, Searched
+from archbook.studies.ablation.sweep import OFF_THE_AXIS, every_run, on_one_axis, runs_of
 from archbook.studies.ablation.titles import arm_legend, arm_series, better_way, score_title, the_gap
 from archbook.studies.ablation.tuning_figures import tuning_section
 from archbook.wording import words
@@ -133,70 +136,66 @@ def _arms(result: Ablation) -> Content:
     averaged = ", averaged over the benchmarks" if several else ""
     doubt = "" if result.ranks_fairly else " They were not all read alike, so none is ruled out."
     return [
-        *_each_run(result, averaged),
+        *(_each_pair if result.dataset.spec.pair else _each_run)(result, averaged),
         Table(frame, f"The arms in order of {score_title(result)}{averaged}.{doubt}"),
     ]
 
 
+def _each_pair(result: Ablation, averaged: str) -> list[Figure]:
+    """The differences are what the interval rests on."""
+    label, legend = result.dataset.label, arm_legend(result)
+    frame = pd.DataFrame(
+        {
+            "name": key if len(result.study.variants) == 1 else f"{label(variant)}, {key}",
+            "series": label(variant),
+            "estimate": gap,
+        }
+        for variant, gaps in _differences(result).items()
+        for key, gap in _in_order(gaps)
+    )
+    if frame.empty:
+        return []
+    gap = score_title(result, "the gap in ")
+    caption = f"For each {result.dataset.spec.pair}, {gap}{averaged}; {better_way(result)} is better."
+    series = [legend[variant] for variant in result.study.variants]
+    panel = interval_panel(frame, "", score_title(result, "Gap in "), 0, series)
+    return [Figure("runs", [panel], caption, caption, frame, series)]
+
+
 def _each_run(result: Ablation, averaged: str) -> list[Figure]:
-    """With pairs, the differences are what the interval rests on."""
-    label, pair, legend = result.dataset.label, result.dataset.spec.pair, arm_legend(result)
-    if pair:
-        rows = [
-            {
-                "name": key if len(result.study.variants) == 1 else f"{label(variant)}, {key}",
-                "series": label(variant),
-                "estimate": gap,
-            }
-            for variant, gaps in _differences(result).items()
-            for key, gap in _in_order(gaps)
-        ]
-        frame = pd.DataFrame(rows)
-        gap = score_title(result, "the gap in ")
-        caption = f"For each {pair}, {gap}{averaged}; {better_way(result)} is better."
-        if frame.empty:
-            return []
-        series = [legend[variant] for variant in result.study.variants]
-        return [
-            Figure(
-                "runs",
-                [interval_panel(frame, "", score_title(result, "Gap in "), 0, series)],
-                caption,
-                caption,
-                frame,
-                series,
-            )
-        ]
-    score = score_title(result) + averaged
-    names = [label(variant) for variant in result.ranking["variant"]]
-    means = pd.DataFrame({"name": names, "series": names, "estimate": result.ranking["mean"]})
-    runs = pd.DataFrame(
-        {"row": row, "series": label(variant), "seed": score.run.seed, "estimate": score.value}
-        for row, variant in enumerate(result.ranking["variant"])
-        for score in result.ranked[variant].scores
+    label, series, score = result.dataset.label, arm_series(result), score_title(result) + averaged
+    tried = every_run(result)
+    compared = pd.DataFrame(
+        {"series": label(variant), "chosen": True, **run}
+        for variant, arm in result.ranked.items()
+        for run in runs_of(arm)
     )
-    series = list(legend.values())
-    dots = (
-        alt.Chart(runs)
-        .mark_tick(opacity=0.6, size=14)
-        .encode(
-            x=alt.X("estimate:Q"),
-            y=alt.Y("row:O"),
-            tooltip=tooltips(runs, series="Arm", seed="Run", estimate=score),
-            **theme.by_series(series),
-        )
-    )
-    caption = f"Each run's {score} is a tick, and each arm's mean a marker; {better_way(result)} is better."
-    data = saved(mean=means.drop(columns="name"), run=runs.drop(columns="row"))
-    return [
-        Figure(
-            "runs",
-            [interval_panel(means, "", score_title(result), None, series) + dots],
-            caption,
-            caption,
-            data,
-        )
+    others = tried[~tried["chosen"] | ~tried["series"].isin(compared["series"])].assign(chosen=False)
+    runs = pd.concat([compared, others.filter([*compared, "setting"])], ignore_index=True)
+    ranked = [label(variant) for variant in result.ranking["variant"]]
+    names = [*dict.fromkeys([*ranked, *runs["series"]])]
+    means = pd.DataFrame({"name": names, "series": names}).assign(estimate=result.ranking["mean"])
+    near, within, far = on_one_axis(result, runs.assign(row=runs["series"].map(names.index)))
+
+    tips = tooltips(runs, series="Arm", setting="Setting", seed="Run", status="Status", score=score)
+    place: dict = {"y": alt.Y("row:O"), "tooltip": tips}
+    ticks, colour = place | {"x": alt.X("score:Q")}, theme.by_series(series)
+    layers = [
+        alt.Chart(within[~within["chosen"]]).mark_tick(size=9, color=theme.GREY).encode(**ticks),
+        alt.Chart(within[within["chosen"]]).mark_tick(size=16).encode(**ticks, **colour),
+        at_edge(far, "right" if better_way(result) == "lower" else "left").encode(**place, **colour),
     ]
+    arms = interval_panel(means, "", score_title(result), None, series, near)
+    unscored = len(runs) - len(within) - len(far)
+    caption = [
+        f"Each run's {score} is a tick, and each arm's mean a marker; {better_way(result)} is better.",
+        "Short grey ticks are the runs that are not compared." * (not within["chosen"].all()),
+        OFF_THE_AXIS * bool(len(far)),
+        f"There is no score to draw for {counted(unscored, 'run')}." * bool(unscored),
+    ]
+    panel = layered(*(layer for layer in layers if len(layer.data)), arms).properties(height=arms.height)
+    data = saved(mean=means.drop(columns="name"), run=runs.rename(columns={"score": "estimate"}))
+    return [Figure("runs", [panel], " ".join(filter(None, caption)), caption[0], data)]
 
 
 def _differences(result: Ablation) -> dict[str, dict[str | None, float]]:
@@ -221,8 +220,10 @@ def _target(result: Result) -> Content:
     estimates = [m.estimate for m in result.comparisons if m.quantity.kind == "mean"]
     sign = 1 if better_way(result) == "higher" else -1
     frame = pd.DataFrame(
-        (name, *interval_text(finding), _p_value(estimate, target, sign) if finding.testable else None)
-        for name, finding, estimate in zip(row_names(dataset, means), means, estimates, strict=True)
+        (name, *texts, _p_value(estimate, target, sign) if finding.testable else None)
+        for name, texts, finding, estimate in zip(
+            row_names(dataset, means), interval_texts(means), means, estimates, strict=True
+        )
     ).set_axis(["For", "Mean", f"{100 * means[0].level:g}% interval", "One-sided p"], axis=1)
     caption = "Each variant is held to the target by itself, with no allowance for there being several."
     figure = interval_figure(dataset, "target", panels, score_title(result), what, target)
@@ -240,10 +241,12 @@ def _p_value(own: Estimate | None, target: float, sign: int) -> str | None:
 
 def _curves(result: Ablation | Raced) -> Content:
     dataset, every = result.dataset, result.dataset.runs[MAIN]
-    runs, bases = every.runs, {}
+    runs, others, bases = every.runs, [], {}
     if isinstance(result, Ablation):
         tried, bases = result.study.trials.values(), result.study.bases
         runs = [run for own in tried for where in every.slices for run in tuning.chosen_runs(own, where)]
+        losers = [trial for own in tried for cell in tuning.by_cell(own) for trial in cell[1:]]
+        others = [run for trial in losers for arm in trial.runs.values() for run in arm]
 
     def axes(where: str | None) -> Axes:
         spans = {arm.span for (_, place), basis in bases.items() if place == where for arm in basis.arms}
@@ -253,6 +256,12 @@ def _curves(result: Ablation | Raced) -> Content:
             score_title(result, "Gap in "),
             dataset.spec.axes.get(where or "score"),
             windows,
+            [
+                (gap, bases[gap.variant, where].ours.span[1])
+                for gap in (result.of_kind("gap") if bases else ())
+                if gap.variant and gap.slice == where
+            ],
         )
 
-    return curves_figure(dataset, runs, arm_legend(result), {where: axes(where) for where in every.slices})
+    drawn = {where: axes(where) for where in every.slices}
+    return curves_figure(dataset, runs, arm_legend(result), drawn, others)

@@ -62,7 +62,9 @@ def _curves(result: LinearAttention) -> Content:
         fixed = result.dataset.spec.axes.get(where or "accuracy") or result.dataset.spec.axes.get(
             result.score
         )
-        return Axes(_score_title(result), _score_title(result, "Gap in "), fixed, windows)
+        ends = dict(zip(finals["variant"], finals["end"], strict=True))
+        gaps = [(gap, ends[gap.variant]) for gap in result.of_kind("gap") if gap.slice == where]
+        return Axes(_score_title(result), _score_title(result, "Gap in "), fixed, windows, gaps)
 
     legend = _legend(result, [*result.variants, result.baseline])
     return curves_figure(
@@ -195,7 +197,7 @@ def _speed(result: LinearAttention) -> Content:
                 .dropna()
             )
             for length, (ours, theirs) in both.tail(1).iterrows():
-                values = [words.with_unit(words.short(value), str(unit)) for value in (ours, theirs)]
+                values = [words.measure(value, str(unit)) for value in (ours, theirs)]
                 ratios.append(
                     (
                         label(str(metric)),
