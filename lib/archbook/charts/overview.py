@@ -36,13 +36,13 @@ def figure(estimates: pd.DataFrame, remarks: Sequence[str]) -> Figure:
             f"{row.quantity} in {row.title}, {row.subject}: {row.shown} ({row.interval})."
             for row in drawn.itertuples()
         ),
-        data=estimates.drop(columns=["shown", "interval", "no_effect"]),
+        data=drawn.drop(columns=["shown", "interval", "no_effect"]),
         columns=2,
     )
 
 
 def _panel(rows: pd.DataFrame, legend: Sequence[Series]) -> Panel:
     quantity, unit, no_effect = rows[["quantity", "unit", "no_effect"]].iloc[0]
-    names = rows["dataset"] + ": " + rows["subject"] if rows["dataset"].nunique() > 1 else rows["subject"]
-    rows = rows.assign(name=names.str.removesuffix(": "))
+    # The legend tells the datasets apart.
+    rows = rows.assign(name=rows["subject"].where(rows["subject"] != "", rows["title"]))
     return interval_panel(rows, quantity, f"{quantity} ({unit})" if unit else quantity, no_effect, legend)
