@@ -97,7 +97,7 @@ def _means(result: Anchoring) -> Content:
     alt_text = " ".join(
         [f"ΔP against layer, in {counted(len(legend), 'series', 'series')}.", result.say(result.overview)]
     )
-    return [Figure("delta-p", panels, " ".join(filter(None, caption)), alt_text, result.means, legend)]
+    return [Figure("delta-p", panels, " ".join(filter(None, caption)), alt_text, rows, legend)]
 
 
 def _split(result: Anchoring, condition: str) -> Content:
@@ -114,7 +114,7 @@ def _split(result: Anchoring, condition: str) -> Content:
     )
     alt_text = f"ΔP against layer when {_BLOCKED[condition]} are blocked, in {len(legend)} series."
     panels = _by_model(result, rows, legend, "delta_p", _DELTA_P, domain=domain)
-    return [Figure(f"delta-p-{condition}", panels, caption, alt_text, curves, legend)]
+    return [Figure(f"delta-p-{condition}", panels, caption, alt_text, rows, legend)]
 
 
 def _groups(result: Anchoring) -> Content:
@@ -127,7 +127,7 @@ def _groups(result: Anchoring) -> Content:
         _by_model(result, rows, legend, "share", f"{Q_ANCHORED} items (%)", height=190),
         "The share of items whose prediction flips when the question is blocked.",
         f"The share of {Q_ANCHORED} items against layer, a line for each question set.",
-        shares,
+        rows,
         legend,
     )
     frame = pd.DataFrame(
@@ -163,7 +163,7 @@ def _probes(result: Anchoring) -> Content:
     ends = list(dict.fromkeys(f"{value:.2f} ({name})" for value, name in (means[0], means[-1])))
     summary = f"Averaged over layers, the AUC {'runs from' if ends[1:] else 'is'} {' to '.join(ends)}."
     caption = "How well each layer's probe tells right answers from wrong ones. Chance is 0.5."
-    return [Figure("probes", panels, caption, f"AUC against layer. {summary}", data, legend), summary]
+    return [Figure("probes", panels, caption, f"AUC against layer. {summary}", rows, legend), summary]
 
 
 def _test_figure(result: Anchoring, kind: str, name: str) -> list[Figure]:
@@ -249,7 +249,7 @@ def _shifts(result: Anchoring) -> Content:
         "The end bins hold all that lie beyond them."
     )
     legend = [series for series in _CONDITIONS if series.label in set(rows["series"])]
-    return [Figure("shifts", panels, caption, "Histograms of the shift in logits.", result.shifts, legend)]
+    return [Figure("shifts", panels, caption, "Histograms of the shift in logits.", rows, legend)]
 
 
 def _noise() -> Content:
@@ -272,6 +272,7 @@ def _noise() -> Content:
         f"{knockout_noise.LARGEST_NOISE:g}."
     )
     data = pd.concat(curves, names=["condition"]).reset_index(level=0).assign(evidence="simulated")
+    data["series"] = data["group"]
     return [
         Figure(
             "simulated-noise",
