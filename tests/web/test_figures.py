@@ -17,8 +17,10 @@ from playwright.sync_api import expect
 
 from archbook import web
 from archbook.charts.figure import Figure, Series
+from archbook.charts.parts import tooltips
 from archbook.charts.theme import BLUE, RED, by_series
 from archbook.errors import BuildError
+from archbook.logs import csv_text
 
 HOSTILE = "</script><b>x"
 FORMULA = "=1+1"
@@ -54,10 +56,10 @@ def show(visit, tmp_path):
     return open_blocks
 
 
-def saved(page, name):
+def saved(page, name, stem="script-b-x-curves-slice-first"):
     with page.expect_download() as download:
         page.locator(".ab-save").get_by_text(name).press("Enter")
-    assert download.value.suggested_filename == f"curves.{name.lower()}"
+    assert download.value.suggested_filename == f"{stem}.{name.lower()}"
     return download.value.path().read_bytes()
 
 
@@ -106,17 +108,42 @@ def test_saves_svg_png_and_csv_fit_for_paper_even_from_dark_mode(show):
         svg, png, table = (saved(seen.page, name) for name in ("SVG", "PNG", "CSV"))
     words = list(ElementTree.fromstring(svg).itertext())
     assert {FORMULA, "Slice: first", "step", "loss"} <= set(words)
-    assert words.count(HOSTILE) == 3  # the legend, and each panel's title
+    assert words.count(HOSTILE) == 5  # the page's title, the caption, the legend, and each panel's title
 
     pixels = np.asarray(Image.open(io.BytesIO(png)).convert("RGB"))
     assert tuple(pixels[0, 0]) == (255, 255, 255)
-    for part in (pixels[:70], pixels[200:]):  # the legend, and the panels
+    for part in (pixels[110:170], pixels[300:]):  # the legend, and the panels
         for colour in (BLUE, RED, "#1c1f23"):
             assert (part == tuple(bytes.fromhex(colour[1:]))).all(axis=-1).any(), colour
 
+    shown = curves().query("slice == 'first'")
     rows = list(csv.DictReader(io.StringIO(table.decode("utf-8-sig"))))
-    assert [float(row["loss"]) for row in rows] == pytest.approx(curves()["loss"].tolist(), rel=1e-12)
+    assert [float(row["loss"]) for row in rows] == pytest.approx(shown["loss"].tolist(), rel=1e-12)
     assert {row["series"] for row in rows} == {HOSTILE, f"'{FORMULA}"}
+
+
+@pytest.mark.parametrize("name", [FORMULA, 'a "b",\nc', "1.10", "constructor"])
+def test_a_chosen_series_is_saved_as_text(show, name):
+    frame = curves().replace({"series": {FORMULA: name}})
+    legend = [LEGEND[0], Series(name, RED)]
+    chart = alt.Chart(frame).mark_point().encode(x="step:Q", y="loss:Q", **by_series(legend))
+    with show(web.figure(Figure("curves", [chart], "", "", frame, legend), 1)) as seen:
+        seen.page.locator(".ab-legend button").nth(1).click()
+        with seen.page.expect_download() as download:
+            seen.page.get_by_role("link", name="CSV").click()
+        text = download.value.path().read_bytes().decode()
+    assert text == csv_text(frame[frame["series"] == name])
+    assert not any(row["series"].startswith("=") for row in csv.DictReader(io.StringIO(text)))
+
+
+def test_tooltips_print_numbers_as_the_text_does_and_leave_names_alone(show):
+    printed = {786_432: "786,432", 1.44e9: "1.44B", 3.2e19: "3.2e19", -0.00123456: "−0.0012346", 3e-7: "3e−7"}
+    frame = pd.DataFrame([{"name": "1e+5"} | {f"n{index}": value for index, value in enumerate(printed)}])
+    tips = tooltips(frame, **{column: column for column in frame})
+    chart = alt.Chart(frame).mark_point().encode(x="n0:Q", y="n1:Q", tooltip=tips)
+    with show(web.figure(Figure("point", [chart], "", "", frame), 1)) as seen:
+        seen.page.locator(".mark-symbol.role-mark path").hover()
+        expect(seen.page.locator(".ab-tooltip dd")).to_have_text(["1e+5", *printed.values()])
 
 
 def test_the_margin_slider_and_the_static_page_judge_alike(show):

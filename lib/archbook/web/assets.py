@@ -46,10 +46,12 @@ def vega_bundle() -> str:
 
 def scripts_for(html: str) -> list[str]:
     """The names of the scripts that a page's blocks need, in the order in which they must load."""
-    figures = (
-        ["vega.js", "save.js", "pointer.js", "figures.js"] if '<figure class="ab-figure"' in html else []
-    )
-    return figures + (["margin.js"] if '<div class="ab-margin"' in html else [])
+    needs = {
+        '<figure class="ab-figure"': ["vega.js", "save.js", "pointer.js", "figures.js"],
+        '<div class="ab-margin"': ["margin.js"],
+        '<div class="ab-controls"': ["remember.js"],
+    }
+    return [name for sign, names in needs.items() if sign in html for name in names]
 
 
 def script(name: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from base64 import b64decode, b64encode
 from collections.abc import Callable
@@ -32,6 +33,7 @@ def figure(fig: Figure, number: int, evidence: str | None = None) -> Block:
     """The kind of evidence goes with whatever a reader saves, unless the data have such a column."""
     from archbook.charts.theme import CONFIG
     from archbook.logs import csv_text
+    from archbook.web.figure_data import chosen_columns, labelled
     from archbook.web.specs import to_specs
 
     name = re.sub(r"[^A-Za-z0-9_]+", "-", fig.name).strip("-") or str(number)
@@ -51,17 +53,19 @@ def figure(fig: Figure, number: int, evidence: str | None = None) -> Block:
         for title, drawing in zip(titles, drawings, strict=True)
     )
     legend = controls.legend((series, specs.glyphs(series.label)) for series in fig.legend)
-    data = fig.data.assign(evidence=evidence) if evidence and "evidence" not in fig.data else fig.data
+    data = labelled(fig, specs)
+    data = data.assign(evidence=evidence) if evidence and "evidence" not in data else data
     kinds = dict.fromkeys(data["evidence"]) if "evidence" in data else ()
     warning = ". ".join(EVIDENCE.get(kind, str(kind)) for kind in kinds)
     zoom = _ZOOM if any("zoom" in panel.get("usermeta", {}) for panel in specs.panels) else ""
     csv = b64encode(csv_text(data).encode()).decode()
+    live = {"shared": shared, "panels": specs.panels, "tables": specs.packed_tables()}
     return Block(
         f'<figure class="ab-figure" id="figure-{name}" data-name="{name}" data-evidence="{escape(warning)}">'
         f'<div class="ab-keys">{legend}{controls.inputs(specs.panels)}{zoom}</div>'
         f'<div class="ab-panels" data-columns="{columns}" role="img" aria-label="{escape(fig.alt)}">'
         f"{panels}</div>"
-        + embedded_json({"shared": shared, "panels": specs.panels, "tables": specs.packed_tables()})
+        + embedded_json(live | {"chosen": chosen_columns(specs)})
         + f'<figcaption><a class="ab-number" href="#figure-{name}">Figure {number}.</a> '
         f"{escape(fig.caption)} "
         f'<span class="ab-save" role="group" aria-label="Save figure {number}">Save as '
@@ -103,9 +107,14 @@ def renumber(html: str) -> str:
 
 def move_csv_out(html: str, store: Callable[[str, bytes], str]) -> str:
     """Hand each figure's CSV to `store`, and link to the address that it returns, to lighten the page."""
-    return _CSV_LINK.sub(
-        lambda found: f'<a download="{found[1]}" href="{escape(store(found[1], b64decode(found[2])))}"', html
-    )
+
+    def moved(link: re.Match[str]) -> str:
+        name, content = link[1], b64decode(link[2])
+        # For save.js: a page that was opened as a file can load only scripts.
+        store(f"{name}.js", f"document.currentScript.csv = {json.dumps(content.decode())}".encode())
+        return f'<a download="{name}" href="{escape(store(name, content))}"'
+
+    return _CSV_LINK.sub(moved, html)
 
 
 def _take_title(panel: dict[str, Any]) -> str:

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import altair as alt
@@ -31,11 +32,25 @@ _GLYPHS = {
 
 
 @dataclass(frozen=True)
+class Mark:
+    """One layer of a panel, with all that it inherits from the layers around it."""
+
+    style: Spec
+    table: str
+    encoding: Spec
+    filters: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Specs:
     """A figure's panels, each of which names its tables."""
 
     panels: list[Spec]
     tables: dict[str, Columns]
+
+    @cached_property
+    def marks(self) -> list[Mark]:
+        return [mark for panel in self.panels for mark in _marks(panel, Mark({}, "", {}, ()))]
 
     def with_rows(self, panel: Spec) -> Spec:
         """One panel, complete with the tables that it names."""
@@ -57,15 +72,13 @@ class Specs:
     def glyphs(self, label: str) -> set[str]:
         """How a series is drawn: as a line, a shape or a patch."""
         found: set[str] = set()
-        for panel in self.panels:
-            for mark, table in _coloured_marks(panel, None, False):
-                # A table without the column has its series calculated in the chart, so it may hold any.
-                if (
-                    _plain(label) in self.tables.get(table or "", {}).get("series", [_plain(label)])
-                    and mark.get("opacity") != 0
-                ):
-                    found.add(_GLYPHS.get(mark["type"], ""))
-                    found.add("shape" if mark.get("point") not in (None, False, "transparent") else "")
+        for mark in self.marks:
+            fields = [mark.encoding.get(channel, {}).get("field") for channel in ("color", "fill", "stroke")]
+            # A table without the column has its series calculated in the chart, so it may hold any.
+            held = self.tables.get(mark.table, {}).get("series", [_plain(label)])
+            if "series" in fields and _plain(label) in held and mark.style.get("opacity") != 0:
+                found.add(_GLYPHS.get(mark.style["type"], ""))
+                found.add("shape" if mark.style.get("point") not in (None, False, "transparent") else "")
         return found - {""}
 
 
@@ -126,14 +139,15 @@ def _pack(values: list[Any]) -> Any:
     return {"levels": list(levels), "codes": [levels[value] for value in values]}
 
 
-def _coloured_marks(spec: Spec, table: str | None, coloured: bool) -> Iterator[tuple[Spec, str | None]]:
-    """The marks that are coloured by series, each with its table. A layer inherits both from its parent."""
-    encoding = spec.get("encoding", {})
-    coloured |= any(
-        encoding.get(channel, {}).get("field") == "series" for channel in ("color", "fill", "stroke")
+def _marks(spec: Spec, outer: Mark) -> Iterator[Mark]:
+    style, tests = spec.get("mark", {}), (step.get("filter") for step in spec.get("transform", ()))
+    mark = Mark(
+        {"type": style} if isinstance(style, str) else style,
+        spec.get("data", {}).get("name", outer.table),
+        outer.encoding | spec.get("encoding", {}),
+        (*outer.filters, *(test for test in tests if isinstance(test, str))),
     )
-    table = spec.get("data", {}).get("name", table)
-    if coloured and (mark := spec.get("mark")):
-        yield {"type": mark} if isinstance(mark, str) else mark, table
+    if style:
+        yield mark
     for layer in spec.get("layer", ()):
-        yield from _coloured_marks(layer, table, coloured)
+        yield from _marks(layer, mark)

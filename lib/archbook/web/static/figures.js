@@ -13,6 +13,17 @@
 
   const plain = (name) => String(name).replace(/\u200b$/, ""); // see specs.py
 
+  // As words.py prints numbers, with five digits: 786,432, 1.2583M, 3.2e19 and −0.0012.
+  function archbookNumber(value) {
+    if (!Number.isFinite(value)) return "";
+    const size = Math.abs(value);
+    const notation = size >= 1e15 || (size && size < 1e-4) ? "scientific" : size >= 1e6 ? "compact" : "standard";
+    const maximumSignificantDigits = notation === "standard" && size >= 1e5 ? 6 : 5;
+    const text = (value || 0).toLocaleString("en-US", { notation, maximumSignificantDigits });
+    return text.replace("E", "e").replaceAll("-", "−");
+  }
+  const NUMBERS = { customFormatTypes: true, tooltipFormat: { numberFormat: "any", numberFormatType: "archbookNumber" } };
+
   // Lets a signal override each axis's range. Ticks that were chosen for the first range then give way.
   function allowZoom(spec) {
     spec.signals = [...(spec.signals ?? []), { name: "zoom_x", value: null }, { name: "zoom_y", value: null }];
@@ -47,10 +58,12 @@
       this.zoomButtons = [...element.querySelectorAll("[data-zoom]")];
       this.views = [];
       this.isolated = null;
+      for (const input of this.inputs) input.addEventListener("input", () => this.choose(input));
     }
 
     async start() {
-      const { shared, panels, tables } = JSON.parse(this.element.querySelector("script").textContent);
+      const { shared, panels, tables, chosen } = JSON.parse(this.element.querySelector("script").textContent);
+      Object.assign(shared.config, NUMBERS);
       for (const [index, panel] of panels.entries()) {
         const text = JSON.stringify(panel);
         const named = Object.entries(tables).filter(([name]) => text.includes(name));
@@ -58,17 +71,24 @@
         await this.draw(this.charts[index], { ...panel, ...shared, datasets: { ...panel.datasets, ...datasets } });
       }
       for (const button of this.legend) button.addEventListener("click", () => this.isolate(button));
-      for (const input of this.inputs) {
-        readInput(input);
-        input.addEventListener("input", () => this.choose(input));
-      }
+      // Back or a search may have set an input before its panels were drawn.
+      await Promise.all(this.inputs.map((input) => this.setSignal(input.dataset.signal, readInput(input))));
       for (const button of this.zoomButtons) button.addEventListener("click", () => this.zoom(button.dataset.zoom));
       for (const control of [...this.legend, ...this.inputs, ...this.zoomButtons]) control.disabled = false;
-      for (const button of this.element.querySelectorAll("[data-save]")) {
-        button.addEventListener("click", () => archbookSave(this.element, button.dataset.save));
+      for (const button of this.element.querySelectorAll(".ab-save > *")) {
+        button.addEventListener("click", (event) => archbookSave(this.element, event, this.shownRows(chosen)));
         button.hidden = false;
       }
       this.element.dataset.live = "true";
+    }
+
+    // The value that each of some columns of the CSV has in the rows that are shown.
+    shownRows(chosen) {
+      const values = new Map(this.inputs.map((input) => [input.dataset.signal, readInput(input)]));
+      const set = Object.entries(chosen).filter(([, signal]) => values.has(signal));
+      const rows = set.map(([column, signal]) => [column, values.get(signal)]);
+      if (this.isolated !== null) rows.push(["series", this.isolated]);
+      return rows.map(([column, value]) => [column, typeof value === "string" ? plain(value) : value]);
     }
 
     // The static panel stays until the live one is whole, and for good if drawing fails.
@@ -82,6 +102,7 @@
         defaultStyle: false,
         bind: document.createElement("div"), // Vega's own inputs, which the page's stand in for
         tooltip: () => {}, // pointer.js shows the nearest point's
+        expressionFunctions: { archbookNumber },
         patch: spec.usermeta?.zoom && allowZoom,
       });
       chart.replaceChildren(container);
@@ -102,27 +123,33 @@
     // A slice is chosen for the whole page: for its text, and for every figure that has that slice.
     choose(input) {
       const [name, value] = [input.dataset.signal, readInput(input)];
-      if (name !== "chosen_slice") return this.setSignal(name, value);
+      if (name !== "chosen_slice") return this.set(name, value);
       for (const part of document.querySelectorAll("[data-slice]")) part.hidden = part.dataset.slice !== plain(value);
       for (const figure of figures) {
         const own = figure.inputs.find((other) => other.dataset.signal === name);
         const index = own ? JSON.parse(own.dataset.options).indexOf(value) : -1;
         if (index < 0) continue;
         own.selectedIndex = index;
-        figure.setSignal(name, value);
+        figure.set(name, value);
       }
+    }
+
+    // Other data may lie wholly outside the ranges that were zoomed to.
+    set(name, value) {
+      this.zoom("reset");
+      this.setSignal(name, value);
     }
 
     zoom(how) {
       for (const { whole, pointer, setRanges } of this.views.filter(({ whole }) => whole)) {
         if (how === "in") pointer.zoomIn();
         else if (how === "all") setRanges(whole.x ?? null, whole.y ?? null);
-        else setRanges(null, null);
+        else pointer.reset();
       }
     }
 
     async setSignal(name, value) {
-      const listening = this.views.filter(({ signals }) => signals.has(name));
+      const listening = this.views.filter(({ view, signals }) => signals.has(name) && view.signal(name) !== value);
       await Promise.all(listening.map(({ view }) => view.signal(name, value).resize().runAsync()));
       this.dim();
     }

@@ -96,6 +96,11 @@ window.archbookPointer = (() => {
     if (setRanges) chart.append(box);
 
     return {
+      reset() {
+        tapped = null;
+        setRanges(null, null);
+      },
+
       // To half the ranges: about the point last tapped, or else about where the curves end.
       zoomIn() {
         const { width, height } = size();

@@ -1,4 +1,4 @@
-// Saves a figure as the reader has set it, in one picture with its legend and titles, dark on white.
+// Saves a figure as the reader has set it: one picture with its legend and titles, dark on white, or its rows.
 window.archbookSave = (() => {
   const FONT = "Arial, Helvetica, sans-serif";
   const PADDING = 16;
@@ -33,6 +33,21 @@ window.archbookSave = (() => {
     return `${label.firstElementChild.textContent}: ${value}`;
   }
 
+  // A figure that is quoted from another page links to it.
+  function pageTitle(figure) {
+    const heading = figure.querySelector("figcaption > a:not(.ab-number)") ?? document.querySelector("h1");
+    const parts = [...(heading?.childNodes ?? [])].filter((part) => !part.matches?.(".headerlink"));
+    return parts.map((part) => part.textContent).join("");
+  }
+
+  function fileName(figure, extension) {
+    const slug = (text) => [...text.toLowerCase().replace(/[^\p{L}\p{N}.]+/gu, "-")].slice(0, 50).join("");
+    const series = figure.querySelector('.ab-legend [aria-pressed="true"]')?.textContent ?? "";
+    const settings = [...figure.querySelectorAll(".ab-controls label")].map(setting);
+    const name = [pageTitle(figure), figure.dataset.name, ...settings, series].map(slug).join("-");
+    return `${name.replace(/-+/g, "-").replace(/^[-.]+|[-.]+$/g, "")}.${extension}`;
+  }
+
   function compose(figure) {
     const picture = create("svg", { "font-family": FONT, "font-size": 13, color: "#1c1f23" });
     const panels = figure.querySelector(".ab-panels");
@@ -52,7 +67,13 @@ window.archbookSave = (() => {
       ...[...figure.querySelectorAll(".ab-legend button")].map((key) => [key.textContent, key.firstChild]),
       ...[...figure.querySelectorAll(".ab-controls label")].map((label) => [setting(label), null]),
     ];
-    let [x, y] = [0, 0];
+    const subject = figure.querySelector(".ab-number").nextSibling.data.split(/(?<=\.)\s+(?=\p{Lu})/u)[0];
+    const titles = [
+      ...wrap(pageTitle(figure), width).map((line) => [line, "bold"]),
+      ...wrap(subject, width).map((line) => [line, "normal"]),
+    ];
+    titles.forEach(([line, weight], index) => write(line, 0, 14 + LINE * index, weight));
+    let [x, y] = [0, LINE * titles.length + 8];
     for (const [text, swatch] of keys) {
       const indent = swatch ? 36 : 0;
       const needed = indent + textWidth(text);
@@ -62,7 +83,7 @@ window.archbookSave = (() => {
       width = Math.max(width, needed);
       x += needed + 18;
     }
-    const top = keys.length ? y + LINE + 8 : 0;
+    const top = keys.length ? y + LINE + 8 : y;
 
     for (const panel of panels.children) {
       const box = panel.getBoundingClientRect();
@@ -98,12 +119,42 @@ window.archbookSave = (() => {
     return new Promise((resolve) => canvas.toBlob(resolve, "image/png"));
   }
 
-  return async (figure, format) => {
-    const svg = compose(figure);
-    const blob = format === "png" ? await rasterise(svg) : new Blob([svg], { type: "image/svg+xml" });
+  // See move_csv_out in figures.py.
+  async function csvOf({ href }) {
+    if (href.startsWith("data:")) return (await fetch(href)).text();
+    const script = Object.assign(document.createElement("script"), { src: `${href}.js` });
+    await new Promise((onload, onerror) => document.head.append(Object.assign(script, { onload, onerror })));
+    script.remove();
+    return script.csv;
+  }
+
+  // Whole rows are kept as they were written, so text stays guarded from spreadsheets. A blank suits any value.
+  function keepRows(csv, wanted) {
+    const [header, ...rows] = csv.match(/(?:"[^"]*"|[^"\n])*\n/g);
+    const cellsOf = (row) =>
+      [...row.matchAll(/((?:"[^"]*")+|[^,\n]*)[,\n]/g)].map(([, cell]) => cell.replace(/^"|"$/g, "").replaceAll('""', '"'));
+    const columns = cellsOf(header);
+    const suits = (cell, value) =>
+      !cell || (typeof value === "string" ? cell === value || cell === `'${value}` : isClose(cell, value));
+    const isClose = (cell, value) => cell.toLowerCase() === `${value}` || Math.abs(cell - value) <= 1e-9 * Math.abs(value);
+    const isShown = (cells) => wanted.every(([column, value]) => suits(cells[columns.indexOf(column)], value));
+    return header + rows.filter((row) => isShown(cellsOf(row))).join("");
+  }
+
+  async function fileOf(figure, control, format, wanted) {
+    if (format === "png") return rasterise(compose(figure));
+    if (format === "svg") return new Blob([compose(figure)], { type: "image/svg+xml" });
+    return new Blob([keepRows(await csvOf(control), wanted)], { type: "text/csv" });
+  }
+
+  // `wanted` has pairs of a column of the CSV and the value that is shown.
+  return async (figure, event, wanted) => {
+    const control = event.currentTarget;
+    const format = control.dataset.save ?? "csv";
+    event.preventDefault();
     const link = document.createElement("a");
-    link.href = URL.createObjectURL(blob);
-    link.download = `${figure.dataset.name}.${format}`;
+    link.download = fileName(figure, format);
+    link.href = URL.createObjectURL(await fileOf(figure, control, format, wanted));
     link.click();
     setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
   };

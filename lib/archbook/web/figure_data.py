@@ -1,0 +1,52 @@
+"""What a figure's CSV needs to stand alone, and what save.js needs to keep only the rows that are shown."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+import pandas as pd
+
+from archbook.charts.figure import Figure
+from archbook.web.specs import Specs
+
+_EQUALS = re.compile(r"\bdatum\.(\w+) ===? ([A-Za-z_]\w*)\b(?![.(\[])")
+
+
+def labelled(figure: Figure, specs: Specs) -> pd.DataFrame:
+    """With each row's entry in the legend, and beside a column its axis's title, which has the unit."""
+    data = figure.data.copy()
+    labels = {series.variant: series.label for series in figure.legend if series.variant}
+    if labels and "variant" in data and "series" not in data:
+        data.insert([*data].index("variant") + 1, "series", data["variant"].map(labels))
+    for column, (title, *others) in _axis_titles(specs).items():
+        if column in data and not others and title.lower() != column and f"{column}_axis" not in data:
+            titles = data[column].notna().map({True: title}).astype("category")
+            data.insert([*data].index(column) + 1, f"{column}_axis", titles)
+    return data
+
+
+def chosen_columns(specs: Specs) -> dict[str, str]:
+    """Each column of which every mark shows just the value that a signal holds, with that signal."""
+    marks = [(mark, _equalities(mark.filters)) for mark in specs.marks]
+    return {
+        column: signal
+        for _, tests in marks
+        for column, signal in tests.items()
+        if all(column in own or column not in specs.tables.get(mark.table, ()) for mark, own in marks)
+    }
+
+
+def _equalities(filters: Iterable[str]) -> dict[str, str]:
+    """A filter may let blanks through as well, but nothing else."""
+    strict = (re.sub(r"^!isValid\(datum\.\w+\) \|\| ", "", test) for test in filters)
+    return dict(pair for test in strict if "||" not in test for pair in _EQUALS.findall(test))
+
+
+def _axis_titles(specs: Specs) -> dict[str, set[str]]:
+    titles = defaultdict(set)
+    for channel in (mark.encoding.get(name, {}) for mark in specs.marks for name in "xy"):
+        title = channel.get("title") or (channel.get("axis") or {}).get("title")
+        if channel.get("type") == "quantitative" and "field" in channel and isinstance(title, str | list):
+            lines = title if isinstance(title, str) else "\n".join(title)
+            titles[channel["field"]].add(re.sub(r"(?<=[_/-])\n", "", lines).replace("\n", " "))
+    return titles
