@@ -9,6 +9,7 @@ Entry = dict[str, object]
 _UNSEEN = re.compile(
     r"<(script|style|svg|select)\b[^<]*+(?:<(?!/\1>)[^<]*+)*+</\1>"
     r'|<a class="headerlink".*?</a>|<span class="ab-save".*?</span>|<div class="ab-zoom".*?</div>'
+    r'|<label class="ab-more".*?</label>'
     r'|ab-folded-code[^>]*>\s*<div class="cell_input.*?</pre>()',
     re.DOTALL,
 )

@@ -18,6 +18,7 @@ Cell = str | Block
 _VERDICTS = ("supported", "contradicted", "undecided")
 _NUMBER = re.compile(r"(?:< |[\[(])?[-+−±]?\d[^A-Za-z]*(?:[A-Za-z]{1,2}(?:[^A-Za-z]+|$)){0,4}|[-–—]?")
 _SHORT_CELL = 24
+_MOST_STACKED = 6  # page.css shows the first four of more
 _PHONE = 52  # letters across a phone's column
 
 
@@ -36,7 +37,7 @@ def table_of_rows(
     label: str = "Table",
     grouped: bool = False,
 ) -> Block:
-    """On a narrow screen a table that would not fit stacks each row's cells.
+    """On a narrow screen a table that would not fit wraps each row's cells, and opens on its first rows.
 
     If `grouped`, a first cell heads its own row and the following ones whose first cell is empty.
     """
@@ -54,11 +55,13 @@ def table_of_rows(
         body += f"<tr>{''.join(cells)}</tr>\n"
     stacks = "words" in kinds or (len(header) > 2 and "Verdict" in header) or _letters(header, rows) > _PHONE
     classes = "ab-table" + " ab-stacks" * stacks + " ab-grouped" * grouped
+    more = f'<label class="ab-more" hidden=""><input type="checkbox"/> Show all {len(rows)} rows</label>'
     return Block(
         f'<div class="{classes}" role="group" tabindex="0" '
         f'aria-label="{escape(caption or label)}"><table>'
         f"{f'<caption>{escape(caption)}</caption>' if caption else ''}"
-        f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>"
+        f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+        f"{more * (stacks and len(rows) > _MOST_STACKED)}</div>"
     )
 
 

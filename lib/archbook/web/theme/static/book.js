@@ -1,7 +1,27 @@
-// What a search takes for a word: one that begins with it, in any case.
-window.archbookPattern = (word) => {
-  const start = /^[\p{Script=Latin}\p{N}]/u.test(word) ? "(?<![\\p{L}\\p{N}])" : "";
-  return new RegExp(start + word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"), "giu");
+// What a search looks for: words that begin with each of its own, or their singulars or plurals, in any case.
+// Words within quotation marks must follow each other.
+window.archbookQuery = (query) => {
+  const escape = (text) => text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
+  function forms(word) {
+    const endings = [[/ies$/i, "y"], [/(?<=[sxz]|[cs]h)es$/i, ""], [/(?<!s)s$/i, ""], [/(?<![aeiou])y$/i, "ies"]];
+    const others = endings.map(([ending, other]) => word.replace(ending, other)).filter((form) => form !== word && form[1]);
+    return `(?:${[escape(word), ...others.map((form) => `${escape(form)}(?:e?s)?(?!\\p{L})`)].join("|")})`;
+  }
+  function pattern(text) {
+    const start = /^[\p{Script=Latin}\p{N}]/u.test(text) ? "(?<![\\p{L}\\p{N}])" : "";
+    return new RegExp(start + text.split(/\s+/).map(forms).join("(?:e?s)?[\\s-]+"), "giu");
+  }
+  const parts = (query.match(/["“”][^"“”]+["“”]|[^\s"“”]+/g) ?? []).map((part) => part.replace(/["“”]/g, "").trim()).filter(Boolean);
+  const [terms, phrase] = [parts.map(pattern), pattern(parts.join(" "))];
+  const hits = (text) => terms.filter((term) => text.search(term) >= 0).length;
+  return {
+    anyTerm: new RegExp(`(${terms.map((term) => term.source).join("|") || "(?!)"})`, "giu"),
+    fits: (text) => terms.length > 0 && hits(text) === terms.length,
+    score: (text) => hits(text) * (text.search(phrase) >= 0 ? 2 : 1),
+    placeIn(text) {
+      return text.search(text.search(phrase) >= 0 ? phrase : this.anyTerm);
+    },
+  };
 };
 
 // Dark mode, the menu and a search's words. This runs before the page is painted, so a saved choice shows at once.
@@ -20,19 +40,54 @@ window.archbookPattern = (word) => {
   const saved = withStorage((storage) => storage.getItem(KEY));
   if (saved) root.dataset.theme = saved;
 
-  function highlight(words) {
-    const ranges = [];
+  // Each block of text, with its text nodes: a phrase may run across a link or an emphasis.
+  function passages() {
+    const blocks = new Map();
     const walker = document.createTreeWalker(document.querySelector("article"), NodeFilter.SHOW_TEXT);
     for (let node; (node = walker.nextNode()); ) {
-      if (node.parentElement.closest("svg, script, style, .ab-track")) continue;
-      for (const match of words.flatMap((word) => [...node.data.matchAll(archbookPattern(word))])) {
-        const range = new Range();
-        range.setStart(node, match.index);
-        range.setEnd(node, match.index + match[0].length);
-        ranges.push(range);
-      }
+      if (node.parentElement.closest("svg, script, style, select, .ab-track, .ab-folded-code > .cell_input")) continue;
+      const block = node.parentElement.closest("p, li, td, th, dt, dd, h1, h2, h3, h4, pre, button, summary, caption, figcaption, div");
+      if (!blocks.has(block)) blocks.set(block, []);
+      blocks.get(block).push(node);
     }
+    return [...blocks].map(([block, nodes]) => ({ block, nodes, text: nodes.map((node) => node.data).join("") }));
+  }
+
+  function rangeIn({ nodes }, start, end) {
+    const range = new Range();
+    let before = 0;
+    for (const node of nodes) {
+      if (before <= start && start < before + node.length) range.setStart(node, start - before);
+      if (before < end && end <= before + node.length) range.setEnd(node, end - before);
+      before += node.length;
+    }
+    return range;
+  }
+
+  // It may be folded away, in a table's later rows, or about another slice than the one that is shown.
+  function reveal(block) {
+    for (let fold = block; (fold = fold.parentElement?.closest("details")); ) fold.open = true;
+    if (!block.offsetParent) block.closest(".ab-table")?.querySelector(".ab-more input")?.click();
+    const slice = block.closest("[data-slice][hidden]")?.dataset.slice;
+    const menu = document.querySelector("select[data-signal=chosen_slice]");
+    if (slice === undefined || !menu) return;
+    menu.selectedIndex = [...menu.options].findIndex((option) => option.textContent === slice);
+    for (const type of ["input", "change"]) menu.dispatchEvent(new Event(type));
+  }
+
+  function showMatches(query, section) {
+    const found = passages().filter(({ text }) => query.score(text));
+    const matches = (passage) => [...passage.text.matchAll(query.anyTerm)];
+    const ranges = found.flatMap((own) => matches(own).map((at) => rangeIn(own, at.index, at.index + at[0].length)));
     CSS.highlights?.set("search", new Highlight(...ranges));
+
+    if (!found.length || performance.getEntriesByType("navigation")[0]?.type !== "navigate") return;
+    const rank = ({ block, text }) =>
+      1000 * (block.closest("section")?.id === section) + 2 * query.score(text) + !block.closest("[hidden], details");
+    const best = found.reduce((first, other) => (rank(other) > rank(first) ? other : first));
+    reveal(best.block);
+    const place = query.placeIn(best.text);
+    scrollBy(0, rangeIn(best, place, place + 1).getBoundingClientRect().top - innerHeight / 3);
   }
 
   // From a file, a browser ignores `download` and shows the JSON. It will load a script, though.
@@ -51,8 +106,8 @@ window.archbookPattern = (word) => {
   if (location.protocol === "file:") addEventListener("click", saveNotebook);
 
   addEventListener("DOMContentLoaded", () => {
-    const words = new URLSearchParams(location.search).get("highlight")?.match(/\S+/g);
-    if (words) highlight(words);
+    const asked = new URLSearchParams(location.search);
+    if (asked.has("highlight")) showMatches(archbookQuery(asked.get("highlight")), asked.get("section"));
 
     const dark = document.getElementById("ab-dark");
     const show = () => (dark.checked = root.dataset.theme ? root.dataset.theme === "dark" : system.matches);
