@@ -9,8 +9,9 @@ from typing import Any
 from urllib.parse import quote
 
 from archbook.book.contents import Page
+from archbook.book.downloads import with_notes
 from archbook.book.files import to_json
-from archbook.book.layout import FINDINGS, FINDINGS_FORMAT
+from archbook.book.layout import FINDINGS, FINDINGS_FORMAT, Book
 from archbook.book.pages import Executed
 from archbook.book.staging import Staged
 from archbook.errors import BuildError, InputError
@@ -25,14 +26,14 @@ _SCRIPT_FOLDER = "_scripts"  # outside _static, because Jupyter Book puts every 
 
 
 def finish(
-    skeleton: Path,
+    book: Book,
     html: Path,
     saved: Path,
     pages: list[Page],
     executed: dict[str, Executed],
     staged: dict[str, Staged],
 ) -> None:
-    shutil.copytree(skeleton, html, copy_function=shutil.copyfile)
+    shutil.copytree(book.skeleton, html, copy_function=shutil.copyfile)
     records = {docname: result.record for docname, result in executed.items() if result.record}
     quotes = Quotes({docname: Result(record, staged[docname].outputs) for docname, record in records.items()})
     scripts: set[str] = set()
@@ -62,7 +63,8 @@ def finish(
         _write(html / "searchindex.js", search.index(index))
     saved.mkdir()
     for docname, result in executed.items():
-        notebook = result.path.read_text(encoding="utf-8")
+        page = next(page for page in pages if page.docname == docname)
+        notebook = with_notes(result.path.read_text(encoding="utf-8"), book, page, quotes)
         _write(saved / f"{docname}.ipynb", notebook)
         _write(html / f"{docname}.ipynb", notebook)
         if result.record:  # see book.js

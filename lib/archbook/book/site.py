@@ -90,7 +90,7 @@ class Site:
             if not self._update_skeleton({docname: page.notebook for docname, page in staged.items()}):
                 say(f"assembling: {reason}")
             html, saved = self.book.work / "site", self.book.work / "notebooks"
-            finish(self.book.skeleton, html, saved, self.contents.pages, executed, staged)
+            finish(self.book, html, saved, self.contents.pages, executed, staged)
             replace_folder(self.book.html, html)
             replace_folder(self.book.notebooks, saved)
             self.results.record(declared, self.prose.last["read"], self.prose.last["warnings"])
