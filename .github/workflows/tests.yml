@@ -25,4 +25,5 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - run: firefox --version # the runner has one, and without it the tests in Firefox would skip
       - run: ${{ matrix.command }}

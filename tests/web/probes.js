@@ -21,6 +21,11 @@
     });
   },
 
+  // In order of their text, since Vega keeps them in the order in which they first appeared.
+  labelsPerPanel() {
+    return this.all(".ab-chart").map((chart) => this.labels(chart).map((text) => text.textContent).sort());
+  },
+
   tooWide() {
     const screen = document.documentElement.clientWidth;
     const charts = this.all(".ab-chart svg").filter((svg) => svg.getBoundingClientRect().right > screen);
@@ -63,6 +68,27 @@
     const of = (colour) => colour.match(/[\d.]+/g).slice(0, 3).reduce((sum, value) => sum + value / 3, 0);
     const labels = this.all(".ab-chart text").map((text) => of(getComputedStyle(text).fill));
     return { page: of(getComputedStyle(document.body).backgroundColor), label: Math.min(255, ...labels) };
+  },
+
+  // Of the lines in charts, as painted on the page, by the ratio of WCAG. One under a pixel wide is paler still.
+  faintestLineContrast() {
+    const channels = (colour) => colour.match(/[\d.]+/g).slice(0, 3).map(Number);
+    const linear = (value) => ((value / 255 + 0.055) / 1.055) ** 2.4;
+    const light = ([red, green, blue]) => 0.2126 * linear(red) + 0.7152 * linear(green) + 0.0722 * linear(blue) + 0.05;
+    const paper = channels(getComputedStyle(document.body).backgroundColor);
+    const contrasts = this.all(".mark-line.role-mark path").map((line) => {
+      const { stroke, strokeWidth, opacity } = getComputedStyle(line);
+      const share = opacity * Math.min(1, parseFloat(strokeWidth));
+      return light(channels(stroke).map((value, at) => share * value + (1 - share) * paper[at])) / light(paper);
+    });
+    return Math.min(...contrasts);
+  },
+
+  // The words that a search has marked, and that a reader sees without scrolling.
+  matchesInView() {
+    const inView = ({ top, bottom, width }) => width > 0 && top > 48 && bottom < innerHeight;
+    const shown = (range) => range.startContainer.parentElement.checkVisibility() && inView(range.getBoundingClientRect());
+    return [...CSS.highlights.get("search")].filter(shown).map(String);
   },
 
   // A figure that is taller than a sheet has to part, between panels, so only its last one stays with the caption.
