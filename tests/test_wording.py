@@ -152,7 +152,7 @@ def test_datasets_share_a_panel_only_for_one_quantity_and_a_mean_needs_a_claim(m
     ]
     records = json.loads(Path(summary_of(tmp_path, mudd, *others)).read_text())
     for number, record in enumerate(records):
-        record["dataset"] = f"set{number}"
+        record["dataset"] = record["labels"]["a"] = f"set{number}"
     (tmp_path / "book.json").write_text(json.dumps(records))
     chart = BeautifulSoup(openings.side_by_side(str(tmp_path / "book.json")).html, "html.parser")
     panels = {panel.select_one(".ab-title").text: panel.svg.text for panel in chart.select(".ab-panel")}
