@@ -21,6 +21,8 @@ from archbook.charts.parts import tooltips
 from archbook.charts.theme import BLUE, RED, by_series
 from archbook.errors import BuildError
 from archbook.logs import csv_text
+from archbook.web.figure_data import chosen_columns
+from archbook.web.specs import to_specs
 
 HOSTILE = "</script><b>x"
 FORMULA = "=1+1"
@@ -134,6 +136,22 @@ def test_a_chosen_series_is_saved_as_text(show, name):
         text = download.value.path().read_bytes().decode()
     assert text == csv_text(frame[frame["series"] == name])
     assert not any(row["series"].startswith("=") for row in csv.DictReader(io.StringIO(text)))
+
+
+@pytest.mark.parametrize(
+    ("test", "chosen"),
+    [
+        ("datum.step == at && datum.loss > 0", {"step": "at"}),
+        ("abs(datum.step / at - 1) < 0.01", {"step": "at"}),
+        ("!isValid(datum.step) || datum.step === at", {"step": "at"}),
+        ("datum.step == at || datum.loss > 1", {}),
+        ("datum.step / at > 1", {}),
+        ("datum.step == datum.loss", {}),
+    ],
+)
+def test_only_a_filter_for_one_value_chooses_the_rows_to_save(test, chosen):
+    chart = alt.Chart(curves()).transform_filter(test).mark_point().encode(x="step:Q", y="loss:Q")
+    assert chosen_columns(to_specs([chart])) == chosen
 
 
 def test_tooltips_print_numbers_as_the_text_does_and_leave_names_alone(show):

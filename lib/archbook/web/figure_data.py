@@ -9,7 +9,8 @@ import pandas as pd
 from archbook.charts.figure import Figure
 from archbook.web.specs import Specs
 
-_EQUALS = re.compile(r"\bdatum\.(\w+) ===? ([A-Za-z_]\w*)\b(?![.(\[])")
+_EQUALS = re.compile(r"\bdatum\.(\w+) (?:===?|/(?= \w+ - 1\) < )) ([A-Za-z_]\w*)\b(?![.(\[])")
+"""As in `datum.a == input`, or `abs(datum.a / input - 1) < 0.01` for values that a page rounds."""
 
 
 def labelled(figure: Figure, specs: Specs) -> pd.DataFrame:
