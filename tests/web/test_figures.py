@@ -128,13 +128,15 @@ def test_saves_svg_png_and_csv_fit_for_paper_even_from_dark_mode(show):
 def test_a_chosen_series_is_saved_as_text(show, name):
     frame = curves().replace({"series": {FORMULA: name}})
     legend = [LEGEND[0], Series(name, RED)]
-    chart = alt.Chart(frame).mark_point().encode(x="step:Q", y="loss:Q", **by_series(legend))
+    axes = alt.X("step:Q", title="Step"), alt.Y("loss:Q", title=["Loss, in", "nats"])
+    chart = alt.Chart(frame).mark_point().encode(*axes, **by_series(legend))
     with show(web.figure(Figure("curves", [chart], "", "", frame, legend), 1)) as seen:
         seen.page.locator(".ab-legend button").nth(1).click()
         with seen.page.expect_download() as download:
             seen.page.get_by_role("link", name="CSV").click()
         text = download.value.path().read_bytes().decode()
-    assert text == csv_text(frame[frame["series"] == name])
+    wanted = frame[frame["series"] == name]
+    assert text == csv_text(wanted.assign(axes=["step: Step; loss: Loss, in nats"] + [None] * 9))
     assert not any(row["series"].startswith("=") for row in csv.DictReader(io.StringIO(text)))
 
 

@@ -61,10 +61,10 @@ def test_a_csv_has_the_chosen_range_and_series_in_the_units_of_the_axes(from_dis
         saved = pd.read_csv(save(figure, "CSV").path())
         ticks = figure.locator(".role-axis-label").first.locator("text").all_text_contents()
         assert seen.faults == []
-    assert saved.equals(every.query("slice == '96-256' and series == 'MoBA'").reset_index(drop=True))
+    wanted = every.query("slice == '96-256' and variant == 'moba'").reset_index(drop=True)
+    assert saved.drop(columns="axes").equals(wanted.drop(columns="axes"))
     assert set(saved["row"]) == set(every["row"])
-    assert set(saved["compute_axis"]) == {"Compute (GFLOPs)"}
-    assert set(saved["gap_axis"].dropna()) == {"Loss gap (%)"}
+    assert saved["axes"][0] == every["axes"][0] == "compute: Compute (GFLOPs); loss: Loss; gap: Loss gap (%)"
     low, *_, high = (float(tick.replace("k", "e3")) for tick in ticks)
     assert low < saved.query("row == 'final loss'")["compute"].median() < high
 
@@ -86,8 +86,9 @@ def test_every_csv_names_its_series(site):
     for page, figure in figures:
         if figure["data-name"] != "block-selection":  # a slider decides which series a block is in
             saved = pd.read_csv(page.parent / figure.select_one("a[download]")["href"], dtype=str)
-            names = {button["data-series"] for button in figure.select(".ab-legend button")}
-            assert names <= set(saved.get("series", ())), (page.name, figure["id"])
+            column = "series" if "series" in saved else "variant"
+            names = {button[f"data-{column}"] for button in figure.select(".ab-legend button")}
+            assert names <= set(saved.get(column, ())), (page.name, figure["id"])
 
 
 def test_pictures_have_their_pages_title_and_names_of_their_own(from_disk):

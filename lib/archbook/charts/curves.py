@@ -22,6 +22,7 @@ from archbook.charts.parts import (
     padded,
     rule_at,
     saved,
+    stacked,
     tooltips,
     zoomable,
 )
@@ -132,18 +133,13 @@ def _lines(dataset: Dataset, runs: list[Run], others: list[Run], most: int) -> p
         if arm[1:] and (sound := [run for run in arm if not run.failure]):
             x, y = mean_curve(sound)
             lines.append(("main", Run(arm[0].variant, arm[0].slice, None, "mean", x, y)))
-    frame = pd.concat(
-        (
-            pd.DataFrame(
-                {"variant": run.variant, "slice": run.slice, "series": dataset.label(run.variant)}
-                | {"seed": run.seed, "setting": run.size if others else None, "role": role, "run": number}
-                | {"counts": role != "other" and not run.failure, "diverged": run.failure == "diverged"}
-                | {"step": run.x[kept], "score": run.y[kept]}
-            )
-            for number, (role, run) in enumerate(lines)
-            for kept in [thin(run.x, run.y, most)]
-        ),
-        ignore_index=True,
+    frame = stacked(
+        {"variant": run.variant, "slice": run.slice, "series": dataset.label(run.variant)}
+        | {"seed": run.seed, "setting": run.size if others else None, "role": role, "run": number}
+        | {"counts": role != "other" and not run.failure, "diverged": run.failure == "diverged"}
+        | {"step": run.x[kept], "score": run.y[kept]}
+        for number, (role, run) in enumerate(lines)
+        for kept in [thin(run.x, run.y, most)]
     )
     (low, high), _ = _opening_range(frame, ["score"])
     is_off = frame["score"] < low if dataset.runs[MAIN].metric.higher_is_better else frame["score"] > high
@@ -248,8 +244,10 @@ def _panels(
         )
         if marked or main["step"].nunique() == 1:
             layers.append(chart.mark_point(size=22, clip=True).encode(**theme.by_series(legend, shape=True)))
-        drawn = alt.LayerChart(layer=[layer for layer in layers if len(layer.data)], height=HEIGHT - 60)
-        return zoomable(drawn.properties(title=title) if title else drawn, all_steps, whole)
+        drawn = [layer for layer in layers if len(layer.data)]
+        return zoomable(
+            alt.LayerChart(layer=drawn, height=HEIGHT - 60, title=title or alt.Undefined), all_steps, whole
+        )
 
     near, whole = _opening_range(lines, ["score"])
     place: dict = {
@@ -259,15 +257,18 @@ def _panels(
             lines, series="Variant", setting="Setting", seed="Seed", step=step, score=axes.score
         ),
     }
-    main, seeds, others = (lines[lines["role"] == role] for role in ("main", "seed", "other"))
-    thin_lines = {"detail": alt.Detail("run:N"), **place, **theme.by_series(legend)}
-    style: dict = {"strokeWidth": 1, "opacity": 0.65, "clip": True}
-    edge = at_edge(lines[lines["lost"]], "down" if dataset.runs[MAIN].metric.higher_is_better else "up")
+    colour, roles = theme.by_series(legend), dict([*lines.groupby("role")])
     under = [
-        alt.Chart(others).mark_line(strokeDash=theme.DASHES["dotted"], **style).encode(**thin_lines),
-        alt.Chart(seeds).mark_line(**style).encode(**thin_lines),
-        edge.encode(x=x, tooltip=place["tooltip"], **theme.by_series(legend)),
+        alt.Chart(roles[role])
+        .mark_line(strokeWidth=1, opacity=0.65, strokeDash=theme.DASHES[dash], clip=True)
+        .encode(detail=alt.Detail("run:N"), **place, **colour)
+        for role, dash in (("other", "dotted"), ("seed", "solid"))
+        if role in roles
     ]
+    if len(lost := lines[lines["lost"]]):
+        edge = at_edge(lost, "down" if dataset.runs[MAIN].metric.higher_is_better else "up")
+        under.append(edge.encode(x=x, tooltip=place["tooltip"], **colour))
+    main = lines[lines["role"] == "main"]
     panels = [panel(main, under, place, whole, name or "Each arm" * bool(len(gaps)))]
     if len(gaps):
         near, whole = _opening_range(gaps, ["gap", "low", "high"], 0, *judged["gap"])
@@ -276,14 +277,12 @@ def _panels(
             "y": alt.Y("gap:Q", **linear_axis(axes.gap, near)),
             "tooltip": tooltips(gaps, series="Variant", step=step, gap=axes.gap, low="From", high="To"),
         }
-        bars = alt.Chart(judged).mark_rule(strokeWidth=2, clip=True).encode(x=x, **theme.by_series(legend))
-        markers = alt.Chart(judged).mark_point(size=90, clip=True)
-        under = [
-            rule_at(0),
-            *band_layer(gaps, x, legend),
-            bars.encode(y=alt.Y("low:Q"), y2=alt.Y2("high:Q")),
-            markers.encode(**place, **theme.by_series(legend, shape=True)),
-        ]
+        under = [rule_at(0), *band_layer(gaps, x, legend)]
+        if len(judged):
+            bars = alt.Chart(judged).mark_rule(strokeWidth=2, clip=True)
+            markers = alt.Chart(judged).mark_point(size=90, clip=True)
+            under.append(bars.encode(x=x, y=alt.Y("low:Q"), y2=alt.Y2("high:Q"), **colour))
+            under.append(markers.encode(**place, **theme.by_series(legend, shape=True)))
         panels.append(
             panel(gaps, under, place, whole, f"{name}: the difference" if name else "The difference")
         )

@@ -40,7 +40,7 @@ class Figure:
     data: pd.DataFrame
     """What a reader saves as CSV: all that is drawn, in the axes' units.
 
-    The page keeps the rows of the chosen `series`, and those that pass filters such as `datum.a == input`.
+    The page keeps the rows of the chosen `series` or `variant` that pass filters like `datum.a == input`.
     """
     legend: Sequence[Series] = ()
     columns: int | None = None

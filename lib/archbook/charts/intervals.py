@@ -168,7 +168,9 @@ def interval_panel(
             "left": reach.min(axis=1) < cut[0],
             "right": reach.max(axis=1) > cut[1],
         }
-        arrows = (at_edge(frame[long], edge, 110, tooltip=None) for edge, long in beyond.items())
+        arrows = (
+            at_edge(frame[long], edge, 110, tooltip=None) for edge, long in beyond.items() if long.any()
+        )
         layers += [arrow.encode(y=y, **colour) for arrow in arrows]
     if "limit" in frame:
         layers += [rule_at(edge, "x", dashed=True) for edge in frame["limit"].dropna().unique()]
@@ -176,8 +178,7 @@ def interval_panel(
     points = rows.mark_point(color=theme.INK, size=70 if legend else 45).encode(x=x, tooltip=tips, **style)
     height = (_LINE * max(map(len, lines)) + 9) * len(frame) + 8
     layers += [] if no_effect is None or pd.isna(no_effect) else [rule_at(no_effect, "x")]
-    chart = alt.LayerChart(layer=[*layers, points], height=height)
-    return chart.properties(title=title) if title else chart
+    return alt.LayerChart(layer=[*layers, points], height=height, title=title or alt.Undefined)
 
 
 def _range_without_long_bars(frame: pd.DataFrame, no_effect: float | None) -> Range | None:

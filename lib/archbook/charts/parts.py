@@ -149,7 +149,19 @@ def band_caption(rows: pd.DataFrame, what: str) -> str:
 def zoomable(panel: Panel, whole_x: Range | None = None, whole_y: Range | None = None) -> Panel:
     """A panel with two numeric axes and clipped marks, and the ranges that would show all its data."""
     whole = {name: [float(end) for end in ends] for name, ends in (("x", whole_x), ("y", whole_y)) if ends}
-    return panel.properties(usermeta={"zoom": whole})
+    panel = panel.copy(deep=False)  # `properties` would copy every layer
+    panel["usermeta"] = {"zoom": whole}
+    return panel
+
+
+def stacked(parts: Iterable[dict[str, Any]]) -> pd.DataFrame:
+    """Each part has the same keys. A single value holds for all its rows."""
+    columns: dict[str, list[Any]] = {}
+    for part in parts:  # a frame for each would take most of a page's time
+        length = max(len(values) for values in part.values() if np.ndim(values))
+        for name, values in part.items():
+            columns.setdefault(name, []).extend(values if np.ndim(values) else [values] * length)
+    return pd.DataFrame(columns) if any(columns.values()) else pd.DataFrame()
 
 
 def saved(**parts: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Loss against compute: the curves with their fitted laws, the gap at each size, and the laws as a table."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -22,6 +22,7 @@ from archbook.charts.parts import (
     log_axis_by_choice,
     log_range,
     saved,
+    stacked,
     tooltips,
     zoomable,
 )
@@ -49,7 +50,7 @@ def scaling_figure(
     curves = _curves(dataset, found)
     if curves.empty:
         return []
-    finals = _table(
+    finals = stacked(
         _keys(dataset, *key) | {"size": [size], "compute": point.compute, "loss": point.loss}
         for key, points in found.points.items()
         for size, point in points.items()
@@ -63,7 +64,7 @@ def scaling_figure(
     )
     whole_x = log_range([*curves["compute"], *x_range])
     grid = np.geomspace(*whole_x, 40 if any(law.floor for law in found.laws.values()) else 2)
-    laws = _table(
+    laws = stacked(
         _keys(dataset, *key) | {"compute": grid, "loss": law.loss(grid)} for key, law in found.laws.items()
     )
     unit, per_day = words.compute_unit(float(ends["compute"].median()))
@@ -153,7 +154,7 @@ def scaling_figure(
 
 def _curves(dataset: Dataset, found: Scaling) -> pd.DataFrame:
     most = points_per_curve(len(found.runs))
-    return _table(
+    return stacked(
         _keys(dataset, run.variant, run.slice)
         | {"size": run.size, "seed": run.seed, "status": run.failure or "finished", "run": number}
         | {"compute": run.x[kept], "loss": run.y[kept]}
@@ -192,7 +193,7 @@ def _gaps(dataset: Dataset, found: Scaling, gaps: Sequence[Finding]) -> tuple[pd
             line = fitted_gap(compute, finding, comparison.trend).rename(columns={"at": "compute"})
             lines.append(keys | {str(name): column for name, column in line.items()})
             limits.append({"slice": keys["slice"], "gap": margins(finding)})
-    return _table(sizes), _table(lines), _table(limits).drop_duplicates()
+    return stacked(sizes), stacked(lines), stacked(limits).drop_duplicates()
 
 
 def size_gaps_table(dataset: Dataset, found: Scaling, where: str | None) -> list[Table]:
@@ -255,16 +256,6 @@ def laws_table(
 
 def _keys(dataset: Dataset, variant: str, where: str | None) -> dict[str, Any]:
     return {"variant": variant, "series": dataset.label(variant), "slice": where and dataset.label(where)}
-
-
-def _table(parts: Iterable[dict[str, Any]]) -> pd.DataFrame:
-    """Each part has the same keys. A single value holds for all its rows."""
-    columns: dict[str, list[Any]] = {}
-    for part in parts:  # a frame for each would take most of a page's time
-        length = max(len(values) for values in part.values() if np.ndim(values))
-        for name, values in part.items():
-            columns.setdefault(name, []).extend(values if np.ndim(values) else [values] * length)
-    return pd.DataFrame(columns) if any(columns.values()) else pd.DataFrame()
 
 
 def _by_slice(dataset: Dataset, found: Scaling, opening: str | None, layers: list[alt.Chart]) -> Panel:

@@ -27,7 +27,8 @@ def legend(entries: Iterable[tuple[Series, set[str]]]) -> str:
     entries = list(entries)
     short = " data-short" * all(len(series.label) <= 24 for series, _ in entries)
     buttons = "".join(
-        f'<button type="button" aria-pressed="false" data-series="{escape(series.label)}" disabled>'
+        f'<button type="button" aria-pressed="false" data-series="{escape(series.label)}" '
+        f'data-variant="{escape(series.variant or "")}" disabled>'
         f"{_swatch(series, glyphs)}<span>{escape(series.label)}</span></button>"
         for series, glyphs in entries
     )

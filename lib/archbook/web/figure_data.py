@@ -6,24 +6,24 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from archbook.charts.figure import Figure
 from archbook.web.specs import Specs
 
 _EQUALS = re.compile(r"\bdatum\.(\w+) (?:===?|/(?= \w+ - 1\) < )) ([A-Za-z_]\w*)\b(?![.(\[])")
 """As in `datum.a == input`, or `abs(datum.a / input - 1) < 0.01` for values that a page rounds."""
 
 
-def labelled(figure: Figure, specs: Specs) -> pd.DataFrame:
-    """With each row's entry in the legend, and beside a column its axis's title, which has the unit."""
-    data = figure.data.copy()
-    labels = {series.variant: series.label for series in figure.legend if series.variant}
-    if labels and "variant" in data and "series" not in data:
-        data.insert([*data].index("variant") + 1, "series", data["variant"].map(labels))
-    for column, (title, *others) in _axis_titles(specs).items():
-        if column in data and not others and title.lower() != column and f"{column}_axis" not in data:
-            titles = data[column].notna().map({True: title}).astype("category")
-            data.insert([*data].index(column) + 1, f"{column}_axis", titles)
-    return data
+def with_units(data: pd.DataFrame, specs: Specs) -> pd.DataFrame:
+    """The first row of a last column, `axes`, has the title of each column's axis, and so its unit."""
+    titles = [
+        f"{column}: {title}"
+        for column, (title, *others) in _axis_titles(specs).items()
+        if column in data and not others
+    ]
+    if not titles or "axes" in data or data.empty:
+        return data
+    return data.assign(
+        axes=pd.Categorical.from_codes([0] + [-1] * (len(data) - 1), pd.Index(["; ".join(titles)]))
+    )
 
 
 def chosen_columns(specs: Specs) -> dict[str, str]:

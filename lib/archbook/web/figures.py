@@ -33,7 +33,7 @@ def figure(fig: Figure, number: int, evidence: str | None = None) -> Block:
     """The kind of evidence goes with whatever a reader saves, unless the data have such a column."""
     from archbook.charts.theme import CONFIG
     from archbook.logs import csv_text
-    from archbook.web.figure_data import chosen_columns, labelled
+    from archbook.web.figure_data import chosen_columns, with_units
     from archbook.web.specs import to_specs
 
     name = re.sub(r"[^A-Za-z0-9_]+", "-", fig.name).strip("-") or str(number)
@@ -53,12 +53,11 @@ def figure(fig: Figure, number: int, evidence: str | None = None) -> Block:
         for title, drawing in zip(titles, drawings, strict=True)
     )
     legend = controls.legend((series, specs.glyphs(series.label)) for series in fig.legend)
-    data = labelled(fig, specs)
-    data = data.assign(evidence=evidence) if evidence and "evidence" not in data else data
+    data = fig.data.assign(evidence=evidence) if evidence and "evidence" not in fig.data else fig.data
     kinds = dict.fromkeys(data["evidence"]) if "evidence" in data else ()
     warning = ". ".join(EVIDENCE.get(kind, str(kind)) for kind in kinds)
     zoom = _ZOOM if any("zoom" in panel.get("usermeta", {}) for panel in specs.panels) else ""
-    csv = b64encode(csv_text(data).encode()).decode()
+    csv = b64encode(csv_text(with_units(data, specs)).encode()).decode()
     live = {"shared": shared, "panels": specs.panels, "tables": specs.packed_tables()}
     return Block(
         f'<figure class="ab-figure" id="figure-{name}" data-name="{name}" data-evidence="{escape(warning)}">'

@@ -11,7 +11,7 @@ from scipy.special import stdtr
 from archbook.charts import theme
 from archbook.charts.curves import Axes, curves_figure
 from archbook.charts.edges import at_edge
-from archbook.charts.figure import Figure, layered
+from archbook.charts.figure import Figure
 from archbook.charts.intervals import interval_figure, interval_panel, interval_texts, row_names, summaries
 from archbook.charts.looks import looks_figure
 from archbook.charts.parts import (
@@ -193,7 +193,7 @@ def _each_run(result: Ablation, averaged: str) -> list[Figure]:
         OFF_THE_AXIS * bool(len(far)),
         f"There is no score to draw for {counted(unscored, 'run')}." * bool(unscored),
     ]
-    panel = layered(*(layer for layer in layers if len(layer.data)), arms).properties(height=arms.height)
+    panel = alt.LayerChart(layer=[*(own for own in layers if len(own.data)), arms], height=arms.height)
     data = saved(mean=means.drop(columns="name"), run=runs.rename(columns={"score": "estimate"}))
     return [Figure("runs", [panel], " ".join(filter(None, caption)), caption[0], data)]
 

@@ -87,7 +87,8 @@
       const values = new Map(this.inputs.map((input) => [input.dataset.signal, readInput(input)]));
       const set = Object.entries(chosen).filter(([, signal]) => values.has(signal));
       const rows = set.map(([column, signal]) => [column, values.get(signal)]);
-      if (this.isolated !== null) rows.push(["series", this.isolated]);
+      const { series, variant } = this.legend.find((key) => key.dataset.series === this.isolated)?.dataset ?? {};
+      rows.push(...Object.entries({ series, variant }).filter(([, name]) => name));
       return rows.map(([column, value]) => [column, typeof value === "string" ? plain(value) : value]);
     }
 

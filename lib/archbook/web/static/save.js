@@ -131,14 +131,16 @@ window.archbookSave = (() => {
   // Whole rows are kept as they were written, so text stays guarded from spreadsheets. A blank suits any value.
   function keepRows(csv, wanted) {
     const [header, ...rows] = csv.match(/(?:"[^"]*"|[^"\n])*\n/g);
-    const cellsOf = (row) =>
-      [...row.matchAll(/((?:"[^"]*")+|[^,\n]*)[,\n]/g)].map(([, cell]) => cell.replace(/^"|"$/g, "").replaceAll('""', '"'));
+    const written = (row) => [...row.matchAll(/((?:"[^"]*")+|[^,\n]*)[,\n]/g)].map(([, cell]) => cell);
+    const cellsOf = (row) => written(row).map((cell) => cell.replace(/^"|"$/g, "").replaceAll('""', '"'));
     const columns = cellsOf(header);
     const suits = (cell, value) =>
       !cell || (typeof value === "string" ? cell === value || cell === `'${value}` : isClose(cell, value));
     const isClose = (cell, value) => cell.toLowerCase() === `${value}` || Math.abs(cell - value) <= 1e-9 * Math.abs(value);
     const isShown = (cells) => wanted.every(([column, value]) => suits(cells[columns.indexOf(column)], value));
-    return header + rows.filter((row) => isShown(cellsOf(row))).join("");
+    const [first = "", ...rest] = rows.filter((row) => isShown(cellsOf(row)));
+    const units = columns.at(-1) === "axes" ? written(rows[0]).at(-1) : ""; // see figure_data.py
+    return header + first.replace(/,\n$/, () => `,${units}\n`) + rest.join("");
   }
 
   async function fileOf(figure, control, format, wanted) {
