@@ -171,18 +171,23 @@ def test_what_goes_wrong_in_a_page_is_noticed(firefox, served, tmp_path):
 
 
 def test_every_page_draws_and_comes_alive_on_a_phone_in_the_dark(firefox, site):
-    panels = 0
+    panels, wrong = 0, {}
     for page in sorted(site.rglob("*.html")):
         firefox.open(page, width=390)
         marks, brightness = firefox.probe("visibleMarksPerPanel"), firefox.probe("brightness")
         assert all(marks), page
         assert firefox.value("document.querySelectorAll('.ab-chart > div > svg').length") == len(marks), page
-        assert firefox.value("innerWidth") == 390
-        assert firefox.probe("tooWide") == firefox.probe("clippedOrOverlappingLabels") == [], page
         assert brightness["page"] < 50 and brightness["label"] > 110, page
-        assert firefox.faults == [], page
+        if found := [
+            *firefox.probe("tooWide"),
+            *firefox.probe("clippedOrOverlappingLabels"),
+            *firefox.faults,
+        ]:
+            wrong[page.relative_to(site).as_posix()] = found
         panels += len(marks)
+    assert wrong == {}
     assert panels > 100
+    assert firefox.value("innerWidth") == 390
 
 
 def test_the_range_selector_drives_charts_and_text_and_back_keeps_it(firefox, site):

@@ -19,7 +19,7 @@ _VERDICTS = ("supported", "contradicted", "undecided")
 _NUMBER = re.compile(r"(?:< |[\[(])?[-+−±]?\d[^A-Za-z]*(?:[A-Za-z]{1,2}(?:[^A-Za-z]+|$)){0,4}|[-–—]?")
 _SHORT_CELL = 24
 _MOST_STACKED = 6  # page.css shows the first four of more
-_PHONE = 52  # letters across a phone's column
+_PHONE = 50  # letters across a phone's column, in Firefox as well
 
 
 def table(frame: pd.DataFrame, caption: str) -> Block:

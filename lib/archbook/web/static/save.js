@@ -41,7 +41,7 @@ window.archbookSave = (() => {
   }
 
   function fileName(figure, extension) {
-    const slug = (text) => [...text.toLowerCase().replace(/[^\p{L}\p{N}.]+/gu, "-")].slice(0, 50).join("");
+    const slug = (text) => `${text.toLowerCase()} `.replace(/[^\p{L}\p{N}.]+/gu, "-").match(/^.{0,50}-|^.{0,50}/u)[0];
     const series = figure.querySelector('.ab-legend [aria-pressed="true"]')?.textContent ?? "";
     const settings = [...figure.querySelectorAll(".ab-controls label")].map(setting);
     const name = [pageTitle(figure), figure.dataset.name, ...settings, series].map(slug).join("-");
