@@ -96,6 +96,7 @@ def quote(kind, reference):
         ("finding", "s/d", "2.88% (95% interval 1.75 to 4.01)"),
         ("claim", "data/s/d", "It is &lt;1%"),
         ("estimate", "s/d slice=early", "0.50%"),
+        ("estimate", "s/d digits=2", "2.9%"),
         ("interval", "s/d kind=gap slice='late on'", "1.75 to 4.01"),
         ("verdict", "s/d claim=above", "supported"),
         ("verdict", "s/d kind=gap_family", "undecided"),

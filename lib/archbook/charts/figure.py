@@ -45,3 +45,5 @@ class Figure:
     legend: Sequence[Series] = ()
     columns: int | None = None
     """The most panels in a row; by default three where they fill their rows, and else two."""
+    alias: str | None = None
+    """A second name, by which it can be linked and quoted too."""

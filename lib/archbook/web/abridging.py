@@ -24,4 +24,6 @@ def first_panels(figure: str, most: int) -> str:
 
 
 def with_caption(figure: str, caption: str) -> str:
+    """It then illustrates the author's point, and needs no buttons to zoom."""
+    figure = re.sub(r'<div class="ab-zoom".*?</div>', "", figure)
     return _CAPTION.sub(lambda found: f"{found[1]}{escape(caption)} {found[2]}", figure)

@@ -58,10 +58,11 @@ def figure(fig: Figure, number: int, evidence: str | None = None) -> Block:
     warning = ". ".join(EVIDENCE.get(kind, str(kind)) for kind in kinds)
     zoom = _ZOOM if any("zoom" in panel.get("usermeta", {}) for panel in specs.panels) else ""
     csv = b64encode(csv_text(with_units(data, specs)).encode()).decode()
+    alias = f'<span id="figure-{fig.alias}" data-name="{fig.alias}"></span>' if fig.alias else ""
     live = {"shared": shared, "panels": specs.panels, "tables": specs.packed_tables()}
     return Block(
         f'<figure class="ab-figure" id="figure-{name}" data-name="{name}" data-evidence="{escape(warning)}">'
-        f'<div class="ab-keys">{legend}{controls.inputs(specs.panels)}{zoom}</div>'
+        f'{alias}<div class="ab-keys">{legend}{controls.inputs(specs.panels)}{zoom}</div>'
         f'<div class="ab-panels" data-columns="{columns}" role="img" aria-label="{escape(fig.alt)}">'
         f"{panels}</div>"
         + embedded_json(live | {"chosen": chosen_columns(specs)})
@@ -81,7 +82,7 @@ def count_figures(html: str) -> int:
 
 def figures_in(html: str) -> dict[str, str]:
     """Each figure, by its name."""
-    return {name[1]: found for found in _FIGURE.findall(html) if (name := _NAME.search(found))}
+    return {name: found for found in _FIGURE.findall(html) for name in _NAME.findall(found)}
 
 
 def renumber(html: str) -> str:

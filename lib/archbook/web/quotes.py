@@ -44,9 +44,10 @@ class Quotes:
                     return _answer(result, root)
                 if kind == "dataset-figure":
                     return _figure(result, words, " ".join(references[1:]), root)
+                digits = _last_count(words, "digits") if kind == "estimate" else None
                 findings = select(result.record, words)
                 if kind != "estimates":
-                    return _phrase(kind, result.record, findings)
+                    return _phrase(kind, findings, digits)
                 if not (drawn := records.with_estimates(result.record, findings)):
                     raise InputError("there is no estimate to draw.")
                 rows += [(result.record, finding) for finding in drawn]
@@ -93,7 +94,13 @@ def select(record: Record, words: list[str]) -> list[Finding]:
     return found
 
 
-def _phrase(kind: str, record: Record, findings: list[Finding]) -> str:
+def _last_count(words: list[str], key: str) -> int | None:
+    """Take `key=N` off the end of a reference, if it is there."""
+    is_given = words and re.fullmatch(rf"{key}=[1-9]", words[-1])
+    return int(words.pop()[-1]) if is_given else None
+
+
+def _phrase(kind: str, findings: list[Finding], digits: int | None) -> str:
     of_claim = kind in ("verdict", "claim")
     if of_claim:
         findings = records.verdicts_among(findings)
@@ -110,6 +117,8 @@ def _phrase(kind: str, record: Record, findings: list[Finding]) -> str:
     if finding["estimate"] is None:
         raise InputError(f"it has no estimate. {finding.get('reason') or ''}".strip())
     estimate, interval = records.estimate_and_interval(finding)
+    if digits:
+        return escape(records.rounded(finding, digits))
     if kind == "finding":
         level = f"{records.interval_name(finding)} " if finding["interval"] else ""
         return escape(f"{estimate} ({level}{interval})")
@@ -127,13 +136,13 @@ def _answer(result: Result, root: str) -> str:
 
 def _figure(result: Result, words: list[str], caption: str, root: str) -> str:
     figures = figures_in("".join(result.outputs))
-    panels = re.fullmatch(r"panels=([1-9]\d*)", words[-1]) if words else None
-    name = " ".join(words[:-1] if panels else words) or next(iter(figures), "")
+    panels = _last_count(words, "panels")
+    name = " ".join(words) or next(iter(figures), "")
     if name not in figures:
         raise InputError(f"its page has no figure {name}.{_hint(name, list(figures))}")
     if panels and not caption:
         raise InputError("its own caption tells of every panel. Write another on the next line.")
-    figure, record = first_panels(figures[name], int(panels[1])) if panels else figures[name], result.record
+    figure, record = first_panels(figures[name], panels) if panels else figures[name], result.record
     source = f"From {records.link(record, root).html} ({escape(record['evidence'])}). "
     figure = with_caption(figure, caption) if caption else figure
     return figure.replace('<span class="ab-save"', source + '<span class="ab-save"')

@@ -52,6 +52,13 @@ def estimate_and_interval(finding: Finding) -> tuple[str, str]:
     )
 
 
+def rounded(finding: Finding, digits: int) -> str:
+    """Its estimate to so many significant digits, for prose."""
+    from archbook.wording import words
+
+    return words.with_unit(words.plain(float(f"{finding['estimate']:.{digits}g}")), finding["unit"])
+
+
 def is_claim(finding: Finding) -> bool:
     """A claim about a family of slices also gives each slice a verdict, which nobody claimed."""
     return bool(finding["verdict"]) and not finding.get("implied")

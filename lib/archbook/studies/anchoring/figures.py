@@ -1,6 +1,7 @@
 """The sections of an anchoring page."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import altair as alt
@@ -174,11 +175,16 @@ def _test_figure(result: Anchoring, kind: str, name: str) -> list[Figure]:
 def _first(result: Anchoring) -> Content:
     """The difference that is judged leads, since noise alone would draw the curves."""
     claim = primary_claim(result.claims)
-    return [*(_test_figure(result, claim.kind, "judged") if claim else ()), *_split(result, "question")]
+    judged = (
+        [replace(f, alias=claim.kind) for f in _test_figure(result, claim.kind, "judged")] if claim else []
+    )
+    return [*judged, *_split(result, "question")]
 
 
 def _tests(result: Anchoring) -> Content:
-    content: list[Figure | Table | str] = [f for kind in _TESTS for f in _test_figure(result, kind, kind)]
+    claim = primary_claim(result.claims)
+    others = [kind for kind in _TESTS if not claim or kind != claim.kind]  # that one opens the page
+    content: list[Figure | Table | str] = [f for kind in others for f in _test_figure(result, kind, kind)]
     content += _by_prediction(result)
     blocked = [
         f"The {result.say(m.quantity.name)} has no verdict for {m.slice}: {result.say(m.obstacle)} "
