@@ -11,21 +11,22 @@ import pytest
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
-from archbook.registry import find_study
+from archbook.registry import BUILT_IN, find_study
 from archbook.stats.estimate import verdict
 
 REPO = Path(__file__).parents[2]
 RESULTS = sorted("/".join(path.parts[-3:-1]) for path in REPO.glob("data/*/*/dataset.yml"))
 OPENINGS = sorted(
-    f"chapters/openings/{p.stem}" for p in REPO.glob("chapters/openings/*.ipynb") if p.stem != "index"
+    f"chapters/openings/{p.stem}" for p in REPO.glob("chapters/openings/*.ipynb") if p.stem in BUILT_IN
 )
-PAGES = ["index", *OPENINGS, *RESULTS, "chapters/memo", "chapters/references"]
+CLAIMS = "chapters/openings/claims"
+PAGES = ["index", *OPENINGS, CLAIMS, *RESULTS, "chapters/memo", "chapters/references"]
 
 
 def assert_charts_show(seen, name):
     marks = seen.probe("visibleMarksPerPanel")
     assert all(marks), marks
-    assert bool(marks) == (name not in ("index", "chapters/references"))
+    assert bool(marks) == (name not in (CLAIMS, "chapters/references"))
     assert seen.probe("tooWide") == []
     assert seen.probe("smallestLabelPixels") >= 9
     assert seen.probe("clippedOrOverlappingLabels") == []
@@ -122,7 +123,7 @@ class TestOnADesktopUnderAPrefix:
 
     def test_every_margin_moves(self, seen, site, name):
         controls = seen.page.locator(".ab-margin").all()
-        assert bool(controls) == (name == "index" or has_a_margin(site, name))
+        assert bool(controls) == (name == CLAIMS or has_a_margin(site, name))
         for control in controls:
             slider, rows = control.locator("input"), control.locator("li[data-low]")
             centre, badges = float(control.get_attribute("data-centre")), rows.locator(".ab-badge")

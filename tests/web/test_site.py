@@ -1,10 +1,15 @@
 """What surrounds the pages of the real book: menu, search, switches, citations and the front page."""
 
 import json
+from collections import Counter
 
 import pytest
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect
+
+from archbook import openings, web
+from archbook.registry import BUILT_IN
+from archbook.web.figures import figures_in
 
 MOBA = "sparse-attention/moba-paper.html"
 
@@ -90,12 +95,42 @@ def test_one_choice_of_slice_drives_the_charts_and_the_text(visit, served):
         assert all(old != new for old, new in zip(before, after, strict=True))
 
 
-def test_the_front_page_opens_with_each_studys_finding_before_any_table(visit, served, site):
-    findings = json.loads((site / "findings.json").read_text(encoding="utf-8"))["findings"]
+def test_the_front_page_gives_each_study_a_chart_and_an_answer_in_under_900_words(visit, served):
     with visit(served, "index.html") as seen:
+        assert len(seen.page.locator("article").inner_text().split()) < 900
+        assert seen.page.locator("article table").count() == 0
+        for study, panels in zip(BUILT_IN, (2, 2, 3, 1), strict=False):
+            section = seen.page.locator(f"section#{study}")
+            expect(section.locator(".ab-figure[data-live] .ab-chart")).to_have_count(panels)
+            expect(section).to_contain_text("Evidence:")
+            link = section.get_by_role("link", name="What to believe")
+            assert link.get_attribute("href") == f"chapters/openings/{study}.html#what-to-believe"
+        expect(seen.page.locator("section#sparse-attention")).to_contain_text("about 3% higher")
+        assert "Llama" not in seen.page.locator("article").inner_text()
+
+
+@pytest.mark.parametrize("study", BUILT_IN[:4])
+def test_a_studys_opening_ends_with_what_to_believe(site, study):
+    page = BeautifulSoup((site / f"chapters/openings/{study}.html").read_bytes(), "html.parser")
+    assert page.select("article section")[-1]["id"] == "what-to-believe"
+    assert page.select("#what-to-believe a[href$='.html']")
+
+
+def test_a_figure_that_is_drawn_once_answers_to_both_its_names(site):
+    html = (site / "anchoring/lab-smollm2-1.7b.html").read_text(encoding="utf-8")
+    assert figures_in(html)["auc_effect"] == figures_in(html)["judged"]
+    assert html.count('id="figure-auc_effect"') == 1
+
+
+def test_a_front_page_of_every_finding_draws_each_to_scale_before_any_table(visit, site, tmp_path):
+    """As in a book that an earlier release made."""
+    summary = site.parents[1] / "_build/summaries/book.json"
+    (tmp_path / "index.html").write_text(web.standalone("Front", [openings.claims(str(summary))]))
+    with visit(tmp_path.as_uri(), "/index.html") as seen:
         expect(seen.page.locator(".ab-found").first).to_be_in_viewport()
         expect(seen.page.locator(".ab-estimate").first).to_be_in_viewport()
-        assert seen.page.locator(".ab-found").count() == len({(f["study"], f["dataset"]) for f in findings})
+        datasets = Counter(record["study"] for record in json.loads(summary.read_bytes()))
+        assert seen.page.locator(".ab-found").count() == sum(min(n, 4) for n in datasets.values())
         assert (
             seen.page.locator(".ab-found").last.bounding_box()["y"]
             < seen.page.locator("table").first.bounding_box()["y"]
@@ -142,10 +177,10 @@ def test_a_citation_leads_to_the_bibliography(visit, served, page):
         expect(seen.page.locator(".citation:target")).to_contain_text("2502.13189")
 
 
-def test_the_front_page_shows_every_claim_with_its_verdict(visit, served, site):
+def test_one_page_shows_every_claim_with_its_verdict(visit, served, site):
     findings = json.loads((site / "findings.json").read_text(encoding="utf-8"))["findings"]
     claimed = [finding for finding in findings if finding["verdict"] and not finding.get("implied")]
-    with visit(served, "index.html") as seen:
+    with visit(served, "chapters/openings/claims.html") as seen:
         rows = seen.page.locator(".ab-grouped tbody tr:has(.ab-badge)").all_text_contents()
         links = seen.page.eval_on_selector_all(".ab-grouped a", "links => links.map(link => link.href)")
     assert len(rows) == len(claimed) > 4

@@ -14,9 +14,9 @@ from archbook.book.layout import Book, read_text
 from archbook.book.notebooks import RECORD_TYPE
 from archbook.book.staging import NOTES
 from archbook.errors import InputError
+from archbook.web.prose import FRONT_MATTER
 from archbook.web.quotes import PHRASES, Quotes
 
-_FRONT_MATTER = re.compile(r"\A---\s*\n.*?\n---\s*\n", re.DOTALL)
 _ROLE = re.compile(rf"(?<!`)\{{({'|'.join(PHRASES)})\}}`([^`]+)`")
 _IMAGE = re.compile(r"(!\[[^\]]*\]\()(<[^>]+>|[^\s)]+)")
 
@@ -33,7 +33,7 @@ def with_notes(notebook: str, book: Book, page: Page, quotes: Quotes) -> str:
             return re.sub(r"[\\`*_\[\]<$]", r"\\\g<0>", unescape(re.sub("<[^>]*>", "", html)))
         return role[0]
 
-    text = _ROLE.sub(quoted, _FRONT_MATTER.sub("", read_text(book, name)))
+    text = _ROLE.sub(quoted, FRONT_MATTER.sub("", read_text(book, name)).lstrip())
     text = _IMAGE.sub(
         lambda image: image[1] + _embedded(image[2], book.root, (book.root / name).parent), text
     )

@@ -1,13 +1,16 @@
 """Values that would squeeze all the others into one spot. They set no axis, and are marked at its edge."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
+from archbook.charts import theme
+from archbook.charts.figure import Series
 from archbook.charts.parts import Range, padded
+from archbook.phrases import counted
 
 Edge = Literal["up", "down", "left", "right"]
 
@@ -38,3 +41,16 @@ def at_edge(rows: pd.DataFrame, edge: Edge, size: int = 70, **style: Any) -> alt
         return marks.encode(y=alt.value(0 if edge == "up" else "height"))
     marks = chart.mark_point(shape=shape, size=size, clip=True, xOffset=inset, **style)
     return marks.encode(x=alt.value(0 if edge == "left" else "width"))
+
+
+def at_the_top(
+    runs: pd.DataFrame, x: alt.X, tips: list[alt.Tooltip], legend: Sequence[Series]
+) -> list[alt.Chart]:
+    """A layer for runs whose tooltips give their values, if there are any. Hollow, unlike a series' markers."""
+    marks = at_edge(runs, "up", 60, filled=False, strokeWidth=1.5)
+    return [marks.encode(x, tooltip=tips, **theme.by_series(legend))] * bool(len(runs))
+
+
+def top_caption(count: int, what: str = "that failed, or ended far above the rest") -> str:
+    marks = "Hollow triangles at the top mark" if count > 1 else "A hollow triangle at the top marks"
+    return f" {marks} {counted(count, 'run')} {what}." if count else ""

@@ -80,7 +80,8 @@ def margin_slider(result: Result, kinds: Sequence[str]) -> web.Block:
 def _frame(findings: Sequence[Finding]) -> pd.DataFrame:
     mixed = len({finding.post_hoc for finding in findings}) > 1
     rows, above = list[dict[str, str | None]](), list[str]()
-    for finding in findings:
+    estimates = words.estimate_column([(f.estimate, f.judged_interval, f.unit, f.region) for f in findings])
+    for finding, (estimate, _) in zip(findings, estimates, strict=True):
         why = [*finding._why, *filter(None, [finding.next_step])]
         new = [sentence for sentence in why if sentence not in above]
         why, above = why if new == why else ["As above.", *new], why
@@ -90,15 +91,9 @@ def _frame(findings: Sequence[Finding]) -> pd.DataFrame:
         rows.append(
             {
                 "Claim": f"{finding.claim}{f' ({tag})' if tag else ''}",
-                "Estimate": _estimate(finding),
+                "Estimate": estimate or None,
                 "Verdict": finding.verdict,
                 "Why": " ".join(why),
             }
         )
     return pd.DataFrame(rows).dropna(axis=1, how="all")
-
-
-def _estimate(finding: Finding) -> str | None:
-    if finding.estimate is None:
-        return None
-    return words.estimate_texts(finding.estimate, finding.judged_interval, finding.unit, finding.region)[0]

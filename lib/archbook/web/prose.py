@@ -16,7 +16,7 @@ from archbook.web.quotes import PHRASES
 if TYPE_CHECKING:
     from sphinx.application import Sphinx
 
-_FRONT_MATTER = re.compile(r"(?ms)\A---[ \t]*\n(?!\s).*?^---[ \t]*$")
+FRONT_MATTER = re.compile(r"(?ms)\A---[ \t]*\n(?!\s).*?^---[ \t]*$")
 _NOT_PROSE = re.compile(r"(?!\{)|\{(code|sourcecode|math|raw|eval-rst)")
 _WITHIN = r"(?:(?!\n\s*\n).)"  # any character of the same paragraph
 _SIGNS = re.compile(
@@ -57,7 +57,7 @@ def _prepare_page(app: Sphinx, docname: str, content: list[str]) -> None:
 def _prepare_included(app: Sphinx, path: Path, page: str, content: list[str]) -> None:
     """Its front matter is not for show, and what it includes in turn may lie beside it."""
     if path.suffix == ".md":
-        text = _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), content[0])
+        text = FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), content[0])
         for found in reversed(list(_FILE.finditer(without_code(text)))):
             if not found[1].startswith("/") and (app.srcdir / path.parent / found[1]).is_file():
                 text = f"{text[: found.start(1)]}/{(path.parent / found[1]).as_posix()}{text[found.end(1) :]}"
@@ -83,14 +83,14 @@ def as_myst(text: str) -> str:
 
 def without_code(text: str) -> str:
     """Front matter and blocks of code become spaces, so that everything else keeps its place."""
-    lines = _FRONT_MATTER.sub(lambda found: re.sub(".", " ", found[0]), text).split("\n")
+    lines = FRONT_MATTER.sub(lambda found: re.sub(".", " ", found[0]), text).split("\n")
     for number in _code_lines("\n".join(lines)):
         lines[number] = " " * len(lines[number])
     return "\n".join(lines)
 
 
 def front_matter(text: str) -> str:
-    found = _FRONT_MATTER.match(text)
+    found = FRONT_MATTER.match(text)
     return found[0].rstrip().removesuffix("---") if found else ""
 
 

@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 
 from archbook.charts import theme
+from archbook.charts.edges import at_the_top, top_caption
 from archbook.charts.figure import Figure, Panel, layered
 from archbook.charts.gaps import fitted_gap, gap_layers, margins
 from archbook.charts.intervals import interval_figure
-from archbook.charts.off_scale import at_the_top, top_caption
 from archbook.charts.parts import (
     HEIGHT,
     band_caption,

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from archbook.charts import theme
+from archbook.charts.edges import at_the_top, top_caption
 from archbook.charts.figure import Figure, Panel, Series, layered
-from archbook.charts.off_scale import at_the_top, top_caption
 from archbook.charts.parts import (
     HEIGHT,
     SHAPES,

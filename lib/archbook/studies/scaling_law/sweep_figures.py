@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 
 from archbook.charts import theme
+from archbook.charts.edges import at_the_top, top_caption
 from archbook.charts.figure import Figure, Panel, Series, layered
 from archbook.charts.intervals import interval_panel, row_names, summaries
-from archbook.charts.off_scale import at_the_top, top_caption
 from archbook.charts.parts import HEIGHT, column_title, log_axis, log_range, saved, tooltips, zoomable
 from archbook.charts.section import Content, Table
 from archbook.phrases import counted

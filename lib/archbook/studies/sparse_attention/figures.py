@@ -6,7 +6,7 @@ import pandas as pd
 
 from archbook.charts import theme
 from archbook.charts.figure import Series
-from archbook.charts.intervals import interval_figure, interval_text, summaries
+from archbook.charts.intervals import interval_figure, interval_texts, summaries
 from archbook.charts.parts import column_title, variant_legend
 from archbook.charts.scaling import laws_table, scaling_figure, size_gaps_table
 from archbook.charts.section import BySlice, Content, Section, Table
@@ -78,9 +78,10 @@ def _slices(result: SparseAttention) -> Content:
 def _multiplier(result: SparseAttention) -> Content:
     content = [*_by_slice(result, lambda at: _summaries(result, "compute_multiplier", at))]
     if len(result.scaling.slices) > 1:
+        label, findings = result.dataset.label, result.of_kind("compute_multiplier")
         rows = [
-            (result.dataset.label(f.slice or ""), result.dataset.label(f.variant or ""), *interval_text(f))
-            for f in result.of_kind("compute_multiplier")
+            (label(f.slice or ""), label(f.variant or ""), *texts)
+            for f, texts in zip(findings, interval_texts(findings), strict=True)
         ]
         frame = pd.DataFrame(
             rows, columns=["Slice", "Variant", "Multiplier", f"{100 * result.dataset.spec.level:g}% interval"]
