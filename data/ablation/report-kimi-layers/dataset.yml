@@ -1,8 +1,8 @@
 # yaml-language-server: $schema=../../dataset.schema.json
 format: 1
 title: How many linear layers to each full one, from the Kimi Linear paper
-evidence: extracted
-scale: one run each
+evidence: measured
+scale: one run each, as printed in the report
 baseline: 0-to-1
 files: [perplexities.csv]
 columns: {score: validation_ppl}

@@ -28,6 +28,7 @@ source:
   licence: the report's repository is under the MIT licence, and the report has no notice of its own
   cite: [lu2025moba]
 caveats:
+  - The margin of 1% is this book's, and not the report's. The page opens at 18k-20k, the panel that the book began from.
   - These are the lines that the authors drew, not their logs. The last point of each is a noisy value.
   - All 16 ranges come from the same ten runs, so they are not 16 pieces of evidence.
   - The figure does not label its curves. Sizes are assigned in order of final compute.

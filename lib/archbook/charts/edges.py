@@ -46,7 +46,7 @@ def at_edge(rows: pd.DataFrame, edge: Edge, size: int = 70, **style: Any) -> alt
 def at_the_top(
     runs: pd.DataFrame, x: alt.X, tips: list[alt.Tooltip], legend: Sequence[Series]
 ) -> list[alt.Chart]:
-    """A layer for runs whose tooltips give their values, if there are any. Hollow, unlike a series' markers."""
+    """A layer, if there are any such runs. Hollow, unlike a series' markers; tooltips give their values."""
     marks = at_edge(runs, "up", 60, filled=False, strokeWidth=1.5)
     return [marks.encode(x, tooltip=tips, **theme.by_series(legend))] * bool(len(runs))
 

@@ -71,11 +71,6 @@ def interval_figure(
     ]
 
 
-def interval_text(finding: Finding) -> tuple[str, str]:
-    """The estimate and its interval, to the same number of decimals."""
-    return interval_texts([finding])[0]
-
-
 def interval_texts(findings: Sequence[Finding]) -> list[tuple[str, str]]:
     """For the rows of a table, which share their decimals."""
     return words.estimate_column([(f.estimate, f.interval, f.unit, f.region) for f in findings])

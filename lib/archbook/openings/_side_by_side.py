@@ -94,10 +94,11 @@ def _few_slices(findings: list[Finding]) -> tuple[list[Finding], bool]:
         families.setdefault((finding["kind"], finding["variant"]), {}).setdefault(finding["slice"], finding)
         if records.is_claim(finding):
             named.add(finding["slice"])
+    rows = Counter(kind for (kind, _), family in families.items() for _ in family)
     shown = [
         finding
-        for family in families.values()
+        for (kind, _), family in families.items()
         for index, finding in enumerate(family.values())
-        if len(family) <= _MOST_SLICES or index in (0, len(family) - 1) or finding["slice"] in named
+        if rows[kind] <= _MOST_SLICES or index in (0, len(family) - 1) or finding["slice"] in named
     ]
     return shown, len(shown) < sum(map(len, families.values()))

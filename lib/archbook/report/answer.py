@@ -41,7 +41,7 @@ def answer(result: Result, *, with_rows: bool = True) -> Answer:
     leads = overview and (len(shown) > 1 or shown[0].estimate is None)
     headline = overview if leads else _headline(result, shown)
     if result.dataset.spec.evidence == "described":
-        headline = f"Unchecked readings of a figure, which establish nothing: {headline}"
+        headline = f"Unchecked readings of a figure, which establish nothing. {headline}"
     verdicts = {finding.verdict for finding in shown}
     wording = _wording(result, claim, shown) if claim else None
     details = _on_the_claim(result, claim, shown) if claim else _on_no_claim(result, shown)

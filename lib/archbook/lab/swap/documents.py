@@ -27,7 +27,7 @@ def choose_documents(
     name, files = find_files(paths)
     # The library's tables of encodings are near copies of each other, and so no independent units.
     files = [file for file in files if paths or file.parent.name != "encodings"]
-    root = Path(os.path.commonpath([file.absolute().parent for file in files] or ["."]))
+    root = Path(os.path.commonpath([file.absolute().parent for file in files] or [Path()]))
     by_digest = {sha256(read_file(file)).hexdigest(): file for file in sorted(files)}
     documents: list[Document] = []
     for digest, file in sorted(by_digest.items()):

@@ -145,7 +145,7 @@ def _noise(result: LinearAttention) -> Content:
     where, problems = smallest["benchmark"], smallest["n_problems"]
     worth = [
         f"{label(f.variant or '')} solves {abs(f.estimate) * problems / 100:,.1f} "
-        f"{'fewer' if f.estimate < 0 else 'more'}"
+        f"{'fewer' if f.estimate < 0 else 'more'} problems"
         for f in result.of_kind("gap")
         if f.slice == where and f.estimate is not None
     ]

@@ -30,7 +30,7 @@ def _by_position(result: Swapped) -> Content:
     gaps = {(f.variant, f.slice): f for f in result.of_kind("gap") if f.estimate is not None}
     rows = []
     for (name, at), arm in arms.items():
-        row = {"series": dataset.label(name), "slice": dataset.label(at or "all")}
+        row: dict[str, object] = {"series": dataset.label(name), "slice": dataset.label(at or "all")}
         if gap := gaps.get((name, at)):
             row |= dict(zip(("gap", "low", "high"), (gap.estimate, *(gap.interval or ())), strict=False))
         rows += [row | {"loss": arm.values.mean()}] if arm.scores else []
