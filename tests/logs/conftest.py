@@ -1,9 +1,7 @@
 import json
-import sys
 
 import pytest
 
-from archbook.cli import main
 from archbook.logs.long import read_long
 
 
@@ -55,18 +53,15 @@ def notes():
 
 
 @pytest.fixture
-def command(monkeypatch, capfd):
+def command(run):
     """Run archbook in this process, which is quick, and give its standard output. It must succeed."""
 
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["archbook", *map(str, arguments)])
-        with pytest.raises(SystemExit) as exit:
-            main()
-        out, err = capfd.readouterr()
-        assert not exit.value.code, err
-        return out
+    def succeed(*arguments):
+        outcome = run(*arguments)
+        assert not outcome.status, outcome.err
+        return outcome.out
 
-    return run
+    return succeed
 
 
 @pytest.fixture

@@ -184,7 +184,7 @@ class Race:
         return [f if f is sparse else self._field([thinned(c.run) for c in f.crossings]) for f in fields]
 
     def _field(self, runs: Sequence[Run]) -> Field:
-        sign = 1 if self.runs.metric.higher_is_better else -1
+        sign = self.runs.metric.sign
         read = _trend if self.dataset.spec.choose.get("crossings") == "trend" else np.asarray
         return Field([_crossing(run, read(sign * (run.y - self.target))) for run in runs])
 

@@ -69,7 +69,7 @@ class Search:
 
     def _value(self, run: Run) -> float:
         """One that was pruned has what it had reached."""
-        sign = 1 if self.metric.higher_is_better else -1
+        sign = self.metric.sign
         if self.dataset.spec.at == "best" and len(run.y):
             return sign * float(np.max(sign * run.y))
         return -sign * math.inf if run.failure == "diverged" or not len(run.y) else float(run.y[-1])

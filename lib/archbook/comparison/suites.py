@@ -55,7 +55,7 @@ def aggregates(study: Seeds, variant: str) -> list[Comparison]:
     """The mean gap, the gap in the interquartile mean, the chance to improve, and the gap on other tasks."""
     average, metric = study.average(variant), study.metric
     tasks, estimator = study.averaged(variant), study.estimator(study.shared(variant))
-    sign = 1 if metric.higher_is_better else -1
+    sign = metric.sign
 
     def improvement(*arms: Sequence[Floats]) -> Estimate:
         return suites.improvement_probability(*([sign * task for task in arm] for arm in arms))

@@ -31,6 +31,11 @@ class Metric:
     a study of loss was given what is named as a score."""
     is_loss: bool = False
 
+    @property
+    def sign(self) -> int:
+        """A score times this is higher where it is better."""
+        return 1 if self.higher_is_better else -1
+
 
 @dataclass(frozen=True, eq=False)
 class Run:

@@ -27,7 +27,7 @@ _FRONT = 1.15
 
 
 def profile_figure(result: Ablation, legend: Sequence[Series], score: str) -> list[Figure]:
-    sign, parts = 1 if result.study.metric.higher_is_better else -1, []
+    sign, parts = result.study.metric.sign, []
     every = [value for arm in result.ranked.values() for value in arm.values]
     if not every or any(run.summary for arm in result.ranked.values() for run in arm.runs):
         return []

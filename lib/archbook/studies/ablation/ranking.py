@@ -69,7 +69,7 @@ def _rank(arms: Mapping[str, Scores], study: Seeds, estimator: Estimator) -> pd.
     # One side is enough. But two arms are held to the interval of their gap, which stands beside this.
     risk = (1 - spec.level) / (2 if len(arms) == 2 else 1)
     allowed = at_each_look(risk / np.maximum(settings.sum() - settings, 1), spec.up_to)
-    sign = 1 if study.metric.higher_is_better else -1
+    sign = study.metric.sign
     best = may_be_best(sign * (means - means[:, None]), errors, dfs, allowed)
     deviations = np.nan if estimator.tasks else np.sqrt(variances)
     columns = {"mean": means, "sd": deviations, "runs": counts, "failed": failed, "may_be_best": best}

@@ -130,9 +130,9 @@ def _as_a_suite(result: Ablation) -> Ablation:
     if first and first.kind == "gap" and not (first.primary or first.slice):
         whole = next((claim for claim in claims if claim.kind == "gap_average"), None)
         claims = [c.model_copy(update={"primary": True}) if c is whole else c for c in claims]
-    sign, lead = 1 if study.metric.higher_is_better else -1, None
+    lead = None
     if gaps := {one: one.estimate.value for one in kinds["gap_average"] if one.estimate}:
-        best = max(gaps, key=lambda one: sign * gaps[one])
+        best = max(gaps, key=lambda one: study.metric.sign * gaps[one])
         low, high = best.interval(study.family) or (0, 0)
         facts = {"metric": study.metric, "unit": best.quantity.unit, "count": len(best.basis.ours.tasks)}
         lead = Said("remark.best_on_suite", best=best.variant, gap=gaps[best], open=low <= 0 <= high, **facts)
@@ -176,10 +176,10 @@ def _searched(dataset: Dataset) -> Searched:
     dataset = replace(dataset, spec=dataset.spec.with_keys({"labels": {"slice": "k ="}}))
     search = Search(dataset)
     gaps = [search.gaps(variant) for variant in search.variants]
-    sign, k = 1 if search.metric.higher_is_better else -1, min(map(len, gaps)) - 1
+    k = min(map(len, gaps)) - 1
     last = {own[k]: gap.value for own in gaps if (gap := own[k].estimate) and np.isfinite(gap.value)}
     lead = None
-    if best := max(last, key=lambda one: sign * last[one], default=None):
+    if best := max(last, key=lambda one: search.metric.sign * last[one], default=None):
         low, high = best.interval(len(gaps) * (k + 1)) or (0, 0)
         facts = {
             "gap": last[best],
