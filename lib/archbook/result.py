@@ -48,6 +48,8 @@ class Result:
     """One sentence on all the data, which heads the page where no single finding can."""
     remarks: Sequence[str | Said | Comparison | None] = ()
     """Sentences that belong in the answer, beside the primary claim. A comparison stands for its summary."""
+    asides: Sequence[Said | None] = ()
+    """Sentences for the terminal, on what a page shows in its figures."""
     default_claims: Sequence[Claim] = ()
     """Judged when the dataset makes no claim of its own."""
     _again: Callable[[Keys], Court | None] = field(default=lambda _: None, repr=False)

@@ -22,7 +22,7 @@ claims:
   - {kind: cost_ratio, better: true, expect: supported}
 
 description: >-
-  The speedrun asks for the
+  MUDD connections feed a learnt mix of earlier layers' outputs into the last two layers. The speedrun asks for the
   least time in which the mean validation loss is below 3.28, at p < 0.01, so each arm has a schedule of its own
   and is read at its end: 1,480 steps for the baseline, which is the previous record; 1,430 for it cut short and
   for v1; and 1,415 for the rest. The target, its level and the claim about time are the speedrun's own rules.

@@ -14,9 +14,9 @@ caveats:
 labels:
   full: "full attention"
   moba: "MoBA as published"
-  moba-first: "MoBA with the first block"
-  window-first: "a window with the first block"
-  random-first: "random blocks with the first"
+  moba-first: "MoBA (first block kept)"
+  window-first: "a window (first block kept)"
+  random-first: "random blocks (first block kept)"
   slice: Positions
 files:
   - losses.csv

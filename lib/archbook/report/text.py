@@ -54,7 +54,7 @@ def _in_full(result: Result) -> list[str]:
     lines = [*_wrapped(result.read, ""), *(line for text in result.chosen for line in _wrapped(text)), ""]
     brief = _brief(result, in_tables=many)
     lines += tables.as_text(result, brief) if many else _sentences(brief)
-    remarks = filter(None, map(result.say, (result.overview, *result.remarks)))
+    remarks = filter(None, map(result.say, (result.overview, *result.remarks, *result.asides)))
     lines += [text for text in remarks if not any(line.startswith(text) for line in lines)]
     if any(one.minor and one.estimate for one in result.comparisons):
         lines.append("For every other finding, give --json or --html FILE.")

@@ -115,9 +115,8 @@ def analyse(dataset: Dataset) -> ParameterReuse:
         measurements=[gap for found in by_axis.values() for gap in found] + trained + sizes + each,
         notes=notes,
         overview=_overview(every[every["variant"] != baseline], axes),
-        remarks=[
-            *trained,
-            per_token if "unrolled" in axes and not trained else None,
+        remarks=[*trained, per_token if "unrolled" in axes and not trained else None],
+        asides=[
             Said("remark.middles", sizes=middles) if middles else None,
             *(remarks if len(variants) <= _MOST_SAID else ()),
         ],
