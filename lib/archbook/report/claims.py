@@ -13,6 +13,9 @@ from archbook.runs.model import group_by
 from archbook.wording import words
 from archbook.wording.findings import Finding, caveats_of
 
+_MOST_ROWS = 20
+"""Under a slider. Of more, only the slice that is claimed first is shown."""
+
 
 def claims_table(result: Result) -> web.Block:
     claimed = [finding for finding in result.findings if finding.claim]
@@ -59,6 +62,8 @@ def margin_slider(result: Result, kinds: Sequence[str]) -> web.Block:
     sliders = []
     for (unit, centre), alike in group_by(quantities, lambda q: (q.unit, q.no_effect)).items():
         findings = [f for quantity in alike for f in result.of_kind(quantity.kind) if f.estimate is not None]
+        if claim and claim.slice and len(findings) > _MOST_ROWS:
+            findings = [f for f in findings if f.slice in (claim.slice, None)]
         if not any(finding.testable for finding in findings):
             continue
         rows = []
