@@ -107,7 +107,7 @@ def plain(experiment):
 
 def pairs(experiment):
     experiment.keys["pair"] = "seed"
-    return experiment.takes("pair")
+    return experiment.takes("pair") and not experiment.schema.paired
 
 
 def tuning(experiment):

@@ -81,7 +81,7 @@ def test_the_anchoring_headline_and_slider_name_their_test(repo, kind, said):
     mean = np.mean([finding.estimate for finding in page.findings if finding.kind == kind])
     headline = re.search('ab-headline">(.*?)</p>', page.answer().html)[1]
     assert f"the {said} is {words.number(mean)} points" in headline
-    assert "Margin for the knockout effect" in text(page.margin())
+    assert f"Margin for the {said}" in text(page.margin())
 
 
 def test_the_anchoring_headline_counts_apart_the_cases_that_are_clear(repo):

@@ -41,7 +41,7 @@ def test_three_weeks(cli, git, tmp_path):
     (folder / "notes.md").write_text("For SwiGLU, we find {estimate}`variant=swiglu`.")
     spec = (folder / "dataset.yml").read_text()
     assert gaps_after("build")["swiglu"]["verdict"] == "undecided"
-    assert [page.name for page in book.glob("_build/html/chapters/openings/*.html")] == ["ablation.html"]
+    assert {page.stem for page in book.glob("_build/html/chapters/openings/*.html")} == {"ablation", "claims"}
 
     train(logs, LOSSES, 4)
     changes = update_dataset(Book(book), "ablation/mlp", [str(logs)])

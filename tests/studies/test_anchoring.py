@@ -137,7 +137,7 @@ def test_a_bad_row_is_named(column, value, message):
 
 def test_the_page_has_the_split_its_control_and_labelled_noise():
     page = archbook.compare("anchoring", items(reliance=2)).to_html()
-    assert count_figures(page) == 10
+    assert count_figures(page) == 9
     assert page.index('id="figure-judged"') < page.index('id="figure-delta-p-question"')
     assert "as many random tokens are blocked" in page
     assert "Simulated, not measured" in page

@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
+from scipy import stats
 
 import archbook
 from archbook.report import Page
@@ -80,3 +81,17 @@ def test_with_a_whole_arm_unfinished_accept_is_said_to_be_idle_and_the_way_out_w
     assert "--at common" in " ".join(text.split())
     gap = archbook.compare("ablation", runs, "base", better=True, at="common").findings[0]
     assert (gap.estimate, gap.verdict) == (pytest.approx(-0.05), "supported")
+
+
+def test_a_swap_is_paired_by_document_and_by_nothing_else(repo):
+    losses = pd.read_csv(repo / "data/sparse-attention/swap-smollm2-135m/losses.csv")
+    last = losses.query("slice == '7k-8k'").pivot(index="document", columns="variant", values="loss")
+    losses = losses.rename(columns={"document": "file"})
+    with pytest.raises(archbook.InputError, match="only on 'document'"):
+        archbook.compare("sparse-attention", losses, "full", pair="file")
+    keys = {"pair": "document", "columns": {"document": "file"}}
+    findings = archbook.compare("sparse-attention", losses, "window-first", **keys).findings
+    gap = next(f for f in findings if (f.variant, f.slice) == ("moba-first", "7k-8k"))
+    expected = stats.ttest_rel(last["moba-first"], last["window-first"]).confidence_interval()
+    assert gap.interval == pytest.approx(expected)
+    assert gap.interval[1] < 0

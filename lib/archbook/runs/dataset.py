@@ -44,8 +44,8 @@ class TableSchema:
     """A row is a finished model's score on a problem or a benchmark. The rows of a `curve` are one run."""
     baseline_optional: bool = False
     """Whether the study has something to say of one variant alone."""
-    paired: "TableSchema | None" = None
-    """The table that stands in for this one where the dataset names a `pair`."""
+    paired: "tuple[str, TableSchema] | None" = None
+    """Where only one column can be a `pair`: its name, and the table that then stands in for this one."""
     sweeps: bool = False
     """Whether its `budget` column may make it an IsoFLOP sweep."""
 

@@ -237,7 +237,13 @@ def _design_columns(spec: DatasetSpec) -> list[str]:
 def _with_design(schema: TableSchema, spec: DatasetSpec) -> TableSchema:
     """The columns that runs are paired on or tuned over tell curves apart too."""
     names = _design_columns(spec)
-    schema = schema.paired if spec.pair and schema.paired else schema
+    if spec.pair and schema.paired:
+        only, schema = schema.paired
+        if spec.pair != only:
+            raise InputError(
+                f"This study cannot pair runs on '{spec.pair}', but only on '{only}'. Leave out the pairing, "
+                f"use the study ablation, or pair on {only} and add {mend('columns', spec.pair, only)}."
+            )
     if spec.faster:  # a race is in steps, unless a cost is asked for
         columns = (replace(c, aliases=()) if c.name == "cost" else c for c in schema.columns)
         schema = replace(schema, columns=tuple(columns))

@@ -63,7 +63,7 @@ class Curve:
 
         A model's noise is the scatter of the variant's gaps about their trend with size.
         """
-        line = centred_line(variant.x, variant.y - 100 * np.log(self.loss(variant.size)))
+        line = centred_line(variant.x, variant.y - self._powers(variant.x) @ self.fit.coefficients)
         n = len(variant.size)
         noise = n * line.covariance[0, 0] if line else math.nan
         return [self._matching(x, y, noise, n) for x, y in zip(variant.x, variant.y, strict=True)]

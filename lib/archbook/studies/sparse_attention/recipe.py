@@ -23,7 +23,7 @@ _BLOCKS = ("block_size", "top_k")
 _LONGEST_CONTEXT = 2**27
 
 TABLES = {
-    MAIN: replace(sizes.SCHEMA, paired=documents.SCHEMA),
+    MAIN: replace(sizes.SCHEMA, paired=("document", documents.SCHEMA)),
     "laws": sizes.PRINTED_LAWS,
     "models": TableSchema(
         (
