@@ -70,8 +70,9 @@ def median(times):
 
 def copy_book(root, patterns):
     shutil.copytree(REPO / "chapters", root / "chapters")
-    for folder in {folder for pattern in patterns for folder in (REPO / "data").glob(pattern)}:
-        shutil.copytree(folder, root / folder.relative_to(REPO))
+    for path in {path for pattern in patterns for path in (REPO / "data").glob(pattern)}:
+        (target := root / path.relative_to(REPO)).parent.mkdir(parents=True, exist_ok=True)
+        (shutil.copytree if path.is_dir() else shutil.copy)(path, target)
     if not (root / "data/ablation").exists():
         (root / "chapters/memo.md").write_text("# A memo with no datasets to quote")
     for name in ("_config.yml", "_toc.yml"):
@@ -157,7 +158,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--quarto", default=shutil.which("quarto"), metavar="COMMAND")
     parser.add_argument("--repeats", type=int, default=1, metavar="N")
-    parser.add_argument("--datasets", nargs="+", default=["*/*"], metavar="GLOB")
+    parser.add_argument("--datasets", nargs="+", default=["*/*", "*.md"], metavar="GLOB")
     options = parser.parse_args()
 
     vega_bundle()

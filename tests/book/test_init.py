@@ -21,6 +21,7 @@ import yaml
 from archbook.book.origin import origin_of
 
 PACKAGED = (".github", "chapters", "data", "lib")
+KEPT = {"moba-paper", "kaplan-paper", "kimi-paper", "described", "lab-smollm2-1.7b", "lab", "mudd-speedrun"}
 RUNS = "variant,size,compute,loss\n" + "".join(
     f"{variant},{size},{compute},{factor * 3 * compute**-0.05 + noise}\n"
     for variant, factor in (("dense", 1), ("window", 1.02))
@@ -83,6 +84,9 @@ def from_wheel(wheel, tmp_path_factory):
 
 def init_add_build(environment, book, *options):
     environment.run("archbook", "init", book, *options)
+    for spec in [*book.glob("data/*/*/dataset.yml")]:  # as a user may, though conclusions rest on them
+        if spec.parent.name not in KEPT:
+            shutil.rmtree(spec.parent)
     (book.parent / "runs.csv").write_text(RUNS)
     add = ["add", "sparse-attention", "mine", "../runs.csv", "--baseline", "dense", "--margin", "1"]
     environment.run("archbook", *add, cwd=book)

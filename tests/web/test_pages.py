@@ -21,6 +21,11 @@ OPENINGS = sorted(
 )
 CLAIMS = "chapters/openings/claims"
 PAGES = ["index", *OPENINGS, CLAIMS, *RESULTS, "chapters/memo", "chapters/references"]
+TWINS = {
+    *("ablation/report-moba-blocks", "ablation/report-moba-hybrid", "anchoring/lab"),
+    *("parameter-reuse/parscale-stack", "sparse-attention/swap-smollm2-360m"),
+}
+"""Each has the same sections as another page, and so is opened only on a phone, and in Firefox."""
 
 
 def assert_charts_show(seen, name):
@@ -49,7 +54,7 @@ def drawing(figure):
     return figure.locator(".ab-panels").inner_html()
 
 
-@pytest.fixture(scope="module", params=PAGES)
+@pytest.fixture(scope="module", params=[name for name in PAGES if name not in TWINS])
 def name(request):
     return request.param
 
@@ -139,9 +144,10 @@ class TestOnADesktopUnderAPrefix:
             expect(control.get_by_role("status")).to_contain_text(f"{len(intervals)} supported")
 
 
-def test_from_a_file_on_a_phone_in_the_dark(visit, site, name):
-    with visit(site.as_uri(), f"/{name}.html", screen="phone", scheme="dark") as seen:
-        assert_charts_show(seen, name)
+@pytest.mark.parametrize("page_name", PAGES)
+def test_from_a_file_on_a_phone_in_the_dark(visit, site, page_name):
+    with visit(site.as_uri(), f"/{page_name}.html", screen="phone", scheme="dark") as seen:
+        assert_charts_show(seen, page_name)
         brightness = seen.probe("brightness")
         assert brightness["page"] < 50 and brightness["label"] > 110
         # The rules whose outcome can differ from the desktop's, in the light.
