@@ -14,8 +14,8 @@ from archbook import InputError, openings
 from archbook.api.planning import plan_runs
 from archbook.api.request import Request
 from archbook.plot.figure import Figure
-from archbook.plot.plain import channels
-from archbook.plot.plain import parts as layers_of
+from archbook.plot.vega_lite import channels
+from archbook.plot.vega_lite import parts as layers_of
 from archbook.report.paper_figures import paper_figures
 from archbook.stats.scaling import Arm, shared_curve
 from archbook.stats.surface import fit_surface

@@ -106,7 +106,7 @@ def update(
 
 def _show(report: "Report", flags: Mapping[str, Any]) -> None:
     """Print a report, and write the tables and figures that were asked for."""
-    from archbook.report.table_files import write_exports
+    from archbook.report.exports import write_exports
 
     if flags["as_json"]:
         notes, text = report.notes, report.to_json()

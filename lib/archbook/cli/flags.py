@@ -141,7 +141,7 @@ def as_request(study_name: str, paths: list[str], flags: Mapping[str, Any], *com
         command: Its name, and any arguments between the study and the paths.
     """
     from archbook.api.request import Request
-    from archbook.report.table_files import check_table_file
+    from archbook.report.exports import check_table_file
     from archbook.studies.registry import find_study
 
     if flags.get("table"):

@@ -47,17 +47,14 @@ class Message:
     def __repr__(self) -> str:
         return f"Message({self.code!r}, **{self.facts!r})"
 
-
-class RunNote(Message):
-    """A `Message` with a subject."""
-
-    def __init__(self, rule: Message, subject: str, slice: str | None = None) -> None:
-        super().__init__(rule.code, **rule.facts)
-        self.subject, self.slice = subject, slice
+    def about(self, subject: str, slice: str | None = None) -> "Message":
+        """Return a copy with a subject, such as the name of a run."""
+        message = Message(self.code, **self.facts)
+        message.subject, message.slice = subject, slice
+        return message
 
 
 Notes = list[Note | str]
-Remark = Message | str
 
 
 def to_sentences(

@@ -16,7 +16,7 @@ from typing import Literal, Self, TypeVar
 
 import numpy as np
 
-from archbook.common.notes import Message, RunNote
+from archbook.common.notes import Message
 from archbook.data.columns import Columns
 from archbook.data.schema import TableSchema
 from archbook.stats.estimate import Floats
@@ -177,9 +177,9 @@ class Run:
         """Return a copy that is marked as failed. A run that had already failed keeps its first reason."""
         return self if self.failure else replace(self, failure=failure, why=why)
 
-    def note(self, rule: Message) -> RunNote:
+    def note(self, rule: Message) -> Message:
         """Return the message with this run as its subject."""
-        return RunNote(rule, self.name, self.slice)
+        return rule.about(self.name, self.slice)
 
 
 @dataclass(frozen=True)
@@ -236,6 +236,6 @@ def without_failed(runs: Iterable[Run]) -> list[Run]:
     return [run for run in runs if not run.failure]
 
 
-def failure_notes(runs: Iterable[Run]) -> list[RunNote]:
+def failure_notes(runs: Iterable[Run]) -> list[Message]:
     """Return a note for each run that failed, saying how and why."""
     return [run.note(Message("note.failed", how=run.failure, why=run.why)) for run in runs if run.failure]

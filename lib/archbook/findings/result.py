@@ -8,7 +8,7 @@ from functools import cached_property
 import pandas as pd
 
 from archbook.common.choices import Choice, Decisions, SpecKeys
-from archbook.common.notes import Message, Remark, to_sentences
+from archbook.common.notes import Message, to_sentences
 from archbook.data import MAIN, Claim, Dataset
 from archbook.findings.claims import context_of
 from archbook.findings.fairness import what_was_chosen, what_was_read
@@ -46,7 +46,7 @@ class Result:
     dataset: Dataset
     measurements: Sequence[Comparison | Measurement]
     """What the study measured. The first one's kind is its main kind."""
-    notes: Sequence[Remark] = ()
+    notes: Sequence[Message | str] = ()
     """Notes on every run or row that the study itself left out."""
     overview: str | Message | Comparison | None = None
     """One sentence on all the data, which heads the page where no single finding can."""

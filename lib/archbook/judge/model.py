@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from archbook.common.choices import Choice, Decisions, SpecKeys
 from archbook.common.errors import InputError
-from archbook.common.notes import Message, Remark
+from archbook.common.notes import Message
 from archbook.data import Claim, Dataset
 from archbook.data.model import Metric, Run
 from archbook.judge.grids import Tried
@@ -141,7 +141,7 @@ class Basis:
     budget: CheckResult | Concern | None = None
     """What reading the runs showed about how long each arm trained."""
     decisions: Decisions = field(default_factory=Decisions)
-    notes: Sequence[Remark] = ()
+    notes: Sequence[Message | str] = ()
     grid: Sequence[Tried] = ()
     """Where the arms were tuned, each setting that they tried."""
     reader: Callable[[Sequence[Run]], Scores] | None = None
@@ -201,8 +201,8 @@ class Comparison:
     trend: Trend | None = None
     lost: int = 0
     """The number of failed runs, where the basis does not show them all."""
-    at_worst: Callable[[int], float] | None = None
-    """Given an arm's position in `SIDES`: the estimate, had its failed runs done as badly as any could."""
+    at_worst: Callable[[Side], float] | None = None
+    """The estimate, had a side's failed runs done as badly as any could."""
     family: int = 1
     """How many variants are judged at once, on simultaneous intervals."""
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from archbook.common.choices import Decisions
-from archbook.common.notes import Message, RunNote
+from archbook.common.notes import Message
 from archbook.data import MAIN, Dataset
 from archbook.data.model import Run, without_failed
 from archbook.judge.model import Basis, Comparison, Concern, Quantity, Refusal
@@ -71,7 +71,7 @@ def as_comparison(dataset: Dataset, measurement: Measurement) -> Comparison:
     )
 
 
-def notes_on_failures(dataset: Dataset) -> list[RunNote]:
+def notes_on_failures(dataset: Dataset) -> list[Message]:
     """A note on each run that failed, which a study that reads its own table may well have counted."""
     failed = (run for run in dataset.runs[MAIN].runs if run.failure)
     return [run.note(Message("note.counted", how=run.failure, why=run.why)) for run in failed]

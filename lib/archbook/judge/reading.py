@@ -10,7 +10,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from archbook.common.choices import Choice, Decisions
-from archbook.common.notes import Message, RunNote
+from archbook.common.notes import Message
 from archbook.data import MAIN, Dataset
 from archbook.data.model import Run, Runs, failure_notes, without_failed
 from archbook.data.runs.early_stopping import share_one_patience
@@ -67,7 +67,7 @@ def read(
     return replace(basis, notes=notes, on_a_grid=on_a_grid)
 
 
-def _notes_on_unread_steps(basis: Basis) -> list[RunNote]:
+def _notes_on_unread_steps(basis: Basis) -> list[Message]:
     notes = []
     for arm in basis.arms:
         last_read = arm.span[1]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from archbook.common.choices import Decisions
-from archbook.common.notes import Message, RunNote
+from archbook.common.notes import Message
 from archbook.data import MAIN, Dataset
 from archbook.data.model import Metric, failure_notes
 from archbook.data.names import summaries
@@ -157,7 +157,7 @@ class SeedArms:
                 notes += failure_notes(run for loser in rivals[1:] for run in loser.all_runs)
         return replace(basis, decisions=decisions, notes=notes, grid=grid)
 
-    def _unpaired_runs(self, basis: Basis) -> list[RunNote]:
+    def _unpaired_runs(self, basis: Basis) -> list[Message]:
         """A note on each run that has no partner in the other arm."""
         if not self.pair:
             return []

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from archbook.common.notes import Message, Remark, RunNote
+from archbook.common.notes import Message
 from archbook.common.phrases import listed
 from archbook.data import Column, Dataset, TableSchema
 from archbook.data.common_columns import LOSS, PARAMS, SEED, TOKENS, VARIANT
@@ -220,13 +220,13 @@ class Scaling:
     finals: pd.DataFrame
     pairs: pd.DataFrame
     contrasts: Sequence[Contrast]
-    notes: Sequence[Remark]
+    notes: Sequence[Message | str]
 
 
 def analyse_scaling(dataset: Dataset, table: str) -> Scaling:
     """Read each run's result, merge the seeds of each size, and pair the arms' sizes."""
     baseline, variants = baseline_and_variants(dataset, table)
-    notes: list[Remark] = []
+    notes: list[Message | str] = []
     runs = dataset.runs[table]
     counted = [unrolled(run, "compute", FLOPS_PER_PFLOPS_DAY) for run in runs.runs]
     runs = replace(runs, runs=[on_log_axes(run, "compute", notes) for run in counted])
@@ -280,10 +280,10 @@ def contrast_of(variant: str, where: str | None, pairs: Sequence[Row], basis: Ba
     return Contrast(variant, where, points(""), points("baseline_"), is_paired, basis)
 
 
-def _notes_on_unmatched_sizes(contrast: Contrast, baseline: str) -> list[RunNote]:
+def _notes_on_unmatched_sizes(contrast: Contrast, baseline: str) -> list[Message]:
     notes = []
     for arm, other in zip(contrast.basis.arms, (baseline, contrast.variant), strict=True):
         if unmatched := [size for size in arm.by_size() if size not in contrast.variant_points]:
             rule = Message("note.no_such_size", other=other)
-            notes.append(RunNote(rule, f"{arm.variant} (size {listed(unmatched)})", contrast.slice))
+            notes.append(rule.about(f"{arm.variant} (size {listed(unmatched)})", contrast.slice))
     return notes

@@ -12,7 +12,7 @@ from archbook.data.model import group_by, without_failed
 from archbook.data.names import is_return
 from archbook.data.text import words
 from archbook.judge import averages
-from archbook.judge.model import SIDES, Check, Comparison, Quantity, without_interval_if
+from archbook.judge.model import Check, Comparison, Quantity, Side, without_interval_if
 from archbook.judge.scores import Scores, side_by_side
 from archbook.judge.seeds import Seeds, gap_quantity, mean_quantity
 from archbook.stats import suites
@@ -158,8 +158,8 @@ def _with_checks(
 ) -> Comparison:
     variant = comparison.variant or ""
 
-    def at_worst(position: int) -> float:
-        shift = averages.shift_at_worst(study, variant, aggregate, study.shared(variant), SIDES[position])
+    def at_worst(side: Side) -> float:
+        shift = averages.shift_at_worst(study, variant, aggregate, study.shared(variant), side)
         return comparison.estimate.value + shift if comparison.estimate else np.nan
 
     checks: list[Check] = [*comparison.checks, partial(averages.tasks_left_out, study, aggregate)]

@@ -9,7 +9,7 @@ import pandas as pd
 from archbook.common.errors import InputError
 from archbook.data.as_frame import require_columns
 from archbook.plot.parts import Range, linear_axis, log_axis, log_range, padded
-from archbook.plot.plain import as_spec, column_of, scale_of
+from archbook.plot.vega_lite import as_spec, column_of, scale_of
 
 _Chart = TypeVar("_Chart", alt.Chart, alt.LayerChart)
 

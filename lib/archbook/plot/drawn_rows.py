@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from archbook.plot.plain import Spec, data_holders, mark_of, parts_on_its_data
+from archbook.plot.vega_lite import Spec, data_holders, mark_of, parts_on_its_data
 
 _ALWAYS_SAVED = "row", "variant", "slice", "benchmark", "size", "setting", "seed", "failure", "evidence"
 

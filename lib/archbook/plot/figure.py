@@ -7,7 +7,7 @@ from typing import Literal, cast
 import altair as alt
 import pandas as pd
 
-from archbook.plot.plain import Spec
+from archbook.plot.vega_lite import Spec
 
 Panel = alt.Chart | alt.LayerChart
 Dash = Literal["solid", "dashed", "dotted", "dash-dot"]

@@ -14,7 +14,7 @@ from archbook.data import MAIN, Dataset
 from archbook.findings.say import capital
 from archbook.plot import theme
 from archbook.plot.figure import Dash, Series
-from archbook.plot.plain import Spec, all_channels, mark_of, parts, parts_on_its_data, scale_of
+from archbook.plot.vega_lite import Spec, all_channels, mark_of, parts, parts_on_its_data, scale_of
 
 _STYLE_CHANNELS = "color", "fill", "stroke", "shape", "strokeDash"
 _VARIANT_DASHES: tuple[Dash, ...] = "solid", "dash-dot", "dotted"

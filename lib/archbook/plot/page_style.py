@@ -14,7 +14,7 @@ from archbook.plot.basic import has_default_log_axis
 from archbook.plot.drawn_rows import drawn_rows
 from archbook.plot.figure import Figure, Series
 from archbook.plot.parts import log_axis, log_range
-from archbook.plot.plain import (
+from archbook.plot.vega_lite import (
     Spec,
     all_channels,
     as_spec,
@@ -27,7 +27,7 @@ from archbook.plot.plain import (
 
 
 @dataclass(frozen=True)
-class Look:
+class PageStyle:
     """How one dataset's page names and colours its arms, its slices and its columns."""
 
     legend: Mapping[str, Series] = field(default_factory=dict)
@@ -46,7 +46,7 @@ class Look:
         opening: str | None = None,
         baseline_colour: str | None = None,
         colours: Sequence[str] = (),
-    ) -> "Look":
+    ) -> "PageStyle":
         """`colours` are the first variants' own, if the study has any."""
         legend = legends.arm_legend(dataset, baseline_colour or theme.GREY, colours)
         titles = {column: _column_title(dataset, column) for column in dataset.table.columns}
@@ -54,7 +54,7 @@ class Look:
             legend, dataset.spec.labels, titles | {"variant": "Variant"} | _score_titles(dataset), opening
         )
 
-    def with_titles(self, titles: Mapping[str, str]) -> "Look":
+    def with_titles(self, titles: Mapping[str, str]) -> "PageStyle":
         return replace(self, titles={**self.titles, **titles})
 
     def label(self, name: Any) -> Any:
@@ -83,7 +83,7 @@ def _score_titles(dataset: Dataset) -> dict[str, str]:
 
 
 def as_figure(
-    charts: Sequence[alt.TopLevelMixin], caption: str, name: str, style: Look, *, by_slice: bool = False
+    charts: Sequence[alt.TopLevelMixin], caption: str, name: str, style: PageStyle, *, by_slice: bool = False
 ) -> list[Figure]:
     """A list of one figure with a panel for each chart, or an empty list where the charts have no rows.
 
@@ -140,7 +140,7 @@ def _take_descriptions(panels: Sequence[Spec]) -> list[str]:
     return sentences
 
 
-def _finish_panel(panel: Spec, style: Look, slices: Sequence[str]) -> None:
+def _finish_panel(panel: Spec, style: PageStyle, slices: Sequence[str]) -> None:
     _title_channels(panel, style)
     if _is_one_view(panel):
         _round_log_ticks(panel, "x")
@@ -170,7 +170,7 @@ def _can_zoom(panel: Spec) -> bool:
     return is_clipped and is_scaled and _axis_types(panel, "x") == _axis_types(panel, "y") == {"quantitative"}
 
 
-def _title_channels(panel: Spec, style: Look) -> None:
+def _title_channels(panel: Spec, style: PageStyle) -> None:
     """Title each channel that has none. Layers share an axis, so only the first of them titles it."""
     shared_axes = {"x", "y"} if _is_one_view(panel) else set()
     titled_axes = {name for name, channel in all_channels(parts(panel)) if "title" in channel} & shared_axes

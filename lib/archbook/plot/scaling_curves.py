@@ -14,7 +14,7 @@ from archbook.judge.sizes import SCHEMA, Scaling
 from archbook.plot import basic, theme
 from archbook.plot.edges import at_edge
 from archbook.plot.figure import Figure, layered
-from archbook.plot.page_style import Look, as_figure
+from archbook.plot.page_style import PageStyle, as_figure
 from archbook.plot.parts import HEIGHT, Range, has_values, log_axis, log_range, margin_rules, with_defaults
 from archbook.plot.section import Content
 from archbook.plot.tables import as_table
@@ -147,7 +147,7 @@ def gaps(sizes: pd.DataFrame, lines: pd.DataFrame, claims: pd.DataFrame | None =
 
 
 def scaling_figure(
-    dataset: Dataset, fit: Scaling, claims: pd.DataFrame, style: Look, axes: Mapping[str, Range]
+    dataset: Dataset, fit: Scaling, claims: pd.DataFrame, style: PageStyle, axes: Mapping[str, Range]
 ) -> list[Figure]:
     """The curves beside the gaps, for a page that has no notebook."""
     curves = scaling(points_frame(fit.runs, SCHEMA), fit.finals, steps.fit_laws(fit.finals), axes=axes)
@@ -161,7 +161,7 @@ def scaling_figure(
     return as_figure(panels, caption, "scaling", style, by_slice=True)
 
 
-def laws_table(dataset: Dataset, fit: Scaling, style: Look) -> Content:
+def laws_table(dataset: Dataset, fit: Scaling, style: PageStyle) -> Content:
     """Each arm's fitted law, beside any that the source printed."""
     laws = steps.fit_laws(fit.finals, interval_level(dataset), dataset.tables.get("laws"))
     caption = "Our fit of L = E + a·Cᵇ, with C in PFLOP/s-days."

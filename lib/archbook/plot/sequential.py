@@ -9,7 +9,7 @@ from archbook.findings.result import Result, looks_frame
 from archbook.findings.say import capital
 from archbook.plot import basic
 from archbook.plot.figure import Figure, layered
-from archbook.plot.page_style import Look, as_figure
+from archbook.plot.page_style import PageStyle, as_figure
 
 
 def looks(frame: pd.DataFrame) -> alt.LayerChart:
@@ -52,4 +52,6 @@ def looks(frame: pd.DataFrame) -> alt.LayerChart:
 def looks_figure(result: Result) -> list[Figure]:
     """The `looks` of a result, for a page that has no notebook. Empty unless the dataset gives `up_to`."""
     caption = "The estimate as the runs came in, in the order of their seeds."
-    return as_figure([looks(looks_frame(result))], caption, "looks", Look.of(result.dataset), by_slice=True)
+    return as_figure(
+        [looks(looks_frame(result))], caption, "looks", PageStyle.of(result.dataset), by_slice=True
+    )

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 
 from archbook.plot.parts import SHORT_LABELS, Range, log_ticks
-from archbook.plot.plain import Spec, all_channels, data_holders, parts
+from archbook.plot.vega_lite import Spec, all_channels, data_holders, parts
 
 SIGNAL = "chosen_slice"
 

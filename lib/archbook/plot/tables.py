@@ -7,7 +7,7 @@ import pandas as pd
 
 from archbook.data.as_frame import require_columns
 from archbook.findings import words
-from archbook.plot.page_style import Look
+from archbook.plot.page_style import PageStyle
 from archbook.plot.section import BySlice, Content, Table
 
 _DIGITS = 4
@@ -18,7 +18,7 @@ _LABELLED = "variant", "baseline", "against", "slice", "benchmark", "metric", "m
 def as_table(
     frame: pd.DataFrame,
     caption: str,
-    style: Look,
+    style: PageStyle,
     columns: Mapping[str, str] | Sequence[str] | None = None,
     *,
     by_slice: bool = False,
@@ -52,7 +52,7 @@ def as_table(
     return [BySlice(tables, default if default in tables else next(iter(tables)))]
 
 
-def _as_text(rows: pd.DataFrame, titles: Mapping[str, str], style: Look) -> pd.DataFrame:
+def _as_text(rows: pd.DataFrame, titles: Mapping[str, str], style: PageStyle) -> pd.DataFrame:
     """The titled columns as text, less any that are blank. An `estimate` brings its interval's column."""
     texts: dict[str, Sequence[str]] = {}
     for name, title in titles.items():
@@ -65,7 +65,7 @@ def _as_text(rows: pd.DataFrame, titles: Mapping[str, str], style: Look) -> pd.D
     return pd.DataFrame(texts)
 
 
-def _column_as_text(rows: pd.DataFrame, name: str, style: Look) -> list[str]:
+def _column_as_text(rows: pd.DataFrame, name: str, style: PageStyle) -> list[str]:
     column = rows[name]
     if f"{name}_low" in rows and f"{name}_high" in rows:
         return with_brackets(rows, name)

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from archbook.plot.plain import Spec, all_channels, column_of, mark_of, parts_on_its_data, scale_of
+from archbook.plot.vega_lite import Spec, all_channels, column_of, mark_of, parts_on_its_data, scale_of
 
 MOST_DRAWN, MOST_SAVED = 9000, 200_000
 """The rows of a whole figure, on the page and in its CSV."""

@@ -16,7 +16,7 @@ from archbook.judge.seed_steps import gaps_by_step, mean_curves
 from archbook.plot import basic, theme
 from archbook.plot.edges import at_edge
 from archbook.plot.figure import Figure, Series
-from archbook.plot.page_style import Look, as_figure
+from archbook.plot.page_style import PageStyle, as_figure
 from archbook.plot.parts import (
     HEIGHT,
     SHORT_LABELS,
@@ -196,7 +196,9 @@ def curves_figure(
             panels_by_slice.append(_panels_of_slice(dataset, curves, slice_name, slice_axes))
     panels, columns = _arrange(panels_by_slice)
     first = next(iter(axes.values()))
-    style = replace(Look.of(dataset), legend=legend).with_titles({"score": first.score, "gap": first.gap})
+    style = replace(PageStyle.of(dataset), legend=legend).with_titles(
+        {"score": first.score, "gap": first.gap}
+    )
     caption = (
         f"Each run during training, and the difference from {dataset.label(dataset.spec.baseline or '')}."
     )

@@ -11,7 +11,7 @@ import altair as alt
 import pandas as pd
 
 from archbook.common.errors import InputError
-from archbook.plot.page_style import Look, as_figure
+from archbook.plot.page_style import PageStyle, as_figure
 from archbook.plot.tables import as_table
 from archbook.report.html import Block
 from archbook.report.page import as_html
@@ -90,5 +90,5 @@ def table(
     return as_html(as_table(frame, caption, _style_of(report), columns, by_slice=by_slice, folded=folded), {})
 
 
-def _style_of(report: Report | None) -> Look:
-    return report._style if report else Look()
+def _style_of(report: Report | None) -> PageStyle:
+    return report._style if report else PageStyle()

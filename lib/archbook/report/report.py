@@ -25,7 +25,7 @@ from archbook.report.text import as_text
 from archbook.studies.registry import Study
 
 if TYPE_CHECKING:
-    from archbook.plot.page_style import Look
+    from archbook.plot.page_style import PageStyle
     from archbook.plot.section import Content, Section
     from archbook.report.html.paper import Chart
 
@@ -324,12 +324,12 @@ class Report:
         return self._study.sections(self._result)
 
     @cached_property
-    def _style(self) -> Look:
-        from archbook.plot.page_style import Look
+    def _style(self) -> PageStyle:
+        from archbook.plot.page_style import PageStyle
 
         result, study = self._result, self._study
         default_slice = result.opening_slice(result.main_findings[0].kind)
-        style = Look.of(result.dataset, default_slice, study.baseline_colour, study.variant_colours)
+        style = PageStyle.of(result.dataset, default_slice, study.baseline_colour, study.variant_colours)
         return style.with_titles(result.titles())
 
     def _as_html(self, content: Content) -> html.Block:

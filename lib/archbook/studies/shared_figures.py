@@ -7,7 +7,7 @@ import numpy as np
 from archbook.data import MAIN
 from archbook.data.model import Run
 from archbook.findings.result import Result
-from archbook.plot.page_style import Look
+from archbook.plot.page_style import PageStyle
 from archbook.plot.section import Content, Section
 from archbook.plot.training_curves import Axes, curves_figure
 
@@ -16,7 +16,13 @@ EMPTY_SECTION = Section("", list)
 
 
 def learning_curves(
-    result: Result, look: Look, column: str, runs: Sequence[Run], others: Sequence[Run] = (), *, shade: bool
+    result: Result,
+    style: PageStyle,
+    column: str,
+    runs: Sequence[Run],
+    others: Sequence[Run] = (),
+    *,
+    shade: bool,
 ) -> Content:
     """For each benchmark, the runs' scores by step and the gap to the baseline.
 
@@ -35,5 +41,5 @@ def learning_curves(
             if shade:
                 windows.update(span for span in spans if np.isfinite(span).all())
         fixed = fixed_ranges.get(benchmark or column) or fixed_ranges.get(dataset.runs[MAIN].metric.name)
-        axes[benchmark] = Axes(look.titles[column], look.titles["gap"], fixed, sorted(windows), judged)
-    return curves_figure(dataset, runs, look.legend, axes, others)
+        axes[benchmark] = Axes(style.titles[column], style.titles["gap"], fixed, sorted(windows), judged)
+    return curves_figure(dataset, runs, style.legend, axes, others)

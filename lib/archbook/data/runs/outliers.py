@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from archbook.common.notes import Message, Remark
+from archbook.common.notes import Message
 from archbook.data.model import Run
 from archbook.stats.estimate import Floats
 
@@ -45,7 +45,7 @@ def trend_outliers(size: Floats, loss: Floats) -> np.ndarray:
     return residuals - np.quantile(residuals, 0.5, method="lower") > FAR
 
 
-def on_log_axes(run: Run, column: str, notes: list[Remark]) -> Run:
+def on_log_axes(run: Run, column: str, notes: list[Message | str]) -> Run:
     """Return the run without the points at which `column` or the loss has no logarithm, and add to `notes`.
 
     A run that so loses its last point is unusable.

@@ -72,7 +72,7 @@ def _interval_at_worst(case: Case, side: Side) -> list[Interval | None]:
     at_worst, estimate = case.comparison.at_worst, case.comparison.estimate
     if not (at_worst and estimate and case.is_decided):
         return []
-    return [case.shifted(at_worst(SIDES.index(side)) - estimate.value)]
+    return [case.shifted(at_worst(side) - estimate.value)]
 
 
 def _count_unfinished(arm: Scores) -> int:

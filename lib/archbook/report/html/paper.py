@@ -13,8 +13,8 @@ from rich.cells import cell_len
 from archbook.common.errors import BuildError
 from archbook.common.terminal import escape_controls
 from archbook.plot.figure import Figure, Series
-from archbook.plot.plain import Spec, all_channels, parts
 from archbook.plot.theme import CONFIG, DASHES, INK, PAPER
+from archbook.plot.vega_lite import Spec, all_channels, parts
 from archbook.report.html import svg
 from archbook.report.html.blocks import EVIDENCE
 from archbook.report.html.specs import Specs, to_specs

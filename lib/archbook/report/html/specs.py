@@ -13,8 +13,8 @@ import pandas as pd
 
 from archbook.plot.drawn_rows import columns_named_in
 from archbook.plot.figure import Panel
-from archbook.plot.plain import Spec, as_spec, children
 from archbook.plot.theme import ONLY_CHOSEN_SERIES
+from archbook.plot.vega_lite import Spec, as_spec, children
 
 Columns = dict[str, list[Any]]
 

@@ -15,7 +15,7 @@ from archbook.findings.frame import findings_frame
 from archbook.findings.result import Result
 from archbook.judge import tuning
 from archbook.plot.forest import interval_figure, summaries
-from archbook.plot.page_style import Look, as_figure
+from archbook.plot.page_style import PageStyle, as_figure
 from archbook.plot.scaling_curves import interval_level
 from archbook.plot.section import Content, Section, board_table
 from archbook.plot.sequential import looks_figure
@@ -31,43 +31,43 @@ _FRONT = 1.15
 
 def sections(result: SeedsResult | RaceResult | SearchResult) -> dict[str, Section]:
     """Every design has the sections `gaps` and `arms`."""
-    look = Look.of(result.dataset).with_titles(result.titles())
+    style = PageStyle.of(result.dataset).with_titles(result.titles())
     if isinstance(result, SeedsResult):
-        return _sections_of_seeds(result, look)
+        return _sections_of_seeds(result, style)
     arms = Section("Each arm", lambda: board_table(result.leaderboard()))
     if isinstance(result, SearchResult):
-        return {"gaps": Section("The best of k trials", lambda: _search(result, look)), "arms": arms}
+        return {"gaps": Section("The best of k trials", lambda: _search(result, style)), "arms": arms}
     return {
-        "gaps": Section("The gap to the baseline", lambda: _race(result, look)),
+        "gaps": Section("The gap to the baseline", lambda: _race(result, style)),
         "arms": arms,
-        **_target_section(result, look),
-        "curves": Section("Learning curves", lambda: _race_curves(result, look)),
+        **_target_section(result, style),
+        "curves": Section("Learning curves", lambda: _race_curves(result, style)),
     }
 
 
-def _sections_of_seeds(result: SeedsResult, look: Look) -> dict[str, Section]:
+def _sections_of_seeds(result: SeedsResult, style: PageStyle) -> dict[str, Section]:
     spec = result.dataset.spec
     page = {
-        "gaps": Section("The gap to the baseline", lambda: _gaps(result, look)),
-        "arms": Section("Each arm", lambda: _arms(result, look)),
+        "gaps": Section("The gap to the baseline", lambda: _gaps(result, style)),
+        "arms": Section("Each arm", lambda: _arms(result, style)),
     }
     if result.of_kind("gap_average"):
         page["suite" if result.study.is_suite else "average"] = EMPTY_SECTION
     if spec.up_to:
         page["looks"] = EMPTY_SECTION
-    page |= _target_section(result, look)
+    page |= _target_section(result, style)
     if result.of_kind("cost_ratio"):
-        page["cost"] = Section("Quality beside cost", lambda: _cost(result, look))
+        page["cost"] = Section("Quality beside cost", lambda: _cost(result, style))
     if spec.tune:
-        page["tuning"] = Section("Score against setting", lambda: _tuning(result, look))
+        page["tuning"] = Section("Score against setting", lambda: _tuning(result, style))
     if any(len(np.unique(run.x)) > 1 for run in result.dataset.runs[MAIN].runs):
-        page["curves"] = Section("Learning curves", lambda: _curves(result, look))
+        page["curves"] = Section("Learning curves", lambda: _curves(result, style))
     return page
 
 
-def _target_section(result: Result, look: Look) -> dict[str, Section]:
+def _target_section(result: Result, style: PageStyle) -> dict[str, Section]:
     if any(finding.claim for finding in result.of_kind("mean")):
-        return {"target": Section("Against the target", lambda: _target(result, look))}
+        return {"target": Section("Against the target", lambda: _target(result, style))}
     return {}
 
 
@@ -79,7 +79,7 @@ def _which_is_better(result: Result) -> str:
     return "; higher is better" if metric.higher_is_better else "; lower is better"
 
 
-def _gaps(result: SeedsResult, look: Look) -> Content:
+def _gaps(result: SeedsResult, style: PageStyle) -> Content:
     dataset, study = result.dataset, result.study
     gaps, averages = result.of_kind("gap"), result.of_kind("gap_average")
     panels: dict[str, Sequence[Finding]] = {"Average": averages}
@@ -88,18 +88,18 @@ def _gaps(result: SeedsResult, look: Look) -> Content:
     elif len(study.variants) == 1 and dataset.spec.unit == "percent":  # the benchmarks share a scale
         panels["Each benchmark"] = gaps
     else:
-        panels |= group_by(gaps, lambda finding: look.label(finding.slice or ""))
-    caption = f"The gap to {look.label(study.baseline)}{_which_is_better(result)}"
+        panels |= group_by(gaps, lambda finding: style.label(finding.slice or ""))
+    caption = f"The gap to {style.label(study.baseline)}{_which_is_better(result)}"
     content = [
-        *_profile(result, look),
-        *interval_figure(dataset, "gaps", panels, look.titles["gap"], caption),
+        *_profile(result, style),
+        *interval_figure(dataset, "gaps", panels, style.titles["gap"], caption),
     ]
     if averages and not study.is_suite:
         content += summaries(dataset, averages)
     return [*content, *looks_figure(result)]
 
 
-def _profile(result: SeedsResult, look: Look) -> Content:
+def _profile(result: SeedsResult, style: PageStyle) -> Content:
     if not result.of_kind("gap_iqm") or result.study.metric.direction == "unknown":
         return []
     higher_is_better = bool(result.study.metric.higher_is_better)
@@ -111,17 +111,17 @@ def _profile(result: SeedsResult, look: Look) -> Content:
         "The performance profile: for each score, the share of an arm's runs that do better, with every "
         "task weighing the same. Where two lines cross, neither arm is ahead throughout."
     )
-    return as_figure([chart], caption, "profile", look)
+    return as_figure([chart], caption, "profile", style)
 
 
-def _arms(result: SeedsResult, look: Look) -> Content:
+def _arms(result: SeedsResult, style: PageStyle) -> Content:
     dataset, board, better = result.dataset, board_table(result.leaderboard()), _which_is_better(result)
     if result.study.is_suite:
         gaps = [replace(finding, simultaneous_interval=None) for finding in result.of_kind("gap")]
         gaps.sort(key=lambda finding: finding.estimate or 0)
-        panels = group_by(gaps, lambda finding: look.label(finding.variant))
+        panels = group_by(gaps, lambda finding: style.label(finding.variant))
         caption = f"The gap on each task{better}. They are in order, with no allowance for there being many"
-        return [*board, *interval_figure(dataset, "tasks", panels, look.titles["gap"], caption)]
+        return [*board, *interval_figure(dataset, "tasks", panels, style.titles["gap"], caption)]
     if dataset.spec.pair:
         pairs = result.frames()["pairs"]()
         pairs["gap"] = pairs["score"] - pairs["baseline_score"]
@@ -130,43 +130,45 @@ def _arms(result: SeedsResult, look: Look) -> Content:
     else:
         runs, ranking = result.frames()["runs"](), result.frames()["ranking"]()
         higher_is_better = result.study.metric.higher_is_better
-        chart = plot.strips(runs, ranking, higher_is_better=higher_is_better, labels=look.labels)
+        chart = plot.strips(runs, ranking, higher_is_better=higher_is_better, labels=style.labels)
         caption = f"Each run is a tick, and each arm's mean a marker{better}."
     if result.of_kind("gap_average"):
         caption += " Scores are averaged over the benchmarks."
-    return [*as_figure([chart], caption, "runs", look), *board]
+    return [*as_figure([chart], caption, "runs", style), *board]
 
 
-def _target(result: Result, look: Look) -> Content:
+def _target(result: Result, style: PageStyle) -> Content:
     means = frames.means_against_target(result)
     target = means["target"].iloc[0]
-    panels = plot.each(plot.intervals, means, "slice", y="variant", no_effect=target, labels=look.labels)
+    panels = plot.each(plot.intervals, means, "slice", y="variant", no_effect=target, labels=style.labels)
     caption = "Each variant is held to the target by itself, with no allowance for there being several."
     columns = {"variant": "Variant", "slice": "Benchmark", "estimate": "Mean", "p": "One-sided p"}
     return [
-        *as_figure(panels, f"Each variant's own mean. The line is the target of {target:g}.", "target", look),
-        *as_table(means, caption, look, columns),
+        *as_figure(
+            panels, f"Each variant's own mean. The line is the target of {target:g}.", "target", style
+        ),
+        *as_table(means, caption, style, columns),
     ]
 
 
-def _cost(result: SeedsResult, look: Look) -> Content:
+def _cost(result: SeedsResult, style: PageStyle) -> Content:
     arms, x, y = steps.gap_and_cost(findings_frame(result.findings)), "cost_ratio", "gap"
     bars = plot.bars(arms, x, y, along="x") + plot.bars(arms, x, y, along="y")
     chart = plot.rule(x=1) + plot.rule(y=0) + bars + plot.points(arms, x, y)
     better = _which_is_better(result)
     caption = f"Each variant against the baseline, with intervals. Further left is cheaper{better}."
     content = [
-        *as_figure([chart], caption, "cost", look),
+        *as_figure([chart], caption, "cost", style),
         *summaries(result.dataset, result.of_kind("cost_ratio")),
     ]
     to_target = result.of_kind("cost_to_target")
     if estimated := [finding for finding in to_target if finding.estimate is not None]:
         content += summaries(result.dataset, estimated)
     reasons = pd.DataFrame({"Why": [finding.summary for finding in to_target if finding.estimate is None]})
-    return [*content, *as_table(reasons, "Those that have no ratio.", look, folded=len(reasons) > 2)]
+    return [*content, *as_table(reasons, "Those that have no ratio.", style, folded=len(reasons) > 2)]
 
 
-def _tuning(result: SeedsResult, look: Look) -> Content:
+def _tuning(result: SeedsResult, style: PageStyle) -> Content:
     trials, tuned = frames.trials(result.study), result.dataset.spec.tune
     higher_is_better = result.study.metric.higher_is_better
     panels = []
@@ -178,21 +180,21 @@ def _tuning(result: SeedsResult, look: Look) -> Content:
     failed = trials.dropna(subset=["setting", "failure"]).drop_duplicates(["variant", "setting"])
     about_failures = "Runs failed at these settings, which count among those tried."
     return [
-        *as_figure(panels, caption, "tuning", look),
-        *as_table(failed, about_failures, look, {"variant": "Variant", "setting": "Setting"}),
+        *as_figure(panels, caption, "tuning", style),
+        *as_table(failed, about_failures, style, {"variant": "Variant", "setting": "Setting"}),
     ]
 
 
-def _curves(result: SeedsResult, look: Look) -> Content:
+def _curves(result: SeedsResult, style: PageStyle) -> Content:
     study, runs = result.study, []
     for trials in study.trials.values():
         for benchmark in study.slices:
             runs += tuning.chosen_runs(trials, benchmark)
     has_window = bool(result.dataset.spec.final_window)
-    return learning_curves(result, look, "score", runs, frames.runs_not_compared(study), shade=has_window)
+    return learning_curves(result, style, "score", runs, frames.runs_not_compared(study), shade=has_window)
 
 
-def _race(result: RaceResult, look: Look) -> Content:
+def _race(result: RaceResult, style: PageStyle) -> Content:
     crossings = frames.crossings(result.race)
     medians = findings_frame(result.of_kind("cost_at_target")).sort_values("estimate")
     groups = dict(iter(medians.fillna({"slice": ""}).groupby("slice", sort=False)))
@@ -204,17 +206,17 @@ def _race(result: RaceResult, look: Look) -> Content:
     for title, arms in groups.items():
         runs = crossings[crossings["variant"].isin(arms["variant"])]
         runs = runs[runs["slice"].isna() | (runs["slice"] == title)]
-        chart = plot.strips(runs, arms, arms["quantity"].iloc[0], labels=look.labels)
+        chart = plot.strips(runs, arms, arms["quantity"].iloc[0], labels=style.labels)
         panels.append(chart.properties(title=title))
     caption = (
         "Each run is a tick. A dot is an arm's median, with its interval if it has five runs. Further left "
         "is faster. A bar is for one arm alone. To rule an arm out takes a wider interval, which allows for "
         "all its rivals, so it may be the fastest though its bar lies apart from the leader's."
     )
-    return as_figure(panels, caption, "race", look)
+    return as_figure(panels, caption, "race", style)
 
 
-def _race_curves(result: RaceResult, look: Look) -> Content:
+def _race_curves(result: RaceResult, style: PageStyle) -> Content:
     race = result.race
     assert race.runs.origin
     curves = points_frame(race.runs.runs, race.runs.origin.schema)
@@ -223,13 +225,13 @@ def _race_curves(result: RaceResult, look: Look) -> Content:
     panels = [panel + plot.rule(y=race.target, dashed=True) for panel in each_run]
     panels += plot.each(plot.differences, by_step, "benchmark")
     caption = (
-        f"Each run during training, and the difference from {look.label(race.baseline)}. "
+        f"Each run during training, and the difference from {style.label(race.baseline)}. "
         f"A level dashed line marks the target of {race.target:g}, if that is in view."
     )
-    return as_figure(panels, caption, "learning-curves", look)
+    return as_figure(panels, caption, "learning-curves", style)
 
 
-def _search(result: SearchResult, look: Look) -> Content:
+def _search(result: SearchResult, style: PageStyle) -> Content:
     findings = findings_frame(result.of_kind("gap_at_budget"))
     gaps = findings[["variant"]].assign(k=findings["slice"].map(result.budgets), gap=findings["estimate"])
     for end in ("low", "high"):
@@ -246,4 +248,6 @@ def _search(result: SearchResult, look: Look) -> Content:
         "The median of the best score in k trials, and its gap to the baseline. "
         "The bars hold for every k at once, and stop where the trials no longer bound the best."
     )
-    return as_figure([each_arm, plot.rule(y=0) + plot.bars(gaps, "k", "gap") + line], caption, "search", look)
+    return as_figure(
+        [each_arm, plot.rule(y=0) + plot.bars(gaps, "k", "gap") + line], caption, "search", style
+    )

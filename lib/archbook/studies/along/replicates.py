@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from archbook.common.notes import Message, Remark
+from archbook.common.notes import Message
 from archbook.data import Dataset
 from archbook.judge.model import Comparison
 from archbook.judge.scores import Scores
@@ -23,7 +23,7 @@ _TEST_SET_METHOD = "independent scores on a sample of problems"
 class Replicates(Protocol):
     """How a study compares a variant with the baseline, once each value of the axis is a slice."""
 
-    notes: Sequence[Remark]
+    notes: Sequence[Message | str]
 
     def gap(self, variant: str, slice_name: str | None) -> Comparison: ...
 
@@ -38,7 +38,7 @@ class Replicates(Protocol):
 class RunReplicates:
     """Each run, or each pair of runs, gives one number at each value."""
 
-    notes: Sequence[Remark] = ()
+    notes: Sequence[Message | str] = ()
 
     def __init__(self, dataset: Dataset) -> None:
         self.study = Seeds(dataset, at_once=True)

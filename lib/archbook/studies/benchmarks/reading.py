@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from archbook.common.errors import InputError
-from archbook.common.notes import Message, Remark, RunNote
+from archbook.common.notes import Message
 from archbook.data import MAIN, Dataset
 from archbook.data.harness_scores import WHOLE
 from archbook.data.model import Run
@@ -37,7 +37,7 @@ class _Columns:
     """Whether a row is a model's overall score, and not one problem's."""
 
 
-def read_answers(dataset: Dataset, notes: list[Remark]) -> dict[tuple[str, str | None], Answers]:
+def read_answers(dataset: Dataset, notes: list[Message | str]) -> dict[tuple[str, str | None], Answers]:
     """The answers by model and benchmark. Every row that is left out is added to `notes`."""
     table, columns, full_marks = dataset.table, _read_columns(dataset), _full_marks(dataset)
     groups = table.groupby([key for key in ("variant", "benchmark") if key in table], observed=True).indices
@@ -59,7 +59,7 @@ def read_answers(dataset: Dataset, notes: list[Remark]) -> dict[tuple[str, str |
             left_out["note.repeated_score"] = len(totals[1:])
             if len(totals):
                 answers[model, benchmark] = _from_total(run, columns, totals[0], full_marks)
-        notes += [RunNote(Message(code), f"{model} ({n:,})", benchmark) for code, n in left_out.items() if n]
+        notes += [Message(code).about(f"{model} ({n:,})", benchmark) for code, n in left_out.items() if n]
     return answers
 
 

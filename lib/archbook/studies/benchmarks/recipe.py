@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from archbook.common.notes import Message, Remark, RunNote
+from archbook.common.notes import Message
 from archbook.data import MAIN, Column, Dataset, TableSchema
 from archbook.data.common_columns import VARIANT
 from archbook.data.model import Metric
@@ -66,7 +66,7 @@ class BenchmarksResult(Result):
 
 def analyse(dataset: Dataset) -> BenchmarksResult:
     baseline, variants = baseline_and_variants(dataset)
-    runs, notes, remarks = dataset.runs[MAIN], list[Remark](), []
+    runs, notes, remarks = dataset.runs[MAIN], list[Message | str](), []
     metric = runs.metric
     if "|" in metric.name:  # each benchmark has the first of these that it reports
         names = [name.strip() for name in metric.name.split("|")]
@@ -77,7 +77,7 @@ def analyse(dataset: Dataset) -> BenchmarksResult:
     pairs, gaps, averages, targets = {}, [], [], []
     for variant in variants:
         pairs[variant], unmatched = _match(answers, variant, baseline, runs.slices)
-        notes += [RunNote(Message("note.one_sided"), variant, lone.benchmark) for lone in unmatched]
+        notes += [Message("note.one_sided").about(variant, lone.benchmark) for lone in unmatched]
         gaps += [compare_pairs(metric, [pair], len(variants)) for pair in pairs[variant]]
         if not pairs[variant]:
             gaps.append(missing_gap(metric, variant))

@@ -6,7 +6,7 @@ from functools import cached_property
 import pandas as pd
 
 from archbook.common.errors import InputError
-from archbook.common.notes import Message, Remark, RunNote
+from archbook.common.notes import Message
 from archbook.data import MAIN, Column, Dataset, TableSchema
 from archbook.data.common_columns import SEED, VARIANT
 from archbook.findings.result import Result
@@ -64,7 +64,7 @@ def analyse(dataset: Dataset) -> LinearAttentionResult:
         for variant in study.variants:
             comparisons += study.means(variant)
 
-    notes: list[Remark] = []
+    notes: list[Message | str] = []
     if runs.metric.is_loss or all(len(run.x) <= 1 for run in runs.runs):
         notes.append(Message("note.use_ablation"))
     scaling, speed, remarks = None, None, []
@@ -91,12 +91,12 @@ def analyse(dataset: Dataset) -> LinearAttentionResult:
     )
 
 
-def _median_speed(timings: pd.DataFrame, notes: list[Remark]) -> pd.DataFrame:
+def _median_speed(timings: pd.DataFrame, notes: list[Message | str]) -> pd.DataFrame:
     usable = is_positive(timings)
     if not usable.any():
         raise InputError("the speed table has no row whose length and value are both above zero.")
     for row in timings[~usable].itertuples():
-        notes.append(RunNote(Message("note.undrawable"), f"{row.variant} at length {row.length:g}"))
+        notes.append(Message("note.undrawable").about(f"{row.variant} at length {row.length:g}"))
     return median_costs(timings)
 
 

@@ -3,7 +3,7 @@
 from archbook import plot
 from archbook.findings.frame import findings_frame
 from archbook.plot.forest import interval_figure, summaries
-from archbook.plot.page_style import Look, as_figure
+from archbook.plot.page_style import PageStyle, as_figure
 from archbook.plot.section import Content, Section
 from archbook.plot.tables import as_table
 from archbook.studies import parameter_reuse as steps
@@ -21,18 +21,18 @@ _HEADINGS = {"variant": "Variant", "size": "Stored", "tokens": "Tokens", "loss":
 
 
 def sections(result: ParameterReuseResult) -> dict[str, Section]:
-    look = Look.of(result.dataset, colours=STUDY.variant_colours)
+    style = PageStyle.of(result.dataset, colours=STUDY.variant_colours)
     page = {
-        "curves": Section("Loss against parameters", lambda: _curves(result, look)),
-        "gaps": Section("The gap on each axis", lambda: _gaps(result, look)),
+        "curves": Section("Loss against parameters", lambda: _curves(result, style)),
+        "gaps": Section("The gap on each axis", lambda: _gaps(result, style)),
     }
     if result.of_kind("tokens_trend"):
-        page["grid"] = Section("Across the grid", lambda: _grid(result, look))
-    page["plain"] = Section("The plain model of equal loss", lambda: _worth(result, look))
+        page["grid"] = Section("Across the grid", lambda: _grid(result, style))
+    page["plain"] = Section("The plain model of equal loss", lambda: _worth(result, style))
     return page
 
 
-def _curves(result: ParameterReuseResult, look: Look) -> Content:
+def _curves(result: ParameterReuseResult, style: PageStyle) -> Content:
     spec, models = result.dataset.spec, result.models
     curve = steps.baseline_curve(models, result.baseline, spec.law)
     gaps = steps.gap_of_each_model(models, result.baseline, spec.law)
@@ -48,16 +48,16 @@ def _curves(result: ParameterReuseResult, look: Look) -> Content:
         chart = plot.each_model(gaps[gaps["kind"] == kind], count, means=means, labels=spec.labels)
         differences.append(chart.properties(title=_QUESTIONS[kind]))
     caption = "Final loss against parameters, and each model's gap to the baseline; below zero is better."
-    return as_figure([*losses, *differences], caption, "loss-by-parameters", look)
+    return as_figure([*losses, *differences], caption, "loss-by-parameters", style)
 
 
-def _gaps(result: ParameterReuseResult, look: Look) -> Content:
+def _gaps(result: ParameterReuseResult, style: PageStyle) -> Content:
     panels = {title: result.of_kind(kind) for kind, title in _QUESTIONS.items()}
-    caption = f"The mean loss gap to {look.label(result.baseline)}; below zero is better"
+    caption = f"The mean loss gap to {style.label(result.baseline)}; below zero is better"
     return interval_figure(result.dataset, "gaps", panels, "Loss gap (%)", caption)
 
 
-def _grid(result: ParameterReuseResult, look: Look) -> Content:
+def _grid(result: ParameterReuseResult, style: PageStyle) -> Content:
     gaps = steps.gap_of_each_model(result.models, result.baseline)
     panels = [
         plot.each_model(gaps[gaps["kind"] == kind], "tokens").properties(title=title)
@@ -66,14 +66,14 @@ def _grid(result: ParameterReuseResult, look: Look) -> Content:
     twins = steps.pair_with_twins(result.models, result.baseline)
     columns = _HEADINGS | {"baseline_loss": "Its twin's", "difference": "Difference"}
     return [
-        *as_figure(panels, "Each model's gap to its rival. A line joins one size.", "gap-by-tokens", look),
+        *as_figure(panels, "Each model's gap to its rival. A line joins one size.", "gap-by-tokens", style),
         *summaries(result.dataset, result.of_kind("tokens_trend")),
         *summaries(result.dataset, result.of_kind("size_trend")),
-        *as_table(twins, "Each model beside the plain one of its size and tokens.", look, columns),
+        *as_table(twins, "Each model beside the plain one of its size and tokens.", style, columns),
     ]
 
 
-def _worth(result: ParameterReuseResult, look: Look) -> Content:
+def _worth(result: ParameterReuseResult, style: PageStyle) -> Content:
     spec = result.dataset.spec
     level = None if spec.evidence == "described" else spec.level_of("worth_per_param")
     worth = steps.estimate_worth(result.models, result.baseline, spec.law, level)
@@ -84,7 +84,7 @@ def _worth(result: ParameterReuseResult, look: Look) -> Content:
     columns = _HEADINGS | {"plain_params": "Plain model", "estimate": "Plain ÷ stored"}
     reached = f"The baseline reaches the loss of {len(stored) or 'none'} of the {total} reuse models."
     return [
-        *as_figure(panels, caption, "worth-by-size", look),
+        *as_figure(panels, caption, "worth-by-size", style),
         " ".join(finding.summary for finding in result.of_kind("effective_params")),
-        *(as_table(stored, reached, look, columns) or [reached]),
+        *(as_table(stored, reached, style, columns) or [reached]),
     ]

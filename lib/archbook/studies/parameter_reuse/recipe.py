@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from archbook.common.notes import Message, Remark
+from archbook.common.notes import Message
 from archbook.data import MAIN, Claim, Column, Dataset, TableSchema
 from archbook.data.common_columns import LOSS, PARAMS, SEED, TOKENS, VARIANT
 from archbook.data.model import Runs
@@ -56,7 +56,7 @@ def analyse(dataset: Dataset) -> ParameterReuseResult:
     if law and not dataset.spec.baseline:
         dataset = replace(dataset, spec=dataset.spec.with_keys({"baseline": "the published law"}))
     baseline, variants = baseline_and_variants(dataset)
-    notes: list[Remark] = []
+    notes: list[Message | str] = []
     bases, scores, models = _read_models(dataset, variants, notes)
     designs = [design_of(models, variant, baseline, law, bases[variant]) for variant in variants]
     ladders = [design for design in designs if isinstance(design, Ladder)]
@@ -104,7 +104,7 @@ STUDY = Study(
 
 
 def _read_models(
-    dataset: Dataset, variants: Sequence[str], notes: list[Remark]
+    dataset: Dataset, variants: Sequence[str], notes: list[Message | str]
 ) -> tuple[Mapping[str, Basis], pd.DataFrame, pd.DataFrame]:
     """Each variant's runs with the baseline's; a row for each run; and a row for each model."""
     runs = dataset.runs[MAIN]

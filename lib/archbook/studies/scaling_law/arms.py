@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from archbook.common.choices import Decisions
-from archbook.common.notes import Message, Remark
+from archbook.common.notes import Message
 from archbook.data import Dataset
 from archbook.data.model import Run, failure_notes, group_by, without_failed
 from archbook.data.runs.outliers import trend_outliers
@@ -153,9 +153,9 @@ def with_far_runs_failed(arm: Arm, decisions: Decisions) -> Arm:
     return replace(arm, runs=[run.failed("diverged", why) if run in far else run for run in arm.runs])
 
 
-def notes_on(arms: Sequence[Arm]) -> list[Remark]:
+def notes_on(arms: Sequence[Arm]) -> list[Message | str]:
     """On the runs that failed, on counts that seem to be in millions, and on compute that is not 6 N D."""
-    notes: list[Remark] = list(failure_notes(run for arm in arms for run in arm.runs))
+    notes: list[Message | str] = list(failure_notes(run for arm in arms for run in arm.runs))
     for column in ("params", "tokens"):
         least = min(getattr(arm.grid, column).min(initial=np.inf) for arm in arms)
         if least < _SMALLEST_COUNT:

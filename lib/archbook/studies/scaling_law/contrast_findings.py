@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from archbook.common.choices import Decisions
-from archbook.common.notes import Message, RunNote
+from archbook.common.notes import Message
 from archbook.data.model import Metric
 from archbook.findings import words
 from archbook.judge.loss_gaps import FEWEST_SIZES, gap_quantity, ratio_quantity
@@ -126,7 +126,7 @@ def compare_arms(metric: Metric, pair: Pair, decisions: Decisions) -> list[Compa
     return [gap, _compute_multiplier(pair, by_laws), _effective_params(pair, by_laws), *corners]
 
 
-def unpaired_settings(pair: Pair) -> list[RunNote]:
+def unpaired_settings(pair: Pair) -> list[Message]:
     """Notes on the settings that a measured gap leaves out, as only one arm ran them."""
     if not pair.paired:
         return []
@@ -134,7 +134,7 @@ def unpaired_settings(pair: Pair) -> list[RunNote]:
     for arm, other in ((pair.arm, pair.baseline), (pair.baseline, pair.arm)):
         grid = arm.grid.merged
         for row in np.flatnonzero(~same_settings(grid, other.grid.merged).any(1)):
-            notes.append(RunNote(rule, f"{arm.label} ({words.model(grid.params[row], grid.tokens[row])})"))
+            notes.append(rule.about(f"{arm.label} ({words.model(grid.params[row], grid.tokens[row])})"))
     return notes
 
 

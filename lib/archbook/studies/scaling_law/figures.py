@@ -10,7 +10,7 @@ from archbook import plot
 from archbook.findings.frame import findings_frame
 from archbook.plot import theme
 from archbook.plot.forest import summaries
-from archbook.plot.page_style import Look, as_figure
+from archbook.plot.page_style import PageStyle, as_figure
 from archbook.plot.scaling_curves import interval_level
 from archbook.plot.section import Content, Section
 from archbook.plot.tables import as_table
@@ -30,7 +30,7 @@ class _Page:
 
     def __init__(self, result: ScalingLawResult) -> None:
         self.result, self.spec, self.level = result, result.dataset.spec, interval_level(result.dataset)
-        self.look = Look.of(result.dataset).with_titles(result.titles())
+        self.style = PageStyle.of(result.dataset).with_titles(result.titles())
 
     @cached_property
     def models(self) -> pd.DataFrame:
@@ -41,10 +41,10 @@ class _Page:
         return remarks.cautions(self.result, self.result.arms)
 
     def figure(self, name: str, charts: list, caption: str) -> Content:
-        return as_figure(charts, caption, name, self.look)
+        return as_figure(charts, caption, name, self.style)
 
     def table(self, frame: pd.DataFrame, columns: dict[str, str], caption: str) -> Content:
-        return as_table(frame, caption.strip(), self.look, columns)
+        return as_table(frame, caption.strip(), self.style, columns)
 
     def summaries(self, kind: str) -> Content:
         findings = self.result.of_kind(kind)
@@ -105,7 +105,7 @@ def _equal_compute(page: _Page) -> Content:
     rows = steps.compare_profiles(page.models, page.spec.baseline, page.level)
     rows = rows.assign(count=rows["kind"].map(kinds), quantity="loss gap").dropna(subset="count")
     names = [name for name in ("variant", "slice", "count") if name == "slice" or rows[name].nunique() > 1]
-    gaps = plot.intervals(rows.drop(columns="kind"), y=names, labels=page.look.labels)
+    gaps = plot.intervals(rows.drop(columns="kind"), y=names, labels=page.style.labels)
     caption = "The gap between the lowest losses at each budget; below zero is better."
     return [
         *page.figure("isoflop-frontier", panels, "The lowest loss at each budget."),

@@ -9,7 +9,7 @@ import numpy as np
 
 from archbook.common.choices import Decisions
 from archbook.common.errors import InputError
-from archbook.common.notes import Message, Remark, RunNote
+from archbook.common.notes import Message
 from archbook.data.model import Run, group_by, without_failed
 from archbook.data.runs.outliers import valley_outliers
 from archbook.data.runs.settings import as_setting
@@ -107,7 +107,7 @@ def budget_in_flops(label: str | None) -> float:
 
 
 def read_profiles(
-    runs: Sequence[Run], hold: Collection[str], decisions: Decisions, notes: list[Remark]
+    runs: Sequence[Run], hold: Collection[str], decisions: Decisions, notes: list[Message | str]
 ) -> tuple[list[Profile], list[Run]]:
     """The profiles, by rising budget; and the runs that have no budget, which in a grid is all of them."""
     profiles, rest = [], []
@@ -121,7 +121,7 @@ def read_profiles(
             continue
         rest += group
         if budget:
-            notes += [RunNote(Message("note.no_budget"), run.name) for run in group]
+            notes += [Message("note.no_budget").about(run.name) for run in group]
     return sorted(profiles, key=lambda profile: profile.flops), rest
 
 

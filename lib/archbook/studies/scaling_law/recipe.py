@@ -7,7 +7,7 @@ import pandas as pd
 
 from archbook.common.choices import Decisions
 from archbook.common.errors import InputError
-from archbook.common.notes import Remark
+from archbook.common.notes import Message
 from archbook.data import MAIN, Column, Dataset, TableSchema
 from archbook.data.common_columns import LOSS, PARAMS, SEED, TOKENS, VARIANT
 from archbook.data.model import group_by
@@ -90,7 +90,7 @@ class ScalingLawResult(Result):
 def analyse(dataset: Dataset) -> ScalingLawResult:
     """Fit a law to each arm and compare the laws. In an IsoFLOP sweep, the profiles' minima come first."""
     spec, metric, decisions = dataset.spec, dataset.runs[MAIN].metric, Decisions(dataset.spec.choose)
-    notes: list[Remark] = []
+    notes: list[Message | str] = []
     arms, profiles = _read(dataset, decisions, notes)
     pairs = _pair_with_baseline(dataset, arms)
     sweep = Sweep(profiles, spec.baseline if pairs else None, metric, decisions)
@@ -132,7 +132,9 @@ STUDY = Study(
 )
 
 
-def _read(dataset: Dataset, decisions: Decisions, notes: list[Remark]) -> tuple[list[Arm], list[Profile]]:
+def _read(
+    dataset: Dataset, decisions: Decisions, notes: list[Message | str]
+) -> tuple[list[Arm], list[Profile]]:
     if dataset.spec.at not in (None, "end"):
         raise InputError("at: in scaling-law each row is a finished model, so only `end` can be given.")
     runs = [as_finished_model(run) for run in dataset.runs[MAIN].runs]

@@ -15,7 +15,7 @@ from archbook.common.notes import Message
 from archbook.data.model import Metric, group_by
 from archbook.findings import words
 from archbook.judge.loss_gaps import gap_quantity
-from archbook.judge.model import Basis, Comparison, Quantity, without_interval_if
+from archbook.judge.model import Basis, Comparison, Quantity, Side, without_interval_if
 from archbook.judge.scores import grain, side_by_side
 from archbook.stats.estimate import Estimate, Floats, exponential
 from archbook.stats.regression import through
@@ -245,9 +245,9 @@ def _difference(pair: ProfilePair) -> Weights:
     return {pair[0]: 1, pair[1]: -1}
 
 
-def _at_worst(estimate: Estimate, weights: Weights, variant: str | None, side: int) -> float:
-    """The estimate, had the failed runs of the variant (side 0) or the baseline (1) done badly."""
-    profiles = [profile for profile in weights if (profile.variant == variant) == (side == 0)]
+def _at_worst(estimate: Estimate, weights: Weights, variant: str | None, side: Side) -> float:
+    """The estimate, had the failed runs of one side done badly."""
+    profiles = [profile for profile in weights if (profile.variant == variant) == (side == "variant")]
     return estimate.value + sum(
         weights[profile] * sweep_audit.lost_to_failures(profile) for profile in profiles
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from archbook.common.notes import Message, RunNote
+from archbook.common.notes import Message
 from archbook.data import MAIN, Column, Dataset, TableSchema
 from archbook.data.common_columns import VARIANT
 from archbook.findings.claims import slice_names
@@ -50,7 +50,7 @@ def analyse(dataset: Dataset) -> Result:
         costs = training_costs(dataset.tables["models"])
         described = set(zip(costs["variant"], costs["size"], strict=True))
         missing = sorted({(run.variant, run.size) for run in scaling.runs} - described)
-        notes += [RunNote(Message("note.no_shapes"), f"{variant} (size {size})") for variant, size in missing]
+        notes += [Message("note.no_shapes").about(f"{variant} (size {size})") for variant, size in missing]
         if not missing:
             comparisons += _multipliers_with_attention(scaling, costs)
     return SparseAttentionResult(
