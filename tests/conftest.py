@@ -110,7 +110,9 @@ def browser(need):
     """One a module, as Playwright's event loop would stop later tests from running their own."""
     from playwright.sync_api import sync_playwright
 
-    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    # The headless shell opens a page in under half the time, as it makes no window for it.
+    preferred = os.environ.get("CHROMIUM", "chromium-headless-shell")
+    names = (preferred, "chromium", "chromium-browser", "google-chrome")
     path = next(filter(None, map(shutil.which, names)), None)
     need(path, "needs Chromium on PATH, or named in CHROMIUM")
     with sync_playwright() as playwright:

@@ -4,12 +4,16 @@ What each release did is frozen in released/. Its examples and chapters come fro
 """
 
 import gzip
+import io
 import json
+import os
 import re
+import runpy
 import shutil
 import subprocess
-import sys
+from contextlib import chdir, redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
@@ -73,7 +77,9 @@ def work(release, repo, need, tmp_path_factory):
 
 
 def printed_by(script, folder):
-    return json.loads(subprocess.check_output([sys.executable, FROZEN / script], cwd=folder))
+    with chdir(folder), patch.dict(os.environ), redirect_stdout(io.StringIO()) as printed:
+        runpy.run_path(str(FROZEN / script))
+    return json.loads(printed.getvalue())
 
 
 @pytest.fixture(scope="module")
@@ -88,14 +94,15 @@ def identity(finding):
 
 
 def failures(finding):
-    return {own["name"] for own in finding.get("audit", ()) if own["status"] == "failed"}
+    return {entry["name"] for entry in finding.get("audit", ()) if entry["status"] == "failed"}
 
 
 def corrected(finding, release):
     keys, name = set(), f"{finding['study']}/{finding['dataset']}"
-    for datasets, kinds, own in [*CORRECTED, FITTED_TOGETHER] if release == RELEASES[0] else CORRECTED:
+    corrections = [*CORRECTED, FITTED_TOGETHER] if release == RELEASES[0] else CORRECTED
+    for datasets, kinds, changed in corrections:
         if re.fullmatch(datasets, name) and re.fullmatch(kinds, finding["kind"]):
-            keys |= own
+            keys |= changed
     return keys
 
 
@@ -132,11 +139,11 @@ def test_its_names_arguments_flags_columns_and_sections_are_all_still_there(then
     lost = {name: {*old[name]} - {*new[name]} - LOST_SECTIONS.get(name, set()) for name in old}
     for name, undocumented in UNDOCUMENTED.items():
         lost[name] = {argument for argument in lost[name] if not argument.startswith(undocumented)}
-    assert {name: own for name, own in lost.items() if own} == {}
+    assert {name: parts for name, parts in lost.items() if parts} == {}
     # Nothing that its manual lists has escaped the comparison.
     manual = (work / "book/docs/reference.md").read_text(encoding="utf-8")
     listed = {*re.findall(r"--[a-z][a-z-]+", manual), *re.findall(r"`(\w+)\(", manual)}
-    assert listed <= {word for name, own in old.items() for word in (name.rpartition(".")[2], *own)}
+    assert listed <= {word for name, parts in old.items() for word in (name.rpartition(".")[2], *parts)}
 
 
 def test_the_study_in_its_manual_still_draws_a_page(work):

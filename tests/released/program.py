@@ -22,16 +22,16 @@ def analyse(dataset):
     gap = means["b"] - means[dataset.spec.baseline]
     estimate = Estimate(gap, 4, "fixed", lambda level: (gap - 1, gap + 1), 2)
     quantity = Quantity("gap", "gap", "tokens/s", "timing", 0.0, ("at", "slices"), None, "Faster")
-    found = Measurement(quantity, "b", None, estimate, dataset.label("b"), None, "Warm.", 0)
-    return Result(dataset=dataset, measurements=[found], notes=["A note."])
+    measurement = Measurement(quantity, "b", None, estimate, dataset.label("b"), None, "Warm.", 0)
+    return Result(dataset=dataset, measurements=[measurement], notes=["A note."])
 
 
 columns = Column("variant", "label", True), Column("speed", "number", True, ("rate",))
-own = Study("speed", {"main": TableSchema(columns)}, analyse, lambda result: {}, ("gap",))
+study = Study("speed", {"main": TableSchema(columns)}, analyse, lambda result: {}, ("gap",))
 timings = pd.DataFrame({"variant": list("aabb"), "rate": [10.5, 11.25, 20.5, 21.75]})
 points = archbook.read_logs("runs.csv")
 reports = [
-    archbook.compare(own, timings, "a", claims=[{"above": 0}]),
+    archbook.compare(study, timings, "a", claims=[{"above": 0}]),
     archbook.compare("linear-attention", "runs.csv", "dense", 5, final_window=0.5, unit="percent"),
     archbook.open_page("book/data/linear-attention/mine"),
 ]

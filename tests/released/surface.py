@@ -27,11 +27,14 @@ def flags(*command):
 def arguments(function):
     """Each by its name, and where it may be given by position, also by that."""
     with contextlib.suppress(ValueError, TypeError):
-        for place, own in enumerate(inspect.signature(function).parameters.values()):
-            if not own.name.startswith("_"):
-                yield own.name
-                yield from [f"{own.name} at {place}"] * (own.kind == own.POSITIONAL_OR_KEYWORD)
-                yield from [f"{own.name} left out"] * (own.default is not own.empty)
+        for place, (name, parameter) in enumerate(inspect.signature(function).parameters.items()):
+            if name.startswith("_"):
+                continue
+            yield name
+            if parameter.kind == parameter.POSITIONAL_OR_KEYWORD:
+                yield f"{name} at {place}"
+            if parameter.default is not parameter.empty:
+                yield f"{name} left out"
 
 
 def members(owner):
@@ -47,12 +50,16 @@ for module in (archbook, extend, openings):
     surface |= {f"{module.__name__}.{name}": [*arguments(getattr(module, name))] for name in module.__all__}
 for study in BUILT_IN:
     for name, table in find_study(study).tables.items():
-        surface[f"{study}: {name}"] = [name for own in table.columns for name in (own.name, *own.aliases)]
+        surface[f"{study}: {name}"] = [
+            name for column in table.columns for name in (column.name, *column.aliases)
+        ]
 
 findings = []
 for spec in sorted(Path().glob("data/*/*/dataset.yml")):
     page = archbook.open_page(spec.parent)
-    (record,) = (own for kind, own in page.answer()._repr_mimebundle_().items() if kind.endswith("+json"))
+    (record,) = (
+        output for kind, output in page.answer()._repr_mimebundle_().items() if kind.endswith("+json")
+    )
     surface[f"sections of {spec.parent}"] = record["has"]
     findings += record["findings"]
 report = archbook.compare("linear-attention", "../runs.csv", "dense")

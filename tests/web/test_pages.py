@@ -68,13 +68,16 @@ def squeezed(text):
 
 @cache
 def pages_with_a_margin(site):
-    testable = {
-        f"{finding['study']}/{finding['dataset']}"
-        for finding in json.loads((site / "findings.json").read_bytes())["findings"]
-        if finding["testable"] and finding["kind"] in find_study(finding["study"]).margin_kinds
-    }
-    # Its intervals are so wide that no result could fail a margin that holds them, which the audit refuses.
-    return {CLAIMS} | testable - {"sparse-attention/retrieval-smollm2-360m"}
+    findings = json.loads((site / "findings.json").read_bytes())["findings"]
+    return {CLAIMS} | {f"{f['study']}/{f['dataset']}" for f in findings if takes_a_margin(f)}
+
+
+def takes_a_margin(finding):
+    if not finding["testable"] or finding["kind"] not in find_study(finding["study"]).margin_kinds:
+        return False
+    # A slider is audited at twice the margin needed. No accuracy could fail one of 100 points.
+    needed = max(map(abs, finding["simultaneous_interval"] or finding["interval"]))
+    return finding["unit"] != "points" or 2 * needed < 100
 
 
 def drawing(figure):
