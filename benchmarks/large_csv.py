@@ -6,6 +6,7 @@ Times are processor time, and peak memory is the process's largest resident set.
 file and prints its findings.
 
 Targets: at most twice pandas' time, no more than its memory, and 12 times its own on a tenth of the rows.
+On 20,000 rows, it takes no longer than importing pandas and scipy.stats.
 
     python benchmarks/large_csv.py [--rows 10000000] [--rounds 3] [--interleaved]
 """
@@ -21,6 +22,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 TRUE_GAP = 2.0
+FEW_ROWS = 20_000
 
 
 class Cost(NamedTuple):
@@ -77,6 +79,10 @@ def read_csv(path: Path) -> Cost:
     return measure([sys.executable, "-c", "import sys, pandas; pandas.read_csv(sys.argv[1])", str(path)])[0]
 
 
+def import_libraries() -> Cost:
+    return measure([sys.executable, "-c", "import pandas, scipy.stats"])[0]
+
+
 def print_ratios(title: str, rows: list[tuple[str, float, float, str, float]]) -> None:
     """Print a table of rows: a name, archbook's cost, the other's, their unit and the target ratio."""
     print(f"| {title} | `archbook compare` | Against | Ratio | Target |")
@@ -95,20 +101,21 @@ def main() -> None:
     arguments = parser.parse_args()
     rows = arguments.rows // 200 * 200
     with tempfile.TemporaryDirectory() as folder:
-        large, small = Path(folder, "large.csv"), Path(folder, "small.csv")
+        sizes = {Path(folder, f"{size}.csv"): size for size in (rows, rows // 10, FEW_ROWS)}
+        large = Path(folder, f"{rows}.csv")
         # In a process of its own, as a child's peak memory starts from its parent's.
         with multiprocessing.get_context("spawn").Pool(1) as pool:
-            pool.starmap(
-                write_curves,
-                [(large, rows, arguments.interleaved), (small, rows // 10, arguments.interleaved)],
-            )
+            pool.starmap(write_curves, [(path, size, arguments.interleaved) for path, size in sizes.items()])
         megabytes = large.stat().st_size / 1e6
-        rounds = [(read_csv(large), compare(large), compare(small)) for _ in range(arguments.rounds)]
-    pandas, whole, tenth = (min(costs) for costs in zip(*rounds, strict=True))
+        rounds = [
+            (read_csv(large), import_libraries(), *map(compare, sizes)) for _ in range(arguments.rounds)
+        ]
+    pandas, imports, whole, tenth, few = (min(costs) for costs in zip(*rounds, strict=True))
     ratios = [
         ("Time, against `pandas.read_csv`", whole.seconds, pandas.seconds, "s", 2),
         ("Peak memory, against `pandas.read_csv`", whole.megabytes, pandas.megabytes, "MB", 1),
         (f"Time, against its own on {rows // 10:,} rows", whole.seconds, tenth.seconds, "s", 12),
+        (f"Time on {FEW_ROWS:,} rows, against imports alone", few.seconds, imports.seconds, "s", 1),
     ]
     print_ratios(f"{rows:,} rows, {megabytes:.0f} MB", ratios)
 

@@ -1,4 +1,4 @@
-"""The study in docs/architecture.md works from outside the package."""
+"""The study in docs/guide/study.md works from outside the package."""
 
 import json
 import os
@@ -16,8 +16,8 @@ SPEC = "title: Kernels\nevidence: simulated\nbaseline: plain\nfiles: [timings.cs
 
 @pytest.fixture
 def example(repo):
-    section = (repo / "docs/architecture.md").read_text("utf-8").partition("## Add a study")[2]
-    return re.findall(r"(?ms)^```(?:python|toml)\n(.*?)^```", section)[:3]
+    page = (repo / "docs/guide/study.md").read_text("utf-8")
+    return re.findall(r"(?ms)^```(?:python|toml)\n(.*?)^```", page)[:3]
 
 
 def test_it_becomes_a_page_and_a_verdict_on_the_front_page(cli, example, tmp_path):

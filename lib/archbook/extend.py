@@ -1,4 +1,4 @@
-"""What a study from outside the package is made of. docs/architecture.md has a whole example."""
+"""What a study from outside the package is made of. docs/guide/study.md has a whole example."""
 
 from archbook.data import Column, Dataset, TableSchema
 from archbook.findings.result import Result
