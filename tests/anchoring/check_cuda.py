@@ -36,11 +36,11 @@ with tempfile.TemporaryDirectory() as folder:
     device = sys.argv[1] if len(sys.argv) > 1 else "cuda"
     expected = run("cpu", "float32")
     for dtype, fewest_alike, tolerance in (("float32", 46, 1e-4), ("bfloat16", 24, 0.05)):
-        found = run(device, dtype)
+        actual = run(device, dtype)
         alike = [
-            row for row, answer in enumerate(found.answers) if answer and answer == expected.answers[row]
+            row for row, answer in enumerate(actual.answers) if answer and answer == expected.answers[row]
         ]
-        error = relative_error(found.activations[:, :, alike], expected.activations[:, :, alike])
+        error = relative_error(actual.activations[:, :, alike], expected.activations[:, :, alike])
         print(
             f"{device} {dtype}: {len(alike)} of 48 answers as in float32 on CPU; relative error {error:.1e}"
         )

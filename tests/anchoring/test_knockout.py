@@ -33,8 +33,8 @@ def model(request, tiny_model, hub_model, thorough):
 @pytest.fixture(scope="module")
 def prompts(model):
     questions = QuestionSet("Test", [Question(text, text, ("x",)) for text in TEXTS], "", "")
-    found, _ = model.prompter.prepare(questions, len(TEXTS), seed=0)
-    return sorted(found, key=lambda prompt: TEXTS.index(prompt.question.text))
+    prepared, _ = model.prompter.prepare(questions, len(TEXTS), seed=0)
+    return sorted(prepared, key=lambda prompt: TEXTS.index(prompt.question.text))
 
 
 @pytest.fixture(scope="module")
@@ -42,8 +42,8 @@ def measured(model, prompts):
     return measure(model, prompts)
 
 
-def assert_same(found, expected):
-    assert reference.relative_error(found, expected) < 1e-4
+def assert_same(actual, expected):
+    assert reference.relative_error(actual, expected) < 1e-4
 
 
 def attention_modules(network):
@@ -71,11 +71,11 @@ def test_every_condition_equals_a_whole_pass_with_a_mask(model, prompts, measure
         (RANDOM, prompt.tokens, prompt.control),
         (PATCH, prompt.patched, ()),
     ]:
-        found = measured.activations[condition, :, row]
+        actual = measured.activations[condition, :, row]
         blocked = [len(prefix) + position for position in blocked]
-        assert_same(found, reference.layer_outputs(model.network, prefix + tokens + answer, blocked, depth))
+        assert_same(actual, reference.layer_outputs(model.network, prefix + tokens + answer, blocked, depth))
         if condition != CLEAN:
-            assert reference.relative_error(found, measured.activations[CLEAN, :, row]) > 0.01
+            assert reference.relative_error(actual, measured.activations[CLEAN, :, row]) > 0.01
 
 
 def test_one_pass_equals_knocking_out_layers_1_to_k_for_every_k(model, prompts, measured):

@@ -55,6 +55,10 @@ def test_unsupported_models_are_refused(tiny_model, architecture, settings, mess
         load(tiny_model(architecture, **settings))
 
 
+def test_a_model_that_takes_its_positions_from_the_mask_passes_the_check_on_loading(tiny_model):
+    assert load(tiny_model("opt", ffn_dim=16, word_embed_proj_dim=16)).network.config.model_type == "opt"
+
+
 def test_a_knockout_that_blocks_nothing_is_caught_on_loading(tiny_model, monkeypatch):
     monkeypatch.setattr("archbook.lab.anchoring.model.Continuation", lambda *given: Continuation(*given[:3]))
     with pytest.raises(InputError, match="disagrees with causal softmax attention"):

@@ -39,14 +39,14 @@ def test_probes_train_on_clean_and_read_every_condition():
     correct = generator.integers(0, 2, 200)
     clean = generator.normal(size=(200, 20)) + correct[:, None]
     folds = assign_folds(list(map(str, range(200))), correct, seed=0)
-    found = cross_fit(np.stack([clean, clean, 1 - clean, clean + 1e6]), correct, folds, balanced=False)
+    actual = cross_fit(np.stack([clean, clean, 1 - clean, clean + 1e6]), correct, folds, balanced=False)
 
     probe = make_pipeline(StandardScaler(), LogisticRegression(C=0.5))
     expected = cross_val_predict(probe, clean, correct, cv=PredefinedSplit(folds), method="decision_function")
-    np.testing.assert_allclose(logit(found[0]), expected, atol=6e-4)
-    assert (found[1] == found[0]).all()
-    assert roc_auc_score(correct, found[2]) < 0.05
-    np.testing.assert_allclose(logit(found[3]), 25, atol=1e-3)
+    np.testing.assert_allclose(logit(actual[0]), expected, atol=6e-4)
+    assert (actual[1] == actual[0]).all()
+    assert roc_auc_score(correct, actual[2]) < 0.05
+    np.testing.assert_allclose(logit(actual[3]), 25, atol=1e-3)
 
 
 def test_balanced_probes_call_some_rare_right_answers_right():

@@ -14,7 +14,7 @@ from archbook.common.errors import InputError
 from archbook.data.spec import DatasetSpec
 from archbook.lab.anchoring.blocks import BLOCK_QUESTIONS
 from archbook.lab.anchoring.model import load_model
-from archbook.lab.anchoring.request import make_request
+from archbook.lab.anchoring.request import complete_options
 from archbook.lab.arguments import parse_arguments
 from archbook.lab.command import main
 
@@ -177,7 +177,12 @@ def test_an_offloaded_model_gives_the_table_of_one_in_memory(unbroken, tmp_path,
     from archbook.lab.anchoring import run
 
     loaded = []
-    monkeypatch.setattr(run, "load_model", lambda *given: loaded.append(load_model(*given)) or loaded[-1])
+
+    def load_and_keep(*arguments, **options):
+        loaded.append(load_model(*arguments, **options))
+        return loaded[-1]
+
+    monkeypatch.setattr(run, "load_model", load_and_keep)
     assert lab(*TINY, "--out", tmp_path, "--max-memory", limit) == 0
     places = {weight.device.type for weight in loaded[0].network.parameters()}
     assert places == ({"meta"} if limit == "cpu=1KB" else {"cpu", "meta"})
@@ -195,10 +200,12 @@ def test_a_later_model_that_cannot_be_served_is_refused_before_any_work(tiny_mod
 def request_with(tmp_path, monkeypatch):
     """Read options as if the machine had so many GPUs."""
 
-    def read(gpus, options):
+    def read(gpus, arguments):
         monkeypatch.setattr(torch.cuda, "is_available", lambda: gpus > 0)
         monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
-        return make_request(parse_arguments(["anchoring", "--out", str(tmp_path), *options.split()], "lab"))
+        options = parse_arguments(["anchoring", "--out", str(tmp_path), *arguments.split()], "lab")
+        complete_options(options)
+        return options
 
     return read
 

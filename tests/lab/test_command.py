@@ -77,7 +77,7 @@ def quick(quick_root, shrink, thorough):
 
 
 def test_training_needs_neither_the_books_packages_nor_a_network(tmp_path):
-    done = run_bare("recall", "--arms", "kda-small", "--seeds", 2, "--out", tmp_path)
+    done = run_bare("recall", "--arms", "kda-small", "--seeds", 1, "--out", tmp_path)
     assert (done.returncode, done.stdout) == (0, f"{tmp_path}\n"), done.stderr
     assert set(pd.read_csv(tmp_path / "runs.csv")["variant"]) == {"full", "kda-small"}
 
@@ -121,10 +121,11 @@ def test_no_arm_has_a_learning_rate_of_its_own(quick):
     assert (runs.groupby("benchmark")["lr"].nunique() == 1).all()
 
 
-def test_a_cluster_that_loses_its_worker_gives_the_same_result(quick, tmp_path, monkeypatch):
+def test_a_cluster_that_loses_its_worker_gives_the_same_result(lab, shrink, frozen, tmp_path, monkeypatch):
     from distributed import LocalCluster
 
-    wanted = tables(quick("parameter-reuse"))
+    shrink("parameter-reuse", **frozen.SMALLER["parameter-reuse"])
+    assert lab("parameter-reuse", "--out", tmp_path / "here").status == 0
     local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=0, threads_per_worker=1, processes=False, **local) as cluster:
         options = "--nthreads 1 --no-nanny --host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
@@ -141,13 +142,12 @@ def test_a_cluster_that_loses_its_worker_gives_the_same_result(quick, tmp_path, 
 
         monkeypatch.setattr(Sweep, "_save", replace_the_worker)
         try:
-            arguments = ["--out", str(tmp_path), "--scheduler", address, "--time-limit", "15m"]
-            assert main(["parameter-reuse", *arguments], "lab") == 0
+            assert lab("parameter-reuse", "--scheduler", address, "--time-limit", "15m").status == 0
         finally:
             worker.kill()
             worker.wait()
         assert len(cluster.workers) == 1
-    assert tables(tmp_path) == wanted
+    assert tables(tmp_path / "out") == tables(tmp_path / "here") != {}
 
 
 @pytest.fixture

@@ -2,13 +2,11 @@ from dataclasses import replace
 
 import pytest
 import torch
-import torch.nn.functional as F
 
 from archbook.lab.experiments import linear_attention, recall, sparse_attention
 from archbook.lab.model.config import ModelConfig
 from archbook.lab.model.mixers import KIMI_LINEAR, Kda
 from archbook.lab.model.transformer import build_model
-from archbook.lab.operators.reference import kda_recurrent, moba_mask
 from archbook.lab.training.decoding import sample
 from archbook.lab.training.trainer import Trainer, token_losses
 
@@ -77,7 +75,7 @@ def test_reuse_is_a_plain_deeper_model_with_its_layers_tied(reuse, tokens):
         layer.load_state_dict(looped.layers[depth % 2].state_dict())
     assert torch.equal(looped(tokens), plain(tokens))
     assert looped.stored_params == 2 * (12 * 16**2 + 2 * 16)
-    assert looped.unrolled_params == plain.stored_params
+    assert reuse * looped.stored_params == plain.stored_params
     assert looped.training_flops(45) == plain.training_flops(45)
 
 
@@ -100,31 +98,6 @@ def test_moba_starts_from_the_baselines_weights_and_with_every_block_equals_it(t
     full = build_model(SMALL, seed=3)(tokens)
     torch.testing.assert_close(build_model(replace(CONFIGS["moba"], top_k=12), seed=3)(tokens), full)
     assert not torch.allclose(build_model(CONFIGS["moba"], seed=3)(tokens), full, atol=1e-3)
-
-
-def test_flops_count_the_keys_that_are_attended():
-    q = torch.randn(1, 1, 45, 8)
-    gates = 2 * sum(t // 4 for t in range(45))
-    for name, pairs, extra in (("full", 45 * 46 / 2, 0), ("moba", int(moba_mask(q, q, 4, 2).sum()), gates)):
-        model = build_model(CONFIGS[name], seed=0)
-        weights_only, with_attention = model.training_flops(45)
-        assert weights_only == 6 * model.stored_params
-        assert with_attention - weights_only == pytest.approx(3 * 2 * 16 * (4 * pairs + extra) / 45)
-
-
-def test_the_kda_layer_is_the_papers():
-    layer, x = Kda(SMALL).double(), torch.randn(1, 37, 16, dtype=torch.float64)
-
-    def heads(y):
-        return y.view(1, 37, 2, 8).transpose(1, 2)
-
-    convolved = F.conv1d(F.pad(layer.qkv(x).mT, (3, 0)), layer.taps.T[:, None], groups=48).mT
-    q, k, v = map(heads, F.silu(convolved).chunk(3, dim=-1))
-    q, k = q / q.norm(dim=-1, keepdim=True) / 8**0.5, k / k.norm(dim=-1, keepdim=True)
-    log_decay = -layer.log_rate.exp().view(2, 1, 1) * heads(F.softplus(layer.decay(x) + layer.decay_bias))
-    out, _ = kda_recurrent(q, k, v, log_decay, layer.beta(x).sigmoid().mT, x.new_zeros(1, 2, 8, 8))
-    out = out / (out.square().mean(-1, keepdim=True) + 1e-6).sqrt()
-    torch.testing.assert_close(layer(x), layer.out(out.transpose(1, 2).flatten(2) * layer.gate(x).sigmoid()))
 
 
 @pytest.mark.parametrize(

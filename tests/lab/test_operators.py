@@ -1,3 +1,5 @@
+"""The operators against slow, plain forms of them, on [batch, heads, time, dim]."""
+
 import doctest
 import math
 
@@ -9,9 +11,40 @@ from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from archbook.lab import kda, moba_attention
+from archbook.lab.model.config import ModelConfig
+from archbook.lab.model.mixers import Kda
+from archbook.lab.model.transformer import build_model
 from archbook.lab.operators import kda as kda_module
 from archbook.lab.operators import kernels, moba
-from archbook.lab.operators.reference import kda_recurrent, moba_reference
+
+
+def moba_mask(q, k, block_size, top_k):
+    """Return which keys each query may see."""
+    times = torch.arange(k.shape[2], device=q.device)
+    means = torch.stack([block.mean(2) for block in k.split(block_size, dim=2)], dim=2)
+    blocks, query_block = torch.arange(means.shape[2], device=q.device), times[:, None] // block_size
+    scores = (q @ means.mT).masked_fill(blocks == query_block, torch.inf)
+    scores = scores.masked_fill(blocks > query_block, -torch.inf)
+    best = scores.topk(min(top_k, len(blocks))).indices
+    chosen = torch.zeros_like(scores, dtype=torch.bool).scatter(-1, best, True)
+    return chosen[..., times // block_size] & (times <= times[:, None])
+
+
+def moba_reference(q, k, v, block_size, top_k):
+    scores = q @ k.mT / q.shape[-1] ** 0.5
+    return scores.masked_fill(~moba_mask(q, k, block_size, top_k), -torch.inf).softmax(-1) @ v
+
+
+def kda_recurrent(q, k, v, log_decay, beta, state):
+    """Apply KDA a token at a time: decay the state, correct what it recalls for the key, and read it."""
+    outputs = []
+    for t in range(q.shape[2]):
+        key = k[:, :, t, :, None]
+        state = log_decay[:, :, t, :, None].exp() * state
+        error = v[:, :, t] - (key * state).sum(-2)
+        state = state + key * (beta[:, :, t, None] * error)[:, :, None]
+        outputs.append((q[:, :, t, :, None] * state).sum(-2))
+    return torch.stack(outputs, dim=2), state
 
 
 def draw(*shape, **kind):
@@ -24,8 +57,8 @@ def with_gradients(outputs, inputs):
     return [*outputs, *torch.autograd.grad(loss, inputs)]
 
 
-def relative_error(found, wanted):
-    return float((found.detach().double() - wanted.detach()).norm() / wanted.detach().norm())
+def relative_error(actual, wanted):
+    return float((actual.detach().double() - wanted.detach()).norm() / wanted.detach().norm())
 
 
 def kda_inputs(length, strength=1.0, dim=4, value_dim=3, **kind):
@@ -86,8 +119,8 @@ def test_moba_follows_the_papers_steps_one_query_at_a_time(monkeypatch):
         earlier = sorted(range(t // 4), key=lambda i: -q[t] @ k[4 * i : 4 * i + 4].mean(0))
         keys = [j for j in range(t + 1) if j // 4 in [t // 4, *earlier[:2]]]
         wanted.append((k[keys] @ q[t] / 2).softmax(0) @ v[keys])
-    found = moba_attention(q[None, None], k[None, None], v[None, None], block_size=4, top_k=3)
-    torch.testing.assert_close(found[0, 0], torch.stack(wanted))
+    actual = moba_attention(q[None, None], k[None, None], v[None, None], block_size=4, top_k=3)
+    torch.testing.assert_close(actual[0, 0], torch.stack(wanted))
 
 
 @pytest.mark.parametrize("dtype, tolerance", [(torch.float32, 1e-4), (torch.bfloat16, 2e-2)])
@@ -98,10 +131,10 @@ def test_moba_in_low_precision(device, dtype, tolerance, length, block_size, top
     """On a GPU, bfloat16 takes the variable-length flash kernel."""
     inputs = [draw(2, length, 2, dim, dtype=dtype, device=device).transpose(1, 2) for _ in range(3)]
     exact = [x.detach().double().requires_grad_() for x in inputs]
-    found = with_gradients([moba_attention(*inputs, block_size, top_k)], inputs)
+    actual = with_gradients([moba_attention(*inputs, block_size, top_k)], inputs)
     wanted = with_gradients([moba_reference(*exact, block_size, top_k)], exact)
-    assert found[0].dtype == dtype
-    assert max(map(relative_error, found, wanted)) < tolerance
+    assert actual[0].dtype == dtype
+    assert max(map(relative_error, actual, wanted)) < tolerance
     flash = isinstance(
         kernels.choose_kernel(inputs[0][0], inputs[2][0], block_size, top_k), kernels.CudaFlash
     )
@@ -170,11 +203,11 @@ def test_the_example_in_the_docstring_runs(operator):
 
 def test_the_recurrence_is_the_papers_matrix_equation():
     q, k, v, log_decay, beta, state = (x[0, 0].detach() for x in kda_inputs(9))
-    found, last = kda_recurrent(*(x[None, None] for x in (q, k, v, log_decay, beta, state)))
+    actual, last = kda_recurrent(*(x[None, None] for x in (q, k, v, log_decay, beta, state)))
     for t in range(9):
         erase = torch.eye(4) - beta[t] * torch.outer(k[t], k[t])
         state = erase @ torch.diag(log_decay[t].exp()) @ state + beta[t] * torch.outer(k[t], v[t])
-        torch.testing.assert_close(found[0, 0, t], state.T @ q[t])
+        torch.testing.assert_close(actual[0, 0, t], state.T @ q[t])
     torch.testing.assert_close(last[0, 0], state)
 
 
@@ -184,8 +217,15 @@ def test_kda_is_stable_in_float32_when_strong_and_weak_decays_mix(device, streng
     inputs = kda_inputs(150, 0.01, dtype=torch.float32, device=device)
     inputs[3].data.masked_fill_(torch.rand_like(inputs[3]) < 0.2, -strength)
     exact = [x.detach().double().requires_grad_() for x in inputs]
-    found, wanted = with_gradients(kda(*inputs), inputs), with_gradients(kda_recurrent(*exact), exact)
-    assert all(error < 1e-5 for error in map(relative_error, found, wanted))
+    actual, wanted = with_gradients(kda(*inputs), inputs), with_gradients(kda_recurrent(*exact), exact)
+    assert all(error < 1e-5 for error in map(relative_error, actual, wanted))
+
+
+def test_kda_takes_a_single_token_as_the_recurrence_does():
+    inputs = kda_inputs(1)
+    torch.testing.assert_close(
+        with_gradients(kda(*inputs), inputs), with_gradients(kda_recurrent(*inputs), inputs)
+    )
 
 
 def test_kda_starts_from_an_empty_state_and_keeps_the_type():
@@ -208,3 +248,28 @@ def test_bad_arguments_are_named():
         moba_attention(q[:, :, 1:], k, v)
     with pytest.raises(ValueError, match="at least 1"):
         moba_attention(q, k, v, top_k=0)
+
+
+def test_flops_count_the_keys_that_are_attended():
+    q = torch.randn(1, 1, 45, 8)
+    gates = 2 * sum(t // 4 for t in range(45))
+    for name, pairs, extra in (("full", 45 * 46 / 2, 0), ("moba", int(moba_mask(q, q, 4, 2).sum()), gates)):
+        model = build_model(ModelConfig(2, 16, 8, (name,), block_size=4, top_k=2), seed=0)
+        weights_only, with_attention = model.training_flops(45)
+        assert weights_only == 6 * model.stored_params
+        assert with_attention - weights_only == pytest.approx(3 * 2 * 16 * (4 * pairs + extra) / 45)
+
+
+def test_the_kda_layer_is_the_papers():
+    layer, x = Kda(ModelConfig(1, 16, 8)).double(), torch.randn(1, 37, 16, dtype=torch.float64)
+
+    def heads(y):
+        return y.view(1, 37, 2, 8).transpose(1, 2)
+
+    convolved = F.conv1d(F.pad(layer.qkv(x).mT, (3, 0)), layer.taps.T[:, None], groups=48).mT
+    q, k, v = map(heads, F.silu(convolved).chunk(3, dim=-1))
+    q, k = q / q.norm(dim=-1, keepdim=True) / 8**0.5, k / k.norm(dim=-1, keepdim=True)
+    log_decay = -layer.log_rate.exp().view(2, 1, 1) * heads(F.softplus(layer.decay(x) + layer.decay_bias))
+    out, _ = kda_recurrent(q, k, v, log_decay, layer.beta(x).sigmoid().mT, x.new_zeros(1, 2, 8, 8))
+    out = out / (out.square().mean(-1, keepdim=True) + 1e-6).sqrt()
+    torch.testing.assert_close(layer(x), layer.out(out.transpose(1, 2).flatten(2) * layer.gate(x).sigmoid()))

@@ -11,12 +11,15 @@ from scipy import stats
 from torch import nn
 
 from archbook.common.errors import ArchbookError
+from archbook.lab.arguments import parse_arguments
 from archbook.lab.experiments import recall as experiment
 from archbook.lab.training import recall
 from archbook.lab.training.recall import KEYS, VALUES, RecallRun, draw_problems, memory_bytes
 
 QUICK = experiment.PRESETS["quick"]
-RUN = RecallRun(QUICK.model("kda", "full"), (2, 4), batch=32, steps=4, questions=512, learning_rate=0.01)
+RUN = RecallRun(
+    QUICK.model("kda", "full"), batch=32, steps=4, pairs=(2, 4), questions=512, learning_rate=0.01
+)
 
 
 @pytest.mark.parametrize("pairs", [2, 64])
@@ -86,6 +89,10 @@ def test_arms_that_cannot_be_run_are_refused_before_any_work(arguments, message,
     assert outcome.status == 2
     assert message in outcome.err
     assert not (tmp_path / "data").exists()
+
+
+def test_a_repeated_arms_option_adds_to_the_arms():
+    assert parse_arguments(["recall", "--arms", "mla", "--arms", "hybrid"], "lab").arms == ["mla", "hybrid"]
 
 
 def test_only_an_arm_that_gains_from_more_steps_is_said_to_be_still_learning():

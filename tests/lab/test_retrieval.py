@@ -14,9 +14,8 @@ from archbook.common.errors import InputError
 from archbook.lab.retrieval import run as retrieval
 from archbook.lab.retrieval.measure import check_packing, score_answers
 from archbook.lab.retrieval.needles import QUESTION, QUESTION_ROOM, Haystack, Question, plant_facts
-from archbook.lab.swap.documents import Document
-from archbook.lab.swap.gates import GATES
-from archbook.lab.swap.measure import BlockAttention
+from archbook.lab.swap.measure import GATES, BlockAttention
+from archbook.lab.swap.setup import Document
 
 SIZE, TOP_K = 40, 3
 WORDS = [*printable, *QUESTION.split()[1:-2]]

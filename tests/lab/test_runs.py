@@ -17,7 +17,6 @@ from archbook.lab.errors import OutOfTime
 from archbook.lab.experiments import linear_attention, parameter_reuse, recall, sparse_attention
 from archbook.lab.experiments.common import search_rates
 from archbook.lab.model.config import ModelConfig
-from archbook.lab.model.mixers import KIMI_LINEAR
 from archbook.lab.model.transformer import build_model
 from archbook.lab.training.jobs import Checkpointer
 from archbook.lab.training.language import LanguageRun
@@ -29,16 +28,27 @@ from archbook.lab.training.trainer import IGNORE
 from archbook.lab.yaml_writer import to_yaml
 
 TASK = MathsTask(modulus=5, steps=2, harder_steps=3, slip_rate=0.3)
-TEXT_RUN = LanguageRun(ModelConfig(1, 16, 8, ("moba",), block_size=4), 32, 2, 6, 4, 3, 2, learning_rate=0.01)
-MATHS_RUN = MathsRun(
-    ModelConfig(4, 8, 8, KIMI_LINEAR, vocabulary=len(TASK.words)),
-    TASK,
-    4,
-    3,
-    Grpo(3, 4, 4, 0.01, 3, 16),
-    0.01,
+MOBA = ModelConfig(1, 16, 8, ("moba",), block_size=4)
+TEXT_RUN = LanguageRun(
+    MOBA,
+    batch=2,
+    steps=6,
+    context=32,
+    held_out_windows=4,
+    evaluations=3,
+    position_ranges=2,
+    learning_rate=0.01,
 )
-RECALL_RUN = RecallRun(recall.PRESETS["quick"].model("kda", "full"), (2, 4), 32, 6, 64, learning_rate=0.01)
+HYBRID = ModelConfig(2, 8, 8, ("kda", "mla-nope"), vocabulary=TASK.vocabulary)
+MATHS_RUN = MathsRun(HYBRID, batch=4, steps=3, task=TASK, rl=Grpo(3, 4, 4, 0.01, 3, 16), learning_rate=0.01)
+RECALL_RUN = RecallRun(
+    recall.PRESETS["quick"].model("kda", "full"),
+    batch=32,
+    steps=6,
+    pairs=(2, 4),
+    questions=64,
+    learning_rate=0.01,
+)
 
 
 @pytest.fixture(scope="module")
@@ -130,8 +140,9 @@ def test_only_the_same_settings_and_text_reuse_a_result(corpus, tmp_path):
 
 def test_rl_raises_the_reward(tmp_path):
     task = MathsTask(modulus=5, steps=2, harder_steps=2, slip_rate=0.4)
-    model = ModelConfig(2, 32, 16, ("full",), vocabulary=len(task.words))
-    (result,) = Sweep(tmp_path).run("", [MathsRun(model, task, 64, 250, Grpo(40, 32, 8, 1e-3, 1, 64), 0.01)])
+    model = ModelConfig(2, 32, 16, ("full",), vocabulary=task.vocabulary)
+    job = MathsRun(model, 64, 250, task, Grpo(40, 32, 8, 1e-3, 1, 64), learning_rate=0.01)
+    (result,) = Sweep(tmp_path).run("", [job])
     before, after = (point["accuracy"]["training"] for point in result["curve"])
     assert after > before + 15
 
@@ -139,20 +150,26 @@ def test_rl_raises_the_reward(tmp_path):
 @given(st.sampled_from([5, 7, 11]), st.integers(1, 7), st.integers(0, 99))
 def test_solutions_agree_with_python(modulus, steps, seed):
     task = MathsTask(modulus, steps, 7, 0)
+    operations = [f"{operator}{number}" for operator in "+-*" for number in range(1, modulus)]
+    words = [*map(str, range(modulus)), *operations, "=", *"abcdefgh"]
+    assert task.vocabulary == len(words)
     problems = task.problems(4, steps, False, np.random.default_rng(seed))
     for problem, solution in zip(problems, task.solutions(problems), strict=True):
-        terms = [task.words[token] for token in problem[1::2]]
+        terms = [words[token] for token in problem[1::2]]
         values = [eval("(" * n + ")".join(terms[:n]) + ")") % modulus for n in range(1, steps + 2)]
         wanted = [
             word for name, value in zip("abcdefgh", values, strict=False) for word in (name, str(value))
         ]
-        assert [task.words[token] for token in solution] == wanted
+        assert [words[token] for token in solution] == wanted
 
 
 def test_held_out_problems_are_in_neither_stage_of_training():
     inputs, _ = TASK.examples(20_000, np.random.default_rng(0))
-    sets = {name: set(map(tuple, problems)) for name, (problems, _) in problem_sets(TASK, 64).items()}
-    pretrained = {tuple(row[:length]) for row in inputs for length in (7, 9)}
+    sets = {
+        name: set(map(tuple, problems.tolist()))
+        for name, (problems, _) in problem_sets(TASK, 64, "cpu").items()
+    }
+    pretrained = {tuple(row[:length]) for row in inputs.tolist() for length in (7, 9)}
     assert sets["training"] <= pretrained, "the check can find a problem"
     assert not (sets["held-out"] | sets["harder"]) & pretrained
     assert [len(problems) for problems in sets.values()] == [64, 64, 64]
@@ -199,10 +216,10 @@ def test_each_preset_has_a_design_that_the_statistics_can_use(preset):
     assert len(reuse.sizes) >= 4
     with torch.device("meta"):
         deepest = build_model(reuse.model(size=len(reuse.sizes) - 1, reuse=8), 0, "meta")
-        assert build_model(reuse.model(size=-1), 0, "meta").stored_params >= deepest.unrolled_params
+        assert build_model(reuse.model(size=-1), 0, "meta").stored_params >= 8 * deepest.stored_params
     linear = linear_attention.PRESETS[preset]
     assert linear.seeds >= 5 or preset == "quick"
-    assert len(problem_sets(linear.task, linear.rl.problems)["held-out"][0]) == linear.rl.problems
+    assert len(problem_sets(linear.task, linear.rl.problems, "cpu")["held-out"][0]) == linear.rl.problems
 
 
 scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False)

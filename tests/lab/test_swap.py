@@ -2,6 +2,7 @@
 
 import inspect
 import shutil
+from copy import copy
 from unittest.mock import patch
 
 import pandas as pd
@@ -15,9 +16,8 @@ from archbook.common.errors import InputError
 from archbook.lab.operators.moba import attend_by_blocks
 from archbook.lab.pretrained import ModelSource
 from archbook.lab.swap import run as swap
-from archbook.lab.swap.documents import choose_documents
-from archbook.lab.swap.gates import GATES
-from archbook.lab.swap.measure import BlockAttention, check_swap, token_losses
+from archbook.lab.swap.measure import GATES, BlockAttention, check_swap, token_losses
+from archbook.lab.swap.setup import choose_documents
 
 SIZE, TOP_K, LENGTH = 4, 3, 40
 TOKENS = torch.randint(128, (4 * LENGTH,), generator=torch.Generator().manual_seed(0)).tolist()
@@ -47,12 +47,12 @@ def test_each_arm_is_the_attention_that_its_name_says(tiny_network, arm):
     network = tiny_network("llama", num_key_value_heads=2)
     ids = torch.tensor(TOKENS[: LENGTH + 1])
     losses = token_losses(network, ids.tolist(), BlockAttention(SIZE, TOP_K, GATES[arm]))
+    full, kept = token_losses(network, ids.tolist(), None), SIZE * TOP_K
     AttentionInterface.register("by-the-rule", by_the_rule(arm))
     network.set_attn_implementation("by-the-rule")
     with torch.inference_mode():
         expected = F.cross_entropy(network(ids[None, :-1]).logits[0], ids[1:], reduction="none")
     torch.testing.assert_close(losses, expected, atol=1e-4, rtol=0)
-    full, kept = token_losses(network, ids.tolist(), None), SIZE * TOP_K
     torch.testing.assert_close(losses[:kept], full[:kept], atol=1e-4, rtol=0)
     assert (losses - full)[kept:].abs().mean() > 0.01
 
@@ -71,7 +71,7 @@ def test_a_top_k_that_keeps_every_block_is_the_models_own_attention(tiny_network
     network, tokens = tiny_network("gpt2"), TOKENS[:81]
     if thorough:
         source = ModelSource("HuggingFaceTB/SmolLM2-135M-Instruct")
-        network, tokenizer = source.load(source.find_revision(), "cpu", "float32", attention="sdpa")
+        network, tokenizer = source.load(source.find_revision(), "cpu", dtype="float32")
         tokens = tokenizer(inspect.getsource(swap))["input_ids"][:81]
     full, swapped = (token_losses(network, tokens, blocks) for blocks in (None, BlockAttention(16, 4)))
     torch.testing.assert_close(swapped[:64], full[:64], atol=1e-3, rtol=0)
@@ -104,7 +104,8 @@ def test_a_model_that_would_be_mismeasured_is_refused_before_any_work(
 
 def test_a_model_that_keeps_its_own_attention_is_refused(tiny_network):
     network = tiny_network()
-    network.set_attn_implementation = lambda name: None
+    for layer in network.model.layers:
+        layer.self_attn.config = copy(network.config)  # which the lab cannot reach
     with pytest.raises(InputError, match="does not let its attention be replaced"):
         check_swap(network, "tiny", TOKENS)
 

@@ -2,10 +2,12 @@
 
 import math
 import re
+import shlex
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
+from archbook.common.privacy import without_folders
 from archbook.lab.folder import default_folder
 
 _SUMMARIES = {
@@ -13,13 +15,16 @@ _SUMMARIES = {
     "parameter-reuse": "2x, 4x and 8x weight reuse against plain transformers",
     "linear-attention": "Kimi Linear against MLA, under RL on a generated maths task",
     "recall": "Associative recall against the size of the state, for attention, MLA, KDA and the hybrid",
-    "swap": "Swap sparse attention into a pretrained model, with no training, and measure loss by position",
     "retrieval": "Swap sparse attention into a pretrained model, and ask it for facts planted in documents",
     "anchoring": (
         "Answer questions with a pretrained model, probe each layer for whether the answer is right, and "
         "measure how attention knockout and its controls move the probes"
     ),
 }
+_SWAP_SUMMARY = (
+    "Swap sparse attention into a pretrained model, with no training, and measure loss by position"
+)
+_SWAPS = {"swap": 16, "retrieval": 24}  # with the documents that each reads by default
 _MODEL_HELP = "a name on the Hugging Face hub, NAME@REVISION, or a folder"
 _SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600}
 
@@ -28,39 +33,36 @@ def parse_arguments(argv: Sequence[str], prog: str) -> Namespace:
     """Return the `experiment` and its options. `sparse-attention --model` is the experiment "swap"."""
     parser = ArgumentParser(prog, description="Run a study's experiment and write a dataset folder.")
     commands = parser.add_subparsers(metavar="STUDY", required=True)
-
-    def add_command(name: str, experiment: str) -> ArgumentParser:
-        summary = _SUMMARIES[experiment]
+    has_model = any(word.partition("=")[0] == "--model" for word in argv)
+    for name, summary in _SUMMARIES.items():
+        experiment = name
+        if name == "sparse-attention" and has_model:
+            experiment, summary = "swap", _SWAP_SUMMARY
         command = commands.add_parser(name, help=summary, description=f"{summary}.", allow_abbrev=False)
-        command.set_defaults(experiment=experiment)
-        return command
-
-    if any(word.partition("=")[0] == "--model" for word in argv):
-        _add_swap_options(add_command("sparse-attention", "swap"), documents=16)
-    else:
-        sparse = add_command("sparse-attention", "sparse-attention")
-        sparse.epilog = f"{_SUMMARIES['swap']}: add --model NAME, and --help for its own options."
-        _add_training_options(sparse)
-        _add_text_option(sparse, "files and folders to train on")
-
-    reuse = add_command("parameter-reuse", "parameter-reuse")
-    _add_training_options(reuse)
-    _add_text_option(reuse, "files and folders to train on")
-
-    _add_training_options(add_command("linear-attention", "linear-attention"))
-
-    recall = add_command("recall", "recall")
-    _add_training_options(recall)
-    recall.add_argument("--arms", nargs="+", default=[], metavar="NAME", help="run only these built-in arms")
-
-    _add_swap_options(add_command("retrieval", "retrieval"), documents=24)
-    _add_anchoring_options(add_command("anchoring", "anchoring"))
+        command.set_defaults(experiment=experiment, text=[], arms=[])
+        _add_shared_options(command, experiment)
+        if experiment in _SWAPS:
+            _add_swap_options(command, documents=_SWAPS[experiment])
+        elif experiment == "anchoring":
+            _add_anchoring_options(command)
+        else:
+            _add_training_options(command, experiment)
     return parser.parse_args(argv)
 
 
-def _add_output_options(command: ArgumentParser, named_after: str) -> None:
+def command_line(subcommand: str, options: dict[str, object]) -> str:
+    """Return the command with these options, to show in dataset.yml. A list repeats its flag."""
+    words = ["archbook", "lab", subcommand]
+    for name, given in options.items():
+        for value in given if isinstance(given, list) else [given]:
+            if value is not None:
+                words += [f"--{name}", without_folders(str(value))]
+    return shlex.join(words)
+
+
+def _add_shared_options(command: ArgumentParser, experiment: str) -> None:
     add = command.add_argument
-    folder = default_folder(command.get_default("experiment"), named_after)
+    folder = default_folder(experiment, "NAME" if experiment in _SWAPS else "PRESET")
     add("--out", type=Path, metavar="DIR", help=f"the dataset's folder (default: {folder})")
     add(
         "--time-limit",
@@ -69,38 +71,29 @@ def _add_output_options(command: ArgumentParser, named_after: str) -> None:
         metavar="TIME",
         help="save and stop after, say, 90s, 15m or 2h",
     )
+    if experiment not in _SWAPS:
+        add("--preset", choices=["quick", "cpu", "gpu"], default="quick", help="the scale (default: quick)")
+        add(
+            "--recipe",
+            type=_parse_count,
+            metavar="N",
+            help="the experiment's version (default: the one that the folder began with, or else the latest)",
+        )
+    if experiment in ("sparse-attention", "parameter-reuse", *_SWAPS):
+        add(
+            "--text",
+            type=Path,
+            nargs="+",
+            action="extend",
+            metavar="PATH",
+            help="files and folders, a document a file (default: the Python standard library's source)",
+        )
 
 
-def _add_preset_options(command: ArgumentParser) -> None:
-    add = command.add_argument
-    add("--preset", choices=["quick", "cpu", "gpu"], default="quick", help="the scale (default: quick)")
-    add(
-        "--recipe",
-        type=_parse_count,
-        metavar="N",
-        help="the experiment's version (default: the one that the folder began with, or else the latest)",
-    )
-    _add_output_options(command, "PRESET")
-
-
-def _add_text_option(command: ArgumentParser, meaning: str) -> None:
-    command.add_argument(
-        "--text",
-        type=Path,
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="PATH",
-        help=f"{meaning} (default: the Python standard library's source)",
-    )
-
-
-def _add_training_options(command: ArgumentParser) -> None:
-    _add_preset_options(command)
+def _add_training_options(command: ArgumentParser, experiment: str) -> None:
     add = command.add_argument
     add(
         "--mixer",
-        dest="mixers",
         action="append",
         default=[],
         metavar="FILE.py:CLASS",
@@ -111,13 +104,15 @@ def _add_training_options(command: ArgumentParser) -> None:
     add_exclusive = command.add_mutually_exclusive_group().add_argument
     add_exclusive("--jobs", "-j", type=_parse_count, default=1, metavar="N", help="runs at once (default: 1)")
     add_exclusive("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
+    if experiment == "recall":
+        add("--arms", nargs="+", action="extend", metavar="NAME", help="run only these built-in arms")
+    if experiment == "sparse-attention":
+        command.epilog = f"{_SWAP_SUMMARY}: add --model NAME, and --help for its own options."
 
 
 def _add_swap_options(command: ArgumentParser, documents: int) -> None:
     add = command.add_argument
     add("--model", required=True, metavar="NAME", help=_MODEL_HELP)
-    _add_output_options(command, "NAME")
-    _add_text_option(command, "files and folders, a document a file")
     add("--context", type=_parse_count, default=8192, metavar="N", help="tokens a document (default: 8192)")
     add("--documents", type=_parse_count, default=documents, metavar="N", help=f"default: {documents}")
     add("--device", choices=["cpu", "cuda"], default="cpu", help="default: cpu")
@@ -125,12 +120,10 @@ def _add_swap_options(command: ArgumentParser, documents: int) -> None:
 
 
 def _add_anchoring_options(command: ArgumentParser) -> None:
-    _add_preset_options(command)
     add = command.add_argument
-    add("--model", dest="models", action="append", metavar="NAME", help=f"{_MODEL_HELP}; may be repeated")
+    add("--model", action="append", metavar="NAME", help=f"{_MODEL_HELP}; may be repeated")
     add(
         "--set",
-        dest="sets",
         action="append",
         metavar="NAME[=FILE]",
         help="PopQA, TriviaQA, HotpotQA or NQ from the hub, or NAME=FILE.jsonl; may be repeated",

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from archbook.common.errors import InputError
-from archbook.lab.files import atomic_write
+from archbook.lab.folder import atomic_write
 
 FORMAT = 1
 

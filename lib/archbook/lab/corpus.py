@@ -2,18 +2,21 @@
 
 import os
 import platform
+import re
 import sysconfig
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from archbook.common.errors import InputError
 from archbook.common.progress import say
 
-_SKIPPED_LIBRARY_FOLDERS = {"site-packages", "dist-packages", "test", "tests", "idle_test"}
+_SKIPPED_IN_LIBRARY = "site-packages|dist-packages|test|tests|idle_test"
+_HIDDEN = r"\..*"
 
 
 @dataclass(frozen=True)
@@ -52,13 +55,12 @@ def find_files(paths: Sequence[Path]) -> tuple[str, list[Path]]:
     """Return what to call the text, and its files. The default is the Python standard library's source."""
     if not paths:
         library = Path(sysconfig.get_path("stdlib"))
-        files = list(_walk(library, skip=lambda name: name in _SKIPPED_LIBRARY_FOLDERS))
-        name = f"the source of the Python {platform.python_version()} standard library"
-        return name, [file for file in files if file.suffix == ".py"]
+        files = [file for file in _walk(library, _SKIPPED_IN_LIBRARY) if file.suffix == ".py"]
+        return f"the source of the Python {platform.python_version()} standard library", files
     files = []
     for path in paths:
         if path.is_dir():
-            files.extend(_walk(path, skip=lambda name: name.startswith(".")))
+            files += _walk(path, _HIDDEN)
         elif path.exists():
             files.append(path)
         else:
@@ -104,21 +106,18 @@ def held_out_windows(files: Sequence[bytes], context: int, limit: int) -> np.nda
 
     Each lies within one file, so that a late position has a real past.
     """
-    windows = []
-    for file in files:
-        for start in range(0, len(file) - context, context):
-            windows.append(np.frombuffer(file, np.uint8, context + 1, start))
-    chosen = np.linspace(0, len(windows), min(limit, len(windows)), endpoint=False).astype(int)
-    return np.stack([windows[i] for i in chosen])
+    arrays = [np.frombuffer(file, np.uint8) for file in files if len(file) > context]
+    windows = np.concatenate([sliding_window_view(array, context + 1)[::context] for array in arrays])
+    return windows[np.linspace(0, len(windows), min(limit, len(windows)), endpoint=False).astype(int)]
 
 
-def _walk(root: Path, skip: Callable[[str], bool]) -> Iterator[Path]:
-    """Yield the files under `root`, leaving out the files and folders whose name `skip` accepts."""
+def _walk(root: Path, skipped: str) -> Iterator[Path]:
+    """Yield the files under `root`, leaving out the files and folders whose name matches `skipped`."""
     for folder, subfolders, names in os.walk(root):
-        subfolders[:] = [name for name in subfolders if not skip(name)]
+        subfolders[:] = [name for name in subfolders if not re.fullmatch(skipped, name)]
         for name in names:
             path = Path(folder, name)
-            if not skip(name) and path.is_file():
+            if not re.fullmatch(skipped, name) and path.is_file():
                 yield path
 
 

@@ -6,7 +6,7 @@ from archbook.common.errors import InputError
 
 
 class OutOfTime(Exception):
-    """The time limit has passed. The argument is the folder in which the work so far is saved."""
+    """The time limit has passed, and the work so far is saved."""
 
 
 class MissingPackageError(InputError, ImportError):

@@ -6,6 +6,8 @@ when the lab runs again is the user's edit.
 
 import re
 import shutil
+import uuid
+from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +16,6 @@ from typing import TYPE_CHECKING, Any
 from archbook.common.errors import InputError
 from archbook.common.phrases import listed
 from archbook.common.progress import say
-from archbook.lab.files import atomic_write, write_text
 from archbook.lab.yaml_writer import to_yaml
 
 if TYPE_CHECKING:
@@ -33,15 +34,37 @@ def default_folder(experiment: str, name: str) -> Path:
     return Path("data", experiment, f"lab-{name}")
 
 
-def check_folder(folder: Path) -> None:
-    """Refuse a folder unless it is new, empty, or one that the lab began."""
+def choose_folder(options: Namespace, name: str) -> Path:
+    """Settle `options.out`, and return it. It must be new, empty, or a folder that the lab began."""
+    folder = options.out = options.out or default_folder(options.experiment, name)
     if folder.is_file():
         raise InputError(f"--out {folder} is a file. Give a folder.")
-    if folder.is_dir() and any(folder.iterdir()) and not (folder / CHECKPOINTS).is_dir():
+    if any(folder.glob("*")) and not (folder / CHECKPOINTS).is_dir():
         raise InputError(
             f"{folder} already holds files, and no checkpoints to carry on from. "
             "Give --out a new or empty folder."
         )
+    return folder
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that replaces `path` once written, so that a kill never leaves half a file."""
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield draft
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}. Mend that, or change --out.") from error
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_write(path) as draft:
+        draft.write_text(text, encoding="utf-8", newline="\n")
 
 
 def create_checkpoint_folder(folder: Path) -> None:
@@ -52,23 +75,18 @@ def create_checkpoint_folder(folder: Path) -> None:
 def write_dataset(
     folder: Path, spec: Mapping[str, Any], tables: Mapping[str, "pd.DataFrame"], **csv_options: Any
 ) -> None:
-    """Write `tables` as CSV files of those names, and `spec` as dataset.yml."""
+    """Write `tables` as CSV files of those names, and `spec` as dataset.yml.
+
+    A new notes.md links the tables which dataset.yml does not list, or the book would warn of them.
+    """
     for name, table in tables.items():
         with writing_table(folder / name) as draft:
             table.to_csv(draft, index=False, lineterminator="\n", **csv_options)
-    _link_side_tables(folder, spec, list(tables))
+    analysed = {name for table in (spec, *spec.get("tables", {}).values()) for name in table["files"]}
+    links = [f"[{name}]({name})" for name in tables if name not in analysed]
+    if links and not (folder / "notes.md").exists():
+        write_text(folder / "notes.md", f"The lab also wrote {listed(links)}.\n")
     write_dataset_yml(folder, spec)
-
-
-def _link_side_tables(folder: Path, spec: Mapping[str, Any], names: list[str]) -> None:
-    """Start a notes.md that links the tables which dataset.yml does not list, or the book warns of them."""
-    analysed = set(spec["files"])
-    for table in spec.get("tables", {}).values():
-        analysed.update(table["files"])
-    links = [f"[{name}]({name})" for name in names if name not in analysed]
-    notes = folder / "notes.md"
-    if links and not notes.exists():
-        write_text(notes, f"The lab also wrote {listed(links)}.\n")
 
 
 @contextmanager
@@ -92,9 +110,9 @@ def writing_table(path: Path) -> Iterator[Path]:
 
 def _set_aside(path: Path) -> None:
     number = 1
-    while path.with_name(f"{path.name}.kept-{number}").exists():
+    while (kept := Path(f"{path}.kept-{number}")).exists():
         number += 1
-    kept = path.rename(path.with_name(f"{path.name}.kept-{number}"))
+    path.rename(kept)
     say(f"warning: {path} may hold changes of yours, so it is kept as {kept.name}.")
 
 
@@ -107,7 +125,7 @@ def write_dataset_yml(folder: Path, spec: Mapping[str, Any]) -> None:
     last_written = _last_written(path)
     text = to_yaml({"format": 1, **spec})
     new = _split_by_key(text)
-    old = _split_by_key(_read_text(last_written))
+    old = _split_by_key(_read_text(last_written) if last_written.exists() else "")
     current = _split_by_key(_read_text(path)) if path.exists() else old
 
     merged, conflicts = "", []
@@ -136,8 +154,6 @@ def _same_content(path: Path, other: Path) -> bool:
 
 
 def _read_text(path: Path) -> str:
-    if not path.exists():
-        return ""
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:

@@ -9,8 +9,7 @@ from typing import Any, TypeVar
 
 from archbook.common.errors import InputError
 from archbook.common.progress import say
-from archbook.lab.files import write_text
-from archbook.lab.folder import CHECKPOINTS, create_checkpoint_folder
+from archbook.lab.folder import CHECKPOINTS, create_checkpoint_folder, write_text
 
 T = TypeVar("T")
 

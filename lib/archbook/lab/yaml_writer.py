@@ -3,33 +3,27 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from textwrap import indent
 from typing import Any
 
 # Text that needs no quotes: one word, which YAML does not read as a boolean or as null.
 _PLAIN_TEXT = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null)\Z)[A-Za-z][\w.-]*\Z", re.ASCII)
 
 
-def to_yaml(mapping: Mapping[str, Any]) -> str:
+def to_yaml(value: Any) -> str:
     """Return block-style YAML for mappings, lists, text, numbers, booleans and None."""
-    return "".join(f"{line}\n" for line in _lines(mapping))
-
-
-def _lines(value: Any) -> Iterator[str]:
     if not _is_block(value):
-        yield _inline(value)
-    elif isinstance(value, Mapping):
-        for key, item in value.items():
-            if _is_block(item):
-                yield f"{_inline(str(key))}:"
-                yield from (f"  {line}" for line in _lines(item))
-            else:
-                yield f"{_inline(str(key))}: {_inline(item)}"
-    else:
-        for item in value:
-            first, *rest = _lines(item)
-            yield f"- {first}"
-            yield from (f"  {line}" for line in rest)
+        return f"{_inline(value)}\n"
+    if not isinstance(value, Mapping):
+        return "".join(f"- {indent(to_yaml(item), '  ').lstrip()}" for item in value)
+    text = ""
+    for key, item in value.items():
+        if _is_block(item):
+            text += f"{_inline(str(key))}:\n{indent(to_yaml(item), '  ')}"
+        else:
+            text += f"{_inline(str(key))}: {to_yaml(item)}"
+    return text
 
 
 def _is_block(value: Any) -> bool:

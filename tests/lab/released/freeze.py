@@ -61,11 +61,14 @@ def digest_checkpoint_names(name, settings, checkpoint_name):
         def run(self, label, jobs, one_at_a_time=False):
             for job in jobs:
                 names.add(checkpoint_name(self, job))
-                losses = [1] * getattr(job, "position_ranges", 1)
-                point = {"step": 1000, "accuracy": {"held-out": 1}, "losses": losses}
-                zeros = [0] * len(getattr(job, "pairs", ()))
-                self.results[job] = {"curve": [point], "accuracy": zeros, "control": zeros}
-                self.results[job] |= {"tuning_loss": 1, "step_seconds": 1, "cache_bytes": 1}
+                result = {"tuning_loss": 1, "step_seconds": 1, "cache_bytes": 1}
+                if name == "recall":
+                    result["accuracy"] = result["control"] = [0] * len(job.pairs)
+                else:
+                    accuracy = dict.fromkeys(["training", "held-out", "harder"], 1)
+                    losses = [1] * getattr(job, "position_ranges", 1)
+                    result["curve"] = [{"step": 1000, "accuracy": accuracy, "losses": losses}]
+                self.results[job] = result
             return [self.results[job] for job in jobs]
 
     module.run(settings, Listing(Path(), corpus=load_corpus([INPUTS / "text"])), [])

@@ -1,61 +1,46 @@
 """Blocks of questions, which are measured and saved together."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from archbook.lab import checkpoints
+from archbook.lab.anchoring.measure import measure
+from archbook.lab.anchoring.model import LanguageModel
 from archbook.lab.anchoring.prompts import Prompt
 
 BLOCK_QUESTIONS = 125
 
 
-class Answer(NamedTuple):
-    text: str
-    cut_short: bool
-
-
-@dataclass(frozen=True)
 class Block:
-    """Some prompts, and their checkpoint: the answers at `path`, and the activations beside it as .npy."""
+    """Some prompts, and their checkpoint in `folder`: the answers as .json, and the activations as .npy.
 
-    prompts: Sequence[Prompt]
-    path: Path
+    `settings` is whatever decides the measurement, besides the prompts.
+    """
 
-    @property
-    def cost(self) -> int:
-        """A number roughly in proportion to the time that it takes to measure."""
-        return sum(len(prompt.tokens) for prompt in self.prompts)
+    def __init__(self, prompts: Sequence[Prompt], folder: Path, settings: Sequence[object]) -> None:
+        self.prompts = prompts
+        tokens = [(prompt.tokens, prompt.exact, prompt.control, prompt.patched) for prompt in prompts]
+        self._path = checkpoints.path_for(folder, [settings, tokens], digits=24)
 
-    def save(self, answers: Sequence[Answer], activations: np.ndarray) -> None:
-        checkpoints.save(self.path.with_suffix(".npy"), activations)
-        checkpoints.save(self.path, {"answers": answers})
+    def measure(self, model: LanguageModel, advance: Callable[[float], None]) -> None:
+        measured = measure(model, self.prompts, advance)
+        texts = [model.tokenizer.decode(tokens).strip() for tokens in measured.answers]
+        checkpoints.save(self._path.with_suffix(".npy"), measured.activations.numpy())
+        checkpoints.save(self._path, {"answers": list(zip(texts, measured.cut_short, strict=True))})
 
     def is_saved(self) -> bool:
         """Whether both files are whole. A block with a missing or damaged file is measured again."""
-        if not (self.path.exists() and self.path.with_suffix(".npy").exists()):
-            return False
         try:
             return len(self.answers()) == self.activations().shape[2] == len(self.prompts)
-        except (checkpoints.DamagedCheckpointError, LookupError, TypeError):
-            return False
+        except (checkpoints.DamagedCheckpointError, LookupError, TypeError, AttributeError):
+            return False  # a missing file loads as None
 
-    def answers(self) -> list[Answer]:
-        return [Answer(*answer) for answer in checkpoints.load(self.path)["answers"]]
+    def answers(self) -> list[tuple[str, bool]]:
+        """Return each answer's text, and whether it was cut short."""
+        return checkpoints.load(self._path)["answers"]
 
     def activations(self) -> np.ndarray:
         """Return [clean and then the conditions, layers, prompts, width]."""
-        return checkpoints.load(self.path.with_suffix(".npy"))
-
-
-def plan_blocks(folder: Path, prompts: Sequence[Prompt], settings: Sequence[object]) -> list[Block]:
-    """Cut the prompts into blocks. `settings` is whatever else decides the measurement."""
-    blocks = []
-    for start in range(0, len(prompts), BLOCK_QUESTIONS):
-        part = prompts[start : start + BLOCK_QUESTIONS]
-        tokens = [(prompt.tokens, prompt.exact, prompt.control, prompt.patched) for prompt in part]
-        blocks.append(Block(part, checkpoints.path_for(folder, [settings, tokens], digits=24)))
-    return blocks
+        return checkpoints.load(self._path.with_suffix(".npy"))

@@ -1,8 +1,7 @@
 """The dataset.yml of an anchoring run: what was done, the choices of method, and the claims."""
 
-import shlex
+from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import sklearn
@@ -10,13 +9,18 @@ import transformers
 
 from archbook.common.phrases import listed
 from archbook.lab.anchoring.measure import MAX_ANSWER_TOKENS
-from archbook.lab.anchoring.probes import FOLDS, LOGIT_DECIMALS, LOGIT_LIMIT, PRIOR_LOGIT_VARIANCE
+from archbook.lab.anchoring.probes import (
+    FILE,
+    FOLDS,
+    LOGIT_DECIMALS,
+    LOGIT_LIMIT,
+    PRIOR_LOGIT_VARIANCE,
+    ModelOnSet,
+)
 from archbook.lab.anchoring.prompts import CUE, EXAMPLES, LEAD, MAX_QUESTION_TOKENS
 from archbook.lab.anchoring.questions import HUB_SETS, SAMPLE_NAME, QuestionSet
-from archbook.lab.anchoring.request import PRESETS, RECIPES, AnchoringRequest
-from archbook.lab.anchoring.table import FILE, ProbeSummary
+from archbook.lab.arguments import command_line
 from archbook.lab.devices import describe_hardware
-from archbook.lab.pretrained import ModelSource
 
 CLAIMS = [
     {"kind": "auc_effect", "below": 0, "primary": True},
@@ -52,44 +56,33 @@ METHOD_CAVEATS = [
 ]
 
 
-@dataclass(frozen=True)
-class ModelInfo:
-    source: ModelSource
-    revision: str
-    parameters: int
-
-    @property
-    def argument(self) -> str:
-        """What to pass to --model. A folder's path would mean nothing to a reader, so it is left out."""
-        return self.source.name if self.source.is_folder else self.version
-
-    @property
-    def version(self) -> str:
-        """The digest of a folder, or NAME@REVISION on the hub."""
-        return self.revision if self.source.is_folder else f"{self.source.location}@{self.revision}"
-
-
 def describe(
-    request: AnchoringRequest,
-    models: Sequence[ModelInfo],
+    options: Namespace,
+    revisions: Sequence[str],
+    parameters: Sequence[int],
     sets: Sequence[QuestionSet],
-    summaries: Sequence[ProbeSummary],
+    runs: Sequence[ModelOnSet],
 ) -> dict[str, Any]:
-    model_names = listed([model.source.name for model in models])
-    counts = sorted({summary.questions for summary in summaries if summary.auc_by_layer})
-    sizes = listed([_format_parameters(model.parameters) for model in models])
+    """Return the keys of dataset.yml. `revisions` and `parameters` have an entry for each model."""
+    versions, arguments = {}, []
+    for source, revision in zip(options.model, revisions, strict=True):
+        versions[source.name] = revision if source.is_folder else f"{source.location}@{revision}"
+        # A folder's path would mean nothing to a reader.
+        arguments.append(source.name if source.is_folder else versions[source.name])
+    model_names = listed(versions)
+    sizes = listed(f"{count / 1e9:.1f}B" if count >= 1e9 else f"{count / 1e6:.3g}M" for count in parameters)
+    counts = sorted({run.questions_probed for run in runs if run.questions_probed})
     count_range = f"{counts[0]:,}"
     if len(counts) > 1:
         count_range += f" to {counts[-1]:,}"
-    set_names = listed([questions.name for questions in sets])
-    caveats = [*_coverage_caveats(request, summaries), *METHOD_CAVEATS, *_recipe_caveats(request, sets)]
-    machine = describe_hardware(request.device)
+    caveats = [*_coverage_caveats(options, runs), *METHOD_CAVEATS, *_recipe_caveats(options, sets)]
+    machine = describe_hardware(options.device)
     libraries = f"transformers {transformers.__version__}, scikit-learn {sklearn.__version__}"
     return {
         "title": f"Attention knockout in {model_names}",
         "evidence": "measured",
         "description": (
-            f"{model_names} answered questions from {set_names}. A linear probe "
+            f"{model_names} answered questions from {listed(options.set)}. A linear probe "
             "at each layer k predicted whether the answer was correct. It was read again with attention to "
             "the exact question tokens blocked in layers 1 to k, with as many random tokens blocked, and "
             "with another question's words patched in."
@@ -100,18 +93,20 @@ def describe(
         "caveats": caveats,
         "source": {
             "text": "Measured with archbook lab anchoring. The table holds question ids and no text. "
-            + " ".join(_credit(questions, request) for questions in sets)
+            + " ".join(_credit(questions, has_file=bool(options.set[questions.name])) for questions in sets)
         },
-        "reproduce": _command(request, models),
+        "reproduce": _command(options, arguments),
         "provenance": {
-            "models": {model.source.name: model.version for model in models},
-            "question_sets": {questions.name: questions.version for questions in sets},
-            "questions": {summary.name: str(summary) for summary in summaries},
-            "recipe": request.recipe,
-            "seed": request.seed,
+            "models": versions,
+            "question_sets": {
+                questions.name: f"{questions.origin}, sha256:{questions.sha256}" for questions in sets
+            },
+            "questions": {run.name: run.summary for run in runs},
+            "recipe": options.recipe,
+            "seed": options.seed,
             "settings": {
                 "prompt": f"{EXAMPLES}{LEAD}{{question}}\n{CUE}",
-                "dtype": request.dtype,
+                "dtype": options.dtype,
                 "max_question_tokens": MAX_QUESTION_TOKENS,
                 "max_answer_tokens": MAX_ANSWER_TOKENS,
                 "folds": FOLDS,
@@ -124,23 +119,21 @@ def describe(
     }
 
 
-def _coverage_caveats(request: AnchoringRequest, summaries: Sequence[ProbeSummary]) -> list[str]:
+def _coverage_caveats(options: Namespace, runs: Sequence[ModelOnSet]) -> list[str]:
     """Return caveats on the sets and questions that are missing from the table."""
-    caveats, left_out = [], []
-    for summary in summaries:
-        if not summary.auc_by_layer:
-            caveats.append(f"{summary.name}: {summary}.")
-        left_out += [f"{summary.name}, {count} that {reason}" for reason, count in summary.left_out.items()]
+    caveats = [f"{run.name}: {run.summary}." for run in runs if not run.questions_probed]
+    left_out = [
+        f"{run.name}, {count} that {reason}" for run in runs for reason, count in run.left_out.items()
+    ]
     if left_out:
         caveats.append(f"Questions left out: {'; '.join(left_out)}.")
-    if request.sets == {SAMPLE_NAME: None}:
+    if options.set == {SAMPLE_NAME: None}:
         caveats.append("The built-in sample shows that the lab works. It is too small for a verdict.")
     return caveats
 
 
-def _recipe_caveats(request: AnchoringRequest, sets: Sequence[QuestionSet]) -> list[str]:
-    recipe = RECIPES[request.recipe]
-    if recipe.balances_classes:
+def _recipe_caveats(options: Namespace, sets: Sequence[QuestionSet]) -> list[str]:
+    if options.balances_classes:
         caveats = [
             "Right and wrong answers weigh the same in all when a probe is trained, so its output is not the "
             "chance that an answer is right."
@@ -149,7 +142,7 @@ def _recipe_caveats(request: AnchoringRequest, sets: Sequence[QuestionSet]) -> l
         caveats = [
             "Probes have no class weights, so where few answers are right, they call nearly all wrong."
         ]
-    if recipe.merges_repeats:
+    if options.merges_repeats:
         merged = [f"{questions.repeats:,} in {questions.name}" for questions in sets if questions.repeats]
         caveats.append(
             "Before sampling, questions that repeat an earlier one's wording were merged into it, with their "
@@ -158,8 +151,7 @@ def _recipe_caveats(request: AnchoringRequest, sets: Sequence[QuestionSet]) -> l
     return caveats
 
 
-def _credit(questions: QuestionSet, request: AnchoringRequest) -> str:
-    has_file = request.sets[questions.name] is not None
+def _credit(questions: QuestionSet, has_file: bool) -> str:
     if hub := HUB_SETS.get(questions.name):
         copy = f", read from the local file {questions.origin}" if has_file else ""
         return f"{questions.name} is by {hub.credit} ({hub.licence}){copy}."
@@ -168,18 +160,15 @@ def _credit(questions: QuestionSet, request: AnchoringRequest) -> str:
     return f"{questions.name} is archbook's own set of model-written questions and answers."
 
 
-def _command(request: AnchoringRequest, models: Sequence[ModelInfo]) -> str:
-    words = ["archbook", "lab", "anchoring", "--preset", request.preset, "--recipe", str(request.recipe)]
-    for model in models:
-        words += ["--model", model.argument]
-    if request.sets != dict.fromkeys(PRESETS[request.preset].sets):
-        for name, path in request.sets.items():
-            words += ["--set", f"{name}={path.name}" if path else name]
-    for where, count in request.questions.items():
-        words += ["--questions", f"{where}={count}" if where else str(count)]
-    words += [f"--seed={request.seed}", "--device", request.device, "--dtype", request.dtype]
-    return shlex.join(words)
-
-
-def _format_parameters(count: int) -> str:
-    return f"{count / 1e9:.1f}B" if count >= 1e9 else f"{count / 1e6:.3g}M"
+def _command(options: Namespace, models: list[str]) -> str:
+    flags = {
+        "preset": options.preset,
+        "recipe": options.recipe,
+        "model": models,
+        "set": [f"{name}={path.name}" if path else name for name, path in options.set.items()],
+        "questions": [f"{where}={count}" if where else count for where, count in options.questions.items()],
+        "seed": options.seed,
+        "device": options.device,
+        "dtype": options.dtype,
+    }
+    return command_line("anchoring", flags)

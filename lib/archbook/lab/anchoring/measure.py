@@ -22,9 +22,9 @@ class Measurement:
 
 
 def measure(
-    model: LanguageModel, prompts: Sequence[Prompt], advance: Callable[[float], None] = lambda share: None
+    model: LanguageModel, prompts: Sequence[Prompt], advance: Callable[[float], None] = lambda work: None
 ) -> Measurement:
-    """Answer the prompts and intervene on each. `advance` is called with each share of the work done."""
+    """Answer the prompts and intervene on each. `advance` is told of the work done, counted in prompts."""
     longest = max(max(len(prompt.tokens), len(prompt.patched)) for prompt in prompts)
     sequences = PackedSequences(
         model.network, model.prompter.prefix, len(prompts), longest + MAX_ANSWER_TOKENS
@@ -32,14 +32,14 @@ def measure(
     answers, cut_short, clean = _answer_greedily(model, sequences, prompts)
     activations = torch.zeros(1 + len(CONDITIONS), *clean.shape)
     activations[0] = clean
-    advance(0.4)
+    advance(0.4 * len(prompts))
     rows = [row for row, answer in enumerate(answers) if answer]
     for index, condition in enumerate(CONDITIONS, 1):
         if rows:
             changed = [_intervene(condition, row, prompts[row], answers[row]) for row in rows]
             outputs, _ = sequences.run(changed)
             activations[index, rows] = outputs.float().cpu()
-        advance(0.6 / len(CONDITIONS))
+        advance(0.6 * len(prompts) / len(CONDITIONS))
     return Measurement(answers, cut_short, activations.transpose(1, 2))
 
 
@@ -79,11 +79,8 @@ def _intervene(condition: str, row: int, prompt: Prompt, answer: list[int]) -> C
     the knockout of layers 1 to k for every k.
     """
     if condition == "patch":
-        start = 0
-        for token, patched in zip(prompt.tokens, prompt.patched, strict=False):
-            if token != patched:
-                break
-            start += 1
+        pairs = enumerate(zip(prompt.tokens, prompt.patched, strict=False))
+        start = next((position for position, (token, patched) in pairs if token != patched), 0)
         return Continuation(row, start, [*prompt.patched, *answer][start:])
     blocked = prompt.exact if condition == "question" else prompt.control
     start = min(blocked, default=0)

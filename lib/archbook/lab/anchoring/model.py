@@ -6,19 +6,22 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from archbook.lab.anchoring import reference
-from archbook.lab.anchoring.packed import Continuation, PackedSequences
+from archbook.lab.anchoring.packed import Continuation, PackedSequences, read_layers
 from archbook.lab.anchoring.prompts import MAX_QUESTION_TOKENS, Prompter
-from archbook.lab.pretrained import ModelSource, Offload, UnsupportedModelError, checking_model, length_limits
-
-_TOLERANCE = {torch.float32: 1e-3, torch.bfloat16: 0.1}  # of relative error
+from archbook.lab.pretrained import (
+    TOLERANCE,
+    ModelSource,
+    UnsupportedModelError,
+    checking_model,
+    length_limit,
+)
 
 
 class LanguageModel:
     """A network with its tokenizer, and the rules for reading an answer from it."""
 
     def __init__(self, network: PreTrainedModel, tokenizer: Any) -> None:
-        self.network, self.tokenizer, self.prompter = network.eval(), tokenizer, Prompter(tokenizer)
+        self.network, self.tokenizer, self.prompter = network, tokenizer, Prompter(tokenizer)
         stops = network.generation_config.eos_token_id
         self._stops = {*tokenizer.all_special_ids, *(stops if isinstance(stops, list) else [stops])}
 
@@ -34,29 +37,30 @@ class LanguageModel:
         return any(c.isalnum() or c == "\ufffd" for c in self.tokenizer.decode([token]))
 
 
-def load_model(
-    source: ModelSource, revision: str, device: str, dtype: str, offload: Offload | None = None
-) -> LanguageModel:
-    """Load a model, and refuse it unless the lab can measure it."""
-    network, tokenizer = source.load(revision, device, dtype, "eager", offload)
+def load_model(source: ModelSource, revision: str, device: str, dtype: str, **offload: Any) -> LanguageModel:
+    """Load a model, and refuse it unless the lab can measure it. `offload` is for `from_pretrained`."""
+    network, tokenizer = source.load(revision, device, dtype=dtype, attn_implementation="eager", **offload)
     with checking_model(source.argument):
         model = LanguageModel(network, tokenizer)
-        longest_prompt = len(model.prompter.prefix) + 2 * MAX_QUESTION_TOKENS
-        for limit, tokens in length_limits(network).items():
-            if tokens < longest_prompt:
-                raise UnsupportedModelError(f"its {limit} is shorter than a prompt may be")
+        tokens, limit = length_limit(network)
+        if tokens < len(model.prompter.prefix) + 2 * MAX_QUESTION_TOKENS:
+            raise UnsupportedModelError(f"its {limit} is shorter than a prompt may be")
         _check_packing(network, model.prompter.prefix)
     return model
 
 
 def _check_packing(network: PreTrainedModel, tokens: tuple[int, ...]) -> None:
-    """Compare two packed sequences, one with a knockout, against the model's ordinary forward pass."""
-    prefix, rest, blocked = tokens[:8], tokens[8:20], (3, 7)
+    """Compare a knockout that is packed after another sequence against the model's ordinary forward pass."""
+    prefix, rest, blocked = tokens[:8], tokens[8:20], [3, 7]
     sequences = PackedSequences(network, prefix, rows=2, length=len(rest))
     packed, _ = sequences.run([Continuation(0, 0, rest[:5]), Continuation(1, 0, rest, blocked)])
-    clean = reference.layer_outputs(network, prefix + rest[:5])
-    positions = [len(prefix) + position for position in blocked]
-    knocked_out = reference.layer_outputs(network, prefix + rest, positions, len(sequences.layers))
-    error = reference.relative_error(packed, torch.stack([clean, knocked_out]))
-    if not error < _TOLERANCE[network.dtype]:  # nan fails too
+    ids = torch.tensor([prefix + rest], device=sequences.device)
+    positions = torch.arange(ids.shape[1]).to(ids)
+    visible = torch.ones_like(ids)
+    visible[0, len(prefix) :][blocked] = 0
+    usual, _ = read_layers(
+        network, positions[-1:], input_ids=ids, position_ids=positions[None], attention_mask=visible
+    )
+    errors = (packed[1].float() - usual).norm(dim=-1) / usual.float().norm(dim=-1)
+    if not errors.max() < TOLERANCE[network.dtype]:  # nan fails too
         raise UnsupportedModelError("its own forward pass disagrees with causal softmax attention")

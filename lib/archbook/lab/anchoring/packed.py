@@ -1,6 +1,6 @@
 """Many sequences that share a prefix, run through a Hugging Face model as one row with no padding.
 
-The model's own layers do everything but attention, for which it calls `_attend`. That keeps one copy of
+The model's own layers do everything but attention, for which it calls `_Batch.attend`. That keeps one copy of
 the prefix's keys and values, and a row of them for each sequence. A pass can therefore start in the middle
 of a sequence, and skip its blocked tokens: nothing sees them, so their states are never needed.
 
@@ -10,18 +10,16 @@ P prefix tokens, T new tokens in all, D head size.
 
 import math
 from collections.abc import Collection, Sequence
-from contextvars import ContextVar
+from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import AttentionInterface, PreTrainedModel
+from transformers import PreTrainedModel
 
-from archbook.lab.pretrained import UnsupportedModelError, input_device
+from archbook.lab.pretrained import UnsupportedModelError, replacing_attention
 
-_IMPLEMENTATION = "archbook_packed"
 # Enough for fast matrix products on a CPU; few enough that a batch's sequences are alike in length.
 _BATCH_TOKENS = {"cpu": 640}
 _ACCELERATOR_BATCH_TOKENS = 8192
@@ -50,6 +48,30 @@ def decoder_layers(model: PreTrainedModel) -> nn.ModuleList:
     raise UnsupportedModelError("it has no plain stack of layers")
 
 
+def input_device(model: PreTrainedModel) -> torch.device:
+    """Return the device for inputs. For an offloaded model it is the CPU, as accelerate moves them."""
+    places = {parameter.device for parameter in model.parameters()}
+    if len(places) == 1 and model.device.type != "meta":
+        return model.device
+    return torch.device("cpu")
+
+
+@torch.inference_mode()
+def read_layers(model: PreTrainedModel, last: Tensor, **inputs: Tensor) -> tuple[Tensor, Tensor]:
+    """Run one row of tokens. Return the layers' outputs [R, layers, width] and the final states at `last`."""
+    outputs: list[Tensor] = []
+
+    def record(module: nn.Module, arguments: Any, output: Any) -> None:
+        states = output[0] if isinstance(output, tuple) else output
+        outputs.append(states[0, last].to(last.device))
+
+    with ExitStack() as hooks:
+        for layer in decoder_layers(model):
+            hooks.enter_context(layer.register_forward_hook(record))
+        final = model.base_model(**inputs, use_cache=False)[0]
+    return torch.stack(outputs, dim=1), final[0, last]
+
+
 class PackedSequences:
     """A cache of keys and values for `rows` sequences of up to `length` tokens after the prefix."""
 
@@ -72,7 +94,7 @@ class PackedSequences:
         """
         batches = self._batch_by_length(continuations)
         results = [self._forward([continuations[i] for i in batch], remember) for batch in batches]
-        order = torch.tensor(list(chain.from_iterable(batches))).argsort()
+        order = torch.tensor([index for batch in batches for index in batch]).argsort()
         outputs, finals = zip(*results, strict=True)
         return torch.cat(outputs)[order], torch.cat(finals)[order]
 
@@ -90,30 +112,12 @@ class PackedSequences:
 
     def _forward(self, continuations: list[Continuation], remember: bool) -> tuple[Tensor, Tensor]:
         batch = _Batch(self, continuations, remember)
-        outputs: list[Tensor] = []
-
-        def record(module: nn.Module, inputs: Any, output: Any) -> None:
-            states = output[0] if isinstance(output, tuple) else output
-            outputs.append(states[0, batch.last].to(self.device))
-
-        hooks = [layer.register_forward_hook(record) for layer in self.layers]
-        usual = self.model.config._attn_implementation
-        self.model.config._attn_implementation = _IMPLEMENTATION
-        running = _running.set(batch)
-        try:
-            final = self.model.base_model(
-                input_ids=batch.tokens[None],
-                position_ids=batch.position[None] + self.prefix_length,
-                use_cache=False,
-            )[0]
-        finally:
-            _running.reset(running)
-            self.model.config._attn_implementation = usual
-            for hook in hooks:
-                hook.remove()
+        positions = batch.position[None] + self.prefix_length
+        with replacing_attention(self.model, batch.attend):
+            states = read_layers(self.model, batch.last, input_ids=batch.tokens[None], position_ids=positions)
         if batch.layer != len(self.layers):
             raise UnsupportedModelError("not every layer uses the standard attention of transformers")
-        return torch.stack(outputs, dim=1), final[0, batch.last]
+        return states
 
 
 class _Batch:
@@ -139,13 +143,19 @@ class _Batch:
         self.hidden = future | torch.tensor(blocked, device=device)[:, None]  # [R, Q, S]
 
     def attend(
-        self, query: Tensor, new: Tensor, scale: float, softcap: float | None
+        self, module: nn.Module, query: Tensor, key: Tensor, value: Tensor, *mask: Any, **options: Any
     ) -> tuple[Tensor, Tensor]:
-        """Attend in the next layer, given queries [heads, T, D] and `new` keys and values [2, G, T, D].
+        """Attend in the next layer, given queries [1, heads, T, D], and keys and values [1, G, T, D].
 
-        Return the output [T, heads, D] and the weights [G, R, Q, heads / G, P + S].
+        Return the output [1, T, heads, D] and the weights [G, R, Q, heads / G, P + S].
         """
+        query, new = query[0], torch.cat([key, value])
         (R, Q, S), (_, G, T, D) = self.shape, new.shape
+        if options.get("s_aux") is not None:
+            raise UnsupportedModelError("its attention has learnt sinks")
+        if (options.get("sliding_window") or torch.inf) < self.sequences.prefix_length + S:
+            raise UnsupportedModelError("its attention window is shorter than a prompt")
+        scale = options.get("scaling") or D**-0.5
         prefix_keys, prefix_values = self.sequences.prefix.get(self.layer, new[:, :, :0])
         keys, values = self._row_keys_and_values(new)
         self.layer += 1
@@ -156,14 +166,14 @@ class _Batch:
         on_prefix = (queries.flatten(1, 3) @ prefix_keys.mT).view(*grid, P)
         on_rows = (queries.flatten(2, 3) @ keys.mT).view(*grid, S)
         scores = torch.cat([on_prefix, on_rows], dim=-1)
-        if softcap:
+        if softcap := options.get("softcap"):
             scores = softcap * torch.tanh(scores / softcap)
         scores[..., P:].masked_fill_(self.hidden[:, :, None].to(scores.device), -torch.inf)
         weights = scores.softmax(-1, dtype=torch.float32).to(query.dtype)
 
         output = (weights[..., :P].flatten(1, 3) @ prefix_values).view_as(queries)
         output += (weights[..., P:].flatten(2, 3) @ values).view_as(queries)
-        return output[:, self.index, self.rank].transpose(0, 1).reshape(T, -1, D), weights
+        return output[:, self.index, self.rank].transpose(0, 1).reshape(1, T, -1, D), weights
 
     def _row_keys_and_values(self, new: Tensor) -> Tensor:
         """Return [2, G, R, S, D]: what was remembered, with this pass's tokens in their places."""
@@ -177,23 +187,3 @@ class _Batch:
         selected = stored[:, :, :, : self.shape[2]].index_select(2, self.rows.to(stored.device))
         selected[:, :, self.index, self.position] = new
         return selected
-
-
-_running: ContextVar[_Batch] = ContextVar("running")
-
-
-def _attend(
-    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, attention_mask: Any, **options: Any
-) -> tuple[Tensor, Tensor]:
-    """The attention function that transformers calls in each layer of a packed pass."""
-    batch = _running.get()
-    if options.get("s_aux") is not None:
-        raise UnsupportedModelError("its attention has learnt sinks")
-    if (options.get("sliding_window") or torch.inf) < batch.sequences.prefix_length + batch.shape[2]:
-        raise UnsupportedModelError("its attention window is shorter than a prompt")
-    scale = options.get("scaling") or query.shape[-1] ** -0.5
-    output, weights = batch.attend(query[0], torch.cat([key, value]), scale, options.get("softcap"))
-    return output[None], weights
-
-
-AttentionInterface.register(_IMPLEMENTATION, _attend)

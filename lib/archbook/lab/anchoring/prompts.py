@@ -84,7 +84,7 @@ class Prompter:
             if len(prompts) == count:
                 break
             try:
-                prompts.append(self._add_controls(self._mark(question), donors, f"{seed}/{question.id}"))
+                prompts.append(self._make_prompt(question, donors, f"{seed}/{question.id}"))
             except _UnusableError as error:
                 left_out[str(error)] += 1
         return prompts, left_out
@@ -123,11 +123,11 @@ class Prompter:
             raise _UnusableError("had no exact tokens")
         return _Marked(question, tokens, sorted(phrases), sorted(exact), [i for i in line if i not in exact])
 
-    def _add_controls(self, marked: _Marked, donors: list[_Marked], seed: str) -> Prompt:
+    def _make_prompt(self, question: Question, donors: list[_Marked], seed: str) -> Prompt:
+        marked = self._mark(question)
         control = sorted(random.Random(f"{seed}/control").sample(marked.others, len(marked.exact)))
-        text = _patch(marked, donors, random.Random(f"{seed}/patch"))
-        patched, _ = self._encode_question(text)
-        return Prompt(marked.question, marked.tokens, tuple(marked.exact), tuple(control), patched)
+        patched, _ = self._encode_question(_patch(marked, donors, random.Random(f"{seed}/patch")))
+        return Prompt(question, marked.tokens, tuple(marked.exact), tuple(control), patched)
 
 
 def _candidate_phrases(question: Question) -> list[Span]:

@@ -5,7 +5,7 @@ import hashlib
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -33,13 +33,9 @@ class Question:
 class QuestionSet:
     name: str
     questions: list[Question]
-    origin: str
+    origin: str  # The file's name, or its place on the hub.
     sha256: str
     repeats: int = 0  # How many were merged into an earlier question.
-
-    @property
-    def version(self) -> str:
-        return f"{self.origin}, sha256:{self.sha256}"
 
     def without_repeats(self) -> "QuestionSet":
         """Merge questions of the same wording. A model cannot tell them apart, so all their answers count."""
@@ -106,58 +102,16 @@ SAMPLE_NAME, SAMPLE_FILE = "Sample", Path(__file__).with_name("sample.jsonl")
 
 def load_set(name: str, path: Path | None) -> QuestionSet:
     """Load the file at `path`. With no path, load the built-in sample or the hub's set of that name."""
-    if path is None and name != SAMPLE_NAME:
-        return _load_from_hub(name)
-    path = path or SAMPLE_FILE
-    return _collect(name, path, str(path), path.name, _read_jsonl(path))
-
-
-def _read_jsonl(path: Path) -> Iterator[tuple[int, Record]]:
-    try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}. Check the path given to --set.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8, one JSON object a line.") from error
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
-        try:
-            yield number, json.loads(line)
-        except json.JSONDecodeError as error:
-            raise InputError(f"{path}, line {number}: {error.msg}. Write one JSON object a line.") from error
-
-
-def _load_from_hub(name: str) -> QuestionSet:
-    from huggingface_hub import hf_hub_download
-    from pyarrow import parquet
-
-    if name not in HUB_SETS:
+    if path or name == SAMPLE_NAME:
+        path = path or SAMPLE_FILE
+        records, origin, place = _read_jsonl(path), path.name, str(path)
+    elif hub := HUB_SETS.get(name):
+        path, records = _download(name, hub)
+        origin = place = f"{hub.repository}/{hub.file}"
+    else:
         raise InputError(f"no set is called {name}. Choose from {', '.join(HUB_SETS)}, or give {name}=FILE.")
-    hub = HUB_SETS[name]
-    try:
-        path = Path(hf_hub_download(hub.repository, hub.file, repo_type="dataset"))
-        if hub.file.endswith(".tsv"):
-            with path.open(encoding="utf-8", newline="") as file:
-                rows = list(csv.DictReader(file, delimiter="\t"))
-        else:
-            rows = parquet.read_table(path).to_pylist()
-        records = [hub.to_record(row) for row in rows]
-    except Exception as error:  # The network, the hub and a changed layout each fail in their own ways.
-        raise InputError(
-            f"cannot load {name} from the Hugging Face hub ({hub.repository}): {error_line(error)}. "
-            f"Give a copy of your own with --set {name}=FILE.jsonl."
-        ) from error
-    origin = f"{hub.repository}/{hub.file}"
-    return _collect(name, path, origin, origin, enumerate(records, 1))
-
-
-def _collect(
-    name: str, path: Path, place: str, origin: str, records: Iterable[tuple[int, Record]]
-) -> QuestionSet:
-    """Make a set from numbered records. `place` names the file in errors, and `origin` in dataset.yml."""
     questions: dict[str, Question] = {}
-    for number, record in records:
+    for number, record in records.items():
         question = _parse(record, f"{name}-{number}", f"{place}, line {number}")
         if question.id in questions:
             raise InputError(f"{place}, line {number}: the id {question.id} is used twice. Make ids unique.")
@@ -165,6 +119,42 @@ def _collect(
     if not questions:
         raise InputError(f"{place} holds no questions. Write one JSON object a line.")
     return QuestionSet(name, list(questions.values()), origin, hashlib.sha256(path.read_bytes()).hexdigest())
+
+
+def _read_jsonl(path: Path) -> dict[int, Record]:
+    """Return the records by line number."""
+    records = {}
+    try:
+        for number, line in enumerate(path.read_text(encoding="utf-8-sig").split("\n"), 1):
+            if line.strip():
+                records[number] = json.loads(line)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}. Check the path given to --set.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8, one JSON object a line.") from error
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {number}: {error.msg}. Write one JSON object a line.") from error
+    return records
+
+
+def _download(name: str, hub: HubSet) -> tuple[Path, dict[int, Record]]:
+    """Return the set's file, and its records by row number."""
+    from huggingface_hub import hf_hub_download
+    from pyarrow import parquet
+
+    try:
+        path = Path(hf_hub_download(hub.repository, hub.file, repo_type="dataset"))
+        if hub.file.endswith(".tsv"):
+            with path.open(encoding="utf-8", newline="") as file:
+                rows = list(csv.DictReader(file, delimiter="\t"))
+        else:
+            rows = parquet.read_table(path).to_pylist()
+        return path, dict(enumerate(map(hub.to_record, rows), 1))
+    except Exception as error:  # The network, the hub and a changed layout each fail in their own ways.
+        raise InputError(
+            f"cannot load {name} from the Hugging Face hub ({hub.repository}): {error_line(error)}. "
+            f"Give a copy of your own with --set {name}=FILE.jsonl."
+        ) from error
 
 
 def _parse(record: Any, default_id: str, place: str) -> Question:

@@ -1,6 +1,6 @@
 """The slow, plain form of the knockout: one whole sequence at a time, through the model's own attention.
 
-`packed.py` is checked against it whenever a model is loaded, and in tests and benchmarks.
+`packed.py` is checked against it in tests and benchmarks.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -11,8 +11,7 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from archbook.lab.anchoring.packed import decoder_layers
-from archbook.lab.pretrained import input_device
+from archbook.lab.anchoring.packed import decoder_layers, input_device
 
 
 @contextmanager

@@ -1,32 +1,21 @@
 """The options of `archbook lab anchoring`, with its presets and recipes."""
 
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 
 from archbook.common.errors import InputError
-from archbook.lab.devices import MemoryLimits, check_device, device_for_limits
+from archbook.lab.devices import check_device
 from archbook.lab.errors import require
-from archbook.lab.folder import check_folder, default_folder
+from archbook.lab.folder import choose_folder
 from archbook.lab.pretrained import ModelSource
 from archbook.lab.recipes import choose_recipe
 
+_LATEST_RECIPE = 2
 _FOUR_SETS = ("PopQA", "TriviaQA", "HotpotQA", "NQ")
-
-
-@dataclass(frozen=True)
-class Recipe:
-    merges_repeats: bool
-    balances_classes: bool
-
-
-RECIPES = {
-    1: Recipe(merges_repeats=False, balances_classes=False),
-    2: Recipe(merges_repeats=True, balances_classes=True),
-}
 
 
 @dataclass(frozen=True)
@@ -45,63 +34,53 @@ PRESETS = {
 }
 
 
-@dataclass(frozen=True)
-class AnchoringRequest:
-    """The command's options, with the preset's values for those that were left out."""
+def complete_options(options: Namespace) -> None:
+    """Check the options that `arguments.py` has read, and fill in those that were left out.
 
-    preset: str
-    recipe: int
-    out: Path
-    models: list[ModelSource]
-    sets: Mapping[str, Path | None]  # Each set's file, or None for a set that is built in or on the hub.
-    questions: Mapping[str, int]  # By MODEL/SET, by SET, or for all under "".
-    seed: int
-    device: str
-    dtype: str
-    time_limit: float
-    max_memory: MemoryLimits  # Empty, for a model on one device.
-
-    def question_count(self, model: str, question_set: str) -> int:
-        for key in (f"{model}/{question_set}", question_set, ""):
-            if key in self.questions:
-                return self.questions[key]
-        return PRESETS[self.preset].questions
-
-
-def make_request(options: Namespace) -> AnchoringRequest:
-    """Check the options that `arguments.py` has read, and fill in those that were left out."""
+    `model` becomes a list of `ModelSource`, and `set` gives each set's file by name, or None for one that is
+    built in or on the hub. `questions` gives counts by MODEL/SET, by SET, or for all under "".
+    """
     preset = PRESETS[options.preset]
-    device = _choose_device(options)
-    check_device(device)
-    default_dtype = "bfloat16" if device == "cuda" else "float32"
-    out = options.out or default_folder("anchoring", options.preset)
-    check_folder(out)
-    request = AnchoringRequest(
-        preset=options.preset,
-        recipe=choose_recipe(out, options.recipe, max(RECIPES)),
-        out=out,
-        models=[ModelSource(model) for model in options.models or preset.models],
-        sets=_parse_sets(options.sets or preset.sets),
-        questions=dict(options.questions),
-        seed=options.seed,
-        device=device,
-        dtype=options.dtype or default_dtype,
-        time_limit=options.time_limit,
-        max_memory=dict(options.max_memory),
-    )
-    _check_names(request)
-    return request
+    options.device = _choose_device(options)
+    check_device(options.device)
+    options.dtype = options.dtype or ("bfloat16" if options.device == "cuda" else "float32")
+    options.recipe = choose_recipe(choose_folder(options, options.preset), options.recipe, _LATEST_RECIPE)
+    options.merges_repeats = options.balances_classes = options.recipe >= 2
+    options.model = [ModelSource(model) for model in options.model or preset.models]
+    options.set = _parse_sets(options.set or preset.sets)
+    options.questions = dict(options.questions)
+
+    models = [source.name for source in options.model]
+    if len(set(models)) < len(models):
+        raise InputError(f"two models share a name among {', '.join(models)}. Give each its own --out.")
+    known = [*options.set, *(f"{model}/{name}" for model in models for name in options.set)]
+    for where in options.questions:
+        if where and where not in known:
+            raise InputError(f"--questions names {where}, which is not run. Choose from {', '.join(known)}.")
+
+
+def question_count(options: Namespace, model: str, question_set: str) -> int:
+    for key in (f"{model}/{question_set}", question_set, ""):
+        if key in options.questions:
+            return options.questions[key]
+    return PRESETS[options.preset].questions
 
 
 def _choose_device(options: Namespace) -> str:
-    if options.max_memory:
-        require("accelerate")
-        return device_for_limits(dict(options.max_memory), options.device)
-    if options.device:
-        return options.device
-    if options.preset == "gpu" or (options.preset == "quick" and torch.cuda.is_available()):
-        return "cuda"
-    return "cpu"
+    if not options.max_memory:
+        wants_gpu = options.preset == "gpu" or (options.preset == "quick" and torch.cuda.is_available())
+        return options.device or ("cuda" if wants_gpu else "cpu")
+    require("accelerate")
+    gpus = [place for place, _ in options.max_memory if place != "cpu"]
+    device = "cuda" if gpus else "cpu"
+    if options.device not in (None, device):
+        raise InputError("--max-memory names the devices, and --device disagrees. Leave out --device.")
+    if gpus and max(gpus) >= torch.cuda.device_count():
+        raise InputError(
+            f"--max-memory names GPU {max(gpus)}, but PyTorch finds {torch.cuda.device_count()}. "
+            "They count from 0."
+        )
+    return device
 
 
 def _parse_sets(arguments: Sequence[str]) -> dict[str, Path | None]:
@@ -115,15 +94,3 @@ def _parse_sets(arguments: Sequence[str]) -> dict[str, Path | None]:
             raise InputError(f"--set {text} needs a name of its own, with no slash. Write NAME=FILE.jsonl.")
         sets[name] = Path(file).expanduser() if file else None
     return sets
-
-
-def _check_names(request: AnchoringRequest) -> None:
-    models = [source.name for source in request.models]
-    if len(set(models)) < len(models):
-        raise InputError(f"two models share a name among {', '.join(models)}. Give each its own --out.")
-    known = list(request.sets)
-    for model in models:
-        known += [f"{model}/{name}" for name in request.sets]
-    for where in request.questions:
-        if where and where not in known:
-            raise InputError(f"--questions names {where}, which is not run. Choose from {', '.join(known)}.")

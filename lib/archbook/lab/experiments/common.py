@@ -3,27 +3,27 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import product
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
 from archbook.lab.corpus import Corpus
 from archbook.lab.model.config import ModelConfig
 from archbook.lab.model.transformer import build_model
-from archbook.lab.training.jobs import Result
-from archbook.lab.training.language import LanguageRun
-from archbook.lab.training.recall import RecallRun
-from archbook.lab.training.reinforcement import MathsRun
+from archbook.lab.training.jobs import Run
 from archbook.lab.training.sweep import Sweep
 
-Run = TypeVar("Run", LanguageRun, MathsRun, RecallRun)
 Arm = tuple[str, str]
 """A variant, and the label of its size."""
 Spec = dict[str, Any]
 """Keys of dataset.yml."""
 Tables = dict[str, pd.DataFrame]
 """By file name."""
+
+SETTINGS_COLUMNS = ["lr", "batch", "train_steps"]
+"""Written in each of a run's rows, so that the audit can compare the arms' settings."""
 
 # Reported runs count their seeds from 0, and pilots from 1000.
 SEARCH_SEED = 999
@@ -54,9 +54,7 @@ def search_rates(
         trials = [(arm, rate / 2) for arm, rate in best.items() if rate == min(losses[arm])]
         trials += [(arm, rate * 2) for arm, rate in best.items() if rate == max(losses[arm])]
 
-    rows = []
-    for (variant, size), loss_by_rate in losses.items():
-        rows += [(variant, size, rate, loss) for rate, loss in sorted(loss_by_rate.items())]
+    rows = [(*arm, *trial) for arm in runs for trial in sorted(losses[arm].items())]
     caveats = []
     if trials:
         at_edge = {arm for arm, _ in trials}
@@ -68,32 +66,38 @@ def search_rates(
 
 
 def _best_rate(losses: dict[float, float]) -> float:
-    return min(losses, key=lambda rate: losses[rate] if math.isfinite(losses[rate]) else math.inf)
+    return min(losses, key=lambda rate: (math.isnan(losses[rate]), losses[rate]))
 
 
-def run_all(sweep: Sweep, jobs: Sequence[tuple[Arm, Run]]) -> list[tuple[Arm, Run, Result]]:
-    """Return each arm and job with its result."""
-    results = sweep.run("Runs", [job for _, job in jobs])
-    return [(arm, job, result) for (arm, job), result in zip(jobs, results, strict=True)]
+def run_all(sweep: Sweep, jobs: Sequence[tuple[Arm, Run]], label: str = "Runs") -> pd.DataFrame:
+    """Run the jobs, and return a row for each evaluation of each.
+
+    The columns are `variant`, `size` and `params`, and the fields of the model, the job, its result and the
+    evaluation. The job's `learning_rate` and `steps` are called `lr` and `train_steps`.
+    """
+    rows = []
+    for ((variant, size), job), result in zip(jobs, sweep.run(label, [job for _, job in jobs]), strict=True):
+        row = {"variant": variant, "size": size, "params": count_params(job.model)}
+        row |= vars(job.model) | vars(job) | result
+        rows += [row | point for point in result.get("curve", [{}])]
+    return pd.DataFrame(rows).rename(columns={"learning_rate": "lr", "steps": "train_steps"})
 
 
-def run_seeds(
-    sweep: Sweep, runs: Mapping[Arm, Run], rates: Mapping[Arm, float], seeds: int
-) -> list[tuple[Arm, Run, Result]]:
-    """Run each arm at its learning rate, once for each seed."""
+def run_seeds(sweep: Sweep, runs: Mapping[Arm, Run], rates: Mapping[Arm, float], seeds: int) -> pd.DataFrame:
+    """Run each arm at its learning rate, once for each seed, and return the rows that `run_all` does."""
     jobs = []
     for seed, arm in product(range(seeds), runs):
         jobs.append((arm, replace(runs[arm], learning_rate=rates[arm], seed=seed)))
     return run_all(sweep, jobs)
 
 
+@cache
 def count_params(config: ModelConfig) -> int:
     return build_model(config, seed=0).stored_params
 
 
-def settings_columns(job: LanguageRun | MathsRun) -> dict[str, float]:
-    """Return columns for each of a run's rows, which let the audit compare the arms' settings."""
-    return {"lr": job.learning_rate, "batch": job.batch, "train_steps": job.steps}
+def size_label(config: ModelConfig) -> str:
+    return format_count(count_params(config))
 
 
 def repetition_caveats(corpus: Corpus | None, tokens: int) -> list[str]:
@@ -103,8 +107,8 @@ def repetition_caveats(corpus: Corpus | None, tokens: int) -> list[str]:
     return [f"The longest runs read the training text {tokens / corpus.training_bytes:.1f} times over."]
 
 
-def unequal_params_caveat(params: Mapping[str, int]) -> str:
-    counts = ", ".join(f"{variant} has {count:,}" for variant, count in params.items())
+def unequal_params_caveat(models: Mapping[str, ModelConfig]) -> str:
+    counts = ", ".join(f"{variant} has {count_params(model):,}" for variant, model in models.items())
     return f"The arms have the same depth and width, but not the same number of parameters: {counts}."
 
 

@@ -10,7 +10,7 @@ from archbook.common.phrases import counted
 from archbook.common.progress import say
 from archbook.lab.experiments.common import (
     SEARCH_SEED,
-    Arm,
+    SETTINGS_COLUMNS,
     Spec,
     Tables,
     count_params,
@@ -19,13 +19,12 @@ from archbook.lab.experiments.common import (
     run_all,
     run_seeds,
     search_rates,
-    settings_columns,
+    size_label,
     unequal_params_caveat,
 )
 from archbook.lab.model.config import ModelConfig, UserMixer
 from archbook.lab.model.mixers import KIMI_LINEAR
 from archbook.lab.training.decoding import DecodingCost
-from archbook.lab.training.jobs import Result
 from archbook.lab.training.maths import MathsTask
 from archbook.lab.training.reinforcement import Grpo, MathsRun
 from archbook.lab.training.sweep import Sweep
@@ -34,7 +33,6 @@ READS_TEXT, DECODES = False, True
 _SETS = {"training": "training problems", "held-out": "held-out problems", "harder": "harder problems"}
 _FINAL_WINDOW = 0.2
 _MARGIN = 3.0  # points of accuracy
-_AHEAD_CLAIM = {"kind": "gap", "above": 0.0}  # the paper's claim, on every set
 _FAULTY_CHUNK = 12  # of recipe 2's cpu preset
 _FAULTY_CHUNK_CAVEAT = (
     f"Earlier releases computed KDA wrongly in this recipe's chunks of {_FAULTY_CHUNK} tokens, so any run of "
@@ -67,7 +65,7 @@ class Settings:
 
     def model(self, *mixers: str | UserMixer) -> ModelConfig:
         return ModelConfig(
-            self.layers, self.width, self.head_size, mixers, vocabulary=len(self.task.words), chunk=self.chunk
+            self.layers, self.width, self.head_size, mixers, vocabulary=self.task.vocabulary, chunk=self.chunk
         )
 
 
@@ -122,87 +120,56 @@ RECIPES = {
 def run(settings: Settings, sweep: Sweep, user_mixers: list[UserMixer]) -> tuple[Spec, Tables]:
     models = {"mla": settings.model("mla"), "kimi-linear": settings.model(*KIMI_LINEAR)}
     models |= {mixer.name: settings.model(mixer) for mixer in user_mixers}
-    params = {variant: count_params(model) for variant, model in models.items()}
     runs = {}
     for variant, model in models.items():
-        arm = variant, format_count(params[variant])
-        runs[arm] = MathsRun(model, settings.task, settings.batch, settings.steps, settings.rl)
+        runs[variant, size_label(model)] = MathsRun(
+            model, settings.batch, settings.steps, settings.task, settings.rl
+        )
 
-    spec = _describe(settings, params, user_mixers)
+    spec = _describe(settings, models)
     if settings.chunk == _FAULTY_CHUNK:
         say(f"warning: {_FAULTY_CHUNK_CAVEAT}")
         spec["caveats"].insert(0, _FAULTY_CHUNK_CAVEAT)
+    rates, tables = settings.learning_rates, {}
     if settings.crossed:
-        tables = _run_at_every_rate(settings, sweep, runs, spec)
+        jobs = []
+        for seed, arm in product(range(settings.seeds * len(rates)), runs):
+            rate = rates[seed % len(rates)]  # in turn, so that no two runs of an arm share a seed
+            jobs.append((arm, replace(runs[arm], learning_rate=rate, seed=seed)))
+        table = _tabulate(run_all(sweep, jobs), settings.rl)
+        spec["description"] += (
+            f" Every arm is pretrained at learning rates of {' and '.join(f'{rate:g}' for rate in rates)}, "
+            f"with {counted(settings.seeds, 'seed')} at each, and compared rate by rate."
+        ) + _dependence_on_rate(table, settings)
+        table["benchmark"] += table["lr"].map("-{:g}".format)
+        slices = {f"{name}-{rate:g}": f"{_SETS[name]}, rate {rate:g}" for rate, name in product(rates, _SETS)}
     else:
-        tables = _run_at_searched_rates(settings, sweep, runs, spec)
-    return spec, tables | {"speed.csv": _decoding_costs(settings, sweep, models)}
+        pretraining = {arm: replace(job, rl=None, seed=SEARCH_SEED) for arm, job in runs.items()}
+        search = search_rates(sweep, pretraining, rates)
+        table = _tabulate(run_seeds(sweep, runs, search.best, settings.seeds), settings.rl)
+        spec["description"] += (
+            " Each arm is pretrained at the learning rate that a search found best for it, with "
+            f"{counted(settings.seeds, 'seed')}."
+        )
+        spec["caveats"] += search.caveats
+        spec["tables"]["search"] = {"files": ["search.csv"]}
+        tables["search.csv"] = search.table
+        slices = _SETS
 
-
-def _run_at_every_rate(settings: Settings, sweep: Sweep, runs: dict[Arm, MathsRun], spec: Spec) -> Tables:
-    """Run every arm at every learning rate, and add that design and its claims to `spec`."""
-    rates = settings.learning_rates
-    jobs = []
-    for seed in range(settings.seeds * len(rates)):
-        rate = rates[seed % len(rates)]  # in turn, so that no two runs of an arm share a seed
-        jobs += [(arm, replace(job, learning_rate=rate, seed=seed)) for arm, job in runs.items()]
-    table = _tabulate(run_all(sweep, jobs), settings.rl)
-
-    spec["description"] += (
-        f" Every arm is pretrained at learning rates of {' and '.join(f'{rate:g}' for rate in rates)}, "
-        f"with {counted(settings.seeds, 'seed')} at each, and compared rate by rate."
-    )
-    spec["description"] += _dependence_on_rate(table, settings)
-    for rate in rates:
-        for name, label in _SETS.items():
-            spec["labels"][_slice_name(name, rate)] = f"{label}, rate {rate:g}"
-    claims = [{"kind": "gap", "slice": _slice_name("held-out", rate), "margin": _MARGIN} for rate in rates]
+    spec["labels"] |= slices
+    claims = [{"kind": "gap", "slice": name, "margin": _MARGIN} for name in slices if "held-out" in name]
     claims[0]["primary"] = True
-    spec["claims"] = [*claims, _AHEAD_CLAIM]
-    table["benchmark"] = list(map(_slice_name, table["benchmark"], table["lr"]))
-    return {"runs.csv": table}
+    spec["claims"] = [*claims, {"kind": "gap", "above": 0.0}]  # the last is the paper's, on every set
+    return spec, tables | {"runs.csv": table, "speed.csv": _decoding_costs(settings, sweep, models)}
 
 
-def _run_at_searched_rates(settings: Settings, sweep: Sweep, runs: dict[Arm, MathsRun], spec: Spec) -> Tables:
-    """Run each arm at its best learning rate, as recipe 1 does, and add that design to `spec`."""
-    pretraining = {arm: replace(job, rl=None, seed=SEARCH_SEED) for arm, job in runs.items()}
-    search = search_rates(sweep, pretraining, settings.learning_rates)
-    table = _tabulate(run_seeds(sweep, runs, search.best, settings.seeds), settings.rl)
-
-    spec["description"] += (
-        " Each arm is pretrained at the learning rate that a search found best for it, with "
-        f"{counted(settings.seeds, 'seed')}."
-    )
-    spec["caveats"] += search.caveats
-    spec["labels"] |= _SETS
-    spec["tables"]["search"] = {"files": ["search.csv"]}
-    spec["claims"] = [{"kind": "gap", "slice": "held-out", "margin": _MARGIN, "primary": True}, _AHEAD_CLAIM]
-    return {"runs.csv": table, "search.csv": search.table}
-
-
-def _slice_name(problem_set: str, rate: float) -> str:
-    return f"{problem_set}-{rate:g}"
-
-
-def _tabulate(finished: list[tuple[Arm, MathsRun, Result]], rl: Grpo) -> pd.DataFrame:
-    rows = []
-    for (variant, _), job, result in finished:
-        for point in result["curve"]:
-            for benchmark, accuracy in point["accuracy"].items():
-                rows.append(
-                    {
-                        "variant": variant,
-                        "seed": job.seed,
-                        "benchmark": benchmark,
-                        "step": point["step"],
-                        "accuracy": accuracy,
-                        "n_problems": rl.problems,
-                        "planned_steps": rl.steps,
-                        **settings_columns(job),
-                        "rl_lr": rl.learning_rate,
-                    }
-                )
-    return pd.DataFrame(rows)
+def _tabulate(points: pd.DataFrame, rl: Grpo) -> pd.DataFrame:
+    """Return a row for each evaluation and set of problems."""
+    table = points.merge(pd.Series(list(_SETS), name="benchmark"), how="cross")
+    table["accuracy"] = [by_set[name] for by_set in points["accuracy"] for name in _SETS]
+    table = table.assign(n_problems=rl.problems, planned_steps=rl.steps, rl_lr=rl.learning_rate)
+    columns = ["variant", "seed", "benchmark", "step", "accuracy", "n_problems", "planned_steps"]
+    return table.filter([*columns, *SETTINGS_COLUMNS, "rl_lr"])
 
 
 def _dependence_on_rate(table: pd.DataFrame, settings: Settings) -> str:
@@ -225,7 +192,7 @@ def _dependence_on_rate(table: pd.DataFrame, settings: Settings) -> str:
 
 def _decoding_costs(settings: Settings, sweep: Sweep, models: dict[str, ModelConfig]) -> pd.DataFrame:
     points = list(product(models, settings.decoding_lengths))
-    jobs = [DecodingCost(models[variant], length, settings.decoding_batch) for variant, length in points]
+    jobs = [DecodingCost(models[variant], settings.decoding_batch, length) for variant, length in points]
     costs = sweep.run("Decoding costs", jobs, one_at_a_time=True)
     time_metric = f"Time for a decoding step, in a batch of {settings.decoding_batch}"
     times, sizes = [], []
@@ -235,9 +202,9 @@ def _decoding_costs(settings: Settings, sweep: Sweep, models: dict[str, ModelCon
     return pd.DataFrame(times + sizes, columns=["variant", "metric", "length", "value", "unit"])
 
 
-def _describe(settings: Settings, params: dict[str, int], user_mixers: list[UserMixer]) -> Spec:
+def _describe(settings: Settings, models: dict[str, ModelConfig]) -> Spec:
     task, rl = settings.task, settings.rl
-    variants = " and ".join(["Kimi Linear", *(mixer.name for mixer in user_mixers)])
+    variants = " and ".join(["Kimi Linear", *list(models)[2:]])  # the rest are the user's
     return {
         "title": f"{variants} against MLA under RL, in small models",
         "baseline": "mla",
@@ -251,14 +218,14 @@ def _describe(settings: Settings, params: dict[str, int], user_mixers: list[User
             f"and have {task.harder_steps} steps, a length seen in pretraining only."
         ),
         "scale": (
-            f"{format_range(params.values())} parameters, pretrained on "
+            f"{format_range(map(count_params, models.values()))} parameters, pretrained on "
             f"{format_count(settings.steps * settings.batch)} solutions of at most {settings.context + 1} "
             f"tokens, then {rl.steps} steps of RL"
         ),
         "caveats": [
             "RL here mostly teaches a model to stop imitating the slips in its pretraining. It says "
             "nothing of long reasoning, or of long contexts.",
-            unequal_params_caveat(params),
+            unequal_params_caveat(models),
             "The task and RL's learning rate were set on the baseline alone, which may favour it.",
             "Decoding is timed in plain PyTorch on untrained weights. At short lengths it measures the "
             "overhead of many small operations, and each step copies the attention cache as it extends it.",

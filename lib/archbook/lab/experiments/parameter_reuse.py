@@ -6,18 +6,17 @@ import pandas as pd
 
 from archbook.common.phrases import counted
 from archbook.lab.experiments.common import (
+    SETTINGS_COLUMNS,
     Spec,
     Tables,
-    count_params,
     format_count,
     format_range,
     repetition_caveats,
     run_seeds,
     search_rates,
-    settings_columns,
+    size_label,
 )
 from archbook.lab.model.config import ModelConfig, UserMixer
-from archbook.lab.model.transformer import build_model
 from archbook.lab.training.language import LanguageRun
 from archbook.lab.training.sweep import Sweep
 
@@ -84,45 +83,26 @@ RECIPES = {1: PRESETS}
 
 
 def run(settings: Settings, sweep: Sweep, user_mixers: list[UserMixer]) -> tuple[Spec, Tables]:
+    arms: list[tuple[str, str | UserMixer, int]] = [(BASELINE, "full", 1)]
+    arms += [(f"{reuse}x", "full", reuse) for reuse in settings.reuse]
+    arms += [(mixer.name, mixer, 1) for mixer in user_mixers]
     runs = {}
-    for variant, models in _models_by_variant(settings, user_mixers).items():
-        for model in models:
-            runs[variant, format_count(count_params(model))] = LanguageRun(
-                model, settings.context, settings.batch, settings.steps, settings.held_out_windows
+    for variant, mixer, reuse in arms:
+        sizes = settings.sizes + settings.larger_sizes if variant == BASELINE else settings.sizes
+        for size in range(len(sizes)):
+            model = settings.model(mixer, size, reuse)
+            runs[variant, size_label(model)] = LanguageRun(
+                model, settings.batch, settings.steps, settings.context, settings.held_out_windows
             )
     search = search_rates(sweep, runs, settings.learning_rates)
-    tokens = settings.steps * settings.batch * settings.context
-    rows = []
-    for (variant, _), job, result in run_seeds(sweep, runs, search.best, settings.seeds):
-        transformer = build_model(job.model, seed=0)
-        rows.append(
-            {
-                "variant": variant,
-                "params": transformer.stored_params,
-                "params_unrolled": transformer.unrolled_params,
-                "seed": job.seed,
-                "tokens": tokens,
-                "layers": job.model.layers,
-                "width": job.model.width,
-                "loss": result["curve"][-1]["losses"][0],
-                **settings_columns(job),
-            }
-        )
-    table = pd.DataFrame(rows)
+    table = run_seeds(sweep, runs, search.best, settings.seeds)
+    table["params_unrolled"] = table["params"] * table["reuse"]
+    table["tokens"] = tokens = settings.steps * settings.batch * settings.context
+    table["loss"] = table["losses"].str[0]
+    columns = ["variant", "params", "params_unrolled", "seed", "tokens", "layers", "width", "loss"]
     spec = _describe(settings, table, tokens)
     spec["caveats"] += repetition_caveats(sweep.corpus, tokens) + search.caveats
-    return spec, {"runs.csv": table, "search.csv": search.table}
-
-
-def _models_by_variant(settings: Settings, user_mixers: list[UserMixer]) -> dict[str, list[ModelConfig]]:
-    sizes = range(len(settings.sizes))
-    baseline_sizes = range(len(settings.sizes + settings.larger_sizes))
-    models = {BASELINE: [settings.model(size=size) for size in baseline_sizes]}
-    for reuse in settings.reuse:
-        models[f"{reuse}x"] = [settings.model(size=size, reuse=reuse) for size in sizes]
-    for mixer in user_mixers:
-        models[mixer.name] = [settings.model(mixer, size) for size in sizes]
-    return models
+    return spec, {"runs.csv": table[columns + SETTINGS_COLUMNS], "search.csv": search.table}
 
 
 def _describe(settings: Settings, table: pd.DataFrame, tokens: int) -> Spec:

@@ -10,18 +10,17 @@ from archbook.common.errors import ArchbookError, InputError
 from archbook.common.phrases import counted
 from archbook.lab.experiments.common import (
     SEARCH_SEED,
-    Arm,
     Spec,
     Tables,
-    count_params,
     format_count,
     format_range,
+    run_all,
     run_seeds,
     search_rates,
+    size_label,
     unequal_params_caveat,
 )
 from archbook.lab.model.config import ModelConfig, UserMixer
-from archbook.lab.training.jobs import Result
 from archbook.lab.training.recall import KEYS, VALUES, RecallRun, memory_bytes
 from archbook.lab.training.sweep import Sweep
 
@@ -116,62 +115,44 @@ def run(settings: Settings, sweep: Sweep, user_mixers: list[UserMixer]) -> tuple
         mixers, head_factor = _ARMS[variant]
         models[variant] = settings.model(*mixers, head_factor=head_factor)
     models |= {mixer.name: settings.model(mixer) for mixer in user_mixers}
-    params = {variant: count_params(model) for variant, model in models.items()}
     runs = {}
     for variant, model in models.items():
-        runs[variant, format_count(params[variant])] = RecallRun(
-            model, settings.pairs, settings.batch, settings.steps, settings.questions, seed=SEARCH_SEED
+        runs[variant, size_label(model)] = RecallRun(
+            model, settings.batch, settings.steps, settings.pairs, settings.questions, seed=SEARCH_SEED
         )
 
     search = search_rates(sweep, runs, settings.learning_rates, settings.widenings)
-    best_trials = {arm: replace(job, learning_rate=search.best[arm]) for arm, job in runs.items()}
-    longer = _train_longer(sweep, best_trials, settings.longer)
-    table = _tabulate(run_seeds(sweep, runs, search.best, settings.seeds))
-    control = table[["variant", "seed", "pairs", "control"]].rename(columns={"control": "accuracy"})
+    # Each arm's best trial of the search is repeated with more steps.
+    trials = [(arm, replace(job, learning_rate=search.best[arm])) for arm, job in runs.items()]
+    repeats = [(arm, replace(job, steps=settings.longer * job.steps)) for arm, job in trials]
+    longer = _by_pairs(run_all(sweep, trials)).filter(["variant", "pairs", "accuracy"])
+    longer["accuracy_longer"] = _by_pairs(run_all(sweep, repeats, "Longer runs"))["accuracy"]
 
-    spec = _describe(settings, models, params) | _analysis(list(models))
+    table = _by_pairs(run_seeds(sweep, runs, search.best, settings.seeds)).rename(columns={"lr": "rate"})
+    table["bytes"] = list(map(memory_bytes, table["model"], table["pairs"]))
+    control = table[["variant", "seed", "pairs"]].assign(accuracy=table["control"])
+
+    spec = _describe(settings, models, table["params"])
     spec["description"] += _check_control(control, settings.questions)
     spec["caveats"] += search.caveats + _still_learning_caveats(longer, settings.longer)
     return spec, {
-        "runs.csv": table.drop(columns="control"),
+        "runs.csv": table[["variant", "seed", "pairs", "accuracy", "bytes", "rate"]],
         "search.csv": search.table,
         "longer.csv": longer,
         "control.csv": control,
     }
 
 
-def _analysis(variants: list[str]) -> Spec:
-    """Return the keys of dataset.yml that say how the table is read and judged."""
-    claims = [{"kind": "gap", "variant": variant, "no_worse": _MARGIN} for variant in variants[1:]]
-    # The hybrid's, or else a user's mixer's, comes first, which makes it the primary claim.
-    claims.reverse()
-    return {
-        "baseline": "full",
-        "files": ["runs.csv"],
-        "columns": {"score": "accuracy"},
-        "along": "pairs",
-        "unit": "percent",
-        "higher_is_better": True,
-        "claims": claims,
-    }
-
-
-def _train_longer(sweep: Sweep, trials: dict[Arm, RecallRun], factor: int) -> pd.DataFrame:
-    """Repeat each arm's best trial of the search with more steps, and tabulate both accuracies."""
-    usual = [sweep.results[job] for job in trials.values()]
-    longer = sweep.run("Longer runs", [replace(job, steps=factor * job.steps) for job in trials.values()])
-    rows = []
-    for ((variant, _), job), before, after in zip(trials.items(), usual, longer, strict=True):
-        for row in zip(job.pairs, before["accuracy"], after["accuracy"], strict=True):
-            rows.append((variant, *row))
-    return pd.DataFrame(rows, columns=["variant", "pairs", "accuracy", "accuracy_longer"])
+def _by_pairs(runs: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each run and count of pairs."""
+    return runs.explode(["pairs", "accuracy", "control"], ignore_index=True).infer_objects()
 
 
 def _still_learning_caveats(longer: pd.DataFrame, factor: int) -> list[str]:
     """Name the arms that gain from more training, as their accuracy understates what their state holds."""
-    gains = longer.assign(gain=longer["accuracy_longer"] - longer["accuracy"])
+    gains = longer[longer["accuracy_longer"] - longer["accuracy"] > _MARGIN]
     caveats = []
-    for variant, rows in gains[gains["gain"] > _MARGIN].groupby("variant", sort=False):
+    for variant, rows in gains.groupby("variant", sort=False):
         moves = ", ".join(
             f"{row.accuracy:.0f} to {row.accuracy_longer:.0f}% at {row.pairs} pairs"
             for row in rows.itertuples()
@@ -181,15 +162,6 @@ def _still_learning_caveats(longer: pd.DataFrame, factor: int) -> list[str]:
             f"times the steps, one seed went from {moves}."
         )
     return caveats or [f"With {factor} times the steps, on one seed, no arm gained over {_MARGIN:g} points."]
-
-
-def _tabulate(finished: list[tuple[Arm, RecallRun, Result]]) -> pd.DataFrame:
-    rows = []
-    for (variant, _), job, result in finished:
-        for pairs, accuracy, control in zip(job.pairs, result["accuracy"], result["control"], strict=True):
-            memory = memory_bytes(job.model, pairs)
-            rows.append((variant, job.seed, pairs, accuracy, memory, job.learning_rate, control))
-    return pd.DataFrame(rows, columns=["variant", "seed", "pairs", "accuracy", "bytes", "rate", "control"])
 
 
 def _check_control(control: pd.DataFrame, questions: int) -> str:
@@ -209,7 +181,7 @@ def _check_control(control: pd.DataFrame, questions: int) -> str:
     )
 
 
-def _describe(settings: Settings, models: dict[str, ModelConfig], params: dict[str, int]) -> Spec:
+def _describe(settings: Settings, models: dict[str, ModelConfig], params: pd.Series) -> Spec:
     labels = {"full": "full attention", "mla": "MLA", "hybrid": "the hybrid (KDA, then MLA)"}
     labels |= {arm: f"KDA (heads of {models[arm].head_size})" for arm in models if arm.startswith("kda-")}
     return {
@@ -224,14 +196,24 @@ def _describe(settings: Settings, models: dict[str, ModelConfig], params: dict[s
             "sequence after its pairs, in float32."
         ),
         "scale": (
-            f"{settings.layers} layers of width {settings.width}, with {format_range(params.values())} "
+            f"{settings.layers} layers of width {settings.width}, with {format_range(params)} "
             f"parameters, trained on {format_count(settings.steps * settings.batch)} questions"
         ),
         "caveats": [
-            unequal_params_caveat(params),
+            unequal_params_caveat(models),
             "Every token before the questions is part of a pair, so attention's memory is as small as it "
             "can be. In text it grows with every token, and KDA's does not.",
             "The bytes leave out the short convolutions between layers, which are the same in every arm.",
         ],
         "labels": {arm: label for arm, label in labels.items() if arm in models} | {"pairs": "pair count"},
+        "baseline": "full",
+        "files": ["runs.csv"],
+        "columns": {"score": "accuracy"},
+        "along": "pairs",
+        "unit": "percent",
+        "higher_is_better": True,
+        # The hybrid's, or else a user's mixer's, comes first, which makes it the primary claim.
+        "claims": [
+            {"kind": "gap", "variant": arm, "no_worse": _MARGIN} for arm in reversed(models) if arm != "full"
+        ],
     }

@@ -1,8 +1,7 @@
 """MoBA against full attention, at several sizes, with the loss in each range of positions."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise, product
-from typing import Any
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -10,20 +9,18 @@ import pandas as pd
 from archbook.common.phrases import counted
 from archbook.lab.experiments.common import (
     SEARCH_SEED,
+    SETTINGS_COLUMNS,
     Arm,
     Spec,
     Tables,
-    count_params,
-    format_count,
     format_range,
     repetition_caveats,
     run_seeds,
     search_rates,
-    settings_columns,
+    size_label,
 )
 from archbook.lab.model.config import ModelConfig, UserMixer
 from archbook.lab.model.transformer import build_model
-from archbook.lab.training.jobs import Result
 from archbook.lab.training.language import LanguageRun
 from archbook.lab.training.sweep import Sweep
 
@@ -144,8 +141,9 @@ def run(settings: Settings, sweep: Sweep, user_mixers: list[UserMixer]) -> tuple
     else:
         search = search_rates(sweep, runs, settings.learning_rates)
         rates = search.best
-    losses = _tabulate_losses(run_seeds(sweep, runs, rates, settings.seeds), settings.slices)
-    shapes = _tabulate_models(runs)
+    points = run_seeds(sweep, runs, rates, settings.seeds)
+    points["tokens"] = points["step"] * settings.batch * settings.context
+    losses, shapes = _tabulate_losses(points, settings), _tabulate_models(points)
     spec = _describe(settings, shapes, [mixer.name for mixer in user_mixers])
     spec["caveats"] += repetition_caveats(sweep.corpus, shapes["tokens"].max()) + search.caveats
     return spec, {"runs.csv": losses, "models.csv": shapes, "search.csv": search.table}
@@ -159,13 +157,13 @@ def _plan_runs(settings: Settings, user_mixers: list[UserMixer]) -> dict[Arm, La
     mixers |= {mixer.name: mixer for mixer in user_mixers}
     runs = {}
     for size, (_, _, steps) in enumerate(settings.sizes):
-        label = format_count(count_params(settings.model("full", size)))
+        label = size_label(settings.model("full", size))
         for variant, mixer in mixers.items():
             runs[variant, label] = LanguageRun(
                 settings.model(mixer, size),
-                settings.context,
                 settings.batch,
                 steps,
+                settings.context,
                 settings.held_out_windows,
                 settings.evaluations,
                 settings.position_ranges,
@@ -173,47 +171,22 @@ def _plan_runs(settings: Settings, user_mixers: list[UserMixer]) -> dict[Arm, La
     return runs
 
 
-def _tabulate_losses(
-    finished: list[tuple[Arm, LanguageRun, Result]], slices: dict[str, slice]
-) -> pd.DataFrame:
-    rows = []
-    for (variant, size), job, result in finished:
-        weights_only, with_attention = build_model(job.model, seed=0).training_flops(job.context)
-        for point, (name, ranges) in product(result["curve"], slices.items()):
-            tokens = point["step"] * job.batch * job.context
-            rows.append(
-                {
-                    "variant": variant,
-                    "size": size,
-                    "seed": job.seed,
-                    "slice": name,
-                    "compute": weights_only * tokens / PFLOP_S_DAY,
-                    "compute_with_attention": with_attention * tokens / PFLOP_S_DAY,
-                    "loss": np.mean(point["losses"][ranges]),
-                    **settings_columns(job),
-                }
-            )
-    return pd.DataFrame(rows)
+def _tabulate_losses(points: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """Return a row for each evaluation and slice."""
+    table = points.merge(pd.Series(list(settings.slices), name="slice"), how="cross")
+    slices = table["slice"].map(settings.slices)
+    table["loss"] = [np.mean(losses[ranges]) for losses, ranges in zip(table["losses"], slices, strict=True)]
+    flops = {model: build_model(model, 0).training_flops(settings.context) for model in set(points["model"])}
+    compute = ["compute", "compute_with_attention"]
+    table[compute] = np.stack(table["model"].map(flops).tolist()) * table[["tokens"]].to_numpy() / PFLOP_S_DAY
+    return table[["variant", "size", "seed", "slice", *compute, "loss", *SETTINGS_COLUMNS]]
 
 
-def _tabulate_models(runs: dict[Arm, LanguageRun]) -> pd.DataFrame:
-    rows = []
-    for (variant, size), job in runs.items():
-        is_sparse = job.model.mixers == ("moba",)
-        rows.append(
-            {
-                "variant": variant,
-                "size": size,
-                "params": count_params(job.model),
-                "tokens": job.steps * job.batch * job.context,
-                "layers": job.model.layers,
-                "width": job.model.width,
-                "context": job.context,
-                "block_size": job.model.block_size if is_sparse else "",
-                "top_k": job.model.top_k if is_sparse else "",
-            }
-        )
-    return pd.DataFrame(rows)
+def _tabulate_models(points: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each variant and size. Only MoBA's have a block size and a top k."""
+    table = points.drop_duplicates(["variant", "size"], keep="last")
+    sparsity = table[["block_size", "top_k"]].astype(str).where(table["variant"].isin(["moba", "local"]), "")
+    return table[["variant", "size", "params", "tokens", "layers", "width", "context"]].join(sparsity)
 
 
 def _describe(settings: Settings, shapes: pd.DataFrame, user_variants: list[str]) -> Spec:
@@ -267,14 +240,14 @@ def _describe(settings: Settings, shapes: pd.DataFrame, user_variants: list[str]
         "labels": labels,
         "files": ["runs.csv"],
         "tables": {"models": {"files": ["models.csv"]}, "search": {"files": ["search.csv"]}},
-        "hold": ["lr", "batch", "train_steps"],
+        "hold": SETTINGS_COLUMNS,
         "control": [first_slice],
         "claims": _claims(last_slice, user_variants, settings.controlled),
     }
 
 
-def _claims(last_slice: str, user_variants: list[str], has_local: bool) -> list[dict[str, Any]]:
-    claims: list[dict[str, Any]] = []
+def _claims(last_slice: str, user_variants: list[str], has_local: bool) -> list[Spec]:
+    claims: list[Spec] = []
     for variant in ["moba", *user_variants]:
         claim = {"kind": "gap", "variant": variant, "margin": _MARGIN}
         claims += [{**claim, "slice": last_slice}, claim]

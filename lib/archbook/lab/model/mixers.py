@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from archbook.lab.model.config import ModelConfig
 from archbook.lab.operators.kda import kda_in_chunks
 from archbook.lab.operators.moba import attend_by_blocks
-from archbook.lab.operators.reference import moba_mask
 
 Cache = dict[str, Tensor]  # every tensor has the batch first
+linear = partial(nn.Linear, bias=False)  # no layer has a bias
 
 
 class Mixer(nn.Module):
@@ -40,8 +40,8 @@ class Attention(Mixer):
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
-        self.qkv = nn.Linear(config.width, 3 * config.width, bias=False)
-        self.out = nn.Linear(config.width, config.width, bias=False)
+        self.qkv = linear(config.width, 3 * config.width)
+        self.out = linear(config.width, config.width)
         self.query_gain = nn.Parameter(torch.ones(config.heads, 1, 1)) if config.query_gain else None
 
     def forward(self, x: Tensor, cache: Cache | None = None) -> Tensor:
@@ -62,13 +62,12 @@ class Attention(Mixer):
 
 
 class Moba(Attention):
-    """Mixture of Block Attention. When decoding it uses a mask, and so saves no work."""
+    """Mixture of Block Attention. No experiment decodes with it, so decoding is correct but slow."""
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        block_size, top_k = self.config.block_size, self.config.top_k
-        if q.shape[2] == k.shape[2]:
-            return attend_by_blocks(q, k, v, block_size, top_k, self.config.tiled)
-        return F.scaled_dot_product_attention(q, k, v, attn_mask=moba_mask(q, k, block_size, top_k))
+        if seen := k.shape[2] - q.shape[2]:
+            return self.attend(F.pad(q, (0, 0, seen, 0)), k, v)[:, :, seen:]
+        return attend_by_blocks(q, k, v, self.config.block_size, self.config.top_k, self.config.tiled)
 
     def mixing_flops(self, context: int) -> float:
         size, choices = self.config.block_size, self.config.top_k - 1
@@ -86,11 +85,11 @@ class Mla(Mixer):
     def __init__(self, config: ModelConfig, rotary: bool = True) -> None:
         super().__init__(config)
         self.rotary, self.rank, self.shared = rotary, config.width // 2, config.head_size // 2
-        self.query = nn.Linear(config.width, config.heads * (config.head_size + self.shared), bias=False)
-        self.compress = nn.Linear(config.width, self.rank + self.shared, bias=False)
+        self.query = linear(config.width, config.heads * (config.head_size + self.shared))
+        self.compress = linear(config.width, self.rank + self.shared)
         self.latent_norm = RmsNorm(self.rank)
-        self.expand = nn.Linear(self.rank, 2 * config.width, bias=False)
-        self.out = nn.Linear(config.width, config.width, bias=False)
+        self.expand = linear(self.rank, 2 * config.width)
+        self.out = linear(config.width, config.width)
 
     def forward(self, x: Tensor, cache: Cache | None = None) -> Tensor:
         size = self.config.head_size
@@ -123,9 +122,6 @@ class Mla(Mixer):
         mixed = scores.softmax(-1).flatten(1, 2) @ memory
         return mixed[..., : self.rank].unflatten(1, (heads, new)) @ to_values.mT
 
-    def mixing_flops(self, context: int) -> float:
-        return (4 * self.config.width + 2 * self.config.heads * self.shared) * (context + 1) / 2
-
 
 class Kda(Mixer):
     """Kimi Delta Attention's whole layer. Its cache has the same size at every length."""
@@ -135,17 +131,17 @@ class Kda(Mixer):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
         width, size = config.width, config.head_size
-        self.qkv = nn.Linear(width, 3 * width, bias=False)
+        self.qkv = linear(width, 3 * width)
         self.taps = nn.Parameter(torch.empty(self.TAPS, 3 * width).uniform_(-0.5, 0.5))
-        self.beta = nn.Linear(width, config.heads, bias=False)
-        self.decay = nn.Sequential(nn.Linear(width, size, bias=False), nn.Linear(size, width, bias=False))
+        self.beta = linear(width, config.heads)
+        self.decay = nn.Sequential(linear(width, size), linear(size, width))
         self.log_rate = nn.Parameter(torch.empty(config.heads).uniform_(1, 16).log())
         # Mamba's initialisation: softplus(bias) from 0.001 to 0.1. A bias of zero forgets within a token.
         start = torch.empty(width).uniform_(math.log(1e-3), math.log(1e-1)).exp()
         self.decay_bias = nn.Parameter(start.expm1().log())
-        self.gate = nn.Sequential(nn.Linear(width, size, bias=False), nn.Linear(size, width, bias=False))
+        self.gate = nn.Sequential(linear(width, size), linear(size, width))
         self.head_norm = RmsNorm(size)
-        self.out = nn.Linear(width, width, bias=False)
+        self.out = linear(width, width)
 
     def forward(self, x: Tensor, cache: Cache | None = None) -> Tensor:
         size = self.config.head_size
@@ -170,9 +166,6 @@ class Kda(Mixer):
         for tap in range(1, self.TAPS):
             out = out.addcmul(x[:, tap : tap + length], self.taps[tap])
         return out
-
-    def mixing_flops(self, context: int) -> float:
-        return 6 * self.config.width * self.config.head_size
 
 
 BUILT_IN: dict[str, Callable[[ModelConfig], Mixer]] = {

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from archbook.lab.model.config import ModelConfig, UserMixer
-from archbook.lab.model.mixers import BUILT_IN, Cache, Mixer, RmsNorm, ShortConvolution
+from archbook.lab.model.mixers import BUILT_IN, Cache, Mixer, RmsNorm, ShortConvolution, linear
 from archbook.lab.model.user_mixers import mixer_class
 
 
@@ -22,9 +22,9 @@ class Layer(nn.Module):
         self.mixer: Mixer = build_mixer(config)
         self.feed_forward = nn.Sequential(
             _pre_norm(config),
-            nn.Linear(width, 4 * width, bias=False),
+            linear(width, 4 * width),
             nn.GELU(),
-            nn.Linear(4 * width, width, bias=False),
+            linear(4 * width, width),
         )
 
     def forward(self, x: Tensor, cache: Cache | None) -> Tensor:
@@ -48,7 +48,7 @@ class Transformer(nn.Module):
         self.stack = [Layer(config, config.mixers[i % len(config.mixers)]) for i in range(config.layers)]
         self.layers = nn.ModuleList(self.stack)
         self.final_norm = RmsNorm(config.width)
-        self.head = nn.Linear(config.width, config.vocabulary, bias=False)
+        self.head = linear(config.width, config.vocabulary)
 
     def forward(self, tokens: Tensor, caches: list[Cache] | None = None) -> Tensor:
         """Return logits, [batch, time, vocabulary]. With `caches`, the tokens follow those already seen."""
@@ -68,15 +68,11 @@ class Transformer(nn.Module):
         """The number of parameters in the layers, which leaves out the embeddings."""
         return sum(parameter.numel() for parameter in self.layers.parameters())
 
-    @property
-    def unrolled_params(self) -> int:
-        """As `stored_params`, but a layer counts each time that it is applied."""
-        return self.stored_params * self.config.reuse
-
     def training_flops(self, context: int) -> tuple[float, float]:
         """Return the training FLOPs a token: of the weights alone (6N), and with the mixing of tokens."""
+        weights = 6.0 * self.config.reuse * self.stored_params
         mixing = self.config.reuse * sum(layer.mixer.mixing_flops(context) for layer in self.stack)
-        return 6.0 * self.unrolled_params, 6.0 * self.unrolled_params + 3 * mixing
+        return weights, weights + 3 * mixing
 
 
 def build_model(config: ModelConfig, seed: int, device: str = "cpu") -> Transformer:

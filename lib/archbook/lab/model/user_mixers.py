@@ -6,6 +6,7 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import torch
 
@@ -39,22 +40,19 @@ def load_mixer(argument: str, config: ModelConfig, context: int, decodes: bool) 
     return mixer
 
 
-def mixer_class(mixer: UserMixer) -> type[Mixer]:
-    return getattr(_run_source(mixer), mixer.name)
-
-
 @cache
-def _run_source(mixer: UserMixer) -> ModuleType:
+def mixer_class(mixer: UserMixer) -> Any:
+    """Run the mixer's source, and return what it defines under the mixer's name, or None."""
     module = ModuleType(f"archbook_mixer_{sha256(mixer.source.encode()).hexdigest()[:12]}")
     sys.modules[module.__name__] = module  # dataclasses look their module up
     exec(compile(mixer.source, f"<{mixer.name}>", "exec"), module.__dict__)
-    return module
+    return getattr(module, mixer.name, None)
 
 
 @torch.no_grad()
 def _find_fault(mixer: UserMixer, config: ModelConfig, context: int, decodes: bool) -> str | None:
     """Return what is wrong with the mixer, or None if nothing is."""
-    user_class = getattr(_run_source(mixer), mixer.name, None)
+    user_class = mixer_class(mixer)
     if not (isinstance(user_class, type) and issubclass(user_class, Mixer)):
         return f"the file has no class {mixer.name} that extends archbook.lab.Attention or archbook.lab.Mixer"
     layer = user_class(config).eval()

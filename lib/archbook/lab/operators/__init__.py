@@ -1,1 +1,1 @@
-"""The sequence operators. `reference` has a slow, plain form of each, which the tests compare with."""
+"""The sequence operators: KDA, and MoBA with the kernels that it runs on."""

@@ -13,9 +13,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from archbook.lab.operators.reference import kda_recurrent
-
-_CHUNK = 32  # tokens
 # Keys' elements worked on at once: what fits in a CPU's cache, or fills a GPU.
 _ELEMENTS_AT_ONCE = {"cpu": 2**17, "cuda": 2**24}
 
@@ -43,7 +40,7 @@ def kda(
         >>> list(out.shape), list(state.shape)
         ([1, 2, 100, 16], [1, 2, 16, 16])
     """
-    return kda_in_chunks(q, k, v, log_decay, beta, state, _CHUNK)
+    return kda_in_chunks(q, k, v, log_decay, beta, state, chunk=32)
 
 
 def kda_in_chunks(
@@ -64,9 +61,11 @@ def kda_in_chunks(
     state = k.new_zeros(batch, heads, dim, v.shape[-1]) if state is None else state.to(precise)
     if not v.numel():
         return v.to(input_dtype), state
-    if length == 1:
-        out, state = kda_recurrent(q, k, v, log_decay, beta, state)
-        return out.to(input_dtype), state
+    if length == 1:  # decay the state, correct what it recalls for the key, and read it
+        state = log_decay.mT.exp() * state
+        error = v - (k.mT * state).sum(-2, keepdim=True)
+        state = state + k.mT * (beta[..., None] * error)
+        return (q.mT * state).sum(-2, keepdim=True).to(input_dtype), state
 
     chunk = min(chunk, 2 ** math.ceil(math.log2(length)))
     inputs = [q, k, v, log_decay, beta[..., None]]

@@ -28,12 +28,23 @@ _MAX_ELEMENTS = 2**31 - 1  # flash attention's backward pass has 32-bit offsets
 
 
 class Plain:
-    """A loop over blocks in ordinary operations, for any device, type and shape."""
+    """Attention in ordinary operations, for any device, type and shape.
+
+    It loops over the blocks. If `tiled`, it takes them all in one call, as a loop over small blocks is
+    mostly overhead: each group is padded to a whole number of tiles, and each tile gets a copy of its block.
+    """
+
+    def __init__(self, tiled: bool) -> None:
+        self.tiled = tiled
 
     def forward(self, q: Tensor, k: Tensor, v: Tensor, bounds: Tensor | None) -> tuple[Tensor, Tensor]:
         if bounds is None:
             out, lse = self.attend(q.view_as(k), k, v, causal=True)
             return out.flatten(0, 1), lse.flatten()
+        if self.tiled:
+            tiles = _Tiles(bounds, len(q))
+            out, lse = self.attend(tiles.pack(q), tiles.copy_blocks(k), tiles.copy_blocks(v), causal=False)
+            return tiles.unpack(out), tiles.unpack(lse)
         out = q.new_empty(len(q), v.shape[-1])
         lse = q.new_empty(len(q), dtype=torch.promote_types(q.dtype, torch.float32))
         for block, rows in _groups(bounds):
@@ -48,6 +59,14 @@ class Plain:
                 grad.view_as(v), q.view_as(k), k, v, out.view_as(v), lse.view(k.shape[:2]), causal=True
             )
             return dq.flatten(0, 1), dk, dv
+        if self.tiled:
+            tiles = _Tiles(bounds, len(q))
+            # Padding has no gradient to pass on, so it adds nothing to the keys' and the values'.
+            grad, q, out, lse = map(tiles.pack, (grad, q, out, lse))
+            dq, dk, dv = self.differentiate(
+                grad, q, tiles.copy_blocks(k), tiles.copy_blocks(v), out, lse, causal=False
+            )
+            return tiles.unpack(dq), tiles.sum_by_block(dk), tiles.sum_by_block(dv)
         dq, dk, dv = torch.empty_like(q), torch.zeros_like(k), torch.zeros_like(v)
         for block, rows in _groups(bounds):
             at = (None, rows)
@@ -69,7 +88,7 @@ class Plain:
 
 
 class CpuFlash(Plain):
-    """The same loop over PyTorch's fused CPU kernel."""
+    """The same, with PyTorch's fused CPU kernel."""
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, causal: bool) -> tuple[Tensor, Tensor]:
         out, lse = aten._scaled_dot_product_flash_attention_for_cpu(
@@ -105,36 +124,6 @@ class CpuStrips(CpuFlash):
             )
         out, lse = (torch.cat(parts, dim=2)[:, 0] for parts in zip(*strips, strict=True))
         return out, lse
-
-
-class Tiled:
-    """Every block in one call of `kernel`, for blocks so small that a loop over them is mostly overhead.
-
-    Each group is padded to a whole number of tiles, and each tile gets a copy of its block.
-    """
-
-    def __init__(self, kernel: Plain) -> None:
-        self.kernel = kernel
-
-    def forward(self, q: Tensor, k: Tensor, v: Tensor, bounds: Tensor | None) -> tuple[Tensor, Tensor]:
-        if bounds is None:
-            return self.kernel.forward(q, k, v, None)
-        tiles = _Tiles(bounds, len(q))
-        out, lse = self.kernel.attend(tiles.pack(q), tiles.copy_blocks(k), tiles.copy_blocks(v), causal=False)
-        return tiles.unpack(out), tiles.unpack(lse)
-
-    def backward(
-        self, grad: Tensor, q: Tensor, k: Tensor, v: Tensor, out: Tensor, lse: Tensor, bounds: Tensor | None
-    ) -> Gradients:
-        if bounds is None:
-            return self.kernel.backward(grad, q, k, v, out, lse, None)
-        tiles = _Tiles(bounds, len(q))
-        # Padding has no gradient to pass on, so it adds nothing to the keys' and the values'.
-        grad, q, out, lse = map(tiles.pack, (grad, q, out, lse))
-        dq, dk, dv = self.kernel.differentiate(
-            grad, q, tiles.copy_blocks(k), tiles.copy_blocks(v), out, lse, causal=False
-        )
-        return tiles.unpack(dq), tiles.sum_by_block(dk), tiles.sum_by_block(dv)
 
 
 class _Tiles:
@@ -210,16 +199,6 @@ def max_sequences_per_call(length: int, dim: int, block_size: int, top_k: int) -
     return min(_MAX_BLOCKS // blocks, _MAX_ELEMENTS // elements)
 
 
-def choose_kernel(
-    q: Tensor, v: Tensor, block_size: int, top_k: int, tiled: bool = False
-) -> Plain | Tiled | CudaFlash:
-    """Return the fastest kernel for q and v of shape [sequences, time, dim]."""
-    kernel = _fused_or_plain(q, v, block_size, top_k, tiled)
-    if tiled and block_size <= _LARGEST_TILED_BLOCK and isinstance(kernel, Plain):
-        return Tiled(kernel)
-    return kernel
-
-
 def private_operators_are_tested() -> bool:
     """Whether this PyTorch is within `TESTED_VERSIONS`. If it is not, warn."""
     first, last = TESTED_VERSIONS
@@ -233,12 +212,16 @@ def private_operators_are_tested() -> bool:
     return False
 
 
-def _fused_or_plain(q: Tensor, v: Tensor, block_size: int, top_k: int, tiled: bool) -> Plain | CudaFlash:
+def choose_kernel(
+    q: Tensor, v: Tensor, block_size: int, top_k: int, tiled: bool = False
+) -> Plain | CudaFlash:
+    """Return the fastest kernel for q and v of shape [sequences, time, dim]."""
     sequences, length, dim = q.shape
+    in_tiles = tiled and block_size <= _LARGEST_TILED_BLOCK
     if dim != v.shape[-1] or not private_operators_are_tested():
-        return Plain()
+        return Plain(in_tiles)
     if q.device.type == "cpu":
-        return CpuStrips() if tiled and block_size > _STRIP else CpuFlash()
+        return CpuStrips(in_tiles) if tiled and block_size > _STRIP else CpuFlash(in_tiles)
     if (
         q.is_cuda
         and q.dtype in (torch.float16, torch.bfloat16)
@@ -248,7 +231,7 @@ def _fused_or_plain(q: Tensor, v: Tensor, block_size: int, top_k: int, tiled: bo
         and torch.cuda.get_device_capability(q.device) >= (8, 0)
     ):
         return CudaFlash(length)
-    return Plain()
+    return Plain(in_tiles)
 
 
 def _groups(bounds: Tensor) -> Iterator[tuple[slice, slice]]:

@@ -5,7 +5,6 @@ they chose, each group is one dense attention, and a query's parts are merged by
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -70,13 +69,29 @@ def attend_by_blocks(
     return out.unflatten(0, (batch, heads))[:, :, :length]
 
 
-@dataclass(frozen=True)
 class _Routes:
-    """Every pair of a query and an earlier block that it chose, sorted by block."""
+    """Every pair of a query and an earlier block that it chose, sorted by block.
 
-    queries: Tensor  # [pairs]: the query's row in [sequences * time]
-    bounds: Tensor  # [blocks + 1]: where each block's pairs start
-    places: list[Tensor]  # for each rank of choice, [sequences, queries that have one]: the query's pair
+    Attributes:
+        queries: [pairs], the query's row in [sequences * time].
+        bounds: [blocks + 1], where each block's pairs start.
+        places: For each rank of choice, [sequences, queries that have one], the query's pair.
+    """
+
+    def __init__(self, chosen: Tensor, block_size: int) -> None:
+        sequences, length, choices = chosen.shape
+        rows = torch.arange(sequences * length, device=chosen.device).view(sequences, length)
+        chosen = chosen + rows[:, :1, None] // block_size
+        starts = [(rank + 1) * block_size for rank in range(choices)]
+        pair_blocks = torch.cat([chosen[:, start:, rank].flatten() for rank, start in enumerate(starts)])
+        sorted_blocks, order = pair_blocks.int().sort(stable=True)
+        self.queries = torch.cat([rows[:, start:].flatten() for start in starts])[order]
+        every_block = torch.arange(rows.numel() // block_size + 1, dtype=torch.int32, device=rows.device)
+        self.bounds = torch.searchsorted(sorted_blocks, every_block, out_int32=True)
+        places = torch.empty_like(order).scatter_(0, order, torch.arange(len(order), device=rows.device))
+        self.places = [
+            x.view(sequences, -1) for x in places.split([sequences * (length - s) for s in starts])
+        ]
 
     def by_rank(self) -> Iterator[tuple[slice, Tensor]]:
         """For the first choice, the second and so on, yield the times that have one, and their pairs.
@@ -114,24 +129,6 @@ def _choose_blocks(q: Tensor, k: Tensor, block_size: int, choices: int, rescore:
     return torch.cat(chosen, dim=1)
 
 
-def _route(q: Tensor, k: Tensor, block_size: int, choices: int, rescore: Rescore | None) -> _Routes:
-    sequences, length, _ = q.shape
-    blocks = length // block_size
-    rows = torch.arange(sequences * length, device=q.device).view(sequences, length)
-    chosen = _choose_blocks(q, k, block_size, choices, rescore) + rows[:, :1, None] // block_size
-    starts = [(rank + 1) * block_size for rank in range(choices)]
-    pair_blocks = torch.cat([chosen[:, start:, rank].flatten() for rank, start in enumerate(starts)])
-    pair_queries = torch.cat([rows[:, start:].flatten() for start in starts])
-    sorted_blocks, order = pair_blocks.int().sort(stable=True)
-    every_block = torch.arange(sequences * blocks + 1, dtype=torch.int32, device=q.device)
-    places = torch.empty_like(order).scatter_(0, order, torch.arange(len(order), device=q.device))
-    return _Routes(
-        queries=pair_queries[order],
-        bounds=torch.searchsorted(sorted_blocks, every_block, out_int32=True),
-        places=[x.view(sequences, -1) for x in places.split([sequences * (length - s) for s in starts])],
-    )
-
-
 class _Moba(torch.autograd.Function):
     """MoBA on [sequences, time, dim], where time is a whole number of blocks, and more than `top_k`."""
 
@@ -147,7 +144,9 @@ class _Moba(torch.autograd.Function):
         rescore: Rescore | None,
     ) -> Tensor:
         kernel = choose_kernel(q, v, block_size, top_k, tiled)
-        routes = _route(q, k, block_size, top_k - 1, rescore) if top_k > 1 else None
+        routes = None
+        if top_k > 1:
+            routes = _Routes(_choose_blocks(q, k, block_size, top_k - 1, rescore), block_size)
         keys, values = (x.view(-1, block_size, x.shape[-1]) for x in (k, v))
         out, lse = kernel.forward(q.flatten(0, 1), keys, values, None)
         out, lse = out.view_as(v), lse.view(q.shape[:2])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from archbook.common.errors import InputError
-from archbook.lab.swap.documents import Document
+from archbook.lab.swap.setup import Document
 
 QUESTION_ROOM = 32  # tokens at the end of each length, for a question and its answer
 QUESTION, ANSWER = "\n# The magic number of the {name} is", " {number}"

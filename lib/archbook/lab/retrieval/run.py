@@ -1,38 +1,18 @@
 """`archbook lab retrieval`: how many planted facts a model finds, with each gate swapped into it."""
 
+from argparse import Namespace
 from dataclasses import asdict
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from archbook.common.errors import ArchbookError
 from archbook.lab import checkpoints
-from archbook.lab.folder import CHECKPOINTS, write_dataset
+from archbook.lab.folder import write_dataset
 from archbook.lab.retrieval.measure import check_packing, score_answers
-from archbook.lab.retrieval.needles import (
-    ANSWER,
-    QUESTION,
-    QUESTION_ROOM,
-    Haystack,
-    count_needles,
-    plant_facts,
-)
-from archbook.lab.swap.documents import Document
-from archbook.lab.swap.gates import GATES, LABELS
-from archbook.lab.swap.setup import (
-    BLOCKS,
-    TOP_K,
-    Paths,
-    Setup,
-    SwapRequest,
-    check_control,
-    describe_origin,
-    describe_scale,
-    measure_missing,
-    set_up,
-)
+from archbook.lab.retrieval.needles import ANSWER, QUESTION, QUESTION_ROOM, count_needles, plant_facts
+from archbook.lab.swap.setup import BLOCKS, LABELS, TOP_K, Setup
 
 MARGIN = 5.0  # points
 # For a gate, the arm that uses it on the prompt alone. The two share one pass over the document.
@@ -45,61 +25,36 @@ _LABELS = LABELS | {
 _DEPTHS = 4  # equal parts of a length
 
 
-def run_retrieval(request: SwapRequest) -> Path:
-    """Measure what is not yet on disk, write the dataset, and return its folder."""
-    setup = set_up(request, shortest_context=BLOCKS * QUESTION_ROOM)  # a block must hold a question
+def run(options: Namespace) -> None:
+    """Measure what is not yet on disk, and write the dataset."""
+    setup = Setup(options, shortest_context=BLOCKS * QUESTION_ROOM)  # a block must hold a question
     haystacks = {
-        document: plant_facts(document, setup.tokenizer, request.context) for document in setup.documents
+        document: plant_facts(document, setup.tokenizer, options.context) for document in setup.documents
     }
     check_packing(setup.network, setup.source.name, haystacks[setup.documents[0]])
+
     paths = {}
     for document, gate in product(setup.documents, LABELS):
-        settings = [gate, *setup.checkpoint_settings, asdict(haystacks[document])]
-        paths[document, gate] = checkpoints.path_for(setup.folder / CHECKPOINTS, settings)
+        settings = [gate, *setup.settings, asdict(haystacks[document])]
+        paths[document, gate] = checkpoints.path_for(setup.checkpoint_folder, settings)
+    for document, gate in setup.unmeasured(paths):
+        arms = [gate, _PROMPT_ONLY[gate]] if gate in _PROMPT_ONLY else [gate]
+        full_answers = [arm != gate for arm in arms]
+        scores = score_answers(setup.network, haystacks[document], setup.attentions.get(gate), full_answers)
+        checkpoints.save(paths[document, gate], {"arms": dict(zip(arms, scores, strict=True))})
 
-    def measure(document: Document, gate: str) -> dict[str, Any]:
-        full_answers = {gate: False}  # by arm
-        if gate in _PROMPT_ONLY:
-            full_answers[_PROMPT_ONLY[gate]] = True
-        scores = score_answers(
-            setup.network, haystacks[document], setup.attention(gate), list(full_answers.values())
-        )
-        return {"arms": dict(zip(full_answers, scores, strict=True))}
-
-    measure_missing(setup, paths, measure)
-    table = _tabulate(paths, haystacks)
-    spec = _describe(setup) | _analysis() | describe_origin(setup, "retrieval")
-    spec["description"] += _check_unseen(table) + _check_all_kept(setup, table)
-    write_dataset(setup.folder, spec, _split_into_files(table), float_format="%.6g")
-    return setup.folder
-
-
-def _analysis() -> dict[str, Any]:
-    """Return the keys of dataset.yml that say how the table is read and judged."""
-    # The first claim is the primary one: MoBA as its authors use it.
-    arms = [*_PROMPT_ONLY.values(), *GATES]
-    return {
-        "baseline": "full",
-        "files": ["documents.csv"],
-        "columns": {"score": "found"},
-        "along": "length",
-        "pair": "document",
-        "unit": "percent",
-        "higher_is_better": True,
-        "claims": [{"kind": "gap", "variant": arm, "no_worse": MARGIN} for arm in arms],
-    }
-
-
-def _tabulate(paths: Paths, haystacks: dict[Document, Haystack]) -> pd.DataFrame:
-    """Return a row for each arm and question. Depth is in per cent, and missing for an unread fact."""
     rows = []
     for (document, _), path in paths.items():
         for arm, scores in checkpoints.load(path)["arms"].items():
             for question, score in zip(haystacks[document].questions, scores, strict=True):
-                rows.append({"variant": arm, "document": document.name, **asdict(question), **score})
+                rows.append({"variant": arm, "document": document.name, **vars(question), **score})
     table = pd.DataFrame(rows)
+    # Depth is in per cent, and missing for a fact that was not read.
     table["depth"] = (_DEPTHS * table["position"] // table["length"] + 0.5) * 100 / _DEPTHS
-    return table[["variant", "document", "needle", "length", "depth", "found", "loss"]]
+    table = table[["variant", "document", "needle", "length", "depth", "found", "loss"]]
+    spec = _describe(setup) | setup.describe_origin("retrieval")
+    spec["description"] += _check_unseen(table) + _check_all_kept(setup, table)
+    write_dataset(options.out, spec, _split_into_files(table), float_format="%.6g")
 
 
 def _check_unseen(table: pd.DataFrame) -> str:
@@ -120,7 +75,7 @@ def _check_all_kept(setup: Setup, table: pd.DataFrame) -> str:
     shortest = table[table["length"] == length]
     losses = shortest.pivot(index=["document", "needle"], columns="variant", values="loss")
     gaps = losses.sub(losses["full"], axis=0).abs().mean(skipna=False)
-    check_control(setup, table["loss"], gaps.max(), f"{length:,} tokens")
+    setup.check_control(table["loss"], gaps.max(), f"{length:,} tokens")
     return (
         f" At {length:,} tokens every block is kept, so that length is a second control: there, each arm's "
         f"loss on an answer is within {gaps.max():.1g} nats a token of full attention's, on average."
@@ -136,8 +91,9 @@ def _split_into_files(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def _describe(setup: Setup) -> dict[str, Any]:
-    name, context = setup.source.name, setup.request.context
+    name, context = setup.source.name, setup.options.context
     example = (QUESTION + ANSWER).format(name="tiger", number=48213).strip()
+    arms = [*_PROMPT_ONLY.values(), *setup.attentions]  # the first, MoBA as its authors use it, is primary
     return {
         "title": f"Retrieval with sparse attention swapped into {name}",
         "evidence": "measured",
@@ -149,7 +105,7 @@ def _describe(setup: Setup) -> dict[str, Any]:
             "length and with no further training. Two arms are sparse for the prompt only, question "
             "included, and have full attention for the tokens that they generate, as MoBA's authors do."
         ),
-        "scale": f"{describe_scale(setup)} of up to {context:,} tokens",
+        "scale": f"{setup.describe_scale()} of up to {context:,} tokens",
         "caveats": [
             "A swap is not training with MoBA. Its authors train a model further with the gate, and keep its "
             "last layers full.",
@@ -159,4 +115,12 @@ def _describe(setup: Setup) -> dict[str, Any]:
             "sparse arm. Where a tokenizer splits numbers into digits, that token is only a space.",
         ],
         "labels": _LABELS | {"score": "retrieval"},
+        "baseline": "full",
+        "files": ["documents.csv"],
+        "columns": {"score": "found"},
+        "along": "length",
+        "pair": "document",
+        "unit": "percent",
+        "higher_is_better": True,
+        "claims": [{"kind": "gap", "variant": arm, "no_worse": MARGIN} for arm in arms],
     }

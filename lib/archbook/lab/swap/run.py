@@ -1,51 +1,39 @@
 """`archbook lab sparse-attention --model`: the loss by position, with each gate swapped into a model."""
 
+from argparse import Namespace
 from itertools import product
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from archbook.lab import checkpoints
-from archbook.lab.folder import CHECKPOINTS, write_dataset
-from archbook.lab.swap.documents import Document
-from archbook.lab.swap.gates import GATES, LABELS
-from archbook.lab.swap.measure import token_losses
-from archbook.lab.swap.setup import (
-    TOP_K,
-    Paths,
-    Setup,
-    SwapRequest,
-    check_control,
-    describe_origin,
-    describe_scale,
-    measure_missing,
-    set_up,
-)
+from archbook.lab.folder import write_dataset
+from archbook.lab.swap.measure import GATES, token_losses
+from archbook.lab.swap.setup import LABELS, TOP_K, Setup
 
 SLICES = 8  # equal ranges of position
 MARGIN = 0.02  # nats, which is 2% of perplexity
 
 
-def run_swap(request: SwapRequest) -> Path:
-    """Measure what is not yet on disk, write the dataset, and return its folder."""
-    setup = set_up(request, shortest_context=128)
+def run(options: Namespace) -> None:
+    """Measure what is not yet on disk, and write the dataset."""
+    setup = Setup(options, shortest_context=128)
     paths = {}
     for document, gate in product(setup.documents, LABELS):
-        settings = [*setup.checkpoint_settings, gate, document.tokens]
-        paths[document, gate] = checkpoints.path_for(setup.folder / CHECKPOINTS, settings, ".npy", digits=24)
+        settings = [*setup.settings, gate, document.tokens]
+        paths[document, gate] = checkpoints.path_for(setup.checkpoint_folder, settings, ".npy", digits=24)
+    for document, gate in setup.unmeasured(paths):
+        losses = token_losses(setup.network, document.tokens, setup.attentions.get(gate))
+        checkpoints.save(paths[document, gate], losses.numpy())
 
-    def measure(document: Document, gate: str) -> np.ndarray:
-        return token_losses(setup.network, document.tokens, setup.attention(gate)).numpy()
-
-    measure_missing(setup, paths, measure)
-    slices = _slice_names(request.context)
-    table = _tabulate(paths, slices)
-    spec = _describe(setup, slices[-1]) | describe_origin(setup, "sparse-attention")
+    slices, rows = _slice_names(options.context), []
+    for (document, gate), path in paths.items():
+        means = checkpoints.load(path).reshape(SLICES, -1).mean(1, dtype=float)
+        rows += [(gate, document.name, name, loss) for name, loss in zip(slices, means, strict=True)]
+    table = pd.DataFrame(rows, columns=["variant", "document", "slice", "loss"])
+    spec = _describe(setup, slices[-1]) | setup.describe_origin("sparse-attention")
     spec["caveats"].append(_check_first_slice(setup, table, slices[0]))
-    write_dataset(setup.folder, spec, {"losses.csv": table[table["slice"] != slices[0]]}, float_format="%.6f")
-    return setup.folder
+    write_dataset(options.out, spec, {"losses.csv": table[table["slice"] != slices[0]]}, float_format="%.6f")
 
 
 def _slice_names(context: int) -> list[str]:
@@ -56,19 +44,11 @@ def _slice_names(context: int) -> list[str]:
     return [f"{n * width}{suffix}-{(n + 1) * width}{suffix}" for n in range(SLICES)]
 
 
-def _tabulate(paths: Paths, slices: list[str]) -> pd.DataFrame:
-    rows = []
-    for (document, gate), path in paths.items():
-        losses = checkpoints.load(path).reshape(SLICES, -1).mean(1, dtype=float)
-        rows += [(gate, document.name, name, loss) for name, loss in zip(slices, losses, strict=True)]
-    return pd.DataFrame(rows, columns=["variant", "document", "slice", "loss"])
-
-
 def _check_first_slice(setup: Setup, table: pd.DataFrame, first: str) -> str:
     """Fail unless all arms agree in the first slice, where every block is kept. Return a caveat."""
     losses = table[table["slice"] == first].pivot(index="document", columns="variant", values="loss")
     largest_gap = losses.sub(losses["full"], axis=0).abs().to_numpy().max()
-    check_control(setup, table["loss"], largest_gap, f"positions {first}")
+    setup.check_control(table["loss"], largest_gap, f"positions {first}")
     return (
         f"Nothing is skipped at positions {first}, so they are left out. There, no arm's loss on any "
         f"document differs from full attention's by more than {largest_gap:.1g} nats."
@@ -77,10 +57,8 @@ def _check_first_slice(setup: Setup, table: pd.DataFrame, first: str) -> str:
 
 def _describe(setup: Setup, last_slice: str) -> dict[str, Any]:
     name = setup.source.name
-    claims = {
-        gate: {"kind": "gap", "slice": last_slice, "no_worse": MARGIN, "variant": gate} for gate in GATES
-    }
-    claims["moba"]["primary"] = True
+    claims = [{"kind": "gap", "slice": last_slice, "no_worse": MARGIN, "variant": gate} for gate in GATES]
+    claims[0]["primary"] = True
     return {
         "title": f"Sparse attention swapped into {name}",
         "evidence": "measured",
@@ -93,7 +71,7 @@ def _describe(setup: Setup, last_slice: str) -> dict[str, Any]:
             "by MoBA's gate; by that gate, with the document's first block always among them; the first and "
             "the nearest; or the first and others at random. The loss is in nats a token."
         ),
-        "scale": f"{describe_scale(setup)} of {setup.request.context:,} tokens",
+        "scale": f"{setup.describe_scale()} of {setup.options.context:,} tokens",
         "caveats": [
             "A swap is not training with MoBA, whose authors warn that a trained model needs further "
             "training to use it.",
@@ -102,5 +80,5 @@ def _describe(setup: Setup, last_slice: str) -> dict[str, Any]:
         ],
         "labels": {**LABELS, "slice": "Positions"},
         "files": ["losses.csv"],
-        "claims": list(claims.values()),
+        "claims": claims,
     }

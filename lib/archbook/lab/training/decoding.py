@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from archbook.lab.corpus import Corpus
-from archbook.lab.model.config import ModelConfig
 from archbook.lab.model.transformer import Transformer, build_model
 from archbook.lab.training.jobs import Checkpointer, Job, Result
 from archbook.lab.training.trainer import mixed_precision
@@ -36,9 +35,7 @@ class DecodingCost(Job):
 
     kind = "decoding"
 
-    model: ModelConfig
     length: int
-    batch: int
     repeats: int = 15
 
     @property

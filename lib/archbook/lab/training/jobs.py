@@ -3,18 +3,20 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
 from archbook.lab import checkpoints
 from archbook.lab.corpus import Corpus
 from archbook.lab.errors import OutOfTime
+from archbook.lab.model.config import ModelConfig
 from archbook.lab.training.trainer import Trainer
 
 Result = dict[str, Any]
 
 
+@dataclass
 class Checkpointer:
     """Saves a job's training state now and then, and stops the job at the deadline.
 
@@ -25,23 +27,14 @@ class Checkpointer:
         on_progress: Called after each step, with the share of the job that is done.
     """
 
-    def __init__(
-        self,
-        path: Path,
-        deadline: float = math.inf,
-        interval: float = 30,
-        on_progress: Callable[[float], None] | None = None,
-    ) -> None:
-        self.path, self.deadline, self.interval, self.on_progress = path, deadline, interval, on_progress
-        self.saved: dict[str, Any] = checkpoints.load(path) or {}
-        """The state to resume from. It is empty for a new job, and once `steps` has restored it."""
-        self._last_save = time.monotonic()
-        self._start = self._last_save - self.saved.get("seconds", 0)
+    path: Path
+    deadline: float = math.inf
+    interval: float = 30
+    on_progress: Callable[[float], None] | None = None
 
-    @property
-    def seconds(self) -> float:
-        """The job's running time, before and since it resumed."""
-        return time.monotonic() - self._start
+    def __post_init__(self) -> None:
+        self.saved: dict[str, Any] = checkpoints.load(self.path) or {}
+        """The state to resume from. It is empty for a new job, and once `steps` has restored it."""
 
     def steps(
         self, trainer: Trainer, count: int, shares: tuple[float, float] = (0, 1), **also_save: Any
@@ -55,21 +48,18 @@ class Checkpointer:
         if saved:
             trainer.restore(saved)
         first_share, last_share = shares
+        last_save = time.time()
         for step in range(saved.get("done", 0), count):
             yield step
             if self.on_progress:
                 self.on_progress(first_share + (last_share - first_share) * (step + 1) / count)
-            is_late = time.time() >= self.deadline
-            if is_late or time.monotonic() - self._last_save >= self.interval:
-                self._save({**trainer.state(), "done": step + 1, **also_save})
-            if is_late:
-                raise OutOfTime(self.path.parent)
-
-    def _save(self, state: dict[str, Any]) -> None:
-        # A worker that does not share the folder's file system keeps no state, and starts its job again.
-        if self.path.parent.is_dir():
-            checkpoints.save(self.path, {**state, "seconds": self.seconds})
-        self._last_save = time.monotonic()
+            now = time.time()
+            # A worker that does not share the folder's file system keeps no state, and starts its job again.
+            if now >= min(self.deadline, last_save + self.interval) and self.path.parent.is_dir():
+                checkpoints.save(self.path, {**trainer.state(), "done": step + 1, **also_save})
+                last_save = now
+            if now >= self.deadline:
+                raise OutOfTime
 
 
 @dataclass(frozen=True)
@@ -82,6 +72,9 @@ class Job:
 
     kind: ClassVar[str]
 
+    model: ModelConfig
+    batch: int
+
     @property
     def cost(self) -> float:
         """A number roughly in proportion to its running time, among jobs of its kind."""
@@ -89,3 +82,24 @@ class Job:
 
     def run(self, corpus: Corpus | None, device: str, checkpointer: Checkpointer) -> Result:
         raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Run(Job):
+    """The base of the jobs that train a model. Each result has a `tuning_loss`, and whether it `diverged`."""
+
+    steps: int
+    _: KW_ONLY
+    learning_rate: float = 0  # at its peak
+    seed: int = 0
+
+    @property
+    def cost(self) -> float:
+        return self.steps * self.model.layers * self.model.reuse * self.model.width
+
+    def rate_at(self, step: int) -> float:
+        """Return the learning rate at `step`, counted from 0: a linear warm-up, then a cosine decay."""
+        warm_up = max(1, self.steps // 10)
+        if step < warm_up:
+            return self.learning_rate * ((step + 1) / warm_up)
+        return self.learning_rate * (1 + math.cos(math.pi * (step - warm_up) / (self.steps - warm_up))) / 2

@@ -5,32 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from archbook.lab.corpus import Corpus, held_out_windows, training_starts
-from archbook.lab.model.config import ModelConfig
 from archbook.lab.model.transformer import Transformer, build_model
-from archbook.lab.training.jobs import Checkpointer, Job, Result
-from archbook.lab.training.trainer import Trainer, is_evaluation_step, schedule, token_losses
+from archbook.lab.training.jobs import Checkpointer, Result, Run
+from archbook.lab.training.trainer import Trainer, is_evaluation_step, token_losses
 
 
 @dataclass(frozen=True)
-class LanguageRun(Job):
+class LanguageRun(Run):
     kind = "language"
 
-    model: ModelConfig
     context: int
-    batch: int
-    steps: int
     held_out_windows: int  # at most
     evaluations: int = 1
     position_ranges: int = 1  # equal parts of the context, each scored apart
-    learning_rate: float = 0
-    seed: int = 0
-
-    @property
-    def cost(self) -> float:
-        return self.steps * self.model.layers * self.model.reuse * self.model.width
 
     def run(self, corpus: Corpus | None, device: str, checkpointer: Checkpointer) -> Result:
         """Train. The result's `curve` has each evaluation's step, and its loss in each range of positions."""
@@ -39,26 +28,25 @@ class LanguageRun(Job):
         order = training_starts(len(text), self.context, self.steps * self.batch, self.seed)
         starts = torch.from_numpy(order).view(self.steps, self.batch, 1).to(device)
         offsets = torch.arange(self.context + 1, device=device)
-        validation = self._windows(corpus.validation, device)
+        validation = held_out_windows(corpus.validation, self.context, self.held_out_windows)
 
         trainer = Trainer(build_model(self.model, self.seed, device), device)
         curve = checkpointer.saved.get("curve", [])
         for step in checkpointer.steps(trainer, self.steps, curve=curve):
             tokens = text[starts[step] + offsets].long()
-            trainer.step(tokens[:, :-1], tokens[:, 1:], self.learning_rate * schedule(step, self.steps))
+            trainer.step(tokens[:, :-1], tokens[:, 1:], self.rate_at(step))
             if is_evaluation_step(step + 1, self.steps, self.evaluations):
-                curve.append({"step": step + 1, "losses": self._losses(trainer.model, validation)})
-        tuning = self._windows(corpus.tuning, device)
-        tuning_loss = float(np.mean(self._losses(trainer.model, tuning)))
+                curve.append({"step": step + 1, "losses": self._losses(trainer.model, validation, device)})
+        tuning = held_out_windows(corpus.tuning, self.context, self.held_out_windows)
+        tuning_loss = float(np.mean(self._losses(trainer.model, tuning, device)))
         return {"curve": curve, "tuning_loss": tuning_loss, "diverged": not math.isfinite(tuning_loss)}
 
-    def _windows(self, files: tuple[bytes, ...], device: str) -> Tensor:
-        return torch.from_numpy(held_out_windows(files, self.context, self.held_out_windows)).to(device)
-
     @torch.no_grad()
-    def _losses(self, model: Transformer, windows: Tensor) -> list[float]:
+    def _losses(self, model: Transformer, windows: np.ndarray, device: str) -> list[float]:
         """Return the mean loss in each range of positions."""
         # Scoring keeps no activations, so it can afford larger batches than training.
-        batches = windows.long().split(self.batch * (8 if windows.is_cuda else 1))
+        batches = (
+            torch.from_numpy(windows).to(device).long().split(self.batch * (8 if device == "cuda" else 1))
+        )
         losses = torch.cat([token_losses(model, batch[:, :-1], batch[:, 1:]) for batch in batches])
         return losses.double().mean(0).view(self.position_ranges, -1).mean(1).tolist()

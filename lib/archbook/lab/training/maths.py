@@ -13,7 +13,6 @@ import numpy as np
 from archbook.lab.training.trainer import IGNORE
 
 _OPERATORS = "+-*"
-_NAMES = "abcdefghijklmnop"
 
 
 @dataclass(frozen=True)
@@ -24,11 +23,9 @@ class MathsTask:
     slip_rate: float  # how often a step of a pretraining solution is replaced by a random number
 
     @property
-    def words(self) -> list[str]:
-        """The vocabulary: a token is an index into this list."""
-        numbers = [str(number) for number in range(self.modulus)]
-        operations = [operator + number for operator in _OPERATORS for number in numbers[1:]]
-        return [*numbers, *operations, "=", *_NAMES[: self.harder_steps + 1]]
+    def vocabulary(self) -> int:
+        """The count of tokens: the numbers, each operator with each number from 1, "=", and the names."""
+        return self._equals_token + 1 + self.harder_steps + 1
 
     def problems(self, count: int, steps: int, held_out: bool, generator: np.random.Generator) -> np.ndarray:
         """Draw problems from the held-out part or from the rest, as [count, 2 * steps + 3] tokens."""

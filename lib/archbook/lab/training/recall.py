@@ -1,5 +1,6 @@
 """Multi-query associative recall (Arora et al., 2023): pairs of a key and a value, then the keys again."""
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -12,8 +13,8 @@ from archbook.lab.corpus import Corpus
 from archbook.lab.model.config import ModelConfig
 from archbook.lab.model.mixers import Cache
 from archbook.lab.model.transformer import Transformer, build_model
-from archbook.lab.training.jobs import Checkpointer, Job, Result
-from archbook.lab.training.trainer import Trainer, mixed_precision, schedule
+from archbook.lab.training.jobs import Checkpointer, Result, Run
+from archbook.lab.training.trainer import Trainer, mixed_precision
 
 KEYS, VALUES = 128, 128  # tokens of each kind, keys first
 _TRAINING, _TUNING, _TEST, _CONTROL = range(4)  # a seed's separate streams of problems
@@ -38,6 +39,7 @@ def draw_problems(
     return torch.from_numpy(tokens), torch.from_numpy(np.take_along_axis(values, asked, 1))
 
 
+@functools.cache
 @torch.no_grad()
 def memory_bytes(config: ModelConfig, pairs: int) -> int:
     """Return the size of the mixers' caches for one sequence, in float32, once they have read its pairs."""
@@ -50,22 +52,13 @@ def memory_bytes(config: ModelConfig, pairs: int) -> int:
 
 
 @dataclass(frozen=True)
-class RecallRun(Job):
-    """The job that trains one model on all the counts of pairs, one count a step."""
+class RecallRun(Run):
+    """The job that trains one model on all the counts of pairs, one count and `batch` questions a step."""
 
     kind = "recall"
 
-    model: ModelConfig
     pairs: tuple[int, ...]
-    batch: int  # questions a step
-    steps: int
     questions: int  # scored at each count of pairs
-    learning_rate: float = 0
-    seed: int = 0
-
-    @property
-    def cost(self) -> float:
-        return self.steps * self.batch
 
     def run(self, corpus: Corpus | None, device: str, checkpointer: Checkpointer) -> Result:
         """Train. The result's `accuracy` and `control` are in per cent, for each count of pairs."""
@@ -74,7 +67,7 @@ class RecallRun(Job):
             generator = np.random.default_rng([self.seed, _TRAINING, step])
             problems = draw_problems(generator, self._pairs_at(step), self.batch)
             loss, _ = _score(trainer.model, *problems, device)
-            trainer.step_on_loss(loss, self.learning_rate * schedule(step, self.steps))
+            trainer.step_on_loss(loss, self.rate_at(step))
         tuning_losses, _ = self._evaluate(trainer.model, _TUNING, device)
         _, accuracy = self._evaluate(trainer.model, _TEST, device)
         _, control = self._evaluate(trainer.model, _CONTROL, device)

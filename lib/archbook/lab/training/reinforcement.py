@@ -13,12 +13,11 @@ import torch
 from torch import Tensor
 
 from archbook.lab.corpus import Corpus
-from archbook.lab.model.config import ModelConfig
 from archbook.lab.model.transformer import Transformer, build_model
 from archbook.lab.training.decoding import sample
-from archbook.lab.training.jobs import Checkpointer, Job, Result
+from archbook.lab.training.jobs import Checkpointer, Result, Run
 from archbook.lab.training.maths import MathsTask
-from archbook.lab.training.trainer import Trainer, is_evaluation_step, mean_loss, schedule, token_losses
+from archbook.lab.training.trainer import Trainer, is_evaluation_step, mean_loss, token_losses
 
 # Streams of random numbers. The problems are the same for every run; the rest also depend on its seed.
 _PROBLEMS, _TUNING, _PRETRAINING, _RL, _SCORING = range(5)
@@ -37,16 +36,11 @@ class Grpo:
 
 
 @dataclass(frozen=True)
-class MathsRun(Job):
+class MathsRun(Run):
     kind = "maths"
 
-    model: ModelConfig
     task: MathsTask
-    batch: int
-    steps: int
     rl: Grpo | None = None  # None in the search for pretraining's learning rate
-    learning_rate: float = 0
-    seed: int = 0
 
     def run(self, corpus: Corpus | None, device: str, checkpointer: Checkpointer) -> Result:
         """Train. The result's `curve` has each evaluation's RL step, and its accuracy (%) on each set."""
@@ -70,8 +64,7 @@ class MathsRun(Job):
         trainer = Trainer(model, device)
         for step in checkpointer.steps(trainer, self.steps, shares=(0, 0.5 if self.rl else 1)):
             rows = slice(step * self.batch, (step + 1) * self.batch)
-            rate = self.learning_rate * schedule(step, self.steps)
-            trainer.step(inputs[rows].long(), targets[rows].long(), rate)
+            trainer.step(inputs[rows].long(), targets[rows].long(), self.rate_at(step))
         inputs, targets = draw_examples(16 * self.batch, _TUNING)
         with torch.no_grad():
             return float(mean_loss(model, inputs.long(), targets.long()))
@@ -80,10 +73,7 @@ class MathsRun(Job):
         self, rl: Grpo, model: Transformer, device: str, checkpointer: Checkpointer, tuning_loss: float
     ) -> list[dict[str, Any]]:
         """Train by GRPO, and return the curve of evaluations."""
-        sets = {
-            name: (torch.from_numpy(problems).to(device), torch.from_numpy(answers).to(device))
-            for name, (problems, answers) in problem_sets(self.task, rl.problems).items()
-        }
+        sets = problem_sets(self.task, rl.problems, device)
 
         def evaluate(step: int) -> dict[str, Any]:
             seed = int(np.random.default_rng([_SCORING, self.seed, step]).integers(2**62))
@@ -94,7 +84,7 @@ class MathsRun(Job):
         for step in checkpointer.steps(trainer, rl.steps, (0.5, 1), curve=curve, tuning_loss=tuning_loss):
             generator = np.random.default_rng([_RL, self.seed, step])
             rows = generator.choice(rl.problems, rl.prompts, replace=False).repeat(rl.samples)
-            problems, answers = (x[torch.from_numpy(rows).to(device)] for x in sets["training"])
+            problems, answers = (x[rows] for x in sets["training"])
             attempts = sample(model, problems, problems.shape[1] - 1, int(generator.integers(2**62)))
             rewards = (attempts[:, -1] == answers).float().view(rl.prompts, rl.samples)
             trainer.step_on_loss(grpo_loss(model, problems, attempts, rewards), rl.learning_rate)
@@ -103,15 +93,15 @@ class MathsRun(Job):
         return curve
 
 
-def problem_sets(task: MathsTask, count: int) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+def problem_sets(task: MathsTask, count: int, device: str) -> dict[str, tuple[Tensor, Tensor]]:
     """Return each set's problems and answers. Only "training" is ever trained on."""
     generator = np.random.default_rng([_PROBLEMS])
-    sets = {
-        "training": task.distinct_problems(count, task.steps, held_out=False, generator=generator),
-        "held-out": task.distinct_problems(count, task.steps, held_out=True, generator=generator),
-        "harder": task.distinct_problems(count, task.harder_steps, held_out=True, generator=generator),
-    }
-    return {name: (problems, task.solutions(problems)[:, -1]) for name, problems in sets.items()}
+    sets = {}
+    for name, steps in {"training": task.steps, "held-out": task.steps, "harder": task.harder_steps}.items():
+        problems = task.distinct_problems(count, steps, held_out=name != "training", generator=generator)
+        answers = task.solutions(problems)[:, -1]
+        sets[name] = torch.tensor(problems, device=device), torch.tensor(answers, device=device)
+    return sets
 
 
 def grpo_loss(model: Transformer, problems: Tensor, attempts: Tensor, rewards: Tensor) -> Tensor:

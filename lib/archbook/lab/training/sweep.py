@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import wait
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 from archbook.common.progress import Progress
@@ -14,7 +13,7 @@ from archbook.lab.corpus import Corpus
 from archbook.lab.errors import OutOfTime
 from archbook.lab.recipes import settings_to_hash
 from archbook.lab.training.jobs import Job, Result
-from archbook.lab.training.workers import Submit, Task, run_task
+from archbook.lab.training.workers import Submit, run_job
 
 # How long past the deadline to wait for workers to save. A cluster that has no workers never answers.
 _GRACE_SECONDS = 20
@@ -34,20 +33,20 @@ class Sweep:
     def run(self, label: str, jobs: Sequence[Job], one_at_a_time: bool = False) -> list[Result]:
         """Return each job's result, or raise `OutOfTime`. Jobs that measure time need `one_at_a_time`."""
         waiting = [job for job in jobs if checkpoints.load(self.result_path(job)) is None]
-        if waiting:
-            total = sum(job.cost for job in jobs)
-            done = total - sum(job.cost for job in waiting)
-            with Progress(f"{label} ({len(jobs)} in all)", total, done) as progress:
-                if self.submit is None:
-                    self._run_here(waiting, progress)
-                elif one_at_a_time:
-                    for job in waiting:
-                        self._run_on_workers(self.submit, [job], progress)
-                else:
-                    self._run_on_workers(self.submit, waiting, progress)
+        total = sum(job.cost for job in jobs)
+        done = total - sum(job.cost for job in waiting)
+        with Progress(f"{label} ({len(jobs)} in all)", total, done) as progress:
+            if self.submit is None:
+                for job in waiting:
+                    self._run_here(job, progress)
+            elif one_at_a_time:
+                for job in waiting:
+                    self._run_on_workers(self.submit, [job], progress)
+            else:
+                self._run_on_workers(self.submit, waiting, progress)
         results = [checkpoints.load(self.result_path(job)) for job in jobs]
         if None in results:
-            raise OutOfTime(self.folder)
+            raise OutOfTime
         self.results.update(zip(jobs, results, strict=True))
         return results
 
@@ -56,29 +55,28 @@ class Sweep:
         settings = [job.kind, settings_to_hash(job), text, self.device]
         return checkpoints.path_for(self.folder.resolve(), settings)
 
-    def _task(self, job: Job) -> Task:
-        return Task(job, self.result_path(job).with_suffix(".pt"), self.device, self.deadline)
-
     def _save(self, job: Job, result: Result) -> None:
         path = self.result_path(job)
         checkpoints.save(path, result)
         path.with_suffix(".pt").unlink(missing_ok=True)
 
-    def _run_here(self, jobs: list[Job], progress: Progress) -> None:
-        def show(start: float, cost: float, share: float) -> None:
-            progress.advance(start + share * cost - progress.done)
+    def _run_here(self, job: Job, progress: Progress) -> None:
+        start = progress.done
 
-        for job in jobs:
-            show_share = partial(show, progress.done, job.cost)
-            result = run_task(self._task(job), self.corpus, show_share)
-            if result is None:
-                return
-            self._save(job, result)
-            show_share(1)
+        def show(share: float) -> None:
+            progress.advance(start + share * job.cost - progress.done)
+
+        result = run_job(self.corpus, job, self.result_path(job), self.device, self.deadline, show)
+        if result is None:
+            raise OutOfTime
+        self._save(job, result)
+        show(1)
 
     def _run_on_workers(self, submit: Submit, jobs: list[Job], progress: Progress) -> None:
         longest_first = sorted(jobs, key=lambda job: -job.cost)
-        running = {submit(self._task(job)): job for job in longest_first}
+        running = {
+            submit(job, self.result_path(job), self.device, self.deadline): job for job in longest_first
+        }
         while running:
             for future in wait(running, timeout=1, return_when="FIRST_COMPLETED").done:
                 job = running.pop(future)

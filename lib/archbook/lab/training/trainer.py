@@ -1,6 +1,5 @@
-"""Next-token training, the same for every model: AdamW, a linear warm-up and a cosine decay."""
+"""Next-token training with AdamW, the same for every model."""
 
-import math
 from typing import Any
 
 import torch
@@ -22,14 +21,6 @@ _STEPS_BEFORE_GRAPH = 3
 def mixed_precision(device: str) -> torch.autocast:
     """Return a context that computes in bfloat16 on a GPU, and in float32 on a CPU."""
     return torch.autocast(device, torch.bfloat16, enabled=device == "cuda", cache_enabled=False)
-
-
-def schedule(step: int, steps: int) -> float:
-    """Return the share of the peak learning rate at `step`, counted from 0."""
-    warm_up = max(1, steps // 10)
-    if step < warm_up:
-        return (step + 1) / warm_up
-    return (1 + math.cos(math.pi * (step - warm_up) / (steps - warm_up))) / 2
 
 
 def is_evaluation_step(done: int, steps: int, count: int) -> bool:
@@ -85,13 +76,13 @@ class Trainer:
         self._rate.fill_(learning_rate)
         self._steps_taken += 1
         if not self._graphed or self._steps_taken <= _STEPS_BEFORE_GRAPH:
-            self._learn(inputs, targets)
+            self._update(mean_loss(self.model, inputs, targets))
             return
         if self._graph is None:
             self._inputs, self._targets = inputs.clone(), targets.clone()
             self._graph = torch.cuda.CUDAGraph()
             with torch.cuda.graph(self._graph):
-                self._learn(self._inputs, self._targets)
+                self._update(mean_loss(self.model, self._inputs, self._targets))
         self._inputs.copy_(inputs)
         self._targets.copy_(targets)
         self._graph.replay()
@@ -109,9 +100,6 @@ class Trainer:
         self._optimiser.load_state_dict({**self._optimiser.state_dict(), "state": state["optimiser"]})
         for group in self._optimiser.param_groups:
             group["lr"] = self._rate  # loading made a copy of it
-
-    def _learn(self, inputs: Tensor, targets: Tensor) -> None:
-        self._update(mean_loss(self.model, inputs, targets))
 
     def _update(self, loss: Tensor) -> None:
         loss.backward()

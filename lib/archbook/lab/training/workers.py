@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -22,46 +21,39 @@ from archbook.lab.devices import check_device, describe_hardware
 from archbook.lab.errors import OutOfTime, require
 from archbook.lab.training.jobs import Checkpointer, Job, Result
 
-
-@dataclass(frozen=True)
-class Task:
-    """A job, with what a worker needs to run it."""
-
-    job: Job
-    state_path: Path
-    device: str
-    deadline: float
-
-
-Submit = Callable[[Task], Future[Result | None]]
-"""Starts `run_task` on a worker."""
+Submit = Callable[..., Future[Result | None]]
+"""Starts `run_job` on a worker, given its arguments after the corpus."""
 
 # Jobs share torch's global generator and its CUDA stream, so a worker's threads take turns.
 _ONE_JOB_AT_A_TIME = threading.Lock()
 
 
-def run_task(
-    task: Task, corpus: Corpus | None, on_progress: Callable[[float], None] | None = None
+def run_job(
+    corpus: Corpus | None,
+    job: Job,
+    result_path: Path,
+    device: str,
+    deadline: float,
+    on_progress: Callable[[float], None] | None = None,
 ) -> Result | None:
-    """Return the job's result, or None if the deadline came first."""
+    """Return the job's result, or None if the deadline came first. Its state is kept beside `result_path`."""
     with _ONE_JOB_AT_A_TIME:
-        if time.time() >= task.deadline:
+        if time.time() >= deadline:
             return None
-        check_device(task.device)
-        if task.device == "cuda":
+        check_device(device)
+        if device == "cuda":
             torch.backends.cuda.enable_cudnn_sdp(False)  # so that dense attention and MoBA share a kernel
-        checkpointer = Checkpointer(task.state_path, task.deadline, on_progress=on_progress)
+        checkpointer = Checkpointer(result_path.with_suffix(".pt"), deadline, on_progress=on_progress)
         try:
-            result = task.job.run(corpus, task.device, checkpointer)
+            return job.run(corpus, device, checkpointer) | describe_hardware(device)
         except OutOfTime:
             return None
-        return {**result, "seconds": checkpointer.seconds, **describe_hardware(task.device)}
 
 
 def start_workers(
     processes: int, scheduler: str | None, corpus: Corpus | None
 ) -> AbstractContextManager[Submit | None]:
-    """Return a context that gives the function to submit tasks with, or None if no workers are wanted."""
+    """Return a context that gives the function to submit jobs with, or None if no workers are wanted."""
     if scheduler:
         return _dask_cluster(scheduler, corpus)
     if processes > 1:
@@ -76,7 +68,7 @@ def _process_pool(count: int, corpus: Corpus | None) -> Iterator[Submit]:
     earlier_children = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(count, context, initializer=_start_process, initargs=(threads,))
     try:
-        yield lambda task: pool.submit(run_task, task, corpus)
+        yield lambda *arguments: pool.submit(run_job, corpus, *arguments)
     except BrokenProcessPool as error:
         raise ArchbookError(
             "a worker process died, perhaps for want of memory. Run again with fewer --jobs to carry on."
@@ -117,7 +109,7 @@ def _dask_cluster(address: str, corpus: Corpus | None) -> Iterator[Submit]:
             text = client.submit(pickle.loads, pickle.dumps(corpus))
         executor = client.get_executor(pure=False)
         try:
-            yield lambda task: executor.submit(run_task, task, text)
+            yield lambda *arguments: executor.submit(run_job, text, *arguments)
         except KilledWorker as error:
             raise ArchbookError(
                 "one run has killed several workers, perhaps for want of memory. See the workers' logs; "
