@@ -5,7 +5,9 @@ from textwrap import dedent
 
 import pytest
 
-from archbook.data import load_files, make_spec
+from archbook.data import make_spec
+from archbook.data.files import Files
+from archbook.data.loading import load_dataset
 from archbook.studies.registry import find_study
 
 
@@ -31,8 +33,8 @@ def write():
 @pytest.fixture
 def load():
     def dataset(study, *paths, **keys):
-        spec = make_spec({"title": "Test", "evidence": "simulated", **keys})
-        return load_files(paths, study, find_study(study).tables, spec)
+        spec = make_spec({"title": "Test", "evidence": "simulated", "files": list(map(str, paths)), **keys})
+        return load_dataset(Files(), study, find_study(study).tables, spec)
 
     return dataset
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from archbook.common.choices import AmbiguousInput, SpecKeys
+from archbook.common.choices import SpecKeys
 from archbook.common.errors import InputError
 from archbook.data import MAIN, Claim, Dataset, DatasetSpec
-from archbook.data.runs.grids import GRID_STUDY, looks_like_a_grid
+from archbook.data.runs.grids import looks_like_a_grid
 from archbook.data.spec import DESIGNS
 from archbook.data.text import append_notes
 from archbook.findings.finding import choice_text
@@ -18,9 +18,9 @@ from archbook.judge.model import Refusal
 from archbook.judge.verdicts import Judge
 from archbook.report.report import Report
 from archbook.stats.estimate import at_level
-from archbook.studies.registry import Study
+from archbook.studies.registry import BUILT_IN, Study, find_study
 
-STUDY_OF_DESIGN = {key: study for study, keys in DESIGNS.items() for key in keys}
+DESIGN_KEYS = [key for keys in DESIGNS.values() for key in keys]
 
 
 def analyse(study: Study, dataset: Dataset, optional_claims: Sequence[Claim]) -> Report:
@@ -58,34 +58,28 @@ def explaining_errors(spec: DatasetSpec, dataset: Dataset | None = None) -> Iter
         yield
     except InputError as error:
         context = {"spec": spec}
-        if isinstance(error, Refusal):
-            error.args = (say(error.said, context),)
+        message = say(error.said, context) if isinstance(error, Refusal) else str(error)
         choices = dataset.decisions.choices if dataset else error.choices
         notes = [choice_text(choice, context) for choice in choices]
         if dataset:
             notes += dataset.notes
-        append_notes(error, [note for note in notes if note])
-        if isinstance(error, AmbiguousInput):
-            raise
-        raise InputError(str(error)) from None
+        explained = InputError(message)
+        explained.suggested_keys = error.suggested_keys
+        raise append_notes(explained, [note for note in notes if note]) from None
 
 
-def unsupported_designs(study: Study, spec: DatasetSpec) -> set[str]:
+def unsupported_designs(study: Study, spec: DatasetSpec) -> list[str]:
     """The keys of the designs that a study refuses."""
-    unsupported = STUDY_OF_DESIGN.keys() - study.designs
+    supported = set(study.designs)
     if spec.along and not study.tables[MAIN].problems:  # along an axis, any study of training runs can pair
-        unsupported.discard("pair")
-    return unsupported
+        supported.add("pair")
+    return [key for key in DESIGN_KEYS if key not in supported]
 
 
-def check_design(study: Study, spec: DatasetSpec) -> None:
-    """Refuse a design that the study does not have, and name a study that does."""
-    unsupported = unsupported_designs(study, spec)
-    for key, other_study in STUDY_OF_DESIGN.items():
-        if key in unsupported and getattr(spec, key):
-            raise InputError(
-                f"{key}: {study.name} has no such design. Use the study {other_study}, or take it out."
-            )
+def study_with(design: str) -> str:
+    """The name of the study to suggest for a design: of those that have it, the one with most others."""
+    studies = [study for study in map(find_study, reversed(BUILT_IN)) if design in study.designs]
+    return max(studies, key=lambda study: len(study.designs)).name
 
 
 def _under_keys(dataset: Dataset, keys: SpecKeys) -> Dataset:
@@ -111,10 +105,10 @@ def _unused_key_warnings(study: Study, dataset: Dataset) -> list[str]:
 
 
 def _grid_warnings(study: Study, dataset: Dataset) -> list[str]:
-    takes_grids = study.name == GRID_STUDY or study.tables[MAIN].grids
+    takes_grids = "predict" in study.designs or study.tables[MAIN].grids
     if takes_grids or not looks_like_a_grid(dataset.runs[MAIN].runs):
         return []
     return [
         f"Warning: this looks like a grid of sizes and token budgets, which {study.name} joins into curves "
-        f"or pools. The study {GRID_STUDY} fits the whole grid, and shows where in it a gap holds."
+        f"or pools. The study {study_with('predict')} fits the whole grid, and shows where in it a gap holds."
     ]

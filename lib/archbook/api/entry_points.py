@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from archbook.api.experiment import CLAIM_FORMS, Experiment, load_request, split_settings
+from archbook.api.experiment import Experiment, load_request
 from archbook.api.locating import has_no_dataset, locate
-from archbook.api.request import Request
+from archbook.api.request import CLAIM_FORMS, Request, split_settings
 from archbook.common.errors import InputError
 from archbook.data import MAIN, SPEC_FILE
 from archbook.report.empty import EmptyReport

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,11 +10,11 @@ from typing import Any
 import pandas as pd
 
 from archbook.api.analysis import explaining_errors
-from archbook.api.request import Request
+from archbook.api.request import Request, split_settings
 from archbook.common.choices import merge_keys
 from archbook.common.errors import InputError
 from archbook.common.notes import Message
-from archbook.common.phrases import counted, listed, nearest
+from archbook.common.phrases import counted, listed
 from archbook.data import MAIN, Dataset, DatasetSpec
 from archbook.data.as_frame import frame_of_runs, with_plain_labels
 from archbook.data.querying import Query, apply_query
@@ -23,9 +23,6 @@ from archbook.judge import own_scores
 from archbook.judge.model import Comparison, Refusal
 from archbook.report.frames import with_standing
 from archbook.report.report import Report
-from archbook.studies.registry import Study
-
-CLAIM_FORMS = "margin", "better", "no_worse", "target"
 
 
 class Experiment:
@@ -129,7 +126,12 @@ class Experiment:
         keys, claimed = split_settings({"margin": margin, **settings}, self._request.study)
         request, dataset = self._request, self._dataset
         if keys or claimed:
-            request = _with_settings(request, keys, claimed)
+            earlier = dict(request.settings)
+            if claimed or "claims" in keys:  # any new claim replaces all the earlier ones
+                earlier.pop("claims", None)
+            else:
+                claimed = dict(request.claimed)
+            request = replace(request, settings=merge_keys(earlier, keys), claimed=claimed, origin="compare")
             dataset = load_request(request)
             for query in self._queries:
                 dataset = apply_query(dataset, query)
@@ -154,34 +156,6 @@ def load_request(request: Request) -> Dataset:
     if request.folder and request.folder.is_symlink():  # it keeps the name of its page
         return replace(dataset, name=request.folder.name)
     return dataset
-
-
-def split_settings(settings: Mapping[str, Any], study: Study) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Part a call's keyword arguments into keys of dataset.yml and claims. None is as if not given."""
-    keys = {key: value for key, value in settings.items() if value is not None}
-    if "per_run" in keys:
-        raise InputError("per_run is for comparing. Load the runs, then use runs.compare(per_run=...).")
-    known = ["metric", *CLAIM_FORMS, *DatasetSpec.model_fields]
-    for key in keys:
-        if key not in known:
-            raise InputError(f"There is no setting '{key}'. {nearest(key, ['per_run', *known])}")
-    if metric := keys.pop("metric", None):
-        score, columns = study.tables[MAIN].measured or "score", keys.get("columns", {})
-        if score in columns:
-            raise InputError(f"metric says the same as columns={{'{score}': ...}}. Keep one.")
-        keys["columns"] = {**columns, score: metric}
-    claimed = {form: keys.pop(form) for form in CLAIM_FORMS if form in keys}
-    return keys, claimed
-
-
-def _with_settings(request: Request, keys: Mapping[str, Any], claimed: Mapping[str, Any]) -> Request:
-    """The request with further keys. Any new claim replaces all the earlier ones."""
-    earlier = dict(request.settings)
-    if claimed or "claims" in keys:
-        earlier.pop("claims", None)
-    else:
-        claimed = request.claimed
-    return replace(request, settings=merge_keys(earlier, keys), claimed=claimed, origin="compare")
 
 
 def _analyse_per_run(

@@ -9,6 +9,7 @@ import os
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -17,28 +18,32 @@ import pandas as pd
 
 from archbook.api import suggestions
 from archbook.api.analysis import (
-    STUDY_OF_DESIGN,
+    DESIGN_KEYS,
     analyse,
-    check_design,
     explaining_errors,
+    study_with,
     unsupported_designs,
 )
 from archbook.api.folder_parts import find_experiments
 from archbook.api.suggestions import Suggestion
-from archbook.common.choices import AmbiguousInput, Choice, SpecKeys, merge_keys
+from archbook.common.choices import SpecKeys, merge_keys
 from archbook.common.errors import InputError
-from archbook.common.phrases import listed
-from archbook.data import MAIN, SPEC_FILE, Claim, Dataset, DatasetSpec, load_files, load_folder, load_frame
+from archbook.common.phrases import listed, nearest
+from archbook.data import MAIN, SPEC_FILE, Claim, Dataset, DatasetSpec
+from archbook.data.files import Files
+from archbook.data.loading import load_dataset
 from archbook.data.runs.direction import direction_question
 from archbook.data.spec_file import make_spec, read_spec
 from archbook.data.text import NOTE_PREFIX
 from archbook.findings.finding import choice_text
 from archbook.findings.result import Result
 from archbook.findings.say import flags
-from archbook.judge.verdicts import Judgement
 from archbook.report.report import Report
 from archbook.studies.registry import Study, find_study
 
+CLAIM_FORMS = "margin", "better", "no_worse", "target"
+_QUICK_ROWS = 1_000_000
+"""Up to so many rows, each command that an error suggests is tried before it is printed."""
 _CHOICES_TO_ASK = "score", "repeats", "units"
 """While one of these is unsettled there is nothing to show. Under any other, the estimate still stands."""
 
@@ -92,7 +97,7 @@ class Request:
     def load(self, spec: DatasetSpec) -> Dataset:
         """Read the data under these keys."""
         try:
-            return self._read(spec)
+            return self._read(spec, self._files)
         except InputError as error:
             raise self._wrong_study_error(spec) or self._loading_error(error, spec) from None
 
@@ -107,14 +112,22 @@ class Request:
             self._ask_open_questions(report._result)
         return report
 
-    def _read(self, spec: DatasetSpec) -> Dataset:
-        check_design(self.study, spec)
+    @cached_property
+    def _files(self) -> Files:
+        """What it has read. The suggestions are tried on this too."""
+        return Files(self.folder, self.data if isinstance(self.data, pd.DataFrame) else None)
+
+    def _read(self, spec: DatasetSpec, files: Files) -> Dataset:
+        for key in unsupported_designs(self.study, spec):
+            if getattr(spec, key):
+                raise InputError(
+                    f"{key}: {self.study.name} has no such design. Use the study {study_with(key)}, "
+                    "or take it out."
+                )
+        if not files.folder:
+            spec = spec.with_keys({"files": list(self.paths)})
         with explaining_errors(spec):
-            if isinstance(self.data, pd.DataFrame):
-                return load_frame(self.data, self.study.name, self.study.tables, spec)
-            if self.folder:
-                return load_folder(self.folder, self.study.name, self.study.tables, spec)
-            return load_files(self.paths, self.study.name, self.study.tables, spec)
+            return load_dataset(files, self.study.name, self.study.tables, spec)
 
     def _report(self, dataset: Dataset) -> Report:
         # A flag such as --margin claims each of the study's kinds, but the data need only give the first.
@@ -129,42 +142,40 @@ class Request:
         for check in failed:
             choice = check.facts.get("choice")
             if choice and choice.name in _CHOICES_TO_ASK:
-                raise self._open_choice_error(choice, result.dataset.spec)
+                # It does not say which reading wins, or people would choose by the result.
+                text = choice_text(choice, {"spec": result.dataset.spec})
+                readings = {choice.taken: choice.states, **choice.alternatives}
+                raise self._error(
+                    f"{text} Other readings fit too, and the verdict depends on it.",
+                    [Suggestion(f"For {name}:", keys) for name, keys in readings.items()],
+                )
         if all(check.code != "direction.unknown" for check in failed):
             return
-        # A stored dataset may get further runs, so `add` asks even if today's leave it undecided.
-        if self._is_for_add or not all(map(_is_undecided_either_way, claimed)):
+        # An interval that holds zero leaves "better" undecided, whichever way that is. But a stored dataset
+        # may get further runs, so `add` asks even then.
+        outcomes = {outcome for judgement in claimed for outcome in judgement.outcomes.values()}
+        only_of_better = all(judgement.claim and judgement.claim.better for judgement in claimed)
+        if self._is_for_add or not only_of_better or outcomes != {"undecided"}:
             question = direction_question(result.dataset.runs[MAIN].metric)
             raise self._error(str(question), suggestions.untried(question.suggested_keys, {}))
 
-    def _open_choice_error(self, choice: Choice, spec: DatasetSpec) -> InputError:
-        """It does not say which reading wins, or people would choose by the result."""
-        message = (
-            f"{choice_text(choice, {'spec': spec})} Other readings fit too, and the verdict depends on it."
-        )
-        readings = {choice.taken: choice.states, **choice.alternatives}
-        return self._error(message, [Suggestion(f"For {name}:", keys) for name, keys in readings.items()])
-
     def _loading_error(self, error: InputError, spec: DatasetSpec) -> InputError:
-        """The error with the answers to its question that work, and other ways past it if need be."""
+        """The error with the answers to its question that work, or else with other ways past it."""
         if self.folder and self._is_for_add:  # `add` takes no flags beside a dataset.yml
-            return InputError(str(error))
-        answers, working = [], []
-        if isinstance(error, AmbiguousInput):
-            unsupported = unsupported_designs(self.study, spec)
-            answers = [keys for keys in error.suggested_keys if unsupported.isdisjoint(keys)]
-            if error.reread is None:
-                return self._error(str(error), suggestions.untried(answers, spec.where))
-            working = suggestions.working(answers, spec.where, self._try, error.reread)
-            working = [suggestion for suggestion in working if unsupported.isdisjoint(suggestion.keys)]
+            return error
+        unsupported = set(unsupported_designs(self.study, spec))
+        answers = list(filter(unsupported.isdisjoint, error.suggested_keys))
+        if answers and self._files.rows_read >= _QUICK_ROWS:
+            return self._error(str(error), suggestions.untried(answers, spec.where))
 
-        # Runs that do not fit together may be of several experiments.
+        working = self._working(answers, spec)
         if not working:
-            working = self._working([*self._simpler_designs(), *self._experiments_in_folder(spec)], spec)
-        elif any("where" in keys or "baseline" in keys for keys in answers):
-            working = suggestions.combine(working, self._working(self._experiments_in_folder(spec), spec))
+            others = self._simpler_designs()
+            if spec.baseline and len(self.paths) == 1 and not self.folder:  # it may hold several experiments
+                others += [{"files": [part]} for part in find_experiments(Path(self.paths[0]), spec.baseline)]
+            working = self._working(others, spec)
         if not working:
-            return InputError(str(error))
+            return error
         # The notes are for finding a way on, which the suggestions have done.
         return self._error(str(error).partition(NOTE_PREFIX)[0], working)
 
@@ -172,17 +183,16 @@ class Request:
         """The error for a table that has the study's axis and nothing else of it, such as AUC by layer."""
         if self.study.marks is None or self.folder:
             return None
-        names = [column.name for column in self.study.marks.columns]
-        axis, *marks = names
-        mapping = {name: source for name, source in spec.columns.items() if name in names}
+        axis, *marks = self.study.marks.by_name
+        mapping = {name: source for name, source in spec.columns.items() if name in (axis, *marks)}
         probe = replace(self, study=replace(self.study, tables={MAIN: self.study.marks}))
         try:
-            table = probe._read(spec.model_copy(update={"columns": mapping})).table
+            table = probe._read(spec.model_copy(update={"columns": mapping}), self._files).table
         except InputError:
             return None
         if any(name in table for name in marks):
             return None
-        other = STUDY_OF_DESIGN["along"]
+        other = study_with("along")
         keys = {"study": other, "along": [axis]}
         return self._error(
             f"These data have no {listed(marks, last='or')}, which {self.study.name} needs. If yours have "
@@ -193,15 +203,10 @@ class Request:
 
     def _simpler_designs(self) -> list[SpecKeys]:
         """The same request in the study that has its design, or without one of the design's keys."""
-        designs = [key for key in STUDY_OF_DESIGN if self.settings.get(key)]
-        studies = dict.fromkeys(STUDY_OF_DESIGN[key] for key in designs if key not in self.study.designs)
-        removable = designs + [key for key in ("at", "hold", "control") if self.settings.get(key)]
+        designs = list(filter(self.settings.get, DESIGN_KEYS))
+        studies = dict.fromkeys(study_with(key) for key in designs if key not in self.study.designs)
+        removable = filter(self.settings.get, [*designs, "at", "hold", "control"])
         return [*({"study": study} for study in studies), *({key: None} for key in removable)]
-
-    def _experiments_in_folder(self, spec: DatasetSpec) -> list[SpecKeys]:
-        if self.folder or spec.baseline is None or len(self.paths) != 1 or not Path(self.paths[0]).is_dir():
-            return []
-        return [{"files": [part]} for part in find_experiments(Path(self.paths[0]), spec.baseline)]
 
     def _working(self, candidates: Sequence[SpecKeys], spec: DatasetSpec) -> list[Suggestion]:
         return suggestions.working(candidates, spec.where, self._try)
@@ -209,7 +214,7 @@ class Request:
     def _try(self, keys: SpecKeys) -> Dataset:
         """Load what a suggestion would, raising whatever its pasted command would raise."""
         request = self._with_keys(keys)
-        dataset = request._read(request.spec(self.study.name))
+        dataset = request._read(request.spec(self.study.name), self._files)
         if None in keys.values():  # it takes a design's key away, and only the analysis refuses a design
             request._report(dataset)
         return dataset
@@ -234,25 +239,39 @@ class Request:
 
     def _as_command(self) -> str:
         start = shlex.join(["archbook", self.command[0], self.study.name, *self.command[1:], *self.paths])
-        return " ".join(
-            [start, *flags(self.settings), *flags(self._given_claims), *map(shlex.quote, self.outputs)]
-        )
+        return " ".join([start, *flags(self.settings), *flags(self.claimed), *map(shlex.quote, self.outputs)])
 
     def _as_python(self, suggested: SpecKeys) -> str:
         """A whole call, to paste. A DataFrame's name is not known, so it gets only the arguments to add."""
         if not self.paths:
             return ", ".join(f"{key}={self.settings.get(key, value)!r}" for key, value in suggested.items())
         data = list(self.paths) if len(self.paths) > 1 else self.paths[0]
-        keywords = [f"{key}={value!r}" for key, value in {**self.settings, **self._given_claims}.items()]
+        keywords = [f"{key}={value!r}" for key, value in {**self.settings, **self.claimed}.items()]
         return f"ab.load({', '.join([repr(self.study.name), repr(data), *keywords])})"
-
-    @property
-    def _given_claims(self) -> dict[str, Any]:
-        return {form: value for form, value in self.claimed.items() if value is not None}
 
     @property
     def _is_for_add(self) -> bool:
         return self.command[0] == "add"
+
+
+def split_settings(settings: Mapping[str, Any], study: Study) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Part a call's or a command's settings into keys of dataset.yml and claims. None is as if not given."""
+    keys = {key: value for key, value in settings.items() if value is not None}
+    if "per_run" in keys:
+        raise InputError("per_run is for comparing. Load the runs, then use runs.compare(per_run=...).")
+    known = ["metric", *CLAIM_FORMS, *DatasetSpec.model_fields]
+    for key in keys:
+        if key not in known:
+            raise InputError(f"There is no setting '{key}'. {nearest(key, ['per_run', *known])}")
+    if metric := keys.pop("metric", None):
+        score, columns = study.tables[MAIN].measured or "score", keys.get("columns", {})
+        if score in columns:
+            raise InputError(
+                f"metric (--metric) says the same as columns={{'{score}': ...}} (--map {score}=). Keep one."
+            )
+        keys["columns"] = {**columns, score: metric}
+    claimed = {form: keys.pop(form) for form in CLAIM_FORMS if form in keys}
+    return keys, claimed
 
 
 def _make_claims(claimed: Mapping[str, Any], kinds: Sequence[str]) -> list[Claim]:
@@ -271,9 +290,3 @@ def _make_claims(claimed: Mapping[str, Any], kinds: Sequence[str]) -> list[Claim
         else:
             claims += [Claim.model_validate({"kind": kind, form: float(value)}) for kind in kinds]
     return claims
-
-
-def _is_undecided_either_way(judgement: Judgement) -> bool:
-    """An interval that holds zero leaves "better" undecided, whichever way that is."""
-    is_of_better = judgement.claim is not None and judgement.claim.better
-    return is_of_better and set(judgement.outcomes.values()) == {"undecided"}

@@ -1,11 +1,10 @@
 """Try the possible answers to a question, so that an error suggests only commands that work as they stand."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from archbook.common.choices import AmbiguousInput, SpecKeys, merge_keys
+from archbook.common.choices import SpecKeys, merge_keys
 from archbook.common.errors import InputError
 from archbook.common.notes import Message
 from archbook.data import MAIN, Dataset
@@ -14,9 +13,6 @@ from archbook.data.guess.layouts import are_seeds
 from archbook.data.runs.direction import DIRECTION_KEYS
 from archbook.data.spec import as_list
 from archbook.findings.say import say
-
-Loader = Callable[[SpecKeys], Dataset]
-"""Loads the user's request with some further keys, and raises whatever that command would."""
 
 _MOST_SHOWN = 8
 _MOST_TRIED = 24
@@ -32,54 +28,46 @@ class Suggestion(NamedTuple):
 
 
 def working(
-    answers: Sequence[SpecKeys], where: SpecKeys, load: Loader, reread: Loader | None = None
+    answers: Sequence[SpecKeys], where: SpecKeys, load: Callable[[SpecKeys], Dataset]
 ) -> list[Suggestion]:
-    """The answers that load, in their order. None is chosen for its result.
+    """The answers that `load`, in their order. None is chosen for its result.
 
-    An answer that meets another question is combined with each answer to that. `where` is the user's own
-    filter, and `reread` is a quicker `load` that has the files already.
+    An answer that meets another question is combined with each answer to that. `where` is the user's filter.
     """
-    queue = [(_keep_filters(where, keys), reread or load) for keys in answers]
+    queue = [_keep_filters(where, keys) for keys in answers]
     suggestions: list[Suggestion] = []
     for _ in range(_MOST_TRIED):
-        if not queue or len(suggestions) > _MOST_SHOWN:
+        if not queue or len(suggestions) >= _MOST_SHOWN:
             break
-        keys, loader = queue.pop(0)
+        keys = queue.pop(0)
         try:
-            dataset = loader(keys)
-        except AmbiguousInput as question:
-            further = [(both, question.reread or load) for both in _combined_answers(keys, question, where)]
+            dataset = load(keys)
+        except InputError as error:
+            further = [
+                merge_keys(keys, _keep_filters(where, answer))
+                for answer in error.suggested_keys
+                if not _undoes(answer, keys)
+            ]
             # Only its likeliest answer jumps the queue, so that each answer to the first question is shown.
-            is_of_direction = all("higher_is_better" in answer for answer in question.suggested_keys)
+            is_of_direction = all("higher_is_better" in answer for answer in error.suggested_keys)
             urgent = len(further) if is_of_direction else 1
-            queue = [*further[:urgent], *queue, *further[urgent:]]
-        except InputError:
+            queue = further[:urgent] + queue + further[urgent:]
             continue
-        else:
-            keys = _state_open_score(keys, dataset)
-            if _compares_arms(dataset) and all(keys != earlier.keys for earlier in suggestions):
-                suggestions += _with_directions(keys, dataset)
-    return _truncate(suggestions, _MOST_SHOWN)
+
+        for choice in dataset.decisions.choices:
+            if choice.name == "score" and choice.footing == "open":  # or the command might have to ask again
+                keys = merge_keys(keys, choice.states)
+        if _compares_arms(dataset) and all(keys != earlier.keys for earlier in suggestions):
+            needs_direction = any(claim.is_of_better for claim in dataset.spec.claims)
+            is_unknown = dataset.runs[MAIN].metric.direction == "unknown"
+            for direction in DIRECTION_KEYS.values() if needs_direction and is_unknown else [{}]:
+                suggestions.append(Suggestion(_heading(dataset), {**keys, **direction}))
+    return suggestions
 
 
 def untried(answers: Sequence[SpecKeys], where: SpecKeys) -> list[Suggestion]:
     """The answers as they stand, for where there are too many rows to try each."""
     return [Suggestion("Try:", _keep_filters(where, keys)) for keys in answers[:_MOST_SHOWN]]
-
-
-def combine(first: Sequence[Suggestion], second: Sequence[Suggestion]) -> list[Suggestion]:
-    """As many as fit on a screen, with room for some of the `second` that read something else."""
-    headings = {suggestion.heading for suggestion in first}
-    new = [suggestion for suggestion in second if suggestion.heading not in headings]
-    room = max(_MOST_SHOWN // 2, _MOST_SHOWN - len(new))
-    return _truncate([*_truncate(first, room), *new], _MOST_SHOWN)
-
-
-def _truncate(suggestions: Sequence[Suggestion], count: int) -> list[Suggestion]:
-    """The first `count`; or one fewer, lest a reading in both directions be left with only the first."""
-    if len(suggestions) > count and suggestions[count].keys.get("higher_is_better") is False:
-        count -= 1
-    return list(suggestions[:count])
 
 
 def _keep_filters(where: SpecKeys, keys: SpecKeys) -> SpecKeys:
@@ -89,14 +77,6 @@ def _keep_filters(where: SpecKeys, keys: SpecKeys) -> SpecKeys:
         if name in where and as_list(conditions)[0].startswith(SIGNS):
             combined[name] = [*as_list(where[name]), *as_list(conditions)]
     return merge_keys(keys, {"where": combined}) if combined else keys
-
-
-def _combined_answers(keys: SpecKeys, question: AmbiguousInput, where: SpecKeys) -> list[SpecKeys]:
-    return [
-        merge_keys(keys, _keep_filters(where, answer))
-        for answer in question.suggested_keys
-        if not _undoes(answer, keys)
-    ]
 
 
 def _undoes(answer: SpecKeys, earlier: SpecKeys) -> bool:
@@ -110,14 +90,6 @@ def _undoes(answer: SpecKeys, earlier: SpecKeys) -> bool:
     return False
 
 
-def _state_open_score(keys: SpecKeys, dataset: Dataset) -> SpecKeys:
-    """Name the score where another could oppose it, or the pasted command might have to ask again."""
-    for choice in dataset.decisions.choices:
-        if choice.name == "score" and choice.footing == "open":
-            return merge_keys(keys, choice.states)
-    return keys
-
-
 def _compares_arms(dataset: Dataset) -> bool:
     """False if the supposed arms share no slice, and so are tasks; or are named as seeds are."""
     baseline, runs = dataset.spec.baseline, dataset.runs[MAIN].runs
@@ -128,26 +100,16 @@ def _compares_arms(dataset: Dataset) -> bool:
     return bool(others) and not any(map(are_seeds, combinations([baseline, *others], 2)))
 
 
-def _with_directions(keys: SpecKeys, dataset: Dataset) -> list[Suggestion]:
-    """One suggestion; or one for each direction, if a claim needs that and nothing says it."""
-    heading = _heading(dataset)
-    needs_direction = any(claim.is_of_better for claim in dataset.spec.claims)
-    if needs_direction and dataset.runs[MAIN].metric.direction == "unknown":
-        return [Suggestion(heading, {**keys, **direction}) for direction in DIRECTION_KEYS.values()]
-    return [Suggestion(heading, keys)]
-
-
 def _heading(dataset: Dataset) -> str:
     """How many arms, runs and slices a reading has, and on which score."""
     runs, spec = dataset.runs[MAIN], dataset.spec
-    counts: dict[tuple[str | None, ...], int] = {}
-    for run in runs.runs:
-        condition: list[str | None] = [run.size]
-        if spec.along:  # a run is scored at several values of the axis, and counts once
-            condition = [text for name, text in run.labels.items() if name not in spec.along]
-        counts[run.variant, run.seed, *condition] = run.count
-    runs_of_arm = Counter[str | None]()
-    for (variant, *_), count in counts.items():
-        runs_of_arm[variant] += count
-    facts = {"arms": len(runs_of_arm), "runs": runs_of_arm[spec.baseline or ""], "slices": len(runs.slices)}
+    counts = {}
+    for (
+        run
+    ) in runs.runs:  # one that is scored in several slices, or at several values of an axis, counts once
+        labels = tuple(text for name, text in run.labels.items() if name not in spec.along)
+        if run.variant == (spec.baseline or ""):
+            counts[run.seed, labels if spec.along else run.size] = run.count
+    arms = {run.variant for run in runs.runs}
+    facts = {"arms": len(arms), "runs": sum(counts.values()), "slices": len(runs.slices)}
     return say(Message("refusal.reads", score=runs.metric.title, **facts), {"spec": spec})

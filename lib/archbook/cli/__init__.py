@@ -17,9 +17,9 @@ def main() -> None:
 
             print(build(Book.find()))
         else:
-            from archbook.cli.app import app
+            from archbook.cli.app import command
 
-            app(prog_name="archbook")
+            command(prog_name="archbook")
     except ArchbookError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)

@@ -2,7 +2,7 @@
 
 import typer
 
-from archbook.cli import book, data, logs, plan
+from archbook.cli import book, data, logs
 
 app = typer.Typer(
     help="Is this architecture variant as good as the baseline, and how sure can we be?",
@@ -12,7 +12,7 @@ app = typer.Typer(
     context_settings={"max_content_width": 110},
     pretty_exceptions_enable=False,
 )
-for group in (book, data, plan, logs):
+for group in (book, data, logs):
     app.add_typer(group.app)
 
 
@@ -25,3 +25,7 @@ def lab(context: typer.Context) -> None:
     from archbook.lab.command import main as run_lab
 
     raise typer.Exit(run_lab(context.args, prog="archbook lab"))
+
+
+command = typer.main.get_command(app)
+"""The application as it is run. Building this from the signatures takes longer than parsing the flags."""

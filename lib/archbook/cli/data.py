@@ -1,4 +1,4 @@
-"""The commands that take logs to a verdict, and into a book."""
+"""The commands that take logs to a verdict, into a book, or to a plan of what to run next."""
 
 import os
 import sys
@@ -18,6 +18,27 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 _EXIT_CODE = "Exit with 0 if supported, 3 if contradicted, 4 if more runs could settle it, and else 5."
+_QUANTITY = (
+    "allocation_exponent (the default), params_exponent, tokens_exponent, irreducible_loss; predicted_loss, "
+    "with --predict; optimal_params, with --best-for; gap, compute_multiplier or effective_params."
+)
+_RUNS = "The most runs to list. By default 30, or up to 240 if it takes more to beat repeats."
+_FLAGS_OF_PLAN = [
+    "metric",
+    "columns",
+    "run_names",
+    "runs_table",
+    "runs_key",
+    "pattern",
+    "decimal",
+    "constants",
+    "derive",
+    "where",
+    "predict",
+    "best_for",
+    "baseline",
+    "level",
+]
 Study = Annotated[str, typer.Argument(metavar="STUDY", help=f"One of {', '.join(BUILT_IN)}.")]
 Paths = Annotated[
     list[str],
@@ -102,6 +123,29 @@ def update(
         print("That was a dry run, so the dataset is as it was.", file=sys.stderr)
     elif changes.inputs:
         print(f"Updated {dataset}. Run `archbook build`.", file=sys.stderr)
+
+
+@app.command()
+@with_flags(only=_FLAGS_OF_PLAN)
+def plan(
+    study: Annotated[str, typer.Argument(metavar="STUDY", help="scaling-law.")],
+    paths: Paths,
+    budget: Annotated[float, typer.Option(metavar="FLOPS", help="The compute to spend, as in 1e21.")],
+    quantity: Annotated[str | None, typer.Option(metavar="KIND", help=_QUANTITY)] = None,
+    variant: Annotated[str | None, typer.Option(metavar="NAME", help="Whose quantity it is.")] = None,
+    runs: Annotated[int | None, typer.Option(metavar="N", min=1, max=500, help=_RUNS)] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the plan as JSON.")] = False,
+    **flags: Any,
+) -> None:
+    """List the runs, within a budget, that would most narrow a scaling law's quantity."""
+    from archbook.api.planning import plan_runs
+    from archbook.common.terminal import escape_controls
+
+    flags |= {"budget": budget, "quantity": quantity, "variant": variant, "runs": runs, "as_json": as_json}
+    planned, notes = plan_runs(as_request(study, paths, flags, "plan"), budget, quantity, variant, runs)
+    for note in notes:
+        print(f"note: {note}", file=sys.stderr)
+    print(planned.to_json() if as_json else escape_controls(planned.to_text()))
 
 
 def _show(report: "Report", flags: Mapping[str, Any]) -> None:

@@ -64,7 +64,7 @@ _PANELS: dict[str | None, dict[str, _Flag]] = {
     },
     "Scores": {
         "unit": (str, "--unit", "UNIT", "percent, fraction, or any other word."),
-        "higher_is_better": (bool | None, "--higher-is-better/--lower-is-better", "", "Which way is better."),
+        "higher_is_better": (bool, "--higher-is-better/--lower-is-better", "", "Which way is better."),
         "final_window": (float, "--final-window", "SHARE", "The last share of a run that makes its result."),
     },
     "A fair comparison": {
@@ -97,9 +97,7 @@ _PANELS: dict[str | None, dict[str, _Flag]] = {
     },
 }
 _FLAGS = {key: flag for flags in _PANELS.values() for key, flag in flags.items()}
-_CLAIMS = "margin", "better", "no_worse", "target"
 _OUTPUTS = "as_json", "html", "notes", "table", "figures"
-_NOT_IN_DATASET_YML = *_CLAIMS, *_OUTPUTS, "metric"
 _NAME_AND_VALUE = "constants", "derive", "accept", "choose"
 _NAME_AND_VALUES = "columns", "where"
 """These flags take NAME=VALUE too, and may give one name several values."""
@@ -109,7 +107,13 @@ def with_flags(only: Collection[str] = _FLAGS) -> Callable[[_Command], _Command]
     """A decorator that shows Typer the shared flags in place of a command's `**flags`."""
     options = []
     for panel, flags in _PANELS.items():
-        options += [_as_parameter(key, panel) for key in flags if key in only]
+        for key, (kind, spelling, metavar, help_text) in flags.items():
+            if key in only:
+                option = typer.Option(
+                    spelling, metavar=metavar, help=help_text, rich_help_panel=panel, show_default=False
+                )
+                annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
+                options.append(Parameter(key, Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
 
     def decorate(command: _Command) -> _Command:
         *arguments, _flags = signature(command).parameters.values()
@@ -117,18 +121,6 @@ def with_flags(only: Collection[str] = _FLAGS) -> Callable[[_Command], _Command]
         return command
 
     return decorate
-
-
-def _as_parameter(key: str, panel: str | None) -> Parameter:
-    kind, spelling, metavar, help_text = _FLAGS[key]
-    option = typer.Option(
-        spelling, metavar=metavar, help=help_text, rich_help_panel=panel, show_default=False
-    )
-    default: bool | None = False
-    if kind is not bool:
-        kind, default = kind | None, None
-    annotation = Annotated[kind, option]  # type: ignore[valid-type]
-    return Parameter(key, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
 def as_request(study_name: str, paths: list[str], flags: Mapping[str, Any], *command: str) -> "Request":
@@ -140,51 +132,28 @@ def as_request(study_name: str, paths: list[str], flags: Mapping[str, Any], *com
         flags: The shared flags that the command has, and any of its own.
         command: Its name, and any arguments between the study and the paths.
     """
-    from archbook.api.request import Request
+    from archbook.api.request import Request, split_settings
     from archbook.report.exports import check_table_file
     from archbook.studies.registry import find_study
 
     if flags.get("table"):
         check_table_file(flags["table"])
-    if flags.get("margin") is not None and not 0 < flags["margin"] < float("inf"):
-        raise typer.BadParameter("it should be a number above 0.", param_hint="--margin")
-    settings, study = _settings(flags), find_study(study_name)
-    if flags.get("metric"):
-        measured = study.tables["main"].measured or "score"
-        if measured in settings.setdefault("columns", {}):
-            raise typer.BadParameter(
-                f"it says the same as --map {measured}=. Keep one.", param_hint="--metric"
-            )
-        settings["columns"][measured] = flags["metric"]
-    claims = {key: flags.get(key) for key in _CLAIMS}
-    return Request(study, paths, settings, claims, command=command, outputs=_output_arguments(flags))
-
-
-def _settings(flags: Mapping[str, Any]) -> dict[str, Any]:
-    """The flags that were given, as keys of dataset.yml."""
-    settings: dict[str, Any] = {}
-    for key, (kind, *_) in _FLAGS.items():
-        value = flags.get(key)
-        is_given = bool(value) if kind in (bool, _Repeated) else value is not None
-        if not is_given or key in _NOT_IN_DATASET_YML:
+    settings, outputs = dict[str, Any](), []
+    for key, value in flags.items():
+        if value in (None, []):
             continue
         if key in _NAME_AND_VALUE or key in _NAME_AND_VALUES:
-            value = _by_name(key, flags[key])
+            settings[key] = _by_name(key, value)
         elif key == "predict":
-            value = list(map(_planned_run, flags[key]))
-        settings[key] = value
-    return settings
-
-
-def _output_arguments(flags: Mapping[str, Any]) -> list[str]:
-    """The flags that are no part of the analysis, as typed. A refusal repeats them in what it suggests."""
-    arguments = []
-    for key, value in flags.items():
-        if value and (key in _OUTPUTS or key not in _FLAGS):
-            arguments.append("--" + key.removeprefix("as_").replace("_", "-"))
+            settings[key] = list(map(_planned_run, value))
+        elif key in _FLAGS and key not in _OUTPUTS:
+            settings[key] = value
+        elif value:  # it is no part of the analysis, but a refusal repeats it in what it suggests
+            outputs.append("--" + key.removeprefix("as_").replace("_", "-"))
             if value is not True:
-                arguments.append(str(value))
-    return arguments
+                outputs.append(str(value))
+    study = find_study(study_name)
+    return Request(study, paths, *split_settings(settings, study), command=command, outputs=outputs)
 
 
 def _planned_run(text: str) -> dict[str, str]:

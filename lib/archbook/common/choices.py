@@ -7,7 +7,7 @@ reading, and withholds a verdict that depends on the guess. The user settles it 
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, SupportsInt
 
@@ -58,18 +58,11 @@ def merge_keys(keys: SpecKeys, more: SpecKeys) -> dict[str, Any]:
 
 
 class AmbiguousInput(InputError):
-    """The input can be read in several ways, and the user must say which is right.
-
-    Attributes:
-        offers: The settings that would each resolve it, likeliest first. Each is printed as a whole command.
-        reread: Loads the same logs with more settings, so that an offer can be tried before it is printed.
-            None where that would be slow.
-    """
+    """The input can be read in several ways, and the user must say which of the `suggested_keys` is right."""
 
     def __init__(self, message: str, suggested_keys: Iterable[SpecKeys]) -> None:
         super().__init__(message)
         self.suggested_keys = list(suggested_keys)
-        self.reread: Callable[[SpecKeys], Any] | None = None
 
 
 @dataclass(eq=False)
@@ -175,7 +168,7 @@ class Decisions:
     def ask(self, choice: Choice, question: str, suggested_keys: Iterable[SpecKeys] = ()) -> None:
         """Raise `AmbiguousInput`; or, where loading may not ask, have the audit withhold the verdict.
 
-        By default the offers are the reading taken, and then its alternatives.
+        By default it suggests the reading taken, and then its alternatives.
         """
         if self.may_ask:
             raise AmbiguousInput(question, suggested_keys or [choice.states, *choice.alternatives.values()])

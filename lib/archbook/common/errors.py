@@ -29,6 +29,8 @@ class InputError(ArchbookError):
     exit_status = 2
     choices: Sequence[Any] = ()
     """Each `Choice` that was made before the error, since a wrong guess is often its cause."""
+    suggested_keys: Sequence[Any] = ()
+    """The settings that would each get past it, likeliest first. Each is printed as a whole command."""
 
 
 class BuildError(ArchbookError):

@@ -7,14 +7,15 @@ The types, which are the place to start:
 - `model.py`: `Run`, `Runs` and `Metric`.
 - `dataset.py`: `Dataset`, which holds them all.
 
-`loading.py` takes the steps in order. It reads the files, guesses whatever dataset.yml leaves unsaid
-(`guess/`), builds a table under the study's column names (`tables.py`), and assembles its rows into runs.
-`runs/` does that last step, and so decides which runs diverged or are unfinished. Every guess, and every row
-that is left out, is recorded in the dataset's `Decisions`.
+`loading.py` takes the steps in order. It reads the files (`files.py`), stacks their rows (`sheet.py`),
+guesses whatever dataset.yml leaves unsaid (`guess/`), builds a table under the study's column names
+(`tables.py`), and assembles its rows into runs. `runs/` does that last step, and so decides which runs
+diverged or are unfinished. The steps hand on a `Columns` (`columns.py`), and record in its `Decisions` every
+guess and every row that is left out.
 """
 
 from archbook.data.dataset import MAIN, Dataset, InputFile
-from archbook.data.loading import load_files, load_folder, load_frame
+from archbook.data.loading import load_folder, load_frame
 from archbook.data.schema import Column, TableSchema
 from archbook.data.spec import Claim, DatasetSpec
 from archbook.data.spec_file import SPEC_FILE, make_spec, read_spec
@@ -28,7 +29,6 @@ __all__ = [
     "DatasetSpec",
     "InputFile",
     "TableSchema",
-    "load_files",
     "load_folder",
     "load_frame",
     "make_spec",

@@ -9,10 +9,9 @@ import pandas as pd
 from archbook.common.errors import InputError
 from archbook.common.phrases import nearest
 from archbook.data.cells import Text
-from archbook.data.columns import LABEL_FIELD
 from archbook.data.model import ROW, Origin, Run, Runs
 from archbook.data.schema import TableSchema
-from archbook.data.slices import measured_columns, slice_column
+from archbook.data.slices import score_sources, slice_column
 
 _ALWAYS_TEXT = "variant", "slice", "benchmark"
 _NO_ROW = -1
@@ -94,21 +93,17 @@ def require_columns(frame: pd.DataFrame, columns: Iterable[str]) -> None:
 
 def _other_columns(origin: Origin, rows: np.ndarray) -> pd.DataFrame:
     """Return the logs' columns that the study does not use, at these row numbers."""
-    sheet, spec = origin.columns.sheet, origin.columns.spec
-    used = list(measured_columns(origin.columns, origin.schema).values())
-    for column in origin.schema.columns:
-        mapped = spec.columns.get(column.name, column.name)
-        if isinstance(mapped, str) and not LABEL_FIELD.search(mapped):
-            used.append(mapped)
-    used = [sheet.find(name) or name for name in used]
+    columns, sheet = origin.columns, origin.columns.sheet
+    sources = [*score_sources(columns), *map(columns.title, origin.schema.by_name)]
+    used = {sheet.find(name) or name for name in sources}
 
     positions = rows if origin.in_sheet is None else origin.in_sheet[rows]
     blank = rows == _NO_ROW
     others: dict[str, np.ndarray | pd.Categorical[str]] = {}
-    for name in dict.fromkeys([*sheet.names, *spec.derive]):
+    for name in dict.fromkeys([*sheet.names, *columns.spec.derive]):
         if name in used:
             continue
-        cells = origin.columns.unmapped(name).take(positions)
+        cells = columns.unmapped(name).take(positions)
         if isinstance(cells, Text):
             others[name] = Text(np.where(blank, -1, cells.codes), cells.names).as_categorical()
         else:

@@ -3,7 +3,7 @@
 These are plain arrays and not pandas columns, so that a blank cell stays apart from a logged NaN.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 
@@ -25,10 +25,6 @@ class Numbers:
 
     def take(self, rows: np.ndarray) -> "Numbers":
         return Numbers(self.values[rows], self.blank[rows])
-
-    def blanked(self, rows: np.ndarray) -> "Numbers":
-        """A copy in which the rows of this mask are blank too."""
-        return Numbers(np.where(rows, np.nan, self.values), self.blank | rows)
 
     def varies(self) -> bool:
         return len(pd.unique(self.values[~self.blank])) > 1
@@ -66,7 +62,7 @@ class Text:
         changes[1:] = self.codes[1:] != self.codes[:-1]
         return [self.names[code] for code in pd.unique(self.codes[changes]) if code >= 0]
 
-    def at(self, row: int) -> str:
+    def at(self, row: int | np.integer) -> str:
         """The label in one row, or '' for a blank."""
         code = self.codes[row]
         return self.names[code] if code >= 0 else ""
@@ -77,6 +73,10 @@ class Text:
 
     def take(self, rows: np.ndarray) -> "Text":
         return Text(self.codes[rows], self.names)
+
+    def fill(self, label: str) -> "Text":
+        """A copy with this label in place of every blank."""
+        return Text.of([*self.names, label], np.where(self.blank, len(self.names), self.codes))
 
     def varies(self) -> bool:
         return len(self.used()) > 1
@@ -111,7 +111,7 @@ class Text:
 Cells = Numbers | Text
 
 
-def code_type(count: int) -> np.dtype:
+def _code_type(count: int) -> np.dtype:
     """The smallest signed integer type that holds so many codes."""
     return np.min_scalar_type(-count - 2)
 
@@ -126,7 +126,12 @@ def from_series(column: pd.Series) -> Cells:
         if blank.any():
             return Numbers(column.to_numpy(float, na_value=np.nan), blank)
     # With `na_value`, pandas may copy a column that has no blanks.
-    return Numbers(column.to_numpy(float), np.zeros(len(column), bool))
+    return filled(column.to_numpy(float))
+
+
+def filled(values: np.ndarray) -> Numbers:
+    """A column of numbers with no blank."""
+    return Numbers(values, np.zeros(len(values), bool))
 
 
 def constant(value: str, length: int) -> Text:
@@ -161,22 +166,29 @@ def group_codes(columns: Sequence[Cells], length: int) -> np.ndarray:
     for column in columns:
         text = column.as_text()
         width = len(text.names) + 1
-        codes = codes.astype(code_type(count * width)) * width + text.codes + 1
+        codes = codes.astype(_code_type(count * width)) * width + text.codes + 1
         count *= width
         if count > 2**15:  # renumber, so that the codes stay small
             codes, distinct = pd.factorize(codes)
             count = len(distinct)
-            codes = codes.astype(code_type(count))
+            codes = codes.astype(_code_type(count))
     return codes
 
 
 def distinct_rows(columns: Sequence[Cells], length: int) -> tuple[np.ndarray, np.ndarray]:
     """Group the rows by the columns' values. Returns each row's group, from 0, and each group's first row."""
     codes = group_codes(columns, length)
-    starts = np.flatnonzero(np.append(True, codes[1:] != codes[:-1]))  # of each stretch of one group
+    starts = np.flatnonzero(np.append(length > 0, codes[1:] != codes[:-1]))  # of each stretch of one group
     groups, distinct = pd.factorize(codes[starts])
     first_rows = starts[np.unique(groups, return_index=True)[1]]
-    return np.repeat(groups.astype(code_type(len(distinct))), np.diff(starts, append=length)), first_rows
+    return np.repeat(groups.astype(_code_type(len(distinct))), np.diff(starts, append=length)), first_rows
+
+
+def distinct_labels(columns: Mapping[str, Cells], length: int) -> tuple[np.ndarray, list[dict[str, str]]]:
+    """As `distinct_rows`, but with each group's label in each column, in place of its first row."""
+    texts = {name: cells.as_text() for name, cells in columns.items()}
+    groups, first_rows = distinct_rows(list(texts.values()), length)
+    return groups, [{name: text.at(row) for name, text in texts.items()} for row in first_rows]
 
 
 def coalesce(columns: Sequence[Cells]) -> Cells:

@@ -1,6 +1,6 @@
 """Columns that several studies have, with the names under which people log them."""
 
-from archbook.data.dataset import Column
+from archbook.data.schema import Column
 
 VARIANT = Column(
     "variant",

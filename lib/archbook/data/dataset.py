@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from archbook.common.choices import Decisions, SpecKeys
+from archbook.data.files import Contents
 from archbook.data.model import Run, Runs
 from archbook.data.schema import Column, TableSchema
 from archbook.data.spec import Claim, DatasetSpec
@@ -62,8 +63,8 @@ class Dataset:
     """If a choice is open, this loads the same logs with more settings, to try another reading."""
     in_fractions: Collection[str] = ()
     """The kinds of claim whose numbers the user typed as fractions, though scores are shown in per cent."""
-    contents: Any = None
-    """The logs that it was made from, for a book to store: a `Contents`, from `files.py`."""
+    contents: Contents | None = None
+    """The logs that it was made from, for a book to store."""
     per_run: Callable[[Run, float], float] | None = None
     """The user's own score, as a function of a run and of the x up to which to read it."""
 

@@ -8,24 +8,28 @@ import hashlib
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from archbook.common.choices import AmbiguousInput
 from archbook.common.errors import InputError
-from archbook.common.phrases import quoted
-from archbook.data.frames import frame_as_log
+from archbook.common.phrases import column_key, quoted
 from archbook.data.guess.patterns import suggest_patterns
+from archbook.data.sheet import relative
 from archbook.data.spec import DatasetSpec
 from archbook.data.spec_privacy import conceal_spec, named_columns
-from archbook.data.stacking import relative
-from archbook.data.text import prefix_place
+from archbook.data.text import errors_at
 from archbook.io import read, tidy
+from archbook.io.column_types import Grid
 from archbook.io.concealing import Concealer, masked_errors
 from archbook.io.evaluations import with_documents
-from archbook.io.log import Log, NotALog, as_note
+from archbook.io.formats import table_to_log
+from archbook.io.log import Log, NotALog, Options, as_note
 from archbook.io.naming import absolute
 
 Key = tuple[str, ...]
@@ -34,6 +38,7 @@ FILES: Key = ("files",)
 NORMALIZE: Key = ("normalize",)
 
 _ABOVE_BOOK = "../" * 4  # from data/STUDY/NAME
+_FRAME = "the DataFrame"
 
 
 @dataclass(frozen=True)
@@ -63,15 +68,6 @@ class Contents:
     concealer: Concealer
 
 
-@dataclass(frozen=True)
-class _RawLogs:
-    """The logs under one key, before anything is concealed."""
-
-    logs: list[Log]
-    paths: dict[Path, str]
-    """Each file, and its short path."""
-
-
 @dataclass
 class Files:
     """Reads from a dataset's `folder`, or else from the paths or the `frame` that the user gave.
@@ -81,25 +77,30 @@ class Files:
 
     folder: Path | None = None
     frame: pd.DataFrame | None = None
-    _cache: dict[ReadOptions, _RawLogs] = field(default_factory=dict)
+    _logs: dict[ReadOptions, list[Log]] = field(default_factory=dict)
+    _paths: dict[ReadOptions, dict[Path, str]] = field(default_factory=dict)
+    """Each file, and its short path."""
     _digests: dict[Path, str] = field(default_factory=dict)
 
     @property
     def rows_read(self) -> int:
-        return sum(len(log.table) for raw in self._cache.values() for log in raw.logs)
+        return sum(len(log.table) for logs in self._logs.values() for log in logs)
 
     def read(self, spec: DatasetSpec, options: Mapping[Key, ReadOptions]) -> Contents:
         """The logs under each key, concealed alike, so that equal secrets get equal stand-ins."""
         # A runs table or a file of ranges may lie in the folder of the logs, and is none of them.
         side_files = [of_key.entries[0] for key, of_key in options.items() if key[-1] != "files"]
-        raw_logs = {key: self._read_key(key, of_key, side_files) for key, of_key in options.items()}
+        for key, of_key in options.items():
+            if of_key not in self._logs:
+                with nullcontext() if key in (FILES, ("runs_table",)) else errors_at(".".join(key[:2])):
+                    self._logs[of_key], self._paths[of_key] = self._read_key(key, of_key, side_files)
 
         labels = {name for of_key in options.values() for name in of_key.text}
         concealer = Concealer(labels, named_columns(spec), spec.baseline)
-        logs = {key: concealer.logs(raw.logs) for key, raw in raw_logs.items()}
+        logs = {key: concealer.logs(self._logs[of_key]) for key, of_key in options.items()}
         paths = {}
-        for raw in raw_logs.values():
-            for file, path in raw.paths.items():
+        for of_key in options.values():
+            for file, path in self._paths[of_key].items():
                 paths[file] = concealer.text(path)
                 concealer.shown["file"][relative(file, self.folder or Path())] = paths[file]
         return Contents(logs, paths, conceal_spec(spec, concealer), options, concealer)
@@ -111,42 +112,33 @@ class Files:
                 self._digests[file] = hashlib.file_digest(stream, "sha256").hexdigest()
         return self._digests[file]
 
-    def _read_key(self, key: Key, options: ReadOptions, side_files: Sequence[str]) -> _RawLogs:
-        if options in self._cache:
-            return self._cache[options]
-        try:
-            if key == FILES and self.frame is not None:
-                raw = _RawLogs([frame_as_log(self.frame, options.text, options.decimal)], {})
-            else:
-                raw = self._read_entries(options, side_files if key[-1] == "files" else [])
-        except InputError as error:
-            if isinstance(error, NotALog) and key == FILES and not options.pattern:
-                raise AmbiguousInput(str(error), suggest_patterns(error.files)) from None
-            if key not in (FILES, ("runs_table",)):
-                prefix_place(error, ".".join(key[:2]))
-            raise
-        self._cache[options] = raw
-        return raw
-
-    def _read_entries(self, options: ReadOptions, skipped_entries: Sequence[str]) -> _RawLogs:
+    def _read_key(
+        self, key: Key, options: ReadOptions, side_files: Sequence[str]
+    ) -> tuple[list[Log], dict[Path, str]]:
+        if key == FILES and self.frame is not None:
+            return [_frame_as_log(self.frame, options)], {}
         if not options.entries:
             raise InputError("No files are named. List them as in files: [runs.csv].")
         root = self.folder or Path()
         paths = [_locate(entry, root) for entry in options.entries]
-        skipped = {Path(_locate(entry, root)).resolve() for entry in skipped_entries}
-        stored, logs = read_files(paths, options)
-        stored = [file for file in stored if file.resolve() not in skipped]
-        logs = [log for log in logs if skipped.isdisjoint(file.resolve() for file in log.files)]
+        try:
+            stored, logs = read_files(paths, options)
+        except NotALog as error:
+            if key == FILES and not options.pattern:
+                raise AmbiguousInput(str(error), suggest_patterns(error.files)) from None
+            raise
+        skipped = {Path(_locate(entry, root)).resolve() for entry in side_files if key[-1] == "files"}
+        if skipped:
+            stored = [file for file in stored if file.resolve() not in skipped]
+            logs = [log for log in logs if skipped.isdisjoint(file.resolve() for file in log.files)]
         if not logs and not stored:
             raise InputError(f"There are no logs in {quoted(options.entries)}, apart from the runs table.")
 
-        files = [*stored, *map(tidy.index_file_of, stored)]
-        for log in logs:
-            files += log.files
+        files = [*stored, *map(tidy.index_file_of, stored), *(file for log in logs for file in log.files)]
         shorten = path_shortener(paths, files, self.folder)
         stored_logs = [log for file in stored for log in tidy.read_stored(file)]
         logs = [shorten_paths(log, paths, shorten) for log in logs]
-        return _RawLogs(stored_logs + logs, {absolute(file): shorten(file) for file in files})
+        return stored_logs + logs, {absolute(file): shorten(file) for file in files}
 
 
 def read_files(paths: Sequence[str], options: ReadOptions) -> tuple[list[Path], list[Log]]:
@@ -228,3 +220,28 @@ def _locate(entry: str, root: Path) -> str:
 def _enclosing_folder(path: Path) -> Path:
     """The deepest folder that holds all that a file, a folder or a glob names."""
     return next(folder for folder in (path, *path.parents) if os.path.isdir(folder))  # noqa: PTH112
+
+
+def _frame_as_log(frame: pd.DataFrame, options: ReadOptions) -> Log:
+    """Read a DataFrame by the same rules as a file. A named index counts as columns."""
+    has_named_index = any(name is not None for name in frame.index.names)
+    if has_named_index and set(frame.index.names).isdisjoint(frame.columns):
+        frame = frame.reset_index()
+    frame = frame.rename(columns=str)
+    if frame.columns.has_duplicates:
+        twice = quoted(frame.columns[frame.columns.duplicated()])
+        raise InputError(f"The DataFrame has two columns called {twice}.")
+    grid = Grid({str(name): pa.chunked_array([_to_arrow(column)]) for name, column in frame.items()})
+    as_text = Options(text=frozenset(map(column_key, options.text)), decimal=options.decimal)
+    return replace(table_to_log(grid, "frame", Path(_FRAME), as_text), files=(), run=_FRAME)
+
+
+def _to_arrow(column: pd.Series) -> pa.Array:
+    """Only pandas' NA is a blank. A NaN is a logged value, as after a run diverges."""
+    if pd.api.types.is_numeric_dtype(column):
+        is_nullable = isinstance(column.dtype, pd.api.extensions.ExtensionDtype)
+        return pa.array(column.to_numpy(float, na_value=np.nan), mask=column.isna().to_numpy() & is_nullable)
+    if column.dtype == object:
+        column = column.map(str, na_action="ignore")
+    codes, values = pd.factorize(column)
+    return pa.array(list(map(str, values)), pa.large_string()).take(pa.array(codes, mask=codes < 0))

@@ -1,14 +1,13 @@
 """The key `where`, which keeps rows by values, wildcards, ranges and comparisons."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from archbook.common.choices import Decisions
 from archbook.common.errors import InputError
 from archbook.common.phrases import counted, listed, nearest, quoted
-from archbook.data.cells import Cells, Numbers, Text, constant
+from archbook.data.cells import Cells, Text, constant
 from archbook.data.columns import Columns
 from archbook.data.sheet import LISTED, LISTED_IN_LOG
 from archbook.data.spec import as_list
@@ -17,42 +16,37 @@ from archbook.data.text import compose_accents, number
 SIGNS = "!=", "<", ">"
 """How a condition starts if it rules rows out, in place of naming those to keep."""
 _COMPARISONS = {"<=": np.less_equal, ">=": np.greater_equal, "<": np.less, ">": np.greater}
-_SIGN = re.compile(r"!=|[<>]=?")
 _MOST_NUMBERS_LISTED = 12
 
 
-def apply_filters(columns: Columns, decisions: Decisions) -> Columns:
+def apply_filters(columns: Columns) -> Columns:
     """Keep the rows that pass `where`, and note what each filter left out.
 
     Each filter is checked against all the rows, so that their order does not matter.
     """
     kept = np.ones(columns.sheet.length, bool)
-    for name, given in columns.spec.where.items():
-        conditions = as_list(given)
-        cells = _cells_to_filter(columns, name, conditions)
-        passed = _matching_rows(name, cells, conditions)
+    for name, cells, passed in _filters(columns):
         dropped = kept & ~passed
         kept &= passed
-        if not kept.any():
-            raise InputError(
-                f"where: no row is left with {_describe_filter(name, conditions)}. "
-                f"In the rows before that, {name} is {_describe_values(cells, dropped)}."
-            )
         if dropped.any():
-            decisions.notes.append(
-                f"The filter {_describe_filter(name, conditions)} left out {counted(dropped.sum(), 'row')}, "
-                f"where {name} is {_describe_values(cells, dropped)}."
+            condition = _describe_filter(name, as_list(columns.spec.where[name]))
+            values = f"{name} is {_describe_values(cells, dropped)}"
+            if not kept.any():
+                raise InputError(
+                    f"where: no row is left with {condition}. In the rows before that, {values}."
+                )
+            columns.add_note(
+                f"The filter {condition} left out {counted(dropped.sum(), 'row')}, where {values}."
             )
-    decisions.set_aside("filtered", (~kept).sum())
+    columns.decisions.set_aside("filtered", (~kept).sum())
     return columns.with_sheet(columns.sheet.keep(kept))
 
 
 def filter_mask(columns: Columns) -> np.ndarray:
     """A mask of the rows that every filter keeps."""
     kept = np.ones(columns.sheet.length, bool)
-    for name, given in columns.spec.where.items():
-        conditions = as_list(given)
-        kept &= _matching_rows(name, _cells_to_filter(columns, name, conditions), conditions)
+    for _, _, passed in _filters(columns):
+        kept &= passed
     return kept
 
 
@@ -61,41 +55,39 @@ def wildcard(text: str) -> re.Pattern[str]:
     return re.compile("(.*)".join(map(re.escape, text.split("*"))), re.IGNORECASE)
 
 
-def _cells_to_filter(columns: Columns, name: str, conditions: Sequence[str]) -> Cells:
-    """The column of that name. For `run`, the names that `archbook inspect` lists will do too."""
-    cells = columns.cells(name)
-    if name != "run" or columns.is_stated(name) or _has_every_value(cells, conditions):
-        return cells
-    for listing in (LISTED, LISTED_IN_LOG):
-        if _has_every_value(columns.sheet[listing], conditions):
-            return columns.sheet[listing]
+def _filters(columns: Columns) -> Iterator[tuple[str, Cells, np.ndarray]]:
+    """Each filter's column, by name and as cells, and a mask of the rows that pass it."""
+    for name, given in columns.spec.where.items():
+        conditions = [compose_accents(condition).strip() for condition in as_list(given)]
+        cells = columns.cells(name)
+        if name == "run" and not columns.is_stated(name):
+            cells = _names_of_runs(columns, conditions)
+        yield name, cells, _matching_rows(name, cells, conditions)
+
+
+def _names_of_runs(columns: Columns, conditions: Sequence[str]) -> Cells:
+    """The column `run`, or else the names that `archbook inspect` lists, whichever the conditions are on."""
+    patterns = [wildcard(condition.removeprefix("!=").strip()) for condition in conditions]
+    for name in ("run", LISTED, LISTED_IN_LOG):
+        if all(any(map(pattern.fullmatch, columns.text(name).names)) for pattern in patterns):
+            return columns.cells(name)
     # One table's own name would be no help in the error that follows.
-    return cells if cells.varies() else columns.sheet[LISTED]
-
-
-def _has_every_value(cells: Cells, conditions: Sequence[str]) -> bool:
-    labels = cells.as_text().names
-    values = [compose_accents(condition).strip().removeprefix("!=").strip() for condition in conditions]
-    return all(any(map(wildcard(value).fullmatch, labels)) for value in values)
+    return columns.cells("run" if columns.cells("run").varies() else LISTED)
 
 
 def _matching_rows(name: str, cells: Cells, conditions: Sequence[str]) -> np.ndarray:
     """The rows that have any one of the values or ranges, and pass every comparison and `!=`."""
     alternatives, passed = [], np.ones(len(cells.blank), bool)
-    for typed in conditions:
-        condition = compose_accents(typed.strip())
-        sign = _SIGN.match(condition)
-        if sign is None or (isinstance(cells, Text) and condition in cells.names):
+    for condition in conditions:
+        signed = re.match(r"(!=|[<>]=?)\s*(.*)", condition)
+        if signed is None or (isinstance(cells, Text) and condition in cells.names):
             alternatives.append(_rows_with_value(name, cells, condition))
-            continue
-        operand = condition[sign.end() :].strip()
-        if sign[0] == "!=":
-            passed &= ~_rows_with_value(name, cells, operand)
-            continue
-        bound = _parse_number(operand)
-        if bound is None:
+        elif signed[1] == "!=":
+            passed &= ~_rows_with_value(name, cells, signed[2])
+        elif np.isnan(bound := _parse_number(signed[2])):
             raise InputError(f"where: '{name} {condition}' should compare with a number.")
-        passed &= _COMPARISONS[sign[0]](cells.as_numbers().values, bound)
+        else:
+            passed &= _COMPARISONS[signed[1]](cells.as_numbers().values, bound)
     if alternatives:
         passed &= np.logical_or.reduce(alternatives)
     return passed
@@ -109,30 +101,28 @@ def _rows_with_value(name: str, cells: Cells, value: str) -> np.ndarray:
         return cells.codes == cells.names.index(value)
 
     start, _, end = value.partition("..")
-    low, high = _parse_number(start), _parse_number(end)
-    if low is not None and high is not None:
+    low, high, wanted = map(_parse_number, (start, end, value))
+    if not np.isnan([low, high]).any():
         values = cells.as_numbers().values
         return (low <= values) & (values <= high)
-
-    wanted = _parse_number(value)
-    if wanted is None:
+    if np.isnan(wanted):
         text = cells.as_text()
         rows = text.isin(set(filter(wildcard(value).fullmatch, text.names)))
     else:
         rows = np.isclose(cells.as_numbers().values, wanted, rtol=1e-12, atol=0)
     if rows.any():
         return rows
-    if isinstance(cells, Numbers):
-        hint = f"It holds {_describe_values(cells, ~rows)}."
-    else:
-        hint = nearest(value, cells.used())
+    hint = (
+        nearest(value, cells.used())
+        if isinstance(cells, Text)
+        else f"It holds {_describe_values(cells, ~rows)}."
+    )
     raise InputError(f"where: no row has {name} = '{value}'. {hint}")
 
 
-def _parse_number(text: str) -> float | None:
-    """As a cell would be read, so that 1k is a number."""
-    value = float(constant(text.strip(), 1).as_numbers().values[0])
-    return None if np.isnan(value) else value
+def _parse_number(text: str) -> float:
+    """As a cell would be read, so that 1k is a number. NaN for any other text."""
+    return constant(text.strip(), 1).as_numbers().values[0]
 
 
 def _describe_filter(name: str, conditions: Sequence[str]) -> str:

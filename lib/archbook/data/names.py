@@ -231,20 +231,17 @@ def summaries(labels: Iterable[str | None]) -> set[str]:
     return summing_up if len(names) - len(summing_up) > 1 else set()
 
 
-def shared_ends(split_names: Sequence[Sequence[str]]) -> tuple[int, int]:
-    """How many tokens all the names share at their start, and at their end.
+def split_off_shared_ends(names: Sequence[str], separators: str) -> tuple[str, list[str], str]:
+    """The words that all the names start with, the rest of each name, and the words that they all end with.
 
-    Each name is split into words and the separators between them, and keeps at least one word.
+    eval/math/acc and eval/aime/acc give eval/, then math and aime, then /acc.
     """
-    spare = min(map(len, split_names)) - 1
-    head = _count_shared_tokens(split_names, range(spare))
-    return head, _count_shared_tokens(split_names, range(-1, head - spare - 1, -1))
-
-
-def _count_shared_tokens(split_names: Sequence[Sequence[str]], positions: range) -> int:
-    count = 0
-    for position in positions:
-        if len({tokens[position] for tokens in split_names}) > 1:
-            break
-        count += 1
-    return count - count % 2  # in whole pairs of a word and its separator
+    split_names = [re.split(f"([{separators}])", name) for name in names]
+    start = end = ""
+    while min(map(len, split_names)) > 1 and len({tuple(tokens[:2]) for tokens in split_names}) == 1:
+        start += "".join(split_names[0][:2])
+        split_names = [tokens[2:] for tokens in split_names]
+    while min(map(len, split_names)) > 1 and len({tuple(tokens[-2:]) for tokens in split_names}) == 1:
+        end = "".join(split_names[0][-2:]) + end
+        split_names = [tokens[:-2] for tokens in split_names]
+    return start, list(map("".join, split_names)), end

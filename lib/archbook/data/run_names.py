@@ -7,11 +7,11 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from archbook.common.choices import Decisions
 from archbook.common.errors import InputError
 from archbook.common.phrases import counted, quoted
-from archbook.data.cells import Cells, Text, coalesce, distinct_rows
-from archbook.data.sheet import FILE, HOME, RUN, Sheet
+from archbook.data.cells import Cells, Text, coalesce, distinct_labels
+from archbook.data.columns import Columns
+from archbook.data.sheet import FILE, HOME, RUN
 
 OR = " | "
 """Parts the alternatives of a template that starts with a slash."""
@@ -32,8 +32,8 @@ _STRICT_FIELDS = {
 }
 _FIELD = re.compile(r"(\{\w+\}|\*)")
 
-Fields = dict[str, str]
-"""What a template reads in one name, such as {"variant": "dense", "seed": "1"}. Empty if it does not fit."""
+_Matches = dict[int, dict[str, str]]
+"""By the position of each run that fits a template, its fields: {"variant": "dense", "seed": "1"}."""
 
 
 def name_pattern(template: str) -> re.Pattern[str]:
@@ -69,51 +69,50 @@ def template_to_regex(template: str) -> str:
 def match_names(template: str, names: Iterable[str]) -> list[re.Match[str]]:
     """The matches of those names that fit a template. A match's `string` is its name."""
     patterns = _alternatives(template)
-    matches = (_first_match(patterns, [name]) for name in names)
-    return [match for match in matches if match]
+    return list(filter(None, (_first_match(patterns, [name]) for name in names)))
 
 
-def add_name_fields(sheet: Sheet, template: str, decisions: Decisions) -> Sheet:
+def add_name_fields(columns: Columns, template: str) -> Columns:
     """Add a column for each field of the template, and leave out the runs that do not fit it."""
-    patterns = _alternatives(template)
-    runs, homes, files = sheet[RUN].as_text(), sheet[HOME].as_text(), sheet[FILE].as_text()
-    run_of_row, first_rows = distinct_rows([runs, files], sheet.length)
-    names, fields = [], []
-    for row in first_rows:
-        match = _first_match(patterns, [homes.at(row), runs.at(row)])
+    sheet, patterns = columns.sheet, _alternatives(template)
+    run_of_row, runs = distinct_labels({name: sheet[name] for name in (RUN, HOME, FILE)}, sheet.length)
+    matches = {}
+    for index, run in enumerate(runs):
+        match = _first_match(patterns, [run[HOME], run[RUN]])
         if not match and not is_strict(template):
-            match = _first_match(patterns, _paths_to_try(runs.at(row), files.at(row)))
-        names.append(runs.at(row))
-        fields.append(match.groupdict() if match else {})
-    _note_misfits(template, names, fields, decisions)
+            match = _first_match(patterns, _paths_to_try(run[RUN], run[FILE]))
+        if match:
+            matches[index] = match.groupdict()
+    misfits = dict.fromkeys(run[RUN] for index, run in enumerate(runs) if index not in matches)
+    if not matches:
+        raise InputError(f"run_names '{template}' fits no run. The runs are called {quoted(misfits)}.")
+    if misfits:
+        columns.add_note(
+            f"Left out {counted(len(misfits), 'run')} not named as '{template}': {quoted(misfits, 50)}."
+        )
+
     if len(patterns) > 1:
-        fields = _settle_unseeded_runs(names, fields, decisions)
+        matches = _settle_unseeded_runs(matches, [run[RUN] for run in runs], columns)
 
     def make_column(field: str) -> Cells:
-        from_names = Text.of([of_run.get(field) for of_run in fields], run_of_row)
+        from_names = Text.of([matches.get(index, {}).get(field) for index in range(len(runs))], run_of_row)
         in_files = sheet.find(field)
         if in_files and is_strict(template) and field != "variant":
             return coalesce([sheet[in_files], from_names])
         return from_names
 
     added = {field: partial(make_column, field) for pattern in patterns for field in pattern.groupindex}
-    kept = np.array(list(map(bool, fields)))[run_of_row]
-    decisions.set_aside("unnamed", (~kept).sum())
-    return sheet.with_columns(added).keep(kept)
+    kept = np.isin(run_of_row, list(matches))
+    columns.decisions.set_aside("unnamed", (~kept).sum())
+    return columns.with_sheet(sheet.with_columns(added).keep(kept))
 
 
 def _alternatives(template: str) -> list[re.Pattern[str]]:
-    if is_strict(template):
-        return [name_pattern(alternative) for alternative in template.split(OR)]
-    return [name_pattern(template)]
+    return list(map(name_pattern, template.split(OR) if is_strict(template) else [template]))
 
 
 def _first_match(patterns: Sequence[re.Pattern[str]], texts: Iterable[str]) -> re.Match[str] | None:
-    for text in texts:
-        for pattern in patterns:
-            if match := pattern.search(text):
-                return match
-    return None
+    return next(filter(None, (pattern.search(text) for text in texts for pattern in patterns)), None)
 
 
 def _paths_to_try(run: str, path: str) -> list[str]:
@@ -126,37 +125,22 @@ def _paths_to_try(run: str, path: str) -> list[str]:
     return list(map(str, paths))
 
 
-def _note_misfits(
-    template: str, names: Sequence[str], fields: Sequence[Fields], decisions: Decisions
-) -> None:
-    misfits = list(dict.fromkeys(name for name, of_run in zip(names, fields, strict=True) if not of_run))
-    if not any(fields):
-        raise InputError(f"run_names '{template}' fits no run. The runs are called {quoted(misfits)}.")
-    if misfits:
-        decisions.notes.append(
-            f"Left out {counted(len(misfits), 'run')} not named as '{template}': {quoted(misfits, 50)}."
-        )
-
-
-def _settle_unseeded_runs(
-    names: Sequence[str], fields: Sequence[Fields], decisions: Decisions
-) -> list[Fields]:
+def _settle_unseeded_runs(matches: _Matches, names: Sequence[str], columns: Columns) -> _Matches:
     """Set aside dense.csv beside dense_seed0.csv, as a likely copy, mean or first try.
 
     It may be a seed, so the audit also tries counting it. A run that is kept gets the seed `none`.
     """
-    seeded_arms = {of_run.get("variant") for of_run in fields if "seed" in of_run}
+    seeded_arms = {fields.get("variant") for fields in matches.values() if "seed" in fields}
     unseeded = {}
-    for name, of_run in zip(names, fields, strict=True):
-        if of_run and "seed" not in of_run and of_run.get("variant") in seeded_arms:
-            unseeded[name] = of_run.get("variant", "")
+    for index, fields in matches.items():
+        if "seed" not in fields and fields.get("variant") in seeded_arms:
+            unseeded[names[index]] = fields.get("variant", "")
     if unseeded:
-        reading = decisions.choose(
+        reading = columns.decisions.choose(
             "unseeded", "aside", *unseeded, open_to=["counted"], arms=unseeded.values()
         )
         if reading == "counted":
             unseeded = {}
-    return [
-        {"seed": "none", **of_run} if of_run and name not in unseeded else {}
-        for name, of_run in zip(names, fields, strict=True)
-    ]
+    return {
+        index: {"seed": "none", **fields} for index, fields in matches.items() if names[index] not in unseeded
+    }

@@ -1,104 +1,71 @@
 """The key `runs_table`: a file with one row for each run, whose columns are joined to the curves."""
 
-from dataclasses import dataclass
+from collections import Counter
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
-from archbook.common.choices import Decisions
 from archbook.common.errors import InputError
 from archbook.common.phrases import counted, nearest, quoted
-from archbook.data.cells import Cells, Text
-from archbook.data.sheet import RUN, Sheet
+from archbook.data.cells import Text
+from archbook.data.columns import Columns
+from archbook.data.sheet import RUN, Sheet, shown_path
 from archbook.data.text import how_to_set
 
 
-@dataclass(frozen=True)
-class _Join:
-    """One way to match the logs' rows with those of the runs table."""
-
-    key: str
-    """The runs table's column."""
-    runs: Text
-    """The logs' column."""
-    row_of_name: np.ndarray
-    """The table's row for each of `runs.names`, or -1 for none."""
-
-    @property
-    def rows(self) -> np.ndarray:
-        """The table's row for each of the logs' rows, or -1 for none."""
-        return np.append(self.row_of_name, -1)[self.runs.codes]
-
-
-def join_runs_table(sheet: Sheet, table: Sheet, key: str | None, file: str, decisions: Decisions) -> Sheet:
+def join_runs_table(columns: Columns, table: Sheet) -> Columns:
     """Add the table's columns to the rows of each run, and leave out the runs that it does not list.
 
-    A column that the logs have already is not replaced. With no `key`, the column that joins most is used.
+    A column that the logs have already is not replaced. With no `runs_key`, the one that joins most is used.
     """
-    join = _best_join(sheet, table, key, file)
-    listed, rows = table[join.key].as_text(), join.rows
-    _refuse_repeated_runs(listed, join, file)
-    if not key:
-        decisions.note("runs_key", join.key, table=file)
-    if (rows < 0).any():
-        unlisted = join.runs.take(rows < 0).used()
-        decisions.set_aside("unnamed", (rows < 0).sum())
-        decisions.notes.append(
-            f"Left out {counted(len(unlisted), 'run')} that {file} does not list: {quoted(unlisted, 50)}."
-        )
-    unlogged = listed.take(~np.isin(np.arange(table.length), join.row_of_name)).used()
-    if unlogged:
-        decisions.notes.append(
-            f"{file} lists {counted(len(unlogged), 'run')} with no log: {quoted(unlogged, 50)}."
-        )
-    joined = table.take(rows)
-    added = {
-        name: partial(joined.__getitem__, name) for name in table.names if sheet.find(name) in (None, RUN)
-    }
-    return sheet.with_columns(added).keep(rows >= 0)
+    sheet, stated, file = columns.sheet, columns.spec.runs_key, shown_path(table.logs[0])
+    if stated is None:  # a name that is listed twice gets an error of its own
+        keys = [name for name in table.names if table.is_text(name)]
+        keys = [name for name in keys if 2 * len(table.distinct(name)) >= table.length]
+    elif in_table := table.find(stated):
+        keys = [in_table]
+    else:
+        raise InputError(f"{file} has no column '{stated}'. {nearest(stated, table.names)}")
 
-
-def _best_join(sheet: Sheet, table: Sheet, key: str | None, file: str) -> _Join:
-    """Try each possible key against the runs' names, and against the logs' column of the same name."""
-    if key is not None and table.find(key) is None:
-        raise InputError(f"{file} has no column '{key}'. {nearest(key, table.names)}")
-    keys = [table.find(key) or key] if key else [name for name in table.names if _could_be_key(table[name])]
-    joins = []
+    # Each key is tried against the runs' names, and against the logs' column of the same name.
+    matched = np.full(sheet.length, -1)
     for name in keys:
-        for in_logs in (RUN, sheet.find(name)):
-            if in_logs:
-                runs = sheet[in_logs].as_text()
-                joins.append(_Join(name, runs, _find_rows(runs, table[name].as_text())))
-    best = max(joins, key=lambda join: (join.rows >= 0).sum(), default=None)
-    if best is None or (best.row_of_name < 0).all():
+        for in_logs in filter(None, (RUN, sheet.find(name))):
+            rows = _find_rows(sheet.text(in_logs), table.text(name))
+            if (rows >= 0).sum() > (matched >= 0).sum():
+                matched, key, runs = rows, name, sheet.text(in_logs)
+    is_listed = matched >= 0
+    if not is_listed.any():
         raise InputError(
             f"No column of {file} holds the runs' names ({quoted(sheet.distinct(RUN), 5)}). "
             f"Name a column that both tables have, with {how_to_set('runs_key', 'COLUMN')}."
         )
-    return best
 
+    listed, has_log = table.text(key), np.isin(np.arange(table.length), matched)
+    counts = Counter(map(listed.at, range(table.length)))
+    if repeated := [name for name in listed.take(has_log).used() if counts[name] > 1]:
+        raise InputError(f"{file} has more than one row for {quoted(repeated)} in '{key}'. Keep one a run.")
+    if not stated:
+        columns.decisions.note("runs_key", key, table=file)
+    if not is_listed.all():
+        unlisted = runs.take(~is_listed).used()
+        columns.decisions.set_aside("unnamed", (~is_listed).sum())
+        columns.add_note(
+            f"Left out {counted(len(unlisted), 'run')} that {file} does not list: {quoted(unlisted, 50)}."
+        )
+    if unlogged := listed.take(~has_log).used():
+        columns.add_note(f"{file} lists {counted(len(unlogged), 'run')} with no log: {quoted(unlogged, 50)}.")
 
-def _could_be_key(cells: Cells) -> bool:
-    """Whether it is text, and mostly distinct. A name that is listed twice gets an error of its own."""
-    return isinstance(cells, Text) and 2 * len(cells.used()) >= len(cells.codes)
+    make = table.take(matched).make
+    added = {name: partial(make, name) for name in table.names if sheet.find(name) in (None, RUN)}
+    return columns.with_sheet(sheet.with_columns(added).keep(is_listed))
 
 
 def _find_rows(runs: Text, listed: Text) -> np.ndarray:
-    """The table's row for each run's name, or else for a folder in that name, the innermost first."""
+    """For each of the logs' rows, the table's row or -1: by its name, or else by a folder in that name."""
     row_of = {listed.names[code]: row for row, code in enumerate(listed.codes) if code >= 0}
     rows = []
     for name in runs.names:
         known = [part for part in (name, *reversed(name.split("/"))) if part in row_of]
         rows.append(row_of[known[0]] if known else -1)
-    return np.array(rows, int)
-
-
-def _refuse_repeated_runs(listed: Text, join: _Join, file: str) -> None:
-    codes = pd.Series(listed.codes[~listed.blank])
-    in_use = listed.codes[join.row_of_name[join.row_of_name >= 0]]
-    repeated = [listed.names[code] for code in codes[codes.duplicated()].unique() if code in in_use]
-    if repeated:
-        raise InputError(
-            f"{file} has more than one row for {quoted(repeated)} in '{join.key}'. Keep one a run."
-        )
+    return np.array([*rows, -1])[runs.codes]

@@ -65,6 +65,10 @@ class TableSchema:
     """Whether a table with no `progress` column is read as the scores of finished models."""
 
     @property
+    def by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    @property
     def score(self) -> str | None:
         """The measured column, if it is a score whose direction and unit have to be worked out."""
         return self.value if self.scored or self.value == "accuracy" else None

@@ -1,20 +1,17 @@
 """Scores in several columns, as wide logs have one for each benchmark. Each such column becomes a slice."""
 
-import re
-from collections.abc import Sequence
-
 from archbook.common.errors import InputError
 from archbook.common.phrases import nearest, quoted
 from archbook.data.columns import Columns
-from archbook.data.dataset import TableSchema
 from archbook.data.filters import wildcard
-from archbook.data.names import is_counter, is_spread, shared_ends
+from archbook.data.names import is_counter, is_spread, split_off_shared_ends
+from archbook.data.schema import TableSchema
 from archbook.data.spec import as_list
 
 
 def slice_column(schema: TableSchema) -> str | None:
     """The column that tells the slices apart, in a study that has them."""
-    return next((column.name for column in schema.columns if column.name in ("slice", "benchmark")), None)
+    return next((name for name in schema.by_name if name in ("slice", "benchmark")), None)
 
 
 def measured_columns(columns: Columns, schema: TableSchema) -> dict[str, str]:
@@ -26,37 +23,30 @@ def measured_columns(columns: Columns, schema: TableSchema) -> dict[str, str]:
     sources = columns.spec.columns.get(may_be_several or "", "")
     if isinstance(sources, str) and not _is_wildcard(sources, columns):
         return {}
-    names = []
-    for source in as_list(sources):
-        if _is_wildcard(source, columns):
-            names += _expand_wildcard(source, columns, schema)
-        else:
-            names.append(source)
-    names = list(dict.fromkeys(names))
-    return dict(zip(_distinguishing_parts(names), names, strict=True))
+    names = list(dict.fromkeys(name for source in as_list(sources) for name in _expand(source, columns)))
+    slices = split_off_shared_ends(names, "/_. ")[1] if len(names) > 1 else names
+    return dict(zip(slices if all(slices) else names, names, strict=True))
+
+
+def score_sources(columns: Columns) -> list[str]:
+    """The files' column, or columns, that the score comes from."""
+    schema = columns.schema
+    return list(measured_columns(columns, schema).values()) or [columns.title(schema.measured or "value")]
 
 
 def _is_wildcard(source: str, columns: Columns) -> bool:
     return "*" in source and not columns.sheet.find(source)
 
 
-def _expand_wildcard(pattern: str, columns: Columns, schema: TableSchema) -> list[str]:
-    """The columns of numbers that fit it, but for those that are axes."""
+def _expand(source: str, columns: Columns) -> list[str]:
+    """For a wildcard, the columns of numbers that fit it, but for those that are axes."""
+    if not _is_wildcard(source, columns):
+        return [source]
     sheet = columns.sheet
-    matches = list(filter(wildcard(pattern).fullmatch, sheet.names))
+    matches = list(filter(wildcard(source).fullmatch, sheet.names))
     if not matches:
-        raise InputError(f"{columns.files()}: no column fits '{pattern}'. {nearest(pattern, sheet.names)}")
-    if pattern == "*":  # every score, and not the step or the seed
+        raise InputError(f"{columns.files()}: no column fits '{source}'. {nearest(source, sheet.names)}")
+    if source == "*":  # every score, and not the step or the seed
         matches = [name for name in matches if not is_counter(name) and not is_spread(name)]
-    axes = [sheet.find(column.name) for column in schema.columns if column.is_axis]
+    axes = list(map(sheet.find, columns.spec.along))
     return [name for name in matches if name not in axes and sheet.holds_numbers(name)]
-
-
-def _distinguishing_parts(names: Sequence[str]) -> list[str]:
-    """eval/math/acc and eval/aime/acc give math and aime."""
-    if len(names) < 2:
-        return list(names)
-    split_names = [re.split(r"([/_. ])", name) for name in names]
-    head, tail = shared_ends(split_names)
-    parts = ["".join(tokens[head : len(tokens) - tail]) for tokens in split_names]
-    return parts if all(parts) else list(names)

@@ -1,10 +1,10 @@
-"""What a `dataset.yml` may say. Field descriptions become the JSON Schema that editors show."""
+"""What a `dataset.yml` may say. Each field's docstring goes into the JSON Schema that editors show."""
 
 import math
-from collections.abc import Collection
 from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
+import pandas as pd
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -15,8 +15,9 @@ from pydantic import (
     model_validator,
 )
 
-from archbook.common.choices import READINGS, SpecKeys
+from archbook.common.choices import READINGS, SpecKeys, merge_keys
 from archbook.common.phrases import nearest
+from archbook.io.numbers import parse_numbers
 
 FORMAT = 1
 DESIGNS = {
@@ -95,24 +96,16 @@ def _as_point(value: Any) -> Any:
 
 def _known_readings(stated: dict[str, str]) -> dict[str, str]:
     for name, reading in stated.items():
-        _require_known(name, READINGS)
-        _require_known(reading, READINGS[name])
+        word, known = (reading, READINGS[name]) if name in READINGS else (name, tuple(READINGS))
+        if word not in known:
+            raise ValueError(f"choose: '{word}' is unknown. {nearest(word, known).removesuffix('.')}")
     return stated
-
-
-def _require_known(word: str, known: Collection[str]) -> None:
-    if word not in known:
-        raise ValueError(f"choose: '{word}' is unknown. {nearest(word, known).removesuffix('.')}")
 
 
 def as_count(value: Any) -> Any:
     """Read text such as 7B or 1.4T as a table's cell is read. Anything else is returned as it is."""
     if not isinstance(value, str):
         return value
-    import pandas as pd
-
-    from archbook.io.numbers import parse_numbers
-
     count = parse_numbers(pd.Series([value.strip()], dtype=object), ".")[0]
     return value if count is pd.NA else count
 
@@ -125,38 +118,44 @@ Range = Annotated[tuple[float, float], AfterValidator(_ascending)]
 
 
 class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+    )
 
 
 class Claim(_Strict):
     """A region in which a quantity is said to lie. Give exactly one of its six forms."""
 
-    kind: str = Field(default="gap", description="The kind of finding that the claim is about.")
-    variant: Name | None = Field(default=None, description="The variant; by default, each of them.")
-    slice: Name | None = Field(
-        default=None, description="One slice; by default every slice, judged on simultaneous intervals."
-    )
-    margin: float | None = Field(
-        default=None, gt=0, description="The quantity is within this distance of no effect."
-    )
-    above: float | None = Field(default=None, description="The quantity is above this value.")
-    below: float | None = Field(default=None, description="The quantity is below this value.")
-    better: bool = Field(default=False, description="The variant is better, whichever way that is.")
-    no_worse: float | None = Field(
-        default=None, gt=0, description="The variant is not worse by more than this."
-    )
-    target: float | None = Field(default=None, description="The variant's own mean is better than this.")
-    level: float | None = Field(
-        default=None,
-        ge=0.5,
-        lt=1,
-        description="The level for this kind of finding; by default, the dataset's.",
-    )
-    primary: bool = Field(default=False, description="The one primary claim; by default, the first.")
-    post_hoc: bool = Field(
-        default=False, description="The claim or its margin was chosen after seeing the data."
-    )
-    expect: Verdict | None = Field(default=None, description="`archbook check` fails on any other verdict.")
+    kind: str = "gap"
+    """The kind of finding that the claim is about."""
+    variant: Name | None = None
+    """The variant; by default, each of them."""
+    slice: Name | None = None
+    """One slice; by default every slice, judged on simultaneous intervals."""
+    margin: float | None = Field(default=None, gt=0)
+    """The quantity is within this distance of no effect."""
+    above: float | None = None
+    """The quantity is above this value."""
+    below: float | None = None
+    """The quantity is below this value."""
+    better: bool = False
+    """The variant is better, whichever way that is."""
+    no_worse: float | None = Field(default=None, gt=0)
+    """The variant is not worse by more than this."""
+    target: float | None = None
+    """The variant's own mean is better than this."""
+    level: float | None = Field(default=None, ge=0.5, lt=1)
+    """The level for this kind of finding; by default, the dataset's."""
+    primary: bool = False
+    """The one primary claim; by default, the first."""
+    post_hoc: bool = False
+    """The claim or its margin was chosen after seeing the data."""
+    expect: Verdict | None = None
+    """`archbook check` fails on any other verdict."""
 
     @property
     def bounds(self) -> list[float]:
@@ -195,17 +194,23 @@ class Claim(_Strict):
 class Source(_Strict):
     """Where the data came from."""
 
-    text: str = Field(description="Who made the data, and how they were obtained.")
-    url: str | None = Field(default=None, description="Where a reader can find them.")
-    licence: str | None = Field(default=None, description="The terms under which they may be used.")
-    cite: Texts = Field(default=[], description="Keys in the book's bibliography.")
+    text: str
+    """Who made the data, and how they were obtained."""
+    url: str | None = None
+    """Where a reader can find them."""
+    licence: str | None = None
+    """The terms under which they may be used."""
+    cite: Texts = []
+    """Keys in the book's bibliography."""
 
 
 class Law(_Strict):
     """A published baseline: loss = (scale / params) ** exponent."""
 
-    scale: float = Field(gt=0, description="The parameter count at which the law's loss is 1.")
-    exponent: float = Field(gt=0, description="How fast the loss falls, as a positive number.")
+    scale: float = Field(gt=0)
+    """The parameter count at which the law's loss is 1."""
+    exponent: float = Field(gt=0)
+    """How fast the loss falls, as a positive number."""
     error: float | None = Field(
         default=None,
         gt=0,
@@ -217,94 +222,91 @@ class Law(_Strict):
 class PlannedRun(_Strict):
     """A model that has not been trained."""
 
-    params: Count = Field(description="Its parameters, as in 7e9 or 7B.")
-    tokens: Count = Field(description="Its training tokens.")
+    params: Count
+    """Its parameters, as in 7e9 or 7B."""
+    tokens: Count
+    """Its training tokens."""
 
 
 class TableSpec(_Strict):
     """How some files become one table."""
 
-    files: Texts = Field(default=[], description="Files, folders or globs, relative to the dataset's folder.")
-    pattern: str | None = Field(
-        default=None, description="For text logs: a regular expression whose named groups are columns."
-    )
-    decimal: Literal[".", ","] | None = Field(
-        default=None, description="The decimal mark, where a file leaves it in doubt."
-    )
-    run_names: str | None = Field(
-        default=None, description="Columns taken from run names or folders, as in '{variant}-{size}-s{seed}'."
-    )
-    runs_table: str | None = Field(
-        default=None, description="A file with one row a run, whose columns are joined to the curves."
-    )
-    runs_key: Name | None = Field(
-        default=None, description="The column of the runs table that names the run."
-    )
+    files: Texts = []
+    """Files, folders or globs, relative to the dataset's folder."""
+    pattern: str | None = None
+    """For text logs: a regular expression whose named groups are columns."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, where a file leaves it in doubt."""
+    run_names: str | None = None
+    """Columns taken from run names or folders, as in '{variant}-{size}-s{seed}'."""
+    runs_table: str | None = None
+    """A file with one row a run, whose columns are joined to the curves."""
+    runs_key: Name | None = None
+    """The column of the runs table that names the run."""
     columns: dict[str, Name | list[Name]] = Field(
         default={},
         description="Our column names, and theirs: a name; a label built as in '{model} x{loops}'; "
         "for the measured column, several names or a wildcard, one a slice; or '' for none.",
     )
-    constants: dict[str, Name] = Field(default={}, description="Columns with one value in every row.")
-    derive: dict[str, Name] = Field(default={}, description="Columns worked out by arithmetic on others.")
-    where: dict[str, Name | list[Name]] = Field(
-        default={},
-        description="Keep only rows with these values: 'c4', 'run-*', '19..21', '>=100', '!=debug'.",
-    )
+    constants: dict[str, Name] = {}
+    """Columns with one value in every row."""
+    derive: dict[str, Name] = {}
+    """Columns worked out by arithmetic on others."""
+    where: dict[str, Name | list[Name]] = {}
+    """Keep only rows with these values: 'c4', 'run-*', '19..21', '>=100', '!=debug'."""
 
 
 class DatasetSpec(TableSpec):
     """One dataset, which becomes one page of the book."""
 
-    format: Literal[1] = Field(default=1, description="The version of this file's format.")
-    title: str = Field(min_length=1, description="The page's title.")
-    evidence: Evidence = Field(
-        description="One of measured, extracted (from a figure), described (rough readings) and simulated."
-    )
-    baseline: Name | None = Field(default=None, description="The variant that the others are compared with.")
-    description: str | None = Field(default=None, description="What was run, in plain text.")
-    scale: str | None = Field(default=None, description="How large the models and runs were, in one phrase.")
-    caution: str | None = Field(
-        default=None, description="A caveat so grave that it is shown wherever the verdict is."
-    )
-    caveats: Texts = Field(default=[], description="What a reader should know before trusting the page.")
-    source: Source | None = Field(default=None, description="Where the data came from.")
-    reproduce: str | None = Field(default=None, description="The command that made the files.")
-    provenance: dict[str, Any] = Field(
-        default={}, description="Settings, hardware and hashes, shown as given."
-    )
-    labels: dict[str, Name] = Field(default={}, description="Names to show for variants, slices and axes.")
-    axes: dict[str, Range] = Field(
-        default={}, description="Fixed [low, high] of a chart's axis, by our column or by a panel's name."
-    )
-    unit: str | None = Field(
-        default=None, description="The score's unit: percent, fraction, or any other word."
-    )
-    higher_is_better: bool | None = Field(
-        default=None, description="For scores; by default from its name, or else from how training moves it."
-    )
-    final_window: float | None = Field(
-        default=None, gt=0, le=1, description="The last share of each run that is averaged into its result."
-    )
-    at: At | None = Field(
-        default=None,
-        description="Where runs are read: their own ends, the last common point, their best, or a step.",
-    )
-    hold: Texts = Field(default=[], description="Settings that must be the same in both arms.")
-    control: Texts = Field(default=[], description="Slices in which the change should do nothing.")
-    accept: dict[Audit, Annotated[str, Field(min_length=1)]] = Field(
-        default={}, description="Failed entries of the audit to overrule, each with a reason for readers."
-    )
-    choose: Annotated[dict[str, Name], AfterValidator(_known_readings)] = Field(
-        default={}, description="For a choice that the data leave open, the reading that is right."
-    )
-    law: Law | None = Field(default=None, description="A published law that stands in for baseline runs.")
-    level: float = Field(
-        default=0.95, ge=0.5, lt=1, description="The intervals' level; 0.98 is a one-sided test at p < 0.01."
-    )
-    pair: str | None = Field(
-        default=None, description="For an ablation: the column on which runs are matched."
-    )
+    format: Literal[1] = 1
+    """The version of this file's format."""
+    title: str = Field(min_length=1)
+    """The page's title."""
+    evidence: Evidence
+    """One of measured, extracted (from a figure), described (rough readings) and simulated."""
+    baseline: Name | None = None
+    """The variant that the others are compared with."""
+    description: str | None = None
+    """What was run, in plain text."""
+    scale: str | None = None
+    """How large the models and runs were, in one phrase."""
+    caution: str | None = None
+    """A caveat so grave that it is shown wherever the verdict is."""
+    caveats: Texts = []
+    """What a reader should know before trusting the page."""
+    source: Source | None = None
+    """Where the data came from."""
+    reproduce: str | None = None
+    """The command that made the files."""
+    provenance: dict[str, Any] = {}
+    """Settings, hardware and hashes, shown as given."""
+    labels: dict[str, Name] = {}
+    """Names to show for variants, slices and axes."""
+    axes: dict[str, Range] = {}
+    """Fixed [low, high] of a chart's axis, by our column or by a panel's name."""
+    unit: str | None = None
+    """The score's unit: percent, fraction, or any other word."""
+    higher_is_better: bool | None = None
+    """For scores; by default from its name, or else from how training moves it."""
+    final_window: float | None = Field(default=None, gt=0, le=1)
+    """The last share of each run that is averaged into its result."""
+    at: At | None = None
+    """Where runs are read: their own ends, the last common point, their best, or a step."""
+    hold: Texts = []
+    """Settings that must be the same in both arms."""
+    control: Texts = []
+    """Slices in which the change should do nothing."""
+    accept: dict[Audit, Annotated[str, Field(min_length=1)]] = {}
+    """Failed entries of the audit to overrule, each with a reason for readers."""
+    choose: Annotated[dict[str, Name], AfterValidator(_known_readings)] = {}
+    """For a choice that the data leave open, the reading that is right."""
+    law: Law | None = None
+    """A published law that stands in for baseline runs."""
+    level: float = Field(default=0.95, ge=0.5, lt=1)
+    """The intervals' level; 0.98 is a one-sided test at p < 0.01."""
+    pair: str | None = None
+    """For an ablation: the column on which runs are matched."""
     along: Annotated[Texts, AfterValidator(_one_or_two)] = Field(
         default=[],
         description="The numeric column, such as the context's length, at each of whose values the arms are "
@@ -315,49 +317,34 @@ class DatasetSpec(TableSpec):
         description="For sparse or linear attention: each row is a finished model's score, with no step or "
         "compute. By default, where the files have neither.",
     )
-    tune: Texts = Field(
-        default=[], description="For an ablation: the settings over which each arm was tuned."
-    )
-    shared_noise: bool = Field(
-        default=False,
-        description="For an ablation: all arms are taken to be as noisy as those that have seeds.",
-    )
-    tune_within: str | None = Field(
-        default=None, description="For an ablation: the column for each of whose values tuning starts anew."
-    )
-    trials: bool = Field(default=False, description="For an ablation: each run is a draw of a random search.")
-    separate_runs: bool = Field(
-        default=False, description="For an ablation: each task was trained apart, so its runs are its own."
-    )
-    normalize: str | None = Field(
-        default=None, description="For a suite: a file of each task's range, as benchmark, low and high."
-    )
-    faster: bool = Field(
-        default=False, description="For an ablation: a target is a finishing line, to which the arms race."
-    )
-    up_to: int | None = Field(
-        default=None, ge=3, le=1000, description="The most runs an arm. Intervals then hold at every look."
-    )
-    predict: list[PlannedRun] = Field(
-        default=[], description="For a scaling law: runs whose loss to predict."
-    )
-    best_for: list[Count] = Field(
-        default=[], description="For a scaling law: budgets, in FLOPs, for which to find the best size."
-    )
-    claims: list[Claim] = Field(default=[], description="The claims to judge.")
-    tables: dict[str, TableSpec] = Field(
-        default={}, description="Further tables that the study knows, by name."
-    )
+    tune: Texts = []
+    """For an ablation: the settings over which each arm was tuned."""
+    shared_noise: bool = False
+    """For an ablation: all arms are taken to be as noisy as those that have seeds."""
+    tune_within: str | None = None
+    """For an ablation: the column for each of whose values tuning starts anew."""
+    trials: bool = False
+    """For an ablation: each run is a draw of a random search."""
+    separate_runs: bool = False
+    """For an ablation: each task was trained apart, so its runs are its own."""
+    normalize: str | None = None
+    """For a suite: a file of each task's range, as benchmark, low and high."""
+    faster: bool = False
+    """For an ablation: a target is a finishing line, to which the arms race."""
+    up_to: int | None = Field(default=None, ge=3, le=1000)
+    """The most runs an arm. Intervals then hold at every look."""
+    predict: list[PlannedRun] = []
+    """For a scaling law: runs whose loss to predict."""
+    best_for: list[Count] = []
+    """For a scaling law: budgets, in FLOPs, for which to find the best size."""
+    claims: list[Claim] = []
+    """The claims to judge."""
+    tables: dict[str, TableSpec] = {}
+    """Further tables that the study knows, by name."""
 
     def with_keys(self, keys: SpecKeys) -> Self:
         """A copy with these keys, unchecked. A mapping, such as `columns`, adds to the one that is there."""
-        update = dict(keys)
-        for key, value in keys.items():
-            if isinstance(value, dict):
-                update[key] = getattr(self, key) | value
-        if "along" in keys and not keys["along"]:  # a suggestion takes it away with None
-            update["along"] = []
-        return self.model_copy(update=update)
+        return self.model_copy(update=merge_keys({key: getattr(self, key) for key in keys}, keys))
 
     @property
     def trains_tasks_apart(self) -> bool:
@@ -371,13 +358,9 @@ class DatasetSpec(TableSpec):
         return self.level
 
     @model_validator(mode="after")
-    def _has_one_level_a_kind(self) -> Self:
+    def _has_consistent_claims(self) -> Self:
         if any((claim.level or self.level) != self.level_of(claim.kind) for claim in self.claims):
             raise ValueError("claims of one kind must have one level")
-        return self
-
-    @model_validator(mode="after")
-    def _has_one_primary_claim(self) -> Self:
         if sum(claim.primary for claim in self.claims) > 1:
             raise ValueError("only one claim can be primary")
         return self

@@ -5,7 +5,8 @@ import json
 import re
 import shlex
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from archbook.common.errors import InputError
 from archbook.common.phrases import column_key
@@ -54,10 +55,14 @@ def append_notes(error: InputError, notes: Sequence[str]) -> InputError:
     return error
 
 
-def prefix_place(error: InputError, place: object) -> InputError:
-    """Start an error's message with the file or key that it is about."""
-    error.args = (f"{place}: {error}",)
-    return error
+@contextmanager
+def errors_at(place: object) -> Iterator[None]:
+    """Start the message of any `InputError` with the file or key that it is about."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (f"{place}: {error}",)
+        raise
 
 
 def _as_yaml(text: str) -> str:

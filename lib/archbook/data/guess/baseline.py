@@ -3,14 +3,12 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 
-from archbook.common.choices import AmbiguousInput, Decisions, SpecKeys
+from archbook.common.choices import AmbiguousInput
 from archbook.common.errors import InputError
 from archbook.common.phrases import column_key, nearest, quoted
 from archbook.data import names
 from archbook.data.columns import Columns
-from archbook.data.dataset import TableSchema
 from archbook.data.sheet import Sheet
-from archbook.data.spec import DatasetSpec
 from archbook.data.text import how_to_set, similar_names, words
 
 
@@ -30,7 +28,7 @@ def arms_meant_by(typed: str, arms: Collection[str]) -> list[str]:
 
 def columns_holding(baseline: str, candidates: Iterable[str], sheet: Sheet) -> list[str]:
     """Those of the candidates that hold the baseline's name, and some other."""
-    labels = {name: sheet[name].as_text().names for name in candidates if sheet.is_text(name)}
+    labels = {name: sheet.text(name).names for name in candidates if sheet.is_text(name)}
     return [name for name, values in labels.items() if baseline in values and len(values) > 1]
 
 
@@ -47,7 +45,7 @@ def other_variant_columns(columns: Columns) -> list[str]:
     return candidates
 
 
-def match_baseline(columns: Columns, decisions: Decisions) -> Columns:
+def match_baseline(columns: Columns) -> Columns:
     """Replace the typed baseline by the arm that it stands for.
 
     This comes before any row is left out, lest a baseline with no result give way to a longer name.
@@ -55,28 +53,30 @@ def match_baseline(columns: Columns, decisions: Decisions) -> Columns:
     typed = columns.baseline
     if not typed or not columns.has("variant"):
         return columns
-    variants = columns.cells("variant").as_text().used()
+    variants = columns.text("variant").used()
     meant = arms_meant_by(typed, variants)
     if len(meant) != 1:
-        raise _no_such_baseline(typed, variants, columns)
+        others = [{"columns": {"variant": name}} for name in other_variant_columns(columns)]
+        near = meant or similar_names(typed, variants) or ([] if others else variants)
+        raise AmbiguousInput(
+            f"The baseline '{typed}' is not a variant. {nearest(typed, variants)}",
+            [*others, *({"baseline": name} for name in near)],
+        )
     if meant[0] != typed:
-        decisions.note("baseline_meant", meant[0], typed=typed)
+        columns.decisions.note("baseline_meant", meant[0], typed=typed)
     return columns.with_keys(baseline=meant[0])
 
 
-def settle_baseline(
-    columns: Columns, variants: Sequence[str], schema: TableSchema, decisions: Decisions
-) -> str | None:
+def settle_baseline(columns: Columns, variants: Sequence[str]) -> str | None:
     """The baseline, among the variants that have rows left. None if the study can do without one."""
-    spec = columns.spec
-    assert isinstance(spec, DatasetSpec)
+    spec, is_optional = columns.spec, columns.schema.baseline_optional
     if spec.law or spec.baseline in variants:
         return spec.baseline
     if spec.baseline is not None:
         raise InputError(f"The baseline '{spec.baseline}' has no result left, unlike {quoted(variants, 10)}.")
 
     if len(variants) == 1:
-        if schema.baseline_optional:
+        if is_optional:
             return None
         raise AmbiguousInput(
             f"There is only one variant, '{variants[0]}', so nothing to compare. Add the other runs, "
@@ -84,12 +84,13 @@ def settle_baseline(
             ({"columns": {"variant": name}} for name in other_variant_columns(columns)),
         )
 
-    likely = _likely_baselines(variants)
+    usual = list(filter(names.is_usual_baseline, variants))
+    likely = [name for name in usual if name.isalpha() and len(words(name)) == 1] or usual  # not dense_wide
     if len(likely) == 1:
-        decisions.note("baseline", likely[0])
+        columns.decisions.note("baseline", likely[0])
         return likely[0]
-    if schema.baseline_optional:
-        decisions.notes.append(
+    if is_optional:
+        columns.add_note(
             f"The variants are not compared. For that, choose one with {how_to_set('baseline', 'NAME')}."
         )
         return None
@@ -98,18 +99,3 @@ def settle_baseline(
         f"Choose one with {how_to_set('baseline', 'NAME')}.",
         ({"baseline": name} for name in likely or variants),
     )
-
-
-def _likely_baselines(variants: Sequence[str]) -> list[str]:
-    """Those with a usual name. `dense` is likelier than `dense_wide`."""
-    usual = list(filter(names.is_usual_baseline, variants))
-    return [name for name in usual if name.isalpha() and len(words(name)) == 1] or usual
-
-
-def _no_such_baseline(typed: str, variants: Sequence[str], columns: Columns) -> AmbiguousInput:
-    suggestions: list[SpecKeys] = [{"columns": {"variant": name}} for name in other_variant_columns(columns)]
-    near: Sequence[str] = arms_meant_by(typed, variants) or similar_names(typed, variants)
-    if not near and not suggestions:
-        near = variants
-    suggestions += [{"baseline": name} for name in near]
-    return AmbiguousInput(f"The baseline '{typed}' is not a variant. {nearest(typed, variants)}", suggestions)

@@ -2,50 +2,52 @@
 
 from collections.abc import Iterable
 
-import numpy as np
-
 from archbook.common.choices import AmbiguousInput
 from archbook.common.phrases import column_key, listed, quoted
 from archbook.data import names
 from archbook.data.arithmetic import Formula
+from archbook.data.cells import distinct_rows
 from archbook.data.columns import LABEL_FIELD, Columns
-from archbook.data.dataset import Column, TableSchema
 from archbook.data.guess.baseline import columns_holding, other_variant_columns
+from archbook.data.schema import Column
 from archbook.data.sheet import RUN, Sheet
 from archbook.data.slices import slice_column
-from archbook.data.spec import DatasetSpec
 from archbook.data.text import how_to_set
 
 
-def needs_guess(name: str, columns: Columns, schema: TableSchema) -> bool:
-    """Whether the study has such a column, and the keys do not say where it comes from."""
-    return any(column.name == name for column in schema.columns) and not columns.is_stated(name)
-
-
-def guess_by_name(column: Column, columns: Columns, schema: TableSchema) -> Columns:
+def guess_by_name(column: Column, columns: Columns) -> Columns:
     """Map a column that the files lack to one with a synonym of its name. Ask if there are several."""
-    sheet = columns.sheet
-    if sheet.find(column.name) or _is_spare_operand(column, columns, schema):
+    sheet, schema, target = columns.sheet, columns.schema, column.name
+    if sheet.find(target) or (target == slice_column(schema) and has_several_scores(columns)):
         return columns
-    if column.name == slice_column(schema) and has_several_scores(columns, schema):
-        return columns  # the scores' headers name the slices
 
     # One of the files' columns may be both a label and a number, as a size of 125M is.
     taken = sources_of([other for other in schema.columns if other.kind == column.kind], columns)
-    if column.name == "variant":
-        choices = [name for name in variant_candidates(column, columns) if name not in taken]
-        choices[1:] = [name for name in choices[1:] if not _are_equal(sheet, name, choices[0])]
-    else:
-        choices = [name for name in named_like(column, sheet) if name not in taken]
+    candidates = variant_candidates(columns) if target == "variant" else named_like(column, sheet)
+    choices = [name for name in candidates if name not in taken]
+    if target == "variant":
+        choices[1:] = [name for name in choices[1:] if not group_alike(name, choices[0], columns)]
+    if len(choices) < 2:
+        return columns.with_mapping(target, choices[0]) if choices else columns
 
-    if len(choices) > 1:
-        raise _which_column(column, choices)
-    return columns.with_mapping(column.name, choices[0]) if choices else columns
+    message = (
+        f"The {target} could be {quoted(choices, 10, 'or')}. "
+        f"Choose one with {how_to_set('columns', 'COLUMN', target)}"
+    )
+    if not column.required:
+        results = [
+            other.name for other in schema.columns for text in other.formulas if target in Formula(text).names
+        ]
+        if results and all(map(columns.has, results)):
+            return columns  # it would only serve to work out columns that are there already
+        message += f", or none with {how_to_set('columns', '', target)}"
+        choices.append("")
+    raise AmbiguousInput(f"{message}.", ({"columns": {target: choice}} for choice in choices))
 
 
-def has_several_scores(columns: Columns, schema: TableSchema) -> bool:
-    """Whether the score is mapped to a list of columns, or to a wildcard."""
-    source = columns.spec.columns.get(schema.value or "", "")
+def has_several_scores(columns: Columns) -> bool:
+    """Whether the score is mapped to a list of columns, or to a wildcard. Their headers name the slices."""
+    source = columns.spec.columns.get(columns.schema.value or "", "")
     return isinstance(source, list) or "*" in source
 
 
@@ -61,35 +63,40 @@ def named_like(column: Column, sheet: Sheet) -> list[str]:
     return [name for name in exact or loose if column.kind == "label" or sheet.holds_numbers(name)]
 
 
-def variant_candidates(column: Column, columns: Columns) -> list[str]:
+def variant_candidates(columns: Columns) -> list[str]:
     """The columns that may hold the arms: they vary, and best of all they hold the baseline."""
     sheet, baseline = columns.sheet, columns.baseline
-    named = named_like(column, sheet)
-    if not isinstance(columns.spec, DatasetSpec) or columns.spec.law:
+    named = named_like(columns.schema.by_name["variant"], sheet)
+    if not columns.is_main or columns.spec.law:
         return named
-    varied = [name for name in named if len(sheet[name].as_text().names) > 1]
+    varied = [name for name in named if len(sheet.text(name).names) > 1]
     if baseline is None:
         return varied
     holding = columns_holding(baseline, varied, sheet)
-    if holding or baseline in sheet[RUN].as_text().names:
+    if holding or baseline in sheet.text(RUN).names:
         return holding
     return columns_holding(baseline, sheet.names, sheet) or varied
 
 
-def sources_of(study_columns: Iterable[Column], columns: Columns) -> set[str]:
+def group_alike(first: str, second: str, columns: Columns) -> bool:
+    """Whether two columns part the rows in the same way, as dataset and dataset_path do."""
+    groups = [distinct_rows([columns.cells(name)], columns.sheet.length)[0] for name in (first, second)]
+    return bool((groups[0] == groups[1]).all())
+
+
+def sources_of(study_columns: Iterable[Column], columns: Columns) -> set[str | None]:
     """The files' columns that these of the study's come from."""
     sources: list[str] = []
     for column in study_columns:
         source = columns.spec.columns.get(column.name, column.name)
         sources += source if isinstance(source, list) else [source, *LABEL_FIELD.findall(source)]
-    return set(filter(None, map(columns.sheet.find, sources)))
+    return set(map(columns.sheet.find, sources))
 
 
-def unused_columns(columns: Columns, schema: TableSchema) -> list[str]:
+def unused_columns(columns: Columns) -> list[str]:
     """The files' columns that the study does not read, and that no filter or `hold` names."""
     spec, sheet = columns.spec, columns.sheet
-    named = [*spec.where, *spec.hold] if isinstance(spec, DatasetSpec) else spec.where
-    used = {*sources_of(schema.columns, columns), *map(sheet.find, named)}
+    used = {*sources_of(columns.schema.columns, columns), *map(sheet.find, [*spec.where, *spec.hold])}
     return [name for name in sheet.names if name not in used]
 
 
@@ -125,30 +132,3 @@ def missing_column(column: Column, columns: Columns) -> AmbiguousInput:
 
 def _keys_of(column: Column) -> set[str]:
     return set(map(column_key, (column.name, *column.aliases)))
-
-
-def _are_equal(sheet: Sheet, first_name: str, second_name: str) -> bool:
-    first, second = sheet[first_name].as_text(), sheet[second_name].as_text()
-    return list(first.names) == list(second.names) and np.array_equal(first.codes, second.codes)
-
-
-def _is_spare_operand(column: Column, columns: Columns, schema: TableSchema) -> bool:
-    """Whether it is in doubt, and would only serve to work out columns that are there already."""
-    if column.required or len(named_like(column, columns.sheet)) < 2:
-        return False
-    results = [
-        other.name
-        for other in schema.columns
-        if any(column.name in Formula(formula).names for formula in other.formulas)
-    ]
-    return bool(results) and all(map(columns.has, results))
-
-
-def _which_column(column: Column, choices: list[str]) -> AmbiguousInput:
-    name = column.name
-    flag = how_to_set("columns", "COLUMN", name)
-    message = f"The {name} could be {quoted(choices, 10, 'or')}. Choose one with {flag}"
-    if not column.required:
-        message += f", or none with {how_to_set('columns', '', name)}"
-        choices = [*choices, ""]
-    return AmbiguousInput(f"{message}.", ({"columns": {name: choice}} for choice in choices))

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from operator import itemgetter
 
 from archbook.data.guess.baseline import arms_meant_by
 from archbook.data.guess.templates import (
     ONLY_A_SEED,
-    Proposal,
     mark_seed,
     possible_arms,
     propose_templates,
@@ -23,17 +22,15 @@ _SETTING = re.compile(
     r"(?i)(?<![a-z0-9])(?:(?:lr|wd|bs|batch|rate|dropout|layers?|depth|width)[-_=]?\d|\w+=|\d+[mb]$)"
 )
 _FOLD = re.compile("(?i)fold")
-_CHECKPOINT = re.compile("(?i)ckpt|checkpoint|epoch|step")
 _ONLY_VARIANT_AND_SEED = re.compile(r"[^*{]*\{variant\}[^*{]*\{seed\}[^*{]*")
 
 ScoreRank = tuple[int, ...]
 """How likely a column is to be the score. The lowest is the likeliest."""
-Context = Literal["task", "setting", "fold"]
 _Arms = Mapping[str, Sequence[re.Match[str]]]
 """A template's matches, by the arm that it reads in them."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Layout:
     """A template that reads the runs' names as a baseline and some other arms."""
 
@@ -41,27 +38,13 @@ class Layout:
     baseline: str
     """The arm that the typed name stands for."""
     arm_of_run: Mapping[str, str]
-    baseline_is_whole: bool
-    """Whether the typed name is all of a folder's or file's name, but for its seed, size and date."""
+    baseline_runs: frozenset[str]
     has_seeds: bool
-    context: Context
-    """What the field {context} holds. Only the user knows what should be done with a setting or a fold."""
-
-    @property
-    def baseline_runs(self) -> set[str]:
-        return {run for run, arm in self.arm_of_run.items() if arm == self.baseline}
-
-
-class _Demerits(NamedTuple):
-    """What counts against a layout, the gravest first. Compared as a tuple, the lowest is the best."""
-
-    is_not_named: bool
-    """The typed baseline is only part of a name; or, with none typed, the arm has no usual name."""
-    lacks_seeds: bool
-    score: ScoreRank
-    negated_run_count: int
-    renames_baseline: bool
-    vague_fields: int
+    context: str
+    """What the field {context} holds: a `task`, or a `setting` or `fold`, whose use only the user knows."""
+    is_named: bool
+    """Whether the typed baseline is all of a name; or, with none typed, whether the arm has a usual name."""
+    score: ScoreRank = ()
 
 
 def best_layouts(
@@ -71,20 +54,27 @@ def best_layouts(
 
     `scores` has the runs that hold each column that could be the score. `typed` is the user's baseline.
     """
-    ranked = sorted(_weigh_layouts(names, scores, typed), key=lambda pair: pair[0])
-    if not ranked:
+    demerits = []
+    for runs, score in scores.items():
+        scored = [name for name in names if name in runs]
+        for baseline in [typed] if typed else possible_arms(scored):
+            for layout in _layouts(names, scored, baseline):
+                layout.score = score
+                if typed is None:
+                    layout.is_named = is_usual_baseline(baseline)
+                if typed or not any("/" in arm for arm in layout.arm_of_run.values()):
+                    demerits.append((_demerits(layout, baseline), layout))
+    if not demerits:
         return []
-    (least, best), *others = ranked
+    (least, best), *others = sorted(demerits, key=itemgetter(0))
     if typed in best.baseline_runs:
         return [best]
-    by_baseline_runs = {frozenset(best.baseline_runs): best}
-    for demerits, layout in others:
-        if typed is None:  # any arm would do as the baseline, so only other ways to part the runs are rivals
-            is_rival = demerits == least and layout.arm_of_run != best.arm_of_run
-        else:
-            is_rival = _is_other_experiment(layout, demerits, best, least)
-        if is_rival:
-            by_baseline_runs.setdefault(frozenset(layout.baseline_runs), layout)
+    by_baseline_runs = {best.baseline_runs: best}
+    for against, layout in others:
+        # With none typed, any arm would do as the baseline, so only other ways to part the runs are rivals.
+        parts_runs_otherwise = against == least and layout.arm_of_run != best.arm_of_run
+        if _is_other_experiment(layout, best) if typed else parts_runs_otherwise:
+            by_baseline_runs.setdefault(layout.baseline_runs, layout)
     return list(by_baseline_runs.values())
 
 
@@ -104,34 +94,24 @@ def are_seeds(names: Collection[str]) -> bool:
     return "{seed}" in first and not others
 
 
-def _weigh_layouts(
-    names: Sequence[str], scores: Mapping[frozenset[str], ScoreRank], typed: str | None
-) -> Iterator[tuple[_Demerits, Layout]]:
-    for runs, score_rank in scores.items():
-        scored = [name for name in names if name in runs]
-        for baseline in [typed] if typed else possible_arms(scored):
-            for layout in _layouts(names, scored, baseline):
-                if typed is None and any("/" in arm for arm in layout.arm_of_run.values()):
-                    continue
-                is_named = is_usual_baseline(baseline) if typed is None else layout.baseline_is_whole
-                demerits = _Demerits(
-                    is_not_named=not is_named,
-                    lacks_seeds=not layout.has_seeds,
-                    score=score_rank,
-                    negated_run_count=-len(layout.arm_of_run),
-                    renames_baseline=layout.baseline != baseline,
-                    vague_fields=layout.template.count("*") + ("context" in layout.template),
-                )
-                yield demerits, layout
+def _demerits(layout: Layout, baseline: str) -> tuple[object, ...]:
+    """What counts against a layout, the most important first. The lowest is the best."""
+    return (
+        not layout.is_named,
+        not layout.has_seeds,
+        layout.score,
+        -len(layout.arm_of_run),
+        layout.baseline != baseline,
+        layout.template.count("*") + ("context" in layout.template),
+    )
 
 
-def _is_other_experiment(layout: Layout, demerits: _Demerits, best: Layout, least: _Demerits) -> bool:
+def _is_other_experiment(layout: Layout, best: Layout) -> bool:
     """Whether a layout finds as good a baseline among runs that the best one leaves out."""
-    if not layout.baseline_runs.isdisjoint(best.arm_of_run):
+    is_as_good = layout.is_named == best.is_named and layout.has_seeds == best.has_seeds
+    if not is_as_good or not layout.baseline_runs.isdisjoint(best.arm_of_run):
         return False
-    if demerits.is_not_named != least.is_not_named or demerits.lacks_seeds != least.lacks_seeds:
-        return False
-    if demerits.score == least.score:
+    if layout.score == best.score:
         return True
     # With a less likely score, it needs seeds, and a folder of its own that is not train or test.
     folders = [template.partition("{")[0].rpartition("/")[0] for template in (layout.template, best.template)]
@@ -141,107 +121,88 @@ def _is_other_experiment(layout: Layout, demerits: _Demerits, best: Layout, leas
 
 def _layouts(names: Sequence[str], scored: Sequence[str], typed: str) -> Iterator[Layout]:
     """The sound readings of the `scored` names that have two arms or more, of which `typed` names one."""
-    for proposal in propose_templates(scored, typed):
-        template = proposal.template
-        layout = _read_names(proposal, scored, typed)
-        if layout is None:
+    for template, is_whole, seed_is_bare in propose_templates(scored, typed):
+        matches = match_names(template, scored)
+        arms = group_by(matches, itemgetter("variant"))
+        meant = arms_meant_by(typed, arms)
+        if len(meant) != 1:
             continue
-        if typed in names and "{seed}" not in template:  # a run of that very name is the baseline
-            layout = replace(layout, has_seeds=False)
-        if proposal.seed_is_bare_number and not _numbers_are_seeds(layout, scored, typed):
-            continue
-        if layout.baseline != typed and any(
-            match["variant"] == typed for match in match_names(template, names)
-        ):
+        (baseline,) = meant
+        context = _kind_of_context(arms, baseline)
+        if context is None or not _stars_are_ids(arms, baseline):
+            continue  # it would pool runs that are not seeds
+        if baseline != typed and any(match["variant"] == typed for match in match_names(template, names)):
             continue  # the baseline is there, but lacks this score
-        if wider := _with_other_spellings(layout, scored):
-            yield wider
-        elif len(set(layout.arm_of_run.values())) > 1:
+
+        conditions = {tuple(map(match.groupdict().get, ("context", "size"))) for match in arms[baseline]}
+        is_one_run = typed in names and "{seed}" not in template  # a run of that very name is the baseline
+        layout = Layout(
+            template,
+            baseline,
+            arm_of_run={match.string: match["variant"] for match in matches},
+            baseline_runs=frozenset(match.string for match in arms[baseline]),
+            has_seeds=len(arms[baseline]) > len(conditions) and not is_one_run,
+            context=context,
+            is_named=is_whole and baseline == typed,
+        )
+        if seed_is_bare and not _numbers_are_seeds(layout, scored, typed):
+            continue
+
+        further_arms = set()
+        if layout.is_named and _ONLY_VARIANT_AND_SEED.fullmatch(template):
+            # A wider template may also read the runs with no seed, or another spelling of it.
+            unread = [name for name in scored if name not in layout.arm_of_run]
+            wider = widen(template.partition("{variant}")[0] + "{variant}", unread, first=[template])
+            if further_arms := {match["variant"] for match in match_names(wider, unread)}:
+                layout.template = wider
+        if len(further_arms | arms.keys()) > 1:
             yield layout
-
-
-def _read_names(proposal: Proposal, names: Sequence[str], typed: str) -> Layout | None:
-    """None if the template finds no one baseline, or would pool runs that are not seeds."""
-    matches = match_names(proposal.template, names)
-    arms = group_by(matches, lambda match: match["variant"])
-    meant = arms_meant_by(typed, arms)
-    if len(meant) != 1:
-        return None
-    baseline = meant[0]
-    context = _kind_of_context(arms, baseline)
-    if context is None or not _stars_are_ids(arms, baseline):
-        return None
-    conditions = {
-        (match.groupdict().get("context"), match.groupdict().get("size")) for match in arms[baseline]
-    }
-    return Layout(
-        proposal.template,
-        baseline,
-        arm_of_run={match.string: match["variant"] for match in matches},
-        baseline_is_whole=proposal.baseline_is_whole and baseline == typed,
-        has_seeds=len(arms[baseline]) > len(conditions),
-        context=context,
-    )
 
 
 def _stars_are_ids(arms: _Arms, baseline: str) -> bool:
     """Whether the template's stars skip only seeds and ids. A task or a setting must not be skipped."""
     pattern = arms[baseline][0].re
     stars = sorted(set(range(1, pattern.groups + 1)) - set(pattern.groupindex.values()))
-    if any(_recurs_across_arms(star, arms, baseline) for star in stars):
-        return False
-    skipped = [{"/".join(match[star] for star in stars) for match in matches} for matches in arms.values()]
-    # Above the variant's folder, a word with no digit is likelier a dataset than an id.
-    if stars and stars[0] < pattern.groupindex["variant"] and any(map(_are_words, skipped)):
-        return False
-    return _are_seeds_or_ids(skipped)
+    for star in stars:  # it skips a task if the baseline shares some of several texts with another arm
+        texts = {}
+        for arm, matches in arms.items():
+            texts[arm] = {
+                mark_seed(match[star]) for match in matches if not ONLY_A_SEED.fullmatch(match[star])
+            }
+        of_baseline = texts.pop(baseline)
+        if any(of_baseline & of_arm and len(of_baseline | of_arm) > 1 for of_arm in texts.values()):
+            return False
 
-
-def _recurs_across_arms(star: int, arms: _Arms, baseline: str) -> bool:
-    """Whether one star skips several texts, of which the baseline shares some with another arm."""
-    texts = {}
-    for arm, matches in arms.items():
-        texts[arm] = {mark_seed(match[star]) for match in matches if not ONLY_A_SEED.fullmatch(match[star])}
-    of_baseline = texts.pop(baseline)
-    return any(of_baseline & of_arm and len(of_baseline | of_arm) > 1 for of_arm in texts.values())
-
-
-def _are_words(texts: Collection[str]) -> bool:
-    return len(texts) > 1 and not all(re.search(r"\d", text) for text in texts)
-
-
-def _are_seeds_or_ids(skipped_by_arm: Sequence[set[str]]) -> bool:
-    """Ids never recur in another arm, unless each arm has only one; and they do not look like settings."""
-    texts = [text for of_arm in skipped_by_arm for text in of_arm]
-    if all(ONLY_A_SEED.fullmatch(part) for text in texts for part in text.split("/")):
+    skipped = []
+    for matches in arms.values():
+        of_arm = {"/".join(match[star] for star in stars) for match in matches}
+        # Above the variant's folder, a word with no digit is likelier a dataset than an id.
+        are_words = len(of_arm) > 1 and not all(re.search(r"\d", text) for text in of_arm)
+        if are_words and stars[0] < pattern.groupindex["variant"]:
+            return False
+        skipped += list(of_arm)
+    if all(map(ONLY_A_SEED.fullmatch, "/".join(skipped).split("/"))):
         return True
-    are_ids = len(texts) in (len(set(texts)), len(skipped_by_arm))
-    return are_ids and not any(map(_SETTING.search, texts))
+    # Ids never recur in another arm, unless each arm has only one; and they do not look like settings.
+    return len(skipped) in (len(set(skipped)), len(arms)) and not any(map(_SETTING.search, skipped))
 
 
-def _kind_of_context(arms: _Arms, baseline: str) -> Context | None:
+def _kind_of_context(arms: _Arms, baseline: str) -> str | None:
     """What the field {context} holds. None for seeds or splits, or unless the arms share two values."""
     example = arms[baseline][0]
     if "context" not in example.re.groupindex:
         return "task"
-    values_by_arm = {arm: {match["context"] for match in matches} for arm, matches in arms.items()}
-    values = values_by_arm.pop(baseline)
-    if len(values & set().union(*values_by_arm.values())) < 2:
+    values = {match["context"] for match in arms[baseline]}
+    of_others = {match["context"] for arm in arms if arm != baseline for match in arms[arm]}
+    if len(values & of_others) < 2 or any(map(SPLIT.fullmatch, re.split(r"[-_]", "_".join(values)))):
         return None
-    if any(SPLIT.fullmatch(word) for value in values for word in re.split(r"[-_]", value)):
-        return None
-    return _kind_of_values(values, label=example.string[example.end("variant") : example.start("context")])
 
-
-def _kind_of_values(values: Collection[str], label: str) -> Context | None:
-    """The `label` stands before the values in the names, and says what a bare number is."""
+    label = example.string[example.end("variant") : example.start("context")]  # it says what a number is
     if all(_FOLD.search(label + value) for value in values):
         return "fold"
     if all(map(ONLY_A_SEED.fullmatch, values)):
-        names_a_setting = re.search("[a-zA-Z]", label) and not ONLY_A_SEED.fullmatch(
-            f"{label.lstrip('-_/ ')}0"
-        )
-        return "setting" if names_a_setting and all(map(str.isdigit, values)) else None
+        is_setting = re.search("[a-zA-Z]", label) and not ONLY_A_SEED.fullmatch(f"{label.lstrip('-_/ ')}0")
+        return "setting" if is_setting and all(map(str.isdigit, values)) else None
     if any(_SETTING.search(label + value) or _SETTING.search(value) for value in values):
         return "setting"
     return "task"
@@ -259,17 +220,6 @@ def _numbers_are_seeds(layout: Layout, scored: Sequence[str], typed: str) -> boo
     numbers = sorted({int(re.findall(r"\d+", name)[-1]) for name in layout.baseline_runs})
     are_consecutive = numbers[0] <= 1 and numbers[-1] - numbers[0] == len(numbers) - 1
     word = re.split(r"[}/]", layout.template.removesuffix("{seed}"))[-1]
-    return are_consecutive and not (is_hyperparameter(word) or _FOLD.search(word) or _CHECKPOINT.search(word))
-
-
-def _with_other_spellings(layout: Layout, scored: Sequence[str]) -> Layout | None:
-    """A wider layout that also reads runs with no seed, or another spelling of it. None if there are none."""
-    template = layout.template
-    if not layout.baseline_is_whole or not _ONLY_VARIANT_AND_SEED.fullmatch(template):
-        return None
-    unread = [name for name in scored if name not in layout.arm_of_run]
-    wider = widen(template.partition("{variant}")[0] + "{variant}", unread, first=[template])
-    further_arms = {match["variant"] for match in match_names(wider, unread)}
-    if further_arms and len(further_arms | set(layout.arm_of_run.values())) > 1:
-        return replace(layout, template=wider)
-    return None
+    return are_consecutive and not (
+        is_hyperparameter(word) or re.search("(?i)fold|ckpt|checkpoint|epoch|step", word)
+    )

@@ -5,26 +5,25 @@ The likeliest is taken only if no other may be meant, or if the audit can try th
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from enum import IntEnum
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from archbook.common.choices import Choice, Decisions, SpecKeys
+from archbook.common.choices import Choice, SpecKeys
 from archbook.common.phrases import quoted
 from archbook.data import names
 from archbook.data.cells import group_codes
 from archbook.data.columns import Columns
-from archbook.data.dataset import Column, TableSchema
-from archbook.data.guess.by_name import sources_of
-from archbook.data.guess.score_names import Kind, Rank, has_word_of, rank
+from archbook.data.guess.by_name import is_synonym, sources_of
 from archbook.data.guess.tasks import rows_in_split
 from archbook.data.guess.wide import is_rounded_from
+from archbook.data.schema import Column, TableSchema
 from archbook.data.sheet import RUN, Sheet
 from archbook.data.slices import slice_column
-from archbook.data.spec import DatasetSpec, TableSpec
-from archbook.data.text import how_to_set
-from archbook.io import Log
+from archbook.data.text import how_to_set, words
 from archbook.io.lists import POSITION
 
 _MOST_TRIED = 3
@@ -33,30 +32,60 @@ _MOST_NAMED, _MOST_CONSIDERED = 8, 100
 _NUMBER_IN_TEXT = re.compile(r"(?<![\w./-])(?<!\d:)\d+[./]\d+(?![\w.:-]|/\d+\b(?!\.))")
 """As in 812/1000 or {'acc': 0.8}, but not in a path, a version, a date or a time."""
 
+
+class Kind(IntEnum):
+    """What a column's name says that it holds. The likeliest score comes first."""
+
+    HELD_OUT = 0
+    METRIC = 1
+    UNKNOWN = 2
+    TRAINING = 3
+    OTHER = 4
+    """A count, a cost, a setting, or a metric that this study does not compare."""
+
+
+class Rank(NamedTuple):
+    """Compared as a tuple. The lowest is the likeliest score."""
+
+    kind: Kind
+    is_unknown: bool
+    is_secondary: bool
+    is_of_training: bool
+    is_not_test: bool
+    preference: int
+    """Among equals: a return, then a loss, then accuracy, then anything else."""
+
+
 Ranks = Mapping[str, Rank]
 
 
-def guess_score(
-    column: Column, columns: Columns, schema: TableSchema, logs: Sequence[Log], decisions: Decisions
-) -> Columns:
+def guess_score(column: Column, columns: Columns) -> Columns:
     """Map the study's measured `column` to the likeliest of the files' columns."""
     sheet = columns.sheet
     namesake = sheet.find(column.name)
-    taken = {*sources_of(schema.columns, columns), *sheet.clocks} - {namesake}
+    taken = {*sources_of(columns.schema.columns, columns), *sheet.clocks} - {namesake}
     free = [name for name in sheet.names if name not in taken]
-    if namesake and _namesake_will_do(namesake, column, free, columns):
+    # A column of the study's own name needs no guess, unless val_loss shows that loss is the training's.
+    has_held_out_twin = any(names.is_held_out(name) and _has_word_of(name, column) for name in free)
+    if (
+        namesake
+        and not has_held_out_twin
+        and namesake not in sheet.settings
+        and _is_in_both_arms(namesake, columns)
+    ):
         return columns
 
-    unread = _unread_columns(sheet, logs, decisions)
-    ranks = _rank_columns([*free, *unread], column, columns, schema)
+    # Lists, and files that were left out, cannot be compared, but may hold the real score.
+    unread = [name for log in sheet.logs for name in log.unread if name not in sheet]
+    if columns.decisions.aside["unnamed"]:  # a table of final scores may have given way to the seeds' logs
+        unread += sorted(filter(names.is_held_out, sheet.rare))
+    ranks = _rank_columns(free + unread, columns)
     scores, unusable = _split_by_usability(ranks, unread, columns)
     if scores:
         scores = _list_before_its_mean(scores, sheet)
         if texts := [name for name in unusable if name in free and _has_numbers_in_text(name, sheet)]:
-            decisions.notes.append(
-                f"The numbers in {quoted(texts, 3)} lie among other text, and were not read."
-            )
-        _record_or_ask(column.name, scores, unusable, ranks, columns, schema, decisions)
+            columns.add_note(f"The numbers in {quoted(texts, 3)} lie among other text, and were not read.")
+        _record_or_ask(column.name, scores, unusable, ranks, columns)
     else:  # take the likeliest all the same, so that the error that follows says why it will not do
         scores = [name for name in unusable if name in free and sheet.holds_numbers(name)]
     if not scores or scores[0] == namesake:
@@ -64,39 +93,56 @@ def guess_score(
     return columns.with_mapping(column.name, scores[0])
 
 
-def _namesake_will_do(namesake: str, column: Column, free: Sequence[str], columns: Columns) -> bool:
-    """A column of the study's own name needs no guess, unless val_loss shows that loss is the training's."""
-    if any(names.is_held_out(name) and has_word_of(name, column) for name in free):
-        return False
-    return namesake not in columns.sheet.settings and _is_in_both_arms(namesake, columns)
+def rank(name: str, schema: TableSchema, held_out: Collection[str] = ()) -> Rank | None:
+    """How likely a name alone makes a column to be the study's score. None for a spread or a counter.
+
+    `held_out` has the metrics of other columns that are held out: beside val_acc, acc is of the training.
+    """
+    column, parts, split = schema.by_name[str(schema.value)], words(name), names.split_of(name)
+    is_named_for_it = is_synonym(name, column) or _has_word_of(name, column)
+    if names.is_spread(name) or (names.is_counter(name) and not is_named_for_it):
+        return None
+    takes_any_metric = schema.value == "score" and schema.progress is not None
+    is_of_its_kind = (
+        names.is_metric(name) if takes_any_metric else schema.value == "loss" and names.is_loss(name)
+    )
+    suits_study = is_named_for_it or is_of_its_kind
+    has_held_out_twin = re.sub(r"^(max|min) ", "", names.metric_words(name)) in held_out
+
+    if names.is_diagnostic(name) or (names.is_metric(name) and not suits_study):
+        kind = Kind.OTHER
+    elif split == "held out":
+        may_be_score = takes_any_metric and names.MAY_BE_RESULTS.isdisjoint(parts)
+        kind = Kind.HELD_OUT if suits_study or may_be_score else Kind.UNKNOWN
+    elif split == "training" or has_held_out_twin or (takes_any_metric and "loss" in parts):
+        kind = Kind.TRAINING
+    else:
+        kind = Kind.METRIC if suits_study else Kind.UNKNOWN
+    return Rank(
+        kind,
+        is_unknown=not suits_study,
+        is_secondary=names.is_secondary(name),
+        is_of_training=split == "training",
+        is_not_test="test" not in parts,
+        preference=[names.is_return(name), "loss" in parts, names.is_accuracy(name), True].index(True),
+    )
 
 
-def _unread_columns(sheet: Sheet, logs: Sequence[Log], decisions: Decisions) -> list[str]:
-    """What cannot be compared, but may be the real score: lists, and files that were left out."""
-    unread = [name for log in logs for name in log.unread if name not in sheet]
-    if decisions.aside["unnamed"]:  # a table of final scores may have given way to the seeds' own logs
-        unread += sorted(filter(names.is_held_out, sheet.logs_with.keys() & sheet.rare))
-    return unread
+def _has_word_of(name: str, column: Column) -> bool:
+    """Whether the column's name, or an alias of one word, is among a name's words."""
+    return bool(names.terms(name) & {column.name, *column.aliases}) and not names.is_preference_term(name)
 
 
-def _rank_columns(candidates: Sequence[str], column: Column, columns: Columns, schema: TableSchema) -> Ranks:
+def _rank_columns(candidates: Sequence[str], columns: Columns) -> Ranks:
     """The candidates that may be results, the likeliest first."""
     held_out = {names.metric_words(name) for name in candidates if names.is_held_out(name)}
-    ranks = {}
-    for name in candidates:
-        if ranked := rank(name, column, schema, held_out):
-            ranks[name] = ranked
-    results = [name for name in ranks if _fits_stated_direction(name, columns.spec)] or list(ranks)
+    ranks = {name: ranked for name in candidates if (ranked := rank(name, columns.schema, held_out))}
+    results, stated = list(ranks), columns.spec.higher_is_better
+    if stated is not None:  # whoever gives --higher-is-better does not mean a loss
+        results = [name for name in results if names.higher_is_better(name) in (None, stated)] or results
     results = [name for name in results if name not in columns.sheet.settings] or results
     results.sort(key=lambda name: (ranks[name], not names.is_mean(name)))
     return {name: ranks[name] for name in results}
-
-
-def _fits_stated_direction(name: str, spec: TableSpec) -> bool:
-    """Whoever gives --higher-is-better does not mean a loss."""
-    if not isinstance(spec, DatasetSpec) or spec.higher_is_better is None:
-        return True
-    return names.higher_is_better(name) in (None, spec.higher_is_better)
 
 
 def _split_by_usability(
@@ -104,7 +150,9 @@ def _split_by_usability(
 ) -> tuple[list[str], list[str]]:
     """The likeliest columns that could tell the arms apart; and the results among them that could not."""
     sheet = columns.sheet
-    absent = {*unread, *_absent_from_baseline(columns)}
+    absent = set(unread)
+    if columns.baseline and columns.has("variant") and len(sheet.logs) > 1:
+        absent |= sheet.absent_from(columns.text("variant").isin([columns.baseline]))
     usable: list[str] = []
     unusable: list[str] = []
     for name, ranked in ranks.items():
@@ -130,17 +178,10 @@ def _has_enough(usable: Sequence[str], next_kind: Kind, ranks: Ranks) -> bool:
     return len(usable) > (_MOST_CONSIDERED if next_kind == Kind.UNKNOWN else _MOST_NAMED)
 
 
-def _absent_from_baseline(columns: Columns) -> set[str]:
-    """The columns that none of the baseline's logs has."""
-    if not columns.baseline or not columns.has("variant") or columns.sheet.head is None:
-        return set()
-    return columns.sheet.absent_from(columns.cells("variant").as_text().isin([columns.baseline]))
-
-
 def _has_numbers_in_text(name: str, sheet: Sheet) -> bool:
     if name in sheet.settings or sheet.holds_numbers(name):
         return False
-    texts = sheet[name].as_text().names[:_MOST_CONSIDERED]
+    texts = sheet.text(name).names[:_MOST_CONSIDERED]
     return len(texts) > 1 and all(map(_NUMBER_IN_TEXT.search, texts))
 
 
@@ -149,7 +190,7 @@ def _is_in_both_arms(name: str, columns: Columns) -> bool:
     blank = columns.sheet[name].blank
     if not columns.has("variant") or not blank.any():
         return True
-    variants = columns.cells("variant").as_text()
+    variants = columns.text("variant")
     arms = variants.take(~blank & rows_in_split(columns)).used()
     if not variants.varies():
         return bool(arms)
@@ -158,16 +199,14 @@ def _is_in_both_arms(name: str, columns: Columns) -> bool:
 
 def _is_same_for_all(name: str, kind: Kind, columns: Columns) -> bool:
     """Whether it is a constant; or, under a name that says nothing, a schedule that every run follows."""
-    sheet = columns.sheet
-    cells = sheet[name].as_numbers()
-    filled = np.flatnonzero(~cells.blank)
-    if len(filled) > 1 and np.ptp(cells.values[filled]) == 0:
+    cells = columns.sheet[name].as_numbers()
+    values = pd.Series(cells.values[~cells.blank])
+    if len(values) > 1 and np.ptp(values.to_numpy()) == 0:
         return True
     if kind != Kind.UNKNOWN:
         return False
-    labels = [columns.cells(label) for label in ("variant", "seed") if columns.has(label)]
-    runs = group_codes([sheet[RUN], *labels], sheet.length)[filled]
-    values = pd.Series(cells.values[filled])
+    labels = list(map(columns.cells, filter(columns.has, (RUN, "variant", "seed"))))
+    runs = group_codes(labels, columns.sheet.length)[~cells.blank]
     by_position = values.groupby(values.groupby(runs).cumcount()).agg(["min", "max", "size"])
     return bool((by_position["size"] > 1).any() and by_position["min"].equals(by_position["max"]))
 
@@ -175,63 +214,52 @@ def _is_same_for_all(name: str, kind: Kind, columns: Columns) -> bool:
 def _list_before_its_mean(scores: list[str], sheet: Sheet) -> list[str]:
     """If the likeliest score is the mean of a list, put the list first: only it can give an interval."""
     if POSITION in sheet and names.is_mean(scores[0]):
-        means = sheet[scores[0]].as_numbers().values
         for name in scores[1:]:
-            averages = pd.Series(sheet[name].as_numbers().values).groupby(means).mean()
+            averages = pd.Series(sheet.values(name)).groupby(sheet.values(scores[0])).mean()
             if is_rounded_from(averages.index.to_numpy(), averages.to_numpy()):
                 return [name, *(other for other in scores if other != name)]
     return scores
 
 
 def _record_or_ask(
-    target: str,
-    scores: Sequence[str],
-    unusable: Sequence[str],
-    ranks: Ranks,
-    columns: Columns,
-    schema: TableSchema,
-    decisions: Decisions,
+    target: str, scores: Sequence[str], unusable: Sequence[str], ranks: Ranks, columns: Columns
 ) -> None:
     """Record the choice of the first of the `scores` as the study's column `target`, or ask."""
+
+    def keys_for(source: str | list[str]) -> SpecKeys:
+        return {"columns": {target: source}}
+
     score, *others = scores
-    spec, kind = columns.spec, ranks[score].kind
+    sheet, kind = columns.sheet, ranks[score].kind
     rivals = [name for name in others if _may_be_meant(name, score, ranks)]
     # A training metric must not stand in for a held-out one that merely cannot be read.
     likelier = [name for name in unusable if kind >= Kind.TRAINING and ranks[name].kind < kind]
-    alternatives = {name: _mapping(target, name) for name in others}
-    choice = Choice(
-        "score", score, states=_mapping(target, score), alternatives=alternatives, subjects=others
-    )
+    alternatives = {name: keys_for(name) for name in others}
+    choice = Choice("score", score, states=keys_for(score), alternatives=alternatives, subjects=others)
 
-    if likelier or not _can_be_tried(score, rivals, ranks, spec):
-        if kind == Kind.UNKNOWN and len(rivals) > _MOST_NAMED and slice_column(schema):
-            # So many columns of unknown names are as a rule tasks.
-            choice.alternatives = {"each as a slice": _mapping(target, "*"), **alternatives}
-        suggestions = _further_suggestions(target, [score, *rivals], likelier, kind, columns)
-        suggestions += [choice.states, *choice.alternatives.values()]
-        decisions.ask(choice, _question(target, scores, likelier), suggestions)
-    elif rivals and isinstance(spec, DatasetSpec) and spec.claims:
-        # A noisier rival need not settle the claim, but may not settle it the other way.
-        choice.footing, choice.demands = "open", "no opposition"
-        choice.alternatives = {name: alternatives[name] for name in rivals}
-        decisions.record(choice)
+    if likelier or (rivals and not _can_be_tried(score, rivals, ranks, columns)):
+        sources: list[str | list[str]] = []
+        if kind == Kind.UNKNOWN and columns.spec.finished:  # finished models' columns may be tasks
+            sources.append([name for name in sheet.names if name in (score, *rivals)])
+        sources += [*(name for name in likelier if name in sheet.rare), score]
+        if kind == Kind.UNKNOWN and len(rivals) > _MOST_NAMED and slice_column(columns.schema):
+            sources.append("*")  # so many columns of unknown names are as a rule tasks
+        question = (
+            f"The {target} could be {quoted(scores, _MOST_NAMED, 'or')}. "
+            f"Choose with {how_to_set('columns', 'COLUMN', target)}."
+        )
+        if likelier:
+            question = (
+                f"{quoted(likelier, 3)} cannot be compared, being constant, missing for some runs or no "
+                f"number. {question}"
+            )
+        columns.decisions.ask(choice, question, map(keys_for, [*sources, *others]))
     elif others:
-        decisions.record(choice)
-
-
-def _further_suggestions(
-    target: str, rivals: Collection[str], likelier: Sequence[str], kind: Kind, columns: Columns
-) -> list[SpecKeys]:
-    """What to suggest first: finished models' columns as tasks, and scores in files that were left out."""
-    sheet, spec = columns.sheet, columns.spec
-    suggestions = []
-    if kind == Kind.UNKNOWN and isinstance(spec, DatasetSpec) and spec.finished:
-        suggestions.append(_mapping(target, [name for name in sheet.names if name in rivals]))
-    return suggestions + [_mapping(target, name) for name in likelier if name in sheet.rare]
-
-
-def _mapping(target: str, source: str | list[str]) -> SpecKeys:
-    return {"columns": {target: source}}
+        if rivals and columns.spec.claims:
+            # A noisier rival need not settle the claim, but may not settle it the other way.
+            choice.footing, choice.demands = "open", "no opposition"
+            choice.alternatives = {name: alternatives[name] for name in rivals}
+        columns.decisions.record(choice)
 
 
 def _may_be_meant(name: str, score: str, ranks: Ranks) -> bool:
@@ -250,34 +278,21 @@ def _may_be_meant(name: str, score: str, ranks: Ranks) -> bool:
     return other.kind != Kind.OTHER
 
 
-def _can_be_tried(score: str, rivals: Sequence[str], ranks: Ranks, spec: TableSpec) -> bool:
+def _can_be_tried(score: str, rivals: Sequence[str], ranks: Ranks, columns: Columns) -> bool:
     """Whether the audit can judge the claims on each rival too.
 
     A claim of `better` fits any score whose direction is known, but a margin or a unit was meant for one.
     """
-    if not rivals:
-        return True
+    spec = columns.spec
     if ranks[score].kind == Kind.OTHER or len(rivals) > _MOST_TRIED:
         return False
-    if not isinstance(spec, DatasetSpec) or spec.unit or not all(claim.better for claim in spec.claims):
+    if not columns.is_main or spec.unit or not all(claim.better for claim in spec.claims):
         return False
     for name in rivals:
         # reward is likelier than reward_100, but nothing tells test_auroc from test_auprc.
         if ranks[name] == ranks[score] and not _word_set(score) < _word_set(name):
             return False
     return all(names.higher_is_better(name) is not None for name in (score, *rivals))
-
-
-def _question(target: str, scores: Sequence[str], unusable: Sequence[str]) -> str:
-    why = ""
-    if unusable:
-        why = (
-            f"{quoted(unusable, 3)} cannot be compared, being constant, missing for some runs or no number. "
-        )
-    return (
-        f"{why}The {target} could be {quoted(scores, _MOST_NAMED, 'or')}. "
-        f"Choose with {how_to_set('columns', 'COLUMN', target)}."
-    )
 
 
 @cache

@@ -6,13 +6,12 @@ baseline: gpt_dense_s1 has the shape gpt_MARK_s{seed}. Each shape gives a few te
 """
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import product
 
 from archbook.data.guess.baseline import word_pattern
 from archbook.data.model import group_by
-from archbook.data.names import is_usual_baseline, shared_ends
+from archbook.data.names import is_usual_baseline, split_off_shared_ends
 from archbook.data.run_names import DATE, OR, RESUMED, SIZE, template_to_regex
 
 CONTEXT = "{context}"
@@ -39,30 +38,27 @@ _MOST_VARYING_FOLDERS = 3
 """Of those that may be a task or an id. The templates grow as 3 to this power."""
 
 
-@dataclass
-class Proposal:
-    """A template of whole names, and what is known of how it was made."""
+def propose_templates(names: Sequence[str], baseline: str) -> Iterator[tuple[str, bool, bool]]:
+    """Each template that the names with the baseline in them give, and two facts about it.
 
-    template: str
-    baseline_is_whole: bool
-    """Whether the baseline was all of a folder's or file's name, but for its seed, size and date."""
-    seed_is_bare_number: bool
-    """Whether its seed is a final number with no label, which may as well be a setting."""
-
-
-def propose_templates(names: Sequence[str], baseline: str) -> list[Proposal]:
-    """The templates that the names with the baseline in them give, each once."""
-    plain = _shapes(names, baseline)
-    with_size = [_mark_size(shape) for shape in plain]
+    The first is whether the baseline was all of a folder's or file's name, but for its seed, size and date.
+    The second is whether its seed is a final number with no label, which may as well be a setting.
+    """
+    word, plain = word_pattern(baseline), []
+    for name in names:
+        if name == baseline or not re.search(r"[{}*]", name):  # these would be read as fields
+            plain += [mark_seed(name[: at.start()] + _MARK + name[at.end() :]) for at in word.finditer(name)]
+    with_size = list(map(_mark_size, plain))
     with_bare_seed = [_LAST_NUMBER.sub(r"\1{seed}", shape) for shape in with_size if "{seed}" not in shape]
-    proposals: dict[str, Proposal] = {}
-    for shapes, seed_is_bare in ((with_size, False), (plain, False), (with_bare_seed, True)):
+    seed_is_bare, whole = dict[str, bool](), set()
+    for shapes in (with_size, plain, with_bare_seed):
         distinct = list(dict.fromkeys(shapes))
         for shape in distinct[:_MOST_SHAPES]:
             for template, is_whole in _templates_of(shape, distinct, names):
-                proposal = proposals.setdefault(template, Proposal(template, is_whole, seed_is_bare))
-                proposal.baseline_is_whole |= is_whole
-    return list(proposals.values())
+                seed_is_bare.setdefault(template, shapes is with_bare_seed)
+                if is_whole:
+                    whole.add(template)
+    return ((template, template in whole, is_bare) for template, is_bare in seed_is_bare.items())
 
 
 def possible_arms(names: Sequence[str]) -> list[str]:
@@ -107,16 +103,6 @@ def _mark_size(shape: str) -> str:
     return _SIZE.sub("{size}", shape, count=1)
 
 
-def _shapes(names: Sequence[str], baseline: str) -> list[str]:
-    """A shape for each place at which a name has the baseline as a word."""
-    shapes, word = [], word_pattern(baseline)
-    for name in names:
-        if name == baseline or not re.search(r"[{}*]", name):  # these would be read as fields
-            for match in word.finditer(name):
-                shapes.append(mark_seed(name[: match.start()] + _MARK + name[match.end() :]))
-    return list(dict.fromkeys(shapes))
-
-
 def _templates_of(shape: str, shapes: Sequence[str], names: Sequence[str]) -> Iterator[tuple[str, bool]]:
     """One shape's templates, each with whether the baseline is all of its piece of the name."""
     pieces = _FIELDS_AND_SLASHES.split(shape)
@@ -135,22 +121,19 @@ def _templates_of(shape: str, shapes: Sequence[str], names: Sequence[str]) -> It
     for form, is_whole in forms.items():
         for template in _loosen_folders(head + form + tail, paths):
             yield template, is_whole
-            if form == context_form and CONTEXT in template:
-                yield _spell_out_contexts(template, contexts), False
+            if form == context_form:  # the contexts and the variants may both hold separators
+                either = "|".join(map(re.escape, sorted(contexts, key=len, reverse=True)))
+                yield template_to_regex(template).replace("context>[^/]+?", f"context>{either}"), False
 
 
 def _find_context(pieces: Sequence[str]) -> tuple[str | None, list[str]]:
     """cifar_MARK and mnist_MARK give {context}_{variant}, and the contexts cifar and mnist."""
-    split_pieces = [re.split(r"([-_ ])", piece) for piece in pieces if _MARK in piece and "/" not in piece]
-    if len(split_pieces) < 2:
-        return None, []
-    head, tail = shared_ends(split_pieces)
-    contexts = ["".join(tokens[head : len(tokens) - tail]) for tokens in split_pieces]
-    first = split_pieces[0]
-    form = "".join([*first[:head], CONTEXT, *first[len(first) - tail :]])
-    if _MARK not in form or not all(contexts):
-        return None, []
-    return form.replace(_MARK, "{variant}"), contexts
+    pieces = [piece for piece in pieces if _MARK in piece and "/" not in piece]
+    if len(pieces) > 1:
+        head, contexts, tail = split_off_shared_ends(pieces, "-_ ")
+        if _MARK in head + tail and all(contexts):
+            return (head + CONTEXT + tail).replace(_MARK, "{variant}"), contexts
+    return None, []
 
 
 def _loosen_folders(template: str, paths: Sequence[Sequence[str]]) -> Iterator[str]:
@@ -158,7 +141,8 @@ def _loosen_folders(template: str, paths: Sequence[Sequence[str]]) -> Iterator[s
     options, varying = [], 0
     for level, folder in enumerate(template.split("/")):
         is_free = varying < _MOST_VARYING_FOLDERS and "{variant}" not in folder
-        if is_free and not _fits_all(folder, {path[level] for path in paths}):
+        texts = {path[level] for path in paths}
+        if is_free and not all(map(re.compile(template_to_regex(f"/{folder}")).search, texts)):
             fields = "".join(_FIELDS_AND_SLASHES.split(folder)[1:])
             options.append([folder, "*", CONTEXT + fields])
             varying += 1
@@ -168,13 +152,3 @@ def _loosen_folders(template: str, paths: Sequence[Sequence[str]]) -> Iterator[s
         loosened = "/" + "/".join(folders)
         if loosened.count(CONTEXT) <= 1:
             yield loosened
-
-
-def _fits_all(folder: str, texts: Collection[str]) -> bool:
-    return all(map(re.compile(template_to_regex(f"/{folder}")).search, texts))
-
-
-def _spell_out_contexts(template: str, contexts: Sequence[str]) -> str:
-    """A regular expression that lists the contexts, for where they and the variants hold separators."""
-    either = "|".join(map(re.escape, sorted(contexts, key=len, reverse=True)))
-    return template_to_regex(template).replace("context>[^/]+?", f"context>{either}")
