@@ -15,8 +15,7 @@ from archbook.judge.checks.readings import reading
 from archbook.judge.checks.replicates import replicates
 from archbook.judge.checks.settings import settings
 from archbook.judge.checks.tuning import tuning
-from archbook.judge.grids import Tried
-from archbook.judge.model import Basis, Case, Comparison, Quantity, Trend
+from archbook.judge.model import Basis, Case, Comparison, Quantity, Trend, Tried
 from archbook.judge.scores import at_last
 from archbook.judge.verdicts import Judge
 from archbook.stats.estimate import Estimate
@@ -151,5 +150,5 @@ def test_rates_may_differ_where_both_arms_tried_the_same_ones(baseline_tried, co
 def test_an_unclaimed_margin_is_audited_as_a_claimed_one_would_be():
     coarse = case(interval=(-0.1, 0.1), grain=0.5)
     judge = Judge(coarse.dataset, [coarse.comparison], [], lambda keys: None)
-    assert codes(judge.doubts_on_a_margin(coarse.comparison.key, room=2)) == ["resolution.coarse"]
-    assert codes(judge.doubts_on_a_margin(coarse.comparison.key, room=10)) == []
+    assert codes(judge.failures_of_a_margin(coarse.comparison.key, room=2)) == ["resolution.coarse"]
+    assert codes(judge.failures_of_a_margin(coarse.comparison.key, room=10)) == []

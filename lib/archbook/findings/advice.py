@@ -1,13 +1,12 @@
 """Advice: what to run next, when one may stop, and what the runs so far are too few to show."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from archbook.common.notes import Message
 from archbook.data import DatasetSpec
 from archbook.judge.looks import runs_left
-from archbook.judge.model import SIDES, Case, Comparison
-from archbook.judge.need import Need, units_of
-from archbook.judge.scores import Scores
+from archbook.judge.model import SIDES, TEST_ITEMS
+from archbook.judge.need import units_of
 from archbook.judge.verdicts import Judgement
 from archbook.stats.power import MOST_GROWTH
 from archbook.stats.seeds import highest_rate
@@ -21,20 +20,24 @@ _COMMON_FAILURE = 0.2
 def against_noise(spec: DatasetSpec, judgement: Judgement) -> list[Message]:
     """What to do about a claim that is undecided only because its interval is too wide."""
     comparison, need = judgement.members[0], judgement.need
+    advice = [comparison.advice] if comparison.advice else []
+    units = units_of(comparison).values()
     if spec.up_to and comparison.runs_per_arm:
-        return _within_the_plan(spec.up_to, judgement)
-    if comparison.advice:
-        return [comparison.advice]
+        if judgement.is_spent:
+            return [Message("advice.spent")]
+        left = _runs_left(spec.up_to, [judgement])
+        unlikely = need.rough[0] > max(left.values()) if need else not advice
+        return [Message("advice.go_on", left=left, unlikely=unlikely), *advice]
+    claim_less = Message("advice.room")
     if not need:
-        return [Message("advice.hopeless", most=MOST_GROWTH), Message("advice.room")]
-    if _is_out_of_reach(need, comparison, spec.pair):
-        return [Message("advice.out_of_reach"), Message("advice.room")]
+        return advice or [Message("advice.hopeless", most=MOST_GROWTH), claim_less]
+    fewest, most = need.rough
+    if spec.pair not in (None, "seed") and most is None and fewest > max(units):
+        return [Message("advice.out_of_reach"), claim_less]  # sizes or tasks cannot be had by the hundred
     more = Message("advice.more", need=need, fresh=bool(comparison.untuned))
     if comparison.runs_per_arm:
         return [more, Message("advice.looks")]
-    if sum(need.more.values()) > _DAUNTING * sum(units_of(comparison).values()):
-        return [more, Message("advice.room")]
-    return [more]
+    return [more, claim_less] if sum(need.more.values()) > _DAUNTING * sum(units) else [more]
 
 
 def go_on_or_stop(spec: DatasetSpec, judgements: Sequence[Judgement]) -> Message | None:
@@ -62,34 +65,19 @@ def go_on_or_stop(spec: DatasetSpec, judgements: Sequence[Judgement]) -> Message
 
 def unseen_failures(judgements: Sequence[Judgement]) -> Message | None:
     """A caveat that a few runs often miss a collapse, for the weakest arm that a verdict rests on."""
+    cases = [
+        case for judgement in judgements if judgement.verdict != "undecided" for case in judgement.audits
+    ]
     bounds = []
-    for judgement in judgements:
-        if judgement.verdict == "undecided":
-            continue
-        for case in judgement.audits:
-            for arm in _arms_that_must_not_fail(case):
-                count = sum(run.count for run in arm.runs)
-                bounds.append((highest_rate(arm.failed, count), count))
+    for case in cases:
+        # Only a training run can fail. A ratio of costs or speeds does not rest on the runs' scores.
+        are_runs = case.comparison.runs_per_arm and case.quantity.replicate not in TEST_ITEMS
+        if case.is_decided and are_runs and case.quantity.no_effect != 1:
+            for arm in map(case.basis.arm, filter(case.rests_on, SIDES)):
+                if count := sum(run.count for run in arm.runs):
+                    bounds.append((highest_rate(arm.failed, count), count))
     rate, count = max(bounds, default=(0, 0))
     return Message("caveat.unseen_failures", rate=rate, count=count) if rate > _COMMON_FAILURE else None
-
-
-def _arms_that_must_not_fail(case: Case) -> Iterator[Scores]:
-    """The arms of trained runs on whose scores a verdict rests. A ratio of costs or speeds has none."""
-    is_a_ratio = case.comparison.quantity.no_effect == 1
-    if case.is_decided and case.comparison.units_are_trained_runs and not is_a_ratio:
-        for side in SIDES:
-            if case.basis.arm(side).runs and case.rests_on(side):
-                yield case.basis.arm(side)
-
-
-def _within_the_plan(up_to: int, judgement: Judgement) -> list[Message]:
-    if judgement.is_spent:
-        return [Message("advice.spent")]
-    left, need, advice = _runs_left(up_to, [judgement]), judgement.need, judgement.members[0].advice
-    if advice:
-        return [Message("advice.go_on", left=left, unlikely=False), advice]
-    return [Message("advice.go_on", left=left, unlikely=not need or need.rough[0] > max(left.values()))]
 
 
 def _runs_left(up_to: int, judgements: Sequence[Judgement]) -> dict[str, int]:
@@ -100,9 +88,3 @@ def _runs_left(up_to: int, judgements: Sequence[Judgement]) -> dict[str, int]:
             for arm, count in runs_left(member, up_to).items():
                 left[arm] = max(left.get(arm, 0), count)
     return left
-
-
-def _is_out_of_reach(need: Need, comparison: Comparison, pair: str | None) -> bool:
-    """Whether it needs over twice as many sizes or tasks, which cannot be had by the hundred."""
-    fewest, most = need.rough
-    return pair not in (None, "seed") and most is None and fewest > max(units_of(comparison).values())

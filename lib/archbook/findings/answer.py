@@ -3,23 +3,30 @@
 Their words are in `findings/sentences/answers.toml`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from archbook.common.notes import Message
+from archbook.common.phrases import listed
+from archbook.data.model import group_by
 from archbook.findings import words
 from archbook.findings.advice import go_on_or_stop, unseen_failures
 from archbook.findings.claims import claim_text, conditions
 from archbook.findings.fairness import audit_lines
-from archbook.findings.finding import Finding, caveats_of
-from archbook.findings.headline import comparisons_behind, headline_of
+from archbook.findings.finding import FAMILY, Finding, caveats_of
 from archbook.findings.highlights import highlights
 from archbook.findings.result import Result
-from archbook.judge.model import Comparison, Status
+from archbook.judge.model import Comparison, Quantity, Status
 from archbook.judge.verdicts import primary_claim, subjects
 from archbook.stats.estimate import Verdict
 
 Row = tuple[Verdict | None, str]
+
+_SIDES = "clearly_above", "clearly_below", "above", "below", "unclear", "unfair"
+"""Where a finding lies against no effect, in a headline's order. It is clear if its whole interval does."""
+_LONGEST_NAMES = 50
 
 
 @dataclass(frozen=True)
@@ -44,32 +51,46 @@ def answer(result: Result, *, with_rows: bool = True) -> Answer:
 
     Without rows, as where a table takes their place, the sentence that explains them is left out too.
     """
-    findings, overview = result.leading_findings, overview_of(result)
-    has_one_estimate = len(findings) == 1 and findings[0].estimate is not None
-    overview_leads = bool(overview) and result.is_fair and not has_one_estimate
-    headline = overview if overview_leads else headline_of(result, findings)
-    if result.dataset.spec.evidence == "described":
+    dataset, findings, overview = result.dataset, result.leading_findings, overview_of(result)
+    first, comparisons = findings[0], _comparisons_behind(result, findings)
+    has_one_estimate = len(findings) == 1 and first.estimate is not None
+    remarks = [
+        *map(result.say, [*highlights(result), *standings_of(result), *result.remarks]),
+        dataset.spec.caution,
+        *caveats_of(dataset, comparisons),
+        result.say(unseen_failures(result.primary_judgements)),
+    ]
+    if overview and result.is_fair and not has_one_estimate:
+        headline = overview
+    else:
+        headline = _headline(result, findings, comparisons)
+        if not isinstance(result.overview, Comparison):
+            remarks.insert(0, overview)
+    if dataset.spec.evidence == "described":
         headline = result.say(Message("headline.described", headline=headline))
 
-    remarks = _remarks(result, findings)
-    if not overview_leads and not isinstance(result.overview, Comparison):
-        remarks.insert(0, overview)
-    claim = _claim_in_words(result, findings)
+    claim, primary = first.claim, primary_claim(result.claims)
+    if primary and len(findings) > 1:
+        claim = claim_text(dataset, subjects(primary, result.comparisons)[0], primary, "each variant")
+        claim += conditions(dataset, comparisons)
+    # A claim on another kind must not hide the audit of the same variants' and slices' main findings.
+    places = {comparison.key[1:] for comparison in comparisons}
+    beside = [f for f in result.main_findings if (f.variant, f.slice) in places and not f.claim]
     return Answer(
-        verdict=findings[0].verdict if len({finding.verdict for finding in findings}) == 1 else None,
-        headline=headline,
-        claim=claim,
-        details=_distinct(_details(result, findings, claim, with_rows)),
-        rows=_rows(result, findings) if len(findings) > 1 else [],
-        remarks=_distinct(remarks),
-        audit=audit_lines(result.dataset, findings, _unclaimed_beside(result, findings), result.findings),
+        first.verdict if all(finding.verdict == first.verdict for finding in findings) else None,
+        headline,
+        claim,
+        _distinct(_details(result, findings, comparisons, claim, with_rows)),
+        _rows(result, findings) if len(findings) > 1 else [],
+        _distinct(remarks),
+        audit_lines(dataset, findings, beside, result.findings),
     )
 
 
 def overview_of(result: Result) -> str:
     """The study's own sentence on all its data. It is not audited, so it gets a warning if that is due."""
     if result.overview_text and not result.is_fair:
-        return result.say(Message("headline.doubted", overview=result.overview_text))
+        return result.say(Message("headline.unfair", overview=result.overview_text))
     return result.overview_text
 
 
@@ -98,63 +119,132 @@ def verdicts_by_slice(result: Result) -> dict[str, list[Row]]:
     return verdicts
 
 
-def _claim_in_words(result: Result, findings: Sequence[Finding]) -> str | None:
-    claim = primary_claim(result.claims)
-    if not claim:
+def _comparisons_behind(result: Result, findings: Sequence[Finding]) -> list[Comparison]:
+    """The comparisons that these findings are about. A finding with no slice is about them all."""
+    keys = {(finding.kind.removesuffix(FAMILY), finding.variant, finding.slice) for finding in findings}
+    return [
+        comparison
+        for comparison in result.comparisons
+        if comparison.key in keys or (comparison.quantity.kind, comparison.variant, None) in keys
+    ]
+
+
+def _headline(result: Result, leading: list[Finding], comparisons: list[Comparison]) -> str:
+    """The headline for the findings that an answer leads with."""
+    first, quantity, places = (
+        leading[0],
+        comparisons[0].quantity,
+        {comparison.key[1:] for comparison in comparisons},
+    )
+    # A finding about all slices at once has no estimate, so those of its slices stand in.
+    members = [f for f in result.of_kind(quantity.kind) if (f.variant, f.slice) in places]
+    if len(leading) > 1:
+        return result.say(_tally(result, quantity, first, members))
+    if first.withheld:
+        return result.say(Message("headline.withheld", finding=first))
+    return f"{first.summary} {result.say(_who_leads(result, quantity, first, members))}".strip()
+
+
+def _side_of(finding: Finding, no_effect: float, judged: Finding, sign: int) -> str:
+    """Which of `_SIDES` it lies on, times `sign`: by the kind of interval that `judged` rests on, if any."""
+    interval = finding.interval
+    if judged.judged_on == "simultaneous":
+        interval = finding.simultaneous_interval or interval
+    is_tested = finding.testable and interval
+    leads = sign * (np.array(interval if is_tested else finding.estimate) - no_effect)
+    if leads.min() > 0:
+        return "clearly_above" if is_tested else "above"
+    if leads.max() < 0:
+        return "clearly_below" if is_tested else "below"
+    return "unclear"
+
+
+def _tally(result: Result, quantity: Quantity, first: Finding, members: Sequence[Finding]) -> Message:
+    """For several variants or slices: how many lie on each side of no effect."""
+    is_one_a_variant = len({finding.variant for finding in members}) == len(members)
+    facts = {"quantity": first.quantity, "noun": "variants" if is_one_a_variant else "comparisons"}
+    estimated = [finding for finding in members if finding.estimate is not None]
+    if not quantity.is_comparison or not estimated:
+        return Message("headline.each_is_given", count=len(members), **facts)
+
+    sign = first._sign if first.baseline else 0
+    by_side = group_by(
+        estimated, lambda f: "unfair" if f._unfair else _side_of(f, quantity.no_effect, first, sign or 1)
+    )
+    if not sign:
+        edge = words.plain(quantity.no_effect) if quantity.no_effect else "zero"
+        groups = [
+            result.say(Message(f"estimates_are.{side}", edge=edge, count=len(on_it)))
+            for side, on_it in by_side.items()
+        ]
+        return Message("headline.by_side", count=len(estimated), groups=groups, **facts)
+    groups = []
+    for side in sorted(by_side, key=_SIDES.index):
+        count = len(by_side[side])
+        who = listed(result.dataset.label(finding.variant or "") for finding in by_side[side])
+        if not is_one_a_variant or len(who) > _LONGEST_NAMES:
+            who = result.say(Message("headline.so_many", count=count, total=len(members), **facts))
+        groups.append(result.say(Message("headline.group", who=who, count=count, side=side)))
+    return Message("headline.by_standing", baseline=first.baseline, groups=groups, **facts)
+
+
+def _who_leads(
+    result: Result, quantity: Quantity, judged: Finding, members: Sequence[Finding]
+) -> Message | None:
+    """For one variant. `members` are the finding that is judged, or all its slices."""
+    can_say = quantity.is_comparison and judged._sign and judged.variant and judged.baseline
+    if not can_say or any(finding.estimate is None for finding in members):
         return None
-    if len(findings) == 1:
-        return findings[0].claim
-    text = claim_text(result.dataset, subjects(claim, result.comparisons)[0], claim, "each variant")
-    return text + conditions(result.dataset, comparisons_behind(result, findings))
+    if audits := dict.fromkeys(audit for finding in (judged, *members) for audit in finding._unfair):
+        return Message("who_leads.unfair", audits=audits)
+    clear_leads = []
+    for arm, sign in ((judged.variant, judged._sign), (judged.baseline, -judged._sign)):
+        sides = [_side_of(finding, quantity.no_effect, judged, sign) for finding in members]
+        if set(sides) <= {"clearly_above", "above"}:
+            return Message("who_leads.untested" if "above" in sides else "who_leads.clear", arm=arm)
+        if count := sides.count("clearly_above"):
+            clear_leads.append(result.say(Message("who_leads.in_so_many", arm=arm, count=count)))
+    if clear_leads:
+        return Message("who_leads.in_some", count=len(members), leads=clear_leads)
+    return Message("who_leads.neither")
 
 
 def _details(
-    result: Result, findings: Sequence[Finding], claim: str | None, with_rows: bool
+    result: Result, findings: list[Finding], comparisons: list[Comparison], claim: str | None, with_rows: bool
 ) -> list[str | None]:
-    first = findings[0]
-    opening = Message("answer.no_claim")
-    if claim:
-        opening = Message("answer.stated", text=claim, post_hoc=first.post_hoc)
-    plan = result.say(go_on_or_stop(result.dataset.spec, result.judgements))
-    if len(findings) > 1:
-        key = _key_to_rows(result, findings) if with_rows else None
-        return [result.say(opening), key, plan, *_obstacles(result, findings)]
-    if not claim:
-        return [result.say(opening), None if first.testable else first.reason, plan]
-    if first.withheld:  # the headline gives the reason, and the audit the next step
-        return [result.say(opening), plan]
-    return [result.say(opening), first.reason, plan, first.next_step]
+    first, plan = findings[0], result.say(go_on_or_stop(result.dataset.spec, result.judgements))
+    opening = result.say(
+        Message("answer.stated" if claim else "answer.no_claim", text=claim, post_hoc=first.post_hoc)
+    )
+    if len(findings) == 1:
+        if not claim:
+            return [opening, None if first.testable else first.reason, plan]
+        # Of a verdict that is withheld, the headline gives the reason, and the audit the next step.
+        return [opening, plan] if first.withheld else [opening, first.reason, plan, first.next_step]
 
-
-def _key_to_rows(result: Result, findings: Sequence[Finding]) -> str:
-    first, sentences = findings[0], []
-    if first.claim:
-        sentences.append(Message("answer.claimed_range", finding=first))
-    if any(finding.estimate is not None and finding.interval for finding in findings):
+    key = []
+    if with_rows and first.claim:
+        key.append(Message("answer.claimed_range", finding=first))
+    if with_rows and any(finding.estimate is not None and finding.interval for finding in findings):
         level, simultaneous = f"{100 * first.level:g}%", first.judged_on == "simultaneous"
-        sentences.append(Message("answer.brackets", level=level, simultaneous=simultaneous))
-    return " ".join(map(result.say, sentences))
+        key.append(Message("answer.brackets", level=level, simultaneous=simultaneous))
+    obstacles = list(_obstacles(result, comparisons))
+    if not (obstacles or first.testable or first.withheld):
+        obstacles = [first.reason or ""]
+    return [opening, " ".join(map(result.say, key)), plan, *obstacles]
 
 
-def _obstacles(result: Result, findings: Sequence[Finding]) -> list[str]:
+def _obstacles(result: Result, comparisons: list[Comparison]) -> Iterator[str]:
     """Why the design cannot test the claim: each reason once, with its variants unless it holds for all."""
-    comparisons = comparisons_behind(result, findings)
-    names_by_obstacle: dict[tuple[str, str], list[str]] = {}
-    for comparison in comparisons:
-        if comparison.obstacle:
-            reason = result.say(comparison.obstacle, comparison)
-            step = result.say(comparison.obstacle, comparison, "next")
-            names_by_obstacle.setdefault((reason, step), []).append(
-                comparison.variant or comparison.slice or ""
-            )
-    if not names_by_obstacle:
-        first = findings[0]
-        return [] if first.testable or first.withheld else [first.reason or ""]
-    sentences = []
-    for (reason, step), names in names_by_obstacle.items():
-        named = list(dict.fromkeys(names)) if len(names) < len(comparisons) else []
-        sentences.append(result.say(Message("answer.untestable", names=named, reason=reason, step=step)))
-    return sentences
+
+    def in_words(comparison: Comparison) -> tuple[str, ...]:
+        return tuple(result.say(comparison.obstacle, comparison, part) for part in ("", "next"))
+
+    for (reason, step), alike in group_by(comparisons, in_words).items():
+        if reason:
+            names = dict.fromkeys(comparison.variant or comparison.slice for comparison in alike)
+            named = names if len(alike) < len(comparisons) else None
+            yield result.say(Message("answer.untestable", names=named, reason=reason, step=step))
 
 
 def _rows(result: Result, findings: Sequence[Finding]) -> list[Row]:
@@ -165,22 +255,6 @@ def _rows(result: Result, findings: Sequence[Finding]) -> list[Row]:
         name = ", ".join(result.dataset.label(getattr(finding, key) or "") for key in keys)
         rows.append((finding.verdict, f"{name}: {estimate} ({interval})" if estimate else finding.summary))
     return rows
-
-
-def _remarks(result: Result, findings: Sequence[Finding]) -> list[str | None]:
-    primary = [judgement for judgement in result.judgements if judgement.role == "primary"]
-    return [
-        *map(result.say, [*highlights(result), *standings_of(result), *result.remarks]),
-        result.dataset.spec.caution,
-        *caveats_of(result.dataset, comparisons_behind(result, findings)),
-        result.say(unseen_failures(primary)),
-    ]
-
-
-def _unclaimed_beside(result: Result, findings: Sequence[Finding]) -> list[Finding]:
-    """The main findings of the same variants and slices, whose audit a claim on another kind would hide."""
-    places = {(comparison.variant, comparison.slice) for comparison in comparisons_behind(result, findings)}
-    return [f for f in result.main_findings if (f.variant, f.slice) in places and not f.claim]
 
 
 def _distinct(sentences: Iterable[str | None]) -> list[str]:

@@ -11,7 +11,8 @@ from archbook.data.model import group_by
 from archbook.findings import words
 from archbook.findings.advice import against_noise
 from archbook.findings.say import capital, say, sentences
-from archbook.judge.model import Comparison, Quantity
+from archbook.judge.audit import failed
+from archbook.judge.model import Comparison
 from archbook.judge.verdicts import Judgement
 
 _MOST_LISTED = 3
@@ -45,50 +46,33 @@ def claim_text(
     dataset: Dataset, members: Sequence[Comparison], claim: Claim, variant: str | None = None
 ) -> str:
     """The claim as a sentence, about one variant's slices. `variant` stands in for that variant's name."""
-    comparison = members[0]
+    comparison, quantity = members[0], members[0].quantity
+    low, high = quantity.region(claim)
+    form = {low: "above", high: "below"}.get(quantity.no_effect)
+    if claim.margin or claim.no_worse:
+        form = "within" if claim.margin else "no_worse"
     variant = variant or dataset.label(comparison.variant or "")
-    text = _in_its_own_words(dataset, comparison, claim, variant) or _as_a_range(
-        dataset, comparison, claim, variant
-    )
+    facts = {
+        "variant": variant,
+        "baseline": dataset.label(dataset.spec.baseline or "the baseline"),
+        "margin": words.with_unit(words.plain(claim.margin or claim.no_worse or 0), quantity.unit),
+    }
+
+    # A quantity may have words of its own for this form, as in "Final loss is lower with a than with b".
+    text = ""
+    if form and isinstance(quantity.name, Message):
+        code = quantity.name.code.replace(".name", ".claim")
+        if code in sentences():
+            message = Message(code, form=form, ours=variant, theirs=facts["baseline"], **facts)
+            text = capital(say(message, context_of(dataset, comparison)))
+    elif form:
+        text = (getattr(quantity, form) or "").format(**facts, **quantity.words)
+    if not text:
+        bounds = words.region((low, high), quantity.unit)
+        if math.isfinite(high - low):
+            bounds = f"between {bounds.replace(' to ', ' and ', 1)}"
+        text = f"The {_subject(dataset, comparison, variant)} is {bounds}"
     return f"{text} {slices_text(dataset, members, len(members))}".rstrip()
-
-
-def _form_of(claim: Claim, quantity: Quantity) -> str | None:
-    """Which of a quantity's wordings fits the claim; None if its edge is some other value."""
-    if claim.margin:
-        return "within"
-    if claim.no_worse:
-        return "no_worse"
-    low, high = quantity.region(claim)
-    return {low: "above", high: "below"}.get(quantity.no_effect)
-
-
-def _in_its_own_words(dataset: Dataset, comparison: Comparison, claim: Claim, variant: str) -> str:
-    """As in "Final loss is lower with a than with b". Empty if the quantity has no wording for this claim."""
-    quantity = comparison.quantity
-    form = _form_of(claim, quantity)
-    if form is None:
-        return ""
-    baseline = dataset.label(dataset.spec.baseline or "the baseline")
-    margin = words.with_unit(words.plain(claim.margin or claim.no_worse or 0), quantity.unit)
-    if not isinstance(quantity.name, Message):
-        wording = getattr(quantity, form) or ""
-        return wording.format(variant=variant, baseline=baseline, margin=margin, **quantity.words)
-    code = quantity.name.code.replace(".name", ".claim")
-    if code not in sentences():
-        return ""
-    message = Message(code, form=form, ours=variant, theirs=baseline, margin=margin)
-    return capital(say(message, context_of(dataset, comparison)))
-
-
-def _as_a_range(dataset: Dataset, comparison: Comparison, claim: Claim, variant: str) -> str:
-    """As in "The gap for a is between −1 and 1%"."""
-    quantity = comparison.quantity
-    low, high = quantity.region(claim)
-    bounds = words.region((low, high), quantity.unit)
-    if math.isfinite(high - low):
-        bounds = f"between {bounds.replace(' to ', ' and ', 1)}"
-    return f"The {_subject(dataset, comparison, variant)} is {bounds}"
 
 
 def _subject(dataset: Dataset, comparison: Comparison, variant: str) -> str:
@@ -163,44 +147,40 @@ def family_summary(dataset: Dataset, members: Sequence[Comparison]) -> str:
 
 
 def reasons(dataset: Dataset, judgement: Judgement) -> tuple[list[str], str]:
-    """The sentences on why the intervals or the design give this verdict, and what to run next."""
-    members = judgement.members
+    """The sentences on why the audit, the intervals or the design give this verdict, and what to run next."""
+    members, total = judgement.members, len(judgement.members)
+
+    def where(some: Sequence[Comparison]) -> str:
+        return f" {slices_text(dataset, some, total)}" if len(some) < total else ""
+
+    if judgement.withheld:
+        failing = where([case.comparison for case, results in judgement.audits.items() if failed(results)])
+        return [f"The comparison is unfair{failing}: it fails the audit of {listed(judgement.withheld)}."], ""
     by_outcome = group_by(members, judgement.outcomes.get)
-    if judgement.outcome != "undecided":
-        if not judgement.region:
-            return [], ""
-        return [f"The {_where_the_interval_lies(dataset, judgement, by_outcome[judgement.outcome])}"], ""
-
-    why = []
-    if "supported" in by_outcome:
-        why.append(f"It holds {slices_text(dataset, by_outcome['supported'], len(members))}.")
-    lacks_an_interval = not all(member.interval() for member in members)
-    if lacks_an_interval and (judgement.claim or members[0].obstacle):
-        untestable, next_step = _why_untestable(dataset, members, by_outcome["undecided"])
-        return why + untestable, next_step
-    if not judgement.region:
+    deciding = by_outcome[judgement.outcome]
+    if not judgement.claim and not members[0].obstacle:
         return [], ""
-    why.append(f"Too noisy: the {_where_the_interval_lies(dataset, judgement, by_outcome['undecided'])}")
-    context = context_of(dataset, members[0])
-    return why, " ".join(say(advice, context) for advice in against_noise(dataset.spec, judgement))
+    if judgement.outcome != "undecided":
+        return [f"The {_where_the_interval_lies(dataset, judgement, deciding)}"], ""
 
+    why = [f"It holds{where(by_outcome['supported'])}."] if "supported" in by_outcome else []
+    if judgement.has_all_intervals:
+        why.append(f"Too noisy: the {_where_the_interval_lies(dataset, judgement, deciding)}")
+        context = context_of(dataset, members[0])
+        return why, " ".join(say(advice, context) for advice in against_noise(dataset.spec, judgement))
 
-def _why_untestable(
-    dataset: Dataset, members: Sequence[Comparison], undecided: Sequence[Comparison]
-) -> tuple[list[str], str]:
-    """As `reasons`, from the obstacle of the first slice that has no interval."""
+    # The first slice that has no interval speaks for those with the same obstacle.
     obstacles = {
         member: member.obstacle or Message("obstacle.no_interval")
         for member in members
         if not member.interval()
     }
     first, obstacle = next(iter(obstacles.items()))
-    context, total = context_of(dataset, first), len(members)
+    context = context_of(dataset, first)
     alike = [member for member in obstacles if obstacles[member].code == obstacle.code]
-    where = f" {slices_text(dataset, alike, total)}" if len(alike) < total else ""
-    why = [f"This design cannot test it{where}: {say(obstacle, context)}"]
-    if others := [member for member in undecided if member not in alike]:
-        why.append(f"It is also undecided {slices_text(dataset, others, total)}.")
+    why.append(f"This design cannot test it{where(alike)}: {say(obstacle, context)}")
+    if others := [member for member in deciding if member not in alike]:
+        why.append(f"It is also undecided{where(others)}.")
     elif total == 1:
         why.append(say(obstacle, context, "detail"))
     return why, say(obstacle, context, "next")

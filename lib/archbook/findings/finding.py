@@ -1,15 +1,16 @@
 """A finding: a judgement in plain numbers and words, as a row of `findings.json`."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, is_dataclass
+from typing import Any, cast
 
 from archbook.common.choices import Choice, Footing
 from archbook.common.notes import Message
-from archbook.common.phrases import listed
 from archbook.data import Dataset, InputFile
 from archbook.data.model import group_by
+from archbook.data.spec import Audit
 from archbook.findings.advice import unseen_failures
 from archbook.findings.claims import (
     by_slice,
@@ -18,11 +19,9 @@ from archbook.findings.claims import (
     context_of,
     family_summary,
     reasons,
-    slices_text,
 )
 from archbook.findings.say import capital, flags, say
-from archbook.judge.audit import failed
-from archbook.judge.model import CheckResult, Comparison, Status
+from archbook.judge.model import Case, CheckResult, Comparison, Status
 from archbook.judge.need import Need
 from archbook.judge.verdicts import Judgement, Role
 from archbook.stats.estimate import Interval, Verdict
@@ -79,7 +78,7 @@ class Finding:
     role: Role | None
     implied: bool
     post_hoc: bool
-    judged_on: Literal["pointwise", "simultaneous"] | None
+    judged_on: str | None
     verdict: Verdict | None
     expected: Verdict | None
     reason: str | None
@@ -115,45 +114,75 @@ class Finding:
 
     def to_dict(self) -> dict[str, Any]:
         """As strict JSON, where an open end is null. Ten digits hide what differs between processors."""
-        return {key: _jsonable(value) for key, value in asdict(self).items() if not key.startswith("_")}
+        return _jsonable(self)
 
 
 def finding(dataset: Dataset, judgement: Judgement, slices: int) -> Finding:
     """Put a judgement into numbers and words. `slices` is how many its variant has of this kind."""
-    members, spec = judgement.members, dataset.spec
-    first, quantity = members[0], members[0].quantity
-    audit = _audit_entries(dataset, judgement)
-    why, next_step = _why_and_what_next(dataset, judgement, audit)
+    members, claim, spec = judgement.members, judgement.claim, dataset.spec
+    first, quantity, context = members[0], members[0].quantity, context_of(dataset, members[0])
+    if len(members) > 1:  # a finding about several slices has no estimate of its own
+        kind, where, estimate, summary = quantity.kind + FAMILY, None, None, family_summary(dataset, members)
+    else:
+        kind, where, estimate, summary = (
+            quantity.kind,
+            first.slice,
+            first.estimate,
+            summary_of(dataset, first),
+        )
+    family = first.family * slices
+    judged_on = "simultaneous" if judgement.family > 1 else "pointwise"
+
+    audit = tuple(_audit_entries(dataset, judgement))
+    why, next_step = reasons(dataset, judgement)
+    if judgement.withheld:  # the next step is then to mend what the audit found
+        next_step = " ".join(entry.detail for entry in audit if entry.status == "failed")
+    accepted = [entry.detail for entry in audit if entry.status == "accepted"]
+    unseen = say(unseen_failures([judgement]), context)
+    choices = {
+        (choice.name, choice.taken): choice for member in members for choice in member.choices(dataset)
+    }
+    place, *other_places = {say(member.basis.place, context) for member in members}
     return Finding(
         study=dataset.study,
         dataset=dataset.name,
         variant=first.variant,
         baseline=None if quantity.alone else spec.baseline,
-        quantity=say(quantity.name, context_of(dataset, first)),
+        slice=where,
+        kind=kind,
+        quantity=say(quantity.name, context),
+        estimate=estimate.value if estimate and math.isfinite(estimate.value) else None,
         unit=quantity.unit,
-        level=spec.level_of(quantity.kind),
-        **_estimate_fields(dataset, members, slices),
-        **_claim_fields(dataset, judgement),
+        interval=estimate.interval() if estimate else None,
+        simultaneous_interval=estimate.interval(family) if estimate and family > 1 else None,
+        n=estimate.n if estimate else None,
+        method=estimate.method if estimate else None,
         failed_runs=max(member.failed_runs for member in members),
-        caveat=_caveat(dataset, judgement, audit),
+        summary=summary,
+        caveat=_joined([spec.caution, *caveats_of(dataset, members), unseen, *accepted]),
         testable=judgement.is_testable and not judgement.withheld,
         inputs=dataset.inputs,
+        level=spec.level_of(quantity.kind),
+        claim=claim_text(dataset, members, claim) + conditions(dataset, members) if claim else None,
         region=judgement.region,
         role=judgement.role,
         implied=judgement.implied,
+        post_hoc=bool(claim and claim.post_hoc),
+        judged_on=judged_on if claim else None,
         verdict=judgement.verdict,
+        expected=claim.expect if claim and not judgement.implied else None,
         reason=_joined(why),
         next_step=next_step or None,
-        compared=_place(dataset, members),
+        compared=place if place and not other_places else None,
         audit=audit,
         need=judgement.need,
         withheld=judgement.withheld,
-        choices=_choices(dataset, members),
-        _why=tuple(filter(None, why)),
+        choices=tuple(map(_chosen, choices.values())),
         _runs=tuple(first.runs_per_arm),
-        _unfair=tuple(dict.fromkeys([*judgement.withheld, *judgement.doubts_on_the_lead])),
+        _unfair=tuple(dict.fromkeys([*judgement.withheld, *judgement.failures_of_the_lead])),
         _sign=sign_of(first),
         _preposition=quantity.slices[0],
+        _why=tuple(filter(None, why)),
         _obstacle=next((member.obstacle.code for member in members if member.obstacle), None),
     )
 
@@ -182,11 +211,11 @@ def caveats_of(dataset: Dataset, comparisons: Sequence[Comparison]) -> list[str]
     for slices in group_by(comparisons, lambda comparison: comparison.key[:2]).values():
         texts_by_code: dict[str, dict[str | None, str]] = {}
         for comparison in slices:
-            for caveat in _own_caveats(comparison):
-                code = caveat.code if isinstance(caveat, Message) else caveat
-                texts_by_code.setdefault(code, {})[comparison.slice] = say(
-                    caveat, context_of(dataset, comparison)
-                )
+            lost = [arm for arm in comparison.basis.arms if arm.failed]
+            survivors = Message("caveat.survivors", lost=lost) if lost else None
+            for caveat in filter(None, [survivors, *comparison.caveats]):
+                texts = texts_by_code.setdefault(caveat.code if isinstance(caveat, Message) else caveat, {})
+                texts[comparison.slice] = say(caveat, context_of(dataset, comparison))
         preposition = slices[0].quantity.slices[0]
         caveats += [by_slice(dataset, preposition, texts, len(slices)) for texts in texts_by_code.values()]
     return list(dict.fromkeys(caveats))
@@ -198,119 +227,41 @@ def choice_text(choice: Choice, context: dict[str, Any]) -> str:
     return say(Message(f"choice.{choice.name}", **facts), context)
 
 
-def _estimate_fields(dataset: Dataset, members: Sequence[Comparison], slices: int) -> dict[str, Any]:
-    """The fields that say what was measured. A finding about several slices has no estimate of its own."""
-    first, estimate = members[0], members[0].estimate
-    fields: dict[str, Any] = dict.fromkeys(
-        ["slice", "estimate", "interval", "simultaneous_interval", "n", "method"]
-    )
-    if len(members) > 1:
-        return fields | {"kind": first.quantity.kind + FAMILY, "summary": family_summary(dataset, members)}
-    fields |= {"kind": first.quantity.kind, "slice": first.slice, "summary": summary_of(dataset, first)}
-    if estimate:
-        fields |= {"interval": estimate.interval(), "n": estimate.n, "method": estimate.method}
-        if math.isfinite(estimate.value):
-            fields["estimate"] = estimate.value
-        if first.family * slices > 1:
-            fields["simultaneous_interval"] = estimate.interval(first.family * slices)
-    return fields
-
-
-def _claim_fields(dataset: Dataset, judgement: Judgement) -> dict[str, Any]:
-    claim, members = judgement.claim, judgement.members
-    if not claim:
-        return {"claim": None, "post_hoc": False, "judged_on": None, "expected": None}
-    return {
-        "claim": claim_text(dataset, members, claim) + conditions(dataset, members),
-        "post_hoc": claim.post_hoc,
-        "judged_on": "simultaneous" if judgement.family > 1 else "pointwise",
-        "expected": None if judgement.implied else claim.expect,
-    }
-
-
-def _why_and_what_next(
-    dataset: Dataset, judgement: Judgement, audit: Sequence[AuditEntry]
-) -> tuple[list[str], str]:
-    """As `reasons`, unless the audit withholds the verdict. The next step is then to mend what it found."""
-    if not judgement.withheld:
-        return reasons(dataset, judgement)
-    failing = [case.comparison for case, results in judgement.audits.items() if failed(results)]
-    total = len(judgement.members)
-    where = f" {slices_text(dataset, failing, total)}" if len(failing) < total else ""
-    why = f"The comparison is unfair{where}: it fails the audit of {listed(judgement.withheld)}."
-    return [why], " ".join(entry.detail for entry in audit if entry.status == "failed")
-
-
-def _caveat(dataset: Dataset, judgement: Judgement, audit: Sequence[AuditEntry]) -> str | None:
-    accepted = [entry.detail for entry in audit if entry.status == "accepted"]
-    unseen = say(unseen_failures([judgement]), {})
-    return _joined([dataset.spec.caution, *caveats_of(dataset, judgement.members), unseen, *accepted])
-
-
-def _own_caveats(comparison: Comparison) -> list[str | Message]:
-    caveats = [caveat for caveat in comparison.caveats if caveat]
-    if lost := [arm for arm in comparison.basis.arms if arm.failed]:
-        caveats.insert(0, Message("caveat.survivors", lost=lost))
-    return caveats
-
-
-def _place(dataset: Dataset, members: Sequence[Comparison]) -> str | None:
-    """Where the runs were read, if that is the same in every slice."""
-    context = context_of(dataset, members[0])
-    first, *others = {say(member.basis.place, context) for member in members}
-    return first if first and not others else None
-
-
-def _audit_entries(dataset: Dataset, judgement: Judgement) -> tuple[AuditEntry, ...]:
-    """An entry for each audit, which joins the words of its worst results."""
-    entries = []
+def _audit_entries(dataset: Dataset, judgement: Judgement) -> Iterator[AuditEntry]:
+    """An entry for each audit, which joins the words of its worst results, and the mends of any failures."""
     for name, results in group_by(judgement.audit, lambda result: result.name).items():
-        status = results[0].status
-        texts = [text for result in results for text in _result_texts(dataset, judgement, result)]
+        status, sentences = results[0].status, []
+        for result in results:
+            found = [
+                (case, other)
+                for case, others in judgement.audits.items()
+                for other in others
+                if (other.name, other.status, other.code) == (name, status, result.code)
+            ]
+            first = found[0][0]
+            if status == "passed":
+                sentences.append(_check_text(first, result))
+                continue
+            texts = {case.comparison.slice: _check_text(case, other) for case, other in found}
+            sentences.append(by_slice(dataset, first.quantity.slices[0], texts, len(judgement.members)))
+            if status == "failed":
+                sentences.append(_check_text(first, result, "mend"))
         if status == "accepted":
-            reason = next(reason for audit, reason in dataset.spec.accept.items() if audit == name)
-            texts.append(f"The author accepts this: {reason.removesuffix('.')}.")
-        entries.append(AuditEntry(name, status, _joined(texts) or "", results[0].code))
-    return tuple(entries)
+            reason = dataset.spec.accept[cast(Audit, name)]
+            sentences.append(f"The author accepts this: {reason.removesuffix('.')}.")
+        yield AuditEntry(name, status, _joined(sentences) or "", results[0].code)
 
 
-def _result_texts(dataset: Dataset, judgement: Judgement, result: CheckResult) -> list[str]:
-    """A check's result in words, with the slices where it was found, and its mend if it failed."""
-    in_slices = {}
-    for case, results in judgement.audits.items():
-        for other in results:
-            if (other.status, other.code) == (result.status, result.code):
-                in_slices[case.comparison] = other
-    first = next(iter(in_slices))
-    if result.status == "passed":
-        return [_check_text(dataset, first, in_slices[first])]
-    texts = {
-        comparison.slice: _check_text(dataset, comparison, other) for comparison, other in in_slices.items()
-    }
-    text = by_slice(dataset, judgement.members[0].quantity.slices[0], texts, len(judgement.members))
-    if result.status == "failed":
-        return [text, _check_text(dataset, first, result, "mend")]
-    return [text]
-
-
-def _check_text(dataset: Dataset, comparison: Comparison, result: CheckResult, part: str = "") -> str:
-    context = context_of(dataset, comparison)
+def _check_text(case: Case, result: CheckResult, part: str = "") -> str:
+    context = context_of(case.dataset, case.comparison)
     if "choice" in result.facts:
         context["choice_text"] = choice_text(result.facts["choice"], context)
     return say(result, context, part)
 
 
-def _choices(dataset: Dataset, members: Sequence[Comparison]) -> tuple[Chosen, ...]:
-    choices = {
-        (choice.name, choice.taken): choice for member in members for choice in member.choices(dataset)
-    }
-    chosen = []
-    for choice in choices.values():
-        others = [
-            {"reading": name, "flags": " ".join(flags(keys))} for name, keys in choice.alternatives.items()
-        ]
-        chosen.append(Chosen(choice.name, choice.taken, choice.footing, tuple(others)))
-    return tuple(chosen)
+def _chosen(choice: Choice) -> Chosen:
+    others = ({"reading": name, "flags": " ".join(flags(keys))} for name, keys in choice.alternatives.items())
+    return Chosen(choice.name, choice.taken, choice.footing, tuple(others))
 
 
 def _joined(sentences: Iterable[str | None]) -> str | None:
@@ -319,10 +270,10 @@ def _joined(sentences: Iterable[str | None]) -> str | None:
 
 
 def _jsonable(value: Any) -> Any:
+    if is_dataclass(value):
+        return {key: _jsonable(part) for key, part in vars(value).items() if not key.startswith("_")}
     if isinstance(value, tuple):
-        return [_jsonable(part) for part in value]
-    if isinstance(value, dict):
-        return {key: _jsonable(part) for key, part in value.items()}
+        return list(map(_jsonable, value))
     if isinstance(value, float):
         return float(f"{value:.10g}") if math.isfinite(value) else None
-    return value
+    return copy(value)

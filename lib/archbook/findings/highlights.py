@@ -20,8 +20,12 @@ def highlights(result: Result) -> Iterator[Message]:
     ratios = _fair_and_tested(result, [c for c in result.comparisons if c.quantity.kind == "cost_ratio"])
     if ratios and isinstance(ratios[0].quantity.name, Message):
         yield Message("remark.costs", cost=ratios[0].quantity.name.facts["cost"], ratios=ratios)
-    if claim.kind == "gap_average" and not result.dataset.spec.along:
-        yield from _clear_benchmarks(result)
+    variants = {finding.variant for finding in result.of_kind("gap")}
+    if claim.kind == "gap_average" and not result.dataset.spec.along and len(variants) == 1:
+        gaps = gaps_of(variants.pop(), result.comparisons)
+        above, below = _fair_clear_gaps(result, gaps)
+        if bool(above) != bool(below):
+            yield Message("remark.clear_slices", count=len(gaps), gaps=above or below)
 
 
 def opposite_gaps(result: Result) -> list[Message]:
@@ -36,22 +40,11 @@ def opposite_gaps(result: Result) -> list[Message]:
     return remarks[:_MOST_VARIANTS]
 
 
-def _clear_benchmarks(result: Result) -> Iterator[Message]:
-    """With one variant whose clear gaps all have the same sign, a remark that names them."""
-    variants = {comparison.variant for comparison in result.comparisons if comparison.quantity.kind == "gap"}
-    if len(variants) == 1:
-        gaps = gaps_of(variants.pop(), result.comparisons)
-        above, below = _fair_clear_gaps(result, gaps)
-        if bool(above) != bool(below):
-            yield Message("remark.clear_slices", count=len(gaps), gaps=above or below)
-
-
-def _fair_clear_gaps(result: Result, gaps: Sequence[Comparison]) -> tuple[list[Comparison], list[Comparison]]:
-    above, below = clear_gaps(gaps)
-    return _fair_and_tested(result, above), _fair_and_tested(result, below)
+def _fair_clear_gaps(result: Result, gaps: Sequence[Comparison]) -> list[list[Comparison]]:
+    return [_fair_and_tested(result, side) for side in clear_gaps(gaps)]
 
 
 def _fair_and_tested(result: Result, comparisons: Sequence[Comparison]) -> list[Comparison]:
-    """Those that have an interval, and that the audit does not doubt."""
+    """Those that have an interval, and whose lead the audit lets stand."""
     fair = {(f.kind, f.variant, f.slice) for f in result.findings if f.testable and not f._unfair}
     return [comparison for comparison in comparisons if comparison.key in fair and comparison.estimate]

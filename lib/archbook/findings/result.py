@@ -82,7 +82,7 @@ class Result:
     @cached_property
     def findings(self) -> list[Finding]:
         return [
-            finding(self.dataset, judgement, self._judge.count_slices(judgement.members[0]))
+            finding(self.dataset, judgement, self._judge.slice_counts[judgement.members[0].key[:2]])
             for judgement in self.judgements
         ]
 
@@ -157,6 +157,10 @@ class Result:
         return self.of_kind(self.main_kind)
 
     @property
+    def primary_judgements(self) -> list[Judgement]:
+        return [judgement for judgement in self.judgements if judgement.role == "primary"]
+
+    @property
     def leading_findings(self) -> list[Finding]:
         """The findings of the primary claim; or, where nothing is claimed, the main ones."""
         return [finding for finding in self.findings if finding.role == "primary"] or self.main_findings
@@ -169,7 +173,7 @@ class Result:
 
     def doubts_on_a_margin(self, finding: Finding, room: float = 2) -> list[CheckResult]:
         """What the audit would hold against an unclaimed margin, of `room` times the least that holds."""
-        return self._judge.doubts_on_a_margin((finding.kind, finding.variant, finding.slice), room)
+        return self._judge.failures_of_a_margin((finding.kind, finding.variant, finding.slice), room)
 
     def of_kind(self, kind: str) -> list[Finding]:
         """One finding for each comparison of a kind: the primary claim's, or else its first."""
@@ -204,15 +208,14 @@ class Result:
 def looks_frame(result: Result) -> pd.DataFrame:
     """The primary claim's estimates, or else the main kind's, as the runs came in. Empty without `up_to`."""
     spec, rows = result.dataset.spec, []
-    primary = [judgement for judgement in result.judgements if judgement.role == "primary"]
     main = [
         judgement for judgement in result.judgements if judgement.members[0].quantity.kind == result.main_kind
     ]
-    for judgement in primary or main:
+    for judgement in result.primary_judgements or main:
         for member in judgement.members:
             labels = member.variant, member.slice, result.say(member.quantity.name, member)
             region = judgement.region or (member.quantity.no_effect, math.inf)
-            for count, estimate in estimates_by_look(member, spec).items():
+            for count, estimate in estimates_by_look(member, spec):
                 interval = estimate.interval(judgement.family) or (math.nan, math.nan)
                 rows.append((*labels, count, estimate.value, *interval, *region))
     numbers = ["runs", "estimate", "low", "high", "region_low", "region_high"]

@@ -7,13 +7,13 @@ several forms has a key for each case. The first that holds is used, and if none
     summary.else = "the mean is {{ estimate|amount(quantity.unit) }}."
 
 A template's filters are the functions of words.py and phrases.py, `label` for a name that the dataset may
-relabel, `each` for a list, and `flags`. `said('CODE')` includes another sentence. Beside its own facts, a
+relabel, `each` for a list, and `flags`. `message('CODE')` includes another sentence. Beside its own facts, a
 sentence about a comparison may use what `claims.context_of` gives.
 """
 
 import shlex
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -73,30 +73,26 @@ def flags(keys: SpecKeys) -> list[str]:
         flag = FLAGS.get(key, f"--{key.replace('_', '-')}")
         if value is True:
             arguments.append(flag)
-        elif value is False:
-            if key == "higher_is_better":
-                arguments.append("--lower-is-better")
-        else:
+        elif value is not False:
             arguments += [f"{flag} {shlex.quote(text)}" for text in _flag_values(key, value)]
+        elif key == "higher_is_better":
+            arguments.append("--lower-is-better")
     return arguments
 
 
-def _flag_values(key: str, value: Any) -> list[str]:
+def _flag_values(key: str, value: Any) -> Iterator[str]:
     """What follows a flag, for each time that it must be given."""
-    if not isinstance(value, Mapping):
-        return [_plain_value(item) for item in _as_list(value)]
-    texts = []
-    for name, items in value.items():
-        for item in _as_list(items):
-            has_operator = key == "where" and item.startswith(("!=", "<", ">"))
-            texts.append(name + item if has_operator else f"{name}={item}")
-    return texts
-
-
-def _plain_value(value: Any) -> str:
     if isinstance(value, Mapping):
-        return ",".join(map(str, value.values()))
-    return f"{value:.12g}" if isinstance(value, float) else str(value)
+        for name, items in value.items():
+            for item in _as_list(items):
+                has_operator = key == "where" and item.startswith(("!=", "<", ">"))
+                yield name + item if has_operator else f"{name}={item}"
+        return
+    for item in _as_list(value):
+        if isinstance(item, Mapping):
+            yield ",".join(map(str, item.values()))
+        else:
+            yield f"{item:.12g}" if isinstance(item, float) else str(item)
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -138,5 +134,5 @@ def _environment() -> Environment:
         environment.filters |= {name: value for name, value in vars(module).items() if callable(value)}
     environment.filters |= {"label": _label, "each": _each, "joined": _joined}
     environment.filters["flags"] = lambda keys: " ".join(flags(keys))
-    environment.globals["said"] = Message
+    environment.globals["message"] = environment.globals["said"] = Message
     return environment

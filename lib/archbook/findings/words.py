@@ -34,12 +34,10 @@ def decimals(value: float, interval: Interval | None = None, edges: Iterable[flo
     places = max(0, 2 - leading) if leading >= 0 else 1 - leading
     if half > size * 10.0**-_MOST_DIGITS:
         places = max(places, min(1 - math.floor(math.log10(half)), _MOST_DIGITS - 1 - leading))
-    return _clear_of_edges(places, (low, high), [edge for edge in edges if edge is not None], 1e-9 * size)
-
-
-def _clear_of_edges(places: int, ends: Interval, edges: Sequence[float], tolerance: float) -> int:
-    """The fewest decimals, from `places` up, at which no end rounds onto an edge that it is not really on."""
-    off_edges = [end for end in ends if all(abs(end - edge) > tolerance for edge in edges)]
+    edges = list(edges)
+    off_edges = [
+        end for end in (low, high) if all(edge is None or abs(end - edge) > 1e-9 * size for edge in edges)
+    ]
     for more in range(places, places + 5):
         if all(round(end, more) not in edges for end in off_edges):
             return more
@@ -65,9 +63,7 @@ def number(value: float, places: int | None = None) -> str:
     return f"{round(value, places) + 0.0:,.{places}f}".replace("-", "−").replace("inf", "∞")
 
 
-def known(value: float) -> bool:
-    """Whether the value is finite."""
-    return math.isfinite(value)
+known = math.isfinite
 
 
 def plain(value: float) -> str:
@@ -82,16 +78,6 @@ def short(value: float) -> str:
             return f"{value / size:.3g}{suffix}"
     mantissa, _, exponent = f"{value:.3g}".partition("e")
     return (f"{mantissa}e{int(exponent)}" if exponent else mantissa).replace("-", "−")
-
-
-def _measure(value: float, unit: str) -> str:
-    """As in 1,090 GFLOPs: a unit may have a prefix of its own, so the number takes none."""
-    rounded = float(f"{value:.3g}")
-    if not unit or abs(rounded) < 1e3:
-        return with_unit(short(value), unit)
-    if abs(rounded) < 1e9:
-        return with_unit(plain(rounded), unit)
-    return with_unit(f"{rounded:.3g}".replace("e+0", "e").replace("+", ""), unit)
 
 
 def compute_unit(pflops_days: float) -> tuple[str, float]:
@@ -234,19 +220,18 @@ def estimate_column(rows: Sequence[Estimated]) -> list[tuple[str, str]]:
 
 def _interval_text(ends: Sequence[float | None] | None, places: int) -> str:
     low, high = ends or (None, None)
-    if low is not None and high is not None:
-        return span((low, high), places=places)
-    if low is not None:
-        return f"{number(low, places)} or more"
-    if high is not None:
-        return f"up to {number(high, places)}"
-    return "no interval"
+    if low is None:
+        return "no interval" if high is None else f"up to {number(high, places)}"
+    return f"{number(low, places)} or more" if high is None else span((low, high), places=places)
 
 
 def compute(pflops_days: float, like: float) -> str:
-    """An amount of compute, in the unit that suits `like`."""
+    """An amount of compute, in the unit that suits `like`. That has a prefix, so the number takes none."""
     unit, per_day = compute_unit(like)
-    return _measure(pflops_days * per_day, unit)
+    rounded = float(f"{pflops_days * per_day:.3g}")
+    if rounded >= 1e9:
+        return with_unit(f"{rounded:.3g}".replace("e+0", "e").replace("+", ""), unit)
+    return with_unit(short(rounded) if rounded < 1e3 else plain(rounded), unit)
 
 
 def sentence(opening: str, rest: str) -> str:

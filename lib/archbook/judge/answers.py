@@ -8,8 +8,8 @@ import numpy as np
 
 from archbook.judge.scores import Score
 from archbook.stats import problems
-from archbook.stats.estimate import Floats
-from archbook.stats.problems import Codes, Mean
+from archbook.stats.estimate import Codes, Floats
+from archbook.stats.problems import Mean
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,15 +1,20 @@
 """Reading each run at its best point, and how much that flatters an arm that is longer or noisier."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
+from statistics import fmean, median
 
 import numpy as np
 
 from archbook.common.choices import Decisions
-from archbook.data.model import Metric, Run, group_by
-from archbook.judge.lengths import Lengths
+from archbook.common.notes import Message
+from archbook.data.model import Metric, Run
+from archbook.data.runs.early_stopping import share_one_patience
+from archbook.judge.lengths import Lengths, by_size, end
+from archbook.judge.model import Budget, CheckResult, Concern, Side
+from archbook.judge.places import Place
 from archbook.stats.estimate import Floats
+from archbook.stats.regression import group_means
 from archbook.stats.seeds import expected_maximum
 
 _FEWEST_POINTS = 6
@@ -20,57 +25,44 @@ _CLEARLY = 2
 """One arm is the noisier if it is so by this many standard errors."""
 
 
-@dataclass(frozen=True)
-class BestPoints:
-    """Finds each run's best point, and what the variant gains by that over the baseline."""
+def at_best_points(lengths: Lengths, metric: Metric, decisions: Decisions) -> tuple[Place, Budget]:
+    """The place of each run's best point, and a concern if one arm gains more by that than the other."""
+    widest_spacings = by_size(lengths.runs, max, _spacing)
 
-    lengths: Lengths
-    metric: Metric
-    decisions: Decisions
-
-    def stop(self, run: Run) -> float:
-        """The step of the run's best point; the last, if several tie."""
-        steps, losses = self._evaluations(run)
-        return float(steps[::-1][losses[::-1].argmin()])
-
-    def gain_from_length(self) -> float:
-        """How much more the variant's runs improved after the other arm's had ended than the baseline's."""
-        variant, baseline = self.lengths.arms
-        return self._late_gain(variant, baseline) - self._late_gain(baseline, variant)
-
-    def gain_from_noise(self) -> float:
-        """How much more the variant's best points owe to luck than the baseline's."""
-        arms = [[self._evaluations(run)[1] for run in arm] for arm in self.lengths.arms]
-        if all(arms) and not _differ_in_noise(*arms):
-            return 0
-        variant, baseline = (np.mean([*map(_luck, curves)] or 0) for curves in arms)
-        return float(variant - baseline)
-
-    @cached_property
-    def _widest_spacings(self) -> dict[str | None, float]:
-        sizes = group_by(self.lengths.runs, lambda run: run.size)
-        return {size: max(map(_spacing, runs)) for size, runs in sizes.items()}
-
-    def _evaluations(self, run: Run) -> tuple[Floats, Floats]:
+    @cache
+    def evaluations(run: Run) -> tuple[Floats, Floats]:
         """The run's steps and losses, as sparse as any run's, since more chances give a luckier best."""
-        steps, places = np.unique(run.x, return_inverse=True)
-        losses = np.bincount(places, self.metric.as_loss(run.y)) / np.bincount(places)
-        every = max(1, round(self._widest_spacings.get(run.size, 0) / (_spacing(run) or np.inf)))
+        steps = np.unique(run.x)
+        losses = group_means(metric.as_loss(run.y), run.x)
+        every = max(1, round(widest_spacings.get(run.size, 0) / (_spacing(run) or np.inf)))
         if every > 1:
-            self.decisions.note("best_of", "thinned", arms=[run.variant])
+            decisions.note("best_of", "thinned", arms=[run.variant])
         first = (len(steps) - 1) % every  # so that the last point is kept
         return steps[first::every], losses[first::every]
 
-    def _late_gain(self, arm: Sequence[Run], other: Sequence[Run]) -> float:
+    def stop(run: Run) -> float:
+        """The step of the run's best point; the last, if several tie."""
+        steps, losses = evaluations(run)
+        return float(steps[::-1][losses[::-1].argmin()])
+
+    def late_gain(arm: Sequence[Run], other: Sequence[Run]) -> float:
         """How much the arm's best improved after the other arm's runs had ended."""
-        gains = []
+        ends, usual_end, gains = by_size(other, median), median(map(end, other)), []
         for run in arm:
-            end = np.median(
-                [rival.end for rival in other if rival.size == run.size] or [rival.end for rival in other]
-            )
-            steps, losses = self._evaluations(run)
-            gains.append(losses[steps <= end].min(initial=np.inf) - losses.min())
-        return float(np.mean(gains))
+            steps, losses = evaluations(run)
+            gains.append(losses[steps <= ends.get(run.size, usual_end)].min(initial=np.inf) - losses.min())
+        return fmean(gains)
+
+    gain = _gain_from_noise([[evaluations(run)[1] for run in arm] for arm in lengths.arms])
+    is_longer = lengths.differ and not share_one_patience(lengths.runs)
+    if is_longer:
+        variant, baseline = lengths.arms
+        gain += late_gain(variant, baseline) - late_gain(baseline, variant)
+    place = Place(stop, description=Message("place.best"))
+    if not gain:
+        return place, CheckResult("passed", "budget.best_alike")
+    favours: Side = "variant" if gain > 0 else "baseline"
+    return place, Concern("budget.best", favours=favours, gain=abs(gain), is_longer=is_longer)
 
 
 def _spacing(run: Run) -> float:
@@ -86,14 +78,17 @@ def _noise_samples(losses: Floats) -> Floats:
     return np.abs(np.diff(later, 2)) * np.sqrt(np.pi / 12)
 
 
-def _differ_in_noise(variant: Sequence[Floats], baseline: Sequence[Floats]) -> bool:
-    variant_noise, baseline_noise = (
-        np.concatenate([*map(_noise_samples, curves)]) for curves in (variant, baseline)
-    )
-    if not (len(variant_noise) and len(baseline_noise)):
-        return False
-    low, high = sorted((variant_noise.mean(), baseline_noise.mean()))
-    return high > low * np.exp(_CLEARLY * np.sqrt(1 / len(variant_noise) + 1 / len(baseline_noise)))
+def _gain_from_noise(arms: list[list[Floats]]) -> float:
+    """How much more the variant's best points owe to luck than the baseline's, given each run's losses."""
+    if all(arms):
+        samples = [np.concatenate([*map(_noise_samples, curves)]) for curves in arms]
+        if not all(map(len, samples)):
+            return 0
+        low, high = sorted(arm.mean() for arm in samples)
+        if high <= low * np.exp(_CLEARLY * np.sqrt(sum(1 / len(arm) for arm in samples))):
+            return 0
+    variant, baseline = (fmean([*map(_luck, curves)] or [0]) for curves in arms)
+    return variant - baseline
 
 
 def _luck(losses: Floats) -> float:

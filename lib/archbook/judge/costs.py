@@ -7,17 +7,14 @@ import numpy as np
 
 from archbook.common.notes import Message
 from archbook.data.model import Run
-from archbook.judge.scores import Score, Scores, Stop, parts_of_runs, side_by_side
+from archbook.judge.scores import Score, Scores, parts_of_runs, side_by_side
 
 
 def final_costs(benchmarks: Sequence[Scores]) -> Scores:
     """Each run's cost at the point where it was scored, once however many benchmarks it has."""
     ends = {score.run: score.x[-1] for arm in benchmarks for score in arm.scores}
-    runs = []
-    for parts in parts_of_runs(benchmarks):
-        scored = [run for run in parts if run in ends]
-        runs.append((scored or parts)[0])
-    return _log_costs(runs, lambda run: ends.get(run, np.nan), Message("why.no_cost"))
+    runs = [next((run for run in parts if run in ends), parts[0]) for parts in parts_of_runs(benchmarks)]
+    return _log_costs({run: ends.get(run, np.nan) for run in runs}, Message("why.no_cost"))
 
 
 def final_costs_by_task(benchmarks: Sequence[Scores]) -> Scores:
@@ -25,20 +22,19 @@ def final_costs_by_task(benchmarks: Sequence[Scores]) -> Scores:
     return side_by_side([final_costs([arm]) for arm in benchmarks])
 
 
-def costs_to_target(benchmarks: Sequence[Scores], target: float, higher_is_better: bool) -> Scores:
+def costs_to_target(benchmarks: Sequence[Scores], target: float, sign: int) -> Scores:
     """Each run's cost when it first scores as well as the target. A run that never does counts as failed."""
-
-    def first_crossing(run: Run) -> float:
-        has_reached = run.y >= target if higher_is_better else run.y <= target
-        return run.x[has_reached][0] if has_reached.any() else np.nan
-
-    return _log_costs(benchmarks[0].runs, first_crossing, Message("why.never_crosses"))
+    crossings = {run: next(iter(run.x[sign * run.y >= sign * target]), np.nan) for run in benchmarks[0].runs}
+    return _log_costs(crossings, Message("why.never_crosses"))
 
 
-def _log_costs(runs: Sequence[Run], stop: Stop, why_unusable: Message) -> Scores:
+def _log_costs(stops: dict[Run, float], why_unusable: Message) -> Scores:
+    """Each run's cost at its stop. It is interpolated, as it may be logged less often than the score."""
     marked, scores = [], []
-    for run in runs:
-        cost = np.nan if run.failure else _cost_at(run, stop(run))
+    for run, stop in stops.items():
+        cost = np.nan
+        if not run.failure and (known := np.isfinite(run.points["cost"])).any():
+            cost = np.interp(stop, run.x[known], run.points["cost"][known], np.nan, np.nan)
         if cost > 0:
             # A summary's deviation is of the scores, and says nothing of the costs.
             scored = replace(run, summary=None) if run.summary else run
@@ -47,12 +43,3 @@ def _log_costs(runs: Sequence[Run], stop: Stop, why_unusable: Message) -> Scores
         else:
             marked.append(run.failed("unusable", why_unusable))
     return Scores(marked, scores)
-
-
-def _cost_at(run: Run, x: float) -> float:
-    """A cost may be logged at fewer steps than the score. It is interpolated, and NaN beyond them."""
-    costs = run.points["cost"]
-    known = np.isfinite(costs)
-    if not known.any():
-        return np.nan
-    return float(np.interp(x, run.x[known], costs[known], np.nan, np.nan))

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 
 import numpy as np
 
@@ -36,41 +37,46 @@ class Estimator:
     tasks: "Mapping[str | None, Estimator]" = field(default_factory=dict)
     """An estimator for each task, where the tasks have separate runs."""
 
-    def gap(self, variant: Scores, baseline: Scores) -> Estimate | None:
-        """The variant's mean less the baseline's; None if they have nothing to compare."""
-        if not (variant.scores and baseline.scores):
+    def estimate(self, *arms: Scores) -> Estimate | None:
+        """The first arm's mean less the second's, or one arm's own mean. None if an arm has no score."""
+        if not (arms and all(arm.scores for arm in arms)):
             return None
         if self.tasks:
-            return _mean_over_tasks(self.gaps_by_task(variant, baseline))
-        if limit := self.limit(variant, baseline):
-            return seeds.at_a_limit(*limit, len(self._unit_values(variant)), len(self._unit_values(baseline)))
-        if self.pair:
-            return self._paired_gap(variant, baseline)
-        if self.noise is None:
-            gap = seeds.welch(variant.values, baseline.values)
+            estimates = self.estimates_by_task(*arms)
+            return mean_of(estimates, MEAN_GAP) if estimates else None
+        if limit := self.limit(*arms):
+            return seeds.at_a_limit(*limit, *(self.counts(arm)[0] for arm in arms))
+        return self.from_samples(*self.samples(*arms))
+
+    gap = mean = estimate
+    """Its names for two arms, and for one."""
+
+    def from_samples(self, variant: Floats, baseline: Floats | None = None) -> Estimate | None:
+        """As `estimate`, from the arms' `samples`."""
+        if not len(variant):
+            return None
+        if self.pair and baseline is not None:
+            estimate = seeds.mean(variant - baseline, f"t on the differences, paired by {self.pair}")
+        elif self.noise is not None:
+            estimate = seeds.pooled(variant, baseline, self.noise)
+        elif baseline is None:
+            estimate = seeds.arm_mean(variant)
         else:
-            gap = seeds.pooled(variant.values, baseline.values, self.noise)
-        return self._allowing_for_folds(gap, len(variant.values))
+            estimate = seeds.welch(variant, baseline)
+        return seeds.across_folds(estimate, len(variant), self.folds) if self.folds else estimate
 
-    def mean(self, arm: Scores) -> Estimate | None:
-        """One arm's own mean; None if it has no score."""
-        if self.tasks:
-            return _mean_over_tasks([self.tasks[task].mean(scores) for task, scores in arm.tasks.items()])
-        values = self._unit_values(arm)
-        if limit := self.limit(arm):
-            return seeds.at_a_limit(*limit, len(values))
-        mean = seeds.arm_mean(values)
-        if mean is None:
-            return None
-        if self.noise is not None:
-            mean = seeds.pooled(values, None, self.noise)
-        return self._allowing_for_folds(mean, len(values))
+    def samples(self, *arms: Scores) -> list[Floats]:
+        """Each arm's units. Of pairs, they are those that every arm has, in one order."""
+        if not self.pair:
+            return [arm.values for arm in arms]
+        pairs = list(map(self.by_pair, arms))
+        shared = [key for key in pairs[0] if all(key in values for values in pairs)]
+        return [np.array([values[key] for key in shared]) for values in pairs]
 
-    def gaps_by_task(self, variant: Scores, baseline: Scores) -> list[Estimate]:
-        """The gap on each task that has one."""
-        shared = [task for task in variant.tasks if task in baseline.tasks and task in self.tasks]
-        gaps = [self.tasks[task].gap(variant.tasks[task], baseline.tasks[task]) for task in shared]
-        return [gap for gap in gaps if gap]
+    def estimates_by_task(self, *arms: Scores) -> list[Estimate]:
+        """The estimate on each task that has one."""
+        estimates = [estimator.estimate(*parts) for estimator, parts in self._on_each_task(*arms)]
+        return list(filter(None, estimates))
 
     def key(self, run: Run) -> str | None:
         """The pair that the run belongs to."""
@@ -78,14 +84,13 @@ class Estimator:
 
     def by_pair(self, arm: Scores) -> dict[str | None, float]:
         """The arm's score in each pair. Seeds within a pair are averaged, but repeated folds stay apart."""
-        pairs = group_by(arm.scores, lambda score: self.key(score.run))
-        if not self.folds:
-            return {key: float(np.mean([score.value for score in scores])) for key, scores in pairs.items()}
         values: dict[str | None, float] = {}
-        for key, scores in pairs.items():
-            values[str(key)] = scores[0].value
-            for repeat, score in enumerate(scores[1:], 2):
-                values[f"{key} ({repeat})"] = score.value
+        for key, scores in group_by(arm.scores, lambda score: self.key(score.run)).items():
+            if not self.folds:
+                values[key] = fmean([score.value for score in scores])
+                continue
+            for repeat, score in enumerate(scores, 1):
+                values[f"{key} ({repeat})" if repeat > 1 else str(key)] = score.value
         return values
 
     def limit(self, *arms: Scores) -> tuple[float, float] | None:
@@ -101,19 +106,17 @@ class Estimator:
 
     def counts(self, *arms: Scores) -> list[int]:
         """Each arm's number of units; with tasks, on the task where it has fewest."""
-        if self.tasks:
-            shared = [task for task in arms[0].tasks if all(task in arm.tasks for arm in arms)]
-            counts = [self.tasks[task].counts(*(arm.tasks[task] for arm in arms)) for task in shared]
-            return np.min(counts, axis=0).tolist() if counts else [0] * len(arms)
-        if self.pair:
-            pairs = set.intersection(*(set(self.by_pair(arm)) for arm in arms))
-            return [len(pairs)] * len(arms)
-        return [len(arm.values) for arm in arms]
+        if not self.tasks:
+            return list(map(len, self.samples(*arms)))
+        counts = [estimator.counts(*parts) for estimator, parts in self._on_each_task(*arms)]
+        return np.min(counts, axis=0).tolist() if counts else [0] * len(arms)
 
     def first(self, count: int, arm: Scores) -> Scores:
         """The arm's first units: by their seeds where those are numbers, and else as they were read."""
         if self.tasks:
-            return side_by_side([self.tasks[task].first(count, scores) for task, scores in arm.tasks.items()])
+            return side_by_side(
+                [estimator.first(count, *parts) for estimator, parts in self._on_each_task(arm)]
+            )
         units = group_by(arm.scores, lambda score: self.key(score.run) if self.pair else score.run.seed)
         order = sorted(units, key=lambda name: [int(digits) for digits in re.findall(r"[0-9]+", name or "")])
         return replace(arm, scores=[score for name in order[:count] for score in units[name]])
@@ -127,37 +130,26 @@ class Estimator:
         if p_values.min() > _FALSE_ALARMS / len(groups):
             return
         arms = [arm for arm in case.basis.arms if arm.scores]
-        if all(len(arm.values) > 1 for arm in arms):
-            careful = replace(self, noise=None)
-        else:  # a lone run shows no noise of its own, so it gets the most that any arm shows
-            careful = replace(self, noise=[groups[p_values.argmin()]])
-        estimate = careful.gap(*arms) if len(arms) == 2 else careful.mean(case.basis.variant_arm)
-        yield Concern("replicates.unequal_noise", without=[case.interval_of(estimate)])
+        # A lone run shows no noise of its own, so it gets the most that any arm shows.
+        noise = None if all(len(arm.values) > 1 for arm in arms) else [groups[p_values.argmin()]]
+        careful = replace(self, noise=noise).estimate(*arms)
+        yield Concern("replicates.unequal_noise", without=[case.interval_of(careful)])
 
-    def _paired_gap(self, variant: Scores, baseline: Scores) -> Estimate | None:
-        partners = self.by_pair(baseline)
-        gaps = [value - partners[key] for key, value in self.by_pair(variant).items() if key in partners]
-        if not gaps:
-            return None
-        gap = seeds.mean(np.array(gaps), f"t on the differences, paired by {self.pair}")
-        return self._allowing_for_folds(gap, len(gaps))
-
-    def _unit_values(self, arm: Scores) -> Floats:
-        return np.array(list(self.by_pair(arm).values())) if self.pair else arm.values
-
-    def _allowing_for_folds(self, estimate: Estimate, n: int) -> Estimate:
-        return seeds.across_folds(estimate, n, self.folds) if self.folds else estimate
-
-
-def _mean_over_tasks(estimates: Sequence[Estimate | None]) -> Estimate | None:
-    known = [estimate for estimate in estimates if estimate]
-    return mean_of(known, MEAN_GAP) if known else None
+    def _on_each_task(self, *arms: Scores) -> Iterator[tuple["Estimator", list[Scores]]]:
+        """The estimator and the arms' scores, on each task that they all have."""
+        for task, estimator in self.tasks.items():
+            if all(task in arm.tasks for arm in arms):
+                yield estimator, [arm.tasks[task] for arm in arms]
 
 
 def count_folds(dataset: Dataset, decisions: Decisions) -> int | None:
     """The folds in one round of cross-validation; None unless the pairs or the seeds are named as folds."""
-    count = _distinct_folds(dataset)
-    if not count:
+    for column in (dataset.spec.pair or "seed", "seed"):
+        labels = set(map(Estimator(column).key, dataset.runs[MAIN].runs)) - {None}
+        count, is_named_fold = len(labels), "fold" in dataset.titles.get(column, column).casefold()
+        if count > 1 and (is_named_fold or all("fold" in str(label).casefold() for label in labels)):
+            break
+    else:
         return None
     # Folds numbered from 0 to 49 are likelier five rounds of ten than one round of fifty.
     fitting = [str(k) for k in _USUAL_FOLDS if count > max(_USUAL_FOLDS) and count % k == 0]
@@ -166,14 +158,3 @@ def count_folds(dataset: Dataset, decisions: Decisions) -> int | None:
     if reading == "independent":
         return None
     return count if reading == "once" else int(reading)
-
-
-def _distinct_folds(dataset: Dataset) -> int:
-    """How many values the pair's or the seed's column has, if it or all of them are called "fold"; else 0."""
-    runs = dataset.runs[MAIN].runs
-    for column in (dataset.spec.pair or "seed", "seed"):
-        labels = {Estimator(column).key(run) for run in runs} - {None}
-        is_named_fold = "fold" in dataset.titles.get(column, column).casefold()
-        if len(labels) > 1 and (is_named_fold or all("fold" in str(label).casefold() for label in labels)):
-            return len(labels)
-    return 0

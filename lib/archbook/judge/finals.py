@@ -1,5 +1,6 @@
 """From scores to frames: a row for each run, then for each size, then for each pair of sizes."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -29,24 +30,23 @@ def arms_frame(arms: Iterable[tuple[str | None, Scores]], *, has_axis: bool) -> 
 
     The baseline is given once, unless its comparisons read it differently. Then `against` names the variant.
     """
-    readings: dict[tuple[str, Any], dict[str | None, list[dict[str, Any]]]] = {}
+    readings: dict[Any, dict[str | None, list[dict[str, Any]]]] = defaultdict(dict)
     for variant, arm in arms:
         if arm.runs:
-            scores = {score.run: score for score in arm.scores}
-            slices = tuple(dict.fromkeys(run.slice for run in arm.runs))
+            scores, slices = {score.run: score for score in arm.scores}, [run.slice for run in arm.runs]
             arm_rows = [_row(run, scores.get(run), has_axis) for run in arm.runs]
-            readings.setdefault((arm.variant, slices), {})[variant] = arm_rows
+            readings[arm.variant, *dict.fromkeys(slices)][variant] = arm_rows
     rows = []
     for by_variant in readings.values():
-        first, *others = by_variant.values()
-        if all(repr(other) == repr(first) for other in others):
-            rows += first
-        else:
-            for variant, arm_rows in by_variant.items():
-                rows += [row | {"against": variant} for row in arm_rows]
+        if len(by_variant) == 1 or len(set(map(repr, by_variant.values()))) == 1:
+            rows += next(iter(by_variant.values()))
+            continue
+        for variant, arm_rows in by_variant.items():
+            rows += [row | {"against": variant} for row in arm_rows]
     frame = pd.DataFrame(rows)
-    frame = frame.reindex(columns=[*_SCORES, *frame.columns.drop(_SCORES, errors="ignore")])
-    return frame.astype({"at": float, "score": float})
+    return frame.reindex(columns=list(dict.fromkeys([*_SCORES, *frame]))).astype(
+        {"at": float, "score": float}
+    )
 
 
 def _row(run: Run, score: Score | None, has_axis: bool) -> dict[str, Any]:
@@ -129,29 +129,25 @@ def pair_by_size(finals: pd.DataFrame, baseline: str) -> pd.DataFrame:
     """
     require_columns(finals, ["variant", "slice", "size", *_AVERAGED])
     # Plain rows, as a frame for each of many small groups would take most of a comparison's time.
-    points: dict[tuple[str, Any, Any], dict[str, dict[str, float]]] = {}
-    for row in finals.astype(object).where(finals.notna(), None).to_dict("records"):
-        arm = points.setdefault((row["variant"], row["slice"], row.get("against")), {})
-        arm[row["size"]] = {name: row[name] for name in _AVERAGED}
-    rows = []
+    points: dict[Any, dict[str, list[float]]] = defaultdict(dict)
+    for row in records(finals):
+        points[row["variant"], row["slice"], row.get("against")][row["size"]] = [
+            row[name] for name in _AVERAGED
+        ]
+    rows, blank = [], [np.nan] * len(_AVERAGED)
     for (variant, where, _), sizes in points.items():
-        if variant != baseline:
-            baseline_sizes = points.get((baseline, where, variant)) or points.get((baseline, where, None), {})
-            rows += [
-                {"variant": variant, "slice": where} | row for row in _side_by_side(sizes, baseline_sizes)
-            ]
+        if variant == baseline:
+            continue
+        beside = points.get((baseline, where, variant)) or points.get((baseline, where, None), {})
+        shared = [size for size in sizes if size in beside]
+        is_paired = bool(shared) and not len(shared) < FEWEST_SIZES <= min(len(sizes), len(beside))
+        for size in shared if is_paired else sizes | beside:
+            rows.append((variant, where, size, *sizes.get(size, blank), *beside.get(size, blank), is_paired))
     numbers = [*_AVERAGED, *(f"baseline_{name}" for name in _AVERAGED)]
     pairs = pd.DataFrame(rows, columns=["variant", "slice", "size", *numbers, "paired"])
     return pairs.astype(dict.fromkeys(numbers, float) | {"paired": bool})
 
 
-def _side_by_side(variant: dict[str, Any], baseline: dict[str, Any]) -> list[dict[str, Any]]:
-    """A row for each size, from each arm's numbers by size."""
-    shared = [size for size in variant if size in baseline]
-    needs_every_size = len(shared) < FEWEST_SIZES <= min(len(variant), len(baseline))
-    is_paired = bool(shared) and not needs_every_size
-    rows = []
-    for size in shared if is_paired else variant | baseline:
-        beside = {f"baseline_{name}": value for name, value in baseline.get(size, {}).items()}
-        rows.append({"size": size, "paired": is_paired, **variant.get(size, {}), **beside})
-    return rows
+def records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
+    """The frame's rows, with None for whatever is missing."""
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")

@@ -1,8 +1,8 @@
 """How long each of two arms trained, and whether one trained for longer."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
+from statistics import median
 
 import numpy as np
 
@@ -18,8 +18,7 @@ Arms = Sequence[Sequence[Run]]
 """The variant's runs, and the baseline's."""
 Amount = Callable[[Run], float]
 """Gives how much a run trained, in steps, tokens or the like."""
-Ratios = dict[str | None, float]
-"""The variant's amount over the baseline's at each size; or under None, at all sizes."""
+BySize = dict[str | None, float]
 
 _BEYOND_SCATTER = 0.99
 """Where amounts scatter, the arms differ only with this confidence."""
@@ -31,88 +30,83 @@ _TWIN = np.log(1.05)
 """Models whose log sizes are this close count as being of one size."""
 
 
-@dataclass(frozen=True)
 class Lengths:
-    """The lengths of two arms' runs, set against each other."""
+    """The lengths of two arms' runs, set against each other.
 
-    arms: Arms
-    axis: str | None
-    """What the runs' x counts, as the files call it."""
-    follows_law: bool = False
-    """Whether the gap is corrected for unequal compute."""
+    Args:
+        axis: What the runs' x counts, as the files call it.
+        follows_law: Whether the gap is corrected for unequal compute.
+    """
 
-    @cached_property
-    def runs(self) -> list[Run]:
-        return [run for arm in self.arms for run in arm]
-
-    @cached_property
-    def ratios(self) -> Ratios:
+    def __init__(self, arms: Arms, axis: str | None, follows_law: bool = False) -> None:
+        self.arms, self.axis, self.follows_law = arms, axis, follows_law
+        self.runs = [*arms[0], *arms[1]]
+        self.are_sized = any(run.size for run in self.runs)
+        self.origin = 0 if self.are_sized else min((run.x[0] for run in self.runs), default=0)
+        """The x from which a window's share is measured."""
+        self.noun = axis if axis and "step" not in axis.lower() else "step"
+        """What a sentence calls one unit of the axis."""
+        self.usual_ends = [median(map(end, arm)) for arm in arms if arm]
+        self.ratios = self._ratios(end) if axis and all(arms) else {}
         """The variant's length over the baseline's. Empty where there is nothing to compare."""
-        return self._ratios(end_in(None)) if self.axis and all(self.arms) else {}
-
-    @cached_property
-    def differ(self) -> bool:
-        """Whether one arm trained for longer. Ends that scatter alike in both only add to the noise."""
-        if not are_unequal(self.ratios.values()) or self.equal_column:
-            return False
-        return not scatter_alike(self.arms, end_in(None))
-
-    @cached_property
-    def equal_column(self) -> str | None:
+        self.longer = arm_with_more(self.ratios.values())
+        self.equal_column = self._equal_column()
         """The column, tokens or step, in which the arms are equally long though their compute differs."""
-        if not (self.follows_law and are_unequal(self.ratios.values())):
-            return None
-        for column in ("tokens", "step"):
-            ratios = self._ratios(end_in(column)) if column in self.runs[0].points else {}
-            if ratios and not are_unequal(ratios.values()):
-                return column
-        return None
+        self.differ = self.longer != "neither" and not self.equal_column and not scatter_alike(arms, end)
+        """Whether one arm trained for longer. Ends that scatter alike in both only add to the noise."""
 
-    @property
     def saw_the_same_data(self) -> bool:
         """Whether a larger batch makes up for fewer steps."""
-        if work.work_kind(self.axis or "") != "steps" or not all(work.batch(run) for run in self.runs):
-            return False
-        ratios = self._ratios(lambda run: run.end * (work.batch(run) or 0))
-        return bool(ratios) and not are_unequal(ratios.values())
+        counts_steps = work.work_kind(self.axis or "") == "steps"
+        return counts_steps and self._are_equal_in(lambda run: run.end * (work.batch(run) or 0))
 
-    @property
-    def longer(self) -> Favoured:
-        return arm_with_more(self.ratios.values())
-
-    @property
-    def usual_ends(self) -> list[float]:
-        """Each arm's median end."""
-        return [float(np.median([run.end for run in arm])) for arm in self.arms if arm]
-
-    def describe(self, noun: str) -> Message | None:
-        """A sentence on the two lengths, where `noun` is one unit of the axis."""
+    def describe(self) -> Message | None:
+        """A sentence on the two lengths."""
         if not self.ratios:
             return None
-        if any(run.size for run in self.runs):
+        if self.are_sized:
             shares = [100 * ratio for ratio in self.ratios.values()]
-            return Message("lengths.sized", shares=(min(shares), max(shares)), noun=noun)
-        return Message("lengths.plain", ends=self.usual_ends, noun=noun)
+            return Message("lengths.sized", shares=(min(shares), max(shares)), noun=self.noun)
+        return Message("lengths.plain", ends=self.usual_ends, noun=self.noun)
 
-    def _ratios(self, amount: Amount) -> Ratios:
+    def _equal_column(self) -> str | None:
+        if self.follows_law and self.longer != "neither":
+            for column in ("tokens", "step"):
+                if column in self.runs[0].points and self._are_equal_in(partial(end, column=column)):
+                    return column
+        return None
+
+    def _are_equal_in(self, amount: Amount) -> bool:
+        ratios = self._ratios(amount)
+        return bool(ratios) and not are_unequal(ratios.values())
+
+    def _ratios(self, amount: Amount) -> BySize:
+        """The variant's amount over the baseline's at each size; or under None, at all sizes."""
         if not all(amount(run) > 0 for run in self.runs):
             return {}
         matched = ratios_by_size(self.arms, amount)
-        if (self.follows_law and matched) or not all(_has_params(run) for run in self.runs):
+        has_params = all("params" in run.points and run.points["params"][-1] > 0 for run in self.runs)
+        if (self.follows_law and matched) or not has_params:
             return matched
         # Training may grow with either count of parameters, and the arms need share no size.
         counts = [count for count in ("params", "params_unrolled") if count in self.runs[0].points]
         return {None: _nearest_to_one(ratio_at_equal_size(self.arms, count, amount) for count in counts)}
 
 
-def end_in(column: str | None) -> Amount:
+def end(run: Run, column: str | None = None) -> float:
     """Where a run ends: in one of its columns, or else in its x."""
-    return lambda run: run.at(column, run.end) if column else run.end
+    return run.at(column, run.end) if column else run.end
 
 
-def ratios_by_size(arms: Arms, amount: Amount) -> Ratios:
+def by_size(runs: Sequence[Run], summarise: Callable[..., float], amount: Amount = end) -> BySize:
+    """At each size, a summary such as the median of the runs' amounts."""
+    sizes = group_by(runs, lambda run: run.size)
+    return {size: summarise(map(amount, seeds)) for size, seeds in sizes.items()}
+
+
+def ratios_by_size(arms: Arms, amount: Amount) -> BySize:
     """At each size that both arms have, the variant's median amount over the baseline's."""
-    variant, baseline = (_medians(arm, amount) for arm in arms)
+    variant, baseline = (by_size(arm, median, amount) for arm in arms)
     return {size: variant[size] / baseline[size] for size in variant if size in baseline}
 
 
@@ -122,10 +116,8 @@ def ratio_at_equal_size(arms: Arms, count: str, amount: Amount) -> float:
     The baseline's is read off its line in log-log, or from a model of the same size: whichever is nearer.
     """
     variant, baseline = arms
-    sizes, amounts = np.log([(run.at(count, run.end), amount(run)) for run in variant]).T
-    baseline_sizes, baseline_amounts = np.log(
-        [(run.at("params", run.end), amount(run)) for run in baseline]
-    ).T
+    sizes, amounts = np.log([(end(run, count), amount(run)) for run in variant]).T
+    baseline_sizes, baseline_amounts = np.log([(end(run, "params"), amount(run)) for run in baseline]).T
     line = centred_line(baseline_sizes, baseline_amounts)
     slope = line.coefficients[1] if line else 0
     on_the_line = baseline_amounts.mean() + slope * (sizes - baseline_sizes.mean())
@@ -141,7 +133,7 @@ def ratio_at_equal_size(arms: Arms, count: str, amount: Amount) -> float:
 def scatter_alike(arms: Arms, amount: Amount) -> bool:
     """Whether the amounts vary from run to run, by enough to explain what lies between the arms."""
     variant_runs, baseline_runs = arms
-    usual = _medians(baseline_runs, amount)
+    usual = by_size(baseline_runs, median, amount)
     if any(run.size not in usual for run in variant_runs):
         return False
     variant, baseline = (np.log([amount(run) / usual[run.size] for run in arm]) for arm in arms)
@@ -154,12 +146,11 @@ def scatter_alike(arms: Arms, amount: Amount) -> bool:
     else:
         return False
 
+    are_rows = all(len(run.x) == 1 or not run.points for arm in arms for run in arm)  # or averages of rows
     if abs(gap.value) > np.log(_FAR_APART):
         if variant.min() > baseline.max() or baseline.min() > variant.max():
             return False
-    elif min(variant.std(), baseline.std()) > _UNPLANNED and all(
-        map(_is_a_row, [*variant_runs, *baseline_runs])
-    ):
+    elif are_rows and min(variant.std(), baseline.std()) > _UNPLANNED:
         return True
     low, high = gap.at(_BEYOND_SCATTER) or (0, 0)
     return low < 0 < high
@@ -177,20 +168,6 @@ def arm_with_more(ratios: Iterable[float]) -> Favoured:
     if has_more:
         return "either" if has_less else "variant"
     return "baseline" if has_less else "neither"
-
-
-def _medians(arm: Sequence[Run], amount: Amount) -> dict[str | None, float]:
-    sizes = group_by(arm, lambda run: run.size)
-    return {size: float(np.median([amount(run) for run in seeds])) for size, seeds in sizes.items()}
-
-
-def _is_a_row(run: Run) -> bool:
-    """Whether the run is one row of a table, or the average of several, and not a curve."""
-    return len(run.x) == 1 or not run.points
-
-
-def _has_params(run: Run) -> bool:
-    return "params" in run.points and run.points["params"][-1] > 0
 
 
 def _nearest_to_one(ratios: Iterable[float]) -> float:

@@ -32,20 +32,17 @@ def for_every_look(comparison: Comparison, spec: DatasetSpec) -> Comparison:
     )
 
 
-def estimates_by_look(comparison: Comparison, spec: DatasetSpec) -> dict[int, Estimate]:
-    """The estimate at each look so far, by the number of runs an arm."""
-    if not (spec.up_to and comparison.path and comparison.estimate):
-        return {}
-    estimates = {}
-    for count in range(FIRST_LOOK, max(comparison.runs_per_arm) + 1):
-        if estimate := comparison.path(count):
-            estimates[count] = replace(estimate, level=comparison.estimate.level, up_to=spec.up_to)
-    return estimates
+def estimates_by_look(comparison: Comparison, spec: DatasetSpec) -> Iterator[tuple[int, Estimate]]:
+    """The number of runs an arm at each look so far, and the estimate then."""
+    if spec.up_to and comparison.path and comparison.estimate:
+        for count in range(FIRST_LOOK, max(comparison.runs_per_arm) + 1):
+            if estimate := comparison.path(count):
+                yield count, replace(estimate, level=comparison.estimate.level, up_to=spec.up_to)
 
 
 def looks(case: Case) -> Iterator[CheckResult]:
     """A check for the audit: has an arm had more runs than were planned?"""
-    up_to, counts = case.dataset.spec.up_to, case.comparison.runs_per_arm
+    up_to, counts = case.spec.up_to, case.comparison.runs_per_arm
     if not (up_to and counts):
         return
     if max(counts) > up_to:

@@ -47,7 +47,7 @@ def loss_gap(
     """The fitted gap as a comparison, with its values at the smallest and the largest size for the audit."""
     gap, trend = without_interval_if(obstacle, fit.gap if fit else None), None
     if fit and fit.trend and gap and gap.interval() and fit.trend.interval():
-        smallest, largest = (_gap_at(distance, gap, fit.trend) for distance in fit.reach)
+        smallest, largest = (gap_at(distance, gap, fit.trend) for distance in fit.reach)
         trend = Trend(
             [(Message("place.smallest"), smallest), (Message("place.largest"), largest)], [fit.trend]
         )
@@ -69,7 +69,12 @@ def trend_and_multiplier(gap: Comparison, fit: Gaps | None, variant: Arm, baseli
         summary=Message("gap_trend.summary"),
         grain=rounding / width if width else 0,
     )
-    obstacle = gap.obstacle or _obstacle_to_a_multiplier(fit.multiplier, variant, baseline)
+    obstacle = None
+    if not (fit.multiplier and fit.multiplier.interval()):
+        obstacle = Message("obstacle.flat")
+    elif not baseline.spans(fit.multiplier.value * variant.middle):
+        obstacle = Message("obstacle.beyond_compute")
+    obstacle = gap.obstacle or obstacle
     multiplier = replace(
         multiplier,
         estimate=without_interval_if(obstacle, fit.multiplier),
@@ -80,22 +85,14 @@ def trend_and_multiplier(gap: Comparison, fit: Gaps | None, variant: Arm, baseli
     return [trend, multiplier]
 
 
-def _obstacle_to_a_multiplier(multiplier: Estimate | None, variant: Arm, baseline: Arm) -> Message | None:
-    if not (multiplier and multiplier.interval()):
-        return Message("obstacle.flat")
-    if not baseline.spans(multiplier.value * variant.middle):
-        return Message("obstacle.beyond_compute")
-    return None
-
-
-def _gap_at(distance: float, gap: Estimate, trend: Estimate) -> Estimate:
+def gap_at(distance: float, gap: Estimate, trend: Estimate) -> Estimate:
     """The gap at this distance in log size from the middle. Its error and the trend's are independent."""
     value = gap.value + distance * trend.value
 
-    def bounds(level: float) -> Interval:
+    def bounds(level: float) -> Interval | None:
         middle, slope = gap.at(level), trend.at(level)
         if not (middle and slope):
-            return -math.inf, math.inf
+            return None
         half = math.hypot(middle[1] - gap.value, distance * (slope[1] - trend.value))
         return value - half, value + half
 

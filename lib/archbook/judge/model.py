@@ -7,17 +7,15 @@ The audit pairs it with a claim as a `Case`, and each check answers with a `Chec
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Literal
 
 from archbook.common.choices import Choice, Decisions, SpecKeys
 from archbook.common.errors import InputError
 from archbook.common.notes import Message
 from archbook.data import Claim, Dataset
-from archbook.data.model import Metric, Run
-from archbook.judge.grids import Tried
-from archbook.judge.scores import Scores
-from archbook.stats.estimate import Estimate, Interval, Verdict, verdict
+from archbook.data.model import Metric, Run, Setting
+from archbook.judge.scores import Scores, at_last
+from archbook.stats.estimate import Estimate, Interval, verdict
 
 Status = Literal["passed", "warning", "accepted", "failed"]
 """The outcome of a check, from best to worst."""
@@ -29,7 +27,7 @@ ComparisonKey = tuple[str, str | None, str | None]
 SIDES: tuple[Side, Side] = "variant", "baseline"
 ON_BENCHMARKS = "on", "benchmarks"
 """A `Quantity.slices` for slices that are benchmarks."""
-_TEST_ITEMS = "document", "problem"
+TEST_ITEMS = "document", "problem"
 """Units on which finished models are evaluated."""
 
 
@@ -41,7 +39,7 @@ class Refusal(InputError):
     """Bad input, as a code under `[refusal]` in findings/sentences/ and its facts."""
 
     def __init__(self, code: str, /, **facts: Any) -> None:
-        self.said = Message(f"refusal.{code}", **facts)
+        self.message = self.said = Message(f"refusal.{code}", **facts)
 
 
 class CheckResult(Message):
@@ -72,6 +70,10 @@ class Concern(Message):
     ) -> None:
         super().__init__(code, **facts)
         self.favours, self.without = favours, without
+
+
+Budget = CheckResult | Concern
+"""What the arms' lengths mean for the audit."""
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,26 @@ class Quantity:
         return -math.inf, edge + slack
 
 
+@dataclass(frozen=True)
+class Tried:
+    """One arm at one setting."""
+
+    variant: str
+    cell: str | None
+    """The size, budget or task, where each is tuned by itself."""
+    settings: Mapping[str, Setting]
+    name: str
+    regret: float
+    """How much worse it scored than the setting that was chosen. NaN if it has no sound result."""
+    error: float = 0
+    """The standard error of its score, where seeds show one."""
+    hidden_lead: float = 0
+    """By how much it would have beaten the chosen one, but for seeds that collapsed."""
+    is_chosen: bool = False
+    is_unseen: bool = False
+    """Whether its runs were all cut off before they showed anything."""
+
+
 @dataclass(frozen=True, eq=False)
 class Basis:
     """The scores that a comparison rests on, and how they were read."""
@@ -138,13 +160,13 @@ class Basis:
     baseline_arm: Scores = field(default_factory=Scores)
     place: str | Message | None = None
     """Where the runs were read, as in "at step 2,000"."""
-    budget: CheckResult | Concern | None = None
+    budget: Budget | None = None
     """What reading the runs showed about how long each arm trained."""
     decisions: Decisions = field(default_factory=Decisions)
     notes: Sequence[Message | str] = ()
     grid: Sequence[Tried] = ()
     """Where the arms were tuned, each setting that they tried."""
-    reader: Callable[[Sequence[Run]], Scores] | None = None
+    reader: Callable[[Sequence[Run]], Scores] = field(default=at_last)
     """Scores other runs at the same place."""
     on_a_grid: bool = False
     """Whether each size was run to several token budgets, and counts once."""
@@ -161,6 +183,11 @@ class Basis:
     def runs(self) -> list[Run]:
         """The runs of both arms, including those that failed."""
         return [*self.variant_arm.runs, *self.baseline_arm.runs]
+
+    @property
+    def has_summaries(self) -> bool:
+        """Whether some runs are known only by their mean and standard deviation."""
+        return any(run.summary for run in self.runs)
 
     @property
     def trained_runs(self) -> list[list[Run]]:
@@ -229,11 +256,6 @@ class Comparison:
     def failed_runs(self) -> int:
         return max(self.lost, sum(arm.failed for arm in self.basis.arms))
 
-    @property
-    def units_are_trained_runs(self) -> bool:
-        """Whether each unit is a training run, which may fail, and not an item that a model is tested on."""
-        return bool(self.runs_per_arm) and self.quantity.replicate not in _TEST_ITEMS
-
     def interval(self, family: int = 1) -> Interval | None:
         """The interval that a verdict may rest on; None if there is an obstacle."""
         if self.obstacle or not self.estimate:
@@ -247,7 +269,7 @@ class Comparison:
         return relevant + self.basis.decisions.choices
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Case:
     """What a check is given: a comparison, a claim, and the verdict that the interval alone gives."""
 
@@ -261,29 +283,17 @@ class Case:
     with_keys: Callable[[SpecKeys], "Case | None"]
     """The same case with further keys of dataset.yml; None if the data cannot be read that way."""
 
-    @property
-    def basis(self) -> Basis:
-        return self.comparison.basis
-
-    @cached_property
-    def region(self) -> Interval:
+    def __post_init__(self) -> None:
+        claim, comparison = self.claim, self.comparison
+        self.spec, self.basis = self.dataset.spec, comparison.basis
+        self.quantity, self.estimate = comparison.quantity, comparison.estimate
+        self.region = self.quantity.region(claim) if claim else (self.quantity.no_effect, math.inf)
         """The claimed range. With no claim it is "above no effect", as an answer still says who is ahead."""
-        quantity = self.comparison.quantity
-        return quantity.region(self.claim) if self.claim else (quantity.no_effect, math.inf)
-
-    @cached_property
-    def interval(self) -> Interval | None:
-        return self.comparison.interval(self.family)
-
-    @property
-    def outcome(self) -> Verdict:
+        self.interval = comparison.interval(self.family)
+        self.outcome = verdict(self.interval, self.region)
         """The verdict before the audit."""
-        return verdict(self.interval, self.region)
-
-    @property
-    def is_decided(self) -> bool:
+        self.is_decided = claim is not None and self.outcome != "undecided"
         """Whether there is a claim, and the interval supports or contradicts it."""
-        return self.claim is not None and self.outcome != "undecided"
 
     def is_overturned_by(self, interval: Interval | None) -> bool:
         """Whether a decided claim would get another verdict from that interval."""
@@ -291,8 +301,7 @@ class Case:
 
     def interval_of(self, other: Estimate | None) -> Interval | None:
         """Another estimate's interval, at the level at which this case is judged."""
-        estimate = self.comparison.estimate
-        return other.at(estimate.level_among(self.family)) if estimate and other else None
+        return other.at(self.estimate.level_among(self.family)) if self.estimate and other else None
 
     def shifted(self, by: float) -> Interval | None:
         """The case's interval, moved by that much."""
@@ -300,9 +309,15 @@ class Case:
             return None
         return self.interval[0] + by, self.interval[1] + by
 
-    def rests_on(self, side: Side) -> bool:
+    def interval_under(self, other: "Case") -> Interval | None:
+        """The interval of another reading. If that leaves too few runs for one, it borrows this case's."""
+        if other.interval or not (self.estimate and other.estimate):
+            return other.interval
+        return self.shifted(other.estimate.value - self.estimate.value)
+
+    def rests_on(self, side: Favoured) -> bool:
         """Whether the verdict could fall if that arm were worse than it seems, as the winner's could."""
-        higher_is_better = self.comparison.quantity.higher_is_better
+        higher_is_better = self.quantity.higher_is_better
         if higher_is_better is None or self.basis.metric.direction == "unknown" or not self.interval:
             return True
         floor, ceiling = self.region

@@ -7,16 +7,13 @@ from archbook.judge.model import Comparison
 from archbook.stats.estimate import Interval, verdict
 from archbook.stats.power import MOST_GROWTH, POWER, standard_error, units_to_settle
 
-Plan = dict[str, int]
-"""The further units for each arm, by its name."""
-
 
 @dataclass(frozen=True)
 class Need:
     """The further units, for each arm, that would settle a claim with the chance `power`."""
 
     unit: str
-    more: Plan
+    more: dict[str, int]
     power: float
     rough: tuple[int, int | None] = (1, None)
     """The same for the arm that needs most, were the truth a standard error further from the claim's edge,
@@ -28,25 +25,36 @@ def need_for(members: Sequence[Comparison], region: Interval, family: int) -> Ne
 
     One slice that falls outside the region settles the claim. Otherwise every slice must come inside.
     """
-    undecided = [member for member in members if verdict(member.interval(family), region) == "undecided"]
+    undecided = {
+        member: member.untuned or member.estimate
+        for member in members
+        if member.estimate and verdict(member.interval(family), region) == "undecided"
+    }
     outside = [
-        member
-        for member in undecided
-        if member.estimate and not region[0] <= member.estimate.value <= region[1]
+        member for member, estimate in undecided.items() if not region[0] <= estimate.value <= region[1]
     ]
-    if outside:
-        plans = _plans(outside, region, family, POWER)
-        if not plans:
-            return None
+    power = POWER if outside else POWER ** (1 / len(undecided))
+    plans = {}
+    for member in outside or undecided:
+        if totals := units_to_settle(undecided[member], region, [*units_of(member).values()], family, power):
+            plan = {
+                arm: total - kept for (arm, kept), total in zip(_kept(member).items(), totals, strict=False)
+            }
+            plans[member] = plan if any(plan.values()) else dict.fromkeys(plan, 1)
+    if outside and plans:
         deciding = min(plans, key=lambda member: sum(plans[member].values()))
         more = plans[deciding]
+    elif len(plans) == len(undecided):
+        first = next(iter(plans))
+        more = {arm: max(plan[arm] for plan in plans.values()) for arm in plans[first]}
+        deciding = next((member for member in plans if plans[member] == more), first)
     else:
-        plans = _plans(undecided, region, family, POWER ** (1 / len(undecided)))
-        if len(plans) < len(undecided):
-            return None
-        more = {arm: max(plan[arm] for plan in plans.values()) for arm in plans[undecided[0]]}
-        deciding = next((member for member in plans if plans[member] == more), undecided[0])
-    return Need(members[0].quantity.replicate, more, POWER, _rough_range(deciding, region, more))
+        return None
+    arm, estimate = max(more, key=lambda arm: more[arm]), undecided[deciding]
+    distance = min(abs(estimate.value - edge) for edge in region) / standard_error(estimate)
+    return Need(
+        deciding.quantity.replicate, more, POWER, _rough_range(_kept(deciding)[arm], more[arm], distance)
+    )
 
 
 def units_of(comparison: Comparison) -> dict[str, int]:
@@ -61,43 +69,21 @@ def units_of(comparison: Comparison) -> dict[str, int]:
     return {arm.variant: len(arm.scores) for arm in arms}
 
 
-def _plans(
-    members: Sequence[Comparison], region: Interval, family: int, power: float
-) -> dict[Comparison, Plan]:
-    """A plan for each slice that can be settled."""
-    plans = {}
-    for member in members:
-        estimate, counts = member.untuned or member.estimate, list(units_of(member).values())
-        assert estimate
-        totals = units_to_settle(estimate, region, counts, family, power)
-        if totals is None:
-            continue
-        reusable = _reusable_units(member)
-        plan = {arm: total - reusable[arm] for arm, total in zip(reusable, totals, strict=False)}
-        plans[member] = plan if any(plan.values()) else dict.fromkeys(plan, 1)
-    return plans
-
-
-def _reusable_units(comparison: Comparison) -> dict[str, int]:
+def _kept(comparison: Comparison) -> dict[str, int]:
     """The units that count towards a plan. Runs that chose a setting do not, as the plan replaces them."""
-    units = units_of(comparison)
-    return dict.fromkeys(units, 0) if comparison.untuned else units
+    return {arm: 0 if comparison.untuned else count for arm, count in units_of(comparison).items()}
 
 
-def _rough_range(comparison: Comparison, region: Interval, more: Plan) -> tuple[int, int | None]:
-    """`Need.rough`, to one digit. The units needed go as (the noise over the distance to the edge)²."""
-    arm = max(more, key=lambda arm: more[arm])
-    estimate, current = comparison.untuned or comparison.estimate, _reusable_units(comparison)[arm]
-    assert estimate
-    distance = min(abs(estimate.value - edge) for edge in region) / standard_error(estimate)
+def _rough_range(kept: int, more: int, distance: float) -> tuple[int, int | None]:
+    """`Need.rough`, to one digit. The units needed go as 1 / (the standard errors to the claim's edge)²."""
 
     def needed_at(other_distance: float) -> float:
-        return (current + more[arm]) * (distance / other_distance) ** 2 - current
+        return (kept + more) * (distance / other_distance) ** 2 - kept
 
-    fewest = max(1, min(_one_digit(needed_at(distance + 1)), more[arm]))
-    if distance <= 1 or needed_at(distance - 1) >= MOST_GROWTH * max(current, more[arm]):
+    fewest = max(1, min(_one_digit(needed_at(distance + 1)), more))
+    if distance <= 1 or needed_at(distance - 1) >= MOST_GROWTH * max(kept, more):
         return fewest, None
-    return fewest, max(_one_digit(needed_at(distance - 1)), more[arm])
+    return fewest, max(_one_digit(needed_at(distance - 1)), more)
 
 
 def _one_digit(count: float) -> int:

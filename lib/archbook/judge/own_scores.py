@@ -105,7 +105,7 @@ def _own_metric(logged: Metric, name: str, responses: Floats, higher_is_better: 
 
 def rescored(basis: Basis, score_of: Callable[[Run, float], float]) -> Basis:
     """The basis with the user's scores. Lengths and failures are audited as they are for the logged score."""
-    assert basis.reader and basis.metric.logged
+    assert basis.metric.logged
     reader, budget = basis.reader, basis.budget
     if isinstance(budget, Concern) and budget.favours != "neither":
         # The curves cannot say whether a longer run helps this score.

@@ -1,20 +1,30 @@
-"""The places at which runs can be read: their own ends, the last point that they share, or a given step."""
+"""The places at which runs can be read, and the score of each run there.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import reduce
+A place is each run's own end, the last point that the runs share, or a given step. See also best_points.py.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 
 import numpy as np
 
+from archbook.common.choices import Decisions
 from archbook.common.notes import Message
-from archbook.data.model import Run, group_by
+from archbook.data.model import Run
 from archbook.data.runs.lengths import NEARLY_AS_LONG, SAME_LENGTH
-from archbook.judge.lengths import Lengths, are_unequal, end_in
+from archbook.judge.lengths import Lengths, by_size, end
 from archbook.judge.model import Refusal
-from archbook.judge.scores import Stop
+from archbook.judge.scores import Score, Scores
+from archbook.stats.seeds import welch
 
-_FAR_ENOUGH = 0.15
-"""An unfinished run that got this share of the way has a say in the last point that the runs share."""
+Stop = Callable[[Run], float]
+"""Gives the x at which to read a run."""
+
+_TOLERANCE = 1e-9
+"""Relative slack, so that a step on the very edge of a window counts as inside it."""
+_SAME_CENTRE = 0.005
+"""Two arms' points lie alike in a window if their centres are within this share of it."""
 
 
 @dataclass(frozen=True)
@@ -29,79 +39,142 @@ class Place:
     counts_unfinished: bool = False
     """Whether an unfinished run counts if it reaches the stop."""
 
+    def read(self, lengths: Lengths, decisions: Decisions, runs: Sequence[Run]) -> Scores:
+        """Score each run by its mean over the window. A run that has no score there is marked as failed."""
+        marked, scores, stops = [], [], []
+        for run in runs:
+            if self.counts_unfinished and is_cut_off(run) and run.x[-1] >= self.stop(run):
+                run = replace(run, failure=None, why=None)
+            if not run.failure:
+                stop = self.stop(run)
+                if score := self._score(run, stop, lengths, decisions):
+                    scores.append(score)
+                    stops.append(stop)
+                else:
+                    run = run.failed("unfinished", Message("why.no_result_there"))
+            marked.append(run)
+        stops = stops or [np.nan]
+        return Scores(marked, scores, (self._start(min(stops), lengths), max(stops)))
 
-def origin_of(runs: Sequence[Run]) -> float:
-    """The x from which a window's share is measured."""
-    return 0 if _are_sized(runs) else min((run.x[0] for run in runs), default=0)
+    def aligned(self, arms: Sequence[Scores], decisions: Decisions) -> list[Scores]:
+        """The two arms, averaged over the same steps of their window, since a curve falls within it."""
+        replacements: dict[Score, Score] = {}
+        variant, baseline = (arm.by_size() for arm in arms)
+        for size in variant.keys() & baseline.keys():
+            scores = [
+                [score for score in arm[size] if self.stop(score.run) > 0] for arm in (variant, baseline)
+            ]
+            if all(scores):
+                replacements |= self._on_common_steps(scores, decisions)
+        return [replace(arm, scores=[replacements.get(score, score) for score in arm.scores]) for arm in arms]
+
+    def _start(self, stop: float, lengths: Lengths) -> float:
+        """Where the window begins."""
+        return stop - (self.window + _TOLERANCE) * (stop - lengths.origin)
+
+    def _score(self, run: Run, stop: float, lengths: Lengths, decisions: Decisions) -> Score | None:
+        if not np.isfinite(stop):
+            return None
+        first = np.searchsorted(run.x, self._start(stop, lengths))
+        following = np.searchsorted(run.x, stop + _TOLERANCE * abs(stop), "right")
+        if first < following:
+            return Score(run, run.x[first:following], run.y[first:following])
+        if not run.x[0] < stop < run.x[-1]:
+            return None
+
+        # The stop lies between two logged points. If they are far apart, each is a reading to try.
+        before, after = run.x[following - 1 : following + 1]
+        neighbours = {"before": run.y[following - 1], "after": run.y[following]}
+        reading = decisions.choose(
+            "between_points",
+            "interpolated",
+            open_to=list(neighbours) if after - before > (1 - SAME_LENGTH) * abs(stop) else [],
+            arms=[run.variant],
+            facts={"noun": lengths.noun, "before": before, "after": after},
+        )
+        return Score(
+            run, np.array([stop]), np.array([neighbours.get(reading, np.interp(stop, run.x, run.y))])
+        )
+
+    def _on_common_steps(self, arms: list[list[Score]], decisions: Decisions) -> dict[Score, Score]:
+        """What to replace each of one size's scores by. Empty if they stay as they are."""
+        positions = {score: (score.x / self.stop(score.run)).round(7) for arm in arms for score in arm}
+        if len({steps.tobytes() for steps in positions.values()}) == 1:
+            return {}
+        shared = reduce(np.intersect1d, positions.values())
+        sparsest = min(map(np.unique, positions.values()), key=len)
+        lag = welch(*(np.array([positions[score].mean() for score in arm]) for arm in arms))
+        if 2 * len(shared) >= len(sparsest):
+            usual = "shared"
+        elif abs(lag.value) > _SAME_CENTRE * self.window and not lag.low < 0 < lag.high:
+            usual = "interpolated"  # as one arm's points lie clearly later in the window
+        else:
+            usual = "own"
+        reading = decisions.choose("window", usual)
+
+        replacements = {}
+        for score, steps in positions.items():
+            run = score.run
+            if reading == "shared" and len(shared):
+                kept = np.isin(steps, shared)
+                replacements[score] = Score(run, score.x[kept], score.y[kept])
+            elif reading != "own":
+                x = sparsest * self.stop(run)
+                replacements[score] = Score(run, x, np.interp(x, run.x, run.y))
+        return replacements
+
+
+def is_cut_off(run: Run) -> bool:
+    """Whether the run is unfinished, but has some points."""
+    return run.failure == "unfinished" and len(run.x) > 0
 
 
 def own_ends(lengths: Lengths, window: float) -> Place:
     """Each run at its own end."""
-    description = Message("place.own_ends")
     if lengths.differ and not any(run.size or run.stopped_early for run in lengths.runs):
-        description = Message("place.last", ends=lengths.usual_ends)
-    return Place(lambda run: run.end, window, description)
+        return Place(end, window, Message("place.last", ends=lengths.usual_ends))
+    return Place(end, window, Message("place.own_ends"))
 
 
 def final_window(lengths: Lengths, window: float) -> Place:
     """The end of equally long runs. Those that log at different steps end a little apart, and none is cut."""
     runs = lengths.runs
     if not window or all(len(run.x) == 1 for run in runs):
-        return Place(lambda run: run.end)
+        return Place(end)
     ends = [run.end for run in runs]
     if min(ends) < NEARLY_AS_LONG * max(ends) and any(run.stopped_early for run in runs):
         return own_ends(lengths, window)
     reach = min(lengths.usual_ends)
-    slack = max(window / 4, 1 - SAME_LENGTH) * (reach - origin_of(runs))
-    stop = max(end for end in ends if end <= reach + slack)
+    slack = max(window / 4, 1 - SAME_LENGTH) * (reach - lengths.origin)
+    stop = max(step for step in ends if step <= reach + slack)
     return Place(lambda run: stop, window)
-
-
-def far_enough(runs: Sequence[Run], lengths: Lengths) -> list[Run]:
-    """The unfinished ones among `runs` that would count at the last shared point."""
-    longest = _longest_by_size(lengths.runs)
-    unfinished = [run for run in runs if run.failure == "unfinished" and len(run.x)]
-    return [run for run in unfinished if run.end >= _FAR_ENOUGH * longest.get(run.size, np.inf)]
-
-
-def end_together(runs: Sequence[Run], column: str | None) -> bool:
-    """Whether the runs of each size all end at about one value of the column."""
-    for alike in group_by(runs, lambda run: run.size).values():
-        ends = [*map(end_in(column), alike)]
-        if min(ends) < SAME_LENGTH * max(ends):
-            return False
-    return True
 
 
 def last_shared(lengths: Lengths, unfinished: Sequence[Run], window: float) -> Place | None:
     """The last point that the runs share; None if some run has no point that early, as in a final table."""
-    if _are_sized(lengths.runs):
+    runs = [*lengths.runs, *unfinished]
+    if lengths.are_sized:
         if None in lengths.ratios:
-            stop = _last_shared_at_all_sizes(lengths, unfinished, lengths.ratios[None])
+            stop = _last_shared_at_all_sizes(lengths, unfinished)
         else:
-            stop = _last_shared_at_each_size(lengths, unfinished)
+            stop = _last_shared_at_each_size(runs, lengths.equal_column)
         if any(stop(run) < run.x[0] for run in lengths.runs):
             return None
         return Place(stop, window, Message("place.shorter"), counts_unfinished=True)
 
-    runs = [*lengths.runs, *unfinished]
-    end = min(run.end for run in runs)
-    halfway = (origin_of(runs) + end) / 2
-    if any(run.x[0] > end for run in runs):
+    last, starts = min(map(end, runs)), [run.x[0] for run in runs]
+    halfway = (min(starts) + last) / 2
+    late_steps = {run: run.x[(halfway < run.x) & (run.x <= last)] for run in runs}
+    if max(starts) > last or not len(late_steps[max(runs, key=end)]):
         return None
-    shared = reduce(np.intersect1d, (run.x[(halfway < run.x) & (run.x <= end)] for run in runs))
-    longest = max(runs, key=lambda run: run.end)
-    if not len(shared) and not ((halfway < longest.x) & (longest.x <= end)).any():
-        return None
-    step = float(shared[-1]) if len(shared) else end
+    shared = reduce(np.intersect1d, late_steps.values())
+    step = float(shared[-1]) if len(shared) else last
     return Place(lambda run: step, window, counts_unfinished=True)
 
 
-def _last_shared_at_each_size(lengths: Lengths, unfinished: Sequence[Run]) -> Stop:
-    """Cut each size to its shortest run."""
-    column = lengths.equal_column
-    sizes = group_by([*lengths.runs, *unfinished], lambda run: run.size)
-    limits = {size: min(map(end_in(column), runs)) for size, runs in sizes.items()}
+def _last_shared_at_each_size(runs: Sequence[Run], column: str | None) -> Stop:
+    """Cut each size to its shortest run, as measured in that column."""
+    limits = by_size(runs, min, partial(end, column=column))
 
     def stop(run: Run) -> float:
         limit = limits.get(run.size, np.inf)
@@ -110,14 +183,14 @@ def _last_shared_at_each_size(lengths: Lengths, unfinished: Sequence[Run]) -> St
     return stop
 
 
-def _last_shared_at_all_sizes(lengths: Lengths, unfinished: Sequence[Run], ratio: float) -> Stop:
+def _last_shared_at_all_sizes(lengths: Lengths, unfinished: Sequence[Run]) -> Stop:
     """Cut every size to the same share of its length, where one curve is fitted through them all."""
-    longest = _longest_by_size(lengths.runs)
+    longest, ratio = by_size(lengths.runs, max), lengths.ratios[None]
     share_done = min([1, *(run.end / longest[run.size] for run in unfinished)])
-    finished = {arm[0].variant: _longest_by_size(arm) for arm in lengths.arms}
+    finished = {arm[0].variant: by_size(arm, max) for arm in lengths.arms}
     variant, baseline = finished
     shares = {}
-    if are_unequal([ratio]) and not lengths.equal_column:
+    if lengths.longer != "neither" and not lengths.equal_column:
         shares = {variant: 1 / ratio} if ratio > 1 else {baseline: ratio}
 
     def stop(run: Run) -> float:
@@ -139,14 +212,5 @@ def given_step(at: float, runs: Sequence[Run], axis: str | None, window: float, 
         # A window would otherwise give a result to a run that ended inside it.
         return float(min(x, run.x[-1])) if SAME_LENGTH * x <= run.x[-1] else np.inf
 
-    description = Message("place.stated", at=at, in_steps=in_steps) if _are_sized(runs) else None
+    description = Message("place.stated", at=at, in_steps=in_steps) if any(run.size for run in runs) else None
     return Place(stop, window, description, counts_unfinished=True)
-
-
-def _longest_by_size(runs: Sequence[Run]) -> dict[str | None, float]:
-    sizes = group_by(runs, lambda run: run.size)
-    return {size: max(run.end for run in seeds) for size, seeds in sizes.items()}
-
-
-def _are_sized(runs: Sequence[Run]) -> bool:
-    return any(run.size for run in runs)

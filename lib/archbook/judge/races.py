@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -23,7 +22,7 @@ from archbook.judge.model import (
 from archbook.judge.scores import Scores, at_last
 from archbook.stats.estimate import FIRST_LOOK, Estimate, Floats
 from archbook.stats.quantiles import FEWEST_FOR_A_MEDIAN, censored_median, difference
-from archbook.stats.seeds import as_ratio
+from archbook.stats.seeds import as_ratio, unbeaten_arms
 
 _SPARSER = 1.5
 """An arm whose evaluations are so many times as far apart has its crossings guessed more roughly."""
@@ -42,45 +41,26 @@ class Crossing:
     """Whether the run is later worse than the target again."""
 
 
-@dataclass(frozen=True)
 class Field:
     """The crossings of one arm's runs."""
 
-    crossings: Sequence[Crossing]
-
-    @property
-    def crossed(self) -> int:
+    def __init__(self, crossings: Sequence[Crossing]) -> None:
+        self.crossings = crossings
+        earliest, latest = np.array([(crossing.earliest, crossing.latest) for crossing in crossings]).T
+        self.crossed = np.isfinite(latest).sum()
         """How many runs are seen to reach the target."""
-        return sum(math.isfinite(crossing.latest) for crossing in self.crossings)
-
-    @cached_property
-    def spacing(self) -> float:
+        self.at_least, self.median = np.median([earliest, latest], axis=1).tolist()
+        """A lower bound on the median cost; and that median, which is infinite unless most runs cross."""
+        self.spacing = np.median(
+            [crossing.spacing for crossing in crossings if crossing.spacing > 0] or math.nan
+        )
         """The median distance between evaluations around a crossing."""
-        spacings = [crossing.spacing for crossing in self.crossings if crossing.spacing > 0]
-        return float(np.median(spacings or math.nan))
-
-    @cached_property
-    def logs(self) -> Estimate:
-        """The log of the median cost."""
         with np.errstate(divide="ignore"):
-            earliest, latest = np.log([(crossing.earliest, crossing.latest) for crossing in self.crossings]).T
-        estimate = censored_median(earliest, latest)
-        return estimate if estimate.n >= FIRST_LOOK else estimate.without_interval()
-
-    @cached_property
-    def median(self) -> float:
-        """The median cost, which is infinite unless most runs cross."""
-        return float(np.median([crossing.latest for crossing in self.crossings]))
-
-    @property
-    def at_least(self) -> float:
-        """A lower bound on the median cost."""
-        return float(np.median([crossing.earliest for crossing in self.crossings]))
-
-    @cached_property
-    def scores(self) -> Scores:
+            logs = censored_median(np.log(earliest), np.log(latest))
+        self.logs = logs if logs.n >= FIRST_LOOK else logs.without_interval()
+        """The log of the median cost."""
+        self.scores = at_last([replace(crossing.run, failure=None) for crossing in crossings])
         """The runs for the audit. Each counts in the median, so none is marked as failed."""
-        return at_last([replace(crossing.run, failure=None) for crossing in self.crossings])
 
 
 def speedup(variant: Field, baseline: Field) -> Estimate:
@@ -140,14 +120,14 @@ class Race:
     def may_be_fastest(self, where: str | None) -> list[str]:
         """The arms that no other clearly beats, the fastest first."""
         fields = {arm: field for (arm, benchmark), field in self.fields.items() if benchmark == where}
-
-        def beats(rival: str, arm: str) -> bool:
-            lag = replace(difference(fields[arm].logs, fields[rival].logs), up_to=self.dataset.spec.up_to)
-            interval = lag.interval(len(fields) - 1)
-            return interval is not None and interval[0] > 0
-
-        unbeaten = [arm for arm in fields if not any(beats(rival, arm) for rival in fields if rival != arm)]
-        return sorted(unbeaten, key=lambda arm: fields[arm].median)
+        tries, spec = dict.fromkeys(sorted(fields, key=lambda arm: fields[arm].median), 1), self.dataset.spec
+        return unbeaten_arms(
+            tries,
+            lambda rival, arm: difference(fields[rival].logs, fields[arm].logs),
+            -1,
+            spec.level,
+            spec.up_to,
+        )
 
     def _with_estimate(self, comparison: Comparison, estimate: Estimate, fewest_runs: int) -> Comparison:
         """Add the estimate, and any obstacle to its interval."""

@@ -11,8 +11,8 @@ from archbook.judge.estimator import Estimator
 from archbook.judge.model import Basis, Concern
 from archbook.judge.scores import Scores
 from archbook.judge.seeds import Seeds
-from archbook.stats.estimate import Floats, at_each_look
-from archbook.stats.seeds import may_be_best
+from archbook.stats.estimate import Estimate
+from archbook.stats.seeds import unbeaten_arms
 
 
 def rank_arms(study: Seeds) -> tuple[pd.DataFrame, dict[str, Scores], bool]:
@@ -61,65 +61,34 @@ def _are_read_alike(study: Seeds, bases: Sequence[Basis]) -> bool:
 
 def _ranking(arms: Mapping[str, Scores], study: Seeds, estimator: Estimator) -> pd.DataFrame:
     arms = {name: arm for name, arm in arms.items() if arm.scores}
-    samples = [arm.values for arm in arms.values()]
-    if estimator.pair:  # only the pairs that every arm has, or an arm could gain by lacking a hard one
-        by_pair = pd.DataFrame({name: estimator.by_pair(arm) for name, arm in arms.items()})
-        samples = list(by_pair.dropna().to_numpy().T)
-    if not samples or not len(samples[0]):
-        return pd.DataFrame(columns=["variant", "mean", "sd", "runs", "failed", "may_be_best"])
+    # Of pairs, only those that every arm has count, or an arm could gain by lacking a hard one.
+    samples = dict(zip(arms, estimator.samples(*arms.values()), strict=True)) if arms else {}
+    rows, sign = [], study.metric.sign
+    for name, sample in samples.items():
+        if len(sample):
+            mean, deviation = sample.mean(), pd.Series(sample).std()
+            if estimator.tasks and (over_tasks := estimator.mean(arms[name])):
+                mean, deviation = over_tasks.value, np.nan
+            rows.append((name, mean, deviation, float(len(sample)), arms[name].failed))
+    rows.sort(key=lambda row: -sign * row[1])
+    means = {name: mean for name, mean, *_ in rows}
 
-    with np.errstate(divide="ignore", invalid="ignore"):
-        if estimator.pair:
-            means, errors, dfs = _paired_errors(np.array(samples), estimator.folds)
-        else:
-            means, errors, dfs = _unpaired_errors(list(arms.values()), estimator)
-    failed = np.array([arm.failed for arm in arms.values()])
-    errors[:, failed > 0] = np.nan  # an arm that lost runs beats nobody on its survivors
-    sign = study.metric.sign
-    leads = sign * (means - means[:, None])  # of each column's arm over each row's
-    deviations = [pd.Series(sample).std() for sample in samples]
-    ranking = pd.DataFrame(
-        {
-            "variant": list(arms),
-            "mean": means,
-            "sd": np.nan if estimator.tasks else deviations,
-            "runs": [float(len(sample)) for sample in samples],
-            "failed": failed,
-            "may_be_best": may_be_best(leads, errors, dfs, _risk_allowed(study, list(arms))),
-        }
-    )
-    return ranking.sort_values("mean", ascending=sign < 0, ignore_index=True)
+    def gap(rival: str, name: str) -> Estimate | None:
+        # An arm that lost runs beats nobody on its survivors.
+        if arms[rival].failed or sign * means[rival] <= sign * means[name]:
+            return None
+        if estimator.tasks:
+            return estimator.gap(arms[rival], arms[name])
+        return estimator.from_samples(samples[rival], samples[name])
 
-
-def _paired_errors(samples: Floats, folds: int | None) -> tuple[Floats, Floats, Floats]:
-    """From [arms, pairs]: the means, and the standard error and degrees of freedom of every gap."""
-    arms, pairs = samples.shape
-    covariance = np.full((arms, arms), np.nan)
-    if pairs > 1:
-        covariance = np.cov(samples).reshape(arms, arms)
-    variances = np.diag(covariance)
-    errors = np.sqrt(np.maximum(variances + variances[:, None] - 2 * covariance, 0) / pairs)
-    if folds:  # Nadeau and Bengio's correction
-        errors *= np.sqrt(1 + pairs / (folds - 1))
-    return samples.mean(axis=1), errors, np.full(errors.shape, pairs - 1.0)
-
-
-def _unpaired_errors(arms: Sequence[Scores], estimator: Estimator) -> tuple[Floats, Floats, Floats]:
-    """As `_paired_errors`, by Welch's rule or with the noise pooled."""
-    estimates = filter(None, map(estimator.mean, arms))
-    means, variances, dfs = np.array([(mean.value, mean.error**2, mean.df or np.inf) for mean in estimates]).T
-    errors = np.sqrt(variances + variances[:, None])
-    if estimator.noise is not None:
-        return means, errors, np.full(errors.shape, dfs[0])
-    terms = variances**2 / dfs
-    return means, errors, errors**4 / (terms + terms[:, None])
-
-
-def _risk_allowed(study: Seeds, names: Sequence[str]) -> Floats:
-    """For each arm, the chance of error to allow in each test against it. Every rival setting is a test."""
     spec = study.dataset.spec
-    settings = np.array([max(map(len, tuning.by_cell(study.trials[name]))) for name in names], float)
-    risk = 1 - spec.level
-    if len(names) == 2:  # two-sided, to agree with the interval of their gap, which is shown beside this
-        risk /= 2
-    return at_each_look(risk / np.maximum(settings.sum() - settings, 1), spec.up_to)
+    unbeaten = unbeaten_arms(
+        {name: settings_tried(study, name) for name in means}, gap, sign, spec.level, spec.up_to
+    )
+    ranking = pd.DataFrame(rows, columns=["variant", "mean", "sd", "runs", "failed"])
+    return ranking.assign(may_be_best=ranking["variant"].isin(unbeaten))
+
+
+def settings_tried(study: Seeds, arm: str) -> int:
+    """The most settings of which the arm is at the best, in any cell."""
+    return max(map(len, tuning.by_cell(study.trials[arm])))

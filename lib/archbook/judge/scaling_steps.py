@@ -8,6 +8,7 @@ import pandas as pd
 
 from archbook.data.as_frame import require_columns
 from archbook.data.model import Metric
+from archbook.judge.loss_gaps import gap_at
 from archbook.judge.model import Basis
 from archbook.judge.scores import Scores
 from archbook.judge.sizes import Contrast, contrast_of, rows_by_arm
@@ -83,16 +84,10 @@ def gap_lines(pairs: pd.DataFrame, level: float | None = LEVEL) -> pd.DataFrame:
         gap, trend, _ = (comparison.estimate for comparison in contrast.comparisons())
         if gap is None:
             continue
-        middle, low, high, _ = numbers_of(gap, level)
-        slope, lowest, highest, _ = numbers_of(trend, level)
-        if math.isnan(highest):
-            slope = lowest = highest = 0
         logs = contrast.arms[0].x
-        # The two are fitted on centred sizes, so their errors are independent and add in squares.
-        for distance in np.linspace(logs.min(), logs.max(), _POINTS_ON_A_LINE) - logs.mean():
-            value, half = middle + slope * distance, math.hypot(high - low, (highest - lowest) * distance) / 2
-            place = contrast.variant, contrast.slice, math.exp(logs.mean() + distance)
-            rows.append((*place, value, value - half, value + half))
+        for log in np.linspace(logs.min(), logs.max(), _POINTS_ON_A_LINE):
+            here = gap_at(log - logs.mean(), gap, trend) if level and trend and trend.interval() else gap
+            rows.append((contrast.variant, contrast.slice, math.exp(log), *numbers_of(here, level)[:3]))
     return pd.DataFrame(rows, columns=["variant", "slice", "compute", "gap", "low", "high"])
 
 

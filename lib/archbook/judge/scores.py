@@ -1,26 +1,19 @@
-"""One score for each run: the types that hold them, and the ways to reduce a curve to one."""
+"""One score for each run: the types that hold them, their scale, and their average over benchmarks."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
+from statistics import fmean
 
 import numpy as np
 
-from archbook.common.choices import Decisions
 from archbook.common.notes import Message
 from archbook.data.model import Metric, Run, group_by, without_failed
 from archbook.stats.estimate import Codes, Floats
 from archbook.stats.rounding import rounding_unit
-from archbook.stats.seeds import welch, with_moments
+from archbook.stats.seeds import with_moments
 
-Stop = Callable[[Run], float]
-"""Gives the x at which to read a run."""
-
-_TOLERANCE = 1e-9
-"""Relative slack, so that a step on the very edge of a window counts as inside it."""
-_SAME_CENTRE = 0.005
-"""Two arms' points lie alike in a window if their centres are within this share of it."""
 _MOST_LOGGED = 20
 
 
@@ -34,7 +27,7 @@ class Score:
     clusters: Codes | None = None
     """Each point's cluster, where the points are the units and some are not independent."""
 
-    @property
+    @cached_property
     def value(self) -> float:
         return float(self.y.mean())
 
@@ -118,127 +111,24 @@ def at_last(runs: Sequence[Run]) -> Scores:
     return Scores(runs, [Score(run, run.x[-1:], run.y[-1:]) for run in without_failed(runs)])
 
 
-def at_stop(
-    runs: Sequence[Run], stop: Stop, share: float, origin: float, *, counts_unfinished: bool, between: str
-) -> Scores:
-    """Score each run by its mean over the last `share` of the way from `origin` to its stop.
-
-    With `counts_unfinished`, a run that reaches its stop counts, though it never finished. Where no point
-    lies in the window, `between` says whether to take the one "before", the one "after", or to interpolate.
-    """
-    marked, scores = [], []
-    for run in runs:
-        if counts_unfinished and run.failure == "unfinished" and len(run.x) and run.x[-1] >= stop(run):
-            run = replace(run, failure=None, why=None)
-        if not run.failure:
-            if score := _in_window(run, stop(run), share, origin, between):
-                scores.append(score)
-            else:
-                run = run.failed("unfinished", Message("why.no_result_there"))
-        marked.append(run)
-    stops = [stop(score.run) for score in scores] or [np.nan]
-    return Scores(marked, scores, (_window_start(origin, min(stops), share), max(stops)))
-
-
-def _window_start(origin: float, stop: float, share: float) -> float:
-    return stop - (share + _TOLERANCE) * (stop - origin)
-
-
-def _in_window(run: Run, stop: float, share: float, origin: float, between: str) -> Score | None:
-    if not np.isfinite(stop):
-        return None
-    first = np.searchsorted(run.x, _window_start(origin, stop, share))
-    after = np.searchsorted(run.x, stop + _TOLERANCE * abs(stop), "right")
-    if first < after:
-        return Score(run, run.x[first:after], run.y[first:after])
-    if not run.x[0] < stop < run.x[-1]:
-        return None
-    neighbours = {"before": run.y[after - 1], "after": run.y[after]}
-    value = neighbours.get(between, np.interp(stop, run.x, run.y))
-    return Score(run, np.array([stop]), np.array([value]))
-
-
-def aligned(
-    variant: Scores, baseline: Scores, stop: Stop, share: float, decisions: Decisions
-) -> list[Scores]:
-    """The two arms, averaged over the same steps of their window, since a curve falls within it."""
-    replacements: dict[Score, Score] = {}
-    variant_sizes, baseline_sizes = variant.by_size(), baseline.by_size()
-    for size in variant_sizes.keys() & baseline_sizes.keys():
-        arms = [
-            [score for score in scores if stop(score.run) > 0]
-            for scores in (variant_sizes[size], baseline_sizes[size])
-        ]
-        if all(arms):
-            replacements |= _on_common_steps(arms, stop, share, decisions)
-    return [
-        replace(arm, scores=[replacements.get(score, score) for score in arm.scores])
-        for arm in (variant, baseline)
-    ]
-
-
-def _on_common_steps(
-    arms: Sequence[Sequence[Score]], stop: Stop, share: float, decisions: Decisions
-) -> dict[Score, Score]:
-    """What to replace each of one size's scores by. Empty if they stay as they are."""
-    positions = {score: (score.x / stop(score.run)).round(7) for arm in arms for score in arm}
-    if len({steps.tobytes() for steps in positions.values()}) == 1:
-        return {}
-    shared = reduce(np.intersect1d, positions.values())
-    sparsest = min(map(np.unique, positions.values()), key=len)
-    if 2 * len(shared) >= len(sparsest):
-        usual = "shared"
-    elif _centres_differ([np.array([positions[score].mean() for score in arm]) for arm in arms], share):
-        usual = "interpolated"
-    else:
-        usual = "own"
-    reading = decisions.choose("window", usual)
-    if reading == "own":
-        return {}
-
-    replacements = {}
-    for score, steps in positions.items():
-        if reading == "shared" and len(shared):
-            kept = np.isin(steps, shared)
-            replacements[score] = Score(score.run, score.x[kept], score.y[kept])
-        else:
-            x = sparsest * stop(score.run)
-            replacements[score] = Score(score.run, x, np.interp(x, score.run.x, score.run.y))
-    return replacements
-
-
-def _centres_differ(centres: Sequence[Floats], share: float) -> bool:
-    """Whether one arm's points lie clearly later in the window than the other's."""
-    gap = welch(*centres)
-    low, high = gap.interval() or (gap.value, gap.value)
-    return abs(gap.value) > _SAME_CENTRE * share and not low < 0 < high
-
-
 def average(benchmarks: Sequence[Scores]) -> Scores:
     """Each run's mean over all the benchmarks, so that runs stay the units. One that lacks any has failed."""
     runs, scores = [], []
     values = {score.run: score.value for arm in benchmarks for score in arm.scores}
     for parts in parts_of_runs(benchmarks):
         y = np.array([values[run] for run in parts if run in values])
-        whole = _merged(parts, y)
+        first = next((run for run in parts if run.failure), parts[0])  # so that it keeps any failure
+        whole = replace(first, slice=None, x=np.arange(len(y), dtype=float), y=y, points={})
+        if summaries := [run.summary for run in parts if run.summary]:
+            # The benchmarks' noises may move together, and then their deviations add.
+            deviations, counts = zip(*summaries, strict=True)
+            whole = replace(whole, summary=(fmean(deviations), min(counts)))
         if len(y) < len(benchmarks):
             whole = whole.failed("unfinished", Message("why.lacks_benchmark"))
         else:
             scores.append(Score(whole, whole.x, y))
         runs.append(whole)
     return Scores(runs, scores)
-
-
-def _merged(parts: Sequence[Run], y: Floats) -> Run:
-    """One run whose points are its scores on the benchmarks. It keeps the failure of any part."""
-    failed = [run for run in parts if run.failure]
-    whole = replace((failed or parts)[0], slice=None, x=np.arange(len(y), dtype=float), y=y, points={})
-    summaries = [run.summary for run in parts if run.summary]
-    if not summaries:
-        return whole
-    # The benchmarks' noises may move together, and then their deviations add.
-    deviations, counts = zip(*summaries, strict=True)
-    return replace(whole, summary=(float(np.mean(deviations)), min(counts)))
 
 
 def side_by_side(benchmarks: Sequence[Scores]) -> Scores:
@@ -253,14 +143,3 @@ def parts_of_runs(benchmarks: Sequence[Scores]) -> list[list[Run]]:
     return list(
         group_by(side_by_side(benchmarks).runs, lambda run: (*run.labels.values(), run.seed)).values()
     )
-
-
-def mean_curve(runs: Sequence[Run]) -> tuple[Floats, Floats]:
-    """Every step that any run logs, and at each the mean of the runs that span it, interpolated."""
-    steps = np.unique(np.concatenate([run.x for run in runs]))
-    total, count = np.zeros((2, len(steps)))
-    for run in runs:
-        spanned = (run.x[0] <= steps) & (steps <= run.x[-1])
-        total[spanned] += np.interp(steps[spanned], run.x, run.y)
-        count += spanned
-    return steps, total / count

@@ -88,7 +88,7 @@ class Search:
         return Concern(
             "budget.longer",
             favours=lengths.longer,
-            lengths=lengths.describe("step"),
+            lengths=lengths.describe(),
             place=Message("place.own_ends"),
             has_curves=False,
         )

@@ -1,7 +1,6 @@
 """From runs in seeds to estimates, as frames. A gap goes through the `Estimator` of the verdict."""
 
-import math
-from collections.abc import Iterator
+from collections import defaultdict
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -14,9 +13,10 @@ from archbook.common.errors import InputError
 from archbook.common.phrases import nearest
 from archbook.data import MAIN, Dataset
 from archbook.data.as_frame import require_columns
-from archbook.data.model import Metric, Run, group_by
+from archbook.data.model import Metric, Run
 from archbook.judge.estimator import Estimator, count_folds
-from archbook.judge.scores import Score, Scores, mean_curve
+from archbook.judge.finals import records
+from archbook.judge.scores import Score, Scores
 from archbook.stats.estimate import FIRST_LOOK, LEVEL, Floats, numbers_of
 from archbook.stats.seeds import deviation_within_chance, welch
 
@@ -75,11 +75,8 @@ def estimate_gaps(scores: pd.DataFrame, baseline: str, level: float | None = LEV
     _require_baseline(scores, baseline)
     design, rows = scores.attrs.get(DESIGN, {}), []
     metric = Metric("score", "score", **design["scale"]) if design else None
-    estimator, up_to = (
-        Estimator(design.get("pair"), folds=design.get("folds"), metric=metric),
-        design.get("up_to"),
-    )
-    arms = _arms(scores, estimator.pair)
+    estimator = Estimator(design.get("pair"), folds=design.get("folds"), metric=metric)
+    arms, up_to = _arms(scores, estimator.pair), design.get("up_to")
     for (where, variant, _), arm in arms.items():
         baseline_arm = arms.get((where, baseline, variant)) or arms.get((where, baseline, None), Scores())
         gap = estimator.gap(arm, baseline_arm)
@@ -107,10 +104,12 @@ def mean_curves(curves: pd.DataFrame, y: str = "score") -> pd.DataFrame:
         [3.5, 3.4]
     """
     means = []
-    for where, arms in _finished_runs(curves, y):
+    for where, arms in _finished_curves(curves, y).items():
         for variant, runs in arms.items():
-            steps, values = mean_curve(runs)
-            means.append(pd.DataFrame({"variant": variant, "benchmark": where, "step": steps, y: values}))
+            steps = np.unique(np.concatenate([x for x, _ in runs]))
+            total = sum(np.interp(steps, x, values, 0, 0) for x, values in runs)
+            mean = total / sum((x[0] <= steps) & (steps <= x[-1]) for x, _ in runs)
+            means.append(pd.DataFrame({"variant": variant, "benchmark": where, "step": steps, y: mean}))
     return pd.concat(means, ignore_index=True) if means else curves.iloc[:0]
 
 
@@ -134,79 +133,62 @@ def gaps_by_step(
     """
     _require_baseline(curves, baseline)
     rows = []
-    for where, arms in _finished_runs(curves, y):
+    for where, arms in _finished_curves(curves, y).items():
         for variant, runs in arms.items():
-            if variant != baseline and baseline in arms:
-                rows += [(variant, where, *row) for row in _gaps_along(runs, arms[baseline], level)]
+            if variant == baseline or baseline not in arms:
+                continue
+            steps, interpolated = _common_steps([x for x, _ in runs + arms[baseline]])
+            values = [np.array([np.interp(steps, *run) for run in arm]) for arm in (runs, arms[baseline])]
+            for part in filter(len, np.array_split(np.arange(len(steps)), _MOST_STEPS)):
+                gap = numbers_of(welch(*(arm[:, part].mean(axis=1) for arm in values)), level)
+                rows.append((variant, where, steps[part].mean(), *gap[:3], len(part) > 1, interpolated))
     columns = ["variant", "benchmark", "step", "gap", "low", "high", "averaged", "interpolated"]
     return pd.DataFrame(rows, columns=columns).assign(level=level)
-
-
-def _gaps_along(variant: list[Run], baseline: list[Run], level: float | None) -> Iterator[tuple[Any, ...]]:
-    """The numbers of each row of `gaps_by_step`, for one variant on one benchmark."""
-    steps, are_interpolated = _common_steps([*variant, *baseline])
-    if not len(steps):
-        return
-    for stretch in np.array_split(steps, min(len(steps), _MOST_STEPS)):
-        means = [np.array([_mean_over(run, stretch) for run in arm]) for arm in (variant, baseline)]
-        gap, low, high, _ = numbers_of(welch(*means), level)
-        yield stretch.mean(), gap, low, high, len(stretch) > 1, are_interpolated
 
 
 def _arms(scores: pd.DataFrame, pair: str | None = None) -> dict[tuple[Any, str, Any], Scores]:
     """The frame's arms: by slice, variant, and the variant `against` which a baseline was read."""
     require_columns(scores, ["variant", "score"])
-    rows = scores.astype(object).where(scores.notna(), None).to_dict("records")
-    arms = {}
-    for key, arm_rows in group_by(
-        rows, lambda row: (row.get("slice"), row["variant"], row.get("against"))
-    ).items():
-        runs = [_as_run(row, pair) for row in arm_rows]
+    runs_of_arms, arms = defaultdict(list), {}
+    for row in records(scores):
+        x, y = np.array([[row.get("at")], [row["score"]]], float)
+        summary = (row["sd"], row["runs"]) if (row.get("runs") or 1) > 1 else None
+        labels = {pair: str(row.get(pair))} if pair else {}
+        run = Run(
+            row["variant"], row.get("slice"), None, row.get("seed"), x, y, labels=labels, summary=summary
+        )
+        runs_of_arms[run.slice, run.variant, row.get("against")].append(run)
+    for key, runs in runs_of_arms.items():
         finished = [Score(run, run.x, run.y) for run in runs if np.isfinite(run.y[0])]
-        end = max((score.x[0] for score in finished), default=math.nan)
+        end = max((score.x[0] for score in finished), default=np.nan)
         arms[key] = Scores(runs, finished, (end, end))
     return arms
 
 
-def _as_run(row: dict[Any, Any], pair: str | None) -> Run:
-    """A run whose one point is the row's score."""
-    x, y = np.array([row.get("at")], float), np.array([row["score"]], float)
-    summary = (row["sd"], row["runs"]) if (row.get("runs") or 1) > 1 else None
-    labels = {pair: str(row.get(pair))} if pair else {}
-    return Run(row["variant"], row.get("slice"), None, row.get("seed"), x, y, labels=labels, summary=summary)
-
-
-def _finished_runs(curves: pd.DataFrame, y: str) -> Iterator[tuple[str | None, dict[str, list[Run]]]]:
-    """Each benchmark, with its runs that did not fail, by variant."""
+def _finished_curves(curves: pd.DataFrame, y: str) -> dict[Any, dict[str, list[Any]]]:
+    """By benchmark and variant, the steps and values of each run that did not fail."""
     require_columns(curves, ["variant", "run", "step", y])
     points = curves.reindex(columns=["benchmark", "variant", "run", "failure", "step", y])
     points = points[points["failure"].isna()].dropna(subset=["step", y])
-    runs = []
+    runs: dict[Any, dict[str, list[Any]]] = {}
     for (where, variant, _), rows in points.groupby(
         ["benchmark", "variant", "run"], dropna=False, sort=False
     ):
-        steps, values = rows[["step", y]].sort_values("step", kind="stable").to_numpy(float).T
-        runs.append(Run(str(variant), None if pd.isna(where) else str(where), None, None, steps, values))
-    for where, on_benchmark in group_by(runs, lambda run: run.slice).items():
-        yield where, group_by(on_benchmark, lambda run: run.variant)
+        arms = runs.setdefault(None if pd.isna(where) else str(where), defaultdict(list))
+        arms[str(variant)].append(rows[["step", y]].sort_values("step", kind="stable").to_numpy(float).T)
+    return runs
 
 
-def _common_steps(runs: list[Run]) -> tuple[Floats, bool]:
+def _common_steps(runs: list[Floats]) -> tuple[Floats, bool]:
     """The steps at which to compare the runs, and whether some must be interpolated there.
 
     They are those that every run logs, since a line between two evaluations can miss by more than the gap.
     If those are too few, they are the sparsest run's.
     """
-    first, last = max(run.x[0] for run in runs), min(run.x[-1] for run in runs)
-    spanned = [run.x[(first <= run.x) & (run.x <= last)] for run in runs]
+    first, last = max(x[0] for x in runs), min(x[-1] for x in runs)
+    spanned = [x[(first <= x) & (x <= last)] for x in runs]
     shared, sparsest = reduce(np.intersect1d, spanned), np.unique(min(spanned, key=len))
     return (shared, False) if 2 * len(shared) > len(sparsest) else (sparsest, True)
-
-
-def _mean_over(run: Run, steps: np.ndarray) -> float:
-    first, last = np.searchsorted(run.x, steps[[0, -1]])
-    near = slice(max(first - 1, 0), last + 1)
-    return float(np.interp(steps, run.x[near], run.y[near]).mean())
 
 
 def _require_baseline(frame: pd.DataFrame, baseline: str) -> None:

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -71,8 +71,7 @@ PRINTED_LAWS = TableSchema(
 )
 
 
-@dataclass(frozen=True)
-class Point:
+class Point(NamedTuple):
     """A size's result: the mean over its seeds, in logs."""
 
     compute: float
@@ -100,9 +99,14 @@ class Contrast:
     basis: Basis
 
     @cached_property
-    def arms(self) -> tuple[Arm, Arm]:
-        """The variant's points and the baseline's, as the estimators take them."""
-        return _as_arm(self.variant_points), _as_arm(self.baseline_points)
+    def columns(self) -> list[Floats]:
+        """The variant's points and the baseline's, each as [the fields of a `Point`, sizes]."""
+        arms = self.variant_points, self.baseline_points
+        return [np.reshape(list(points.values()), (-1, len(Point._fields))).T for points in arms]
+
+    @cached_property
+    def arms(self) -> list[Arm]:
+        return [Arm(compute, loss) for compute, loss, *_ in self.columns]
 
     @property
     def has_both_arms(self) -> bool:
@@ -110,103 +114,76 @@ class Contrast:
 
     @cached_property
     def fit(self) -> Gaps | None:
-        if not self.has_both_arms:
-            return None
-        if self.is_paired:
-            return paired(*self.arms)
-        curve = shared_curve(*self.arms)
-        return curve.compare() if curve else None
+        return self._fit_of(self.arms[0]) if self.has_both_arms else None
 
     def comparisons(self, kind: str = "gap") -> list[Comparison]:
         """The gap, its trend and the compute multiplier."""
-        comparisons = self._unchecked(kind)
-        if not self.fit:
-            return comparisons
-        extra = self._extra_tokens()
-        if not _is_beyond_scatter(extra):
-            return comparisons
-        # The baseline's sizes differ in more than tokens, so its law cannot say what tokens alone are worth.
-        steepest = max(_STEEPEST, 2 * abs(self.fit.slope))
-        if_worthless, if_steepest = (self._without(extra, worth)._unchecked(kind) for worth in (0, steepest))
-        facts = {"shares": (100 * np.exp(extra.min()), 100 * np.exp(extra.max())), "known": self._has_tokens}
-        return [
-            replace(comparison, checks=[partial(_check_correction, extremes, facts)])
-            for comparison, *extremes in zip(comparisons, if_worthless, if_steepest, strict=True)
-        ]
-
-    def _unchecked(self, kind: str) -> list[Comparison]:
         variant, baseline = self.arms
         obstacle = design_obstacle(variant, baseline) if self.has_both_arms else NO_RUNS
-        is_corrected = not self.is_paired or bool(np.any(np.abs(variant.x - baseline.x) > SAME_SIZE))
+        is_corrected = not self.is_paired or np.abs(variant.x - baseline.x).max() > SAME_SIZE
         quantity = gap_quantity(kind, equal="compute" if is_corrected else "")
-        gap = loss_gap(quantity, self.variant, self.slice, self.basis, self.fit, obstacle)
-        return [gap, *trend_and_multiplier(gap, self.fit, variant, baseline)]
 
-    @property
-    def _has_tokens(self) -> bool:
-        return all(
-            point.tokens > 0 for point in (*self.variant_points.values(), *self.baseline_points.values())
-        )
+        def compare(arm: Arm, fit: Gaps | None, obstacle: Message | None) -> list[Comparison]:
+            gap = loss_gap(quantity, self.variant, self.slice, self.basis, fit, obstacle)
+            return [gap, *trend_and_multiplier(gap, fit, arm, baseline)]
 
-    def _extra_tokens(self) -> Floats:
-        """At each size, the part of the arms' difference in log compute that may be one of tokens read."""
-        variant, baseline = _logs(self.variant_points), _logs(self.baseline_points)
-        if self._has_tokens:
-            on_the_ladder = through(baseline["compute"], baseline["tokens"], variant["compute"], 1)
-            if np.abs(variant["tokens"] - on_the_ladder).max() < SAME_SIZE:
-                return np.zeros(len(on_the_ladder))  # with this compute, the baseline would have read as many
-        twins = baseline if self.is_paired else _baseline_at_equal_size(variant, baseline)
-        compute, tokens = (np.nan_to_num(variant[name] - twins[name]) for name in ("compute", "tokens"))
-        if not self._has_tokens:
-            return compute
-        return np.clip(tokens, np.minimum(compute, 0), np.maximum(compute, 0))
+        comparisons = compare(variant, self.fit, obstacle)
+        if not self.fit:
+            return comparisons
+        extra, has_tokens = self._extra_tokens()
+        # Runs that end a little apart, either way, only add to the noise.
+        is_one_sided = abs(extra.mean()) > SAME_SIZE and extra.min() * extra.max() >= 0
+        if not (is_one_sided or np.abs(extra).max() > _SCATTER):
+            return comparisons
 
-    def _without(self, extra: Floats, worth: float) -> "Contrast":
-        """As if the variant had not read the `extra` tokens, whose e-fold is `worth` so many per cent."""
-        moved = {
-            size: Point(point.compute / math.exp(more), point.loss * math.exp(worth * more / 100))
-            for (size, point), more in zip(self.variant_points.items(), extra, strict=True)
-        }
-        return replace(self, variant_points=moved)
+        # The baseline's sizes differ in more than tokens, so its law cannot say what tokens alone are worth.
+        extremes = []
+        for worth in (0, max(_STEEPEST, 2 * abs(self.fit.slope))):
+            moved = Arm(variant.size / np.exp(extra), variant.loss * np.exp(worth * extra / 100))
+            extremes.append(compare(moved, self._fit_of(moved), design_obstacle(moved, baseline)))
+        shares = 100 * np.exp([extra.min(), extra.max()])
 
+        def check(without: list[Comparison], case: Case) -> Iterator[Concern]:
+            """The verdict must stand whether the extra tokens are worth nothing, or as much as can be."""
+            yield Concern(
+                "budget.corrected",
+                without=[case.interval_of(extreme.estimate) for extreme in without],
+                uncorrected=without[0].estimate,
+                shares=shares,
+                known=has_tokens,
+            )
 
-def _as_arm(points: Points) -> Arm:
-    compute = np.array([point.compute for point in points.values()])
-    return Arm(compute, np.array([point.loss for point in points.values()]))
+        return [
+            replace(comparison, checks=[partial(check, without)])
+            for comparison, *without in zip(comparisons, *extremes, strict=True)
+        ]
 
+    def _fit_of(self, variant: Arm) -> Gaps | None:
+        if self.is_paired:
+            return paired(variant, self.arms[1])
+        curve = shared_curve(variant, self.arms[1])
+        return curve.compare() if curve else None
 
-def _logs(points: Points) -> dict[str, Floats]:
-    logs = {
-        name: np.log([getattr(point, name) for point in points.values()])
-        for name in ("compute", "tokens", "params")
-    }
-    return logs | {"compute a token": logs["compute"] - logs["tokens"]}
+    def _extra_tokens(self) -> tuple[Floats, bool]:
+        """At each size, the part of the arms' difference in log compute that may be one of tokens read.
 
-
-def _baseline_at_equal_size(variant: dict[str, Floats], baseline: dict[str, Floats]) -> dict[str, Floats]:
-    """The baseline's log compute and tokens at the variant's sizes. Compute a token can stand in for size."""
-    for size in ("params", "compute a token"):
-        if np.isfinite(variant[size]).all() and np.isfinite(baseline[size]).all():
-            return {
-                name: through(baseline[size], baseline[name], variant[size], 1)
-                for name in ("compute", "tokens")
-            }
-    return variant
-
-
-def _is_beyond_scatter(extra: Floats) -> bool:
-    """Whether one arm really read more. Runs that end a little apart, either way, only add to the noise."""
-    if np.abs(extra).max() > _SCATTER:
-        return True
-    return bool(abs(extra.mean()) > SAME_SIZE and extra.min() * extra.max() >= 0)
-
-
-def _check_correction(
-    extremes: Sequence[Comparison], facts: Mapping[str, Any], case: Case
-) -> Iterator[Concern]:
-    """The verdict must stand whether the extra tokens are worth nothing, or as much as they can be."""
-    without = [case.interval_of(extreme.estimate) for extreme in extremes]
-    yield Concern("budget.corrected", without=without, uncorrected=extremes[0].estimate, **facts)
+        Also whether the tokens are known. If not, that part is the whole.
+        """
+        (compute, _, tokens, params), (base_compute, _, base_tokens, base_params) = map(np.log, self.columns)
+        has_tokens = bool(np.isfinite([*tokens, *base_tokens]).all())
+        if has_tokens and np.abs(tokens - through(base_compute, base_tokens, compute, 1)).max() < SAME_SIZE:
+            return 0 * compute, True  # with this compute, the baseline would have read as many
+        twins = [base_compute, base_tokens]
+        if not self.is_paired:
+            if not np.isfinite([*params, *base_params]).all():  # compute a token can stand in for size
+                if not has_tokens:
+                    return 0 * compute, False
+                params, base_params = compute - tokens, base_compute - base_tokens
+            twins = [through(base_params, column, params, 1) for column in twins]
+        more_compute, more_tokens = np.nan_to_num(np.subtract([compute, tokens], twins))
+        if not has_tokens:
+            return more_compute, False
+        return np.clip(more_tokens, np.minimum(more_compute, 0), np.maximum(more_compute, 0)), True
 
 
 @dataclass(frozen=True)
@@ -231,13 +208,11 @@ def analyse_scaling(dataset: Dataset, table: str) -> Scaling:
     counted = [unrolled(run, "compute", FLOPS_PER_PFLOPS_DAY) for run in runs.runs]
     runs = replace(runs, runs=[on_log_axes(run, "compute", notes) for run in counted])
 
-    bases, scored_arms = {}, []
+    bases = {}
     for variant, where in product(variants, runs.slices):
-        basis = read(
-            dataset, runs.arm(variant, where), runs.arm(baseline, where), table=table, follows_law=True
-        )
-        bases[variant, where] = basis
-        scored_arms += [(variant, arm) for arm in basis.arms if arm.runs]
+        arms = runs.arm(variant, where), runs.arm(baseline, where)
+        bases[variant, where] = read(dataset, *arms, table=table, follows_law=True)
+    scored_arms = [(variant, arm) for (variant, _), basis in bases.items() for arm in basis.arms if arm.runs]
     finals = final_losses(arms_frame(scored_arms, has_axis=True))
     pairs = pair_by_size(finals, baseline)
 
@@ -245,7 +220,10 @@ def analyse_scaling(dataset: Dataset, table: str) -> Scaling:
     contrasts = [contrast_of(*key, rows.get(key, []), basis) for key, basis in bases.items()]
     for contrast in contrasts:
         if contrast.is_paired:
-            notes += _notes_on_unmatched_sizes(contrast, baseline)
+            for arm, other in zip(contrast.basis.arms, (baseline, contrast.variant), strict=True):
+                if unmatched := [size for size in arm.by_size() if size not in contrast.variant_points]:
+                    note = Message("note.no_such_size", other=other)
+                    notes.append(note.about(f"{arm.variant} (size {listed(unmatched)})", contrast.slice))
         elif contrast.has_both_arms:
             contrast.basis.decisions.note("sizes", "shared curve", contrast.variant, fewest=FEWEST_SIZES)
     # The baseline was read against each variant, and is drawn once.
@@ -273,17 +251,7 @@ def contrast_of(variant: str, where: str | None, pairs: Sequence[Row], basis: Ba
         if not is_paired:
             rows.sort(key=lambda row: row[f"{prefix}compute"])
         return {
-            row["size"]: Point(*(row.get(prefix + field.name, math.nan) for field in fields(Point)))
-            for row in rows
+            row["size"]: Point(*(row.get(prefix + name, math.nan) for name in Point._fields)) for row in rows
         }
 
     return Contrast(variant, where, points(""), points("baseline_"), is_paired, basis)
-
-
-def _notes_on_unmatched_sizes(contrast: Contrast, baseline: str) -> list[Message]:
-    notes = []
-    for arm, other in zip(contrast.basis.arms, (baseline, contrast.variant), strict=True):
-        if unmatched := [size for size in arm.by_size() if size not in contrast.variant_points]:
-            rule = Message("note.no_such_size", other=other)
-            notes.append(rule.about(f"{arm.variant} (size {listed(unmatched)})", contrast.slice))
-    return notes

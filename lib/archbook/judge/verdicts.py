@@ -14,7 +14,7 @@ from archbook.judge.audit import audit, failed, worst
 from archbook.judge.looks import is_spent
 from archbook.judge.model import Case, CheckResult, Comparison, ComparisonKey, Refusal
 from archbook.judge.need import Need, need_for
-from archbook.stats.estimate import Interval, Verdict
+from archbook.stats.estimate import Interval, Verdict, verdict
 
 Role = Literal["primary", "secondary", "exploratory"]
 
@@ -32,7 +32,7 @@ _CURED_BY_MORE_RUNS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Judgement:
     """The verdict on one claim: about one comparison, or about all of a variant's slices at once."""
 
@@ -49,54 +49,25 @@ class Judgement:
     """Whether it is on one slice of a claim that was made about all of them."""
     up_to: int | None = None
     """The most runs an arm that were planned."""
-    doubts_on_the_lead: Sequence[str] = ()
+    failures_of_the_lead: Sequence[str] = ()
     """The audits that would withhold a claim that one arm is ahead, whatever was claimed instead."""
 
-    @property
-    def members(self) -> list[Comparison]:
-        return list(self.outcomes)
-
-    @cached_property
-    def audit(self) -> list[CheckResult]:
+    def __post_init__(self) -> None:
+        self.members, outcomes = list(self.outcomes), self.outcomes.values()
+        self.audit = worst(result for results in self.audits.values() for result in results)
         """The worst results of each audit, over all the slices."""
-        return worst(result for results in self.audits.values() for result in results)
-
-    @property
-    def outcome(self) -> Verdict:
+        self.outcome: Verdict = min(outcomes, key=["contradicted", "undecided", "supported"].index)
         """The verdict before the audit. One slice can contradict a claim, but it takes all to support it."""
-        if "contradicted" in self.outcomes.values():
-            return "contradicted"
-        return "undecided" if "undecided" in self.outcomes.values() else "supported"
-
-    @property
-    def is_testable(self) -> bool:
-        """Whether the design gives any slice an interval."""
-        return any(member.interval() for member in self.members)
-
-    @property
-    def withheld(self) -> tuple[str, ...]:
+        intervals = [member.interval() for member in self.members]
+        self.is_testable, self.has_all_intervals = any(intervals), all(intervals)
+        self.withheld = tuple(dict.fromkeys(result.name for result in failed(self.audit) if self.is_testable))
         """The audits that it fails. It keeps its estimate and its interval."""
-        if not self.is_testable:
-            return ()
-        return tuple(dict.fromkeys(result.name for result in failed(self.audit)))
-
-    @property
-    def verdict(self) -> Verdict | None:
+        self.verdict: Verdict | None = None
         """The verdict after the audit; None if nothing was claimed."""
-        if not self.claim:
-            return None
-        return "undecided" if self.withheld else self.outcome
-
-    @property
-    def is_too_noisy(self) -> bool:
-        """Whether it is undecided only because an interval is too wide."""
-        has_intervals = all(member.interval() for member in self.members)
-        return self.verdict == "undecided" and has_intervals and not self.withheld
-
-    @property
-    def is_spent(self) -> bool:
+        if self.claim:
+            self.verdict = "undecided" if self.withheld else self.outcome
+        self.is_spent = all(is_spent(member, self.up_to) for member in self.members)
         """Whether it has had all the runs that were planned."""
-        return all(is_spent(member, self.up_to) for member in self.members)
 
     @property
     def can_go_on(self) -> bool:
@@ -107,13 +78,14 @@ class Judgement:
 
     @cached_property
     def need(self) -> Need | None:
-        """The further units that would settle it, unless the comparison has advice of its own."""
-        if self.is_too_noisy and self.region and not self.members[0].advice:
+        """The further units that would settle it, if only noise is in the way and no other advice applies."""
+        is_too_noisy = self.outcome == "undecided" and self.has_all_intervals and not self.withheld
+        if is_too_noisy and self.region and not self.members[0].advice:
             return need_for(self.members, self.region, self.family)
         return None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Judge:
     """Holds a dataset's claims against a study's comparisons."""
 
@@ -123,167 +95,115 @@ class Judge:
     again: "Callable[[SpecKeys], Judge | None]"
     """Reads and compares the same data with further keys of dataset.yml; None if they cannot be read so."""
 
+    def __post_init__(self) -> None:
+        self.by_key = {comparison.key: comparison for comparison in self.comparisons}
+        self.slice_counts = Counter(comparison.key[:2] for comparison in self.comparisons)
+        """How many slices there are, by kind and variant."""
+
     def judge(self) -> list[Judgement]:
         """A judgement for each comparison and claim about it, then for each claim about several slices."""
-        self._require_controls()
-        claimed: dict[Comparison, list[Judgement]] = {}
-        implied: dict[Comparison, Judgement] = {}
-        families = []
-        for index, claim in enumerate(self.claims):
-            for members in subjects(claim, self.comparisons):
-                judgement = self._judgement(members, index, self._role(claim, members))
-                if len(members) == 1:
-                    claimed.setdefault(members[0], []).append(judgement)
-                    continue
-                families.append(judgement)
-                for member in members:
-                    if member not in implied:
-                        implied[member] = replace(
-                            self._judgement([member], index, "exploratory"), implied=True
-                        )
-
-        judgements = []
-        for comparison in self.comparisons:
-            if comparison in claimed:
-                judgements += claimed[comparison]
-            else:
-                judgements.append(implied.get(comparison) or self._judgement([comparison]))
-        return judgements + families
-
-    def where_supported(self, members: Sequence[Comparison], claim: Claim) -> set[Comparison]:
-        """Those of one variant's slices that support the claim: on intervals for all at once, and audited."""
-        cases = self._cases(members, self.claims.index(claim))
-        return {case.comparison for case in cases if case.outcome == "supported" and not failed(audit(case))}
-
-    def doubts_on_a_margin(self, key: ComparisonKey, room: float) -> list[CheckResult]:
-        """The failures that the audit would find in a claim of `room` times the least margin that holds."""
-        comparison = self._by_key.get(key)
-        if not comparison or not comparison.quantity.is_comparison:
-            return []
-        case = self._case(key, None, comparison.family)
-        if not (case and case.interval):
-            return []
-        margin = room * max(abs(end - comparison.quantity.no_effect) for end in case.interval)
-        if not 0 < margin < math.inf:
-            return []
-        return _failures_if_claimed(case, Claim(kind=comparison.quantity.kind, margin=margin))
-
-    def count_slices(self, comparison: Comparison) -> int:
-        """How many slices its variant has of its kind."""
-        return self._slice_counts[comparison.key[:2]]
-
-    @cached_property
-    def _slice_counts(self) -> Counter[tuple[str, str | None]]:
-        return Counter(comparison.key[:2] for comparison in self.comparisons)
-
-    @cached_property
-    def _by_key(self) -> dict[ComparisonKey, Comparison]:
-        return {comparison.key: comparison for comparison in self.comparisons}
-
-    def _require_controls(self) -> None:
         slices = list(dict.fromkeys(comparison.slice for comparison in self.comparisons if comparison.slice))
         for name in self.dataset.spec.control:
             if name not in slices:
                 raise Refusal("no_control", name=name, names=slices)
 
-    def _role(self, claim: Claim, members: Sequence[Comparison]) -> Role:
-        if claim is primary_claim(self.claims):
-            return "primary"
-        is_picked_from_several = len(members) == 1 and self.count_slices(members[0]) > 1
-        return "exploratory" if is_picked_from_several else "secondary"
+        claimed: dict[Comparison, list[Judgement]] = {}
+        implied: dict[Comparison, Claim] = {}
+        families = []
+        for claim in self.claims:
+            for members in subjects(claim, self.comparisons):
+                role: Role = "primary" if claim is primary_claim(self.claims) else "secondary"
+                if len(members) > 1:
+                    families.append(self._judgement(members, claim, role))
+                    implied = dict.fromkeys(members, claim) | implied
+                    continue
+                if role == "secondary" and self.slice_counts[members[0].key[:2]] > 1:
+                    role = "exploratory"  # as its slice was picked from several
+                claimed.setdefault(members[0], []).append(self._judgement(members, claim, role))
 
-    def _case(self, key: ComparisonKey, claim_index: int | None, family: int) -> Case | None:
-        """Cases go by key and index, so that another reading of the data can find the same one.
+        judgements = []
+        for comparison in self.comparisons:
+            if comparison in claimed:
+                judgements += claimed[comparison]
+            elif comparison in implied:
+                judgement = self._judgement([comparison], implied[comparison], "exploratory")
+                judgements.append(replace(judgement, implied=True))
+            else:
+                judgements.append(self._judgement([comparison], None, None))
+        return judgements + families
 
-        None if this reading lacks the comparison or the claim.
-        """
+    def where_supported(self, members: Sequence[Comparison], claim: Claim) -> set[Comparison]:
+        """Those of one variant's slices that support the claim: on intervals for all at once, and audited."""
+        cases = self._cases(members, claim)
+        return {case.comparison for case in cases if case.outcome == "supported" and not failed(audit(case))}
 
+    def failures_of_a_margin(self, key: ComparisonKey, room: float) -> list[CheckResult]:
+        """The failures that the audit would find in a claim of `room` times the least margin that holds."""
+        comparison = self.by_key.get(key)
+        if not comparison or not comparison.quantity.is_comparison:
+            return []
+        ends = comparison.interval(comparison.family) or ()
+        margin = room * max((abs(end - comparison.quantity.no_effect) for end in ends), default=0)
+        if not 0 < margin < math.inf:
+            return []
+        return failed(audit(self._case(comparison, Claim(margin=margin), comparison.family)))
+
+    def _case(self, comparison: Comparison, claim: Claim | None, family: int) -> Case:
         def with_keys(keys: SpecKeys) -> Case | None:
             other = self.again(keys)
-            return other._case(key, claim_index, family) if other else None
-
-        if key not in self._by_key:
-            return None
-        claim = None
-        if claim_index is not None:
-            if claim_index >= len(self.claims):
+            if not other or comparison.key not in other.by_key:
                 return None
-            claim = self.claims[claim_index]
-        kind, variant, _ = key
-        control_keys = [(kind, variant, name) for name in self.dataset.spec.control]
-        controls = [self._by_key[control] for control in control_keys if control in self._by_key]
-        return Case(self.dataset, self._by_key[key], claim, family, controls, with_keys)
+            # Another reading may restate the dataset's claims, as in another unit.
+            restated = (new for old, new in zip(self.claims, other.claims, strict=False) if old is claim)
+            return other._case(other.by_key[comparison.key], next(restated, claim), family)
 
-    def _cases(self, members: Sequence[Comparison], claim_index: int | None) -> list[Case]:
+        keys = [(*comparison.key[:2], name) for name in self.dataset.spec.control]
+        controls = [self.by_key[key] for key in keys if key in self.by_key]
+        return Case(self.dataset, comparison, claim, family, controls, with_keys)
+
+    def _cases(self, members: Sequence[Comparison], claim: Claim | None) -> list[Case]:
         """A case for each slice, on intervals that hold for all that the claim is about."""
         family = len(members)
-        if claim_index is not None and not self.claims[claim_index].variant:
+        if claim and not claim.variant:
             family *= members[0].family  # a claim that names no variant is about each of them
-        cases = [self._case(member.key, claim_index, family) for member in members]
-        return [case for case in cases if case]
+        return [self._case(member, claim, family) for member in members]
 
-    def _judgement(
-        self, members: Sequence[Comparison], claim_index: int | None = None, role: Role | None = None
-    ) -> Judgement:
-        cases = self._cases(members, claim_index)
+    def _judgement(self, members: Sequence[Comparison], claim: Claim | None, role: Role | None) -> Judgement:
+        cases = self._cases(members, claim)
         audits = {case: audit(case) for case in cases}
-        doubts = []
-        for case in cases:
-            if _is_in_doubt(case, audits[case]):
-                doubts += _doubts_on_the_lead(case)
-        first = cases[0]
+        # The verdict rests on the slices that contradict the claim (fairly, if any do), or else on all.
+        contradicting = [case for case in cases if case.outcome == "contradicted"]
+        fair = [case for case in contradicting if not failed(audits[case])]
         return Judgement(
-            outcomes={case.comparison: case.outcome for case in cases},
-            family=first.family,
-            audits={case: audits[case] for case in _decisive(audits)},
-            claim=first.claim,
-            region=first.region if first.claim else None,
-            role=role,
+            {case.comparison: case.outcome for case in cases},
+            cases[0].family,
+            {case: audits[case] for case in fair or contradicting or cases},
+            claim,
+            cases[0].region if claim else None,
+            role,
             up_to=self.dataset.spec.up_to,
-            doubts_on_the_lead=doubts,
+            failures_of_the_lead=[
+                name for case in cases for name in self._failures_of_the_lead(case, audits[case])
+            ],
         )
 
-
-def _decisive(audits: Mapping[Case, Sequence[CheckResult]]) -> list[Case]:
-    """The slices that the verdict rests on: those that contradict it (fairly, if any do), or else all."""
-    contradicting = [case for case in audits if case.outcome == "contradicted"]
-    fair = [case for case in contradicting if not failed(audits[case])]
-    return fair or contradicting or list(audits)
-
-
-def _is_in_doubt(case: Case, results: Sequence[CheckResult]) -> bool:
-    """Whether the audit noticed anything, or the data could be read otherwise."""
-    choices = case.comparison.choices(case.dataset)
-    is_open = any(choice.footing == "open" and choice.demands != "nothing" for choice in choices)
-    return is_open or any(result.status in ("warning", "failed") for result in results)
-
-
-def _doubts_on_the_lead(case: Case) -> list[str]:
-    """The audits that a claim of "this arm is ahead" would fail. An answer says that, claimed or not."""
-    quantity, estimate = case.comparison.quantity, case.comparison.estimate
-    if not (estimate and quantity.is_comparison):
-        return []
-    case = replace(case, claim=None)
-    if not case.interval:  # an answer then says who is ahead in these runs, so the bare estimate is judged
-        if estimate.value == quantity.no_effect:
+    def _failures_of_the_lead(self, case: Case, results: Sequence[CheckResult]) -> list[str]:
+        """The audits that a claim of "this arm is ahead" would fail. An answer says that, claimed or not."""
+        comparison, estimate, no_effect = case.comparison, case.estimate, case.quantity.no_effect
+        choices = comparison.choices(self.dataset)
+        is_open = any(choice.footing == "open" and choice.demands != "nothing" for choice in choices)
+        is_amiss = any(result.status in ("warning", "failed") for result in results)
+        if not (estimate and case.quantity.is_comparison and (is_open or is_amiss)):
             return []
-        point = replace(estimate, bounds=lambda _: (estimate.value, estimate.value))
-        case = replace(case, comparison=replace(case.comparison, estimate=point, obstacle=None))
-    if case.outcome == "undecided":
-        return []
-    if case.outcome == "supported":
-        lead = Claim(kind=quantity.kind, above=quantity.no_effect)
-    else:
-        lead = Claim(kind=quantity.kind, below=quantity.no_effect)
-    return [result.name for result in _failures_if_claimed(case, lead)]
-
-
-def _failures_if_claimed(case: Case, claim: Claim) -> list[CheckResult]:
-    def with_keys(keys: SpecKeys) -> Case | None:
-        other = case.with_keys(keys)
-        return replace(other, claim=claim) if other else None
-
-    return failed(audit(replace(case, claim=claim, with_keys=with_keys)))
+        if not case.interval and estimate.value != no_effect:
+            # An answer then says who is ahead in these runs, so the bare estimate is judged.
+            point = replace(estimate, bounds=lambda _: (estimate.value, estimate.value))
+            comparison = replace(comparison, estimate=point, obstacle=None)
+        outcome = verdict(comparison.interval(case.family), (no_effect, math.inf))
+        if outcome == "undecided":
+            return []
+        lead = Claim(above=no_effect) if outcome == "supported" else Claim(below=no_effect)
+        return [result.name for result in failed(audit(self._case(comparison, lead, case.family)))]
 
 
 def exit_status(judgements: Sequence[Judgement]) -> int | None:
@@ -301,29 +221,15 @@ def exit_status(judgements: Sequence[Judgement]) -> int | None:
 
 def primary_claim(claims: Sequence[Claim]) -> Claim | None:
     """The claim that is marked as primary, or else the first."""
-    for claim in claims:
-        if claim.primary:
-            return claim
-    return claims[0] if claims else None
+    return max(claims, key=lambda claim: claim.primary, default=None)
 
 
 def subjects(claim: Claim, comparisons: Sequence[Comparison]) -> list[list[Comparison]]:
     """The comparisons that a claim is about, as a list for each variant. An unknown name is refused."""
-    comparisons = _matching(comparisons, "kind", claim.kind, lambda comparison: comparison.quantity.kind)
-    comparisons = _matching(comparisons, "variant", claim.variant, lambda comparison: comparison.variant)
-    comparisons = _matching(comparisons, "slice", claim.slice, lambda comparison: comparison.slice)
+    for position, key in enumerate(("kind", "variant", "slice")):
+        if (wanted := getattr(claim, key)) is not None:
+            names = dict.fromkeys(comparison.key[position] for comparison in comparisons)
+            if wanted not in names:
+                raise Refusal("no_subject", key=key, name=wanted, names=list(filter(None, names)))
+            comparisons = [comparison for comparison in comparisons if comparison.key[position] == wanted]
     return list(group_by(comparisons, lambda comparison: comparison.variant).values())
-
-
-def _matching(
-    comparisons: Sequence[Comparison],
-    key: str,
-    wanted: str | None,
-    name_of: Callable[[Comparison], str | None],
-) -> Sequence[Comparison]:
-    if wanted is None:
-        return comparisons
-    by_name = group_by(comparisons, name_of)
-    if wanted not in by_name:
-        raise Refusal("no_subject", key=key, name=wanted, names=[name for name in by_name if name])
-    return by_name[wanted]

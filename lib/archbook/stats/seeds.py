@@ -1,7 +1,7 @@
 """Estimators for arms that have one score for each seed, and corrections for tuning and for folds."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -28,10 +28,8 @@ def mean(values: Floats, method: str) -> Estimate:
     return Estimate.from_t(values.mean(), se, n - 1, n, method)
 
 
-def arm_mean(values: Floats) -> Estimate | None:
-    """One arm's mean over its runs; None if it has none. Runs that do not vary give no interval."""
-    if not len(values):
-        return None
+def arm_mean(values: Floats) -> Estimate:
+    """One arm's mean over its runs. Runs that do not vary give no interval."""
     estimate = mean(values, "t on each run's result")
     return estimate if varies(values) else estimate.without_interval()
 
@@ -107,7 +105,7 @@ def as_ratio(logs: Estimate) -> Estimate:
     return logs.map_interval(exponentiate, value=math.exp(logs.value), method=f"{logs.method}, in logs")
 
 
-def after_tuning(estimate: Estimate, raising: int, lowering: int) -> Estimate:
+def after_tuning(estimate: Estimate, raising: float, lowering: float) -> Estimate:
     """Widen each end by Bonferroni's rule, as each arm is at the best of its settings.
 
     `raising` counts the settings of the arm whose luck raises the estimate, and `lowering` the other's.
@@ -171,6 +169,33 @@ def may_be_best(gaps: Floats, errors: Floats, dfs: Floats, allowed: Floats) -> M
     with np.errstate(divide="ignore", invalid="ignore"):
         chances = stdtr(dfs, -gaps / np.where(errors > 0, errors, np.nan))
     return ~(chances < allowed[:, None]).any(axis=1)
+
+
+def unbeaten_arms(
+    tries: Mapping[str, int],
+    gap: Callable[[str, str], Estimate | None],
+    sign: int,
+    level: float,
+    up_to: int | None = None,
+) -> list[str]:
+    """The arms that may be the best, as no other clearly beats them. Each rival setting counts as a test.
+
+    Args:
+        tries: How many settings each arm tried, by its name.
+        gap: Estimates the first arm's score less the second's.
+        sign: 1 where higher is better, and -1 where lower is.
+    """
+    if len(tries) > 2:  # one side is enough, but two arms are held to their gap's interval, which is shown
+        level = 2 * level - 1
+    total = sum(tries.values())
+
+    def beats(rival: str, arm: str) -> bool:
+        lead = gap(rival, arm)
+        interval = lead and replace(lead, level=level, up_to=up_to).interval(total - tries[arm])
+        low, high = interval or (0, 0)
+        return low < high and min(sign * low, sign * high) > 0  # runs that show no noise show nothing
+
+    return [arm for arm in tries if not any(beats(rival, arm) for rival in tries if rival != arm)]
 
 
 def deviation_within_chance(gap: float) -> float:

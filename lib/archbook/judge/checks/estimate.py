@@ -3,21 +3,20 @@
 import math
 from collections.abc import Iterator
 
-from archbook.common.notes import Message
-from archbook.judge.model import Case, CheckResult, Concern, Trend
-from archbook.stats.estimate import Interval, verdict
+from archbook.judge.model import Case, CheckResult, Concern
+from archbook.stats.estimate import verdict
 
 _NEGLIGIBLE = 1e-4
 
 
 def resolution(case: Case) -> Iterator[CheckResult | Concern]:
     """Is the claim in the scores' unit, and are those logged with enough digits for the interval?"""
-    comparison, grain = case.comparison, case.comparison.grain
-    interval = comparison.estimate.interval() if comparison.estimate else None
+    grain = case.comparison.grain
+    interval = case.estimate.interval() if case.estimate else None
     if not interval:
         return
     if case.is_decided and _is_vacuous(case):
-        yield CheckResult("failed", "resolution.vacuous", ceiling=comparison.ceiling)
+        yield CheckResult("failed", "resolution.vacuous", ceiling=case.comparison.ceiling)
     if grain is None:
         return
     if grain > 0 and grain >= interval[1] - interval[0]:
@@ -32,7 +31,7 @@ def _is_vacuous(case: Case) -> bool:
     # A loss has no ceiling, but a margin wider than the loss itself is still in the wrong unit.
     if math.isinf(most) or (case.basis.metric.is_loss and is_one_sided):
         return False
-    least = -most if case.comparison.quantity.is_comparison else 0
+    least = -most if case.quantity.is_comparison else 0
     return verdict((least + _NEGLIGIBLE, most - _NEGLIGIBLE), case.region) != "undecided"
 
 
@@ -43,79 +42,41 @@ def trend(case: Case) -> Iterator[CheckResult | Concern]:
         return
     by_value = sorted(gaps.ends, key=lambda end: end[1].value)
     extremes = [end for end in gaps.ends if end is by_value[0] or end is by_value[-1]]
-    broken_at = _end_against_the_claim(case, gaps)
-    if broken_at is not None:
-        yield Concern("trend.breaks", ends=extremes, end=broken_at)
-    elif _clearly_changes(
-        gaps
-    ):  # every end bears the claim out, or else it fails on average, and so somewhere
+    changes = [
+        change.interval(len(gaps.changes)) for change in gaps.changes if abs(change.value) > _NEGLIGIBLE
+    ]
+    is_clear = any(not low <= 0 <= high for low, high in filter(None, changes))
+    if case.claim and case.outcome == "supported":
+        for where, gap in gaps.ends:
+            # With a clear trend, the estimate at one end is enough to break the claim.
+            interval = (gap.value, gap.value) if is_clear else gap.interval(len(gaps.ends))
+            if verdict(interval, case.region) == "contradicted":
+                yield Concern("trend.breaks", ends=extremes, end=where)
+                return
+    if is_clear:  # every end bears the claim out, or else it fails on average, and so somewhere
         yield Concern("trend.changes", favours="neither", ends=extremes)
     else:
         yield CheckResult("passed", "trend.flat")
-
-
-def _clearly_changes(gaps: Trend) -> bool:
-    for change in gaps.changes:
-        interval = change.interval(len(gaps.changes))
-        if abs(change.value) > _NEGLIGIBLE and interval and not interval[0] <= 0 <= interval[1]:
-            return True
-    return False
-
-
-def _end_against_the_claim(case: Case, gaps: Trend) -> str | Message | None:
-    """The end of the range that contradicts a supported claim. With a clear trend, its estimate is enough."""
-    if not case.claim or case.outcome != "supported":
-        return None
-    has_trend = _clearly_changes(gaps)
-    for where, gap in gaps.ends:
-        interval = (gap.value, gap.value) if has_trend else gap.interval(len(gaps.ends))
-        if verdict(interval, case.region) == "contradicted":
-            return where
-    return None
 
 
 def control(case: Case) -> Iterator[CheckResult | Concern]:
     """In a control slice the change should do nothing, so a gap there has another cause."""
     if not case.controls:
         return
-    intervals = _control_intervals(case)
-    if not intervals:
-        yield Concern("control.unknown")
-        return
-    no_effect = case.comparison.quantity.no_effect
-    offsets = [
-        (low + high) / 2 - no_effect for low, high in intervals.values() if not low <= no_effect <= high
-    ]
-    margin = max(abs(edge - no_effect) for edge in case.region if math.isfinite(edge))
-    tolerated = _tolerated_in_a_control(case, margin)
-    if not offsets:
-        yield CheckResult("passed", "control.measured", spans=intervals)
-    elif case.claim and any(
-        verdict(interval, tolerated) == "contradicted" for interval in intervals.values()
-    ):
-        yield Concern("control.shares_it", spans=intervals, margin=margin)
-    else:
-        yield Concern(
-            "control.measured", without=[case.shifted(-offset) for offset in offsets], spans=intervals
-        )
-
-
-def _control_intervals(case: Case) -> dict[str | None, Interval]:
-    """The interval of each control slice that has an estimate. One with no interval gets a single point."""
-    intervals = {}
+    spans, no_effect = {}, case.quantity.no_effect
     for comparison in case.controls:
-        estimate = comparison.estimate
-        if estimate and math.isfinite(estimate.value):
-            intervals[comparison.slice] = estimate.interval(len(case.controls)) or (
-                estimate.value,
-                estimate.value,
-            )
-    return intervals
-
-
-def _tolerated_in_a_control(case: Case, margin: float) -> Interval:
-    """The claim's margin; or for a claim that has none, such as `better`, half the size of the effect."""
-    no_effect, estimate = case.comparison.quantity.no_effect, case.comparison.estimate
-    if not margin and estimate:
-        margin = abs(estimate.value - no_effect) / 2
-    return no_effect - margin, no_effect + margin
+        if (gap := comparison.estimate) and math.isfinite(gap.value):
+            spans[comparison.slice] = gap.interval(len(case.controls)) or (gap.value, gap.value)
+    offsets = [(low + high) / 2 - no_effect for low, high in spans.values() if not low <= no_effect <= high]
+    margin = tolerance = max(abs(edge - no_effect) for edge in case.region if math.isfinite(edge))
+    if not margin and case.estimate:  # a claim such as `better` tolerates half the size of the effect
+        tolerance = abs(case.estimate.value - no_effect) / 2
+    tolerated = no_effect - tolerance, no_effect + tolerance
+    if not spans:
+        yield Concern("control.unknown")
+    elif not offsets:
+        yield CheckResult("passed", "control.measured", spans=spans)
+    elif case.claim and any(verdict(span, tolerated) == "contradicted" for span in spans.values()):
+        yield Concern("control.shares_it", spans=spans, margin=margin)
+    else:
+        yield Concern("control.measured", without=[case.shifted(-offset) for offset in offsets], spans=spans)

@@ -28,7 +28,7 @@ def usual_score(case: Case) -> float:
 
 def _worth_of_a_unit(case: Case) -> float:
     """How far the estimate moves for one unit of the scores; NaN unless it is a gap or a mean of them."""
-    quantity = case.comparison.quantity
+    quantity = case.quantity
     is_a_gap = "gap" in quantity.kind and quantity.kind != "gap_trend"
     if not (is_a_gap or quantity.kind in ("mean", "iqm")) or quantity.no_effect:
         return math.nan

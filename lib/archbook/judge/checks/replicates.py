@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -19,6 +20,8 @@ _WORK = re.compile(r"(?i)token|compute|flop")
 _MANY_VALUES = 20
 """A whole arm that has so many distinct values does not repeat them all by chance, however round."""
 _MOSTLY_ROUND = 0.75
+_hashes: WeakKeyDictionary[Run, int] = WeakKeyDictionary()
+"""Each run's values are hashed once, since a curve may have millions."""
 
 
 def replicates(case: Case) -> Iterator[CheckResult | Concern]:
@@ -29,27 +32,19 @@ def replicates(case: Case) -> Iterator[CheckResult | Concern]:
     for arm in arms:
         yield from _within_an_arm(arm, case)
     yield from _between_the_arms(variant, baseline, case)
-    yield from _too_few(arms, case)
-    yield CheckResult("passed", "replicates.none")
 
-
-def _too_few(arms: Sequence[Sequence[Run]], case: Case) -> Iterator[Concern]:
-    """A warning alone, since the interval is as wide as so few runs call for."""
-    unit = case.comparison.quantity.replicate
-    if case.comparison.runs_per_arm:
-        fewest = min(case.comparison.runs_per_arm)
-    elif unit == "size":
-        fewest = min(len({run.size for run in arm}) for arm in arms)
-    else:
-        fewest = min(map(len, arms))
-    if fewest <= 2:
+    unit = case.quantity.replicate
+    counts = [len({run.size for run in arm} if unit == "size" else arm) for arm in arms]
+    fewest = min(case.comparison.runs_per_arm or counts)
+    if fewest <= 2:  # a warning alone, since the interval is as wide as so few runs call for
         yield Concern(
             "replicates.few", favours="neither", count=fewest, unit="seed" if unit == "task" else unit
         )
+    yield CheckResult("passed", "replicates.none")
 
 
 def _within_an_arm(arm: Sequence[Run], case: Case) -> Iterator[CheckResult]:
-    spec, name = case.dataset.spec, arm[0].variant
+    spec, name = case.spec, arm[0].variant
     for seeds in group_by(arm, lambda run: (run.slice, run.size)).values():
         for twins in group_by(seeds, _content).values():
             if len(twins) > 1 and _are_copies(twins, seeds, arm, case):
@@ -71,7 +66,14 @@ def _are_copies(twins: list[Run], seeds: list[Run], arm: Sequence[Run], case: Ca
     chance = chance_of_agreeing(twins[0].y, (run.y for run in seeds), is_loss=case.basis.metric.is_loss)
     if chance * math.comb(len(seeds), 2) < COPY:
         return True
-    return (twins == seeds and _is_one_run_a_size(arm)) or _are_reruns(twins, case.dataset)
+    # The seeds of every size may be identical, over enough sizes and values to rule out chance.
+    is_one_run_a_size = twins == seeds and len(set(map(_content, arm))) == len({run.size for run in arm}) > 2
+    if is_one_run_a_size and len(np.unique(np.concatenate([run.y for run in arm]))) >= _MANY_VALUES:
+        return True
+    # Only their names may make the runs seeds, while scikit-learn records one seed for them all.
+    state, *others = {run.settings.get("random_state") for run in twins}
+    are_named = _seeds_were_inferred(case.dataset) or case.dataset.titles.get("seed") == "run"
+    return are_named and isinstance(state, float) and not others
 
 
 def _between_the_arms(
@@ -104,26 +106,13 @@ def _are_alike(variant: Sequence[Run], baseline: Sequence[Run]) -> bool:
 
 
 def _content(run: Run) -> tuple[object, ...]:
-    return run.slice, run.size, run.summary, run.y.tobytes()
+    if run not in _hashes:
+        _hashes[run] = hash(run.y.tobytes())
+    return run.slice, run.size, run.summary, _hashes[run]
 
 
 def _seeds_were_inferred(dataset: Dataset) -> bool:
     return any(choice.name == "seeds" for choice in dataset.decisions.choices)
-
-
-def _are_reruns(twins: Sequence[Run], dataset: Dataset) -> bool:
-    """Whether only their names make the runs seeds, while scikit-learn records one seed for them all."""
-    if not (_seeds_were_inferred(dataset) or dataset.titles.get("seed") == "run"):
-        return False
-    states = {run.settings.get("random_state") for run in twins}
-    return len(states) == 1 and isinstance(states.pop(), float)
-
-
-def _is_one_run_a_size(arm: Sequence[Run]) -> bool:
-    """Whether the seeds of every size are identical, over enough sizes and values to rule out chance."""
-    sizes = {run.size for run in arm}
-    is_varied = len(np.unique(np.concatenate([run.y for run in arm]))) >= _MANY_VALUES
-    return len(set(map(_content, arm))) == len(sizes) > 2 and is_varied
 
 
 def _swept_setting(seeds: Sequence[Run], dataset: Dataset) -> str | None:
@@ -133,28 +122,23 @@ def _swept_setting(seeds: Sequence[Run], dataset: Dataset) -> str | None:
         if len(values) < 2 or is_outcome(name) or is_repeat(name):
             continue
         numbers = sorted(value for value in values if isinstance(value, float))
-        if is_hyperparameter(name) and all(map(_looks_typed, numbers)):
+        # A value that a schedule arrived at, unlike a typed one, has over three digits and is not whole.
+        if is_hyperparameter(name) and all(
+            float(f"{value:.3g}") == value or value % 1 == 0 for value in numbers
+        ):
             return name
         if _seeds_were_inferred(dataset) and _look_like_a_grid(numbers):
             return name
     return None
 
 
-def _looks_typed(value: float) -> bool:
-    """Whether it is whole or has at most three digits, unlike a value that a schedule arrived at."""
-    return float(f"{value:.3g}") == value or value % 1 == 0
-
-
 def _look_like_a_grid(numbers: Sequence[float]) -> bool:
     """Whether these sorted values are mostly round, and do not just count up as the numbers of seeds do."""
     if not numbers or numbers == list(numbers[0] + np.arange(len(numbers))):
         return False
-    return bool(np.mean([_is_round(value) for value in numbers]) >= _MOSTLY_ROUND)
-
-
-def _is_round(value: float) -> bool:
-    """Whether it has one digit, or is a power of two."""
-    return float(f"{value:.1g}") == value or math.log2(abs(value)) % 1 == 0
+    # A round value has one digit, or is a power of two.
+    are_round = [float(f"{value:.1g}") == value or math.log2(abs(value)) % 1 == 0 for value in numbers]
+    return sum(are_round) >= _MOSTLY_ROUND * len(numbers)
 
 
 def _are_checkpoints(arm: Sequence[Run], size_column: str) -> bool:
@@ -165,13 +149,12 @@ def _are_checkpoints(arm: Sequence[Run], size_column: str) -> bool:
         re.match(rf"{_CHECKPOINT}s?.?\d", run.size or "") for run in arm
     ):
         return True
-    logs = group_by(arm, lambda run: (run.source, run.seed))
-    return any(_are_of_one_model(runs, size_column) for runs in logs.values() if len(runs) > 1)
-
-
-def _are_of_one_model(runs: Sequence[Run], size_column: str) -> bool:
-    """Whether several sizes that share a log and a seed are one model, at different amounts of training."""
-    first = runs[0]
-    if "params" in first.points:
-        return len({run.points["params"][-1] for run in runs}) == 1
-    return bool(_WORK.search(size_column)) or (first.named and first.source != first.variant)
+    # Several sizes that share a log and a seed may be one model, at different amounts of training.
+    for first, *others in group_by(arm, lambda run: (run.source, run.seed)).values():
+        if "params" in first.points:
+            is_one_model = all(run.points["params"][-1] == first.points["params"][-1] for run in others)
+        else:
+            is_one_model = bool(_WORK.search(size_column)) or (first.named and first.source != first.variant)
+        if others and is_one_model:
+            return True
+    return False

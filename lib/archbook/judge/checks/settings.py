@@ -3,11 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple
+from itertools import chain
+from typing import Literal
 
 from archbook.data import MAIN
 from archbook.data.dataset import SEARCH
-from archbook.data.model import Metric, Run, Setting, group_by
+from archbook.data.model import Run, Setting, group_by
 from archbook.data.names import is_hyperparameter, is_outcome
 from archbook.data.runs.setting_kinds import (
     arms_are_named_for,
@@ -24,24 +25,24 @@ Kind = Literal["held", "test", "training", "change"]
 _PER_BYTE = frozenset({"bpb", "bpc", "byte", "char", "character"})
 
 
-class Difference(NamedTuple):
-    """The values that each arm has for one setting."""
-
-    variant: list[Setting]
-    baseline: list[Setting]
+Difference = tuple[list[Setting], list[Setting]]
+"""The values that the variant and the baseline have for one setting."""
 
 
 def settings(case: Case) -> Iterator[CheckResult | Concern]:
     variant, baseline = case.basis.variant_arm.runs, case.basis.baseline_arm.runs
-    held = _held_settings(case)
-    recorded = _recorded_by_both(variant, baseline, held)
+    # The dataset's `hold` is about two arms of its main table.
+    held = case.spec.hold if baseline and case.basis.metric is case.dataset.runs[MAIN].metric else []
+    in_baseline = set(setting_names(baseline))
+    shared = [name for name in setting_names(variant) if name in in_baseline]
+    recorded = [name for name in shared if name in held or _is_setting(name, case.basis.runs)]
     differences = {}
     for name in recorded:
         if difference := _difference(name, variant, baseline):
             differences[name] = difference
     by_kind: dict[Kind, dict[str, Difference]] = {}
     for name, difference in differences.items():
-        by_kind.setdefault(_kind(name, differences, case), {})[name] = difference
+        by_kind.setdefault("held" if name in held else _kind(name, differences, case), {})[name] = difference
 
     if "held" in by_kind:
         yield CheckResult("failed", "settings.held", differences=by_kind["held"])
@@ -67,18 +68,6 @@ def setting_values(runs: Iterable[Run], name: str) -> list[Setting]:
     return list(dict.fromkeys(run.settings[name] for run in runs if name in run.settings))
 
 
-def _held_settings(case: Case) -> Sequence[str]:
-    """The dataset's `hold`, which is about two arms of its main table."""
-    applies = case.basis.baseline_arm.runs and case.basis.metric is case.dataset.runs[MAIN].metric
-    return case.dataset.spec.hold if applies else []
-
-
-def _recorded_by_both(variant: Sequence[Run], baseline: Sequence[Run], held: Sequence[str]) -> list[str]:
-    in_baseline = set(setting_names(baseline))
-    shared = [name for name in setting_names(variant) if name in in_baseline]
-    return [name for name in shared if name in held or _is_setting(name, [*variant, *baseline])]
-
-
 def _is_setting(name: str, runs: Sequence[Run]) -> bool:
     """Whether a column is a setting, whose values recur, and not an id or a metric, which never do."""
     distinct, lengths = len(setting_values(runs, name)), {len(run.x) for run in runs}
@@ -96,15 +85,13 @@ def _is_setting(name: str, runs: Sequence[Run]) -> bool:
 
 
 def _kind(name: str, differences: Mapping[str, Difference], case: Case) -> Kind:
-    if name in _held_settings(case):
-        return "held"
-    arms = [case.comparison.variant or "", case.dataset.spec.baseline or ""]
-    names_the_arms = arms_are_named_for(arms, name, differences[name].variant + differences[name].baseline)
+    arms = [case.comparison.variant or "", case.spec.baseline or ""]
+    names_the_arms = arms_are_named_for(arms, name, list(chain(*differences[name])))
     if sets_the_test(name):
-        is_harmless = is_tokenizer_setting(name) and _compares_across_tokenizers(
-            case.basis.metric, names_the_arms
-        )
-        return "change" if is_harmless else "test"
+        # Another tokenizer is harmless to a score per byte; or, if it is the change, to all but a loss.
+        metric = case.basis.metric
+        is_harmless = _PER_BYTE.intersection(words(metric.title)) or (names_the_arms and not metric.is_loss)
+        return "change" if is_tokenizer_setting(name) and is_harmless else "test"
     if training_kind(name) is None or names_the_arms or _was_tuned(name, arms, case):
         return "change"
     if training_kind(name) == "batch":
@@ -112,11 +99,6 @@ def _kind(name: str, differences: Mapping[str, Difference], case: Case) -> Kind:
         if only_sets_speed or _is_one_batch(differences):
             return "change"
     return "training"
-
-
-def _compares_across_tokenizers(metric: Metric, is_the_change: bool) -> bool:
-    """Whether the score is per byte; or else is no loss per token, and the tokenizer is the change."""
-    return bool(_PER_BYTE.intersection(words(metric.title))) or (is_the_change and not metric.is_loss)
 
 
 def _was_tuned(name: str, arms: Sequence[str], case: Case) -> bool:
@@ -148,25 +130,21 @@ def _difference(name: str, variant: Sequence[Run], baseline: Sequence[Run]) -> D
     )
     matched = [(runs, baseline_cells[cell]) for cell, runs in variant_cells.items() if cell in baseline_cells]
     for variant_runs, baseline_runs in matched or [(list(variant), list(baseline))]:
-        values = Difference(setting_values(variant_runs, name), setting_values(baseline_runs, name))
-        if not (values.variant and values.baseline):
+        values = setting_values(variant_runs, name), setting_values(baseline_runs, name)
+        if not all(values):
             continue
+        numbers = [[value for value in arm if isinstance(value, float)] for arm in values]
         if sets_the_test(name):
             differ = _differ_in_mixture(name, variant_runs, baseline_runs)
         elif matched:
-            differ = set(values.variant) != set(values.baseline)
-        else:  # with no size in common, the values of fair arms still overlap
-            differ = _lie_apart(values)
+            differ = set(values[0]) != set(values[1])
+        elif all(numbers):  # with no size in common, the values of fair arms still overlap
+            differ = max(map(min, numbers)) > min(map(max, numbers))
+        else:
+            differ = set(values[0]).isdisjoint(values[1])
         if differ:
             return values
     return None
-
-
-def _lie_apart(values: Difference) -> bool:
-    variant, baseline = ([value for value in arm if isinstance(value, float)] for arm in values)
-    if variant and baseline:
-        return max(variant) < min(baseline) or max(baseline) < min(variant)
-    return set(values.variant).isdisjoint(values.baseline)
 
 
 def _differ_in_mixture(name: str, variant_runs: Sequence[Run], baseline_runs: Sequence[Run]) -> bool:

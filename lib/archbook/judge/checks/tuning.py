@@ -1,111 +1,114 @@
 """Whether the loser might have done as well, had it been tuned further or as much."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
 
 import numpy as np
 
 from archbook.data.dataset import SEARCH
-from archbook.data.model import Run, Setting, group_by
+from archbook.data.model import Setting, group_by
 from archbook.data.names import is_bookkeeping, is_outcome
 from archbook.judge.checks.gains import usual_score, without_gain
-from archbook.judge.grids import Tried, at_an_edge, gain_from_more_tries
-from archbook.judge.model import SIDES, Case, CheckResult, Concern, Side, other_side
+from archbook.judge.model import SIDES, Case, CheckResult, Concern, Side, Tried, other_side
 
 Grids = Mapping[str | None, Sequence[Tried]]
 """The settings that one arm tried, by the size, budget or task that was tuned by itself."""
+_TURNS = 1 / 3
+"""If the last step gains under this share of the one before, a parabola has its minimum inside the grid."""
+_MOST_STEPS = 3
+"""Beyond an edge, the score is taken to improve by no more than so many times the last step."""
 
 
 def tuning(case: Case) -> Iterator[CheckResult | Concern]:
     """Audit the settings that were compared, or else the table of those that were tried."""
-    tried = case.basis.grid or _from_search_table(case)
+    tried, comparison = case.basis.grid or _from_search_table(case), case.comparison
     # What a run cost does not depend on whether another setting would have scored better.
-    if not tried or case.comparison.quantity.kind == "cost_ratio":
+    if not tried or case.quantity.kind == "cost_ratio":
         return
-    names: dict[Side, str | None] = {
-        "variant": case.comparison.variant,
-        "baseline": case.dataset.spec.baseline,
-    }
-    grids = {side: _grids_of(name, tried, case.comparison.slice) for side, name in names.items()}
-    concerns: list[Concern] = []
-    for side in SIDES:  # an arm that was held back favours the other
+    # Where slices were tuned by themselves, only this one's grids count.
+    relevant = [trial for trial in tried if trial.cell and trial.cell == comparison.slice] or tried
+    names = dict(zip(SIDES, (comparison.variant, case.spec.baseline), strict=True))
+    grids: dict[Side, Grids] = {}
+    concerns: list[Concern | CheckResult] = []
+    for side, name in names.items():
+        grids[side] = group_by(
+            (trial for trial in relevant if trial.variant == name), lambda trial: trial.cell
+        )
+        # An arm that was held back favours the other.
         concerns += _lost_settings(case, grids[side], other_side(side))
-        concerns += _at_edges(case, grids[side], other_side(side))
+        concerns += _at_edges(case, grids[side], other_side(side), name)
+
     tuned = {name for trial in tried for name in trial.settings}
-    if not grids["variant"] and tuned <= set(case.dataset.spec.hold):
+    if not grids["variant"] and tuned <= set(case.spec.hold):
         # The user's question is how the variant does with the baseline's own recipe.
         yield CheckResult("passed", "tuning.held", names=sorted(tuned))
     elif case.basis.baseline_arm.runs:
-        for side in SIDES:
-            concerns += _tried_more(case, grids, names, side)
-    yield from concerns
-    if not concerns:
-        yield CheckResult("passed", "tuning.inside")
-
-
-def _grids_of(arm: str | None, tried: Sequence[Tried], where: str | None) -> Grids:
-    """The arm's grid for this slice, if slices were tuned by themselves; or else all its grids."""
-    in_slice = [trial for trial in tried if trial.cell and trial.cell == where]
-    return group_by((trial for trial in in_slice or tried if trial.variant == arm), lambda trial: trial.cell)
+        for side, other in (SIDES, SIDES[::-1]):
+            if gain := _gain_over_the_rival(grids[side], grids[other]):
+                counts = {names[arm]: max(map(len, grids[arm].values()), default=1) for arm in (side, other)}
+                without = without_gain(case, side, _in_scores(case, gain))
+                concerns.append(Concern("tuning.unequal", favours=side, without=without, counts=counts))
+    yield from concerns or [CheckResult("passed", "tuning.inside")]
 
 
 def _lost_settings(case: Case, grids: Grids, favours: Side) -> Iterator[Concern]:
     """Settings that might have been the best, but were cut off or had seeds that collapsed."""
     unseen = [trial for grid in grids.values() for trial in grid if trial.is_unseen]
-    if unseen and "tuning" not in case.dataset.spec.choose:
+    if unseen and "tuning" not in case.spec.choose:
         yield Concern("tuning.unseen", favours=favours, runs=unseen)
 
     unstable = [max(grid, key=lambda trial: trial.hidden_lead) for grid in grids.values()]
     if any(trial.hidden_lead for trial in unstable):
-        without = without_gain(case, favours, float(np.mean([trial.hidden_lead for trial in unstable])))
+        without = without_gain(case, favours, fmean(trial.hidden_lead for trial in unstable))
         runs = [trial for trial in unstable if trial.hidden_lead]
         yield Concern("tuning.collapsed", favours=favours, without=without, runs=runs)
 
 
-def _at_edges(case: Case, grids: Grids, favours: Side) -> Iterator[Concern]:
-    """Best settings at the edge of their grid, where the score was still improving."""
-    edges: dict[str, list[Setting]] = {}
-    gain = 0.0
+def _at_edges(case: Case, grids: Grids, favours: Side, arm: str | None) -> Iterator[Concern]:
+    """Best settings that are the highest or lowest tried, where the score was still improving."""
+    edges, gain = defaultdict(list), 0.0
     for grid in grids.values():
-        for name, (value, beyond) in at_an_edge(grid).items():
-            if beyond:
-                edges.setdefault(name, []).append(value)
+        chosen = next((trial.settings for trial in grid if trial.is_chosen), {})
+        for name, value in chosen.items():
+            if beyond := _gain_beyond(grid, name, value):
+                edges[name].append(value)
                 gain += beyond / len(grids)
     if edges:
-        arm = next(iter(grids.values()))[0].variant
         without = without_gain(case, favours, _in_scores(case, gain))
         yield Concern("tuning.edge", favours=favours, without=without, arm=arm, edges=edges, cells=len(grids))
 
 
-def _tried_more(
-    case: Case, grids: Mapping[Side, Grids], names: Mapping[Side, str | None], side: Side
-) -> Iterator[Concern]:
+def _gain_over_the_rival(grids: Grids, rival_grids: Grids) -> float:
     """What one arm gained by trying more settings. An arm with no grid took the other's, and so tried one."""
-    rival_grids, gains = grids[other_side(side)], []
-    for cell, grid in grids[side].items():
+    gain = 0.0
+    for cell, grid in grids.items():
         rival = rival_grids.get(cell) or max(rival_grids.values(), key=len, default=[])
-        gains.append(gain_from_more_tries(grid, rival) if len(grid) > max(1, len(rival)) else 0)
-    if any(gains):
-        counts = {
-            names[arm]: max(map(len, grids[arm].values()), default=1) for arm in (side, other_side(side))
-        }
-        without = without_gain(case, side, _in_scores(case, float(np.mean(gains))))
-        yield Concern("tuning.unequal", favours=side, without=without, counts=counts)
+        if len(grid) > max(1, len(rival)):
+            gain += _gain_from_more_tries(grid, rival) / len(grids)
+    return gain
 
 
 def _from_search_table(case: Case) -> list[Tried]:
     """The settings in the table `search`. It has a loss of its own, so regrets are shares of the best."""
-    if SEARCH not in case.dataset.runs or case.comparison.quantity.alone:
+    if SEARCH not in case.dataset.runs or case.quantity.alone:
         return []
     tried = []
     grids = group_by(case.dataset.runs[SEARCH].runs, lambda run: (run.variant, run.size))
     for (variant, size), runs in grids.items():
-        losses = {settings: _mean_loss(seeds) for settings, seeds in group_by(runs, _settings).items()}
-        lowest = min((loss for loss in losses.values() if not math.isnan(loss)), default=math.nan)
-        best = next((settings for settings, loss in losses.items() if loss == lowest), None)
-        for settings, loss in losses.items():
+        seeds = defaultdict(list)
+        for run in runs:
+            chosen = [name for name in run.settings if not (is_bookkeeping(name) or is_outcome(name))]
+            seeds[tuple((name, run.settings[name]) for name in chosen)].append(
+                math.nan if run.failure else run.y[-1]
+            )
+        losses = list(map(fmean, seeds.values()))
+        lowest = np.fmin.reduce(losses)  # of those that are not NaN
+        for index, (settings, loss) in enumerate(zip(seeds, losses, strict=True)):
+            is_chosen = loss == lowest and lowest not in losses[:index]
             regret = (loss - lowest) / (abs(lowest) or 1)
-            tried.append(Tried(variant, size, dict(settings), "", regret, is_chosen=settings == best))
+            tried.append(Tried(variant, size, dict(settings), "", regret, is_chosen=is_chosen))
     return tried
 
 
@@ -116,16 +119,47 @@ def _in_scores(case: Case, gain: float) -> float:
     return gain * usual_score(case) if case.basis.metric.is_loss else math.inf
 
 
-def _settings(run: Run) -> tuple[tuple[str, Setting], ...]:
-    """The run's settings that someone chose."""
-    return tuple(
-        (name, value)
-        for name, value in run.settings.items()
-        if not (is_bookkeeping(name) or is_outcome(name))
-    )
+def _gain_from_more_tries(more: Sequence[Tried], fewer: Sequence[Tried]) -> float:
+    """How much worse the arm with `more` settings would have done with the other's, or with as few."""
+    rival_settings = [tried.settings for tried in fewer]
+    shared = [tried for tried in more if tried.settings in rival_settings]
+    at_shared = min(_sorted_regrets(shared), default=0)
+    if len(shared) == len(fewer) > 1:
+        return at_shared
+    regrets = _sorted_regrets(more)
+    if not regrets:
+        return 0
+    # Each setting weighs as the number of ways in which it is the best of `count` drawn at random.
+    count = min(max(1, len(fewer)), len(regrets))
+    ways = [math.comb(len(regrets) - 1 - rank, count - 1) for rank in range(len(regrets))]
+    return max(at_shared, float(np.average(regrets, weights=ways)))
 
 
-def _mean_loss(seeds: Sequence[Run]) -> float:
-    if any(run.failure for run in seeds):
-        return math.nan
-    return float(np.mean([run.y[-1] for run in seeds]))
+def _sorted_regrets(grid: Sequence[Tried]) -> list[float]:
+    return sorted(max(0, tried.regret) for tried in grid if not math.isnan(tried.regret))
+
+
+def _gain_beyond(grid: Sequence[Tried], name: str, best: Setting) -> float:
+    """What the score might still gain beyond an edge, if its steps shrink as they did towards that edge."""
+    numeric = [tried for tried in grid if isinstance(tried.settings.get(name), float)]
+    values = {tried.settings[name] for tried in numeric}
+    if len(values) < 2 or best not in (min(values), max(values)) or best == 0:  # no rate goes below zero
+        return 0
+    sound = [tried for tried in numeric if not math.isnan(tried.regret)]
+    by_value = group_by(sound, lambda tried: float(tried.settings[name]))
+    inwards = sorted(by_value, reverse=best == max(values))[:3]
+    if len(inwards) < 2:
+        return math.inf
+    regrets = [min(tried.regret for tried in by_value[value]) for value in inwards]
+    noise = math.sqrt(2 * np.median([tried.error**2 for value in inwards for tried in by_value[value]]))
+    last_gain = max(0, regrets[1] - regrets[0] - noise)
+    if len(inwards) == 2:
+        return _MOST_STEPS * last_gain
+
+    widths = np.abs(np.diff(np.log(inwards) if min(inwards) > 0 else inwards))
+    gain_before = (regrets[2] - regrets[1]) * widths[0] / widths[1]
+    if last_gain <= _TURNS * gain_before:
+        return 0
+    if last_gain >= gain_before:
+        return _MOST_STEPS * last_gain
+    return last_gain * min(_MOST_STEPS, last_gain / (gain_before - last_gain))  # a geometric series
