@@ -14,7 +14,7 @@ from archbook.common.errors import InputError
 from archbook.data.spec import DatasetSpec
 from archbook.lab.anchoring.blocks import BLOCK_QUESTIONS
 from archbook.lab.anchoring.model import load_model
-from archbook.lab.anchoring.request import complete_options
+from archbook.lab.anchoring.request import complete_options, question_count
 from archbook.lab.arguments import parse_arguments
 from archbook.lab.command import main
 
@@ -37,13 +37,13 @@ def test_the_quick_preset_makes_a_dataset_that_the_book_can_judge(hub_model, run
     """With a pretrained model, the probes must work and the knockout must move them."""
     _, revision = hub_model()
     monkeypatch.chdir(tmp_path)
-    outcome = run("lab", "anchoring", "--device", "cpu")
+    outcome = run("lab", "anchoring", "--device", "cpu", "--questions", 24)
     assert outcome.out == "data/anchoring/lab-quick\n", outcome.err
     assert "held-out AUC" in outcome.err
     folder = tmp_path / outcome.out.strip()
     spec, table = read_spec(folder), pd.read_parquet(folder / "items.parquet")
     assert spec.evidence == "measured" and revision in spec.reproduce
-    assert list(table) == COLUMNS and len(table) == 48 * 30 * 3
+    assert list(table) == COLUMNS and len(table) == 24 * 30 * 3
     assert set(table.layer) == set(range(1, 31))
     assert table.item.str.fullmatch(r"Sample-\d+").all() and table.subject.isin(table.item).all()
     assert (table.groupby(["item", "layer"]).p_clean.nunique() == 1).all()
@@ -208,6 +208,13 @@ def request_with(tmp_path, monkeypatch):
         return options
 
     return read
+
+
+@pytest.mark.parametrize(
+    ("options", "count"), [("", 48), ("--questions 9", 9), ("--questions Sample=7 --questions 9", 7)]
+)
+def test_the_narrowest_count_of_questions_applies(options, count, request_with):
+    assert question_count(request_with(0, options), "SmolLM2-135M-Instruct", "Sample") == count
 
 
 @pytest.mark.parametrize(

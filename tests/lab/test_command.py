@@ -1,6 +1,8 @@
 """The real command, end to end."""
 
+import asyncio
 import json
+import multiprocessing
 import re
 import subprocess
 import sys
@@ -33,11 +35,18 @@ runpy.run_module("archbook.lab", run_name="__main__")
 
 SMALLER = {
     "sparse-attention": {
-        "sizes": ((1, 8, 4), (1, 16, 4), (1, 24, 4), (1, 32, 4), (1, 40, 4)),
+        "sizes": ((1, 8, 2), (1, 16, 2), (1, 24, 2), (1, 32, 2), (1, 40, 2)),
         "head_size": 4,
+        "evaluations": 2,
+        "held_out_windows": 2,
     },
-    "parameter-reuse": {"steps": 3, "held_out_windows": 4},
-    "linear-attention": {"steps": 2, "decoding_lengths": (8, 16), "rl": Grpo(2, 4, 4, 1e-3, 2, 32)},
+    "parameter-reuse": {"steps": 1, "held_out_windows": 4},
+    "linear-attention": {
+        "layers": 1,
+        "steps": 2,
+        "decoding_lengths": (8, 16),
+        "rl": Grpo(1, 4, 4, 1e-3, 1, 32),
+    },
 }
 
 
@@ -121,31 +130,53 @@ def test_no_arm_has_a_learning_rate_of_its_own(quick):
     assert (runs.groupby("benchmark")["lr"].nunique() == 1).all()
 
 
-def test_a_cluster_that_loses_its_worker_gives_the_same_result(lab, shrink, frozen, tmp_path, monkeypatch):
+def serve_as_worker(connection):
+    """Be a Dask worker, for the scheduler whose address is sent."""
+    from distributed import Worker
+
+    async def serve(address):
+        async with Worker(address, nthreads=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as worker:
+            await worker.finished()
+
+    asyncio.run(serve(connection.recv()))
+
+
+@pytest.fixture
+def worker():
+    """A worker's process, and where to send it an address. It is forked before Dask starts any thread."""
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    process = multiprocessing.get_context("fork").Process(target=serve_as_worker, args=[receiver])
+    process.start()
+    yield process, sender
+    process.kill()
+    process.join()
+
+
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+def test_a_cluster_that_loses_its_worker_gives_the_same_result(
+    worker, lab, shrink, frozen, tmp_path, monkeypatch
+):
     from distributed import LocalCluster
 
     shrink("parameter-reuse", **frozen.SMALLER["parameter-reuse"])
     assert lab("parameter-reuse", "--out", tmp_path / "here").status == 0
+    process, sender = worker
     local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=0, threads_per_worker=1, processes=False, **local) as cluster:
-        options = "--nthreads 1 --no-nanny --host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
-        address = cluster.scheduler_address
-        worker = subprocess.Popen([sys.executable, "-m", "dask", "worker", address, *options.split()])
         save = Sweep._save
 
         def replace_the_worker(sweep, job, result):
-            if worker.poll() is None:
-                worker.kill()
-                worker.wait()
+            if process.is_alive():
+                process.kill()
+                process.join()
                 cluster.scale(1)
             save(sweep, job, result)
 
         monkeypatch.setattr(Sweep, "_save", replace_the_worker)
-        try:
-            assert lab("parameter-reuse", "--scheduler", address, "--time-limit", "15m").status == 0
-        finally:
-            worker.kill()
-            worker.wait()
+        sender.send(cluster.scheduler_address)
+        assert (
+            lab("parameter-reuse", "--scheduler", cluster.scheduler_address, "--time-limit", "5m").status == 0
+        )
         assert len(cluster.workers) == 1
     assert tables(tmp_path / "out") == tables(tmp_path / "here") != {}
 

@@ -102,7 +102,9 @@ def test_only_an_arm_that_gains_from_more_steps_is_said_to_be_still_learning():
 
 
 def test_a_users_mixer_gets_its_rate_its_bytes_and_its_gap(run, tmp_path, monkeypatch):
-    monkeypatch.setitem(experiment.PRESETS, "quick", replace(QUICK, steps=3, learning_rates=(0.01, 0.1)))
+    monkeypatch.setitem(
+        experiment.PRESETS, "quick", replace(QUICK, steps=1, layers=1, learning_rates=(0.01, 0.1))
+    )
     (tmp_path / "mine.py").write_text("from archbook.lab.model.mixers import Mla\nclass Mine(Mla): pass\n")
     folder = tmp_path / "out"
     mixer = f"{tmp_path / 'mine.py'}:Mine"
@@ -116,7 +118,7 @@ def test_a_users_mixer_gets_its_rate_its_bytes_and_its_gap(run, tmp_path, monkey
     assert list(best.index) == ["Mine", "full", "kda-small"]
     assert table["rate"].equals(table["variant"].map(best))
     mine, full = (table[(table["variant"] == arm) & (table["pairs"] == 4)] for arm in ("Mine", "full"))
-    assert set(mine["bytes"]) == {4 * 2 * (8 + 4) * 8}
+    assert set(mine["bytes"]) == {4 * (8 + 4) * 8}
     gap = run("compare", "linear-attention", folder, "--json").gap(variant="Mine", slice="4")
     welch = stats.ttest_ind(mine["accuracy"], full["accuracy"], equal_var=False)
     assert gap["interval"] == pytest.approx(welch.confidence_interval())

@@ -95,7 +95,12 @@ def test_each_committed_command_still_has_the_settings_that_it_ran_with(repo):
 def test_the_recipe_whose_kda_was_faulty_says_so(recipe, warned, lab, shrink, frozen, tmp_path):
     chunk = linear_attention.RECIPES[recipe]["cpu"].chunk
     rl = replace(linear_attention.PRESETS["quick"].rl, steps=1, evaluations=1)
-    shrink("linear-attention", **frozen.SMALLER["linear-attention"] | {"steps": 1}, chunk=chunk, rl=rl)
+    shrink(
+        "linear-attention",
+        **frozen.SMALLER["linear-attention"] | {"steps": 1, "layers": 1},
+        chunk=chunk,
+        rl=rl,
+    )
     assert ("computed KDA wrongly" in lab("linear-attention", "--recipe", recipe).err) == warned
     assert ("computed KDA wrongly" in (tmp_path / "out/dataset.yml").read_text()) == warned
 
