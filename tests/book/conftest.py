@@ -1,9 +1,10 @@
 """A toy book whose pages take no time to execute: each shows the mean of a column of numbers.
 
-A build's time goes on starting processes: about two seconds for the pages, and as much for Sphinx. So tests
-share builds, and where they can, they change a dataset and not the prose.
+A build's time goes on starting processes. So `run` and `build` call the command in this process, whose
+children are forked from one server that has done all their imports. `start` runs it as a user does.
 """
 
+import io
 import json
 import os
 import shutil
@@ -12,12 +13,24 @@ import subprocess
 import sys
 import tempfile
 import time
-import uuid
-from contextlib import suppress
+from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
+from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
+from archbook.book import processes
+from archbook.book.cache.inputs import environment
+from archbook.cli import main
+
+PRELOADED = [
+    "archbook.book.execution.preload",
+    "archbook.book.sphinx.render",
+    "archbook.book.sphinx.extension",
+    *("IPython.lib.lexers", "linkify_it", "myst_nb.sphinx_ext", "sphinx_design.extension"),
+    *("sphinx_external_toc.events", "sphinxcontrib.bibtex"),
+]
 HELPER = """
 import json
 from hashlib import sha256
@@ -73,11 +86,26 @@ def _heed_ctrl_c():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
+@cache
+def _import_path():
+    """That of a new process. Other tests add to this one's, and so to the packages that a build records."""
+    environment.cache_clear()
+    code = "import json, sys; print(json.dumps(sys.path))"
+    return json.loads(subprocess.check_output([sys.executable, "-P", "-c", code]))
+
+
+@cache
+def _start_server():
+    from sphinx.application import builtin_extensions
+
+    processes.fork_children_with(*PRELOADED, *builtin_extensions)
+    processes.Child("starting", "os:getpid").result()
+
+
 class ToyBook:
     def __init__(self, root):
         self.root = root
         self.html = root / "_build/html"
-        self.mark = uuid.uuid4().hex
 
     def fill(self):
         self.write("_toc.yml", TOC)
@@ -110,14 +138,15 @@ class ToyBook:
 
     def notebook(self, name, *cells, **metadata):
         """A cell is Markdown text, or a tuple of code and its tags."""
-        made = [
+        notebook_cells = [
             {"cell_type": "markdown", "metadata": {}, "source": cell}
             if isinstance(cell, str)
             else {"cell_type": "code", "metadata": {"tags": cell[1:]}, "source": cell[0], "outputs": []}
             for cell in cells
         ]
         self.write(
-            name, json.dumps({"cells": made, "metadata": metadata, "nbformat": 4, "nbformat_minor": 4})
+            name,
+            json.dumps({"cells": notebook_cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 4}),
         )
 
     def chapter(self, *more_cells, study="toy", **metadata):
@@ -136,17 +165,37 @@ class ToyBook:
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "archbook", *map(str, arguments)],
             cwd=self.root,
-            env=os.environ | {"TOY_BOOK": self.mark} | dict(env),
+            env=os.environ | dict(env),
             **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "preexec_fn": _heed_ctrl_c}
             | options,
         )
 
-    def run(self, *arguments, status=0, **options):
-        process = self.start(*arguments, **options)
-        out, err = process.communicate(timeout=240)
-        assert process.returncode == status, err
+    def run(self, *arguments, status=0, in_child=False, **options):
+        """The options are those of `start`, and any of them implies `in_child`."""
+        if in_child or options:
+            process = self.start(*arguments, **options)
+            out, err = process.communicate(timeout=240)
+            exit_status = process.returncode
+        else:
+            exit_status, out, err = self._run_here(arguments)
+        assert exit_status == status, err
         assert "Traceback" not in err
         return subprocess.CompletedProcess(arguments, status, out, err)
+
+    def _run_here(self, arguments):
+        _start_server()
+        exit_status = 0
+        with (
+            patch.multiple(sys, argv=["archbook", *map(str, arguments)], path=list(_import_path())),
+            chdir(self.root),
+            redirect_stdout(io.StringIO()) as out,
+            redirect_stderr(io.StringIO()) as err,
+        ):
+            try:
+                main()
+            except SystemExit as exit:
+                exit_status = exit.code or 0
+        return exit_status, out.getvalue(), err.getvalue()
 
     def build(self, *arguments, **options):
         """The pages that ran, each with its reason."""
@@ -170,11 +219,11 @@ class ToyBook:
         return ToyBook(root)
 
     def processes(self):
-        """Whatever still runs that a command on this book started."""
+        """Whatever still runs in the book's folder, as all that a command on it starts does."""
         ids = []
-        for path in Path("/proc").glob("[0-9]*/environ"):
+        for path in Path("/proc").glob("[0-9]*/cwd"):
             with suppress(OSError):
-                if self.mark.encode() in path.read_bytes():
+                if path.readlink().is_relative_to(self.root):
                     ids.append(int(path.parent.name))
         return ids
 
@@ -195,7 +244,7 @@ def unbuilt(tmp_path):
 def first_build(tmp_path_factory):
     """Shared, so not to be changed."""
     book = ToyBook(tmp_path_factory.mktemp("first") / "toy book").fill()
-    book.ran = book.build()
+    book.ran = book.build(in_child=True)
     return book
 
 
@@ -203,6 +252,12 @@ def first_build(tmp_path_factory):
 def toy(first_build, tmp_path):
     """A built book of the test's own."""
     return first_build.copy(tmp_path / "toy book")
+
+
+@pytest.fixture(scope="session")
+def book_at():
+    """For a book of any other kind, to run commands on."""
+    return ToyBook
 
 
 class Git:

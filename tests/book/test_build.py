@@ -91,7 +91,7 @@ def test_an_authors_own_pages_and_settings(toy, tmp_path):
     ("code", "cause"),
     [
         ("1 / 0", "ZeroDivisionError: division by zero"),
-        ("import time; time.sleep(99)", "it ran for over 3 s"),
+        ("import time; time.sleep(99)", "it ran for over 2 s"),
         ("import os; os._exit(1)", "the kernel died"),
         ("import sys; sys.exit()", "it called exit()"),
     ],
@@ -99,7 +99,7 @@ def test_an_authors_own_pages_and_settings(toy, tmp_path):
 def test_a_failed_page_names_page_cell_and_cause(toy, code, cause):
     before = toy.output(["html", "notebooks"])
     if "sleep" in code:
-        toy.write("_config.yml", "execute: {timeout: 3}")
+        toy.write("_config.yml", "execute: {timeout: 2}")
     toy.dataset("a", "2.9", code=code)
     toy.build(status=1)
     assert f"page toy/a failed in cell 3 of chapters/toy.ipynb: {cause}" in toy.log

@@ -2,8 +2,9 @@ import json
 import resource
 import subprocess
 import sys
+from contextlib import ExitStack
 
-from archbook.book.execution.chart_workers import ChartWorkerPool, converter
+from archbook.book.execution.chart_workers import converter, start_worker
 from archbook.report.html import svg
 
 SPEC = {"mark": "line", "data": {"values": [{"x": 1}, {"x": 2}]}, "encoding": {"x": {"field": "x"}}}
@@ -11,13 +12,10 @@ SPEC = {"mark": "line", "data": {"values": [{"x": 1}, {"x": 2}]}, "encoding": {"
 
 def test_a_worker_draws_and_the_kernel_takes_over_if_it_fails(monkeypatch):
     monkeypatch.setattr(svg, "convert", lambda _: "drawn in the kernel")
-    pool = ChartWorkerPool()
-    try:
-        convert = converter(pool.acquire())
+    with ExitStack() as cleanups:
+        convert = converter(start_worker(cleanups))
         assert "mark-line" in convert(json.dumps(SPEC))
         assert convert('{"mark": "no such mark"}') == "drawn in the kernel"
-    finally:
-        pool.stop()
     assert convert(json.dumps(SPEC)) == "drawn in the kernel"
 
 

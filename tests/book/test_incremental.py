@@ -6,12 +6,15 @@ import py_compile
 import random
 import shutil
 import time
+from contextlib import suppress
+from unittest.mock import patch
 
 from archbook.book.cache import inputs
-from archbook.book.cache.inputs import Fingerprints
+from archbook.book.cache.inputs import Cache
 from archbook.book.contents import read_contents
+from archbook.book.execution.scheduler import execute_pages
 from archbook.book.layout import Book, Settings
-from archbook.book.site.assembly import Site
+from archbook.book.site import assembly
 
 
 def test_what_changes_no_content_runs_nothing(toy):
@@ -107,14 +110,14 @@ def test_the_librarys_code_counts(tmp_path, monkeypatch):
 def test_a_remembered_digest_does_not_outlive_an_edit(unbuilt, monkeypatch):
     monkeypatch.setattr(inputs, "_SETTLED_NS", 0)
     unbuilt.write("large.csv", "2.9\n" * 50_000)
-    memory = unbuilt.root / "digests.json"
-    first = Fingerprints(unbuilt.root, memory)
+    book = Book(unbuilt.root)
+    first = Cache(book)
     before = first.of("file:large.csv")
     first.save()
-    assert before in memory.read_text()
+    assert before in Cache(book).known.values()
     time.sleep(0.05)  # past the file system's tick
     unbuilt.replace("large.csv", "2.9", "2.5")
-    assert Fingerprints(unbuilt.root, memory).of("file:large.csv") != before
+    assert Cache(book).of("file:large.csv") != before
 
 
 def test_a_removed_dataset_leaves_nothing_behind(toy):
@@ -125,10 +128,11 @@ def test_a_removed_dataset_leaves_nothing_behind(toy):
 
 
 def test_a_damaged_site_or_cache_is_made_good(toy):
-    before = toy.output()
-    assert not site_is_stale(toy)
+    assert toy.build() == {}
+    before, site_is_stale = toy.output(), staleness_of(toy)
+    assert not site_is_stale()
     (toy.html / "toy/a.html").unlink()
-    assert site_is_stale(toy)
+    assert site_is_stale()
     toy.write("_build/.cache/pages/toy/a.json", "{")
     toy.write("_build/.cache/pages/toy/b.ipynb", "")
     toy.write("_build/.cache/skeleton/notes/about.html", "")
@@ -144,13 +148,19 @@ def forced_output(toy, folder):
     return forced.output()
 
 
-def site_is_stale(toy):
-    """Whether a build would assemble the site again, even if every page ran to the same result."""
+def staleness_of(toy):
+    """A function that says whether the site is stale, even if each page ran to the result that it has now."""
     book = Book(toy.root)
-    settings = Settings.read(book)
-    site = Site(book, settings, read_contents(book, settings, print), Fingerprints(toy.root), force=False)
-    pages = {key: digest for key, digest in site.assembling.last_run["declared"].items() if "page:" in key}
-    return site.assembling.reason_to_run(site.sources | pages) is not None
+    contents = read_contents(book, Settings.read(book), print)
+    executed = execute_pages(contents, Cache(book), jobs=1)
+
+    def is_stale():
+        with patch.object(assembly, "_assemble", side_effect=InterruptedError) as assemble:
+            with suppress(InterruptedError):
+                assembly.update_site(contents, Cache(book), executed)
+            return assemble.called
+
+    return is_stale
 
 
 def test_each_kind_of_input_as_it_appears_changes_and_goes(toy):
@@ -171,10 +181,11 @@ def test_each_kind_of_input_as_it_appears_changes_and_goes(toy):
     toy.write("_config.yml", "title: Toy\nbibtex_bibfiles: [refs.bib]\n")
     toy.build()
     assert "notes/about.md:3: WARNING: image file not readable" in toy.log
+    site_is_stale = staleness_of(toy)
     for name, text in kinds.items():
-        assert not site_is_stale(toy)
+        assert not site_is_stale()
         toy.write(name, text)
-        assert site_is_stale(toy), name
+        assert site_is_stale(), name
         (toy.root / name).unlink()
         shutil.rmtree(toy.root / "_static", ignore_errors=True)
 
@@ -182,12 +193,13 @@ def test_each_kind_of_input_as_it_appears_changes_and_goes(toy):
         toy.write(name, text)
     toy.build()
     assert "WARNING" not in toy.log
+    site_is_stale = staleness_of(toy)
     for name, text in kinds.items():
-        assert not site_is_stale(toy)
+        assert not site_is_stale()
         toy.write(name, f"{text} ")
-        assert site_is_stale(toy), name
+        assert site_is_stale(), name
         (toy.root / name).unlink()
-        assert site_is_stale(toy), name
+        assert site_is_stale(), name
         toy.write(name, text)
 
 

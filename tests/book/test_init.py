@@ -70,9 +70,9 @@ def wheel(source, tmp_path_factory, thorough):
 
 @pytest.fixture(scope="module")
 def environment(wheel, tmp_path_factory):
-    made = Environment(tmp_path_factory.mktemp("environment"))
-    made.run("python", "-m", "pip", "install", wheel)
-    return made
+    environment = Environment(tmp_path_factory.mktemp("environment"))
+    environment.run("python", "-m", "pip", "install", wheel)
+    return environment
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,7 @@ from base64 import b64encode
 import pytest
 
 from archbook.book.layout import Book
-from archbook.book.site.citing import Bibliography
-from archbook.book.site.plain_markdown import PlainMarkdown
+from archbook.book.site.plain_markdown import Bibliography, PlainMarkdown
 from archbook.report.html.quotes import Quotes
 
 PICTURE = f"data:image/png;base64,{b64encode(b'curve').decode()}"

@@ -43,7 +43,7 @@ def test_forked_and_plain_builds_elsewhere_give_the_same_bytes_and_no_local_path
         shutil.rmtree(toy.root / "data/toy/b")
         toy.write("_toc.yml", "format: jb-book\nroot: notes/about\nchapters: [file: chapters/toy]")
     other = toy.copy(tmp_path / "another place")
-    toy.build("-j", 1)  # so that one worker draws for both pages
+    toy.build("-j", 1, in_child=True)  # so that one worker draws for both pages
     assert set(other.build("--force", env={"ARCHBOOK_NO_FORK": "1"}).values()) == {"forced"}
     assert toy.output() == other.output()
     assert "careful" in toy.page("toy/a")
@@ -51,8 +51,16 @@ def test_forked_and_plain_builds_elsewhere_give_the_same_bytes_and_no_local_path
     assert "mark-line" in next(toy.html.glob("_images/*.svg")).read_text()
     local = [str(tmp_path), sys.prefix, f"{Path.home()}/notes", f"{tempfile.gettempdir()}/ipykernel"]
     assert [
-        (name, path) for name, made in toy.output().items() for path in local if path.encode() in made
+        (name, path) for name, content in toy.output().items() for path in local if path.encode() in content
     ] == []
+
+
+def test_a_cell_can_give_its_own_function_to_a_pool_of_processes(toy):
+    """As in JupyterLab on Linux, whatever way the build starts its own processes."""
+    toy.write("_config.yml", "execute: {timeout: 30}")
+    toy.chapter(("def twice(x): return 2 * x",), ("import multiprocessing as m; m.Pool(1).map(twice, [21])",))
+    toy.build()
+    assert "[42]" in toy.page("toy/a")
 
 
 def test_a_build_killed_at_any_point(toy, tmp_path, thorough):
@@ -60,7 +68,7 @@ def test_a_build_killed_at_any_point(toy, tmp_path, thorough):
     toy.replace("data/toy/a/runs.csv", "2.9", "2.5")
     finished = toy.copy(tmp_path / "finished")
     began = time.monotonic()
-    finished.build()
+    finished.build(in_child=True)
     duration, new = time.monotonic() - began, finished.output(["html"])
 
     kills = 12 if thorough else 2

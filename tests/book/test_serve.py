@@ -45,7 +45,7 @@ def test_an_open_page_follows_edits_errors_and_mends(toy, browser, tmp_path):
             connection = http.client.HTTPConnection("127.0.0.1", port)
             connection.request("GET", path, headers=headers)
             assert connection.getresponse().status == status
-        assert "Choose another --port" in toy.run("serve", "--port", port, status=2).stderr
+        assert "Choose another --port" in toy.run("serve", "--port", port, status=2, in_child=True).stderr
         toy.dataset("b", "7.0", code="open('started', 'w'); import time; time.sleep(600)")
         toy.wait_until((toy.root / "started").exists)
         server.terminate()

@@ -23,23 +23,23 @@ def train(logs, variants, seeds):
 
 
 @pytest.fixture(scope="module")
-def clone(cli, git, tmp_path_factory, thorough):
+def clone(book_at, git, tmp_path_factory, thorough):
     """The clone of a book whose one dataset was updated. The logs and the first copy of the book are gone."""
     folder = tmp_path_factory.mktemp("weeks")
     book, logs, clone = folder / "Our MLPs", folder / "logs", folder / "clone"
 
-    def archbook(*arguments):
-        done = cli(*arguments, cwd=book)
-        assert done.returncode == 0 and "warning" not in done.stderr.lower(), done.stderr
+    def archbook(*arguments, **options):
+        assert "warning" not in book_at(book).run(*arguments, **options).stderr.lower()
 
-    assert cli("init", book, "--no-examples").returncode == 0
+    book.mkdir()
+    book_at(book).run("init", book, "--no-examples")
     if thorough:
-        archbook("build")  # with no dataset at all
+        archbook("build", in_child=True)  # with no dataset at all
     train(logs, ["dense", "swiglu"], 2)
     archbook("add", "ablation", "mlp", logs, "--better")
     (book / "data/ablation/mlp/notes.md").write_text("For SwiGLU, we find {estimate}`variant=swiglu`.")
     if thorough:
-        archbook("build")
+        archbook("build", in_child=True)
     train(logs, LOSSES, 4)
     archbook("update", "ablation/mlp", logs)
     git(folder, "clone", "--branch", "main", git.share(book, folder / "remote.git"), clone)

@@ -3,16 +3,16 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from archbook.book.cache.inputs import Fingerprints
-from archbook.book.contents import read_contents, warn_of_unlisted_pages
+from archbook.book.cache.inputs import Cache
+from archbook.book.contents import read_contents
 from archbook.book.datasets.file_warnings import file_warnings
-from archbook.book.execution.scheduler import Scheduler
+from archbook.book.execution.scheduler import execute_pages
 from archbook.book.files import locked
 from archbook.book.layout import Book, Settings
-from archbook.book.site.assembly import Site
+from archbook.book.site.assembly import update_site
 from archbook.common.errors import BuildError
 from archbook.common.progress import say
 
@@ -39,24 +39,20 @@ def built(book: Book, *, force: bool = False, jobs: int | None = None) -> Iterat
 def _build(book: Book, force: bool, jobs: int) -> None:
     began = time.monotonic()
     book.failure_log.unlink(missing_ok=True)
-    settings = Settings.read(book)
-    contents = read_contents(book, settings, _warn)
-    fingerprints = Fingerprints(book.root, None if force else book.cache / "digests.json")
-    scheduler = Scheduler(book, settings, contents.pages, fingerprints, force=force)
-    with Site(book, settings, contents, fingerprints, force=force) as site:
-        executed = scheduler.execute_pages(jobs)
-        has_changed = site.update(executed)
+    contents = read_contents(book, Settings.read(book), _warn)
+    cache = Cache(book, force)
+    executed = execute_pages(contents, cache, jobs)
+    site = update_site(contents, cache, executed)
+    cache.save()
 
     inputs = {page.dataset: executed[page.docname].input_files for page in contents.pages if page.dataset}
-    for warning in file_warnings(book, inputs, site.files_used):
+    files_used = {book.root / key.removeprefix("file:") for key in site.read if key.startswith("file:")}
+    for warning in file_warnings(book, inputs, files_used):
         _warn(warning)
-    warn_of_unlisted_pages(book, settings, contents, site.files_used, _warn)
-    with suppress(OSError):  # it only saves time
-        fingerprints.save()
+    contents.warn_of_unlisted_pages(files_used)
 
-    outcome = "nothing changed"
-    if has_changed or scheduler.pages_run:
-        outcome = f"ran {scheduler.pages_run} of {len(executed)} notebooks"
+    ran = [execution for execution in executed.values() if execution.reason]
+    outcome = f"ran {len(ran)} of {len(executed)} notebooks" if ran or site.reason else "nothing changed"
     say(f"Built in {time.monotonic() - began:.1f} s: {outcome}.")
 
 

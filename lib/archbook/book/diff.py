@@ -3,6 +3,7 @@
 import math
 import re
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ _ROUNDING = 1e-9
 _MOST_DIGITS = 12
 _NOTHING = "No verdict, estimate or input changed."
 
-Row = tuple[str, str, str]
+Row = Sequence[str]
 
 
 class Pair(NamedTuple):
@@ -38,23 +39,6 @@ class Pair(NamedTuple):
             "new": {key: self.new.get(key) for key in keys},
         }
 
-    def texts(self, key: str) -> tuple[str, str]:
-        return self.old.get(key) or "none", self.new.get(key) or "none"
-
-
-class InputChange(NamedTuple):
-    page: str
-    path: str
-    old: str | None
-    new: str | None
-    """The file's SHA-256."""
-
-    @property
-    def change(self) -> str:
-        if self.old is None:
-            return "added"
-        return "removed" if self.new is None else "changed"
-
 
 @dataclass(frozen=True)
 class Diff:
@@ -63,7 +47,7 @@ class Diff:
     reworded: list[Pair]
     added: list[Finding]
     removed: list[Finding]
-    inputs: list[InputChange]
+    inputs: list[dict[str, Any]]
 
     @classmethod
     def between(cls, old: list[Finding], new: list[Finding]) -> "Diff":
@@ -71,16 +55,9 @@ class Diff:
         same_claim, old_left, new_left = _pair_up(old, new, (*_NAMES, "claim"))
         reworded, removed, added = _pair_up(old_left, new_left, _NAMES)
         pairs = same_claim + reworded
-        before, after = _input_digests(old), _input_digests(new)
-        inputs = [InputChange(*key, before.get(key), after.get(key)) for key in sorted(before | after)]
-        return cls(
-            flipped=[pair for pair in pairs if pair.old.get("verdict") != pair.new.get("verdict")],
-            moved=[pair for pair in pairs if pair.differs_in(*_NUMBERS)],
-            reworded=reworded,
-            added=added,
-            removed=removed,
-            inputs=[file for file in inputs if file.old != file.new],
-        )
+        flipped = [pair for pair in pairs if pair.differs_in("verdict")]
+        moved = [pair for pair in pairs if pair.differs_in(*_NUMBERS)]
+        return cls(flipped, moved, reworded, added, removed, list(_changed_inputs(old, new)))
 
     def to_json(self) -> str:
         content = {
@@ -90,7 +67,7 @@ class Diff:
             "claims": [pair.as_dict("claim") for pair in self.reworded],
             "added": self.added,
             "removed": self.removed,
-            "inputs": [file._asdict() | {"change": file.change} for file in self.inputs],
+            "inputs": self.inputs,
         }
         return to_json(content).rstrip()
 
@@ -109,12 +86,12 @@ class Diff:
             blocks.append("\n".join([f"### {title} ({len(rows)})\n", *lines]))
         return escape_controls("\n\n".join(blocks) or _NOTHING)
 
-    def _tables(self) -> list[tuple[str, Row, list[Row]]]:
+    def _tables(self) -> list[tuple[str, Row, Any]]:
         """The title, header and rows of each table that has any."""
-        flipped = [(_name_and_claim(pair.new), *pair.texts("verdict")) for pair in self.flipped]
+        flipped = [(_name_and_claim(pair.new), *_texts(pair, "verdict")) for pair in self.flipped]
         moved = list(dict.fromkeys(map(_moved_row, self.moved)))  # several claims may share an estimate
-        reworded = [(name_of(pair.new), *pair.texts("claim")) for pair in self.reworded]
-        inputs = [(file.page, file.path, file.change) for file in self.inputs]
+        reworded = [(name_of(pair.new), *_texts(pair, "claim")) for pair in self.reworded]
+        inputs = [(file["page"], file["path"], file["change"]) for file in self.inputs]
         change, whole = ("Finding", "Before", "After"), ("Finding", "Estimate", "Verdict")
         tables = [
             ("Verdicts that flipped", change, flipped),
@@ -143,22 +120,34 @@ def _pair_up(
     return pairs, [finding for left in candidates.values() for finding in left], new_left
 
 
+def _changed_inputs(old: list[Finding], new: list[Finding]) -> Iterator[dict[str, Any]]:
+    """The input files whose SHA-256 differs."""
+    before, after = _input_digests(old), _input_digests(new)
+    for page, path in sorted({key for key, _ in before.items() ^ after.items()}):
+        file = {"page": page, "path": path, "old": before.get((page, path)), "new": after.get((page, path))}
+        change = "changed" if file["old"] else "added"
+        yield file | {"change": change if file["new"] else "removed"}
+
+
 def _input_digests(findings: list[Finding]) -> dict[tuple[str, str], str]:
-    """The SHA-256 of each input file, by page and path."""
-    digests = {}
-    for finding in findings:
-        for file in finding.get("inputs") or []:
-            digests[page_of(finding), file["path"]] = file["sha256"]
-    return digests
+    return {
+        (page_of(finding), file["path"]): file["sha256"]
+        for finding in findings
+        for file in finding.get("inputs") or []
+    }
 
 
 def _differ(old: Any, new: Any) -> bool:
-    """Whether two numbers or intervals differ by more than rounding."""
-    if old is None or new is None:
-        return old is not new
+    """Whether two values differ. Numbers and intervals must do so by more than rounding."""
+    if old is None or new is None or isinstance(old, str):
+        return old != new
     if isinstance(old, list):
         return any(map(_differ, old, new))
     return not math.isclose(old, new, rel_tol=_ROUNDING, abs_tol=_ROUNDING * 1e-3)
+
+
+def _texts(pair: Pair, key: str) -> list[str]:
+    return [finding.get(key) or "none" for finding in pair]
 
 
 def _name_and_claim(finding: Finding) -> str:

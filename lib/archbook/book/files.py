@@ -39,6 +39,7 @@ def locked(book: Book) -> Iterator[None]:
 
 
 def _clear_up(book: Book) -> None:
+    shutil.rmtree(book.work, ignore_errors=True)
     datasets = [backup.with_name(backup.stem[1:]) for backup in book.root.glob("data/*/.*.archbook-old")]
     for folder in (book.html, book.notebooks, book.skeleton, *datasets):
         recover_folder(folder)

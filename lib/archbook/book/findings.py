@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -57,22 +57,17 @@ def read_findings(path: Path) -> list[Finding]:
     if version != FINDINGS_FORMAT or not isinstance(content.get("findings"), list):
         raise InputError(f"{path} holds no findings. Give a {FINDINGS}, or the output of `compare --json`.")
     for number, finding in enumerate(content["findings"], 1):
-        _validate(finding, f"{path}, finding {number}")
+        try:
+            _Finding.model_validate(finding)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            key = "".join(f", `{key}`" for key in fault["loc"][:1])
+            raise InputError(f"{path}, finding {number}{key}: {fault['msg']}.") from None
     return content["findings"]
 
 
-def _refuse_constant(name: str) -> NoReturn:
+def _refuse_constant(name: str) -> None:
     raise ValueError(f"{name} is not a number in JSON")
-
-
-def _validate(finding: Finding, place: str) -> None:
-    try:
-        _Finding.model_validate(finding)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        if fault["loc"]:
-            place += f", `{fault['loc'][0]}`"
-        raise InputError(f"{place}: {fault['msg']}.") from None
 
 
 def page_of(finding: Finding) -> str:

@@ -2,10 +2,10 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -39,11 +39,21 @@ _DEFAULT_CELL_TIMEOUT_S = 600
 _DEFAULT_TITLE = "My Jupyter Book"  # as Jupyter Book has it
 
 
-@dataclass(frozen=True)
 class Book:
     """A folder with a `_toc.yml`."""
 
-    root: Path
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.build = root / BUILD
+        self.html = self.build / "html"
+        self.notebooks = self.build / "notebooks"
+        self.failure_log = self.build / "failure.log"
+        # What one build remembers for the next. It is always safe to delete.
+        self.cache = self.build / ".cache"
+        # The site as Sphinx last left it, before any results were put in.
+        self.skeleton = self.cache / "skeleton"
+        # Unfinished output, which no one reads until it is moved into place.
+        self.work = self.build / ".work"
 
     @classmethod
     def find(cls, folder: Path | None = None) -> "Book":
@@ -81,11 +91,10 @@ class Book:
     def read_yaml(self, name: str) -> dict[str, Any]:
         try:
             content = yaml.safe_load(self.read_text(name)) or {}
-        except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise InputError(f"{name}, line {line}: not valid YAML: {error.problem}.") from None
         except yaml.YAMLError as error:
-            raise InputError(f"{name}: not valid YAML: {error}") from None
+            if mark := getattr(error, "problem_mark", None):
+                name += f", line {mark.line + 1}"
+            raise InputError(f"{name}: not valid YAML: {getattr(error, 'problem', error)}.") from None
         if not isinstance(content, dict):
             raise InputError(f"{name} must hold keys and their values.")
         return content
@@ -94,40 +103,8 @@ class Book:
         """The keys of `_config.yml`, which a book need not have."""
         return self.read_yaml(CONFIG) if (self.root / CONFIG).exists() else {}
 
-    @property
-    def build(self) -> Path:
-        return self.root / BUILD
 
-    @property
-    def html(self) -> Path:
-        return self.build / "html"
-
-    @property
-    def notebooks(self) -> Path:
-        return self.build / "notebooks"
-
-    @property
-    def failure_log(self) -> Path:
-        return self.build / "failure.log"
-
-    @property
-    def cache(self) -> Path:
-        """What one build remembers for the next. It is always safe to delete."""
-        return self.build / ".cache"
-
-    @property
-    def skeleton(self) -> Path:
-        """The site as Sphinx last left it, before any results were put in."""
-        return self.cache / "skeleton"
-
-    @property
-    def work(self) -> Path:
-        """Unfinished output, which no one reads until it is moved into place."""
-        return self.build / ".work"
-
-
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     """The keys of `_config.yml` that the build itself uses. The rest are for Jupyter Book."""
 
     title: str
@@ -196,9 +173,12 @@ def walk_files(folder: Path, visited: tuple[str, ...] = ()) -> Iterator[Path]:
     if real_path in visited or is_virtual_environment(folder):
         return
     _, folders, files = next(os.walk(folder), ("", [], []))
-    for name in sorted(files):
-        if not is_clutter(name):
-            yield folder / name
-    for name in sorted(folders):
-        if not is_clutter(name):
-            yield from walk_files(folder / name, (*visited, real_path))
+    for name in sorted(filterfalse(is_clutter, files)):
+        yield folder / name
+    for name in sorted(filterfalse(is_clutter, folders)):
+        yield from walk_files(folder / name, (*visited, real_path))
+
+
+def files_at(path: Path) -> Iterable[Path]:
+    """The author's files under a folder, or else the one file."""
+    return walk_files(path) if path.is_dir() else [path]

@@ -21,13 +21,14 @@ TIMING_KEYS = ("execution", "papermill")
 """The keys of metadata in which Jupyter and papermill note when something ran."""
 
 
-def load(book: Book, source: str) -> Notebook | None:
-    """A notebook without its saved outputs, which do not affect its page. None if the file is no notebook."""
+def load(book: Book, source: str) -> Notebook:
+    """A notebook without its saved outputs, which do not affect its page. Any other file gives {}."""
     text = book.read_text(source)
     try:
-        saved = _parse(text, book.root / source)
-        if saved is None:
-            return None
+        if source.endswith(".ipynb"):
+            saved = json.loads(text)
+        elif not (saved := _myst_notebook(text, book.root / source)):
+            return {}
         metadata = without_keys(saved["metadata"], "language_info", "widgets")
         kernelspec = metadata.get("kernelspec") or {}
         if kernelspec.get("language", "python").lower() == "python":
@@ -40,9 +41,7 @@ def load(book: Book, source: str) -> Notebook | None:
     return {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
 
 
-def _parse(text: str, path: Path) -> Notebook | None:
-    if path.suffix == ".ipynb":
-        return dict(json.loads(text))
+def _myst_notebook(text: str, path: Path) -> Notebook | None:
     if path.suffix == ".md" and re.match(r"---\s*\n", text) and "{code-cell}" in text:
         from myst_nb.core.read import is_myst_markdown_notebook, read_myst_markdown_notebook
 

@@ -1,26 +1,26 @@
 """Child processes that end when the build does, however it ends.
 
-Each child watches a pipe from the build, its lifeline. When that closes, the child cleans up and exits.
+Each child watches its pipe to the build. When that closes, the child cleans up and exits.
 
-On Linux, the children that execute pages are forked from one parent that has imported everything once.
+On Linux, children are forked from one server that has done their imports once.
 Elsewhere forking is unsafe or missing, and each starts from nothing.
 """
 
+import gc
 import multiprocessing
 import os
 import pkgutil
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection, wait
-from typing import Any, NoReturn
+from typing import Any
 
 from archbook.common.errors import ArchbookError, BuildError
 
-SLOW_MODULE = "rfc3987_syntax"
-"""An optional module that JupyterLab installs, and that jsonschema then spends a second on loading."""
+_SLOW_MODULES = ("debugpy", "isoduration", "rfc3986_validator", "rfc3987_syntax")
+"""ipykernel and jsonschema would spend over a second on loading these, and work as well without them."""
 
 _CHILD_VARIABLES = {
     "PYTHONHASHSEED": "0",  # sets then iterate in the same order in every build
@@ -31,53 +31,53 @@ _CHILD_VARIABLES = {
     "MALLOC_TOP_PAD_": str(2**27),
 }
 
-_cleanups: list[Callable[[], None]] = []
-_exiting = threading.Lock()
+cleanups = ExitStack()
+"""In a child: what to do at its end, even if the build is killed."""
+_context: Any = multiprocessing.get_context("spawn")
 
 
 def can_fork() -> bool:
     return sys.platform == "linux" and not os.environ.get("ARCHBOOK_NO_FORK")
 
 
+def fork_children_with(*modules: str) -> None:
+    """From now on, where it is safe, fork each child from a server that has imported these modules."""
+    global _context
+    if can_fork():
+        _context = multiprocessing.get_context("forkserver")
+        _context.set_forkserver_preload(modules)
+
+
 class Child:
-    """A process that calls one function. It imports the function at once, and calls it upon `start`.
+    """A process that calls one function.
 
     Args:
         task: What it does, for the error if it dies.
         function: As `module:name`, since only the child imports it.
-        preload: A module for the parent that it is forked from to import, where it can be forked.
-        pipe: A connection to pass to the function, after the other arguments.
+        arguments: The function's.
     """
 
-    def __init__(
-        self, task: str, function: str, *, preload: str | None = None, pipe: Connection | None = None
-    ) -> None:
+    def __init__(self, task: str, function: str, *arguments: Any) -> None:
         self.task = task
-        context: Any = multiprocessing.get_context("spawn")
-        if preload and can_fork():
-            context = multiprocessing.get_context("forkserver")
-            context.set_forkserver_preload([preload])
-        self.connection, child_connection = context.Pipe()
-        child_lifeline, self.lifeline = context.Pipe(duplex=False)
-        self.process = context.Process(target=_main, args=(function, child_connection, child_lifeline, pipe))
-        with _environment(_CHILD_VARIABLES):
+        self.connection, childs_end = _context.Pipe()
+        self.process = _context.Process(target=_main, args=(childs_end, function, arguments))
+        environment = os.environ.copy()
+        os.environ.update(_CHILD_VARIABLES)
+        try:
             self.process.start()
-        child_connection.close()
-        child_lifeline.close()
-
-    def start(self, *arguments: Any) -> None:
-        with suppress(ConnectionError):  # `result` will say that it died
-            self.connection.send(arguments)
+        finally:
+            os.environ.clear()
+            os.environ.update(environment)
+        childs_end.close()
 
     def result(self) -> Any:
         """Wait for what the function returns, or raise what it raised."""
+        outcome = BuildError(f"{self.task} failed: its process died, perhaps for want of memory.")
         try:
             first_finished([self])
-            if not self.connection.poll():
-                raise EOFError
-            outcome = self.connection.recv()
-        except (EOFError, ConnectionError):
-            raise BuildError(f"{self.task} failed: its process died, perhaps for want of memory.") from None
+            with suppress(EOFError, ConnectionError):
+                if self.connection.poll():
+                    outcome = self.connection.recv()
         finally:
             self.stop()
         if isinstance(outcome, Exception):
@@ -85,79 +85,54 @@ class Child:
         return outcome
 
     def stop(self) -> None:
-        self.lifeline.close()
-        self.process.join(timeout=5)
-        if self.process.is_alive():
-            self.process.kill()
         self.connection.close()
+        self.process.join(timeout=5)
+        self.process.kill()
 
 
 def first_finished(children: list[Child]) -> Child:
     """Wait until one of them has a result, or has died."""
-    by_handle = {}
-    for child in children:
-        by_handle[child.connection] = by_handle[child.process.sentinel] = child
-    return by_handle[wait(list(by_handle))[0]]
+    by_handle = {handle: child for child in children for handle in (child.connection, child.process.sentinel)}
+    return by_handle[wait(by_handle)[0]]
 
 
-@contextmanager
-def _environment(variables: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in variables if name in os.environ}
-    os.environ.update(variables)
+def load(name: str) -> Any:
+    """Import `module` or `module:name` as quickly as can be, in a process that is soon over."""
+    gc.set_threshold(50_000)  # at the default of 700, collecting takes much of its time
+    hidden: dict[str, Any] = {module: None for module in _SLOW_MODULES if module not in sys.modules}
+    sys.modules.update(hidden)
     try:
-        yield
+        return pkgutil.resolve_name(name)
     finally:
-        for name in variables:
-            del os.environ[name]
-        os.environ.update(before)
+        for module in hidden:
+            del sys.modules[module]
+        gc.freeze()  # or each fork's collector would copy every page of memory that it looks at
 
 
-@contextmanager
-def module_hidden(module: str) -> Iterator[None]:
-    """Make a slow optional module look absent to whatever is imported meanwhile."""
-    if module in sys.modules:
-        yield
-        return
-    sys.modules[module] = None  # type: ignore[assignment]
-    try:
-        yield
-    finally:
-        del sys.modules[module]
+def exit_with_parent(pipe: Any) -> threading.Thread:
+    """Start a thread that cleans up and ends this process, once the other end of a pipe is closed."""
 
+    def watch() -> None:
+        with suppress(OSError), cleanups:
+            wait([pipe])
+        os._exit(0)
 
-def at_exit(cleanup: Callable[[], None]) -> None:
-    """In a child: do this at the end, even if the build is killed."""
-    _cleanups.append(cleanup)
-
-
-def _main(function: str, connection: Connection, lifeline: Connection, pipe: Connection | None) -> None:
     if sys.platform != "win32":
-        os.setsid()  # a signal to the build's whole group must leave the child alive to clean up
+        os.setsid()  # a signal to the build's whole group must leave it alive to clean up
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    return watcher
+
+
+def _main(connection: Connection, function: str, arguments: tuple[Any, ...]) -> None:
     os.environ.pop("PYTHONSAFEPATH", None)
-    threading.Thread(target=_exit_with_parent, args=(lifeline,), daemon=True).start()
+    watcher = exit_with_parent(connection)
     try:
-        with module_hidden(SLOW_MODULE):
-            call = pkgutil.resolve_name(function)
-        arguments = connection.recv()
-        outcome = call(*arguments, pipe) if pipe else call(*arguments)
+        outcome = load(function)(*arguments)
     except (ArchbookError, OSError) as error:
         outcome = error
     except Exception:
         outcome = BuildError(f"archbook failed unexpectedly:\n{traceback.format_exc()}")
     with suppress(OSError):
         connection.send(outcome)
-    _exit()
-
-
-def _exit_with_parent(lifeline: Connection) -> None:
-    with suppress(EOFError, OSError):
-        lifeline.recv()
-    _exit()
-
-
-def _exit() -> NoReturn:
-    with _exiting:
-        for cleanup in reversed(_cleanups):
-            with suppress(OSError):
-                cleanup()
-        os._exit(0)
+    watcher.join()

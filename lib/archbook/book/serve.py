@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
@@ -18,7 +19,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from archbook.book.cache.inputs import Fingerprints, change_stamp, read_cache
+from archbook.book.cache.inputs import Fingerprints, change_stamp, digest_of, read_cache
 from archbook.book.layout import Book, walk_files
 from archbook.common.errors import InputError
 
@@ -45,31 +46,27 @@ _NO_SITE_YET = _MESSAGE % b"No site is built yet."
 _NO_SUCH_PAGE = _MESSAGE % b'This page is not in the book now. <a href="/">Go to the front page</a>.'
 
 
-class _Preview:
-    """Rebuilds the book, and holds what open pages need to know of the last build."""
+class _Preview(ThreadingHTTPServer):
+    """Serves and rebuilds the book, and holds what open pages need to know of the last build."""
 
-    def __init__(self, book: Book, jobs: int | None) -> None:
-        self.book, self.jobs = book, jobs
+    def __init__(self, book: Book, port: int) -> None:
+        super().__init__(("127.0.0.1", port), partial(_Handler, directory=book.html))
+        self.book = book
         self.is_building = False
         self.notice = ""  # HTML with the last build's error or warnings
-        self.version = str(time.time_ns())  # open pages reload when this changes
-        self.site_digest = ""
-        self.outside_inputs: set[Path] = set()
+        self.version = ""  # open pages reload when this changes
 
-    def rebuild(self) -> None:
+    def rebuild(self, jobs: int | None) -> None:
         self.is_building = True
-        notice = self._run_build()
-        site_digest = Fingerprints(self.book.root).of_tree(self.book.html)
-        if (notice, site_digest) != (self.notice, self.site_digest):
-            self.notice, self.site_digest, self.version = notice, site_digest, str(time.time_ns())
+        self.notice = self._run_build(jobs)
+        self.version = digest_of([self.notice, Fingerprints(self.book.root).of_tree(self.book.html)])
         self.is_building = False
-        self.outside_inputs = _inputs_outside(self.book)
 
-    def _run_build(self) -> str:
+    def _run_build(self, jobs: int | None) -> str:
         """Returns the notice. In a process of its own, a build sees edits to any code and can fail safely."""
         command = [sys.executable, "-P", "-m", "archbook", "build", str(self.book.root)]
-        if self.jobs:
-            command += ["--jobs", str(self.jobs)]
+        if jobs:
+            command += ["--jobs", str(jobs)]
         lines: list[str] = []
         with subprocess.Popen(
             command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, errors="replace"
@@ -88,13 +85,14 @@ class _Preview:
         warnings = "".join(line for line in lines if re.search(r"^warning: |(WARNING|ERROR): ", line))
         return _WARNINGS % html.escape(warnings) if warnings else ""
 
-    def change_stamps(self) -> dict[Path, list[int]]:
-        """These are polled, as a network file system sends no notice of what another machine writes."""
-        stamps = {}
-        for path in (*walk_files(self.book.root), *self.outside_inputs):
-            with suppress(OSError):
-                stamps[path] = change_stamp(path.stat())
-        return stamps
+
+def _change_stamps(paths: Iterable[Path]) -> dict[Path, list[int]]:
+    """These are polled, as a network file system sends no notice of what another machine writes."""
+    stamps = {}
+    for path in paths:
+        with suppress(OSError):
+            stamps[path] = change_stamp(path.stat())
+    return stamps
 
 
 def _inputs_outside(book: Book) -> set[Path]:
@@ -112,9 +110,11 @@ def _inputs_outside(book: Book) -> set[Path]:
 class _Handler(SimpleHTTPRequestHandler):
     """Serves the site, and adds to each page the script that reloads it."""
 
-    def __init__(self, preview: _Preview, *arguments: Any) -> None:
-        self.preview = preview
-        super().__init__(*arguments, directory=str(preview.book.html))
+    server: _Preview
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # a reload cuts requests short
+            super().handle()
 
     def send_head(self) -> Any:
         # A page from elsewhere can point its own name at loopback, and would then be let read the book.
@@ -122,23 +122,22 @@ class _Handler(SimpleHTTPRequestHandler):
             return self.send_error(HTTPStatus.FORBIDDEN, "Use the address that archbook printed")
         address = urlsplit(self.path).path
         if address == _VERSION_PATH:
-            state = {"version": self.preview.version, "building": self.preview.is_building}
+            state = {"version": self.server.version, "building": self.server.is_building}
             return self._reply(HTTPStatus.OK, "application/json", json.dumps(state).encode())
         path = Path(self.translate_path(self.path))
         if address.endswith("/"):
             path /= "index.html"
-        return self._send_page(path) if path.suffix == ".html" else super().send_head()
+        if path.suffix != ".html":
+            return super().send_head()
 
-    def _send_page(self, path: Path) -> io.BytesIO:
         # Before the page is read, so that an old page never carries a new version.
-        addition = (_RELOADER % (_VERSION_PATH, self.preview.version) + self.preview.notice).encode()
+        addition = (_RELOADER % (_VERSION_PATH, self.server.version) + self.server.notice).encode()
         try:
             status, page = HTTPStatus.OK, path.read_bytes()
         except (OSError, ValueError):
             status = HTTPStatus.NOT_FOUND
-            page = _NO_SUCH_PAGE if self.preview.book.html.exists() else _NO_SITE_YET
-        end = page.rfind(b"</body>") if b"</body>" in page else len(page)
-        return self._reply(status, "text/html", page[:end] + addition + page[end:])
+            page = _NO_SUCH_PAGE if self.server.book.html.exists() else _NO_SITE_YET
+        return self._reply(status, "text/html", page + addition)  # a browser puts it at the end of the body
 
     def _reply(self, status: HTTPStatus, content_type: str, body: bytes) -> io.BytesIO:
         self.send_response(status)
@@ -155,36 +154,30 @@ class _Handler(SimpleHTTPRequestHandler):
         """Logs nothing, as requests would drown the build's own messages."""
 
 
-class _Server(ThreadingHTTPServer):
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), ConnectionError):  # a reload cuts requests short
-            super().handle_error(request, client_address)
-
-
 def serve(book: Book, *, port: int | None = None, jobs: int | None = None) -> None:
     """Serve the book until the process is interrupted or terminated."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    preview = _Preview(book, jobs)
-    with _listen(preview, port) as server:
+    with _listen(book, port) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         print(f"http://127.0.0.1:{server.server_port}/", flush=True)
         print("Rebuilding whenever a file changes. Press Ctrl-C to stop.", file=sys.stderr)
-        built_from = None
+        built_from, outside = None, set[Path]()
         while True:
             began = time.monotonic()
-            stamps = preview.change_stamps()
+            stamps = _change_stamps([*walk_files(book.root), *outside])
             if stamps != built_from:
                 built_from = stamps  # from before the build, so that an edit made during it is not lost
-                preview.rebuild()
+                server.rebuild(jobs)
+                outside = _inputs_outside(book)
             else:
                 time.sleep(max(0.2, 10 * (time.monotonic() - began)))  # a large book costs a tenth of a core
 
 
-def _listen(preview: _Preview, port: int | None) -> _Server:
+def _listen(book: Book, port: int | None) -> _Preview:
     """With no port given, try the default and then any free one."""
     try:
-        return _Server(("127.0.0.1", DEFAULT_PORT if port is None else port), partial(_Handler, preview))
+        return _Preview(book, DEFAULT_PORT if port is None else port)
     except OSError as error:
         if port is None:
-            return _listen(preview, 0)
+            return _listen(book, 0)
         raise InputError(f"Cannot listen on port {port}: {error.strerror}. Choose another --port.") from None

@@ -12,12 +12,13 @@ import stat
 import sys
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from archbook.book.files import write_file
-from archbook.book.layout import LIBRARY, is_clutter, walk_files
+from archbook.book.layout import LIBRARY, Book, files_at, is_clutter
 
 Inputs = dict[str, str]
 """The digest of each input, by its key."""
@@ -43,16 +44,10 @@ def read_cache(path: Path) -> dict[str, Any]:
 
 
 class Fingerprints:
-    """Computes the digests of a book's inputs.
+    """Computes the digests of a book's inputs."""
 
-    With a `cache_file`, a large file is read again only if the system has seen it change.
-    """
-
-    def __init__(self, root: Path, cache_file: Path | None = None) -> None:
-        self.root, self.cache_file = root, cache_file
-        # For each large file: its change stamp, and then its digest.
-        self.last_build: dict[str, list[Any]] = read_cache(cache_file) if cache_file else {}
-        self.this_build: dict[str, list[Any]] = {}
+    def __init__(self, root: Path) -> None:
+        self.root = root
 
     def key(self, kind: str, path: Path) -> str:
         if path.is_relative_to(self.root):
@@ -79,40 +74,48 @@ class Fingerprints:
 
     def of_glob(self, pattern: str) -> Inputs:
         """The files that a glob matches, and those in the folders that it matches."""
-        inputs: Inputs = {}
-        for name in sorted(glob.glob(pattern, root_dir=self.root, recursive=True)):  # noqa: PTH207
-            inputs |= self.of_files(_files_at(self.root / name))
-        return inputs
+        names = sorted(glob.glob(pattern, root_dir=self.root, recursive=True))  # noqa: PTH207
+        return self.of_files(file for name in names for file in files_at(self.root / name))
 
     def of_tree(self, path: Path) -> str:
         """One digest for a file, or for everything in a folder."""
-        return digest_of(self.of_files(_files_at(path)))
-
-    def save(self) -> None:
-        if self.cache_file and self.this_build != self.last_build:
-            write_file(self.cache_file, json.dumps(self.this_build))
+        return digest_of(self.of_files(files_at(path)))
 
     def _file_digest(self, path: Path, status: os.stat_result) -> str:
-        stamp = change_stamp(status)
-        cached = self.this_build.get(str(path)) or self.last_build.get(str(path))
-        if cached and cached[:-1] == stamp:
-            self.this_build[str(path)] = cached
-            return cached[-1]
-        is_settled = time.time_ns() - status.st_ctime_ns > _SETTLED_NS
         with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-        if is_settled and status.st_size >= _WORTH_REMEMBERING_BYTES and sys.platform != "win32":
-            self.this_build[str(path)] = [*stamp, digest]
-        return digest
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class Cache(Fingerprints):
+    """The digests for one build. A large file is read again only if the system has seen it change.
+
+    With `force`, nothing that an earlier build left is trusted.
+    """
+
+    def __init__(self, book: Book, force: bool = False) -> None:
+        super().__init__(book.root)
+        self.book, self.force, self.file = book, force, book.cache / "digests.json"
+        # The digest of each large file, by its path and change stamp.
+        self.known = {} if force else read_cache(self.file)
+        self.used: dict[str, str] = {}
+
+    def save(self) -> None:
+        with suppress(OSError):  # it only saves time
+            write_file(self.file, json.dumps(self.used))
+
+    def _file_digest(self, path: Path, status: os.stat_result) -> str:
+        is_settled = time.time_ns() - status.st_ctime_ns > _SETTLED_NS
+        if not is_settled or status.st_size < _WORTH_REMEMBERING_BYTES or sys.platform == "win32":
+            return super()._file_digest(path, status)
+        key = f"{path} {change_stamp(status)}"
+        if key not in self.known:
+            self.known[key] = super()._file_digest(path, status)
+        return self.used.setdefault(key, self.known[key])
 
 
 def change_stamp(status: os.stat_result) -> list[int]:
     """It differs after any edit, since no program can set a change time back. Windows keeps no such time."""
     return [status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino]
-
-
-def _files_at(path: Path) -> Iterable[Path]:
-    return walk_files(path) if path.is_dir() else [path]
 
 
 @cache
@@ -121,13 +124,12 @@ def environment() -> Inputs:
     code = hashlib.sha256()
     for entry in sorted(LIBRARY.iterdir()):
         if entry.name not in _NOT_USED_BY_PAGES and not is_clutter(entry.name):
-            for path in _files_at(entry):
-                code.update(path.relative_to(LIBRARY).as_posix().encode() + b"\0" + path.read_bytes())
+            for path in files_at(entry):
+                code.update(bytes(path.relative_to(LIBRARY)) + b"\0" + path.read_bytes())
     inputs = {"library:archbook": code.hexdigest(), "package:Python": sys.version.split()[0]}
     # importlib.metadata would open a file for each package, and take most of a quick build's time.
-    for folder in filter(Path.is_dir, map(Path, sys.path)):
-        for name in sorted(os.listdir(folder)):  # noqa: PTH208
-            if name.endswith((".dist-info", ".egg-info")):
-                package, _, version = name.rpartition(".")[0].partition("-")
-                inputs.setdefault(f"package:{package}", version)
+    for folder in sys.path:
+        for record in sorted(Path(folder).glob("*.*-info")):  # .dist-info or .egg-info
+            package, _, version = record.stem.partition("-")
+            inputs.setdefault(f"package:{package}", version)
     return inputs

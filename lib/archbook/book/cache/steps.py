@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from archbook.book.cache.inputs import ABSENT, Fingerprints, Inputs, read_cache
+from archbook.book.cache.inputs import ABSENT, Cache, Inputs, digest_of, read_cache
 from archbook.book.files import write_file
 
 _MOST_REASONS = 3
@@ -13,58 +13,48 @@ _MOST_REASONS = 3
 class Step:
     """Executing one page, rendering the prose, or assembling the site.
 
-    A step has two kinds of input: those `declared` before it runs, and those that it was seen to `read`.
-
     Args:
+        cache: The digests of the book's files.
         noun: What it makes, for the reason `new NOUN`.
-        cache_file: Where its last run is recorded.
+        name: That of the file in which its last run is recorded.
         outputs: The files and folders that it makes.
-        fingerprints: The digests of the book's files.
-        force: Whether to run it in any case.
+        declared: The inputs that are known before it runs.
+
+    Attributes:
+        reason: Why it must run, in a few words. It is empty if it need not.
+        read: The further inputs that it was seen to read when it last ran.
+        result: Whatever later builds need of that run, as JSON.
+        digest: That of its outputs.
     """
 
-    def __init__(
-        self, noun: str, cache_file: Path, outputs: list[Path], fingerprints: Fingerprints, force: bool
-    ) -> None:
-        self.noun, self.cache_file, self.outputs = noun, cache_file, outputs
-        self.fingerprints, self.force = fingerprints, force
-        self.last_run = read_cache(cache_file)
+    def __init__(self, cache: Cache, noun: str, name: str, outputs: list[Path], declared: Inputs) -> None:
+        self.cache, self.outputs, self.declared = cache, outputs, declared
+        self.file = cache.book.cache / f"{name}.json"
+        last = read_cache(self.file)
+        if cache.force:
+            self.reason = "forced"
+        elif last.keys() != {"declared", "read", "output", "result"}:
+            self.reason = f"new {noun}"
+        else:
+            self.read, self.result, self.digest = last["read"], last["result"], last["output"]
+            now = declared | {key: cache.of(key) for key in self.read}
+            self.reason = _explain_change(last["declared"] | self.read, now)
+            if not self.reason and self.digest != self._digest_outputs():
+                self.reason = "its last result is lost"
 
-    def reason_to_run(self, declared: Inputs) -> str | None:
-        """Why it must run, in a few words; None if it need not."""
-        if self.force:
-            return "forced"
-        last = self.last_run
-        if last.keys() != {"declared", "read", "output", "result"}:
-            return f"new {self.noun}"
-        read = {key: self.fingerprints.of(key) for key in last["read"]}
-        if reason := _explain_change(last["declared"] | last["read"], declared | read):
-            return reason
-        if last["output"] != self._output_digests():
-            return "its last result is lost"
-        return None
+    def save(self, read: Inputs, result: Any) -> None:
+        """Record a run."""
+        self.read, self.result, self.digest = read, result, self._digest_outputs()
+        run = {"declared": self.declared, "read": read, "output": self.digest, "result": result}
+        write_file(self.file, json.dumps(run))
 
-    def save(self, declared: Inputs, read: Inputs, result: Any) -> None:
-        """Record a run. `result` is whatever later builds need of it, as JSON."""
-        self.last_run = {
-            "declared": declared,
-            "read": read,
-            "output": self._output_digests(),
-            "result": result,
-        }
-        write_file(self.cache_file, json.dumps(self.last_run))
-
-    def _output_digests(self) -> str:
-        return " ".join(self.fingerprints.of_tree(path) for path in self.outputs)
+    def _digest_outputs(self) -> str:
+        return digest_of(list(map(self.cache.of_tree, self.outputs)))
 
 
 def _explain_change(before: Inputs, now: Inputs) -> str:
-    reasons = []
-    for key in now | before:
-        old, new = before.get(key, ABSENT), now.get(key, ABSENT)
-        if old != new:
-            reasons.append(_describe(key, old, new))
-    reasons = list(dict.fromkeys(reasons))
+    changes = [(key, before.get(key, ABSENT), now.get(key, ABSENT)) for key in now | before]
+    reasons = list(dict.fromkeys(_describe(key, old, new) for key, old, new in changes if old != new))
     text = ", ".join(reasons[:_MOST_REASONS])
     if len(reasons) > _MOST_REASONS:
         text += f" and {len(reasons) - _MOST_REASONS} more"

@@ -4,9 +4,7 @@ import os
 import site
 import sys
 import sysconfig
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import wraps
 from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, FileFinder, SourceFileLoader
 from pathlib import Path
@@ -22,7 +20,7 @@ _SYSTEM_FOLDERS = ("/dev", "/etc", "/lib", "/proc", "/run", "/sys", "/usr", "/Sy
 class Tracker:
     """Calls `report(key, digest)` once for each input, before it is read, so that no later edit is missed.
 
-    An audit hook cannot be removed, so this is for processes that do one job.
+    It starts at once. An audit hook cannot be removed, so this is for processes that do one job.
 
     Args:
         root: The book's root.
@@ -42,12 +40,9 @@ class Tracker:
         self.root, self.report, self.mirror = root, report, mirror
         self.fingerprints = Fingerprints(root)
         self.seen: set[tuple[str, str]] = set()
-        self.this_thread = threading.local()
         self.tracks_listings = True
         self.ignored_folders = _as_prefixes(root / BUILD, scratch, *_installation_folders())
         self.system_folders = _as_prefixes(*(Path(folder).expanduser() for folder in _SYSTEM_FOLDERS))
-
-    def start(self) -> None:
         sys.addaudithook(self._audit)
         self._watch_lookups()
         self._ignore_cached_bytecode()
@@ -68,16 +63,6 @@ class Tracker:
 
         sys.meta_path.append(SimpleNamespace(find_spec=find_spec))  # last, so it sees only the failures
 
-    @contextmanager
-    def _paused(self) -> Iterator[None]:
-        """So that the tracker does not track itself."""
-        was_paused = getattr(self.this_thread, "is_paused", False)
-        self.this_thread.is_paused = True
-        try:
-            yield
-        finally:
-            self.this_thread.is_paused = was_paused
-
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
             path, _, flags = arguments
@@ -92,32 +77,30 @@ class Tracker:
 
     def _note(self, kind: str, given: Any) -> None:
         """Report an input, unless it was reported before, or this process wrote it."""
-        if getattr(self.this_thread, "is_paused", False) or not isinstance(given, str | bytes | os.PathLike):
+        if not isinstance(given, str | bytes | os.PathLike):
             return
         path = self._tracked_path(given)
         if path is None or (kind, path) in self.seen or ("written", path) in self.seen:
             return
-        self.seen.add((kind, path))
+        self.seen.add((kind, path))  # first, as taking its digest leads back here
         if kind == "written" or (kind == "exists" and not self._absence_matters(path)):
             return
         key = self.fingerprints.key(kind, Path(path))
-        with self._paused():
-            self.report(key, self.fingerprints.of(key))
+        self.report(key, self.fingerprints.of(key))
 
     def _absence_matters(self, path: str) -> bool:
         """Outside the book, libraries probe all sorts of places. Only a glob's search counts there."""
-        return _is_in(path, self.root) or any(
-            ("list", str(folder)) in self.seen for folder in Path(path).parents
-        )
+        is_searched = any(("list", str(folder)) in self.seen for folder in Path(path).parents)
+        return is_searched or _is_in(path, self.root)
 
     def _tracked_path(self, given: Any) -> str | None:
         """The absolute path of an input; None for a file of Python, a package, the system or the build."""
         typed = os.fsdecode(given)
         path = os.path.abspath(typed)  # noqa: PTH100 (it must not follow links)
-        if os.pardir in Path(typed).parts:
-            with self._paused():  # after a link, `..` leads to the parent of its target
-                if os.path.realpath(typed) != os.path.realpath(path):
-                    path = str(Path(typed).absolute())
+        if os.pardir in Path(typed).parts:  # after a link, `..` leads to the parent of its target
+            whole = Path(typed).absolute()
+            if os.path.realpath(whole) != os.path.realpath(path):
+                path = str(whole)
         if self.mirror and _is_in(path, self.mirror):
             path = str(self.root) + path.removeprefix(str(self.mirror))
         if (path + os.sep).startswith(self.ignored_folders) or "__pycache__" in path:
@@ -146,15 +129,12 @@ class Tracker:
         """Compile the author's modules afresh. Python would miss an edit that keeps size and time stamp."""
 
         def finder_for(folder: str) -> FileFinder:
-            with self._paused():
-                if self._tracked_path(folder) is None or not Path(folder).is_dir():
-                    raise ImportError  # the usual finders take over
+            if self._tracked_path(folder) is None or not Path(folder).is_dir():
+                raise ImportError  # the usual finders take over
             return FileFinder(folder, (ExtensionFileLoader, EXTENSION_SUFFIXES), (_FreshLoader, [".py"]))
 
         sys.path_hooks.insert(0, finder_for)
-        for folder in list(sys.path_importer_cache):
-            if self._tracked_path(folder):
-                del sys.path_importer_cache[folder]
+        sys.path_importer_cache.clear()
 
 
 class _FreshLoader(SourceFileLoader):

@@ -8,52 +8,31 @@ import multiprocessing
 import os
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
 
 from archbook.book.processes import Child
 
 
-class ChartWorkerPool:
-    """Starts workers as they are needed, and lends out a connection to each."""
-
-    def __init__(self) -> None:
-        self.children: list[Child] = []
-        self.idle: list[Connection] = []
-
-    def acquire(self) -> Connection:
-        if self.idle:
-            return self.idle.pop()
-        connection, worker_end = multiprocessing.Pipe()
-        child = Child("drawing", f"{__name__}:serve", pipe=worker_end)
-        worker_end.close()
-        warm_up = not self.children  # the first has time to spare while the library is imported
-        child.start(warm_up)
-        self.children.append(child)
-        return connection
-
-    def release(self, worker: Connection) -> None:
-        self.idle.append(worker)
-
-    def stop(self) -> None:
-        for child in self.children:
-            child.stop()
+def start_worker(cleanups: ExitStack) -> Connection:
+    """The connection to a new worker, which `cleanups` will stop."""
+    connection, workers_end = multiprocessing.Pipe()
+    with workers_end:
+        cleanups.callback(Child("drawing", f"{__name__}:serve", workers_end).stop)
+    return connection
 
 
-def serve(warm_up: bool, connection: Connection) -> None:
+def serve(connection: Connection) -> None:
     """In a worker: answer each chart with its SVG; or with None, and the page then meets the error itself."""
     from archbook.report.html import svg  # late, as the build itself imports this module
 
-    def try_to_convert(spec: str) -> str | None:
+    with suppress(Exception):  # start the engine while the page is still reading its data
+        svg.convert('{"mark": "text", "data": {"values": [{}]}}')
+    while True:
+        spec, drawing = connection.recv(), None
         with suppress(Exception):
-            return svg.convert(spec)
-        return None
-
-    if warm_up:
-        try_to_convert('{"mark": "text", "data": {"values": [{}]}}')
-    with suppress(EOFError):
-        while True:
-            connection.send(try_to_convert(connection.recv()))
+            drawing = svg.convert(spec)
+        connection.send(drawing)
 
 
 def converter(worker: Connection) -> Callable[[str], str]:

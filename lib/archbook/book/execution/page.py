@@ -1,5 +1,6 @@
 """Execute one page with papermill. This runs in a child of the build, which makes one page and ends."""
 
+import fnmatch
 import json
 import logging
 import re
@@ -17,9 +18,7 @@ from papermill.engines import NBClientEngine
 from archbook.book import notebooks, processes
 from archbook.book.cache.inputs import Inputs
 from archbook.book.contents import Page
-from archbook.book.execution import inline_values, kernel
-from archbook.book.execution.launch import start_kernel
-from archbook.book.execution.tidying import tidy
+from archbook.book.execution import inline_values, kernel, tidying
 from archbook.book.layout import HELPER_FOLDERS, Book
 from archbook.book.notebooks import Cell, Notebook, has_tag
 from archbook.common.errors import ArchbookError, BuildError, InputError
@@ -29,19 +28,19 @@ _EXITED = "it called exit(), so the page is unfinished."
 
 
 def execute_page(
-    book: Book, page: Page, cell_timeout_s: int | None, chart_worker: Connection | None = None
+    book: Book, page: Page, cell_timeout_s: int | None, chart_worker: Connection | None
 ) -> tuple[Notebook, Inputs]:
     """Returns the executed notebook, and the files that its cells read."""
-    logging.disable(logging.CRITICAL)  # every failure is raised as well, and reported once
+    logging.disable()  # every failure is raised as well, and reported once
     scratch = Path(tempfile.mkdtemp(prefix="archbook-"))
-    processes.at_exit(lambda: shutil.rmtree(scratch, ignore_errors=True))
+    processes.cleanups.callback(shutil.rmtree, scratch, ignore_errors=True)
     announce(BuiltPage(page.docname, page.source, page.dataset))
+    manager = kernel.start_kernel(book.root, scratch, chart_worker)
     started: list[Cell] = []
     try:
-        manager = start_kernel(book.root, scratch, chart_worker)
         executed = NBClientEngine.execute_notebook(
             _with_parameters(page),
-            notebooks.KERNELSPEC["name"],
+            "python3",
             progress_bar=False,
             execution_timeout=cell_timeout_s,
             km=manager,
@@ -50,11 +49,9 @@ def execute_page(
         )
     except CellTimeoutError:
         cause = f"it ran for over {cell_timeout_s} s. Raise `execute.timeout` in _config.yml to allow more."
-        raise BuildError(_failure(page, started[-1], cause)) from None
+        raise _failure(page, started[-1], cause) from None
     except DeadKernelError:
-        raise BuildError(
-            _failure(page, started[-1], "the kernel died, perhaps for want of memory.")
-        ) from None
+        raise _failure(page, started[-1], "the kernel died, perhaps for want of memory.") from None
     except RuntimeError as error:
         if started:
             raise
@@ -65,20 +62,21 @@ def execute_page(
         if cell.metadata.papermill.exception:
             raise _cell_error(book, page, cell)
     if any(map(_was_not_reached, executed.cells)):
-        raise BuildError(_failure(page, started[-1], _EXITED))
+        raise _failure(page, started[-1], _EXITED)
 
     read = dict(map(json.loads, (scratch / kernel.INPUTS_LOG).read_text().splitlines()))
-    notebook = tidy(json.loads(json.dumps(executed)), book.root)
+    notebook = json.loads(json.dumps(executed))
+    tidying.tidy(notebook, book.root)
     _add_import_path(notebook, read)
     return notebook, read
 
 
 def _with_parameters(page: Page) -> nbformat.NotebookNode:
     """The notebook to execute. Were papermill to run it too, it would refuse `raises-exception` cells."""
-    assert page.notebook
-    notebook = page.notebook | {"cells": inline_values.with_value_cells(page.notebook["cells"])}
+    cells = [part for cell in page.notebook["cells"] for part in inline_values.with_value_cells(cell)]
+    notebook = nbformat.from_dict(page.notebook | {"cells": cells})
     parameters = {"dataset": page.dataset} if page.dataset else None
-    return papermill.execute_notebook(nbformat.from_dict(notebook), None, parameters, prepare_only=True)
+    return papermill.execute_notebook(notebook, None, parameters, prepare_only=True)
 
 
 def _was_not_reached(cell: Cell) -> bool:
@@ -89,28 +87,26 @@ def _was_not_reached(cell: Cell) -> bool:
 
 def _add_import_path(notebook: Notebook, read: Inputs) -> None:
     """Let the notebook find the book's modules under plain papermill, which does not put them on the path."""
-    modules = [key for key in read if key.endswith(".py")]
-    folders = [name for name in HELPER_FOLDERS if any(key.startswith(f"file:{name}/") for key in modules)]
-    if folders:
+    if folders := [name for name in HELPER_FOLDERS if fnmatch.filter(read, f"file:{name}/*.py")]:
         code = f"import sys\n\nsys.path += {json.dumps(folders)}"
         notebook["cells"].insert(0, notebooks.hidden_code_cell("cell-0", code))
 
 
 def _cell_error(book: Book, page: Page, cell: Cell) -> ArchbookError:
     error = next((output for output in cell["outputs"] if output.output_type == "error"), None)
-    if error is None or error.ename == SystemExit.__name__:
-        return BuildError(_failure(page, cell, _EXITED))
-    if error.ename == InputError.__name__:
+    if error is None or error.ename == "SystemExit":
+        return _failure(page, cell, _EXITED)
+    if error.ename == "InputError":
         return InputError(f"{error.evalue}\n  (page {page.docname}, {_place(page, cell)})")
     cause = f"{error.ename}: {error.evalue}"
-    if error.ename == FileNotFoundError.__name__:
+    if error.ename == "FileNotFoundError":
         cause += " (notebooks run from the book's root; `%load_ext archbook` makes JupyterLab do the same)"
-    message = _failure(page, cell, cause)
+    failure = _failure(page, cell, cause)
     trace = re.sub(r"\x1b\[[0-9;]*m", "", "\n".join(error.traceback))  # without its colours
     with suppress(OSError):
         book.failure_log.write_text(trace, encoding="utf-8")
-        message += "\nThe full trace is in _build/failure.log."
-    return BuildError(message)
+        return BuildError(f"{failure}\nThe full trace is in _build/failure.log.")
+    return failure
 
 
 def _place(page: Page, cell: Cell) -> str:
@@ -120,8 +116,8 @@ def _place(page: Page, cell: Cell) -> str:
     return f"cell {number} of {page.source}"
 
 
-def _failure(page: Page, cell: Cell, cause: str) -> str:
+def _failure(page: Page, cell: Cell, cause: str) -> BuildError:
     lines = cell["source"].strip().splitlines()
     if len(lines) > 6:
         lines[5:] = ["..."]
-    return "\n    ".join([f"page {page.docname} failed in {_place(page, cell)}: {cause}", *lines])
+    return BuildError("\n    ".join([f"page {page.docname} failed in {_place(page, cell)}: {cause}", *lines]))

@@ -4,180 +4,150 @@ import json
 import re
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass
-from functools import cached_property
 from multiprocessing.connection import Connection
-from pathlib import Path
 
-from archbook.book import notebooks
-from archbook.book.cache.inputs import Fingerprints, Inputs, digest_of, environment
+from archbook.book import notebooks, processes
+from archbook.book.cache.inputs import Cache, Inputs, digest_of, environment
 from archbook.book.cache.steps import Step
-from archbook.book.contents import SUMMARIES, Page
-from archbook.book.execution.chart_workers import ChartWorkerPool
+from archbook.book.contents import SUMMARIES, Contents, Page
+from archbook.book.execution.chart_workers import start_worker
 from archbook.book.files import keep_only, write_file
-from archbook.book.layout import Book, Settings, walk_files
+from archbook.book.layout import walk_files
 from archbook.book.notebooks import Notebook, Record
-from archbook.book.processes import Child, can_fork, first_finished
 from archbook.common.errors import BuildError
 from archbook.common.progress import Progress, say
 
 
-@dataclass(frozen=True)
-class Executed:
-    """A page's last good execution."""
+class Execution(Step):
+    """The step that executes one page. Its output is the notebook, and its result is the page's record.
 
-    path: Path
-    """The executed notebook, in the cache."""
-    digest: str
-    record: Record | None
+    Args:
+        records: Those of the pages that it sums up.
+    """
 
-    def read_notebook(self) -> Notebook:
-        return json.loads(self.path.read_bytes())
+    def __init__(self, cache: Cache, page: Page, records: list[Record]) -> None:
+        self.page, self.began = page, 0.0
+        self.path = cache.book.cache / f"pages/{page.docname}.ipynb"
+        self.chart_worker: Connection | None = None
+        super().__init__(cache, "page", f"pages/{page.docname}", [self.path], _inputs(cache, page, records))
 
     @property
     def findings(self) -> list[Record]:
-        return self.record["findings"] if self.record else []
+        return self.result["findings"] if self.result else []
 
     @property
     def input_files(self) -> set[str]:
         """The files that its findings rest on, from its dataset's folder."""
-        if not self.findings:
-            return set()
-        return {file["path"] for file in self.findings[0].get("inputs") or []}
+        return {file["path"] for finding in self.findings[:1] for file in finding.get("inputs") or []}
 
 
-@dataclass(frozen=True)
-class _Job:
-    """A page that is being executed."""
+def execute_pages(contents: Contents, cache: Cache, jobs: int) -> dict[str, Execution]:
+    """Every notebook's execution, in the book's order. The first failure stops the others."""
+    book, pages = contents.book, [page for page in contents.pages if page.notebook]
+    # Datasets go first, as other pages wait for them, and the front page waits longest.
+    waiting = sorted(pages, key=lambda page: (bool(page.summary_of), page.docname == "index"))
+    done: dict[str, Execution] = {}
 
-    page: Page
-    step: Step
-    declared: Inputs
-    reason: str
-    began: float
-    chart_worker: Connection | None
-
-
-class Scheduler:
-    """Executes a book's notebooks, each in a child process."""
-
-    def __init__(
-        self, book: Book, settings: Settings, pages: list[Page], fingerprints: Fingerprints, *, force: bool
-    ) -> None:
-        self.book, self.settings, self.fingerprints, self.force = book, settings, fingerprints, force
-        self.pages = [page for page in pages if page.notebook]
-        self.pages_run = 0
-        self.done: dict[str, Executed] = {}
-        self.running: dict[Child, _Job] = {}
-        self.chart_workers = ChartWorkerPool()
-
-    def execute_pages(self, jobs: int) -> dict[str, Executed]:
-        """Every page's execution, in the book's order. The first failure stops the others."""
-        # Datasets go first, as other pages wait for them, and the front page waits longest.
-        waiting = sorted(self.pages, key=lambda page: (bool(page.summary), page.docname == "index"))
-        with ExitStack() as stack:
-            progress = stack.enter_context(Progress("Pages", len(self.pages)))
-            stack.callback(self._stop_children)
-            while waiting or self.running:
-                ready = next((page for page in waiting if self._is_ready(page)), None)
-                if ready and len(self.running) < jobs:
-                    waiting.remove(ready)
-                    self._start_or_reuse(ready)
+    with Progress("Pages", len(pages)) as progress, _Processes(contents) as children:
+        while waiting or children.running:
+            page = next((page for page in waiting if done.keys() >= set(_summed_up(page, pages))), None)
+            if page and len(children.running) < jobs:
+                waiting.remove(page)
+                execution = Execution(cache, page, [done[name].result for name in _summed_up(page, pages)])
+                if execution.reason:
+                    children.start(execution)
                 else:
-                    names = ", ".join(job.page.docname for job in self.running.values())
-                    progress.advance(len(self.done) - progress.done, f"running {names}")
-                    self._finish(first_finished(list(self.running)))
-        self._forget_removed_pages()
-        return {page.docname: self.done[page.docname] for page in self.pages}
+                    done[page.docname] = execution
+            else:
+                names = ", ".join(execution.page.docname for execution in children.running.values())
+                progress.advance(len(done) - progress.done, f"running {names}")
+                execution = children.finish_one()
+                done[execution.page.docname] = execution
+                _report(execution, f"{len(done)}/{len(pages)}")
 
-    def _summed_up_by(self, page: Page) -> list[str]:
-        if not page.summary:
-            return []
-        return [other.docname for other in self.pages if page.sums_up(other)]
+    keep_only(book.cache / "pages", {path for step in done.values() for path in (step.path, step.file)})
+    keep_only(book.root / SUMMARIES, {book.root / f"{SUMMARIES}/{page.summary_of}.json" for page in pages})
+    return {page.docname: done[page.docname] for page in pages}
 
-    def _is_ready(self, page: Page) -> bool:
-        return all(docname in self.done for docname in self._summed_up_by(page))
 
-    def _start_or_reuse(self, page: Page) -> None:
-        declared = self._declared_inputs(page)
-        cache_file, notebook_file = self._cache_files(page)
-        step = Step("page", cache_file, [notebook_file], self.fingerprints, self.force)
-        reason = step.reason_to_run(declared)
-        if reason is None:
-            self._mark_done(page, step)
-            return
-        preload, chart_worker = f"{__package__}.preload", None
-        if self._uses_library and can_fork():
-            preload, chart_worker = f"{__package__}.preload_library", self.chart_workers.acquire()
-        child = Child(
-            f"page {page.docname}", f"{__package__}.page:execute_page", preload=preload, pipe=chart_worker
-        )
-        self.running[child] = _Job(page, step, declared, reason, time.monotonic(), chart_worker)
-        child.start(self.book, page, self.settings.cell_timeout_s)
+def _summed_up(page: Page, pages: list[Page]) -> list[str]:
+    """The pages whose results a page needs."""
+    if not page.summary_of:
+        return []
+    return [
+        other.docname
+        for other in pages
+        if other.dataset and page.summary_of in ("book", other.docname.split("/")[0])
+    ]
 
-    def _declared_inputs(self, page: Page) -> Inputs:
-        """The inputs that are known before a page runs."""
-        assert page.notebook
-        inputs = {f"notebook:{page.source}": digest_of(page.notebook)}
-        if page.dataset:
-            # A notebook in this folder counts by its cells, and not by the outputs that JupyterLab saves.
-            files = walk_files(self.book.root / page.dataset)
-            inputs |= self.fingerprints.of_files(
-                file for file in files if file != self.book.root / page.source
-            )
-        if page.summary:
-            records = json.dumps([self.done[docname].record for docname in self._summed_up_by(page)])
-            path = self.book.root / page.summary
-            if not path.exists() or path.read_bytes() != records.encode():
-                write_file(path, records)
-            inputs["summary:the results that it sums up"] = digest_of(records)
-        for pattern in notebooks.declared_inputs(page.notebook, page.source):
-            matches = self.fingerprints.of_glob(pattern)
-            if not matches:
-                say(f"warning: {page.source} depends on {pattern}, which matches no file.")
-            inputs |= matches
-        return inputs | environment()
 
-    @cached_property
-    def _uses_library(self) -> bool:
-        codes = (notebooks.code_of(page.notebook) for page in self.pages if page.notebook)
-        return any(re.search(r"(from|import) archbook", code) for code in codes)
+class _Processes(ExitStack):
+    """The children that execute pages or draw their charts. Leaving its `with` block stops them all."""
 
-    def _finish(self, child: Child) -> None:
-        job = self.running.pop(child)
+    def __init__(self, contents: Contents) -> None:
+        super().__init__()
+        self.contents = contents
+        self.running: dict[processes.Child, Execution] = {}
+        self.idle_chart_workers: list[Connection] = []
+        self.callback(self._stop_pages)
+        code = "\n".join(notebooks.code_of(page.notebook) for page in contents.pages if page.notebook)
+        self.uses_library = re.search(r"(from|import) archbook", code)
+
+    def start(self, execution: Execution) -> None:
+        preload = "preload_library" if self.uses_library else "preload"
+        processes.fork_children_with(f"{__package__}.{preload}")
+        if self.idle_chart_workers:
+            execution.chart_worker = self.idle_chart_workers.pop()
+        elif self.uses_library and processes.can_fork():
+            execution.chart_worker = start_worker(self)
+        page, timeout = execution.page, self.contents.settings.cell_timeout_s
+        arguments = self.contents.book, page, timeout, execution.chart_worker
+        child = processes.Child(f"page {page.docname}", f"{__package__}.page:execute_page", *arguments)
+        self.running[child] = execution
+        execution.began = time.monotonic()
+
+    def finish_one(self) -> Execution:
+        """Wait for any page, and save it."""
+        child = processes.first_finished(list(self.running))
+        execution = self.running.pop(child)
         notebook, read = child.result()
-        if job.chart_worker:
-            self.chart_workers.release(job.chart_worker)
-        record = _record_of(job.page, notebook)
-        write_file(job.step.outputs[0], json.dumps(notebook, indent=1, sort_keys=True) + "\n")
-        job.step.save(job.declared, notebooks.without_keys(read, *job.declared), record)
-        self._mark_done(job.page, job.step)
-        self.pages_run += 1
+        if execution.chart_worker:
+            self.idle_chart_workers.append(execution.chart_worker)
+        record = _record_of(execution.page, notebook)
+        write_file(execution.path, json.dumps(notebook, sort_keys=True))
+        execution.save(notebooks.without_keys(read, *execution.declared), record)
+        return execution
 
-        seconds = time.monotonic() - job.began
-        say(f"[{len(self.done)}/{len(self.pages)}] ran {job.page.docname}: {job.reason} ({seconds:.1f} s)")
-        for note in (record or {}).get("notes", []):
-            say(f"    note: {note}")
-
-    def _mark_done(self, page: Page, step: Step) -> None:
-        self.done[page.docname] = Executed(step.outputs[0], step.last_run["output"], step.last_run["result"])
-
-    def _stop_children(self) -> None:
+    def _stop_pages(self) -> None:
         for child in self.running:
             child.stop()
-        self.chart_workers.stop()
 
-    def _cache_files(self, page: Page) -> tuple[Path, Path]:
-        """The record of a page's last run, and its executed notebook."""
-        folder = self.book.cache / "pages"
-        return folder / f"{page.docname}.json", folder / f"{page.docname}.ipynb"
 
-    def _forget_removed_pages(self) -> None:
-        keep_only(
-            self.book.cache / "pages", {path for page in self.pages for path in self._cache_files(page)}
-        )
-        summaries = {self.book.root / page.summary for page in self.pages if page.summary}
-        keep_only(self.book.root / SUMMARIES, summaries)
+def _inputs(cache: Cache, page: Page, records: list[Record]) -> Inputs:
+    """The inputs that are known before a page runs. This also writes the summary that it expects."""
+    inputs = {f"notebook:{page.source}": digest_of(page.notebook)}
+    if page.dataset:
+        inputs |= cache.of_files(walk_files(cache.root / page.dataset))
+        # A notebook in this folder counts by its cells, and not by the outputs that JupyterLab saves.
+        inputs.pop(f"file:{page.source}", None)
+    if page.summary_of:
+        path, summary = cache.root / f"{SUMMARIES}/{page.summary_of}.json", json.dumps(records).encode()
+        if not path.exists() or path.read_bytes() != summary:
+            write_file(path, summary)
+        inputs["summary:the results that it sums up"] = cache.of_tree(path)
+    for pattern in notebooks.declared_inputs(page.notebook, page.source):
+        matches = cache.of_glob(pattern)
+        if not matches:
+            say(f"warning: {page.source} depends on {pattern}, which matches no file.")
+        inputs |= matches
+    return inputs | environment()
+
+
+def _report(execution: Execution, count: str) -> None:
+    seconds = time.monotonic() - execution.began
+    say(f"[{count}] ran {execution.page.docname}: {execution.reason} ({seconds:.1f} s)")
+    for note in (execution.result or {}).get("notes", []):
+        say(f"    note: {note}")
 
 
 def _record_of(page: Page, notebook: Notebook) -> Record | None:

@@ -25,34 +25,26 @@ def add_page(root: Path, page: str, opening: str | None = None) -> list[str]:
     """Copy in a notebook and what it needs, and list it in `_toc.yml` under its opening."""
     if f"{page}.ipynb" not in template_paths():
         return []
-    old_toc = new_toc = read_verbatim(root / TOC)
+    text, new_toc, messages = read_verbatim(root / TOC), None, []
+    names = [] if (root / f"{page}.ipynb").exists() else [f"{page}.ipynb", *method_notebooks(f"{page}.ipynb")]
     try:
-        if toc.is_listed(old_toc, page):
-            opening = None  # if the author took it out, it stays out
-        else:
-            if opening and toc.is_listed(old_toc, opening):
+        if not toc.is_listed(text, page):  # if it is, and the author took its opening out, that stays out
+            if opening and toc.is_listed(text, opening):
                 opening = None
-            usual_order = toc.pages_in(template_text(TOC))
-            new_toc = toc.with_page(old_toc, page, opening, after=usual_order[: usual_order.index(page)])
+            earlier_pages = re.findall(r"file: (\S+)", template_text(TOC).partition(f"file: {page}\n")[0])
+            new_toc = toc.with_page(text, page, opening, after=set(earlier_pages))
+            messages.append(f"Listed {page} in {TOC}.")
+            if opening:
+                names.insert(0, f"{opening}.ipynb")
     except (yaml.YAMLError, ValueError):
-        warning = f"warning: {TOC} could not be edited. Add `- file: {page}` to its chapters."
-        return [*_copy_notebooks(root, page, None), warning]
+        messages.append(f"warning: {TOC} could not be edited. Add `- file: {page}` to its chapters.")
 
-    messages = _copy_notebooks(root, page, opening)
-    if new_toc != old_toc:
-        write_file(root / TOC, new_toc)
-        messages.append(f"Listed {page} in {TOC}.")
-    return messages
-
-
-def _copy_notebooks(root: Path, page: str, opening: str | None) -> list[str]:
-    names = [f"{opening}.ipynb"] if opening else []
-    if not (root / f"{page}.ipynb").exists():
-        names += [f"{page}.ipynb", *method_notebooks(f"{page}.ipynb")]
     names = [name for name in names if not (root / name).exists()]
     for name in names:
         write_file(root / name, template_text(name))
-    return [f"Wrote {name}." for name in names] + add_references(root, names)
+    if new_toc:
+        write_file(root / TOC, new_toc)
+    return [f"Wrote {name}." for name in names] + add_references(root, names) + messages
 
 
 def method_notebooks(chapter: str) -> list[str]:
@@ -63,7 +55,7 @@ def method_notebooks(chapter: str) -> list[str]:
 
 def add_references(root: Path, names: list[str]) -> list[str]:
     """Add to the book's bibliography whatever some of a new book's files cite."""
-    if not names or not (root / BIBLIOGRAPHY).is_file():
+    if not (root / BIBLIOGRAPHY).is_file():
         return []
     citations = re.findall(r"\{cite[:\w]*\}`([^`]+)`", "".join(map(template_text, names)))
     cited = {key.strip() for key in ",".join(citations).split(",")}

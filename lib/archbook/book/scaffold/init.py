@@ -23,13 +23,13 @@ def init_book(folder: Path, *, examples: bool = True) -> None:
     files = _book_files(folder.resolve().name, examples)
     if origin.archive:
         files[f"vendor/{origin.archive.name}"] = origin.archive.read_bytes()
-    for name in list(files):
-        if os.path.lexists(folder / name):
-            if name not in _MAY_EXIST:
-                raise InputError(
-                    f"{folder / name} already exists, so nothing was written. Choose another folder."
-                )
-            del files[name]
+    existing = [name for name in files if os.path.lexists(folder / name)]
+    for name in existing:
+        if name not in _MAY_EXIST:
+            raise InputError(
+                f"{folder / name} already exists, so nothing was written. Choose another folder."
+            )
+        del files[name]
     try:
         for name, content in files.items():
             write_file(folder / name, content)

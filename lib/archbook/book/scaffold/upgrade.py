@@ -21,6 +21,7 @@ from archbook.book.scaffold.template import (
     template_paths,
     template_text,
 )
+from archbook.book.scaffold.toc import inserted
 from archbook.common.errors import InputError
 
 RELEASED = Path(__file__).with_name("released.json")
@@ -56,7 +57,19 @@ def digest(name: str, content: bytes) -> str:
 
 
 def _upgrade_files(root: Path) -> Iterator[str]:
-    current, outdated, edited = _sort_files(root)
+    released = json.loads(RELEASED.read_bytes())
+    current, outdated, edited = [], [], []
+    for name in filter(is_upgradable, template_paths()):
+        if not (root / name).is_file():
+            continue
+        in_book = digest(name, (root / name).read_bytes())
+        if in_book == digest(name, template_text(name).encode()):
+            current.append(name)
+        elif in_book in released.get(name, ()):
+            outdated.append(name)
+        else:
+            edited.append(name)
+
     # Beside an edited chapter, a method's notebook would take datasets away from the author's cells.
     wanted = [method for name in current + outdated for method in method_notebooks(name)]
     if CHECK_WORKFLOW in outdated or DEPLOY_WORKFLOW in outdated:
@@ -78,48 +91,21 @@ def _upgrade_files(root: Path) -> Iterator[str]:
         yield "The chapters and workflows are up to date."
 
 
-def _sort_files(root: Path) -> tuple[list[str], list[str], list[str]]:
-    """The book's files that are as today's, those that are as an earlier release's, and the edited ones."""
-    released = json.loads(RELEASED.read_bytes())
-    current, outdated, edited = [], [], []
-    for name in filter(is_upgradable, template_paths()):
-        if not (root / name).is_file():
-            continue
-        in_book = digest(name, (root / name).read_bytes())
-        if in_book == digest(name, template_text(name).encode()):
-            current.append(name)
-        elif in_book in released.get(name, ()):
-            outdated.append(name)
-        else:
-            edited.append(name)
-    return current, outdated, edited
-
-
 def _add_guard(config: Path) -> Iterator[str]:
     """Add one line to the author's `_config.yml`, if that changes nothing else."""
     text = read_verbatim(config) if config.is_file() else ""
     if GUARD in text:
         return
-    newline = "\r\n" if "\r\n" in text else "\n"
-    line = f"extra_extensions: [{GUARD}]{newline}"
+    line = f"extra_extensions: [{GUARD}]\n"
+    position, addition = len(text), f"\nsphinx:\n  {line}"
     if key := re.search(r"(?m)^sphinx:.*\n(?=(?:\s*#.*\n)*\s*?^(?P<indent> +))", text):
-        edited = text[: key.end()] + key["indent"] + line + text[key.end() :]
-    else:
-        edited = f"{text}{newline}sphinx:{newline}  {line}"
-    if "extra_extensions" not in text and _only_adds_guard(text, edited):
-        write_file(config, edited)
-        yield f"Added {GUARD} to {CONFIG}, so that `jupyter-book build` cannot overwrite the site."
-    else:
-        yield f"warning: add {GUARD} to `sphinx.extra_extensions` in {CONFIG}, to stop `jupyter-book build`."
-
-
-def _only_adds_guard(text: str, edited: str) -> bool:
-    try:
-        expected = yaml.safe_load(text) or {}
-        expected["sphinx"] = (expected.get("sphinx") or {}) | {"extra_extensions": [GUARD]}
-        return yaml.safe_load(edited) == expected
-    except (yaml.YAMLError, AttributeError, TypeError):
-        return False
+        position, addition = key.end(), key["indent"] + line
+    if "extra_extensions" not in text:
+        with suppress(yaml.YAMLError, ValueError):
+            write_file(config, inserted(text, position, addition, GUARD))
+            yield f"Added {GUARD} to {CONFIG}, so that `jupyter-book build` cannot overwrite the site."
+            return
+    yield f"warning: add {GUARD} to `sphinx.extra_extensions` in {CONFIG}, to stop `jupyter-book build`."
 
 
 def _check_requirement(requirements: Path) -> Iterator[str]:

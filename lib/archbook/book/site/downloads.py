@@ -4,12 +4,9 @@ import json
 import re
 from dataclasses import replace
 
-from archbook.book.contents import Page
 from archbook.book.execution.inline_values import is_value_cell
-from archbook.book.layout import Book
-from archbook.book.notebooks import Cell, Output, has_tag, markdown_cell, outputs_of, with_dataset
-from archbook.book.site.citing import Bibliography
-from archbook.book.site.plain_markdown import PlainMarkdown
+from archbook.book.notebooks import Cell, has_tag, markdown_cell, outputs_of, with_dataset
+from archbook.book.site.plain_markdown import Bibliography, PlainMarkdown
 from archbook.book.site.staging import INCLUDED_FILE, OUTPUT_HIDING_TAGS, REMOVING_TAGS, Staged
 from archbook.report.html.figures import renumber
 from archbook.report.html.quotes import Quotes
@@ -22,23 +19,30 @@ _LINK_TO_ITSELF = re.compile(r'<p class="ab-text"><a href="[^"/]*\.ipynb" downlo
 _BETWEEN_OUTPUTS = "<!--archbook output-->"
 
 
-def notebook_to_download(
-    book: Book, page: Page, staged: Staged, quotes: Quotes, bibliography: Bibliography
-) -> str:
-    """The notebook's JSON."""
-    glued = _glued_values(outputs_of(staged.cells))
-    plain = PlainMarkdown(book.root, page.source, page.docname, quotes, bibliography, glued)
-    cells = [_for_jupyter(book, cell, plain) for cell in staged.cells if _is_kept(cell)]
-    _renumber_figures(cells)
+def notebook_to_download(staged: Staged, quotes: Quotes, bibliography: Bibliography) -> str:
+    """The notebook's JSON. This changes the staged cells."""
+    book, page = staged.book, staged.page
+    plain = PlainMarkdown(
+        book.root, page.source, page.docname, quotes, bibliography, _glued_values(staged.cells)
+    )
+    cells = list(filter(_is_kept, staged.cells))
+    for cell in cells:
+        if name := cell["metadata"].pop(INCLUDED_FILE, None):
+            cell["source"] = replace(plain, source=name).convert(book.read_text(name))
+        elif cell["cell_type"] == "markdown":
+            cell["source"] = plain.convert(cell["source"])
+        elif cell["cell_type"] == "code" and has_tag(cell, *OUTPUT_HIDING_TAGS):
+            cell["outputs"] = []
+    _convert_outputs(cells, plain)
     if page.dataset:
         _set_dataset(cells, page.dataset)
-    return json.dumps({**staged.notebook, "cells": cells}, indent=1) + "\n"
+    return json.dumps(staged.for_sphinx | {"cells": cells}, indent=1) + "\n"
 
 
-def _glued_values(outputs: list[Output]) -> dict[str, str]:
+def _glued_values(cells: list[Cell]) -> dict[str, str]:
     """The text of each value that `glue` stored, by its key."""
     values = {}
-    for output in outputs:
+    for output in outputs_of(cells):
         if scrap := output.get("metadata", {}).get("scrapbook"):
             for mime_type, content in output["data"].items():
                 if mime_type.endswith("text/plain"):
@@ -53,35 +57,15 @@ def _is_kept(cell: Cell) -> bool:
     return not has_tag(cell, *REMOVING_TAGS)
 
 
-def _for_jupyter(book: Book, cell: Cell, plain: PlainMarkdown) -> Cell:
-    if name := cell["metadata"].get(INCLUDED_FILE):
-        return markdown_cell(cell["id"], replace(plain, source=name).convert(book.read_text(name)))
-    if cell["cell_type"] == "markdown":
-        return {**cell, "source": plain.convert(cell["source"])}
-    if cell["cell_type"] != "code":
-        return cell
-    if has_tag(cell, *OUTPUT_HIDING_TAGS):
-        return {**cell, "outputs": []}
-    return {**cell, "outputs": [_output_for_jupyter(output, plain) for output in cell["outputs"]]}
-
-
-def _output_for_jupyter(output: Output, plain: PlainMarkdown) -> Output:
-    if "data" not in output:
-        return output
-    data = dict(output["data"])
-    if "text/markdown" in data:
-        data["text/markdown"] = plain.convert(data["text/markdown"])
-    if "text/html" in data:
-        data["text/html"] = _LINK_TO_ITSELF.sub("", data["text/html"])
-    return {**output, "data": data}
-
-
-def _renumber_figures(cells: list[Cell]) -> None:
-    """Number them as on the page, which lacks the sections that do not apply."""
-    bundles = [output["data"] for output in outputs_of(cells) if "text/html" in output.get("data", {})]
-    numbered = renumber(_BETWEEN_OUTPUTS.join(bundle["text/html"] for bundle in bundles))
+def _convert_outputs(cells: list[Cell], plain: PlainMarkdown) -> None:
+    """Make their MyST plain, and number their figures as the page does, which lacks some sections."""
+    bundles = [output.get("data", {}) for output in outputs_of(cells)]
+    numbered = renumber(_BETWEEN_OUTPUTS.join(bundle.get("text/html", "") for bundle in bundles))
     for bundle, html in zip(bundles, numbered.split(_BETWEEN_OUTPUTS), strict=False):
-        bundle["text/html"] = html
+        if html:
+            bundle["text/html"] = _LINK_TO_ITSELF.sub("", html)
+        if "text/markdown" in bundle:
+            bundle["text/markdown"] = plain.convert(bundle["text/markdown"])
 
 
 def _set_dataset(cells: list[Cell], folder: str) -> None:

@@ -4,14 +4,15 @@ import mimetypes
 import re
 import textwrap
 from base64 import b64encode
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from html import unescape
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
-from archbook.book.site.citing import Bibliography
+from archbook.book.layout import Book
 from archbook.book.sphinx.prose import FRONT_MATTER, as_myst, references_in
 from archbook.common.errors import InputError
 from archbook.report.html.blocks import for_jupyter
@@ -35,6 +36,42 @@ _OPTIONS = re.compile(r"\A(?::[\w-]+:.*\n)*")
 _SCRIPT = re.compile(r"(?s)<script\b.*?</script>")
 
 
+class Bibliography:
+    """Citations in words, from the BibTeX files that `_config.yml` names. A notebook's reader lacks those."""
+
+    def __init__(self, book: Book) -> None:
+        self.book = book
+
+    def cite(self, key: str, in_text: bool) -> str:
+        """As `Lu et al. (2025, arXiv:2502.13189)`, or without brackets. An unknown key stands for itself."""
+        entry = self._entries.get(key.lower())
+        if entry is None:
+            return key
+        people, fields = entry.persons.get("author", [])[:3], entry.fields
+        names = [" ".join(map(str, person.rich_prelast_names + person.rich_last_names)) for person in people]
+        authors = " and ".join(names) or key
+        if len(names) > 2 or "others" in names[1:]:
+            authors = f"{names[0]} et al."
+        address = (
+            f"arXiv:{fields['eprint']}" if "eprint" in fields else fields.get("doi") or fields.get("url")
+        )
+        details = ", ".join(filter(None, (fields.get("year"), address)))
+        return f"{authors} ({details})" if in_text else f"{authors}, {details}"
+
+    @cached_property
+    def _entries(self) -> dict[str, Any]:
+        from pybtex.database.input.bibtex import Parser
+        from pybtex.exceptions import PybtexError
+
+        entries: dict[str, Any] = {}
+        for name in self.book.read_config().get("bibtex_bibfiles") or []:
+            parser = Parser(encoding="utf-8-sig")
+            with suppress(PybtexError):  # Sphinx has warned of it
+                parser.parse_file(str(self.book.root / name))
+            entries |= {key.lower(): entry for key, entry in parser.data.entries.items()}
+        return entries
+
+
 @dataclass(frozen=True)
 class PlainMarkdown:
     """Converts the text of one file, for one page."""
@@ -45,7 +82,7 @@ class PlainMarkdown:
     docname: str
     quotes: Quotes
     bibliography: Bibliography
-    glued: Mapping[str, str]
+    glued: dict[str, str]
     """The text of each glued value, by its key."""
 
     def convert(self, text: str) -> str:
@@ -76,7 +113,10 @@ class PlainMarkdown:
         if name in PHRASES:
             text = unescape(re.sub("<[^>]*>", "", self._quote(name, [content])))
         elif name.startswith("cite"):
-            text = self.bibliography.cite(content.split(","), in_text=name.startswith("cite:t"))
+            in_text = name.startswith("cite:t")
+            text = "; ".join(self.bibliography.cite(key.strip(), in_text) for key in content.split(","))
+            if not in_text:
+                text = f"({text})"
         elif name.startswith("glue"):
             text = self._glued_value(content)
         else:
@@ -96,10 +136,8 @@ class PlainMarkdown:
             return f"````{argument}\n{body}\n````"
         if name.startswith("glue"):
             return f"{_escape(self._glued_value(argument))}\n\n{self._convert(body)}"
-        return self._block_quotation(name, argument, body)
 
-    def _block_quotation(self, name: str, argument: str, body: str) -> str:
-        """Any other directive, under its name and title."""
+        # Any other directive becomes a block quotation, under its name and title.
         kind = "" if name in ("admonition", "dropdown", "margin", "sidebar") else name.capitalize()
         title = ": ".join(filter(None, (kind, self._convert(argument))))
         text = self._convert(body)

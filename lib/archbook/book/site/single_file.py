@@ -2,8 +2,6 @@
 
 import re
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from html import unescape
 from pathlib import Path
 from typing import Any
@@ -13,10 +11,10 @@ import yaml
 
 from archbook.book.layout import CONFIG, TOC, Book
 from archbook.book.notebooks import RECORD_TYPE
-from archbook.book.site.filling import Filler
+from archbook.book.processes import Child
 from archbook.book.site.plain_markdown import data_url
-from archbook.book.sphinx.job import RenderJob, start_sphinx
-from archbook.book.sphinx.placeholders import placeholder
+from archbook.book.sphinx import RENDER
+from archbook.book.sphinx.placeholders import Filler, placeholder
 from archbook.book.sphinx.prose import include, top_heading_level
 from archbook.common.progress import say
 from archbook.report.html import Block, assets, standalone
@@ -34,12 +32,12 @@ def page_with_notes(report: Report, notes: Path) -> str:
     before, _, after = report.whole(mark).html.partition(mark)
     result = Result(record, [before + after])
     filler = Filler(Quotes({_PAGE: result, f"{record['study']}/{record['dataset']}": result}))
-    with _render(notes, notes.absolute().parent) as (site, _):
-        notes_html = filler.fill(_article(site), _PAGE, [], root="#")
+    notes_html, _ = _render(notes, Book.around(notes.absolute().parent))
+    notes_html = filler.fill(notes_html, _PAGE, [], root="#")
     filler.raise_errors()
-    for link in filler.links:
-        if link.path != f"{_PAGE}.html" or f' id="{link.anchor}"' not in before + after:
-            say(f"warning: {link.place}: a link leads to a page or figure that this file does not hold.")
+    for path, anchor, _, place in filler.links:
+        if path != f"{_PAGE}.html" or f' id="{anchor}"' not in before + after:
+            say(f"warning: {place}: a link leads to a page or figure that this file does not hold.")
 
     if top_heading_level(_read(notes)):  # as in a book, such notes go after the main figure
         figure, heading, rest = after.partition("<h2")
@@ -49,19 +47,18 @@ def page_with_notes(report: Report, notes: Path) -> str:
 
 def files_linked_by(notes: Path, book: Book) -> list[str]:
     """The files, beside some notes or below them, that they would link, embed or include in this book."""
-    with _render(notes, book.root) as (_, linked_files):
-        return [name for name in linked_files if name != notes.name]
+    _, linked_files = _render(notes, book)
+    return [name for name in linked_files if name != notes.name]
 
 
 def _read(notes: Path) -> str:
     return Book(notes.parent).read_text(notes.name)
 
 
-@contextmanager
-def _render(notes: Path, settings_from: Path) -> Iterator[tuple[Path, list[str]]]:
-    """A site of one page, in which quoted findings are still placeholders; and the files that it needs."""
+def _render(notes: Path, book: Book | None) -> tuple[str, list[str]]:
+    """The notes as HTML, in which quoted findings are still placeholders; and the files that they use."""
     folder, text = notes.absolute().parent, _read(notes)
-    config = _book_settings(settings_from)
+    config = _book_settings(book) if book else {}
     # Or Sphinx would look for pages in every folder below, which may be all of someone's home.
     config["exclude_patterns"] = [entry.name for entry in folder.iterdir() if entry.is_dir()]
     page = f"# Notes\n\n{include(notes.name, text)}"
@@ -73,19 +70,15 @@ def _render(notes: Path, settings_from: Path) -> Iterator[tuple[Path, list[str]]
         f"{_PAGE}.md": page,
     }
     with tempfile.TemporaryDirectory(prefix="archbook-") as work:
-        sphinx = start_sphinx()
-        sphinx.start(RenderJob(folder, Path(work), files, {f"{_PAGE}.md": notes.name}, is_whole_book=False))
-        rendered = sphinx.result()
-        for warning in rendered.warnings:
+        sphinx = Child("rendering", RENDER, folder, Path(work), files, {f"{_PAGE}.md": notes.name}, False)
+        _, warnings, linked_files = sphinx.result()
+        for warning in warnings:
             say(warning)
-        yield Path(work, "html"), rendered.linked_files
+        return _article(Path(work, "html")), linked_files
 
 
-def _book_settings(folder: Path) -> dict[str, Any]:
-    """The bibliography, syntax and macros of the book around a folder, if there is one."""
-    book = Book.around(folder)
-    if book is None:
-        return {}
+def _book_settings(book: Book) -> dict[str, Any]:
+    """A book's bibliography, syntax and macros."""
     config = book.read_config()
     sphinx = (config.get("sphinx") or {}).get("config") or {}
     sphinx = {key: value for key, value in sphinx.items() if key.startswith(("bibtex", "math", "myst"))}
@@ -100,8 +93,7 @@ def _article(site: Path) -> str:
     """The rendered notes, as HTML that needs no other file."""
 
     def embed(match: re.Match[str]) -> str:
-        attribute, address = match.groups()
-        return f'{attribute}="{data_url(site / unquote(unescape(address)))}"'
+        return f'{match[1]}="{data_url(site / unquote(unescape(match[2])))}"'
 
     page = (site / f"{_PAGE}.html").read_text(encoding="utf-8")
     body = page.partition("</h1>")[2].rpartition("</article>")[0]

@@ -4,27 +4,17 @@ The page gets its title and the author's prose, and loses the sections that do n
 held back, for `finishing.py` to put in. So new data leaves the page as it was, and Sphinx need not run.
 """
 
+import fnmatch
+import json
 import re
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from copy import deepcopy
 from urllib.parse import quote
 
-from archbook.book.contents import Page
-from archbook.book.execution.inline_values import with_values_glued
-from archbook.book.execution.scheduler import Executed
-from archbook.book.layout import NOTES, UPDATES, Book, Settings
-from archbook.book.notebooks import (
-    RECORD_TYPE,
-    Cell,
-    Notebook,
-    Output,
-    Record,
-    first_record,
-    has_tag,
-    markdown_cell,
-    tags,
-    without_keys,
-)
+from archbook.book import notebooks
+from archbook.book.contents import Contents
+from archbook.book.execution.scheduler import Execution
+from archbook.book.layout import NOTES, UPDATES
+from archbook.book.notebooks import Cell, has_tag, markdown_cell, tags
 from archbook.book.sphinx.placeholders import placeholder
 from archbook.book.sphinx.prose import as_plain_text, include, top_heading_level
 from archbook.report.html.blocks import without_notebook_assets
@@ -35,143 +25,114 @@ OUTPUT_HIDING_TAGS = (*REMOVING_TAGS, "remove-output", "remove_output")
 INCLUDED_FILE = "archbook_includes"
 """The key, in a cell's metadata, of the file of the book that the cell stands for."""
 
-_PROSE_BY_TAG = {
-    "briefs": f"*/{BRIEF}",
-    "conclusion": f"data/{{study}}/{CONCLUSION}",
-    "evidence": f"data/{{study}}/{EVIDENCE}",
-}
-"""The files that go just before the first cell with each tag. `study` is the one that the page opens."""
 
-
-@dataclass(frozen=True)
 class Staged:
-    cells: list[Cell]
-    """The page's cells, with all their outputs."""
-    notebook: Notebook
-    """What Sphinx is given."""
-    outputs: list[str]
-    """The HTML that was held back from it."""
-    record: Record | None
+    """One executed page. `prose` names the book's briefs and conclusions whose premises hold.
 
+    Attributes:
+        cells: The page's cells, with all their outputs.
+        for_sphinx: The notebook that Sphinx is given.
+        outputs: The HTML that was held back from it.
+    """
 
-def stage(book: Book, settings: Settings, page: Page, executed: Executed, prose: list[str]) -> Staged:
-    """`prose` names the book's briefs and conclusions whose premises hold."""
-    notebook, record = executed.read_notebook(), executed.record
-    cells = [with_values_glued(cell) for cell in notebook["cells"] if _applies(cell, record)]
-    cells = _with_prose(book, page, cells, prose)
-    if page.dataset and record:
-        _add_dataset_prose(book, page.dataset, cells)
-        _set_title(cells, str(record["title"]))
-    elif page.docname == "index" and not any(_heading_level(cell) == 1 for cell in cells):
-        _set_title(cells, settings.title)
+    def __init__(self, contents: Contents, execution: Execution, prose: list[str]) -> None:
+        self.book, self.page, self.record = contents.book, execution.page, execution.result
+        notebook = json.loads(execution.path.read_bytes())
+        self.cells = list(filter(self._applies, notebook["cells"]))
+        self._add_conclusions(prose)
+        if self.page.dataset:
+            self._add_updates_and_notes()
+            self._set_title(str(self.record["title"]))
+        elif self.page.docname == "index" and 1 not in map(_heading_level, self.cells):
+            self._set_title(contents.settings.title)
 
-    hides_code = bool(page.dataset or page.summary or (record and page.is_chapter))
-    for_sphinx: list[Cell] = []
-    held_back: list[str] = []
-    for cell in cells:
-        if cell["cell_type"] != "code":
-            for_sphinx.append(_with_attachments_inline(cell))
-        elif not hides_code:
-            for_sphinx.append(_with_placeholders(cell, held_back))
-        elif not has_tag(cell, "parameters", "injected-parameters"):
-            for_sphinx.append(_with_code_hidden(_with_placeholders(cell, held_back)))
-    return Staged(cells, {**notebook, "cells": for_sphinx}, held_back, record)
+        is_chapter = self.record and "dataset" in notebooks.parameters(notebook)
+        hides_code = self.page.dataset or self.page.summary_of or is_chapter
+        self.outputs: list[str] = []
+        self.for_sphinx = notebook | {"cells": []}
+        for cell in deepcopy(self.cells):
+            if cell["cell_type"] != "code":
+                _inline_attachments(cell)
+            elif hides_code and has_tag(cell, "parameters", "injected-parameters"):
+                continue
+            else:
+                self._hold_back_html(cell)
+                if hides_code and not has_tag(cell, "remove-input", "hide-input", "show-input"):
+                    cell["metadata"]["tags"] = [*tags(cell), "hide-input"]
+            self.for_sphinx["cells"].append(cell)
 
+    def _applies(self, cell: Cell) -> bool:
+        """Whether the page's data have what a cell's `needs-X` tags ask for."""
+        needs = {tag.removeprefix("needs-") for tag in tags(cell) if tag.startswith("needs-")}
+        return self.record is None or needs <= set(self.record.get("has", []))
 
-def _applies(cell: Cell, record: Record | None) -> bool:
-    """Whether the page's data have what a cell's `needs-X` tags ask for."""
-    needs = {tag.removeprefix("needs-") for tag in tags(cell) if tag.startswith("needs-")}
-    return record is None or needs <= set(record.get("has", []))
+    def _add_conclusions(self, prose: list[str]) -> None:
+        """Put each kind of prose just before the first cell with its tag."""
+        folder = f"data/{self.page.study_opened or ''}"
+        patterns = {
+            "briefs": f"*/{BRIEF}",
+            "conclusion": f"{folder}/{CONCLUSION}",
+            "evidence": f"{folder}/{EVIDENCE}",
+        }
+        for tag, pattern in patterns.items():
+            place = next((i for i, cell in enumerate(self.cells) if has_tag(cell, tag)), len(self.cells))
+            if tag != "briefs" or place < len(self.cells):  # a study's prose needs no tag
+                names = enumerate(fnmatch.filter(prose, pattern))
+                self.cells[place:place] = [self._including(name, f"{tag}-{i}") for i, name in names]
 
+    def _add_updates_and_notes(self) -> None:
+        """Put the history of a dataset's updates, and then its notes, under the page's answer."""
+        book, cells = self.book, self.cells
+        place = next((i for i, cell in enumerate(cells, 1) if notebooks.first_record([cell])), len(cells))
+        updates, notes = f"{self.page.dataset}/{UPDATES}", f"{self.page.dataset}/{NOTES}"
+        if (book.root / updates).is_file():
+            latest, _, earlier = book.read_text(updates).strip().partition("\n\n")
+            if earlier:
+                latest += f"\n\n~~~~{{dropdown}} What each update changed\n\n{earlier}\n~~~~"
+            cells.insert(place, markdown_cell("updates", latest))
+            place += 1
+        if (book.root / notes).is_file():
+            if top_heading_level(book.read_text(notes)):
+                # Their heading would claim the main figure, so they wait for the chapter's next heading.
+                while place < len(cells) and not _heading_level(cells[place]):
+                    place += 1
+            cells.insert(place, self._including(notes, "notes"))
 
-def _with_prose(book: Book, page: Page, cells: list[Cell], prose: list[str]) -> list[Cell]:
-    """The cells, with briefs and conclusions where their tags are."""
-    waiting = {}
-    for tag, pattern in _PROSE_BY_TAG.items():
-        names = [name for name in prose if fnmatchcase(name, pattern.format(study=page.study_opened or ""))]
-        waiting[tag] = [_cell_including(book, name, f"{tag}-{number}") for number, name in enumerate(names)]
+    def _including(self, name: str, cell_id: str) -> Cell:
+        source = include(name, self.book.read_text(name))
+        return markdown_cell(cell_id, source) | {"metadata": {INCLUDED_FILE: name}}
 
-    arranged = []
-    for cell in cells:
-        for tag in tags(cell):
-            arranged += waiting.pop(tag, [])
-        arranged.append(cell)
-    # An opening shows its study's prose even if it has no such tags.
-    return arranged + waiting.get("conclusion", []) + waiting.get("evidence", [])
+    def _set_title(self, title: str) -> None:
+        """Replace the page's first `#` heading, or give it one."""
+        heading = f"# {as_plain_text(title)}"
+        for cell in self.cells:
+            if _heading_level(cell) == 1:
+                cell["source"], count = re.subn(r"(?m)^# .*$", heading, cell["source"], count=1)
+                if count:
+                    return
+        self.cells.insert(0, markdown_cell("title", heading))
 
-
-def _add_dataset_prose(book: Book, folder: str, cells: list[Cell]) -> None:
-    """Put the history of a dataset's updates, and then its notes, under the page's answer."""
-    place = next((number for number, cell in enumerate(cells, 1) if first_record([cell])), len(cells))
-    updates, notes = f"{folder}/{UPDATES}", f"{folder}/{NOTES}"
-    if (book.root / updates).is_file():
-        cells.insert(place, _updates_cell(book.read_text(updates)))
-        place += 1
-    if (book.root / notes).is_file():
-        if top_heading_level(book.read_text(notes)):
-            # Their heading would claim the main figure, so they wait for the chapter's next heading.
-            while place < len(cells) and not _heading_level(cells[place]):
-                place += 1
-        cells.insert(place, _cell_including(book, notes, "notes"))
-
-
-def _updates_cell(text: str) -> Cell:
-    """The first paragraph tells of the latest update. The rest is folded away."""
-    source, _, rest = text.strip().partition("\n\n")
-    if rest:
-        source += f"\n\n~~~~{{dropdown}} What each update changed\n\n{rest}\n~~~~"
-    return markdown_cell("updates", source)
-
-
-def _cell_including(book: Book, name: str, cell_id: str) -> Cell:
-    return markdown_cell(cell_id, include(name, book.read_text(name))) | {"metadata": {INCLUDED_FILE: name}}
+    def _hold_back_html(self, cell: Cell) -> None:
+        """Take a code cell's record out of it, and put placeholders for its HTML."""
+        for output in cell["outputs"]:
+            data = output.get("data", {})
+            data.pop(notebooks.RECORD_TYPE, None)
+            is_glued = "scrapbook" in output.get("metadata", {})  # it may be pasted on any page
+            if "text/html" in data and not is_glued and not has_tag(cell, *OUTPUT_HIDING_TAGS):
+                self.outputs.append(without_notebook_assets(data["text/html"]))
+                data["text/html"] = placeholder("output", len(self.outputs) - 1)
+        cell["outputs"] = [output for output in cell["outputs"] if output.get("data") != {}]
 
 
 def _heading_level(cell: Cell) -> int | None:
     return top_heading_level(cell["source"]) if cell["cell_type"] == "markdown" else None
 
 
-def _set_title(cells: list[Cell], title: str) -> None:
-    """Replace the page's first `#` heading, or give it one."""
-    heading = f"# {as_plain_text(title)}"
-    for cell in cells:
-        if _heading_level(cell) == 1:
-            cell["source"], count = re.subn(r"(?m)^# .*$", heading, cell["source"], count=1)
-            if count:
-                return
-    cells.insert(0, markdown_cell("title", heading))
-
-
-def _with_attachments_inline(cell: Cell) -> Cell:
+def _inline_attachments(cell: Cell) -> None:
     """An image that was pasted into JupyterLab is kept in its cell, where Sphinx does not look."""
-    source = cell["source"]
     # In reverse order, so that `a.png` does not replace the start of `a.png.png`.
     for name, versions in sorted(cell.get("attachments", {}).items(), reverse=True):
         for mime_type, lines in versions.items():
-            base64 = re.sub(r"\s", "", "".join(lines))
+            address = f"data:{mime_type};base64," + re.sub(r"\s", "", "".join(lines))
             for spelling in (name, quote(name)):
-                source = source.replace(f"attachment:{spelling}", f"data:{mime_type};base64,{base64}")
-    return {**cell, "source": source}
-
-
-def _with_placeholders(cell: Cell, held_back: list[str]) -> Cell:
-    """A code cell without its record, and with its HTML moved to the end of `held_back`."""
-    outputs: list[Output] = []
-    for output in cell["outputs"]:
-        if "data" not in output:
-            outputs.append(output)
-            continue
-        data = without_keys(output["data"], RECORD_TYPE)
-        is_glued = "scrapbook" in output["metadata"]  # it may be pasted on any page
-        if "text/html" in data and not is_glued and not has_tag(cell, *OUTPUT_HIDING_TAGS):
-            held_back.append(without_notebook_assets(data["text/html"]))
-            data["text/html"] = placeholder("output", index=len(held_back) - 1)
-        if data:
-            outputs.append({**output, "data": data})
-    return {**cell, "outputs": outputs}
-
-
-def _with_code_hidden(cell: Cell) -> Cell:
-    if has_tag(cell, "remove-input", "hide-input", "show-input"):
-        return cell
-    return {**cell, "metadata": {**cell["metadata"], "tags": [*tags(cell), "hide-input"]}}
+                cell["source"] = cell["source"].replace(f"attachment:{spelling}", address)

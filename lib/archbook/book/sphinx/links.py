@@ -23,11 +23,7 @@ _ADDRESS_IN_HTML = re.compile(
 _log = logging.getLogger(__name__)
 
 
-def setup(app: Sphinx) -> None:
-    app.connect("doctree-read", _resolve_addresses, priority=100)  # before Sphinx collects images and files
-
-
-def _resolve_addresses(app: Sphinx, doctree: nodes.document) -> None:
+def resolve_addresses(app: Sphinx, doctree: nodes.document) -> None:
     for kind, key in ((nodes.image, "uri"), (download_reference, "reftarget")):
         for node in doctree.findall(kind):
             node[key] = _find_file(app, node, node[key]) or node[key]
@@ -88,7 +84,7 @@ def _link_to_page(app: Sphinx, link: pending_xref, path: str, anchor: str, chose
     words = link.children if link["refexplicit"] else [nodes.Text(link["reftarget"])]
     reference = nodes.reference("", "", *words, refuri=address, internal=True)
     place = place_of(app.env, *get_source_line(link))
-    check = placeholder("link", path=path[1:], anchor=anchor, chosen_slice=chosen_slice, place=place)
+    check = placeholder("link", path[1:], anchor, chosen_slice, place)
     link.replace_self([reference, nodes.raw("", check, format="html")])
 
 

@@ -1,4 +1,4 @@
-// Runs in QuickJS while a book is built, and is never part of a page. mathjax.py gives `folder` and `read`.
+// Runs in QuickJS while a book is built, and is never part of a page. maths.py gives `folder` and `read`.
 globalThis.console = { log() {}, warn() {} };
 globalThis.MathJax = {
   loader: {

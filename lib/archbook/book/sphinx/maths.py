@@ -1,8 +1,17 @@
-"""Draw formulas while the book is built, so that a page needs no script, font or network for them."""
+"""Draw formulas while the book is built, so that a page needs no script, font or network for them.
 
+MathJax turns TeX into SVG, as it does in JupyterLab, with MathML for screen readers and search.
+"""
+
+import json
 import re
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
+import quickjs
+import yaml
 from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.config import Config
@@ -10,28 +19,21 @@ from sphinx.util import logging
 from sphinx.util.math import get_node_equation_number
 from sphinx.writers.html5 import HTML5Translator
 
-from archbook.book.sphinx import mathjax
-from archbook.common.errors import InputError
-
-_RENDERER = "archbook"
+RENDERER = "archbook"
 _STRUCTURE = re.compile(r"\\begin\b|\\end\b|\\\\|\\.|[{}&]")
 _DEFINITION = re.compile(r"\\((re)?newcommand|def|DeclareMathOperator)\b")
+_STACK_BYTES = 4 * 2**20  # the default is too little for deeply nested fractions
 _log = logging.getLogger(__name__)
 
 
 def setup(app: Sphinx) -> None:
-    app.add_html_math_renderer(_RENDERER, (_visit_inline, None), (_visit_block, None))
-    app.connect("config-inited", _use_by_default, priority=100)
+    app.add_html_math_renderer(RENDERER, (_visit_inline, None), (_visit_block, None))
     app.connect("doctree-read", _draw_page, priority=100)  # before headings are copied to the menus
-
-
-def _use_by_default(app: Sphinx, config: Config) -> None:
-    config.html_math_renderer = config.html_math_renderer or _RENDERER
 
 
 def _draw_page(app: Sphinx, doctree: nodes.document) -> None:
     """Draw a page's formulas in order, as a macro lasts to the end of its page."""
-    if app.config.html_math_renderer == _RENDERER:
+    if app.config.html_math_renderer == RENDERER:
         formulas = doctree.findall(lambda node: isinstance(node, nodes.math | nodes.math_block))
         for number, node in enumerate(formulas):
             node["drawn"] = _draw(node, app.config, starts_page=number == 0)
@@ -41,19 +43,46 @@ def _draw(node: Any, config: Config, *, starts_page: bool) -> str:
     """A formula's HTML. A fault is logged, and not raised, so that the author learns of them all at once."""
     tex, is_block = node.astext(), isinstance(node, nodes.math_block)
     try:
-        if starts_page:
-            mathjax.start_page((config.mathjax3_config or {}).get("tex", {}).get("macros", {}))
-        html = mathjax.draw(_with_rows(tex) if is_block else tex, block=is_block)
+        if starts_page:  # forget what earlier formulas defined
+            macros = (config.mathjax3_config or {}).get("tex", {}).get("macros", {})
+            _engine().get("startPage")(json.dumps(_common_macros() | macros))
+        html = _engine().get("draw")(_with_rows(tex) if is_block else tex, is_block)
+        faults = re.findall(r'data-mjx-error="([^"]*)', html)
         if re.search(r'class="MathJax_ref"><mtext>\(?\?\?\?', html):
-            raise InputError("to refer to an equation, write `$$ ... $$ (label)` and {eq}`label`")
-        if fault := re.search(r'data-mjx-error="([^"]*)', html):
-            raise InputError(fault[1])
-    except InputError as error:
+            faults = ["to refer to an equation, write `$$ ... $$ (label)` and {eq}`label`"]
+    except quickjs.JSException as error:
+        faults = str(error).removeprefix("Error: ").splitlines()
+    if faults:
         place = node if node.line else node.parent
-        _log.error("this formula cannot be drawn: %s\n    %s", error, " ".join(tex.split()), location=place)
+        _log.error(
+            "this formula cannot be drawn: %s\n    %s", faults[0], " ".join(tex.split()), location=place
+        )
         return ""
     only_defines_macros = re.search(r"<math[^>]*></math>", html)
     return "" if only_defines_macros else html
+
+
+@cache
+def _engine() -> quickjs.Context:
+    """A JavaScript engine in which MathJax is loaded."""
+    folder = Path(str(files("sphinx-mathjax-offline")), "static", "mathjax")
+    engine = quickjs.Context()
+    engine.set_max_stack_size(_STACK_BYTES)
+    engine.set("folder", folder.as_posix())
+    engine.add_callable("read", lambda file: Path(file).read_text(encoding="utf-8"))
+    for script in (Path(__file__).with_name("mathjax.js"), folder / "startup.js"):
+        engine.eval(script.read_text(encoding="utf-8"))
+    while engine.execute_pending_job():
+        pass
+    return engine
+
+
+@cache
+def _common_macros() -> dict[str, Any]:
+    common = yaml.safe_load(Path(__file__).with_name("macros.yml").read_bytes())
+    operators = {name: rf"\operatorname{{{name}}}" for name in common["operators"].split()}
+    symbols = dict(pair.split("=") for pair in common["symbols"].split())
+    return common["macros"] | operators | symbols
 
 
 def _html(translator: HTML5Translator, node: nodes.Element) -> str:

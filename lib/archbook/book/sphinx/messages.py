@@ -3,7 +3,6 @@
 import json
 import re
 
-from archbook.book.sphinx.job import RenderJob
 from archbook.common.errors import InputError
 from archbook.common.phrases import nearest
 from archbook.report.html.quotes import BLOCKS, PHRASES
@@ -26,12 +25,12 @@ _LINES_A_CELL = 10_000
 """MyST-NB gives a place in a notebook as this many times the cell's number, plus the line."""
 
 
-def warnings_in(log: str, job: RenderJob) -> list[str]:
+def warnings_in(log: str, is_whole_book: bool) -> list[str]:
     """The lines of Sphinx's warnings. Whatever leaves a hole or a dead link in a page is raised instead."""
     errors, warnings = [], []
     for message in dict.fromkeys(map(str.strip, _BETWEEN_MESSAGES.split(log))):
         dead_link = _DEAD_LINK.match(message)
-        if dead_link and job.is_whole_book:
+        if dead_link and is_whole_book:
             place, target = dead_link.group("place", "target")
             errors.append(f"{place}: a link leads to {target}, which is no page or file of the book.")
         elif _LEAVES_A_HOLE.search(message):
@@ -59,16 +58,16 @@ def _explain(message: str) -> str:
     return message
 
 
-def with_authors_places(message: str, job: RenderJob) -> str:
+def with_authors_places(message: str, files: dict[str, str], sources: dict[str, str]) -> str:
     """Turn a place in a staged notebook into its chapter's cell, and correct a line of an included file."""
 
     def corrected(match: re.Match[str]) -> str:
         name, line = match["file"], int(match["line"])
-        if name.endswith(".md") and name not in job.sources and match["level"]:
+        if name.endswith(".md") and name not in sources and match["level"]:
             return f"{name}:{line - 1}"  # MyST counts an included file's lines from 2
-        if name in job.files and line >= _LINES_A_CELL:
-            cell = json.loads(job.files[name])["cells"][line // _LINES_A_CELL - 1]
-            return f"{job.sources[name]}, {cell['id'].replace('-', ' ')}"
+        if name in files and line >= _LINES_A_CELL:
+            cell = json.loads(files[name])["cells"][line // _LINES_A_CELL - 1]
+            return f"{sources[name]}, {cell['id'].replace('-', ' ')}"
         return match[0]
 
     return _PLACE.sub(corrected, message)

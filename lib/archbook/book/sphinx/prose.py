@@ -1,20 +1,12 @@
 """Markdown as people write it for JupyterLab and GitHub, made to mean the same in MyST, line for line."""
 
-from __future__ import annotations
-
-import json
 import re
-from collections.abc import Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from archbook.report.html.quotes import PHRASES
-
-if TYPE_CHECKING:
-    from sphinx.application import Sphinx
 
 FRONT_MATTER = re.compile(r"(?ms)\A---[ \t]*\n(?!\s).*?^---[ \t]*$")
 _PROSE_DIRECTIVE = re.compile(r"\{(?!code|sourcecode|math|raw|eval-rst)")
@@ -38,7 +30,6 @@ _FORMULA_IN_A_CELL = re.compile(
     r"(?P<formula>\$(?:\\.|[^$|\\])+\$|\{math\}`[^`]+`)"
     r"|(?P<ticks>`+).+?(?P=ticks)|\\."  # passed over
 )
-_INCLUDED_FILE = re.compile(r"(?m)(?:[`~:]{3}\{(?:literal)?include\}|^ *:file:) +(\S.*?) *$")
 _MARKUP = re.compile(
     r"[!#$&*<>@\[\\\]`{|}~]"
     r"|\.(?=[A-Za-z])|[:/](?=/)"  # these would make a link
@@ -46,41 +37,19 @@ _MARKUP = re.compile(
 )
 
 
-def setup(app: Sphinx) -> None:
-    app.connect("source-read", _prepare_page)
-    app.connect("include-read", _prepare_included)
-
-
-def _prepare_page(app: Sphinx, docname: str, content: list[str]) -> None:
-    suffix = Path(app.env.doc2path(docname)).suffix
-    if suffix == ".md":
-        content[0] = as_myst(content[0])
-    elif suffix == ".ipynb":
-        notebook = json.loads(content[0])
-        for cell in notebook["cells"]:
-            if cell["cell_type"] == "markdown":
-                cell["source"] = as_myst("".join(cell["source"]))
-        content[0] = json.dumps(notebook)
-
-
-def _prepare_included(app: Sphinx, path: Path, page: str, content: list[str]) -> None:
-    """Hide an included file's front matter, and find the files that it includes in turn beside it."""
-    if path.suffix != ".md":
-        return
-    text = FRONT_MATTER.sub(lambda match: "\n" * match[0].count("\n"), content[0])
-    for match in reversed(list(_INCLUDED_FILE.finditer(without_code(text)))):
-        file = path.parent / match[1]
-        if not match[1].startswith("/") and (app.srcdir / file).is_file():
-            text = f"{text[: match.start(1)]}/{file.as_posix()}{text[match.end(1) :]}"
-    content[0] = as_myst(text)
+def substitute(pattern: re.Pattern[str], replace: Callable[[re.Match[str]], str | None], text: str) -> str:
+    """As `re.sub`, but outside blocks of code. A match for which `replace` gives None stays as it is."""
+    pieces, position = [], 0
+    for match in pattern.finditer(without_code(text)):
+        if replacement := replace(match):
+            pieces += [text[position : match.start()], replacement]
+            position = match.end()
+    return "".join(pieces) + text[position:]
 
 
 def as_myst(text: str) -> str:
     """Rewrite what MyST would misread, and keep every line in its place."""
-    for match in reversed(list(_MISREAD.finditer(without_code(text)))):
-        start, end = match.span()
-        text = text[:start] + _rewritten(match, text[start:end]) + text[end:]
-
+    text = substitute(_MISREAD, _rewritten, text)
     lines = text.split("\n")
     for block, numbers in _blocks(text):
         if block.type == "fence" and block.info.strip() == "math":  # GitHub's way to set a formula apart
@@ -91,7 +60,7 @@ def as_myst(text: str) -> str:
     return "\n".join(lines)
 
 
-def _rewritten(match: re.Match[str], typed: str) -> str:
+def _rewritten(match: re.Match[str]) -> str | None:
     """An empty quotation is of the page's dataset, a price is no formula, and TeX's brackets make one."""
     if match["empty_role"]:
         return f"{match['empty_role']}`.`"
@@ -99,10 +68,8 @@ def _rewritten(match: re.Match[str], typed: str) -> str:
         return r"\$"
     tex = match["block"] or match["inline"]
     if tex and (len(match["slashes"]) > 1 or _LIKE_TEX.search(tex)):  # \[1\] is only escaped
-        dollars = "$$" if match["block"] else "$"
-        bracket_length = len(match["slashes"]) + 1
-        return dollars + typed[bracket_length:-bracket_length] + dollars
-    return typed
+        return f"$${tex}$$" if match["block"] else f"${tex}$"
+    return None
 
 
 def _with_double_bars(match: re.Match[str]) -> str:
@@ -117,10 +84,8 @@ def as_plain_text(text: str) -> str:
 
 def include(name: str, text: str) -> str:
     """MyST that puts a file of the book under a page's title, with its links from its own folder."""
-    options = [":relative-docs: .", ":encoding: utf-8-sig"]
-    if top_heading_level(text) == 1:
-        options.append(":heading-offset: 1")
-    return "\n".join([f"```{{include}} /{name}", *options, "```"])
+    offset = 1 if top_heading_level(text) == 1 else 0
+    return f"```{{include}} /{name}\n:relative-docs: .\n:encoding: utf-8-sig\n:heading-offset: {offset}\n```"
 
 
 def references_in(directive_text: str) -> list[str]:
@@ -130,7 +95,7 @@ def references_in(directive_text: str) -> list[str]:
 
 def without_code(text: str) -> str:
     """The text with spaces for its front matter and blocks of code, so that all else keeps its place."""
-    lines = _without_front_matter(text).split("\n")
+    lines = without_front_matter(text).split("\n")
     for block, numbers in _blocks(text):
         if block.type in ("fence", "code_block", "html_block"):
             for number in numbers:
@@ -144,13 +109,14 @@ def top_heading_level(text: str) -> int | None:
     return min((int(heading.tag[1]) for heading in headings), default=None)
 
 
-def _without_front_matter(text: str) -> str:
+def without_front_matter(text: str) -> str:
+    """The text with spaces for its front matter."""
     return FRONT_MATTER.sub(lambda match: re.sub(".", " ", match[0]), text)
 
 
 def _parse(text: str) -> list[Token]:
     parser = MarkdownIt().enable("table").disable("inline")
-    return parser.parse(_without_front_matter(text).replace("\r", " "))
+    return parser.parse(without_front_matter(text).replace("\r", " "))
 
 
 def _blocks(text: str, first_line: int = 0) -> Iterator[tuple[Token, range]]:

@@ -1,31 +1,24 @@
 """Render staged pages with Jupyter Book 1, of which no other module knows. For a child process only."""
 
-import gc
 import glob
-import importlib
 import io
 import os
-from contextlib import redirect_stderr, redirect_stdout, suppress
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 
-import nbformat
-from jupyter_book.config import get_default_sphinx_config, get_final_config
-from pygments.lexers import get_lexer_by_name
-from sphinx.application import Sphinx, builtin_extensions
+from jupyter_book.config import get_final_config
+from sphinx.application import Sphinx
 from sphinx.util.console import nocolor
 from sphinx.util.docutils import docutils_namespace, patch_docutils
 
 from archbook.book.cache.inputs import Inputs
 from archbook.book.cache.tracking import Tracker
-from archbook.book.files import link_or_copy
-from archbook.book.layout import CONFIG, GUARD, TOC, Book, is_clutter, is_virtual_environment
-from archbook.book.sphinx import mathjax
-from archbook.book.sphinx.job import Rendered, RenderJob
+from archbook.book.files import link_or_copy, write_file
+from archbook.book.layout import CONFIG, GUARD, TOC, Book, files_at, is_clutter, is_virtual_environment
 from archbook.book.sphinx.messages import warnings_in, with_authors_places
 from archbook.common.errors import BuildError, InputError
 
-_EXTENSION = f"{__package__}.extension"
 _UNWANTED_EXTENSIONS = (
     "sphinx_thebe",  # it fetches its script from elsewhere
     "sphinx_book_theme",
@@ -34,21 +27,36 @@ _UNWANTED_EXTENSIONS = (
 )
 
 
-def render(job: RenderJob) -> Rendered:
-    """Render a book's pages into the folder `html` in `job.work`."""
-    source = job.work / "source"
-    _mirror(job.root, source, job.files)
+def render(
+    root: Path, work: Path, files: dict[str, str], sources: dict[str, str], is_whole_book: bool = True
+) -> tuple[Inputs, list[str], list[str]]:
+    """Returns the inputs that Sphinx read, its warnings, and the files that the pages link or include.
+
+    Args:
+        root: The folder to render.
+        work: A scratch folder. The site goes to `html` inside it.
+        files: Files to render in place of the folder's own, or beside them.
+        sources: Each file that becomes a page, and the author's file that it stands for.
+        is_whole_book: If not, a link to a page that is missing is no error.
+    """
+    source, html, log = work / "source", work / "html", io.StringIO()
+    _mirror(root, source, files)
     read: Inputs = {}
-    tracker = Tracker(job.root, read.__setitem__, mirror=source)
-    tracker.start()
+    tracker = Tracker(root, read.__setitem__, mirror=source)
     os.chdir(source)
-    log = io.StringIO()
+    nocolor()
 
     def for_author(message: str) -> str:
-        return with_authors_places(message.replace(f"{source}{os.sep}", ""), job)
+        return with_authors_places(message.replace(f"{source}{os.sep}", ""), files, sources)
 
     try:
-        app = _run_sphinx(job, source, tracker, log)
+        with redirect_stdout(log), redirect_stderr(log), patch_docutils(None), docutils_namespace():
+            config = _sphinx_config(source, sources)
+            # Sphinx first looks through the whole book for pages, but only the listed ones count.
+            tracker.tracks_listings = False
+            app = Sphinx(source, None, html, work / "doctrees", "html", config, status=None, warning=log)
+            app.connect("env-before-read-docs", lambda *_: setattr(tracker, "tracks_listings", True))
+            app.build()
     except Exception as error:
         cause = getattr(error, "orig_exc", None) or error  # Sphinx wraps what an extension raises
         if isinstance(cause, OSError) and cause.errno:
@@ -56,23 +64,10 @@ def render(job: RenderJob) -> Rendered:
         if isinstance(cause, InputError):
             raise InputError(for_author(str(cause))) from None
         raise BuildError(for_author(f"the site could not be rendered: {error}")) from None
-    (app.outdir / ".buildinfo").unlink(missing_ok=True)
-    warnings = warnings_in(for_author(log.getvalue()), job)
+    (html / ".buildinfo").unlink(missing_ok=True)
+    warnings = warnings_in(for_author(log.getvalue()), is_whole_book)
     linked_files = _linked_files(app)
-    return Rendered(dict(read), warnings, linked_files)
-
-
-def _run_sphinx(job: RenderJob, source: Path, tracker: Tracker, log: io.StringIO) -> Sphinx:
-    nocolor()
-    with redirect_stdout(log), redirect_stderr(log), patch_docutils(None), docutils_namespace():
-        config = _sphinx_config(source, job.sources)
-        # Sphinx first looks through the whole book for pages, but only the listed ones count.
-        tracker.tracks_listings = False
-        html, doctrees = job.work / "html", job.work / "doctrees"
-        app = Sphinx(source, None, html, doctrees, "html", config, status=None, warning=log, freshenv=True)
-        app.connect("env-before-read-docs", lambda *_: setattr(tracker, "tracks_listings", True))
-        app.build()
-    return app
+    return dict(read), warnings, linked_files
 
 
 def _sphinx_config(source: Path, sources: dict[str, str]) -> dict[str, Any]:
@@ -83,10 +78,11 @@ def _sphinx_config(source: Path, sources: dict[str, str]) -> dict[str, Any]:
         )
     except (AttributeError, TypeError, ValueError) as error:
         raise ValueError(f"{CONFIG}: {error}") from None
+    extensions = [*config["extensions"], "sphinx.ext.githubpages", f"{__package__}.extension"]
     authors_files = {name.rpartition(".")[0]: original for name, original in sources.items()}
     return config | {
         "html_context": {**config.get("html_context", {}), "authors_files": authors_files},
-        "extensions": _without_unwanted([*config["extensions"], "sphinx.ext.githubpages", _EXTENSION]),
+        "extensions": [name for name in extensions if name not in _UNWANTED_EXTENSIONS],
         "nb_execution_mode": "off",  # papermill has done it
         "external_toc_path": TOC,
         "external_toc_exclude_missing": False,
@@ -94,70 +90,29 @@ def _sphinx_config(source: Path, sources: dict[str, str]) -> dict[str, Any]:
     }
 
 
-def _without_unwanted(extensions: list[str]) -> list[str]:
-    return [name for name in dict.fromkeys(extensions) if name not in _UNWANTED_EXTENSIONS]
-
-
 def _linked_files(app: Sphinx) -> list[str]:
-    linked = set()
-    for names in app.env.dependencies.values():
-        for name in names:
-            file = Path(os.path.normpath(app.srcdir / name))
-            if file.is_relative_to(app.srcdir) and file.is_file():
-                linked.add(file.relative_to(app.srcdir).as_posix())
-    return sorted(linked)
+    names = set().union(*app.env.dependencies.values())
+    files = {Path(os.path.normpath(app.srcdir / name)) for name in names}
+    inside = [file for file in files if file.is_relative_to(app.srcdir) and file.is_file()]
+    return sorted(file.relative_to(app.srcdir).as_posix() for file in inside)
 
 
-def _mirror(folder: Path, mirror: Path, files: dict[str, str]) -> None:
+def _mirror(root: Path, mirror: Path, files: dict[str, str]) -> None:
     """Fill a new folder with links to what the author's holds, but with `files` replaced or added."""
-    mirror.mkdir(parents=True)
-    by_subfolder: dict[str, dict[str, str]] = {}
     for name, text in files.items():
-        if "/" in name:
-            subfolder, rest = name.split("/", 1)
-            by_subfolder.setdefault(subfolder, {})[rest] = text
-        else:
-            (mirror / name).write_text(text, encoding="utf-8")
-    for subfolder, its_files in by_subfolder.items():
-        _mirror(folder / subfolder, mirror / subfolder, its_files)
-    if folder.is_dir():
-        for entry in folder.iterdir():
-            if not (
-                is_clutter(entry.name) or is_virtual_environment(entry) or (mirror / entry.name).exists()
-            ):
-                _link(entry, mirror / entry.name)
+        write_file(mirror / name, text)
+    for folder in {folder for name in files for folder in Path(name).parents}:
+        for entry in (root / folder).glob("*"):
+            link = mirror / folder / entry.name
+            if not (is_clutter(entry.name) or is_virtual_environment(entry) or link.exists()):
+                _link(entry, link)
 
 
 def _link(original: Path, link: Path) -> None:
     try:
-        link.symlink_to(original, target_is_directory=original.is_dir())
+        link.symlink_to(original, original.is_dir())
     except OSError:  # Windows allows few users to make symbolic links
-        if original.is_dir():
-            _mirror(original, link, {})
-        else:
-            link_or_copy(original, link)
-
-
-def _warm_up() -> None:
-    """Do what is the same for every book, while its pages are still being executed."""
-    gc.set_threshold(200_000)  # at the default of 700, collecting takes much of this short process's time
-    extensions = _without_unwanted(
-        [*builtin_extensions, *get_default_sphinx_config()["extensions"], _EXTENSION]
-    )
-    for module in (
-        *extensions,
-        "myst_nb.sphinx_ext",
-        "sphinxcontrib.bibtex",
-        "IPython.lib.lexers",
-        "linkify_it",
-    ):
-        with suppress(ImportError):  # Sphinx will say so, if it matters
-            importlib.import_module(module)
-    nbformat.v4.new_notebook()  # compiles its schema
-    with suppress(ValueError):
-        get_lexer_by_name("ipython3")  # compiles its patterns
-    mathjax.start_page({})
-    gc.freeze()  # an extension searches all objects, and need not look through these
-
-
-_warm_up()
+        for file in files_at(original):
+            copy = link / file.relative_to(original)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            link_or_copy(file, copy)

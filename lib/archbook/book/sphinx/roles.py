@@ -40,7 +40,7 @@ class _QuoteDirective(SphinxDirective):
 
 def _placeholder_for(quote: Any, references: list[str]) -> nodes.raw:
     place = place_of(quote.env, *quote.get_source_info())
-    html = placeholder(quote.name.lower(), references=references, place=place)
+    html = placeholder(quote.name.lower(), references, place)
     return nodes.raw("", html, format="html", quoted_at=place)
 
 

@@ -1,10 +1,7 @@
 """The search index: each page's words as a reader sees them. The theme's search.js looks through it."""
 
-import json
 import re
 from html import unescape
-
-Entry = dict[str, object]
 
 _UNSEEN = re.compile(
     r"<(script|style|svg|select)\b[^<]*+(?:<(?!/\1>)[^<]*+)*+</\1>"
@@ -19,7 +16,7 @@ _HEADING = re.compile(
 _INLINE_TAG = re.compile(r"</?(?:a|b|em|i|strong|sub|sup|code|m[a-z]+)\b[^>]*>")
 
 
-def entry(address: str, page: str) -> Entry:
+def search_entry(address: str, page: str) -> dict[str, object]:
     """A page's sections, as anchor, heading and text. Charts' labels and folded code are left out."""
     article = page.partition("<article>")[2].rpartition("</article>")[0]
     article = _FOLDED_CODE.sub(r"\1", _UNSEEN.sub(" ", article))
@@ -29,11 +26,6 @@ def entry(address: str, page: str) -> Entry:
         for anchor, heading, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True)
     ]
     return {"address": address, "sections": sections or [["", address, _text(article)]]}
-
-
-def index(entries: list[Entry]) -> str:
-    """The index as a script, since a page that was opened as a file may fetch nothing else."""
-    return f"window.archbookIndex = {json.dumps(entries, ensure_ascii=False, separators=(',', ':'))};\n"
 
 
 def _text(html: str) -> str:
