@@ -2,13 +2,15 @@
 
 import html
 import json
+import os
 import re
 import resource
 import shutil
+import signal
 import sqlite3
-import subprocess
 import sys
 from contextlib import closing
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -17,36 +19,13 @@ import pytest
 import yaml
 from scipy import stats
 
-from archbook.book.datasets.update import planned_runs
+from archbook.book.datasets.update import planned_runs, update_dataset
 from archbook.book.files import locked
 from archbook.book.layout import Book
 from archbook.stats.estimate import at_each_look
 
 PAGE, STORED = "ablation/mine", Path("data/ablation/mine")
 LEVELS = {"dense": 50, "wide": 53, "deep": 57}
-KILLED_AT_EACH_STEP = """
-import os, shutil, sys
-from pathlib import Path
-from archbook.book.datasets.update import update_dataset
-from archbook.book.layout import Book
-
-update_dataset(Book(Path.cwd()), "ablation/mine", ["runs"], dry_run=True)  # it loads every module
-for step in range(1, 200, int(sys.argv[1])):
-    book = Path(f"killed/{step}").absolute()
-    shutil.copytree("data", book / "data")
-    if not os.fork():
-        def count_down(event, arguments):
-            global step
-            writes = event == "open" and arguments[2] & os.O_WRONLY
-            if writes or event in ("os.rename", "os.remove", "shutil.rmtree"):
-                if not (step := step - 1):
-                    os.kill(os.getpid(), 9)
-        sys.addaudithook(count_down)
-        update_dataset(Book(book), "ablation/mine", ["runs"])
-        os._exit(0)
-    if not os.WIFSIGNALED(os.wait()[1]):
-        break
-"""
 
 
 @pytest.fixture(autouse=True)
@@ -67,9 +46,15 @@ def train(write):
 
 
 @pytest.fixture
-def added(train, run):
+def added(train, run, tmp_path_factory):
+    """A dataset of two seeds an arm. It is added once, and copied for each later test."""
     train("runs/{}/s{}/log.csv")
-    assert run("add", "ablation", "mine", "runs", "--better").status == 0
+    template = tmp_path_factory.getbasetemp() / "added-data"
+    if template.exists():
+        shutil.copytree(template, "data")
+    else:
+        assert run("add", "ablation", "mine", "runs", "--better").status == 0
+        shutil.copytree("data", template)
 
 
 def files(folder=Path("data")):
@@ -400,15 +385,40 @@ def test_a_full_disk_leaves_the_dataset_as_it_was(added, train, run):
     assert (refused.status, "File too large" in refused.err, files()) == (2, True, before)
 
 
+def update_until_killed(book, changes_allowed):
+    """Update a book in a child process that dies after so many changes to files. Return whether it died."""
+    changes = count(1)
+
+    def die_in_time(event, arguments):
+        writes = event == "open" and arguments[2] & os.O_WRONLY
+        if (writes or event in ("os.rename", "os.remove", "shutil.rmtree")) and next(
+            changes
+        ) > changes_allowed:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    if child := os.fork():
+        return os.WIFSIGNALED(os.waitpid(child, 0)[1])
+    try:
+        sys.addaudithook(die_in_time)
+        update_dataset(book, PAGE, ["runs"])
+    finally:
+        os._exit(0)
+
+
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 def test_a_kill_at_any_step_leaves_the_old_dataset_or_the_new(added, train, run, thorough):
     train("runs/{}/s{}/log.csv", ["wide"], [1, 2], steps=3)
-    stride = "1" if thorough else "3"
-    subprocess.run([sys.executable, "-c", KILLED_AT_EACH_STEP, stride], check=True, capture_output=True)
+    shutil.copytree("data", "before")
     old = files(STORED)
     assert run("update", PAGE, "runs").status == 0
     outcomes = []
-    for book in sorted(Path("killed").iterdir(), key=lambda path: int(path.name)):
-        with locked(Book(book)):  # which clears up, as for the next build
-            outcomes.append([old, files(STORED)].index(files(book / STORED)))
+    for changes_allowed in range(0, 200, 1 if thorough else 3):
+        book = Book(Path(f"killed/{changes_allowed}").absolute())
+        shutil.copytree("before", book.root / "data")
+        was_killed = update_until_killed(book, changes_allowed)
+        with locked(book):  # which clears up, as for the next build
+            outcomes.append([old, files(STORED)].index(files(book.root / STORED)))
+        if not was_killed:
+            break
     assert outcomes == sorted(outcomes) and outcomes.count(0) > 2 and outcomes.count(1) > 1

@@ -7,7 +7,6 @@ from before an update, which stay true whatever becomes of the dataset. The page
 from collections import Counter
 from datetime import date
 from pathlib import Path
-from typing import NamedTuple
 
 from archbook.book.diff import Diff, estimate_text
 from archbook.book.files import read_verbatim, write_file
@@ -16,14 +15,10 @@ from archbook.book.layout import UPDATES
 from archbook.book.sphinx.prose import as_plain_text
 from archbook.common.phrases import counted, listed
 from archbook.data import MAIN, Dataset
+from archbook.data.model import group_by
 
 _MOST_IN_A_SENTENCE = 3
 _MOST_IN_A_LIST = 12
-
-
-class _RunName(NamedTuple):
-    arm: str
-    name: str
 
 
 def record_update(
@@ -33,8 +28,8 @@ def record_update(
     sentences, details = [], []
     for heading, runs in _changes_in_runs(old, new).items():
         if runs:
-            arms = dict.fromkeys(run.arm for run in runs)
-            names = [run.name if count == 1 else f"{count} of {run.name}" for run, count in runs.items()]
+            arms = dict.fromkeys(arm for arm, _ in runs)
+            names = [name if count == 1 else f"{count} of {name}" for (_, name), count in runs.items()]
             sentences.append(f"{heading}: {listed(arms, _MOST_IN_A_SENTENCE)}.")
             details.append(f"{heading}: {listed(names, _MOST_IN_A_LIST)}.")
     sentences += _changed_verdicts(old_findings, changes)
@@ -52,7 +47,7 @@ def record_update(
     write_file(file, "\n".join(lines) + "\n")
 
 
-def _changes_in_runs(old: Dataset, new: Dataset) -> dict[str, Counter[_RunName]]:
+def _changes_in_runs(old: Dataset, new: Dataset) -> dict[str, Counter]:
     (old_counts, old_curves), (new_counts, new_curves) = _runs_by_name(old), _runs_by_name(new)
     kept = [run for run in old_counts if new_counts[run] == old_counts[run]]
     return {
@@ -62,15 +57,13 @@ def _changes_in_runs(old: Dataset, new: Dataset) -> dict[str, Counter[_RunName]]
     }
 
 
-def _runs_by_name(dataset: Dataset) -> tuple[Counter[_RunName], dict[_RunName, set[object]]]:
-    """How many runs have each name, and their curves. A run that is scored in several slices counts once."""
-    counts, counts_by_slice = Counter[_RunName](), Counter[object]()
-    curves: dict[_RunName, set[object]] = {}
-    for run in dataset.runs[MAIN].runs:
-        name = _RunName(dataset.label(run.variant), run.name)
-        counts_by_slice[name, run.slice] += run.count
-        counts[name] = max(counts[name], counts_by_slice[name, run.slice])
-        curves.setdefault(name, set()).add((run.slice, run.x.tobytes(), run.y.tobytes()))
+def _runs_by_name(dataset: Dataset) -> tuple[Counter, dict]:
+    """By arm and name: how many runs there are, and their curves. A run in several slices counts once."""
+    counts, curves = Counter[tuple](), {}
+    by_name = group_by(dataset.runs[MAIN].runs, lambda run: (dataset.label(run.variant), run.name))
+    for key, runs in by_name.items():
+        counts[key] = max(Counter(run.slice for run in runs for _ in range(run.count)).values())
+        curves[key] = {(run.slice, run.x.tobytes(), run.y.tobytes()) for run in runs}
     return counts, curves
 
 

@@ -11,84 +11,78 @@ one run, and for each run of a table that holds many, the rule is the same:
 """
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.util import hash_array, hash_pandas_object
 
+from archbook.book.datasets.store import hidden_settings
 from archbook.common.errors import InputError
-from archbook.common.notes import Note
-from archbook.common.phrases import column_key
+from archbook.common.phrases import column_key, listed
 from archbook.common.privacy import STAND_IN
-from archbook.data import DatasetSpec
 from archbook.data.columns import LABEL_FIELD
-from archbook.data.files import FILES, Key
+from archbook.data.files import FILES, Contents
 from archbook.io import Log, harness, tidy
+from archbook.io.log import as_note
 
 _HARNESS_FORMATS = harness.RESULTS, harness.SAMPLES
 _LEAST_SHARE_OF_COLUMNS = 1 / 3
 """Tables of one kind share at least this much of their columns."""
 
 
-@dataclass
 class Merge:
-    """A dataset's logs, as new ones are added to them."""
+    """A dataset's logs, with new ones added to them.
 
-    logs: dict[Key, list[Log]]
-    """The logs under each key of dataset.yml that names files."""
-    spec: DatasetSpec
-    notes: list[str] = field(default_factory=list)
-    conflicts: list[str] = field(default_factory=list)
-    """The new files that lack or change what is stored, and that have replaced it in `logs`."""
+    Attributes:
+        logs: The logs under each key of dataset.yml that names files.
+        notes: What to tell the user.
+        conflicts: The new files that lack or change what is stored, and that have replaced it in `logs`.
+    """
 
-    def add(self, new: Log) -> None:
-        self.notes += [
-            note.text for note in new.notes if isinstance(note, Note) and note.kind == "passed_over"
-        ]
-        new = tidy.drop_void_rows(new)
-        key = self._key_for(new)
+    def __init__(self, stored: Contents, new_logs: list[Log]) -> None:
+        self.stored, self.spec = stored, stored.spec
+        self.logs = {key: list(map(tidy.drop_void_rows, logs)) for key, logs in stored.logs.items()}
+        self.notes = _notes_on_hidden_settings(stored.logs[FILES], new_logs)
+        self.conflicts: list[str] = []
+        # In a dataset of tables, a log that happens to hold only one run is a table too.
+        self._has_tables = any(map(self._holds_several_runs, filter(self._rows_name_runs, self.logs[FILES])))
+        for log in new_logs:
+            self.notes += [note.text for note in map(as_note, log.notes) if note.kind == "passed_over"]
+            self._add(tidy.drop_void_rows(log))
+
+    def refuse_conflicts(self) -> None:
+        if names := "\n  ".join(dict.fromkeys(self.conflicts)):
+            raise InputError(
+                f"Nothing was updated, as these files lack or change what is stored:\n  {names}\n"
+                "To put them in its place, give --replace. To keep both, give each new file another name."
+            )
+
+    def _add(self, new: Log) -> None:
+        key = FILES
+        if len(self.logs) > 1:  # it goes to the table whose columns are most like its own
+            key = max(self.logs, key=lambda key: max(_share_of_columns(new, log) for log in self.logs[key]))
         logs = self.logs[key]
-        if tables := [log for log in logs if self._is_table_like(new, log, key)]:
-            self.logs[key] = self._with_table(logs, tables, new)
+        tables = [log for log in logs if key != FILES or (self._has_tables and self._rows_name_runs(log))]
+        if tables := [log for log in tables if _share_of_columns(new, log) >= _LEAST_SHARE_OF_COLUMNS]:
+            self._add_table(logs, tables, new)
         else:
-            self.logs[key] = self._with_run(logs, new)
+            self._add_run(logs, new)
 
-    def _key_for(self, new: Log) -> Key:
-        """Of the dataset's tables, the one whose columns are most like the log's."""
-        if len(self.logs) == 1:
-            return FILES
-        return max(self.logs, key=lambda key: max(_share_of_columns(new, log) for log in self.logs[key]))
-
-    def _is_table_like(self, new: Log, stored: Log, key: Key) -> bool:
-        """Whether a stored log is a table of runs, and of the same kind as the new one.
-
-        In a dataset of tables, a log that happens to hold only one run is a table too.
-        """
-        is_table = key != FILES or (self._is_made_of_tables and self._rows_name_runs(stored))
-        return is_table and _share_of_columns(new, stored) >= _LEAST_SHARE_OF_COLUMNS
-
-    @cached_property
-    def _is_made_of_tables(self) -> bool:
-        """Whether any log that was stored before this update holds several runs."""
-        for log in filter(self._rows_name_runs, self.logs[FILES]):
-            columns = self._columns_for("variant", log.table) + self._columns_for("seed", log.table)
-            if log.run_column or not log.step_column or (log.table[columns].nunique() > 1).any():
-                return True
-        return False
+    def _holds_several_runs(self, log: Log) -> bool:
+        columns = self._columns_for("variant", log.table) + self._columns_for("seed", log.table)
+        return bool(log.run_column or not log.step_column or (log.table[columns].nunique() > 1).any())
 
     def _rows_name_runs(self, log: Log) -> bool:
         """Whether a log's rows say which run they belong to, whatever its file is called."""
-        mapped_columns = " ".join(map(str, self.spec.columns.values()))
-        if log.format in _HARNESS_FORMATS or re.search(r"\bfile\b", mapped_columns):
+        sources = re.findall(r"\w+", str(list(self.spec.columns.values())))
+        if log.format in _HARNESS_FORMATS or "file" in sources:
             return False
         if log.run_column:
             return True
-        if self.spec.run_names or re.search(r"\brun\b", mapped_columns):
-            return False
-        if self._columns_for("variant", log.constants):
+        if self.spec.run_names or "run" in sources or self._columns_for("variant", log.constants):
             return False
         return not log.step_column or bool(self._columns_for("variant", log.table))
 
@@ -98,48 +92,47 @@ class Merge:
         keys = set(map(column_key, (mapped, *LABEL_FIELD.findall(mapped))))
         return [name for name in names if column_key(str(name)) in keys]
 
-    def _with_run(self, logs: list[Log], new: Log) -> list[Log]:
-        """The logs, with a new log of one run."""
+    def _add_run(self, logs: list[Log], new: Log) -> None:
+        """Add a log of one run to the `logs`."""
         old = next((log for log in logs if _is_same_run(log, new)), None)
         if old is None:
-            return [*logs, _told_from_namesakes(new, logs)]
-        labels = _label_columns(old)
-        old_cells, new_cells = _cells(old, labels), _cells(new, labels)
-        if not old_cells.isin(new_cells).all():
-            if new_cells.isin(old_cells).all():
+            logs.append(_told_from_namesakes(new, logs))
+            return
+        only_in_old, only_in_new = _differences(old, new, _label_columns(old))
+        if only_in_old.any():
+            if not only_in_new.any():
                 self.notes.append(f"{_file_of(new)} is an earlier state of the stored run, which is kept.")
-                return logs
+                return
             self.conflicts.append(_file_of(new))
-        grown = replace(_in_place_of(old, new), constants={**old.constants, **new.constants})
-        return [grown if log is old else log for log in logs]
+        logs[logs.index(old)] = replace(_in_place_of(old, new), constants={**old.constants, **new.constants})
 
-    def _with_table(self, logs: list[Log], tables: list[Log], new: Log) -> list[Log]:
-        """The logs, with a new table. `tables` are those among them that may hold the same runs."""
-        shared_labels = set.intersection(*(set(_label_columns(table)) for table in tables))
-        labels = [name for name in _label_columns(new) if name in shared_labels]
-        all_stored = replace(new, table=pd.concat([table.table for table in tables], ignore_index=True))
-        if _cells(new, labels).isin(_cells(all_stored, labels)).all():
-            return logs
-        kept = []
-        for log in logs:
-            if any(log is table for table in tables):
-                log, new = self._without_repeats(log, new, labels)
-            if len(log.table):
-                kept.append(log)
-        return [*kept, new]
+    def _add_table(self, logs: list[Log], tables: list[Log], new: Log) -> None:
+        """Add a table to the `logs`. `tables` are those among them that may hold the same runs."""
+        labels = list(set(_label_columns(new)).intersection(*map(_label_columns, tables)))
+        all_stored = replace(new, table=pd.concat([log.table for log in tables], ignore_index=True))
+        _, only_in_new = _differences(all_stored, new, labels)
+        if only_in_new.any():
+            for old in tables:
+                rest, new = self._without_repeats(old, new, labels)
+                if rest and len(rest.table):
+                    logs[logs.index(old)] = rest
+                else:
+                    logs.remove(old)
+            logs.append(new)
 
-    def _without_repeats(self, old: Log, new: Log, labels: list[str]) -> tuple[Log, Log]:
+    def _without_repeats(self, old: Log, new: Log, labels: list[str]) -> tuple[Log | None, Log]:
         """Two tables, where a run that both have stays only in the one that has more of it."""
-        old_cells, new_cells = _cells(old, labels), _cells(new, labels)
-        is_in_new, has_same_name = old_cells.isin(new_cells), old.run == new.run
-        if is_in_new.all():
-            return _emptied(old), _in_place_of(old, new)
+        only_in_old, only_in_new = _differences(old, new, labels)
+        if not only_in_old.any():
+            return None, _in_place_of(old, new)
 
-        if not self._labels_name_runs(new, labels):
-            if has_same_name:
+        if not (
+            self._columns_for("seed", labels) or self._columns_for("item", labels) or new.run_column in labels
+        ):
+            if old.run == new.run:
                 self.conflicts.append(_file_of(new))
-                return _emptied(old), new
-            repeated_rows = is_in_new.groupby(level=0).all().sum()
+                return None, new
+            repeated_rows = (~only_in_old).groupby(level=0).all().sum()
             if not new.step_column and repeated_rows > 1:  # one may be chance
                 raise InputError(
                     f"{_file_of(new)} repeats some rows of {_file_of(old)}, and no seed or name tells their "
@@ -148,20 +141,25 @@ class Merge:
             return old, new
 
         old_runs, new_runs = _hash_rows(old.table[labels]), _hash_rows(new.table[labels])
-        more_in_old = set(old_runs[old_cells.index[~is_in_new]])
-        more_in_new = set(new_runs[new_cells.index[~new_cells.isin(old_cells)]])
-        if has_same_name and more_in_old & more_in_new:
+        more_in_old = set(old_runs[only_in_old.index[only_in_old]])
+        more_in_new = set(new_runs[only_in_new.index[only_in_new]])
+        if old.run == new.run and more_in_old & more_in_new:
             self.conflicts.append(_file_of(new))
             more_in_old -= more_in_new
-        return _keep_rows(old, old_runs.isin(more_in_old)), _keep_rows(
-            new, ~new_runs.isin(more_in_old - more_in_new)
-        )
+        old = _keep_rows(old, old_runs.isin(more_in_old))
+        return old, _keep_rows(new, ~new_runs.isin(more_in_old - more_in_new))
 
-    def _labels_name_runs(self, log: Log, labels: Sequence[str]) -> bool:
-        """Whether the labels include a seed, an item or a run's name."""
-        names = [self.spec.columns.get("seed", "seed"), self.spec.columns.get("item", "item"), log.run_column]
-        keys = {column_key(name) for name in names if isinstance(name, str)}
-        return not keys.isdisjoint(map(column_key, labels))
+
+def _notes_on_hidden_settings(stored: list[Log], new: list[Log]) -> list[str]:
+    """A note, if the new runs share no hidden value with the stored ones, as on another computer."""
+    before, after = hidden_settings(stored), hidden_settings(new)
+    names = dict(before).keys() & dict(after)
+    if not names or set(before).intersection(after):
+        return []
+    return [
+        f"The new runs differ from the stored ones in every hidden setting ({listed(sorted(names), 5)}). "
+        "They always seem to if the dataset was added on another computer. If so, give all the logs again."
+    ]
 
 
 def _file_of(log: Log) -> str:
@@ -180,7 +178,7 @@ def _is_same_run(old: Log, new: Log) -> bool:
     return old.run == new.run and old.format == new.format and not old.metrics.isdisjoint(new.metrics)
 
 
-def _told_from_namesakes(new: Log, logs: Sequence[Log]) -> Log:
+def _told_from_namesakes(new: Log, logs: list[Log]) -> Log:
     """Give a run its id, if a tracker knows a stored run by the same name. Reading them together does so."""
     if not new.id or "run_name" in new.constants:
         return new
@@ -210,12 +208,14 @@ def _keep_rows(log: Log, is_kept: "pd.Series[bool]") -> Log:
     return replace(log, table=log.table[is_kept].reset_index(drop=True), rare={})
 
 
-def _emptied(log: Log) -> Log:
-    return replace(log, table=log.table.iloc[:0], rare={})
-
-
 def _hash_rows(table: pd.DataFrame) -> "pd.Series[int]":
-    return pd.util.hash_pandas_object(table, index=False)
+    return hash_pandas_object(table, index=False)
+
+
+def _differences(old: Log, new: Log, labels: list[str]) -> "tuple[pd.Series[bool], pd.Series[bool]]":
+    """For each cell of either log, indexed by its row, whether the other log lacks it."""
+    old_cells, new_cells = _cells(old, labels), _cells(new, labels)
+    return ~old_cells.isin(new_cells), ~new_cells.isin(old_cells)
 
 
 def _cells(log: Log, labels: list[str]) -> "pd.Series[int]":
@@ -224,23 +224,15 @@ def _cells(log: Log, labels: list[str]) -> "pd.Series[int]":
     The index is the number's row. A number that is repeated gets another hash each time.
     """
     keys = log.table.reindex(columns=labels).astype(object).fillna("")
-    keys["\0step"] = _steps(log)  # under a name that no label has
+    keys["\0step"] = 0.0  # under a name that no label has
+    if log.step_column in log.table:
+        keys["\0step"] = pd.to_numeric(log.table[log.step_column], errors="coerce").astype(float)
     cells = _hash_rows(keys)
     numbers = log.table.select_dtypes("number").drop(
         columns=[*labels, log.step_column or ""], errors="ignore"
     )
     if not numbers.empty:
         rows, columns = np.nonzero(numbers.notna().to_numpy())
-        long = {
-            "row": cells.to_numpy()[rows],
-            "name": pd.Categorical.from_codes(columns, numbers.columns),
-            "value": numbers.to_numpy(float, na_value=np.nan)[rows, columns],
-        }
-        cells = _hash_rows(pd.DataFrame(long, index=rows))
-    return _hash_rows(pd.DataFrame({"cell": cells, "repeat": cells.groupby(cells.to_numpy()).cumcount()}))
-
-
-def _steps(log: Log) -> np.ndarray:
-    if log.step_column not in log.table:
-        return np.zeros(len(log.table))
-    return pd.to_numeric(log.table[log.step_column], errors="coerce").to_numpy(float, na_value=np.nan)
+        names, values = numbers.columns.to_numpy(object), numbers.to_numpy(float, na_value=np.nan)
+        cells = cells.iloc[rows] + hash_array(names)[columns] + hash_array(values[rows, columns])
+    return cells + cells.groupby(cells.to_numpy()).cumcount().to_numpy(np.uint64)

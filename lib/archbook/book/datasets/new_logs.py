@@ -7,12 +7,10 @@ its siblings, runs/wide/s2/log.csv is `wide/s2`. Read alone it would be `s2`, an
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from archbook.book.layout import SPEC
-from archbook.common.phrases import listed
-from archbook.common.privacy import STAND_IN
 from archbook.data import read_spec
 from archbook.data.files import FILES, Contents, path_shortener, read_files, shorten_paths
 from archbook.io import Log, tidy
@@ -27,26 +25,28 @@ def read_new_logs(paths: Sequence[str], folder: Path, stored: Contents) -> tuple
 
     Returns the logs, and each file with its path as it is shown.
     """
+    if not paths:
+        return [], {}
     paths = [name for path in paths for name in _log_paths(path, folder)]
     stored_logs = [log for logs in stored.logs.values() for log in logs]
-    read_options = replace(stored.read_options[FILES], text=_text_columns(stored, stored_logs))
-    stored_tables, logs = read_files(paths, read_options)
+    # Each column must get the type that it has in the stored logs.
+    text = {name for options in stored.read_options.values() for name in options.text}
+    text.update(*(log.table for log in stored_logs))
+    text.difference_update(*(log.table.select_dtypes("number") for log in stored_logs))
+    stored_tables, logs = read_files(paths, replace(stored.read_options[FILES], text=frozenset(text)))
     files = [file for log in logs for file in log.files]
     shown, concealer = path_shortener(paths, files), stored.concealer
 
     # If a stored run is among them under its stored name, they were read as the stored ones were.
-    stored_names = {log.run for log in stored_logs}
-    are_named_alike = any(concealer.label(log.run) in stored_names for log in logs)
+    are_named_alike = {concealer.label(log.run) for log in logs} & {log.run for log in stored_logs}
     named = []
     for log in logs:
         file = absolute(log.files[0])
-        log, model = shorten_paths(log, paths, shown), _most_alike(stored_logs, log.format, file)
+        model = max(stored_logs, key=partial(_likeness, log.format, file))
+        log = shorten_paths(log, paths, shown)
         if not are_named_alike:
-            log = replace(
-                log,
-                run=_renamed(log.run, file, model.run, model),
-                home=_renamed(log.home, file, model.home, model),
-            )
+            run, home = _renamed(log.run, file, model.run, model), _renamed(log.home, file, model.home, model)
+            log = replace(log, run=run, home=home)
         named.append(_placed_beside(model, log, file))
     for table in stored_tables:
         named += tidy.read_stored(table)
@@ -63,24 +63,10 @@ def _log_paths(path: str, folder: Path) -> list[str]:
     return [str(Path(path, entry)) for entry in entries]
 
 
-def _text_columns(stored: Contents, logs: Sequence[Log]) -> frozenset[str]:
-    """The columns to read as text, so that each has the type that it has in the stored logs."""
-    text = {name for read_options in stored.read_options.values() for name in read_options.text}
-    numbers: set[str] = set()
-    for log in logs:
-        text.update(log.table.select_dtypes(exclude="number").columns)
-        numbers.update(log.table.select_dtypes("number").columns)
-    return frozenset(text - numbers)
-
-
-def _most_alike(stored: Sequence[Log], log_format: str, file: Path) -> Log:
-    """The stored log to take as a model: by its file's name, then its format, then its folders."""
-
-    def likeness(log: Log) -> tuple[bool, bool, int]:
-        shared_parts = set(_parts(log.files[0])) & set(_parts(file))
-        return log.files[0].name == file.name, log.format == log_format, len(shared_parts)
-
-    return max(stored, key=likeness)
+def _likeness(log_format: str, file: Path, stored: Log) -> tuple:
+    """How good a model a stored log is for a new one: by its file's name, its format, then its folders."""
+    shared_parts = set(_parts(stored.files[0])) & set(_parts(file))
+    return stored.files[0].name == file.name, stored.format == log_format, len(shared_parts)
 
 
 def _renamed(name: str, file: Path, model_name: str, model: Log) -> str:
@@ -118,25 +104,3 @@ def _span(name: str, parts: list[str]) -> slice | None:
             if parts[start : start + length] == words[:length]:
                 return slice(start - len(parts), start + length - len(parts) or None)
     return None
-
-
-def notes_on_hidden_settings(stored: Sequence[Log], new: Sequence[Log]) -> list[str]:
-    """A note, if the new runs share no hidden value with the stored ones, as on another computer."""
-    stored_values, new_values = _hidden_settings(stored), _hidden_settings(new)
-    names = stored_values.keys() & new_values.keys()
-    if not names or any(stored_values[name] & new_values[name] for name in names):
-        return []
-    return [
-        f"The new runs differ from the stored ones in every hidden setting ({listed(sorted(names), 5)}). "
-        "They always seem to if the dataset was added on another computer. If so, give all the logs again."
-    ]
-
-
-def _hidden_settings(logs: Sequence[Log]) -> dict[str, set[str]]:
-    """The stand-ins that each hidden setting takes."""
-    values: dict[str, set[str]] = {}
-    for log in logs:
-        for name, value in log.constants.items():
-            if isinstance(value, str) and STAND_IN.fullmatch(value):
-                values.setdefault(name, set()).add(value)
-    return values

@@ -1,8 +1,9 @@
 """Write what was read into a dataset's folder: numbers, labels and showable settings, and nothing else."""
 
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -101,10 +102,17 @@ def copy_raw(shown_paths: Mapping[Path, str], folder: Path) -> None:
 
 
 def say_what_was_stored(logs_by_key: LogsByKey, *, raw: bool) -> None:
+    every_log: list[Log] = []
     for key, logs in logs_by_key.items():
-        say(_describe_table(key, logs))
-    every_log = [log for logs in logs_by_key.values() for log in logs]
-    if hidden := dict.fromkeys(name for log in every_log for name in _hidden_names(log)):
+        every_log += logs
+        rows = sum(len(tidy.drop_void_rows(log).table) for log in logs)
+        columns = {name for log in logs for name in log.table}
+        text = f"Stored {counted(rows, 'row')} of {counted(len(columns), 'column')} in {file_name(key)}"
+        if key == FILES or any(log.constants for log in logs):
+            index = tidy.index_file_of(Path(file_name(key)))
+            text += f", and the states, plans and settings of {counted(len(logs), 'log')} in {index}"
+        say(f"{text}.")
+    if hidden := dict(hidden_settings(every_log)):
         say(f"Stored by name only, as their values may be private: {listed(hidden)}.")
     if rare := dict.fromkeys(name for log in every_log for name in log.rare):
         say(f"Left out, unless dataset.yml names them, as they are rarely logged: {listed(rare, 5)}.")
@@ -114,24 +122,14 @@ def say_what_was_stored(logs_by_key: LogsByKey, *, raw: bool) -> None:
         say("The logs themselves were not copied, so keep them. --raw copies them too.")
 
 
-def _describe_table(key: Key, logs: Sequence[Log]) -> str:
-    rows = sum(len(tidy.drop_void_rows(log).table) for log in logs)
-    columns = {name for log in logs for name in log.table}
-    text = f"Stored {counted(rows, 'row')} of {counted(len(columns), 'column')} in {file_name(key)}"
-    if key == FILES or any(log.constants for log in logs):
-        index = tidy.index_file_of(Path(file_name(key)))
-        text += f", and the states, plans and settings of {counted(len(logs), 'log')} in {index}"
-    return f"{text}."
-
-
-def _hidden_names(log: Log) -> Iterator[str]:
-    """The columns and settings in which a private value was replaced by a stand-in."""
-    for name, cells in log.table.select_dtypes("category").items():
-        if any(STAND_IN.fullmatch(str(value)) for value in cells.cat.categories):
-            yield str(name)
-    for name, value in log.constants.items():
-        if STAND_IN.fullmatch(str(value)):
-            yield name
+def hidden_settings(logs: list[Log]) -> list[tuple[str, object]]:
+    """Each stand-in for a private value, after the name of the column or setting that holds it."""
+    values: list[tuple[Any, object]] = []
+    for log in logs:
+        for name, cells in log.table.select_dtypes("category").items():
+            values += product([name], cells.cat.categories)
+        values += log.constants.items()
+    return [(name, value) for name, value in values if STAND_IN.fullmatch(str(value))]
 
 
 def warn_of_files(book: Book, folder: Path, stored: Dataset, linked: Sequence[str] = ()) -> None:

@@ -7,14 +7,15 @@ import json
 import os
 import shutil
 from collections import Counter
-from collections.abc import Sequence
-from itertools import count
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import count, filterfalse
 from pathlib import Path
 
 from archbook.api.request import Request
 from archbook.book.datasets.history import record_update
 from archbook.book.datasets.merge import Merge
-from archbook.book.datasets.new_logs import notes_on_hidden_settings, read_new_logs
+from archbook.book.datasets.new_logs import read_new_logs
 from archbook.book.datasets.references import broken_references
 from archbook.book.datasets.store import (
     LogsByKey,
@@ -37,7 +38,7 @@ from archbook.common.phrases import counted, listed
 from archbook.common.privacy import for_storing
 from archbook.common.progress import say
 from archbook.data import MAIN, DatasetSpec, read_spec
-from archbook.data.files import FILES, Key
+from archbook.data.files import FILES
 from archbook.data.spec_text import edit_spec_text
 from archbook.io import tidy
 from archbook.io.naming import absolute
@@ -68,6 +69,68 @@ def update_dataset(
         dry_run: Whether to leave the dataset as it is.
         raw: Whether to copy the logs whole, too.
     """
+    with _drafting(book, name) as (folder, draft):
+        study, stamps_at_start = find_study(folder.parent.name), _stamps(folder)
+        old = _Analysis(study, folder)
+        stored = contents_of(old.dataset)
+        tables = _stored_tables(folder, stored.logs)
+        raw_logs = {file: shown for file, shown in stored.paths.items() if file not in tables}
+        if not paths and not raw_logs:
+            raise InputError(f"Name the new logs, as in `archbook update {study.name}/{folder.name} runs/`.")
+        has_other_work = bool(raw_logs) or raw
+
+        # Write the draft.
+        new_logs, new_files = read_new_logs(paths, folder, stored)
+        merge = Merge(stored, new_logs)
+        if not replace:
+            merge.refuse_conflicts()
+        raw_logs |= new_files
+        originals = _originals(book, folder, list(raw_logs))
+        _copy_folder(folder, draft, without=tables + originals)
+        _edit_spec(draft, store(merge.logs, stored.spec, draft))
+        if raw:
+            copy_raw(raw_logs, draft)
+
+        # See what it changes.
+        new = _analyse_draft(old, draft)
+        if not paths:
+            check_copy(old.dataset, new.dataset)
+        if (lost := old.variants - new.variants) and not merge.conflicts:
+            raise InputError(
+                f"Nothing was updated, as the runs of {listed(sorted(lost))} would be lost or renamed. "
+                "Lay the new logs out as the stored ones are."
+            )
+        for note in (*merge.notes, *new.report.notes):
+            if note not in old.report.notes:
+                say(f"note: {note}")
+        has_news = paths and _has_news(old, new, merge)
+        if not (has_news or has_other_work):
+            say("Nothing was updated, as these logs add no run and no point.")
+            return Diff.between([], [])
+        new = _with_plan_for_repeated_looks(old, new)
+        changes = Diff.between(old.findings, new.findings)
+        if has_news:
+            record_update(draft, old.dataset, new.dataset, old.findings, changes)
+        broken = list(broken_references(book, folder, old.findings, new.findings))
+
+        # Swap it in.
+        if not dry_run:
+            if _stamps(folder) != stamps_at_start:
+                raise InputError(
+                    "The dataset's folder was edited meanwhile, so nothing was updated. Try again."
+                )
+            _keep_originals(book, folder, originals)
+            replace_folder(folder, draft)
+            say_what_was_stored(merge.logs, raw=raw)
+            warn_of_files(book, folder, new.dataset)
+    for error in broken:
+        say(f"warning: with the new runs, the book will not build until this is mended: {error}")
+    return changes
+
+
+@contextmanager
+def _drafting(book: Book, name: str) -> Iterator[tuple[Path, Path]]:
+    """Lock the book, and give a dataset's folder and a place for its draft."""
     try:
         with locked(book), for_storing():
             folder = book.find_dataset(name)
@@ -76,7 +139,7 @@ def update_dataset(
                     f"{os.path.relpath(folder)} is a link. Put a copy of {folder.resolve()} in its place."
                 )
             with draft_in(folder.parent, folder.name) as draft:
-                return _Update(book, folder, draft, replace=replace, raw=raw).run(paths, dry_run=dry_run)
+                yield folder, draft
     except OSError as error:
         raise InputError(f"{name} was not updated: {error.strerror or error}. It is as it was.") from None
 
@@ -85,6 +148,7 @@ class _Analysis:
     """A dataset's folder, as it is read and judged."""
 
     def __init__(self, study: Study, folder: Path) -> None:
+        self.study, self.folder = study, folder
         request = Request(study, [os.path.relpath(folder)], {}, {})
         self.dataset = request.load(request.spec(folder.name))
         self.report = request.analyse(self.dataset)
@@ -93,145 +157,76 @@ class _Analysis:
         self.endings = Counter((run.variant, run.failure) for run in self.dataset.runs[MAIN].runs)
 
 
-class _Update:
-    """A dataset as it is (`old`), and a draft of it with the new logs (`new`)."""
+def _analyse_draft(old: _Analysis, draft: Path) -> _Analysis:
+    try:
+        return _Analysis(old.study, draft)
+    except InputError as error:
+        cause = str(error).replace(os.path.relpath(draft), os.path.relpath(old.folder))
+        raise InputError(f"Nothing was updated, as with the new logs:\n{cause}") from None
 
-    def __init__(self, book: Book, folder: Path, draft: Path, *, replace: bool, raw: bool) -> None:
-        self.book, self.folder, self.draft, self.replace, self.raw = book, folder, draft, replace, raw
-        self.study, self.stamps_at_start = find_study(folder.parent.name), _stamps(folder)
-        self.old = self.new = _Analysis(self.study, folder)
-        self.stored = contents_of(self.old.dataset)
-        logs = {key: list(map(tidy.drop_void_rows, logs)) for key, logs in self.stored.logs.items()}
-        self.merge = Merge(logs, self.stored.spec)
 
-    def run(self, paths: Sequence[str], *, dry_run: bool) -> Diff:
-        tables = self._stored_tables()
-        raw_logs = {file: shown for file, shown in self.stored.paths.items() if file not in tables}
-        if not paths and not raw_logs:
-            name = f"{self.study.name}/{self.folder.name}"
-            raise InputError(f"Name the new logs, as in `archbook update {name} runs/`.")
-        has_other_work = bool(raw_logs) or self.raw
-        if paths:
-            raw_logs |= self._merge_logs(paths)
-        originals = _originals(self.book, self.folder, list(raw_logs))
-        self._write_draft(without=tables + originals)
-        if self.raw:
-            copy_raw(raw_logs, self.draft)
+def _stored_tables(folder: Path, logs: LogsByKey) -> list[Path]:
+    """The files that `add` or an earlier update wrote."""
+    tables = list(filter(tidy.is_stored, (folder / file_name(key) for key in logs)))
+    return tables + list(map(tidy.index_file_of, tables))
 
-        self._analyse_draft()
-        if not paths:
-            check_copy(self.old.dataset, self.new.dataset)
-        self._say_new_notes()
-        has_news = bool(paths) and self._has_news()
-        if not (has_news or has_other_work):
-            say("Nothing was updated, as these logs add no run and no point.")
-            return Diff.between([], [])
 
-        self._plan_for_repeated_looks()
-        changes = Diff.between(self.old.findings, self.new.findings)
-        if has_news:
-            record_update(self.draft, self.old.dataset, self.new.dataset, self.old.findings, changes)
-        broken = list(broken_references(self.book, self.folder, self.old.findings, self.new.findings))
-        if not dry_run:
-            self._commit(originals)
-        for error in broken:
-            say(f"warning: with the new runs, the book will not build until this is mended: {error}")
-        return changes
+def _has_news(old: _Analysis, new: _Analysis, merge: Merge) -> bool:
+    """A stored run's further metric is news. A copy of a stored run is not, and nor is a stray file."""
+    before, after = _columns_and_settings(merge.stored.logs), _columns_and_settings(merge.logs)
+    if any(facts != after.get(run, facts) for run, facts in before.items()):
+        return True
+    return old.endings != new.endings or not have_same_numbers(old.dataset, new.dataset)
 
-    def _stored_tables(self) -> list[Path]:
-        """The files that `add` or an earlier update wrote."""
-        tables = [self.folder / file_name(key) for key in self.stored.logs]
-        tables = list(filter(tidy.is_stored, tables))
-        return tables + list(map(tidy.index_file_of, tables))
 
-    def _merge_logs(self, paths: Sequence[str]) -> dict[Path, str]:
-        """Returns the files that were read, with their paths as shown."""
-        logs, files = read_new_logs(paths, self.folder, self.stored)
-        self.merge.notes += notes_on_hidden_settings(self.stored.logs[FILES], logs)
-        for log in logs:
-            self.merge.add(log)
-        if self.merge.conflicts and not self.replace:
-            names = "\n  ".join(dict.fromkeys(self.merge.conflicts))
-            raise InputError(
-                f"Nothing was updated, as these files lack or change what is stored:\n  {names}\n"
-                "To put them in its place, give --replace. To keep both, give each new file another name."
-            )
-        return files
+def _copy_folder(folder: Path, draft: Path, without: list[Path]) -> None:
+    """Copy the folder, less some files and the subfolders that they leave empty."""
+    shutil.copytree(folder, draft, symlinks=True, copy_function=link_or_copy)
+    write_file(draft / SPEC, (folder / SPEC).read_bytes())  # in case it is a link
+    for file in without:
+        copy = draft / file.relative_to(folder)
+        copy.unlink()
+        with suppress(OSError):
+            os.removedirs(copy.parent)
 
-    def _write_draft(self, without: Sequence[Path]) -> None:
-        """Copy the folder, less some files and the subfolders that they leave empty, and store the logs."""
-        shutil.copytree(self.folder, self.draft, symlinks=True, copy_function=link_or_copy)
-        write_file(self.draft / SPEC, (self.folder / SPEC).read_bytes())  # in case it is a link
-        for file in without:
-            copy = self.draft / file.relative_to(self.folder)
-            copy.unlink()
-            for parent in copy.parents:
-                if any(parent.iterdir()):
-                    break
-                parent.rmdir()
-        self._edit_spec(store(self.merge.logs, self.merge.spec, self.draft))
 
-    def _edit_spec(self, spec: DatasetSpec) -> None:
-        file = self.draft / SPEC
-        write_file(file, edit_spec_text(read_verbatim(file), read_spec(file), spec))
+def _edit_spec(folder: Path, spec: DatasetSpec) -> None:
+    file = folder / SPEC
+    write_file(file, edit_spec_text(read_verbatim(file), read_spec(file), spec))
 
-    def _analyse_draft(self) -> None:
-        try:
-            self.new = _Analysis(self.study, self.draft)
-        except InputError as error:
-            cause = str(error).replace(os.path.relpath(self.draft), os.path.relpath(self.folder))
-            raise InputError(f"Nothing was updated, as with the new logs:\n{cause}") from None
-        lost = self.old.variants - self.new.variants
-        if lost and not self.merge.conflicts:
-            raise InputError(
-                f"Nothing was updated, as the runs of {listed(sorted(lost))} would be lost or renamed. "
-                "Lay the new logs out as the stored ones are."
-            )
 
-    def _say_new_notes(self) -> None:
-        for note in (*self.merge.notes, *self.new.report.notes):
-            if note not in self.old.report.notes:
-                say(f"note: {note}")
-
-    def _has_news(self) -> bool:
-        """A stored run's further metric is news. A copy of a stored run is not, and nor is a stray file."""
-        before, after = _columns_and_settings(self.stored.logs), _columns_and_settings(self.merge.logs)
-        if any(before[run] != after[run] for run in before.keys() & after.keys()):
-            return True
-        return self.old.endings != self.new.endings or not have_same_numbers(
-            self.old.dataset, self.new.dataset
-        )
-
-    def _plan_for_repeated_looks(self) -> None:
-        """Set `up_to`, since adding runs until a claim is decided gives about three times the false wins."""
-        spec = self.new.dataset.spec
-        if spec.up_to or not _adds_to_an_open_claim(self.old.findings, self.new.findings):
-            return
-        most_runs = 0
-        for judgement in self.new.report._result.judgements:
-            for member in judgement.members:
-                most_runs = max([most_runs, *member.runs_per_arm])
-        if "up_to" not in self.study.designs or spec.trials or not 0 < most_runs <= _LARGEST_PLAN:
-            say(
-                "note: This is a second look at an undecided claim, and this design has no plan for that. "
-                "Each look adds to the chance of a false win, so decide now how many runs you will add."
-            )
-            return
-        up_to = planned_runs(most_runs)
-        self._edit_spec(read_spec(self.draft / SPEC).with_keys({"up_to": up_to}))
-        self._analyse_draft()
+def _with_plan_for_repeated_looks(old: _Analysis, new: _Analysis) -> _Analysis:
+    """Set `up_to`, since adding runs until a claim is decided gives about three times the false wins."""
+    spec = new.dataset.spec
+    # Where there was no interval, or the verdict was withheld, no earlier look could have given a win.
+    undecided = {
+        claim["variant"]
+        for claim in old.findings
+        if claim["verdict"] == "undecided" and not claim["withheld"]
+    }
+    if spec.up_to or not any(0 < _sample_size(old, arm) < _sample_size(new, arm) for arm in undecided):
+        return new
+    members = [member for judgement in new.report._result.judgements for member in judgement.members]
+    most_runs = max((runs for member in members for runs in member.runs_per_arm), default=0)
+    if "up_to" not in new.study.designs or spec.trials or not 0 < most_runs <= _LARGEST_PLAN:
         say(
-            f"note: These runs come to a claim that was undecided, so {SPEC} gets a plan, "
-            f"up_to: {up_to}. The intervals widen, and hold at every update until an arm has {up_to} runs."
+            "note: This is a second look at an undecided claim, and this design has no plan for that. "
+            "Each look adds to the chance of a false win, so decide now how many runs you will add."
         )
+        return new
+    up_to = planned_runs(most_runs)
+    _edit_spec(new.folder, read_spec(new.folder / SPEC).with_keys({"up_to": up_to}))
+    say(
+        f"note: These runs come to a claim that was undecided, so {SPEC} gets a plan, "
+        f"up_to: {up_to}. The intervals widen, and hold at every update until an arm has {up_to} runs."
+    )
+    return _analyse_draft(old, new.folder)
 
-    def _commit(self, originals: Sequence[Path]) -> None:
-        if _stamps(self.folder) != self.stamps_at_start:
-            raise InputError("The dataset's folder was edited meanwhile, so nothing was updated. Try again.")
-        _keep_originals(self.book, self.folder, originals)
-        replace_folder(self.folder, self.draft)
-        say_what_was_stored(self.merge.logs, raw=self.raw)
-        warn_of_files(self.book, self.folder, self.new.dataset)
+
+def _sample_size(analysis: _Analysis, variant: str) -> int:
+    return max(
+        (row["n"] for row in analysis.findings if row["variant"] == variant and row["interval"]), default=0
+    )
 
 
 def planned_runs(so_far: int) -> int:
@@ -239,29 +234,13 @@ def planned_runs(so_far: int) -> int:
     return min(max(_SMALLEST_PLAN, 2 * so_far), _LARGEST_PLAN)
 
 
-def _adds_to_an_open_claim(old: list[Finding], new: list[Finding]) -> bool:
-    """Where there was no interval, or the verdict was withheld, no earlier look could have given a win."""
-
-    def sample_size(findings: list[Finding], variant: str) -> int:
-        sizes = [
-            finding["n"] for finding in findings if finding["variant"] == variant and finding["interval"]
-        ]
-        return max(sizes, default=0)
-
-    variants = {
-        claim["variant"] for claim in old if claim["verdict"] == "undecided" and not claim["withheld"]
-    }
-    return any(0 < sample_size(old, variant) < sample_size(new, variant) for variant in variants)
-
-
-def _columns_and_settings(logs_by_key: LogsByKey) -> dict[tuple[Key, str], set[object]]:
+def _columns_and_settings(logs_by_key: LogsByKey) -> dict[tuple, set]:
     """Those of each run; and for any table but the main one, its number of rows too."""
-    facts: dict[tuple[Key, str], set[object]] = {}
+    facts: dict[tuple, set] = {}
     for key, logs in logs_by_key.items():
         for log in logs:
-            facts.setdefault((key, log.run), set()).update(log.table, log.constants.items())
-            if key != FILES:
-                facts[key, log.run].add(len(log.table))
+            rows = None if key == FILES else len(log.table)
+            facts.setdefault((key, log.run), set()).update(log.table, log.constants.items(), [rows])
     return facts
 
 
@@ -286,10 +265,10 @@ def _keep_originals(book: Book, folder: Path, originals: Sequence[Path]) -> None
     if not files:
         return
     write_file(book.root / _ORIGINALS / ".gitignore", "*\n")
-    candidates = (
-        book.root / _ORIGINALS / folder.parent.name / f"{folder.name}-{number}" for number in count(1)
+    destinations = (
+        book.root / _ORIGINALS / f"{folder.parent.name}/{folder.name}-{number}" for number in count(1)
     )
-    destination = next(candidate for candidate in candidates if not candidate.exists())
+    destination = next(filterfalse(Path.exists, destinations))
     for file in files:
         copy = destination / file.relative_to(folder)
         copy.parent.mkdir(parents=True, exist_ok=True)
@@ -302,5 +281,5 @@ def _keep_originals(book: Book, folder: Path, originals: Sequence[Path]) -> None
 
 def _stamps(folder: Path) -> dict[Path, tuple[int, int]]:
     """Each file's time and size. Its change time would not do, as the draft's hard links alter that."""
-    files = [Path(parent, name) for parent, _, names in os.walk(folder) for name in names]
+    files = filterfalse(Path.is_dir, folder.rglob("*"))
     return {file: (file.lstat().st_mtime_ns, file.lstat().st_size) for file in files}

@@ -1,18 +1,19 @@
 """From the rows of a table to runs: which rows are one run, whether it failed, and what its score means.
 
+To learn how a run comes to be called unfinished, read `unfinished.py`; for diverged, `diverged.py`.
+
 `Assembly.runs`, in `assembly.py`, takes these steps in order:
 
-1. Split the rows into *pieces*, one for each curve in each log (`points.py`, `pieces.py`).
-2. Put each piece in order, without the rows that a restart undid (`ordering.py`, `restarts.py`).
-3. Merge the pieces that are one run (`merging.py`): copies (`duplicates.py`) and resumed runs (`resumes.py`).
+1. Split the rows (`points.py`) into *pieces*, one for each curve in each log (`pieces.py`).
+2. Put each piece in order, without the rows that a restart undid (`ordering.py`).
+3. Merge the pieces that are one run: resumed runs (`merging.py`) and copies (`duplicates.py`).
 4. Read each run's settings (`settings.py`). Runs that still have the same labels become seeds
    (`replicates.py`), unless they differ in a setting, in which case the user is asked (`mixed_runs.py`).
-5. Read what each log says of its planned length and of how it ended (`plans.py`).
+5. Read what each log says of its planned length and of how it ended (`unfinished.py`).
 6. Work out which way the score is better (`direction.py`), and read any "mean ± spread" (`summaries.py`).
 7. Mark the runs whose own curves diverged (`diverged.py`).
-8. Mark the runs that early stopping ended, which are not failures (`early_stopping.py`).
-9. Mark the runs that are unfinished (`unfinished.py`, which tells that whole story).
-10. Mark the runs whose results are so far above the others' that they blew up (`blow_ups.py`).
+8. Mark the runs that are unfinished (`unfinished.py`), but not those stopped early (`early_stopping.py`).
+9. Mark the runs whose results are so far above the others' that they blew up (`diverged.py`).
 
 A table of scores on problems has no curves, and takes `problems.py` in place of these steps.
 

@@ -4,21 +4,19 @@ The first of these that says anything decides: the user, the tool that wrote the
 the way in which training moves the score. Otherwise it is unknown, and a claim that needs it gets no verdict.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from archbook.common.choices import AmbiguousInput, Choice, Decisions, SpecKeys
+from archbook.common.choices import AmbiguousInput, Choice, Decisions, Footing, SpecKeys
 from archbook.common.errors import InputError
 from archbook.common.phrases import column_key
 from archbook.data import names
-from archbook.data.model import Metric
+from archbook.data.model import Metric, Run
 from archbook.data.schema import TableSchema
 from archbook.data.sheet import Sheet
 from archbook.data.spec import DatasetSpec
 from archbook.data.text import words
-from archbook.stats.estimate import Floats
 
 DIRECTION_KEYS: dict[str, SpecKeys] = {
     "higher": {"higher_is_better": True},
@@ -45,13 +43,23 @@ def infer_metric(schema: TableSchema, title: str, spec: DatasetSpec | None, shee
         spec: The dataset's settings, or None for any table but the main one.
         sheet: The logs' columns.
     """
-    name, unit, stated, derived = title, None, None, False
+    name, unit, stated, is_logged = title, None, None, bool(sheet.find(title))
     if spec:
         name = spec.labels.get(schema.measured or "") or title
-        unit, stated, derived = spec.unit, spec.higher_is_better, title in spec.derive
-    by_name = _direction_by_name(title, is_logged=bool(sheet.find(title)) and not derived)
+        unit, stated, is_logged = spec.unit, spec.higher_is_better, is_logged and title not in spec.derive
+    by_name = None if _TURNING_WORDS & set(words(title)) else names.higher_is_better(title)
+    # A user's `score` rises. But it is also the default name for a column that is derived or stacked.
+    if is_logged and set(words(title)) - _QUALIFIERS == {"score"}:
+        by_name = True
+
     if schema.measured == "loss":
-        return _loss_metric(title, stated, by_name)
+        if stated:
+            raise InputError(
+                f"This study compares losses, where lower is better, so '{title}' cannot be a score "
+                "where higher is better. Use the study ablation, which takes any score."
+            )
+        direction = "opposed" if by_name and stated is None else "stated"
+        return Metric("loss", title, higher_is_better=False, direction=direction, is_loss=True)
     sources = {"stated": stated, "recorded": _direction_recorded(sheet, title), "named": by_name}
     for source, higher_is_better in sources.items():
         if higher_is_better is not None:
@@ -60,26 +68,27 @@ def infer_metric(schema: TableSchema, title: str, spec: DatasetSpec | None, shee
     return Metric(name, title, unit)
 
 
-def with_direction(
-    metric: Metric, curves: Sequence[Floats], schema: TableSchema, decisions: Decisions
-) -> Metric:
+def with_direction(metric: Metric, runs: list[Run], schema: TableSchema, decisions: Decisions) -> Metric:
     """Return the metric with what the curves add, and record the choice.
 
     Training moves a score the right way. That settles an unknown direction, or casts doubt on a name.
     """
     if not schema.score or metric.direction == "stated":
         return metric
-    by_training = _direction_by_training(metric.title, curves)
-    if metric.direction is None and by_training is not None:
-        metric = replace(metric, higher_is_better=by_training, direction="trained")
-    elif metric.direction is None or (by_training is False and _may_be_logged_as_a_loss(metric)):
+    # A name such as `elbo` or `dice` may be logged as a loss. An accuracy never is.
+    is_in_doubt = (
+        metric.direction == "named" and metric.higher_is_better and not names.is_accuracy(metric.title)
+    )
+    if metric.direction is None and (trend := _trend_of_training(metric.title, runs)):
+        metric = replace(metric, higher_is_better=trend > 0, direction="trained")
+    elif metric.direction is None or (is_in_doubt and _trend_of_training(metric.title, runs) < 0):
         decisions.record(Choice("direction", "unknown", "open", DIRECTION_KEYS, demands="nothing"))
         # A table still needs some order for the arms. No verdict or sentence may rest on it.
         return replace(metric, higher_is_better=True, direction="unknown")
-    choice = Choice("direction", "higher" if metric.higher_is_better else "lower", demands="nothing")
-    if metric.direction == "recorded":
-        choice.footing = "stated"
-    decisions.record(choice)
+    footing: Footing = "stated" if metric.direction == "recorded" else "evident"
+    decisions.record(
+        Choice("direction", "higher" if metric.higher_is_better else "lower", footing, demands="nothing")
+    )
     return metric
 
 
@@ -96,65 +105,32 @@ def direction_question(metric: Metric) -> AmbiguousInput:
     )
 
 
-def _loss_metric(title: str, stated: bool | None, by_name: bool | None) -> Metric:
-    """Return the metric of a study that compares only losses."""
-    if stated:
-        raise InputError(
-            f"This study compares losses, where lower is better, so '{title}' cannot be a score "
-            "where higher is better. Use the study ablation, which takes any score."
-        )
-    direction = "opposed" if by_name and stated is None else "stated"
-    return Metric("loss", title, higher_is_better=False, direction=direction, is_loss=True)
-
-
-def _direction_by_name(title: str, *, is_logged: bool) -> bool | None:
-    title_words = set(words(title))
-    # A user's `score` rises. But it is also the default name for a column that is derived or stacked.
-    if is_logged and title_words - _QUALIFIERS == {"score"}:
-        return True
-    if title_words & _TURNING_WORDS:
-        return None
-    return names.higher_is_better(title)
-
-
 def _direction_recorded(sheet: Sheet, title: str) -> bool | None:
     """Return the direction that Hugging Face's Trainer recorded, if this metric chose its best checkpoint."""
     metric_column, direction_column = sheet.find("metric_for_best_model"), sheet.find("greater_is_better")
     if not metric_column or not direction_column:
         return None
-    metrics = sheet[metric_column].as_text().used()
-    directions = sheet[direction_column].as_text().used()
+    metrics, directions = sheet.distinct(metric_column), sheet.distinct(direction_column)
     keys = {column_key(name).removeprefix("eval").lstrip("/") for name in (title, *metrics)}
     if len(keys) == len(metrics) == len(directions) == 1:
         return directions[0].casefold() in ("1", "true")
     return None
 
 
-def _direction_by_training(title: str, curves: Sequence[Floats]) -> bool | None:
-    """Return True if nearly all the curves rise, False if nearly all fall, and otherwise None."""
+def _trend_of_training(title: str, runs: list[Run]) -> float:
+    """Return a number above 0 if nearly all the curves rise, below 0 if nearly all fall, and otherwise 0."""
     # A clock rises whatever happens, and so may a gap or a drop.
     if {"time", *_TURNING_WORDS} & set(words(title)):
-        return None
-    trends = [_trend(y) for y in curves if len(y) > 2]
-    if len(trends) < 2 or abs(np.mean(trends)) < _CLEAR_TREND:
-        return None
-    return bool(np.mean(trends) > 0)
+        return 0
+    trends = [_trend(run.y[np.isfinite(run.y)]) for run in runs if len(run.y) > 2]
+    return sum(trends) if len(trends) > 1 and abs(sum(trends)) / len(trends) >= _CLEAR_TREND else 0
 
 
-def _trend(y: Floats) -> float:
+def _trend(y: np.ndarray) -> float:
     """Return 1 if a curve rises by more than its noise, -1 if it so falls, and otherwise 0."""
-    y = y[np.isfinite(y)]
     if len(y) < 3:
         return 0
     tenth = max(1, len(y) // 10)
     change = y[-tenth:].mean() - y[:tenth].mean()
-    bends = np.diff(y, 2)[:: max(1, len(y) // 10_000)]  # a sample is enough for a long curve
-    noise = np.median(np.abs(bends)) / np.sqrt(tenth)
-    return float(np.sign(change)) if abs(change) > noise else 0
-
-
-def _may_be_logged_as_a_loss(metric: Metric) -> bool:
-    """Return whether only its name says that it rises, as with `elbo` or `dice`. An accuracy always does."""
-    return (
-        metric.direction == "named" and bool(metric.higher_is_better) and not names.is_accuracy(metric.title)
-    )
+    bends = np.diff(y[:: max(1, len(y) // 10_000)], 2)  # a sample is enough for a long curve
+    return float(np.sign(change)) if abs(change) > np.median(abs(bends)) / np.sqrt(tenth) else 0

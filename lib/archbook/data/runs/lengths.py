@@ -3,12 +3,12 @@
 The other rules by which a run is unfinished are in `unfinished.py`.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from archbook.common.notes import Message
-from archbook.data.model import Run, group_by, without_failed
+from archbook.data.model import Run, without_failed
 
 SAME_LENGTH = 0.99
 """Two runs are equally long if the shorter reaches this share of the longer."""
@@ -32,21 +32,22 @@ def mark_short_sizes(variant: Sequence[Run], baseline: Sequence[Run]) -> tuple[l
     if np.sum(np.abs(log_ratios) < 1 - SAME_LENGTH) < 2:
         log_ratios -= np.median(log_ratios)
     limit = max(np.log(MUCH_LONGER), 4 * np.median(np.abs(log_ratios)))
-    variant_short = {size for size, ratio in zip(sizes, log_ratios, strict=True) if ratio < -limit}
-    baseline_short = {size for size, ratio in zip(sizes, log_ratios, strict=True) if ratio > limit}
-    return _unfinished_at(variant_short, variant), _unfinished_at(baseline_short, baseline)
+    ratios = dict(zip(sizes, log_ratios, strict=True))
+    return (
+        [_cut_short(run) if ratios.get(run.size, 0) < -limit else run for run in variant],
+        [_cut_short(run) if ratios.get(run.size, 0) > limit else run for run in baseline],
+    )
 
 
 def _end_by_size(arm: Sequence[Run]) -> dict[str | None, float]:
-    by_size = group_by((run for run in without_failed(arm) if run.end > 0), lambda run: run.size)
-    return {size: max(run.end for run in runs) for size, runs in by_size.items()}
+    runs = sorted(without_failed(arm), key=lambda run: run.end)
+    return {run.size: run.end for run in runs if run.end > 0}
 
 
-def _unfinished_at(sizes: Collection[str | None], arm: Sequence[Run]) -> list[Run]:
-    marked = []
-    for run in arm:
-        # Only a curve can show that it stopped early. A lone row is taken as the final result.
-        if run.size in sizes and len(run.x) > 1 and not run.complete:
-            run = run.failed("unfinished", Message("why.before_other_arm"))
-        marked.append(run)
-    return marked
+def _cut_short(run: Run) -> Run:
+    # Only a curve can show that it stopped early. A lone row is taken as the final result.
+    return (
+        run.failed("unfinished", Message("why.before_other_arm"))
+        if len(run.x) > 1 and not run.complete
+        else run
+    )

@@ -1,19 +1,25 @@
 """`Piece`: the rows of one curve in one log. Pieces are merged until each is a whole run, in one slice."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-RunKey = tuple[str, str, str | None]
-"""A log's name, a variant and a seed."""
+from archbook.data.model import Setting
+from archbook.data.rows import as_slice
+from archbook.data.runs.points import Points
+from archbook.data.sheet import FILE, HOME, NAMED, RUN
 
 
 @dataclass(eq=False)
 class Piece:
     """Some rows of the table that have the same labels, and come from the same log."""
 
-    labels: Mapping[str, str]
+    points: Points
+    """The whole table."""
+    rows: np.ndarray
+    """Its positions in the table. A piece that was merged into another has none left."""
+    labels: dict[str, str]
     """Its value in each column that tells curves apart, but for the seed."""
     seed: str | None
     name: str
@@ -23,10 +29,26 @@ class Piece:
     file: str
     named: bool
     """Whether `name` is from a column of the log, and not from its path."""
-    rows: np.ndarray
-    """Its positions in the table. A piece that was merged into another has none left."""
     budget: str = ""
     """A label that tells apart models of one size that were trained for different lengths."""
+    settings: dict[str, Setting] = field(default_factory=dict, init=False)
+    """The other columns that are constant in it, once `read_settings` has been called."""
+
+    @property
+    def x(self) -> np.ndarray:
+        return self.points.x[as_slice(self.rows)]
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.points.y[as_slice(self.rows)]
+
+    @property
+    def start(self) -> float:
+        return self.points.x[self.rows[0]]
+
+    @property
+    def end(self) -> float:
+        return self.points.x[self.rows[-1]]
 
     @property
     def variant(self) -> str:
@@ -38,7 +60,7 @@ class Piece:
         return *self.labels.values(), self.budget
 
     @property
-    def run_key(self) -> RunKey:
+    def run_key(self) -> tuple:
         """What it shares with the same run's pieces in other slices."""
         return self.name, self.variant, self.seed
 
@@ -46,6 +68,43 @@ class Piece:
     def title(self) -> str:
         """What messages call it, as in 'dense, size 125M, seed 1'."""
         return curve_name({**self.labels, "seed": self.seed or ""})
+
+    def sort_by(self, column: np.ndarray) -> None:
+        """Put its rows in order of one of the table's columns."""
+        self.rows = self.rows[np.argsort(column[self.rows], kind="stable")]
+
+    def drop(self, unwanted: np.ndarray, reason: str) -> None:
+        """Leave out the rows of a mask, and count them as set aside for this reason."""
+        self.points.decisions.set_aside(reason, unwanted.sum())
+        self.rows = self.rows[~unwanted]
+
+    def absorb(self, other: "Piece", cause: str) -> None:
+        """Take all the rows of another piece, and record by the name `cause` that the two are one run."""
+        self.rows, other.rows = np.append(self.rows, other.rows), other.rows[:0]
+        self.sort_by(self.points.x)
+        self.points.decisions.note(
+            cause, "one run", f"'{self.name}' with '{other.name}'", arms=[self.variant]
+        )
+
+    def ran_at_once(self, other: "Piece") -> bool:
+        """Return whether two pieces overlap in both wall time and steps, as no parts of one run can."""
+        first, second = self.points.times[self.rows], self.points.times[other.rows]
+        overlap = np.minimum(first.max(), second.max()) - np.maximum(first.min(), second.min())
+        return overlap > 0 and self.start <= other.end and other.start <= self.end
+
+
+def make_pieces(points: Points, groups: Sequence[np.ndarray]) -> list[Piece]:
+    """Return a piece for each group of rows, with the labels of its first row."""
+    firsts = np.array([rows[0] for rows in groups])
+    columns = {name: cells.take(firsts).as_text() for name, cells in points.labels.items()}
+    sources = [points.logged(key, firsts).as_text() for key in (RUN, HOME, FILE, NAMED)]
+    pieces = []
+    for index, rows in enumerate(groups):
+        labels = {name: text.at(index) for name, text in columns.items()}
+        seed = labels.pop("seed", "") or None
+        name, folder, file, named = (text.at(index) for text in sources)
+        pieces.append(Piece(points, rows, labels, seed, name, folder, file, bool(named)))
+    return pieces
 
 
 def curve_name(labels: Mapping[str, str]) -> str:

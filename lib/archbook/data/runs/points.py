@@ -1,6 +1,6 @@
 """`Points`: a table's rows as arrays of x and y, and the curve that each row is on. Every step reads it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from archbook.common.choices import Decisions
-from archbook.data.cells import Cells, Numbers, group_codes
+from archbook.data.cells import Cells, group_codes
 from archbook.data.columns import LABEL_FIELD, Columns
+from archbook.data.model import Metric
 from archbook.data.rows import Rows
 from archbook.data.runs.grids import evenly_spaced, looks_like_a_curve
 from archbook.data.runs.lengths import MUCH_LONGER
-from archbook.data.runs.pieces import Piece
 from archbook.data.runs.summaries import COUNT, SPREAD
 from archbook.data.schema import TableSchema
-from archbook.data.sheet import FILE, HOME, NAMED, RUN, STEP, TIME, Sheet
+from archbook.data.sheet import NAMED, RUN, STEP, TIME, Sheet
 from archbook.data.slices import measured_columns, slice_column
 from archbook.data.text import words
 
@@ -26,9 +26,13 @@ class Points:
     """Arrays with a value for each row of a table. Tables can be huge, so each is made on first use."""
 
     rows: Rows
+    """The study's columns."""
     columns: Columns
+    """All the columns of the logs."""
     schema: TableSchema
-    is_loss: bool
+    metric: Metric
+    hold: Collection[str]
+    """The columns that the user wants held equal in both arms, which are always read as settings."""
     decisions: Decisions
 
     @property
@@ -68,9 +72,9 @@ class Points:
         return steps if np.isfinite(steps).all() else None
 
     @cached_property
-    def times(self) -> np.ndarray | None:
-        """The time stamps, if any log has them."""
-        return self.logged_numbers(TIME) if TIME in self.sheet else None
+    def times(self) -> np.ndarray:
+        """The time stamps, or NaN where a log has none."""
+        return self.logged_numbers(TIME) if TIME in self.sheet else np.broadcast_to(np.nan, len(self.rows))
 
     @cached_property
     def axis(self) -> str | None:
@@ -90,22 +94,13 @@ class Points:
             return np.nan_to_num(values, nan=0) if np.isnan(values).any() else values
         return np.zeros(len(self.rows)) if self.steps is None else self.steps
 
-    def set_steps(self, steps: np.ndarray) -> None:
-        """Replace the steps, for logs that gave none of their own."""
-        self.x = self.steps = steps
-        if "step" in self.rows.cells:
-            self.rows.cells["step"] = Numbers(steps, self.rows.cells["step"].blank)
-
     @cached_property
     def y(self) -> np.ndarray:
         """The measured values. Trainer and Megatron log a NaN loss as 0, and that is undone here."""
         values = self.numbers(self.schema.measured or "")
-        if not self.is_loss or values.all():
+        if not self.metric.is_loss or values.all():
             return values
-        return np.where((values == 0) & self._rows_with_nan(), np.nan, values)
-
-    def _rows_with_nan(self) -> np.ndarray:
-        """Return a mask of the rows where a count of NaN iterations, or the gradient's norm, shows a NaN."""
+        # A count of NaN iterations, or the gradient's norm, shows it.
         has_nan = np.zeros(len(self.rows), bool)
         for name in self.sheet.names:
             if "nan" in words(name):
@@ -113,7 +108,7 @@ class Points:
             elif {"grad", "norm"} <= set(words(name)):
                 norms = self.logged(name).as_numbers()
                 has_nan |= ~np.isfinite(norms.values) & ~norms.blank
-        return has_nan
+        return np.where((values == 0) & has_nan, np.nan, values)
 
     # Which curve each row is on.
 
@@ -147,12 +142,9 @@ class Points:
             looks_like_a_curve(tokens) or evenly_spaced(tokens, fewest=3) for tokens in varied
         )
         if look_like_curves or self._has_steps_or_run_names():
-            reading = self.decisions.choose("token_rows", "curves")
-        else:
-            # They may yet be checkpoints, so the last of each run alone must not give the opposite verdict.
-            reading = self.decisions.choose(
-                "token_rows", "models", open_to=["curves"], demands="no opposition"
-            )
+            return self.decisions.choose("token_rows", "curves") == "models"
+        # They may yet be checkpoints, so the last of each run alone must not give the opposite verdict.
+        reading = self.decisions.choose("token_rows", "models", open_to=["curves"], demands="no opposition")
         return reading == "models"
 
     def _has_steps_or_run_names(self) -> bool:
@@ -162,67 +154,18 @@ class Points:
         """Return the column of progress, split by log and by every other label."""
         progress, cells = self.schema.progress or "", self.rows.cells
         labels = [cells[name] for name in self.schema.curve if name != progress and name in cells]
-        codes = group_codes([*labels, self.logged(RUN)], len(self.rows))
-        return [values.to_numpy() for _, values in pd.Series(self.numbers(progress)).groupby(codes)]
+        return [self.numbers(progress)[rows] for rows in self.group_rows(*labels, self.logged(RUN))]
 
     @cached_property
     def curves(self) -> list[np.ndarray]:
-        """The rows of each curve in each log, in the order of the files."""
-        codes = group_codes([*self.labels.values(), self.logged(RUN)], len(self.rows))
-        starts = np.append(0, np.flatnonzero(codes[1:] != codes[:-1]) + 1)
-        order = np.arange(len(codes))
-        if len(starts) != len(pd.unique(codes[starts])):  # only interleaved curves need the cost of a sort
-            order = np.argsort(codes, kind="stable")
-            starts = np.append(0, np.flatnonzero(np.diff(codes[order])) + 1)
-        return sorted(np.split(order, starts[1:]), key=lambda rows: rows[0])
+        """The rows of each curve in each log."""
+        return self.group_rows(*self.labels.values(), self.logged(RUN))
 
-    def pieces(self, groups: Sequence[np.ndarray]) -> list[Piece]:
-        """Return a piece for each group of rows, with the labels of its first row."""
-        firsts = np.array([rows[0] for rows in groups])
-        labels = {name: _as_strings(cells.take(firsts)) for name, cells in self.labels.items()}
-        seeds = labels.pop("seed", [""] * len(groups))
-        logged = {key: _as_strings(self.logged(key, firsts)) for key in (RUN, HOME, FILE, NAMED)}
-        return [
-            Piece(
-                labels={name: values[index] for name, values in labels.items()},
-                seed=seeds[index] or None,
-                name=logged[RUN][index],
-                folder=logged[HOME][index],
-                file=logged[FILE][index],
-                named=bool(logged[NAMED][index]),
-                rows=rows,
-            )
-            for index, rows in enumerate(groups)
-        ]
-
-    # How two pieces relate.
-
-    def ran_at_once(self, first: Piece, second: Piece) -> bool:
-        """Return whether two pieces overlap in both wall time and steps, as no parts of one run can."""
-        if self.times is None:
-            return False
-        return _overlap(self.times, first, second) > 0 and _overlap(self.x, first, second) >= 0
-
-    def merge(self, kept: Piece, other: Piece, cause: str, new_rows: np.ndarray | None = None) -> None:
-        """Make two pieces one run. `kept` gains the `new_rows` of the `other`, whose rest are repeats.
-
-        The `cause` is the name of the choice that is recorded.
-        """
-        if new_rows is None:
-            new_rows = other.rows[:0]
-        self.decisions.set_aside("repeated", len(other.rows) - len(new_rows))
-        rows = np.concatenate([kept.rows, new_rows])
-        kept.rows = rows[np.argsort(self.x[rows], kind="stable")]
-        other.rows = other.rows[:0]
-        self.decisions.note(cause, "one run", f"'{kept.name}' with '{other.name}'", arms=[kept.variant])
-
-
-def _as_strings(cells: Cells) -> list[str]:
-    text = cells.as_text()
-    return [text.names[code] if code >= 0 else "" for code in text.codes]
-
-
-def _overlap(values: np.ndarray, first: Piece, second: Piece) -> float:
-    """Return the length of the range of `values` that both pieces cover. It is negative if they lie apart."""
-    a, b = values[first.rows], values[second.rows]
-    return float(min(a.max(), b.max()) - max(a.min(), b.min()))
+    def group_rows(self, *columns: Cells) -> list[np.ndarray]:
+        """Return the rows that have each combination of the columns' values, in order of appearance."""
+        codes = group_codes(columns, len(self.rows))
+        starts = np.flatnonzero(codes[1:] != codes[:-1]) + 1
+        if len(starts) < len(pd.unique(codes[np.append(0, starts)])):
+            return np.split(np.arange(len(codes)), starts)  # each group is one stretch, which spares a sort
+        order = np.argsort(codes, kind="stable")
+        return sorted(np.split(order, np.flatnonzero(np.diff(codes[order])) + 1), key=lambda rows: rows[0])

@@ -4,16 +4,13 @@ They may be samples of one problem, which are averaged; or different problems th
 apart. Scores under different conditions, such as the number of shots, are refused.
 """
 
-from collections.abc import Iterable, Mapping
-
 import numpy as np
 import pandas as pd
 
-from archbook.common.choices import Choice, Decisions
 from archbook.common.errors import InputError
 from archbook.common.phrases import counted, listed
 from archbook.data import names
-from archbook.data.cells import Cells, Text, group_codes
+from archbook.data.cells import Cells, Text, distinct_rows, group_codes
 from archbook.data.columns import Columns
 from archbook.data.harness_scores import WHOLE
 from archbook.data.runs.points import Points
@@ -40,63 +37,46 @@ def settle_repeats(points: Points) -> None:
     """Deal with rows that have the same model, benchmark and item. This may replace the `item` column."""
     cells = points.rows.cells
     labels = {name: cells[name].as_text() for name in (*points.schema.curve, "item") if name in cells}
-    codes = pd.DataFrame({name: text.codes for name, text in labels.items()})
-    repeated = np.flatnonzero(codes.duplicated(keep=False))
+    codes = group_codes(list(labels.values()), len(points.rows))
+    repeated = np.flatnonzero(pd.Series(codes).duplicated(keep=False))
     if not len(repeated):
         return
-    problems = codes.iloc[repeated].groupby(list(labels)).ngroup().to_numpy()
-    _refuse_conflicts(points, labels, repeated, problems)
+    problems = codes[repeated]
+
+    # Different scores for a whole benchmark are refused, and so are repeats that differ in a condition.
+    whole = repeated[labels["item"].take(repeated).isin([WHOLE])] if "item" in labels else repeated
+    if conflicts := _groups_that_vary(codes[whole], cells["score"].take(whole)):
+        message = _describe_conflict(points, labels, codes == conflicts[0], points.other_columns)
+        raise InputError(f"{message} If they are separate training runs, use the study ablation.")
+    conditions = list(filter(_is_a_condition, points.other_columns))
+    for name in conditions:
+        if conflicts := _groups_that_vary(problems, points.logged(name, repeated)):
+            raise InputError(_describe_conflict(points, labels, codes == conflicts[0], conditions))
+
     if "item" not in labels:
         return
     for name in points.other_columns:
         if _divides_problems(name, points.logged(name, repeated), problems):
-            cells["item"] = _settle_items(
-                labels["item"], name, points.logged(name).as_text(), points.decisions
-            )
+            _settle_items(name, points)
             return
     points.decisions.choose("repeats", "samples")
-
-
-def _refuse_conflicts(
-    points: Points, labels: Mapping[str, Text], repeated: np.ndarray, problems: np.ndarray
-) -> None:
-    """Refuse different scores for a whole benchmark, and repeats that differ in a condition.
-
-    `repeated` has the rows that share their labels with another, and `problems` numbers their groups.
-    """
-    is_whole_benchmark = np.ones(len(repeated), bool)
-    if "item" in labels:
-        whole_codes = [code for code, name in enumerate(labels["item"].names) if name == WHOLE]
-        is_whole_benchmark = np.isin(labels["item"].codes[repeated], whole_codes)
-    if is_whole_benchmark.any():
-        conflicting = is_whole_benchmark & _varies_within(problems, points.rows.cells["score"].take(repeated))
-        if conflicting.any():
-            message = _describe_conflict(points, labels, repeated[conflicting][0], points.other_columns)
-            raise InputError(f"{message} If they are separate training runs, use the study ablation.")
-
-    first_rows = {}
-    for name in filter(_is_a_condition, points.other_columns):
-        conflicting = _varies_within(problems, points.logged(name, repeated))
-        if conflicting.any():
-            first_rows[name] = repeated[conflicting][0]
-    if first_rows:
-        raise InputError(_describe_conflict(points, labels, next(iter(first_rows.values())), first_rows))
 
 
 def _is_a_condition(name: str) -> bool:
     return not _CONDITION_WORDS.isdisjoint(words(name))
 
 
-def _varies_within(groups: np.ndarray, cells: Cells) -> np.ndarray:
-    """Return a mask of the rows in whose group the column has more than one value."""
-    values = pd.Series(cells.codes if isinstance(cells, Text) else cells.values).groupby(groups)
-    return (values.transform("min") < values.transform("max")).to_numpy()
+def _groups_that_vary(groups: np.ndarray, cells: Cells) -> list[int]:
+    """Return the groups of rows in which the column has more than one value."""
+    values = pd.Series(cells.codes if isinstance(cells, Text) else cells.values)
+    counts = values.groupby(groups, sort=False).nunique()
+    return list(counts.index[counts > 1])
 
 
-def _describe_conflict(points: Points, labels: Mapping[str, Text], row: int, suspects: Iterable[str]) -> str:
-    """Return a message on the rows labelled as `row` is, naming the `suspects` in which they differ."""
-    rows = np.flatnonzero(np.logical_and.reduce([text.codes == text.codes[row] for text in labels.values()]))
-    label = {name: text.names[text.codes[row]] for name, text in labels.items()}
+def _describe_conflict(points: Points, labels: dict[str, Text], mask: np.ndarray, suspects: list[str]) -> str:
+    """Return a message on some rows that have the same labels, naming the `suspects` in which they differ."""
+    rows = np.flatnonzero(mask)
+    label = {name: text.at(rows[0]) for name, text in labels.items()}
     message = f"{points.columns.files()}: {label.pop('variant')} has {counted(len(rows), 'score')}"
     for name, preposition in (("benchmark", "on"), ("item", "for item")):
         if (value := label.pop(name, WHOLE)) != WHOLE:
@@ -132,8 +112,13 @@ def _divides_problems(name: str, cells: Cells, problems: np.ndarray) -> bool:
     return has_few_levels and min(share_divided, share_of_usual_size) >= _SYSTEMATIC
 
 
-def _settle_items(items: Text, column: str, levels: Text, decisions: Decisions) -> Text:
-    """Return the problems' ids, given that the rows of one id differ in a column with these `levels`."""
+def _settle_items(column: str, points: Points) -> None:
+    """Decide whether the rows of one id, which differ in this column, are different problems."""
+    decisions, levels, items = (
+        points.decisions,
+        points.logged(column).as_text(),
+        points.rows.cells["item"].as_text(),
+    )
     values, facts = levels.used(), {"column": column}
     is_hyperparameter = names.is_hyperparameter(column)
     is_counter = any(set(values) == set(map(str, range(start, start + len(values)))) for start in (0, 1))
@@ -145,14 +130,11 @@ def _settle_items(items: Text, column: str, levels: Text, decisions: Decisions) 
         # It may be a condition, so there is no verdict until the user says.
         alternatives = {f"{column} = {value}": {"where": {column: value}} for value in values[:4]}
         alternatives["problems"] = {"choose": {"repeats": "problems"}}
-        as_samples = {"choose": {"repeats": "samples"}}
-        decisions.record(
-            Choice("repeats", "samples", "open", alternatives, as_samples, "an answer", facts=facts)
+        reading = decisions.choose(
+            "repeats", "samples", open_to=alternatives, demands="an answer", facts=facts
         )
-        reading = "samples"
-    if reading == "samples":
-        return items
-    pairs = group_codes([levels, items], len(items.codes))
-    _, first_rows, codes = np.unique(pairs, return_index=True, return_inverse=True)
-    ids = [f"{levels.names[levels.codes[row]]}/{items.names[items.codes[row]]}" for row in first_rows]
-    return Text.of(ids, codes)
+    if reading == "problems":
+        codes, first_rows = distinct_rows([levels, items], len(points.rows))
+        points.rows.cells["item"] = Text.of(
+            [f"{levels.at(row)}/{items.at(row)}" for row in first_rows], codes
+        )

@@ -1,7 +1,5 @@
 """Reads each run's settings, and how much it trained, from the logs' columns that the study does not use."""
 
-from collections.abc import Collection, Mapping, Sequence
-
 import numpy as np
 
 from archbook.data.cells import Cells, Text
@@ -12,50 +10,64 @@ from archbook.data.runs.work import work_kind
 from archbook.data.sheet import PLANNED, STATE
 
 PLAN_COLUMNS = ("planned_steps", "state")
-"""Columns that every study accepts, and that can be mapped or set like its own. `plans.py` reads them."""
-
-Settings = Mapping[str, Setting]
+"""Columns on how a run ended. Every study accepts them, and they can be mapped or set like its own."""
 
 
-def read_settings(pieces: Sequence[Piece], points: Points, hold: Collection[str]) -> dict[Piece, Settings]:
-    """Return each piece's settings: the columns that are constant in it, and the peak of those in `hold`."""
+def read_settings(pieces: list[Piece], points: Points) -> None:
+    """Set each piece's `settings`: the columns that are constant in it, and the peak of those to hold."""
     sheet = points.sheet
     columns = {"planned_steps": sheet[PLANNED], "state": sheet[STATE]}
     columns |= {name: points.columns.cells(name) for name in PLAN_COLUMNS if points.columns.has(name)}
-    for name in _columns_constant_in(pieces[0], points):
-        columns.setdefault(name, sheet[name])
+    held = set(map(sheet.find, points.hold))
+    for name in points.other_columns:
+        if name not in held and not _varies_in_first_log(name, pieces[0]):
+            columns.setdefault(name, sheet[name])
 
     # About 50 rows of a long run are enough to show whether a column is constant.
-    rows, starts = _concatenate([piece.rows[:: max(1, len(piece.rows) // 50)] for piece in pieces])
-    values = {
-        name: _value_by_piece(points.rows.aligned_column(cells, rows), starts)
-        for name, cells in columns.items()
-    }
-    for name in hold:
+    samples = [piece.rows[:: max(1, len(piece.rows) // 50)] for piece in pieces]
+    rows, lengths = np.concatenate(samples), list(map(len, samples))
+    for name, cells in columns.items():
+        _store(name, points.rows.aligned_column(cells, rows), pieces, lengths)
+    for name in points.hold:
         cells = points.rows.cells.get(name) or points.rows.aligned_column(points.columns.cells(name))
-        rows, starts = _concatenate([piece.rows for piece in pieces])
-        values.pop(sheet.find(name) or "", None)
-        values[name] = _value_by_piece(cells.take(rows), starts, peak=True)
-
-    settings: dict[Piece, Settings] = {}
-    for index, piece in enumerate(pieces):
-        settings[piece] = {name: by_piece[index] for name, by_piece in values.items() if index in by_piece}
-    return settings
+        rows = np.concatenate([piece.rows for piece in pieces])
+        _store(name, cells.take(rows), pieces, [len(piece.rows) for piece in pieces], peak=True)
 
 
-def read_work(pieces: Sequence[Piece], points: Points) -> dict[Piece, dict[str, float]]:
+def _varies_in_first_log(name: str, piece: Piece) -> bool:
+    """A sweep may log hundreds of metrics, and this spares assembling each of them from every log."""
+    first_log, origin = piece.points.sheet.head, piece.points.rows.origin
+    if first_log is None or name not in first_log:
+        return False
+    rows = piece.rows if origin is None else origin[piece.rows]
+    return first_log[name].take(rows[rows < first_log.length]).varies()
+
+
+def _store(name: str, cells: Cells, pieces: list[Piece], lengths: list[int], *, peak: bool = False) -> None:
+    """Give a setting to each piece that has just one value of it; or with `peak`, give each its greatest.
+
+    `cells` has the pieces' values one after another, and `lengths` says how many are of each.
+    """
+    values = np.where(cells.blank, np.nan, cells.codes if isinstance(cells, Text) else cells.values)
+    starts = np.cumsum([0, *lengths[:-1]])
+    highest = np.fmax.reduceat(values, starts)
+    has_value = ~np.isnan(highest) if peak else np.fmin.reduceat(values, starts) == highest
+    for index in np.flatnonzero(has_value):
+        value = cells.names[int(highest[index])] if isinstance(cells, Text) else highest[index]
+        pieces[index].settings[name] = as_setting(value)
+
+
+def read_work(pieces: list[Piece], points: Points) -> dict[Piece, dict[str, float]]:
     """Return each piece's last value in the columns that measure training, such as epochs or batch size."""
     work: dict[Piece, dict[str, float]] = {piece: {} for piece in pieces}
     longest = max((piece.rows for piece in pieces), key=len)
-    lasts = last_rows(pieces)
     for name in filter(work_kind, points.other_columns):
         # A running total falls only where a run resumes. One that falls often counts each iteration's share.
         sample = points.logged_numbers(name, longest[-50:])
-        if (np.diff(sample[np.isfinite(sample)]) < 0).sum() > 2:
-            continue
-        for piece, value in zip(pieces, points.logged_numbers(name, lasts), strict=True):
-            if 0 < value < np.inf:
-                work[piece][name] = float(value)
+        if (np.diff(sample[np.isfinite(sample)]) < 0).sum() <= 2:
+            for piece, value in zip(pieces, points.logged_numbers(name, last_rows(pieces)), strict=True):
+                if 0 < value < np.inf:
+                    work[piece][name] = float(value)
     return work
 
 
@@ -66,37 +78,3 @@ def as_setting(value: float | str) -> Setting:
     except ValueError:
         return value
     return float(f"{number:.7g}") if np.isfinite(number) else str(value)
-
-
-def _columns_constant_in(piece: Piece, points: Points) -> list[str]:
-    """Return the other columns, less those that vary along this piece in the first log.
-
-    A sweep may log hundreds of metrics, and this spares assembling each of them from every log.
-    """
-    first_log = points.sheet.head
-    if first_log is None:
-        return points.other_columns
-    rows = piece.rows if points.rows.origin is None else points.rows.origin[piece.rows]
-    rows = rows[rows < first_log.length]
-    return [
-        name
-        for name in points.other_columns
-        if not (name in first_log and first_log[name].take(rows).varies())
-    ]
-
-
-def _concatenate(groups: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Return the groups' rows one after another, and the position at which each group starts."""
-    return np.concatenate(groups), np.cumsum([0, *map(len, groups[:-1])])
-
-
-def _value_by_piece(cells: Cells, starts: np.ndarray, *, peak: bool = False) -> dict[int, Setting]:
-    """Return by index the value of each piece that has just one; or with `peak`, each one's greatest."""
-    values = np.where(cells.blank, np.nan, cells.codes if isinstance(cells, Text) else cells.values)
-    lowest, highest = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
-    has_value = ~np.isnan(highest) if peak else lowest == highest
-    settings = {}
-    for index in np.flatnonzero(has_value).tolist():
-        value = cells.names[int(highest[index])] if isinstance(cells, Text) else highest[index]
-        settings[index] = as_setting(value)
-    return settings

@@ -1,17 +1,19 @@
 """Asks about several tables that each hold all the arms. They may be seeds, tasks or other attempts."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 
-from archbook.common.choices import AmbiguousInput, Decisions, SpecKeys
+from archbook.common.choices import AmbiguousInput, Decisions
 from archbook.common.phrases import quoted
 from archbook.data.cells import Cells, Text, distinct_rows, group_codes
 from archbook.data.guess.layouts import are_seeds
+from archbook.data.runs.mixed_runs import as_slices, filters
 from archbook.data.schema import TableSchema
 from archbook.data.sheet import FILE
-from archbook.data.slices import slice_column
 from archbook.data.text import words
 
 _LAST_NUMBER = re.compile(r"(?<![^-_ /])\d{1,2}(?=(\.\w+)?$)")
@@ -35,7 +37,7 @@ def ask_about_slices(slices: Sequence[str], column: str, decisions: Decisions) -
         latest_first = sorted(slices, key=_recency, reverse=True)
         raise AmbiguousInput(
             f"{quoted(slices, 4)} each hold the arms. They may be attempts at one experiment, or tasks.",
-            [*({"where": {column: name}} for name in latest_first[:4]), {"run_names": template}],
+            [*filters(column, latest_first), {"run_names": template}],
         )
 
 
@@ -54,60 +56,59 @@ def ask_about_sources(cells: Mapping[str, Cells], sources: Mapping[str, Cells], 
 
     `cells` are the study's columns. `sources` has each row's `FILE` and `RUN`.
     """
-    if not (schema.value in cells and "variant" in cells and schema.curve) or schema.problems:
+    if schema.value not in cells or "variant" not in cells or not schema.curve or schema.problems:
         return
     for key, source in sources.items():
         text = source.as_text()
-        names = _conflicting_sources(cells, text, schema) or _distant_sources(cells, text, schema)
+        if len(text.names) < 2:
+            continue
+        values = cells[schema.value or ""].as_numbers().values
+        codes = _conflicting_sources(cells, values, text, schema) or _distant_sources(
+            cells, values, text, schema
+        )
+        names = [text.names[code] for code in codes]
         if not names or are_seeds(names) or len({_LAST_NUMBER.sub("", name) for name in names}) == 1:
             continue
+        column = "file" if key == FILE else "run"
+        keep_one, as_tasks = filters(column, names), as_slices(column, schema, cells)
+        offers = keep_one + as_tasks if key == FILE else as_tasks + keep_one
         raise AmbiguousInput(
             f"{quoted(names, 3)} give different results for the same arm. "
             "They may be different experiments or tasks, or further seeds.",
-            _offers("file" if key == FILE else "run", names, cells, schema),
+            [*offers, {"choose": {"sources": "seeds"}}],
         )
 
 
-def _offers(
-    column: str, names: Sequence[str], cells: Mapping[str, Cells], schema: TableSchema
-) -> list[SpecKeys]:
-    suggested_keys: list[SpecKeys] = [{"where": {column: name}} for name in names[:4]]
-    slice_name = slice_column(schema)
-    if slice_name and slice_name not in cells:
-        suggested_keys.insert(
-            0 if column == "run" else len(suggested_keys), {"columns": {slice_name: column}}
-        )
-    return [*suggested_keys, {"choose": {"sources": "seeds"}}]
-
-
-def _conflicting_sources(cells: Mapping[str, Cells], source: Text, schema: TableSchema) -> list[str]:
+def _conflicting_sources(
+    cells: Mapping[str, Cells], values: np.ndarray, source: Text, schema: TableSchema
+) -> list[int]:
     """Return the sources with different values for the same labels and step, if one holds several arms."""
-    length = len(source.codes)
-    _, first_rows = distinct_rows([source, cells["variant"]], length)
-    arms_held = pd.Series(source.codes[first_rows]).value_counts()
-    if len(arms_held) < 2 or arms_held.max() < 2:
+    _, first_rows = distinct_rows([source, cells["variant"]], len(values))
+    arms_held = Counter(source.codes[first_rows])
+    if len(arms_held) < 2 or max(arms_held.values()) < 2:
         return []
     labels = [cells[name] for name in (*schema.curve, schema.progress or "") if name in cells]
-    values = cells[schema.value or ""].as_numbers().values
-    rows = pd.DataFrame({"point": group_codes(labels, length), "source": source.codes, "value": values})
+    rows = pd.DataFrame({"point": group_codes(labels, len(values)), "source": source.codes, "value": values})
     rows = rows[rows.groupby("point")["source"].transform("nunique") > 1]
     # Leave out the values that two sources share, as a copy or an earlier export does.
     rows = rows[rows.groupby(["point", "value"])["source"].transform("nunique") == 1]
-    rows = rows[rows.groupby("point")["source"].transform("nunique") > 1]
-    codes = rows["source"].unique()
-    return [source.names[code] for code in codes] if (arms_held[codes] > 1).any() else []
+    codes = list(rows["source"][rows.groupby("point")["source"].transform("nunique") > 1].unique())
+    return codes if any(arms_held[code] > 1 for code in codes) else []
 
 
-def _distant_sources(cells: Mapping[str, Cells], source: Text, schema: TableSchema) -> list[str]:
+def _distant_sources(
+    cells: Mapping[str, Cells], values: np.ndarray, source: Text, schema: TableSchema
+) -> list[int]:
     """Return the tables of final scores, with seeds of their own, if their results lie apart in every arm."""
-    if "seed" not in cells or schema.progress in cells or len(source.names) < 2:
+    if "seed" not in cells or schema.progress in cells:
         return []
-    labels = [cells[name] for name in schema.curve if name in cells and name != "seed"]
-    values = pd.Series(cells[schema.value or ""].as_numbers().values)
-    arms = group_codes(labels, len(values))
-    ranges = values.groupby([arms, source.codes]).agg(["min", "max", "nunique"]).query("nunique > 1")
+    arms = group_codes(
+        [cells[name] for name in schema.curve if name in cells and name != "seed"], len(values)
+    )
+    ranges = pd.Series(values).groupby([arms, source.codes]).agg(["min", "max"])
+    ranges = ranges[ranges["max"] > ranges["min"]]
     by_arm = ranges.assign(width=ranges["max"] - ranges["min"]).groupby(level=0)
     lie_apart = by_arm["min"].max() - by_arm["max"].min() > 2 * by_arm["width"].max()
-    codes = ranges.index.unique(1)
+    codes = list(ranges.index.unique(1))
     each_holds_every_arm = len(lie_apart) > 1 and len(ranges) == len(lie_apart) * len(codes)
-    return [source.names[code] for code in codes] if each_holds_every_arm and lie_apart.all() else []
+    return codes if each_holds_every_arm and lie_apart.all() else []

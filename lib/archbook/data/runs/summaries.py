@@ -1,7 +1,6 @@
 """Reads a paper's table, in which a row is the mean of several runs, with their spread and their count."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,7 @@ from archbook.common.choices import Decisions
 from archbook.common.errors import InputError
 from archbook.common.phrases import listed
 from archbook.data.columns import Columns
-from archbook.data.model import Run, group_by
+from archbook.data.model import Run
 from archbook.data.names import last_part
 from archbook.data.rows import Rows
 from archbook.data.sheet import Sheet
@@ -86,34 +85,33 @@ def note_an_interval(columns: Columns, decisions: Decisions) -> None:
         )
 
 
-def with_summaries(
-    runs: list[Run], rows: Rows, last_rows: np.ndarray, columns: Columns, decisions: Decisions
-) -> list[Run]:
-    """Return the runs with `summary` set, if each is a row with a mean and a spread. No runs are made up.
-
-    `last_rows` has the position among `rows` of each run's last row.
-    """
-    if not columns.has(SPREAD) or not _are_lone_means(runs):
+def with_summaries(runs: list[Run], last_rows: Rows, columns: Columns, decisions: Decisions) -> list[Run]:
+    """Return the runs with `summary` set, if each is a row with a mean and a spread. No runs are made up."""
+    # A spread beside each seed or step is of episodes, or the like. Runs that share an arm have seeds by now.
+    if not columns.has(SPREAD) or any(run.seed or len(run.y) > 1 for run in runs):
         return runs
     title = columns.title(SPREAD)
-    spreads = rows.aligned_column(columns.numbers(SPREAD), last_rows).as_numbers().values
+    spreads = last_rows.aligned_column(columns.numbers(SPREAD)).as_numbers().values
     if not columns.has(COUNT):
         decisions.notes.append(
             f"'{title}' is a spread, but nothing says of how many runs. For an interval, give "
             f"{how_to_set('constants', 'N', COUNT)}."
         )
         return runs
-    counts = rows.aligned_column(columns.numbers(COUNT), last_rows).as_numbers().values
-    _check_spreads(runs, spreads, counts, columns)
-    if _spread_kind(title, decisions) == "se":
-        spreads = spreads * np.sqrt(counts)
+    counts = last_rows.aligned_column(columns.numbers(COUNT)).as_numbers().values
+    is_standard_error = _spread_kind(title, decisions) == "se"
 
     summarised, lacking = [], []
-    for run, deviation, count in zip(runs, spreads, counts, strict=True):
-        if not np.isfinite([deviation, count]).all():
+    for run, spread, count in zip(runs, spreads.tolist(), counts.tolist(), strict=True):
+        if spread < 0 or count < 1 or count % 1 > 0:
+            raise InputError(
+                f"{columns.files()}: {run.name} has a spread of {spread:g} over {count:g} runs. "
+                "A spread is 0 or more, and a count of runs is a whole number from 1."
+            )
+        if not np.isfinite(spread + count):
             lacking.append(run.name)
         elif count > 1:
-            run = replace(run, summary=(float(deviation), int(count)))
+            run = replace(run, summary=(spread * count**0.5 if is_standard_error else spread, int(count)))
         summarised.append(run)
     if lacking:
         decisions.notes.append(
@@ -122,29 +120,12 @@ def with_summaries(
     return summarised
 
 
-def _are_lone_means(runs: Sequence[Run]) -> bool:
-    """Return whether each arm is one value. A spread beside each seed or step is of episodes, or the like."""
-    arms = group_by(runs, lambda run: (run.variant, run.slice, run.size)).values()
-    return all(len(arm) == 1 and arm[0].seed is None and len(arm[0].y) <= 1 for arm in arms)
-
-
-def _check_spreads(runs: Sequence[Run], spreads: np.ndarray, counts: np.ndarray, columns: Columns) -> None:
-    for run, spread, count in zip(runs, spreads, counts, strict=True):
-        if spread < 0 or count < 1 or (np.isfinite(count) and count % 1):
-            raise InputError(
-                f"{columns.files()}: {run.name} has a spread of {spread:g} over {count:g} runs. "
-                "A spread is 0 or more, and a count of runs is a whole number from 1."
-            )
-
-
 def _spread_kind(title: str, decisions: Decisions) -> str:
     """Decide from its name whether a spread is a standard deviation, "sd", or a standard error, "se"."""
     title_words = set(words(title.removesuffix(PLUS_MINUS)))
-    facts = {"column": title}
-    if title_words & _STANDARD_ERRORS:
-        return decisions.choose("spread", "se", facts=facts)
-    if title_words & _DEVIATIONS:
-        return decisions.choose("spread", "sd", facts=facts)
-    if title_words & _ERRORS and not title.endswith(PLUS_MINUS):  # in "error ±", the error is the score
-        return decisions.choose("spread", "se", facts=facts)
-    return decisions.choose("spread", "sd", open_to=["se"], facts=facts)
+    # In "error ±", the error is the score.
+    is_error = title_words & _ERRORS and not title_words & _DEVIATIONS and not title.endswith(PLUS_MINUS)
+    if is_error or title_words & _STANDARD_ERRORS:
+        return decisions.choose("spread", "se", facts={"column": title})
+    other_readings = [] if title_words & _DEVIATIONS else ["se"]
+    return decisions.choose("spread", "sd", open_to=other_readings, facts={"column": title})

@@ -44,7 +44,7 @@ def work_kind(name: str) -> str | None:
     """Return what a column measures, as a key of `_AMOUNTS` or `_FACTORS`, or None.
 
     Example:
-        >>> [measure(name) for name in ("num_train_epochs", "config.batch_size", "warmup_steps")]
+        >>> [work_kind(name) for name in ("num_train_epochs", "config.batch_size", "warmup_steps")]
         ['epochs', 'batch', None]
     """
     if (HELD_OUT | _SCHEDULE_WORDS) & set(words(name)):
