@@ -110,8 +110,15 @@ def test_charts_are_altairs_and_hold_their_data(scores):
 
 
 @pytest.mark.slow
-def test_a_figure_with_a_menu_is_a_chart_for_each_option(repo):
-    charts = archbook.open_page(repo / "data/sparse-attention/lab-cpu").charts()
+def test_a_figure_with_a_menu_is_a_chart_for_each_option():
+    rows = [
+        (variant, f"{size}M", size, corpus, level * size**-0.1 + shift + size % 7 / 500)
+        for variant, shift in (("dense", 0), ("sparse", 0.01))
+        for size in (10, 20, 40)
+        for corpus, level in (("code", 3), ("web", 4))
+    ]
+    runs = pd.DataFrame(rows, columns=["variant", "size", "compute", "slice", "loss"])
+    charts = archbook.compare("sparse-attention", runs, "dense").charts()
     chosen = {
         name: next(
             param["value"] for param in chart.to_dict(validate=False)["params"] if "slice" in param["name"]
@@ -119,7 +126,7 @@ def test_a_figure_with_a_menu_is_a_chart_for_each_option(repo):
         for name, chart in charts.items()
         if name.startswith("scaling")
     }
-    assert len(chosen) == 4 and all(name == f"scaling-{option}" for name, option in chosen.items())
+    assert chosen == {"scaling-code": "code", "scaling-web": "web"}
 
 
 @pytest.mark.slow

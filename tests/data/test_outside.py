@@ -2,7 +2,6 @@
 
 import re
 from html.parser import HTMLParser
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -46,16 +45,23 @@ def reference(shared):
     return shared / "specimens/reference"
 
 
+@pytest.fixture(scope="module")
+def book(tmp_path_factory):
+    return tmp_path_factory.mktemp("outside") / "a book"
+
+
 @pytest.fixture
-def add(reference, run):
-    """Add one of the sweeps to a new book, and return the command that compares what was stored."""
+def add(reference, run, book):
+    """Add a sweep to the book, unless it is there, and return the command that compares what was stored."""
 
     def stored(name):
         study, file, *flags = ADDED[name]
-        assert run("init", "a book", "--no-examples").status == 0
-        added = run("add", study, name, reference / file, *flags, "--book", "a book")
-        assert added.status == 0, added.err
-        return "compare", study, f"a book/data/{study}/{name}"
+        if not book.exists():
+            assert run("init", book, "--no-examples").status == 0
+        if not (book / "data" / study / name).exists():
+            added = run("add", study, name, reference / file, *flags, "--book", book)
+            assert added.status == 0, added.err
+        return "compare", study, book / "data" / study / name
 
     return stored
 
@@ -137,13 +143,13 @@ class Prose(HTMLParser):
 @pytest.mark.parametrize(
     ("name", "variant"), [("gadre", "rw_original"), ("looped", "middle r4"), ("dopamine", "Rainbow")]
 )
-def test_no_answer_speaks_of_our_papers_or_of_accuracy(add, run, cli, thorough, name, variant):
+def test_no_answer_speaks_of_our_papers_or_of_accuracy(add, run, cli, book, thorough, name, variant):
     """By default this reads the command's answer. In a thorough run, it builds and reads the whole page."""
     text = run(*add(name)).out
     if thorough:
-        built = cli("build", "a book")
+        built = cli("build", book)
         assert built.returncode == 0, built.stderr
-        page = Path("a book/_build/html", ADDED[name][0], f"{name}.html")
+        page = book / "_build/html" / ADDED[name][0] / f"{name}.html"
         text = Prose(page.read_text(encoding="utf-8")).text
     assert variant in text
     assert re.findall(r"(?i).{0,40}\b(?:MoBA|Kimi|MLA|Kaplan|accura).{0,40}", text) == []

@@ -88,9 +88,11 @@ def write_events(folder, steps, values):
 def test_every_scalar_counts_and_seeds_need_share_no_step(load, run):
     for variant, level in (("dense", 10), ("b", 13)):
         for seed in (0, 1):
-            steps = range(seed, 24_000, 2)
+            # TensorBoard's own reader keeps only 10,000 scalars of a run.
+            steps = range(seed, 24_000, 2 if (variant, seed) == ("b", 0) else 100)
             write_events(f"runs/{variant}/seed{seed}", steps, np.full(len(steps), level + seed))
-    assert load(RL, "runs").table.groupby(["variant", "seed"], observed=True).size().tolist() == [12_000] * 4
+    lengths = load(RL, "runs").table.groupby(["variant", "seed"], observed=True).size()
+    assert sorted(lengths) == [240, 240, 240, 12_000]
     gap = run("compare", RL, "runs", "--json").gap()
     # Welch's t on (13, 14) against (10, 11): a standard error of √0.5, with 2 degrees of freedom.
     assert gap["interval"] == pytest.approx([3 - 4.30265273 * 0.5**0.5, 3 + 4.30265273 * 0.5**0.5])

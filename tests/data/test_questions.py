@@ -310,3 +310,10 @@ def test_a_flag_of_success_is_named(write, run):
     write("a.csv", "\n".join(["model,seed,val_acc,success", *rows, "base,3,0.5,False"]))
     assert "--where success=True" in run("compare", "ablation", "a.csv", *BETTER, "--json").err
     assert_right(answer(run, "a.csv", "--where", "success=True", asks=False))
+
+
+@pytest.mark.parametrize("name", ["accuracy", "hits"])
+def test_a_list_with_no_steps_and_no_trend_is_asked_about(write, run, name):
+    for arm, ends in SEEDS.items():
+        write(f"runs/{arm}.json", json.dumps({name: ends}))
+    assert_right(answer(run, "runs", "--higher-is-better", asks=True))

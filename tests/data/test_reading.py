@@ -82,8 +82,8 @@ def test_seeds_are_found_however_they_are_spelt_and_whatever_lies_beside_them(wr
 def test_tasks_in_names_become_slices(write, template):
     for task, lift in (("cup_catch", 0), ("hop", 20)):
         folder(write, template.replace("TASK", task), lift=lift)
-    found = {key: (gap.n, gap.estimate) for key, gap in gaps().items()}
-    assert found == {("ours", task): (6, pytest.approx(GAP)) for task in ("cup_catch", "hop")}
+    estimates = {key: (gap.n, gap.estimate) for key, gap in gaps().items()}
+    assert estimates == {("ours", task): (6, pytest.approx(GAP)) for task in ("cup_catch", "hop")}
 
 
 def test_rates_in_names_are_never_pooled_as_seeds(write, run):
@@ -99,17 +99,17 @@ def test_two_experiments_that_each_have_the_baseline_are_not_pooled(write):
     with pytest.raises(InputError, match="attempts at one experiment"):
         gaps()
     both = gaps(run_names="{benchmark}/{variant}")
-    found = {key: gap.estimate for key, gap in both.items() if gap.estimate is not None}
-    assert found == pytest.approx({("a", "old"): 1, ("b", "new"): 5})
+    estimates = {key: gap.estimate for key, gap in both.items() if gap.estimate is not None}
+    assert estimates == pytest.approx({("a", "old"): 1, ("b", "new"): 5})
 
 
 def test_a_run_with_no_seed_that_would_change_the_verdict_withholds_it(write):
     folder(write, "{arm}_seed{seed}.csv")
     write("runs/base.csv", curve(61.3))
     write("runs/lone.csv", curve(40))
-    found = gaps()
-    assert (found["ours", None].estimate, found["ours", None].verdict) == (pytest.approx(GAP), "undecided")
-    assert found["lone", None].n == 4
+    by_arm = gaps()
+    assert (by_arm["ours", None].estimate, by_arm["ours", None].verdict) == (pytest.approx(GAP), "undecided")
+    assert by_arm["lone", None].n == 4
     assert gaps(choose={"unseeded": "aside"})["ours", None].verdict == "supported"
     assert gaps(choose={"unseeded": "counted"})["ours", None].n == 7
 

@@ -11,9 +11,7 @@ app = typer.Typer()
 
 Folder = Annotated[
     Path | None,
-    typer.Argument(
-        metavar="[BOOK]", help="The book's folder; by default, the one you are in.", show_default=False
-    ),
+    typer.Argument(metavar="[BOOK]", help="The book's folder; by default, the one you are in."),
 ]
 Jobs = Annotated[
     int | None,
@@ -25,9 +23,7 @@ Jobs = Annotated[
 
 @app.command()
 def init(
-    folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="Where to make the book.", show_default=False)
-    ],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to make the book.")],
     examples: Annotated[bool, typer.Option(help="Start with the example datasets.")] = True,
 ) -> None:
     """Make a new book, with its own editable chapters and GitHub workflows."""
@@ -39,7 +35,7 @@ def init(
 
 @app.command()
 def chapter(
-    dataset: Annotated[str, typer.Argument(metavar="STUDY/NAME", help="The dataset.", show_default=False)],
+    dataset: Annotated[str, typer.Argument(metavar="STUDY/NAME", help="The dataset.")],
     folder: Folder = None,
 ) -> None:
     """Give a dataset a notebook of its own, as a copy of its chapter."""

@@ -104,7 +104,7 @@ def update(
     dataset: Annotated[str, typer.Argument(metavar="STUDY/NAME", help="A dataset of the book.")],
     paths: Annotated[
         list[str] | None,
-        typer.Argument(metavar="PATH...", help="Logs, globs or folders of runs.", show_default=False),
+        typer.Argument(metavar="PATH...", help="Logs, globs or folders of runs."),
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the effect, and change nothing.")] = False,
     replace: Annotated[

@@ -77,32 +77,31 @@ class Files:
 
     folder: Path | None = None
     frame: pd.DataFrame | None = None
-    _logs: dict[ReadOptions, list[Log]] = field(default_factory=dict)
-    _paths: dict[ReadOptions, dict[Path, str]] = field(default_factory=dict)
-    """Each file, and its short path."""
+    _cache: dict[ReadOptions, tuple[list[Log], dict[Path, str]]] = field(default_factory=dict)
+    """The logs, before anything is concealed, and the short path of each file."""
     _digests: dict[Path, str] = field(default_factory=dict)
 
     @property
     def rows_read(self) -> int:
-        return sum(len(log.table) for logs in self._logs.values() for log in logs)
+        return sum(len(log.table) for logs, _ in self._cache.values() for log in logs)
 
     def read(self, spec: DatasetSpec, options: Mapping[Key, ReadOptions]) -> Contents:
         """The logs under each key, concealed alike, so that equal secrets get equal stand-ins."""
         # A runs table or a file of ranges may lie in the folder of the logs, and is none of them.
         side_files = [of_key.entries[0] for key, of_key in options.items() if key[-1] != "files"]
-        for key, of_key in options.items():
-            if of_key not in self._logs:
-                with nullcontext() if key in (FILES, ("runs_table",)) else errors_at(".".join(key[:2])):
-                    self._logs[of_key], self._paths[of_key] = self._read_key(key, of_key, side_files)
-
         labels = {name for of_key in options.values() for name in of_key.text}
         concealer = Concealer(labels, named_columns(spec), spec.baseline)
-        logs = {key: concealer.logs(self._logs[of_key]) for key, of_key in options.items()}
-        paths = {}
-        for of_key in options.values():
-            for file, path in self._paths[of_key].items():
-                paths[file] = concealer.text(path)
-                concealer.shown["file"][relative(file, self.folder or Path())] = paths[file]
+        logs, paths = {}, {}
+        for key, of_key in options.items():
+            if of_key not in self._cache:
+                with nullcontext() if key in (FILES, ("runs_table",)) else errors_at(".".join(key[:2])):
+                    self._cache[of_key] = self._read_key(key, of_key, side_files)
+            raw_logs, short_paths = self._cache[of_key]
+            logs[key] = concealer.logs(raw_logs)
+            paths.update(short_paths)
+        for file, path in paths.items():
+            paths[file] = concealer.text(path)
+            concealer.shown["file"][relative(file, self.folder or Path())] = paths[file]
         return Contents(logs, paths, conceal_spec(spec, concealer), options, concealer)
 
     def digest(self, file: Path) -> str:

@@ -89,12 +89,15 @@ def apply_query(dataset: Dataset, query: Query) -> Dataset:
         assert dataset.reread
         return apply_query(dataset.reread(keys), query)
 
+    table = table[kept_rows].reset_index(drop=True)
+    for name in table.select_dtypes("category"):
+        table[name] = table[name].cat.remove_unused_categories()
     caution = f"{dataset.spec.caution or ''} {note}".lstrip()
     origin = replace(runs.origin, in_table=runs.origin.in_table[kept_rows])
     return replace(
         dataset,
         spec=dataset.spec.with_keys({"claims": claims, "caution": caution}),
-        tables={**dataset.tables, MAIN: _without_unused_labels(table[kept_rows])},
+        tables={**dataset.tables, MAIN: table},
         runs={**dataset.runs, MAIN: replace(runs, runs=kept_runs, origin=origin)},
         notes=(*dataset.notes, note),
         reread=reread if dataset.reread else None,
@@ -169,13 +172,12 @@ def _runs_with_rows_left(runs: Runs, table: pd.DataFrame, kept: np.ndarray) -> l
         return [run for run, is_kept in zip(runs.runs, kept, strict=False) if is_kept]
     # A run is a model on a benchmark. One that never had a row stays for as long as its model does.
     labels = table.reindex(columns=["variant", "benchmark"]).astype(object).fillna("")
-    kept_pairs = set(map(tuple, labels[kept].to_numpy()))
-    lost_pairs = set(map(tuple, labels.to_numpy())) - kept_pairs
-    variants = {variant for variant, _ in kept_pairs}
+    has_rows = pd.Series(kept, pd.MultiIndex.from_frame(labels)).groupby(level=[0, 1]).any()
+    variants = set(labels["variant"][kept])
     return [
         run
         for run in runs.runs
-        if run.variant in variants and (run.variant, run.slice or "") not in lost_pairs
+        if run.variant in variants and has_rows.get((run.variant, run.slice or ""), True)
     ]
 
 
@@ -200,9 +202,3 @@ def _claims_left(
         for claim in spec.claims
         if claim.variant not in lost_variants and claim.slice not in lost_slices
     ]
-
-
-def _without_unused_labels(table: pd.DataFrame) -> pd.DataFrame:
-    labels = table.select_dtypes("category")
-    used = {str(name): column.cat.remove_unused_categories() for name, column in labels.items()}
-    return table.assign(**used).reset_index(drop=True)

@@ -11,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PositiveFloat,
     WithJsonSchema,
     model_validator,
 )
@@ -136,7 +137,7 @@ class Claim(_Strict):
     """The variant; by default, each of them."""
     slice: Name | None = None
     """One slice; by default every slice, judged on simultaneous intervals."""
-    margin: float | None = Field(default=None, gt=0)
+    margin: PositiveFloat | None = None
     """The quantity is within this distance of no effect."""
     above: float | None = None
     """The quantity is above this value."""
@@ -144,7 +145,7 @@ class Claim(_Strict):
     """The quantity is below this value."""
     better: bool = False
     """The variant is better, whichever way that is."""
-    no_worse: float | None = Field(default=None, gt=0)
+    no_worse: PositiveFloat | None = None
     """The variant is not worse by more than this."""
     target: float | None = None
     """The variant's own mean is better than this."""
@@ -207,9 +208,9 @@ class Source(_Strict):
 class Law(_Strict):
     """A published baseline: loss = (scale / params) ** exponent."""
 
-    scale: float = Field(gt=0)
+    scale: PositiveFloat
     """The parameter count at which the law's loss is 1."""
-    exponent: float = Field(gt=0)
+    exponent: PositiveFloat
     """How fast the loss falls, as a positive number."""
     error: float | None = Field(
         default=None,

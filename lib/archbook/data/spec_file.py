@@ -102,7 +102,9 @@ def _as_typed(node: yaml.Node, place: _Place, lines: dict[_Place, int], path: Pa
             )
         lines[inner] = line
         value = _as_typed(child, inner, lines, path)
-        if value is not None or not _is_setting(inner):
+        model, depth = _section_of(inner)
+        # A key of the format that is left empty keeps its default, but a user's name must have a value.
+        if value is not None or len(inner) != depth or key.value not in model.model_fields:
             mapping[key.value] = value
     return mapping
 
@@ -112,12 +114,6 @@ def _section_of(place: _Place) -> tuple[type[BaseModel], int]:
     if len(place) > 1 and place[0] in _SECTIONS:
         return _SECTIONS[place[0]]
     return DatasetSpec, 1
-
-
-def _is_setting(place: _Place) -> bool:
-    """Whether a place is a key of the format, which keeps its default if left empty, and no user's name."""
-    model, depth = _section_of(place)
-    return len(place) == depth and place[-1] in model.model_fields
 
 
 def _describe_errors(

@@ -46,7 +46,7 @@ def conceal_spec(spec: DatasetSpec, concealer: Concealer) -> DatasetSpec:
 def _conceal_table(spec: _Spec, concealer: Concealer) -> _Spec:
     where = dict(spec.where)
     for name, given in spec.where.items():
-        source = spec.columns.get(name, name)
+        source = spec.columns.get(name)
         stand_ins = concealer.shown[column_key(source if isinstance(source, str) else name)]
         concealed = []
         for condition in as_list(given):
