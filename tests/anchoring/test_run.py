@@ -137,6 +137,12 @@ def test_a_set_with_no_right_answers_is_reported(copy, tmp_path, capsys):
     assert [path.name for path in (tmp_path / "none").iterdir()] == [".checkpoints"]
 
 
+def test_a_set_with_no_usable_question_is_reported(copy, tmp_path):
+    (tmp_path / "bad.jsonl").write_text('{"question": "Who is it?", "answers": ["x"]}')
+    assert lab(*TINY, "--set", tmp_path / "bad.jsonl", "--out", copy) == 0
+    assert any("tiny-llama/bad: 0 questions, 0 answered" in caveat for caveat in read_spec(copy).caveats)
+
+
 def test_another_dataset_is_not_overwritten(tmp_path, capsys):
     (tmp_path / "dataset.yml").write_text("title: Mine")
     assert lab("--out", tmp_path) == 2

@@ -92,23 +92,14 @@ class PackedSequences:
 
         Earlier positions are those of the passes that were run with `remember`.
         """
-        batches = self._batch_by_length(continuations)
-        results = [self._forward([continuations[i] for i in batch], remember) for batch in batches]
-        order = torch.tensor([index for batch in batches for index in batch]).argsort()
-        outputs, finals = zip(*results, strict=True)
-        return torch.cat(outputs)[order], torch.cat(finals)[order]
-
-    def _batch_by_length(self, continuations: Sequence[Continuation]) -> list[list[int]]:
-        """Return batches of indices, with about equally many tokens in each, and like lengths together."""
-        sizes = [len(continuation.positions) for continuation in continuations]
-        total = sum(sizes)
+        # Batches have about equally many tokens, and sequences of like length go together.
+        sizes, order = torch.tensor([len(each.positions) for each in continuations]).sort(stable=True)
+        total = int(sizes.sum())
         count = math.ceil(total / _BATCH_TOKENS.get(self.model.device.type, _ACCELERATOR_BATCH_TOKENS))
-        batches: list[list[int]] = [[] for _ in range(count)]
-        placed = 0
-        for index in sorted(range(len(sizes)), key=sizes.__getitem__):
-            batches[placed * count // total].append(index)
-            placed += sizes[index]
-        return [batch for batch in batches if batch]
+        batch_of = (sizes.cumsum(0) - sizes) * count // total
+        batches = [[continuations[i] for i in order[batch_of == batch]] for batch in batch_of.unique()]
+        outputs, finals = zip(*(self._forward(batch, remember) for batch in batches), strict=True)
+        return torch.cat(outputs)[order.argsort()], torch.cat(finals)[order.argsort()]
 
     def _forward(self, continuations: list[Continuation], remember: bool) -> tuple[Tensor, Tensor]:
         batch = _Batch(self, continuations, remember)

@@ -191,12 +191,12 @@ def _dependence_on_rate(table: pd.DataFrame, settings: Settings) -> str:
 
 
 def _decoding_costs(settings: Settings, sweep: Sweep, models: dict[str, ModelConfig]) -> pd.DataFrame:
-    points = list(product(models, settings.decoding_lengths))
-    jobs = [DecodingCost(models[variant], settings.decoding_batch, length) for variant, length in points]
-    costs = sweep.run("Decoding costs", jobs, one_at_a_time=True)
     time_metric = f"Time for a decoding step, in a batch of {settings.decoding_batch}"
     times, sizes = [], []
-    for (variant, length), cost in zip(points, costs, strict=True):
+    for variant, length in product(models, settings.decoding_lengths):
+        # One at a time, or they would slow each other.
+        job = DecodingCost(models[variant], settings.decoding_batch, length)
+        (cost,) = sweep.run(f"Decoding with {variant} after {length:,} tokens", [job])
         times.append((variant, time_metric, length, 1e3 * cost["step_seconds"], "ms"))
         sizes.append((variant, "Cache for one sequence", length, cost["cache_bytes"] / 1e6, "MB"))
     return pd.DataFrame(times + sizes, columns=["variant", "metric", "length", "value", "unit"])

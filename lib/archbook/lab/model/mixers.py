@@ -178,12 +178,8 @@ BUILT_IN: dict[str, Callable[[ModelConfig], Mixer]] = {
 KIMI_LINEAR = ("kda", "kda", "kda", "mla-nope")
 
 
-class RmsNorm(nn.Module):
+class RmsNorm(nn.RMSNorm):
     """RMS normalisation that keeps its input's type under mixed precision."""
-
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.weight = nn.Parameter(torch.ones(size))
 
     def forward(self, x: Tensor) -> Tensor:
         return F.rms_norm(x, self.weight.shape, self.weight.to(x.dtype), eps=1e-6).to(x.dtype)

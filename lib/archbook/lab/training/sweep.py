@@ -30,20 +30,17 @@ class Sweep:
     submit: Submit | None = None
     results: dict[Job, Result] = field(default_factory=dict)  # of every job so far
 
-    def run(self, label: str, jobs: Sequence[Job], one_at_a_time: bool = False) -> list[Result]:
-        """Return each job's result, or raise `OutOfTime`. Jobs that measure time need `one_at_a_time`."""
+    def run(self, label: str, jobs: Sequence[Job]) -> list[Result]:
+        """Return each job's result, or raise `OutOfTime`."""
         waiting = [job for job in jobs if checkpoints.load(self.result_path(job)) is None]
         total = sum(job.cost for job in jobs)
         done = total - sum(job.cost for job in waiting)
         with Progress(f"{label} ({len(jobs)} in all)", total, done) as progress:
-            if self.submit is None:
+            if self.submit:
+                self._run_on_workers(self.submit, waiting, progress)
+            else:
                 for job in waiting:
                     self._run_here(job, progress)
-            elif one_at_a_time:
-                for job in waiting:
-                    self._run_on_workers(self.submit, [job], progress)
-            else:
-                self._run_on_workers(self.submit, waiting, progress)
         results = [checkpoints.load(self.result_path(job)) for job in jobs]
         if None in results:
             raise OutOfTime
