@@ -101,6 +101,30 @@ def test_a_run_resumed_in_another_file_is_joined(write, load):
     assert points(dataset) == [(1, 11), (2, 12), (3, 23), (4, 24)]
 
 
+@pytest.mark.parametrize("with_times", ["b", "c"])
+def test_a_resumed_run_is_joined_though_only_one_part_has_time_stamps(write, load, with_times):
+    for part, steps, level in (("b", [1, 2, 3], 10), ("c", [3, 4], 20)):
+        rows = pd.DataFrame({"step": steps, "accuracy": np.add(steps, level)})
+        if part == with_times:
+            rows["timestamp"] = 1_700_000_000 + rows["step"]
+        rows.to_csv(f"dense-s1-{part}.csv", index=False)
+    write("other-s1-a.csv", "step,accuracy / 1,50")
+    dataset = load(RL, "*.csv", run_names="{variant}-s{seed}-*")
+    assert points(dataset) == [(1, 11), (2, 12), (3, 23), (4, 24)]
+
+
+@pytest.mark.parametrize(
+    ("later_steps", "lengths"),
+    [([50, 60, 70], [7]), ([35, 70], [4, 2]), ([30, 60, 90], [4, 3])],
+    ids=["goes on", "has two points", "logs more rarely"],
+)
+def test_a_run_that_a_tracker_renamed_is_joined_only_if_it_plainly_goes_on(write, load, later_steps, lengths):
+    rows = [f"x,dense,{step},{step / 2}" for step in (10, 20, 30, 40)]
+    rows += [f"y,dense,{step},{step / 2 + 1}" for step in later_steps]
+    dataset = load(RL, write("a.csv", " / ".join(["run,variant,step,accuracy", *rows, "z,b,70,7"])))
+    assert [len(run.x) for run in dataset.runs["main"].runs if run.variant == "dense"] == lengths
+
+
 def test_a_curve_gives_its_last_row_where_the_study_has_no_axis_for_it(write, load):
     path = write("a.csv", "variant,params,step,loss / dense,1M,2,3 / dense,1M,1,4 / b,1M,1,4 / b,1M,2,nan")
     np.testing.assert_equal(load("parameter-reuse", path).table["loss"].tolist(), [3, np.nan])

@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 from itertools import product
+from subprocess import PIPE
 
 import numpy as np
 import pandas as pd
@@ -147,18 +148,17 @@ def test_one_seed_an_arm_is_not_counted_as_two():
 
 
 @pytest.mark.slow
-def test_the_manuals_loop_trains_until_the_answer_is_known(repo, write, tmp_path):
+def test_the_manuals_loop_trains_until_the_answer_is_known(repo, write, run, tmp_path):
     manual = (repo / "docs/guide/claims.md").read_text(encoding="utf-8")
     write("train.py", TRAIN)
     write("until-known.sh", re.search(r"```sh\n(.*?)```", manual, re.S)[1])
-    programs = f'python() {{ "{sys.executable}" "$@"; }}; archbook() {{ python -m archbook "$@"; }}\n'
-    job = subprocess.run(
-        ["bash", "-e", "-c", programs + re.search(r"run: (.*)", manual)[1]],
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+    # The shell's `archbook` hands its arguments to this process, which runs it and hands back the status.
+    programs = f'python() {{ "{sys.executable}" "$@"; }}; archbook() {{ echo "$@"; read s; return $s; }}\n'
+    script = programs + re.search(r"run: (.*)", manual)[1]
+    with subprocess.Popen(["bash", "-e", "-c", script], stdin=PIPE, stdout=PIPE, text=True) as job:
+        for arguments in job.stdout:
+            print(run(*arguments.split()).status, file=job.stdin, flush=True)
     finals = [pd.read_csv(path)["val_loss"].iloc[-1] for path in sorted(tmp_path.glob("runs/*"))]
-    assert job.returncode == 0, job.stderr
+    assert job.returncode == 0
     assert 6 <= len(finals) < 20
     assert stats.ttest_ind(*np.split(np.array(finals), 2), equal_var=False).pvalue < 0.01

@@ -25,8 +25,15 @@ def record_update(
     folder: Path, old: Dataset, new: Dataset, old_findings: list[Finding], changes: Diff
 ) -> None:
     """Put an entry at the top of the folder's `updates.md`."""
+    (old_counts, old_curves), (new_counts, new_curves) = _runs_by_name(old), _runs_by_name(new)
+    kept = [run for run in old_counts if new_counts[run] == old_counts[run]]
+    runs_by_heading = {
+        "New runs": new_counts - old_counts,
+        "Runs that grew or changed": Counter(run for run in kept if old_curves[run] != new_curves[run]),
+        "Runs that are gone": old_counts - new_counts,
+    }
     sentences, details = [], []
-    for heading, runs in _changes_in_runs(old, new).items():
+    for heading, runs in runs_by_heading.items():
         if runs:
             arms = dict.fromkeys(arm for arm, _ in runs)
             names = [name if count == 1 else f"{count} of {name}" for (_, name), count in runs.items()]
@@ -45,16 +52,6 @@ def record_update(
     if file.is_file():
         lines += ["", read_verbatim(file).removeprefix("\ufeff").rstrip()]
     write_file(file, "\n".join(lines) + "\n")
-
-
-def _changes_in_runs(old: Dataset, new: Dataset) -> dict[str, Counter]:
-    (old_counts, old_curves), (new_counts, new_curves) = _runs_by_name(old), _runs_by_name(new)
-    kept = [run for run in old_counts if new_counts[run] == old_counts[run]]
-    return {
-        "New runs": new_counts - old_counts,
-        "Runs that grew or changed": Counter(run for run in kept if old_curves[run] != new_curves[run]),
-        "Runs that are gone": old_counts - new_counts,
-    }
 
 
 def _runs_by_name(dataset: Dataset) -> tuple[Counter, dict]:

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.util import hash_array, hash_pandas_object
+from pandas.util import hash_array
 
 from archbook.book.datasets.store import hidden_settings
 from archbook.common.errors import InputError
@@ -140,7 +140,7 @@ class Merge:
                 )
             return old, new
 
-        old_runs, new_runs = _hash_rows(old.table[labels]), _hash_rows(new.table[labels])
+        old_runs, new_runs = _hash_labels(old, labels), _hash_labels(new, labels)
         more_in_old = set(old_runs[only_in_old.index[only_in_old]])
         more_in_new = set(new_runs[only_in_new.index[only_in_new]])
         if old.run == new.run and more_in_old & more_in_new:
@@ -208,8 +208,12 @@ def _keep_rows(log: Log, is_kept: "pd.Series[bool]") -> Log:
     return replace(log, table=log.table[is_kept].reset_index(drop=True), rare={})
 
 
-def _hash_rows(table: pd.DataFrame) -> "pd.Series[int]":
-    return hash_pandas_object(table, index=False)
+def _hash_labels(log: Log, labels: list[str]) -> "pd.Series[int]":
+    """A hash of each row's labels. A column that the log lacks counts as blank."""
+    hashes = np.zeros(len(log.table), np.uint64)
+    for column in log.table.reindex(columns=labels).to_numpy(object).T:
+        hashes = hash_array(hashes + hash_array(column))
+    return pd.Series(hashes)
 
 
 def _differences(old: Log, new: Log, labels: list[str]) -> "tuple[pd.Series[bool], pd.Series[bool]]":
@@ -223,16 +227,13 @@ def _cells(log: Log, labels: list[str]) -> "pd.Series[int]":
 
     The index is the number's row. A number that is repeated gets another hash each time.
     """
-    keys = log.table.reindex(columns=labels).astype(object).fillna("")
-    keys["\0step"] = 0.0  # under a name that no label has
-    if log.step_column in log.table:
-        keys["\0step"] = pd.to_numeric(log.table[log.step_column], errors="coerce").astype(float)
-    cells = _hash_rows(keys)
-    numbers = log.table.select_dtypes("number").drop(
-        columns=[*labels, log.step_column or ""], errors="ignore"
-    )
+    cells, step = _hash_labels(log, labels), log.step_column or ""
+    if step in log.table:
+        steps = pd.to_numeric(log.table[step], errors="coerce")
+        cells += hash_array(steps.to_numpy(float, na_value=np.nan))
+    numbers = log.table.select_dtypes("number").drop(columns=[*labels, step], errors="ignore")
     if not numbers.empty:
         rows, columns = np.nonzero(numbers.notna().to_numpy())
         names, values = numbers.columns.to_numpy(object), numbers.to_numpy(float, na_value=np.nan)
-        cells = cells.iloc[rows] + hash_array(names)[columns] + hash_array(values[rows, columns])
+        cells = cells.iloc[rows] + hash_array(hash_array(names)[columns] + hash_array(values[rows, columns]))
     return cells + cells.groupby(cells.to_numpy()).cumcount().to_numpy(np.uint64)

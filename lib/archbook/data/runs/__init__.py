@@ -4,7 +4,7 @@ To learn how a run comes to be called unfinished, read `unfinished.py`; for dive
 
 `Assembly.runs`, in `assembly.py`, takes these steps in order:
 
-1. Split the rows (`points.py`) into *pieces*, one for each curve in each log (`pieces.py`).
+1. Split the rows into *pieces*, one for each curve in each log (`pieces.py`).
 2. Put each piece in order, without the rows that a restart undid (`ordering.py`).
 3. Merge the pieces that are one run: resumed runs (`merging.py`) and copies (`duplicates.py`).
 4. Read each run's settings (`settings.py`). Runs that still have the same labels become seeds

@@ -18,8 +18,7 @@ from archbook.data.runs.early_stopping import Losses, mark_early_stops
 from archbook.data.runs.merging import merge_into_runs
 from archbook.data.runs.mixed_runs import refuse_mixed_plans
 from archbook.data.runs.ordering import ordered_pieces
-from archbook.data.runs.pieces import Piece, last_rows, make_pieces
-from archbook.data.runs.points import Points
+from archbook.data.runs.pieces import Piece, Points, last_rows, make_pieces
 from archbook.data.runs.problems import settle_repeats
 from archbook.data.runs.replicates import assign_budgets, assign_seeds
 from archbook.data.runs.settings import read_settings, read_work
@@ -42,11 +41,8 @@ class Assembly(Points):
             silent: The labels of the runs that began but logged no score, and so have no row.
         """
         schema, decisions, cells = self.schema, self.decisions, self.rows.cells
-        if schema.problems:
-            runs = self._evaluated_models() + list(map(self._new_run, silent))
-            return self.rows, Runs(runs, with_direction(self.metric, [], schema, decisions), axis=None)
-        if schema.value not in cells or not schema.curve:
-            runs = self._one_run_a_row() if "variant" in cells else []
+        if schema.problems or schema.value not in cells or not schema.curve:
+            runs = self._evaluated_models(silent) if schema.problems else self._one_run_a_row()
             return self.rows, Runs(runs, with_direction(self.metric, [], schema, decisions), axis=None)
         cells[schema.value] = Numbers(self.y, cells[schema.value].blank)
 
@@ -61,7 +57,7 @@ class Assembly(Points):
         runs = with_plans(self._as_runs(pieces), pieces, self)
         self.metric = metric = with_direction(self.metric, runs, schema, decisions)
         if schema.scored:
-            runs = with_summaries(runs, self.rows.take(last_rows(pieces)), self.columns, decisions)
+            runs = with_summaries(runs, self.rows.take(last_rows(pieces)), self.columns)
 
         # Which runs failed? A run keeps the first failure that it is given.
         runs = mark_diverged(runs, metric, decisions)
@@ -143,15 +139,18 @@ class Assembly(Points):
             return self.rows  # a long table is then not copied
         return self.rows.take(np.concatenate(groups))
 
-    def _evaluated_models(self) -> list[Run]:
+    def _evaluated_models(self, silent: Sequence[Labels]) -> list[Run]:
         """Return a run, with settings but no points, for each model and benchmark in a table of problems."""
         settle_repeats(self)
         pieces = make_pieces(self, self.group_rows(*self.labels.values()))
         read_settings(pieces, self)
-        return [self._new_run(piece.labels, settings=piece.settings) for piece in pieces]
+        runs = [self._new_run(piece.labels, settings=piece.settings) for piece in pieces]
+        return runs + list(map(self._new_run, silent))
 
     def _one_run_a_row(self) -> list[Run]:
         """Return the runs of a table that has no curves."""
+        if "variant" not in self.rows.cells:
+            return []
         pieces = make_pieces(self, list(np.arange(len(self.rows))[:, None]))
         read_settings(pieces, self)
         runs = []

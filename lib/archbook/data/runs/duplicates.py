@@ -10,8 +10,7 @@ import numpy as np
 
 from archbook.data.model import group_by
 from archbook.data.runs.coincidence import COPY, IN_DOUBT, chance_of_agreeing
-from archbook.data.runs.pieces import Piece
-from archbook.data.runs.points import Points
+from archbook.data.runs.pieces import Piece, Points
 from archbook.stats.rounding import rounding_unit
 
 _SINGLE_PRECISION = 1e-6

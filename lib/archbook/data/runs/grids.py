@@ -7,8 +7,6 @@ import numpy as np
 from archbook.data.model import Run, group_by
 from archbook.stats.estimate import Floats
 
-GRID_STUDY = "scaling-law"
-"""The study to suggest for a grid."""
 _FEWEST_LEVELS = 3
 """A grid has at least so many sizes, each with at least so many budgets."""
 _MOST_BUDGETS = 20

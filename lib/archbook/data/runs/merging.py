@@ -13,8 +13,7 @@ import numpy as np
 from archbook.data.model import group_by
 from archbook.data.runs import duplicates
 from archbook.data.runs.lengths import NEARLY_AS_LONG, SAME_LENGTH
-from archbook.data.runs.pieces import Piece, remaining
-from archbook.data.runs.points import Points
+from archbook.data.runs.pieces import Piece, Points, remaining
 from archbook.data.slices import slice_column
 
 _MONITOR = re.compile(r"(.*/)?\d+\.monitor\.csv")

@@ -15,9 +15,7 @@ from archbook.common.phrases import column_key, listed
 from archbook.data.cells import Text
 from archbook.data.model import group_by
 from archbook.data.names import is_bookkeeping, is_held_out, is_hyperparameter, is_outcome, is_repeat
-from archbook.data.runs.grids import GRID_STUDY
-from archbook.data.runs.pieces import Piece
-from archbook.data.runs.points import Points
+from archbook.data.runs.pieces import Piece, Points
 from archbook.data.runs.work import work_kind
 from archbook.data.schema import TableSchema
 from archbook.data.slices import slice_column
@@ -149,8 +147,6 @@ def _mixed_runs_error(piece: Piece, differences: Differences, *, has_reruns: boo
         f"Keep one value with {how_to_set('where', first_values[0], first)}, or use --map to make "
         "the column the seed, the slice or part of the variant's label."
     )
-    if "tokens" in differences:
-        message += f" For a grid of sizes and token budgets, use the study {GRID_STUDY}."
 
     settings = {name: values for name, values in differences.items() if not _are_ids(name, values)}
     word_columns = [f"{{{name}}}" for name, values in settings.items() if _are_words(name, values)]

@@ -15,8 +15,7 @@ from archbook.common.phrases import counted
 from archbook.data.cells import Numbers
 from archbook.data.runs.coincidence import is_unrounded
 from archbook.data.runs.mixed_runs import refuse_mixed_rows, refuse_two_jobs
-from archbook.data.runs.pieces import Piece, make_pieces
-from archbook.data.runs.points import Points
+from archbook.data.runs.pieces import Piece, Points, make_pieces
 from archbook.data.sheet import STEP
 from archbook.data.text import number
 

@@ -13,7 +13,7 @@ from archbook.data import names
 from archbook.data.cells import Cells, Text, distinct_rows, group_codes
 from archbook.data.columns import Columns
 from archbook.data.harness_scores import WHOLE
-from archbook.data.runs.points import Points
+from archbook.data.runs.pieces import Points
 from archbook.data.text import how_to_set, words
 
 _CONDITION_WORDS = {"shot", "shots", "fewshot", "metric", "filter", "step", "checkpoint", "revision", "size"}

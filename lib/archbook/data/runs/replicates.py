@@ -10,8 +10,7 @@ from archbook.data.names import is_held_out
 from archbook.data.run_names import DATE, RESUMED
 from archbook.data.runs.lengths import MUCH_LONGER
 from archbook.data.runs.mixed_runs import as_slices, filters, refuse_mixed_settings
-from archbook.data.runs.pieces import Piece
-from archbook.data.runs.points import Points
+from archbook.data.runs.pieces import Piece, Points
 from archbook.data.text import how_to_set
 from archbook.io.naming import SPLIT
 

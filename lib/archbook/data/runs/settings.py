@@ -4,8 +4,7 @@ import numpy as np
 
 from archbook.data.cells import Cells, Text
 from archbook.data.model import Setting
-from archbook.data.runs.pieces import Piece, last_rows
-from archbook.data.runs.points import Points
+from archbook.data.runs.pieces import Piece, Points, last_rows
 from archbook.data.runs.work import work_kind
 from archbook.data.sheet import PLANNED, STATE
 

@@ -37,11 +37,11 @@ def guess_spread(columns: Columns, score: str) -> dict[str, str]:
         # With no count of runs, a standard error is likelier over problems than over runs.
         error_words = _ERRORS - set(words(score))
         spreads = [name for name in spreads if error_words.isdisjoint(words(name))]
-    guesses = {}
-    for name, candidates in ((SPREAD, spreads), (COUNT, counts)):
-        if candidates and not columns.has(name) and name not in columns.spec.columns:
-            guesses[name] = candidates[0]
-    return guesses
+    return {
+        name: candidates[0]
+        for name, candidates in ((SPREAD, spreads), (COUNT, counts))
+        if candidates and not (columns.has(name) or name in columns.spec.columns)
+    }
 
 
 def _spread_columns(sheet: Sheet, score: str) -> list[str]:
@@ -85,12 +85,12 @@ def note_an_interval(columns: Columns, decisions: Decisions) -> None:
         )
 
 
-def with_summaries(runs: list[Run], last_rows: Rows, columns: Columns, decisions: Decisions) -> list[Run]:
+def with_summaries(runs: list[Run], last_rows: Rows, columns: Columns) -> list[Run]:
     """Return the runs with `summary` set, if each is a row with a mean and a spread. No runs are made up."""
     # A spread beside each seed or step is of episodes, or the like. Runs that share an arm have seeds by now.
     if not columns.has(SPREAD) or any(run.seed or len(run.y) > 1 for run in runs):
         return runs
-    title = columns.title(SPREAD)
+    title, decisions = columns.title(SPREAD), columns.decisions
     spreads = last_rows.aligned_column(columns.numbers(SPREAD)).as_numbers().values
     if not columns.has(COUNT):
         decisions.notes.append(

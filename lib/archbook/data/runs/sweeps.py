@@ -49,19 +49,13 @@ def _sweep_rows(columns: Columns) -> pd.DataFrame:
 
     Tokens that are worked out from FLOPs are only in proportion to the true ones.
     """
-    kept = filter_mask(columns)
-    budget = columns.cells("budget").as_numbers().values
-    params = columns.numbers("params").values
-    if columns.has("tokens"):
-        tokens = columns.cells("tokens").as_numbers().values
-    elif columns.has("flops"):
-        tokens = columns.cells("flops").as_numbers().values / params.clip(1)
-    else:
-        tokens = budget / params.clip(1)
+    budget, params = columns.cells("budget").as_numbers().values, columns.numbers("params").values
+    source = next(filter(columns.has, ("tokens", "flops", "budget")))
+    tokens = columns.cells(source).as_numbers().values / (1 if source == "tokens" else params.clip(1))
     labels = [columns.cells(name) for name in ("variant", "budget") if columns.has(name)]
     profile = group_codes(labels, columns.sheet.length)
     rows = pd.DataFrame({"profile": profile, "budget": budget, "params": params, "tokens": tokens})
-    return rows[kept & (budget > 0) & (params > 0)]
+    return rows[filter_mask(columns) & (budget > 0) & (params > 0)]
 
 
 def _trades_size_for_tokens(rows: pd.DataFrame) -> bool:

@@ -56,8 +56,7 @@ from archbook.data.model import Metric, Run, Setting, State, group_by, without_f
 from archbook.data.names import PLANS, last_part
 from archbook.data.runs.early_stopping import has_levelled_off
 from archbook.data.runs.lengths import MUCH_LONGER, NEARLY_AS_LONG, SAME_LENGTH
-from archbook.data.runs.pieces import Piece
-from archbook.data.runs.points import Points
+from archbook.data.runs.pieces import Piece, Points
 from archbook.data.sheet import NAMED
 from archbook.data.spec import as_list
 from archbook.data.text import words
