@@ -213,3 +213,12 @@ def test_the_long_table_of_read_logs_can_be_compared(write):
         write(f"runs/{name}.csv", f"step,loss,val_acc / 1,3,10 / 100,2,{score}")
     findings = archbook.compare(RL, archbook.read_logs("runs")).findings
     assert [(f.variant, f.estimate) for f in findings if f.kind == "gap"] == [("swa", pytest.approx(5))]
+
+
+def test_a_baselines_column_may_be_named_like_a_mean(write, load):
+    path = write("a.csv", "task,max pooling,1k,2k / copy,90,80,70")
+    table = load("ablation", path, along=["length"], baseline="max pooling").table
+    assert table.groupby("variant", observed=True)["score"].sum().to_dict() == {
+        "the variant": 150,
+        "max pooling": 90,
+    }

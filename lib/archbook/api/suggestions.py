@@ -103,10 +103,8 @@ def _compares_arms(dataset: Dataset) -> bool:
 def _heading(dataset: Dataset) -> str:
     """How many arms, runs and slices a reading has, and on which score."""
     runs, spec = dataset.runs[MAIN], dataset.spec
-    counts = {}
-    for (
-        run
-    ) in runs.runs:  # one that is scored in several slices, or at several values of an axis, counts once
+    counts = {}  # a run that is scored in several slices, or at several values of an axis, counts once
+    for run in runs.runs:
         labels = tuple(text for name, text in run.labels.items() if name not in spec.along)
         if run.variant == (spec.baseline or ""):
             counts[run.seed, labels if spec.along else run.size] = run.count

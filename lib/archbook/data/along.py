@@ -82,7 +82,7 @@ def to_long_table(columns: Columns) -> Columns:
     """Give each value of the axis a row of its own, with a blank score where a run failed."""
     axes, headers = columns.spec.along, value_headers(columns.sheet)
     if headers and not columns.has(axes[0]):
-        columns = _melt_values(columns, headers, axes[0])
+        columns = _tables_as_benchmarks(_melt_values(columns, headers, axes[0]))
     if not columns.spec.run_names and not columns.spec.runs_table:  # which may yet give the axis
         for axis in axes:
             columns.cells(axis)  # raises, naming the nearest, if there is no such column
@@ -153,7 +153,7 @@ def _melt_values(columns: Columns, headers: Sequence[str], axis: str) -> Columns
             "as with --metric accuracy."
         )
 
-    if means := list(filter(names.is_mean, sheet.names)):
+    if means := [name for name in sheet.names if names.is_mean(name) and name not in values]:
         columns.add_note(f"Left out the {quoted(means)} of the other columns.")
     long = columns.with_sheet(sheet.without(*means)).melted(
         axis, {header: {score: header} for header in values}, keep_blanks=True
@@ -167,12 +167,14 @@ def _melt_values(columns: Columns, headers: Sequence[str], axis: str) -> Columns
     if of_baseline:
         arms = Text.of(["the variant", baseline], labels.blank.astype(int))
         long = long.with_columns({"variant": lambda: arms})
-    long = long.keep(~melted.blank)
+    return columns.with_sheet(long.keep(~melted.blank)).with_mapping("score", score)
 
-    # Several tables in one file, such as the sheets of a workbook, are each a benchmark.
-    columns = columns.with_sheet(long).with_mapping("score", score)
-    has_several_tables = long[RUN].varies() and not long[FILE].varies() and not long.clocks
-    if has_several_tables and not long.find("benchmark") and "benchmark" not in columns.spec.columns:
+
+def _tables_as_benchmarks(columns: Columns) -> Columns:
+    """Several tables in one file, such as the sheets of a workbook, are each a benchmark."""
+    sheet = columns.sheet
+    has_several_tables = sheet[RUN].varies() and not sheet[FILE].varies() and not sheet.clocks
+    if has_several_tables and not sheet.find("benchmark") and "benchmark" not in columns.spec.columns:
         return columns.with_mapping("benchmark", "run")
     return columns
 

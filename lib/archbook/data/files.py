@@ -37,6 +37,8 @@ Key = tuple[str, ...]
 FILES: Key = ("files",)
 NORMALIZE: Key = ("normalize",)
 
+_Read = tuple[list[Log], dict[Path, str]]
+"""The logs under one key, before anything is concealed, and the short path of each file."""
 _ABOVE_BOOK = "../" * 4  # from data/STUDY/NAME
 _FRAME = "the DataFrame"
 
@@ -77,8 +79,7 @@ class Files:
 
     folder: Path | None = None
     frame: pd.DataFrame | None = None
-    _cache: dict[ReadOptions, tuple[list[Log], dict[Path, str]]] = field(default_factory=dict)
-    """The logs, before anything is concealed, and the short path of each file."""
+    _cache: dict[ReadOptions, _Read] = field(default_factory=dict)
     _digests: dict[Path, str] = field(default_factory=dict)
 
     @property
@@ -111,9 +112,7 @@ class Files:
                 self._digests[file] = hashlib.file_digest(stream, "sha256").hexdigest()
         return self._digests[file]
 
-    def _read_key(
-        self, key: Key, options: ReadOptions, side_files: Sequence[str]
-    ) -> tuple[list[Log], dict[Path, str]]:
+    def _read_key(self, key: Key, options: ReadOptions, side_files: Sequence[str]) -> _Read:
         if key == FILES and self.frame is not None:
             return [_frame_as_log(self.frame, options)], {}
         if not options.entries:
@@ -126,18 +125,14 @@ class Files:
             if key == FILES and not options.pattern:
                 raise AmbiguousInput(str(error), suggest_patterns(error.files)) from None
             raise
-        skipped = {Path(_locate(entry, root)).resolve() for entry in side_files if key[-1] == "files"}
-        if skipped:
+        if side_files and key[-1] == "files":
+            skipped = {Path(_locate(entry, root)).resolve() for entry in side_files}
             stored = [file for file in stored if file.resolve() not in skipped]
             logs = [log for log in logs if skipped.isdisjoint(file.resolve() for file in log.files)]
         if not logs and not stored:
             raise InputError(f"There are no logs in {quoted(options.entries)}, apart from the runs table.")
 
-        files = [*stored, *map(tidy.index_file_of, stored), *(file for log in logs for file in log.files)]
-        shorten = path_shortener(paths, files, self.folder)
-        stored_logs = [log for file in stored for log in tidy.read_stored(file)]
-        logs = [shorten_paths(log, paths, shorten) for log in logs]
-        return stored_logs + logs, {absolute(file): shorten(file) for file in files}
+        return _with_short_paths(stored, logs, paths, self.folder)
 
 
 def read_files(paths: Sequence[str], options: ReadOptions) -> tuple[list[Path], list[Log]]:
@@ -193,6 +188,15 @@ def shorten_paths(log: Log, paths: Sequence[str], shorten: Callable[[Path], str]
             notes = [replace(note, text=long.sub(short, note.text)) for note in notes]
     files = tuple(Path(shorten(file)) for file in log.files)
     return replace(log, files=files, gathered_in=None, notes=tuple(notes))
+
+
+def _with_short_paths(stored: list[Path], logs: list[Log], paths: list[str], folder: Path | None) -> _Read:
+    """The logs of the `stored` tables and the others, and the path to show for each of their files."""
+    files = [*stored, *map(tidy.index_file_of, stored), *(file for log in logs for file in log.files)]
+    shorten = path_shortener(paths, files, folder)
+    stored_logs = [log for file in stored for log in tidy.read_stored(file)]
+    logs = [shorten_paths(log, paths, shorten) for log in logs]
+    return stored_logs + logs, {absolute(file): shorten(file) for file in files}
 
 
 def _top_folder(paths: Sequence[str], files: Sequence[Path]) -> Path:

@@ -49,6 +49,14 @@ def with_harness_scores(logs: list[Log], spec: DatasetSpec, notes: Notes) -> tup
     if spec.higher_is_better is None:
         spec = spec.with_keys({"higher_is_better": _recorded_direction(results, keys)})
 
+    tables = _score_tables(results, keys, title, notes)
+    return tables + [log for log in logs if log.format not in _FORMATS], spec
+
+
+def _score_tables(
+    results: Sequence[Evaluation], keys: Mapping[str, Key], title: str, notes: Notes
+) -> list[Log]:
+    """A log for each evaluation, with its scores in the column `title`."""
     top = os.path.commonpath([result.folder for result in results])
     models = [_model_name(result, results) for result in results]
     tables = []
@@ -68,7 +76,7 @@ def with_harness_scores(logs: list[Log], spec: DatasetSpec, notes: Notes) -> tup
         tables.append(
             Log(harness.RESULTS, tuple(result.files), table.assign(model=model, folder=folder), result.run)
         )
-    return tables + [log for log in logs if log.format not in _FORMATS], spec
+    return tables
 
 
 class _Benchmarks:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -104,23 +105,9 @@ def _load(files: Files, study: str, schemas: Schemas, given: DatasetSpec, *, may
             check_axes(main.runs.runs, main.columns.with_keys(**settled))
 
         # 4. Settle the score's unit and direction.
-        unit, in_fractions = spec.unit, set()
         if schema.score:
             titles[schema.score] = main.runs.metric.title
-        if NORMALIZE in contents.logs:
-            with errors_at("normalize"):
-                ranges = _read_further_table(contents, NORMALIZE, TableSpec(), RANGES, Decisions())
-                main.frame, main.runs = normalized(main.frame, main.runs, ranges.columns, ranges.frame)
-            unit = settled["unit"] = None
-        elif schema.score:
-            unit = settled["unit"] = _score_unit(main, schema.score)
-            settled["higher_is_better"] = main.runs.metric.higher_is_better
-            if unit == "fraction":
-                decisions.note("unit", unit, score=titles[schema.score])
-                main.frame, main.runs = in_percent(main.frame, schema.score, main.runs)
-            if unit in ("fraction", "percent"):
-                in_fractions = typed_as_fractions(spec, main.frame[schema.score], unit, decisions)
-                unit = "percent"
+        unit, in_fractions = _settle_unit(main, contents, settled)
         if may_ask and main.runs.metric.direction == "unknown" and needs_direction(spec):
             raise direction_question(main.runs.metric)
 
@@ -285,6 +272,30 @@ def _score_title(columns: Columns) -> str:
         return sources[0]
     first, *others = (re.split(r"[/_. ]", source) for source in sources)
     return " ".join(word for word in first if all(word in other for other in others)) or "score"
+
+
+def _settle_unit(main: _Table, contents: Contents, settled: dict[str, Any]) -> tuple[str | None, set[str]]:
+    """Normalise the scores, or turn fractions into per cent, and add the files' unit to the `settled` keys.
+
+    Returns the unit that the scores now have, and the kinds of claim that were typed as fractions.
+    """
+    score, decisions = main.columns.schema.score, main.columns.decisions
+    if NORMALIZE in contents.logs:
+        with errors_at("normalize"):
+            ranges = _read_further_table(contents, NORMALIZE, TableSpec(), RANGES, Decisions())
+            main.frame, main.runs = normalized(main.frame, main.runs, ranges.columns, ranges.frame)
+        settled["unit"] = None
+        return None, set()
+    if not score:
+        return contents.spec.unit, set()
+    unit = _score_unit(main, score)
+    settled.update(unit=unit, higher_is_better=main.runs.metric.higher_is_better)
+    if unit not in ("fraction", "percent"):
+        return unit, set()
+    if unit == "fraction":
+        decisions.note("unit", unit, score=main.runs.metric.title)
+        main.frame, main.runs = in_percent(main.frame, score, main.runs)
+    return "percent", typed_as_fractions(contents.spec, main.frame[score], unit, decisions)
 
 
 def _score_unit(main: _Table, score: str) -> str | None:

@@ -257,17 +257,7 @@ def shown_path(log: Log) -> str:
 def stack_logs(logs: Sequence[Log]) -> Sheet:
     """One sheet of all the logs' rows, but for those that a log's own writer set apart."""
     logs = [log if log.void is None else replace(log, table=log.table[~log.void], void=None) for log in logs]
-    lengths = [len(log.table) for log in logs]
     headers = _match_headers(logs)
-
-    def make(name: str) -> Cells:
-        if name in headers:
-            return stacked([_cells_of(log, headers[name].get(index)) for index, log in enumerate(logs)])
-        if name in _NAMES_OF_RUNS:
-            return stacked(list(map(_NAMES_OF_RUNS[name], logs)))
-        facts = [str(index if name == LOG else _FACTS[name](log) or "") for index, log in enumerate(logs)]
-        text = Text.of(facts, np.arange(len(logs)))
-        return Text(np.repeat(text.codes, lengths), text.names)
 
     may_hold_text, rare, settings = set[str](), set(), set()
     for log in logs:
@@ -282,9 +272,9 @@ def stack_logs(logs: Sequence[Log]) -> Sheet:
             rare.add(name)
     return Sheet(
         logs,
-        sum(lengths),
+        sum(len(log.table) for log in logs),
         {**headers, **dict.fromkeys([LOG, *_NAMES_OF_RUNS, *_FACTS], range(len(logs)))},
-        make,
+        partial(_stack_column, logs, headers),
         numeric={name for name, by_log in headers.items() if may_hold_text.isdisjoint(by_log.values())},
         rare=rare,
         settings=settings,
@@ -309,6 +299,16 @@ def _match_headers(logs: Sequence[Log]) -> dict[str, dict[int, str]]:
     for name in headers.keys() & {"step", first_spelling.get("step")}:
         headers[name] = headers.get(STEP, {}) | headers[name]
     return headers
+
+
+def _stack_column(logs: Sequence[Log], headers: dict[str, dict[int, str]], name: str) -> Cells:
+    if name in headers:
+        return stacked([_cells_of(log, headers[name].get(index)) for index, log in enumerate(logs)])
+    if name in _NAMES_OF_RUNS:
+        return stacked(list(map(_NAMES_OF_RUNS[name], logs)))
+    facts = [str(index if name == LOG else _FACTS[name](log) or "") for index, log in enumerate(logs)]
+    text = Text.of(facts, np.arange(len(logs)))
+    return Text(np.repeat(text.codes, [len(log.table) for log in logs]), text.names)
 
 
 def _cells_of(log: Log, header: str | None) -> Cells:

@@ -23,10 +23,11 @@ def guess_by_name(column: Column, columns: Columns) -> Columns:
 
     # One of the files' columns may be both a label and a number, as a size of 125M is.
     taken = sources_of([other for other in schema.columns if other.kind == column.kind], columns)
-    candidates = variant_candidates(columns) if target == "variant" else named_like(column, sheet)
-    choices = [name for name in candidates if name not in taken]
     if target == "variant":
+        choices = [name for name in variant_candidates(columns) if name not in taken]
         choices[1:] = [name for name in choices[1:] if not group_alike(name, choices[0], columns)]
+    else:
+        choices = [name for name in named_like(column, sheet) if name not in taken]
     if len(choices) < 2:
         return columns.with_mapping(target, choices[0]) if choices else columns
 
@@ -35,11 +36,8 @@ def guess_by_name(column: Column, columns: Columns) -> Columns:
         f"Choose one with {how_to_set('columns', 'COLUMN', target)}"
     )
     if not column.required:
-        results = [
-            other.name for other in schema.columns for text in other.formulas if target in Formula(text).names
-        ]
-        if results and all(map(columns.has, results)):
-            return columns  # it would only serve to work out columns that are there already
+        if _is_spare_operand(target, columns):
+            return columns
         message += f", or none with {how_to_set('columns', '', target)}"
         choices.append("")
     raise AmbiguousInput(f"{message}.", ({"columns": {target: choice}} for choice in choices))
@@ -128,6 +126,17 @@ def missing_column(column: Column, columns: Columns) -> AmbiguousInput:
     elif name == "variant":
         sources = other_variant_columns(columns)
     return AmbiguousInput(" ".join(sentences), ({"columns": {name: source}} for source in sources))
+
+
+def _is_spare_operand(name: str, columns: Columns) -> bool:
+    """Whether a column would only serve to work out others that are there already."""
+    results = [
+        column.name
+        for column in columns.schema.columns
+        for text in column.formulas
+        if name in Formula(text).names
+    ]
+    return bool(results) and all(map(columns.has, results))
 
 
 def _keys_of(column: Column) -> set[str]:

@@ -21,7 +21,7 @@ from archbook.data.text import how_to_set
 
 def guess_missing_keys(stated: Columns) -> Columns:
     """The same rows, reshaped if they were wide, under keys that leave nothing more to guess."""
-    schema, decisions = stated.schema, stated.decisions
+    schema = stated.schema
     for name in stated.spec.columns:
         if name not in (*schema.by_name, *PLAN_COLUMNS, SPREAD, COUNT):
             raise InputError(f"This study has no column '{name}' to map. {nearest(name, schema.by_name)}")
@@ -46,18 +46,22 @@ def guess_missing_keys(stated: Columns) -> Columns:
         columns = columns.with_keys(
             columns=columns.spec.columns | guess_spread(columns, columns.title("score"))
         )
-        note_an_interval(columns, decisions)
+        note_an_interval(columns, columns.decisions)
     if columns.needs_guess("size") and not columns.has("size") and columns.has("params"):
         columns = columns.with_mapping("size", columns.title("params"))
 
     _note_success_flag(columns)
+    _note_guessed_columns(stated, columns)
+    return columns
+
+
+def _note_guessed_columns(stated: Columns, columns: Columns) -> None:
     mapping = columns.spec.columns
     guessed = [name for name in mapping if mapping[name] and name not in stated.spec.columns]
     if SPREAD in guessed and (columns.has("step") or columns.has("seed")):
         guessed.remove(SPREAD)  # it is then of episodes or the like, and goes unused
     if guessed:
-        decisions.note("columns", "by name", *(f"{name} from '{mapping[name]}'" for name in guessed))
-    return columns
+        columns.decisions.note("columns", "by name", *(f"{name} from '{mapping[name]}'" for name in guessed))
 
 
 def _note_success_flag(columns: Columns) -> None:

@@ -148,15 +148,21 @@ def _layouts(names: Sequence[str], scored: Sequence[str], typed: str) -> Iterato
         if seed_is_bare and not _numbers_are_seeds(layout, scored, typed):
             continue
 
-        further_arms = set()
-        if layout.is_named and _ONLY_VARIANT_AND_SEED.fullmatch(template):
-            # A wider template may also read the runs with no seed, or another spelling of it.
-            unread = [name for name in scored if name not in layout.arm_of_run]
-            wider = widen(template.partition("{variant}")[0] + "{variant}", unread, first=[template])
-            if further_arms := {match["variant"] for match in match_names(wider, unread)}:
-                layout.template = wider
+        further_arms = _widen_template(layout, scored)
         if len(further_arms | arms.keys()) > 1:
             yield layout
+
+
+def _widen_template(layout: Layout, scored: Sequence[str]) -> set[str]:
+    """Let its template also read the runs with no seed, or another spelling of it. Returns their arms."""
+    template = layout.template
+    if not layout.is_named or not _ONLY_VARIANT_AND_SEED.fullmatch(template):
+        return set()
+    unread = [name for name in scored if name not in layout.arm_of_run]
+    wider = widen(template.partition("{variant}")[0] + "{variant}", unread, first=[template])
+    if arms := {match["variant"] for match in match_names(wider, unread)}:
+        layout.template = wider
+    return arms
 
 
 def _stars_are_ids(arms: _Arms, baseline: str) -> bool:

@@ -4,7 +4,7 @@ The likeliest is taken only if no other may be meant, or if the audit can try th
 """
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
 from typing import NamedTuple
@@ -75,10 +75,7 @@ def guess_score(column: Column, columns: Columns) -> Columns:
     ):
         return columns
 
-    # Lists, and files that were left out, cannot be compared, but may hold the real score.
-    unread = [name for log in sheet.logs for name in log.unread if name not in sheet]
-    if columns.decisions.aside["unnamed"]:  # a table of final scores may have given way to the seeds' logs
-        unread += sorted(filter(names.is_held_out, sheet.rare))
+    unread = _unread_columns(columns)
     ranks = _rank_columns(free + unread, columns)
     scores, unusable = _split_by_usability(ranks, unread, columns)
     if scores:
@@ -98,34 +95,48 @@ def rank(name: str, schema: TableSchema, held_out: Collection[str] = ()) -> Rank
 
     `held_out` has the metrics of other columns that are held out: beside val_acc, acc is of the training.
     """
-    column, parts, split = schema.by_name[str(schema.value)], words(name), names.split_of(name)
+    column, parts = schema.by_name[str(schema.value)], words(name)
     is_named_for_it = is_synonym(name, column) or _has_word_of(name, column)
     if names.is_spread(name) or (names.is_counter(name) and not is_named_for_it):
         return None
     takes_any_metric = schema.value == "score" and schema.progress is not None
-    is_of_its_kind = (
-        names.is_metric(name) if takes_any_metric else schema.value == "loss" and names.is_loss(name)
-    )
-    suits_study = is_named_for_it or is_of_its_kind
-    has_held_out_twin = re.sub(r"^(max|min) ", "", names.metric_words(name)) in held_out
-
-    if names.is_diagnostic(name) or (names.is_metric(name) and not suits_study):
-        kind = Kind.OTHER
-    elif split == "held out":
-        may_be_score = takes_any_metric and names.MAY_BE_RESULTS.isdisjoint(parts)
-        kind = Kind.HELD_OUT if suits_study or may_be_score else Kind.UNKNOWN
-    elif split == "training" or has_held_out_twin or (takes_any_metric and "loss" in parts):
-        kind = Kind.TRAINING
+    if takes_any_metric:
+        suits_study = is_named_for_it or names.is_metric(name)
     else:
-        kind = Kind.METRIC if suits_study else Kind.UNKNOWN
+        suits_study = is_named_for_it or (schema.value == "loss" and names.is_loss(name))
     return Rank(
-        kind,
+        _kind(name, suits_study, takes_any_metric, held_out),
         is_unknown=not suits_study,
         is_secondary=names.is_secondary(name),
-        is_of_training=split == "training",
+        is_of_training=names.split_of(name) == "training",
         is_not_test="test" not in parts,
         preference=[names.is_return(name), "loss" in parts, names.is_accuracy(name), True].index(True),
     )
+
+
+def _kind(name: str, suits_study: bool, takes_any_metric: bool, held_out: Collection[str]) -> Kind:
+    if names.is_diagnostic(name) or (names.is_metric(name) and not suits_study):
+        return Kind.OTHER
+    if names.is_held_out(name):
+        may_be_score = takes_any_metric and names.MAY_BE_RESULTS.isdisjoint(words(name))
+        return Kind.HELD_OUT if suits_study or may_be_score else Kind.UNKNOWN
+    has_held_out_twin = re.sub(r"^(max|min) ", "", names.metric_words(name)) in held_out
+    if (
+        names.split_of(name) == "training"
+        or has_held_out_twin
+        or (takes_any_metric and "loss" in words(name))
+    ):
+        return Kind.TRAINING
+    return Kind.METRIC if suits_study else Kind.UNKNOWN
+
+
+def _unread_columns(columns: Columns) -> list[str]:
+    """What cannot be compared, but may be the real score: lists, and files that were left out."""
+    sheet = columns.sheet
+    unread = [name for log in sheet.logs for name in log.unread if name not in sheet]
+    if columns.decisions.aside["unnamed"]:  # a table of final scores may have given way to the seeds' logs
+        unread += sorted(filter(names.is_held_out, sheet.rare))
+    return unread
 
 
 def _has_word_of(name: str, column: Column) -> bool:
@@ -230,7 +241,7 @@ def _record_or_ask(
         return {"columns": {target: source}}
 
     score, *others = scores
-    sheet, kind = columns.sheet, ranks[score].kind
+    kind = ranks[score].kind
     rivals = [name for name in others if _may_be_meant(name, score, ranks)]
     # A training metric must not stand in for a held-out one that merely cannot be read.
     likelier = [name for name in unusable if kind >= Kind.TRAINING and ranks[name].kind < kind]
@@ -238,12 +249,7 @@ def _record_or_ask(
     choice = Choice("score", score, states=keys_for(score), alternatives=alternatives, subjects=others)
 
     if likelier or (rivals and not _can_be_tried(score, rivals, ranks, columns)):
-        sources: list[str | list[str]] = []
-        if kind == Kind.UNKNOWN and columns.spec.finished:  # finished models' columns may be tasks
-            sources.append([name for name in sheet.names if name in (score, *rivals)])
-        sources += [*(name for name in likelier if name in sheet.rare), score]
-        if kind == Kind.UNKNOWN and len(rivals) > _MOST_NAMED and slice_column(columns.schema):
-            sources.append("*")  # so many columns of unknown names are as a rule tasks
+        sources = [*_first_suggestions(score, rivals, likelier, kind, columns), *others]
         question = (
             f"The {target} could be {quoted(scores, _MOST_NAMED, 'or')}. "
             f"Choose with {how_to_set('columns', 'COLUMN', target)}."
@@ -253,13 +259,25 @@ def _record_or_ask(
                 f"{quoted(likelier, 3)} cannot be compared, being constant, missing for some runs or no "
                 f"number. {question}"
             )
-        columns.decisions.ask(choice, question, map(keys_for, [*sources, *others]))
+        columns.decisions.ask(choice, question, map(keys_for, sources))
     elif others:
         if rivals and columns.spec.claims:
             # A noisier rival need not settle the claim, but may not settle it the other way.
             choice.footing, choice.demands = "open", "no opposition"
             choice.alternatives = {name: alternatives[name] for name in rivals}
         columns.decisions.record(choice)
+
+
+def _first_suggestions(
+    score: str, rivals: list[str], likelier: list[str], kind: Kind, columns: Columns
+) -> Iterator[str | list[str]]:
+    """The `score`, and what may be meant in its place: tasks, or a score in files that were left out."""
+    if kind == Kind.UNKNOWN and columns.spec.finished:
+        yield [name for name in columns.sheet.names if name in (score, *rivals)]
+    yield from (name for name in likelier if name in columns.sheet.rare)
+    yield score
+    if kind == Kind.UNKNOWN and len(rivals) > _MOST_NAMED and slice_column(columns.schema):
+        yield "*"  # so many columns of unknown names are as a rule tasks
 
 
 def _may_be_meant(name: str, score: str, ranks: Ranks) -> bool:

@@ -38,6 +38,9 @@ _MOST_SEEDS = 30
 _SAMPLE_ROWS = 200_000
 """So many rows of a large table say as much as all of them."""
 
+_ByRun = Callable[[str], pd.Series]
+"""Gives the `values` of a column: its numbers in the sampled rows, without blanks, indexed by run."""
+
 
 def use_step_column_of_logs(columns: Columns) -> Columns:
     """Map the step to the column that all the logs take theirs from, so that it has its name in the files."""
@@ -95,19 +98,10 @@ def _step_source(columns: Columns) -> str | None:
             return _STEP_OR_ROW
         return None
 
-    # The columns named like a counter, the finest first. Rows at one step may be the episodes of one
-    # evaluation, but no epochs are.
     others = [name for name in sheet.logged_names if name != score]
-    kinds = [_EPOCH] if has_steps and not _moves(steps).any() else [_STEPS, _WORK, _ROUNDS]
-    counters = [name for kind in kinds for name in others if re.fullmatch(kind, names.last_part(name))]
-    if not has_steps:
-        counters += [
-            name for name in others if names.last_part(name) in ("time", "t") and _is_even(by_run(name))
-        ]
-    for name in counters:
-        if _rises(by_run(name)):
-            decisions.note("counter", name)
-            return name
+    if counter := _rising_counter(others, steps if has_steps else None, by_run):
+        decisions.note("counter", counter)
+        return counter
     if has_steps or score is None:
         return None
     order = _order_of_list if is_list else _order_of_rows
@@ -132,7 +126,16 @@ def _run_codes(columns: Columns, rows: np.ndarray) -> np.ndarray:
     return group_codes([columns.cells(name).take(rows) for name in labels], len(rows))
 
 
-# Below, a series of `values` is indexed by run.
+def _rising_counter(others: list[str], steps: pd.Series | None, by_run: _ByRun) -> str | None:
+    """The finest column that is named like a counter, and rises. `steps` are the logs', which do not."""
+    kinds = [_STEPS, _WORK, _ROUNDS]
+    if steps is not None and not _moves(steps).any():
+        kinds = [_EPOCH]  # rows at one step may be the episodes of one evaluation, but no epochs are
+    counters = [name for kind in kinds for name in others if re.fullmatch(kind, names.last_part(name))]
+    if steps is None:
+        times = [name for name in others if names.last_part(name) in ("time", "t")]
+        counters += [name for name in times if _is_even(by_run(name))]
+    return next((name for name in counters if _rises(by_run(name))), None)
 
 
 def _moves(values: pd.Series) -> np.ndarray:
@@ -165,7 +168,7 @@ def _trend_column(sheet: Sheet, score: str) -> str:
     return losses[0] if losses and names.is_held_out(score) else score
 
 
-def _order_of_rows(score: str, by_run: Callable[[str], pd.Series], columns: Columns) -> str | None:
+def _order_of_rows(score: str, by_run: _ByRun, columns: Columns) -> str | None:
     """Rows with no counter, as in Keras's history, are a curve if they plainly improve, and else runs."""
     name = _trend_column(columns.sheet, score)
     values = by_run(name)
@@ -179,7 +182,7 @@ def _order_of_rows(score: str, by_run: Callable[[str], pd.Series], columns: Colu
     return None
 
 
-def _order_of_list(score: str, by_run: Callable[[str], pd.Series], columns: Columns) -> str | None:
+def _order_of_list(score: str, by_run: _ByRun, columns: Columns) -> str | None:
     """A list's items are a curve (None, which keeps their positions as steps) or seeds ('')."""
     sheet, decisions = columns.sheet, columns.decisions
     longest = by_run(score).groupby(level=0).nunique().max()
