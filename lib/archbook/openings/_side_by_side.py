@@ -1,16 +1,20 @@
 """Every dataset of one study, in one chart and one table."""
 
 from collections import Counter
+from itertools import cycle
 from pathlib import PurePath
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from archbook.data.model import group_by
 from archbook.findings import words
 from archbook.openings import _summary
 from archbook.openings._claims_table import claims_table, key_to_table
-from archbook.plot import overview
+from archbook.plot import theme
+from archbook.plot.figure import Figure, Series
+from archbook.plot.interval_panel import interval_panel
 from archbook.report import html
 from archbook.report.html import records
 from archbook.report.html.records import FindingJson, Record
@@ -29,8 +33,29 @@ def side_by_side(summary: str, *, figure: int = 1) -> html.Block:
             "There is nothing to draw, as no dataset here yields an estimate. Their pages say why."
         )
     else:
-        chart = html.figure(overview.figure(estimates, remarks), figure)
+        chart = html.figure(_figure(estimates, remarks), figure)
     return html.join(chart, claims_table(study, _summary.TO_ROOT, "Claims and verdicts"), key_to_table(study))
+
+
+def _figure(estimates: pd.DataFrame, remarks: list[str]) -> Figure:
+    """A panel for each quantity and unit."""
+    styles = zip(estimates["series"].unique(), cycle(theme.PALETTE), cycle(theme.SHAPES))
+    legend = [Series(label, colour, shape=shape) for label, colour, shape in styles]
+    panels = []
+    for (quantity, unit), rows in estimates.groupby(["quantity", "unit"], sort=False):
+        # The legend tells the datasets apart, so a row needs the title only if it has no other name.
+        rows = rows.assign(name=rows["subject"].mask(rows["subject"] == "", rows["title"]))
+        axis_title = f"{quantity} ({unit})" if unit else str(quantity)
+        panel = interval_panel(rows, axis_title, rows["no_effect"].iloc[0], legend=legend)
+        panels.append(panel.properties(title=quantity))
+    caption = ["Estimates with their intervals. An upright line marks no difference."]
+    if estimates[["low", "high"]].isna().any(axis=None):
+        caption.append("A point with no bar has no bounded interval.")
+    if len(legend) > 1:
+        caption.append("The datasets are not pooled: each speaks for its own scale.")
+    alt_text = " ".join(["Estimates and intervals.", *estimates["in_words"]])
+    saved = estimates.drop(columns=["in_words", "no_effect"])
+    return Figure("every-dataset", panels, " ".join(caption + remarks), alt_text, saved, legend, columns=2)
 
 
 def _estimates(study: list[Record]) -> tuple[pd.DataFrame, list[str]]:
@@ -55,23 +80,25 @@ def _estimates(study: list[Record]) -> tuple[pd.DataFrame, list[str]]:
 
 
 def _row(record: Record, title: str, finding: FindingJson) -> dict[str, Any]:
-    low, high = records.with_judged_interval(finding)["interval"] or (None, None)
+    low, high = np.array(records.with_judged_interval(finding)["interval"] or (None, None), float)
     estimate, interval = records.estimate_and_interval(finding)
+    quantity, subject = records.capitalised(finding["quantity"]), records.subject(record, finding)
+    scale = record.get("scale") or "scale not stated"
     return {
         "dataset": record["dataset"],
         "title": title,
         "evidence": record["evidence"],
-        "scale": record.get("scale") or "scale not stated",
+        "scale": scale,
         "kind": finding["kind"],
-        "quantity": records.capitalised(finding["quantity"]),
-        "subject": records.subject(record, finding),
+        "quantity": quantity,
+        "subject": subject,
         "estimate": finding["estimate"],
         "low": low,
         "high": high,
         "unit": words.unit_text(finding["unit"] or ""),
+        "series": f"{title} ({record['evidence']}; {scale})",
         "no_effect": records.no_effect(record, finding),
-        "shown": estimate,
-        "interval": interval,
+        "in_words": f"{quantity} in {title}, {subject}: {estimate} ({interval}).",
     }
 
 

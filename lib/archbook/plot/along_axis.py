@@ -1,7 +1,6 @@
 """A score or a gap against a number, as curves with bands; and against two, as a heat map."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import altair as alt
 import numpy as np
@@ -9,8 +8,17 @@ import pandas as pd
 
 from archbook.data.as_frame import require_columns
 from archbook.findings import words
-from archbook.plot import basic, theme
-from archbook.plot.parts import has_values, margin_style
+from archbook.plot import theme
+from archbook.plot.basic import rule
+from archbook.plot.marks import Axes, layered, mark
+from archbook.plot.parts import (
+    category,
+    claimed_edges,
+    has_values,
+    margin_style,
+    number,
+)
+from archbook.plot.vega_lite import Spec
 
 _MOST_TICKS, _MOST_NUMBERS = 9, 80
 _WIDE_RANGE = 4
@@ -39,30 +47,21 @@ def along(
         rows = rows.assign(low=frame["simultaneous_low"], high=frame["simultaneous_high"])
         band_note = "Bands hold for all values at once."
     rows = rows.dropna(subset="along").astype(dict.fromkeys([y, "low", "high"], float))
-    x_axis = _x_axis(sorted(rows["along"].unique()), x_title or "along")
-    y_axis = alt.Y(y, type="quantitative", title=y_title or y, scale=alt.Scale(zero=False, padding=8))
-
-    layers = []
-    if has_values(rows, "low"):
-        low = alt.Y("low:Q", title=y_axis["title"], scale=y_axis["scale"])
-        layers.append(basic.band(rows, "along").encode(x=x_axis, y=low).properties(description=band_note))
-    layers.append(basic.curves(rows, "along", y).encode(x=x_axis, y=y_axis))
-    layers.append(basic.points(rows, "along", y).encode(x=x_axis, y=y_axis))
-    if y == "estimate":
-        layers += [basic.rule(y=0), *_claim_edges(frame)]
-    return alt.LayerChart(layer=layers)
+    y_axis = number(y, title=y_title or y, scale={"zero": False, "padding": 8})
+    axes = Axes(_x_axis(sorted(rows["along"].unique()), x_title or "along"), y_axis)
+    rules = [rule(y=0), *_claim_edges(frame)] if y == "estimate" else []
+    return layered(axes.band(rows, band_note), axes.lines(rows), axes.points(rows), *rules)
 
 
 def _claim_edges(findings: pd.DataFrame) -> list[alt.Chart]:
     """A dashed line at each end of a claimed range, other than zero."""
-    ends = findings.reindex(columns=["region_low", "region_high"]).to_numpy(float)
-    is_margin = np.isfinite(ends).all(axis=1).any()
-    lines = []
-    for edge in np.unique(ends[np.isfinite(ends) & (ends != 0)]):
-        line = basic.rule(y=float(edge), dashed=True)
-        if is_margin and "unit" in findings:
+    ends, lines = claimed_edges(findings), []
+    for edge in sorted(set(ends.melt()["value"].dropna()) - {0}):
+        line = rule(y=edge, dashed=True)
+        line.description = "Dashes mark the edge of the claim."
+        if len(ends.dropna()) and "unit" in findings:
             line.mark["style"] = margin_style("y", findings["unit"].iloc[0])
-        lines.append(line.properties(description="Dashes mark the edge of the claim."))
+        lines.append(line)
     return lines
 
 
@@ -86,27 +85,29 @@ def heat_map(
     is_clear = (rows["simultaneous_low"] > 0) | (rows["simultaneous_high"] < 0)
     rows["mark"] = _cell_texts(rows) + np.where(is_clear, "*", "")
 
-    def axis(column: str, title: str) -> dict[str, Any]:
-        labels = _label_expression(sorted(rows[column].unique()))
-        ticks = alt.Axis(labelExpr=labels, labelAngle=0, labelOverlap=True)
-        return {"field": column, "type": "ordinal", "title": title or column, "axis": ticks}
+    def axis(column: str, title: str) -> Spec:
+        ticks = {"labelExpr": _label_expression(rows[column].unique()), "labelAngle": 0, "labelOverlap": True}
+        return category(column, title=title or column, axis=ticks) | {"type": "ordinal"}
 
     largest = float(np.nan_to_num(rows["estimate"].abs().max())) or 1
     colours = ["#e8853d", "#f4f1ec", "#5b9fd6"]
     if higher_is_better is False:
         colours.reverse()
-    scale = alt.Scale(domain=[-largest, 0, largest], range=colours, interpolate="rgb")
-    grid = alt.Chart(rows).encode(x=alt.X(**axis("along", x_title)), y=alt.Y(**axis("across", y_title)))
-    cells = grid.mark_rect().encode(
-        color=alt.Color("estimate:Q", title="Gap", scale=scale), tooltip=["along:Q", "across:Q", "estimate:Q"]
-    )
-    ink = alt.condition("isValid(datum.estimate)", alt.value("#1a1a1a"), alt.value(theme.GREY))
-    texts = grid.mark_text(fontSize=11).encode(text="mark:N", color=ink)
-    chart = alt.LayerChart(layer=[cells, texts], height=max(160, 24 * rows["across"].nunique()))
-    if not is_clear.any():
-        return chart
-    return chart.properties(
-        description="A star marks a gap that is clear of zero, on intervals that hold for all cells at once."
+    scale = {"domain": [-largest, 0, largest], "range": colours, "interpolate": "rgb"}
+    grid = {"x": axis("along", x_title), "y": axis("across", y_title)}
+    tips = [number("along"), number("across"), number("estimate")]
+    ink = {"condition": {"test": "isValid(datum.estimate)", "value": "#1a1a1a"}, "value": theme.GREY}
+    note = "A star marks a gap that is clear of zero, on intervals that hold for all cells at once."
+    return layered(
+        mark(rows, "rect", grid | {"color": number("estimate", title="Gap", scale=scale), "tooltip": tips}),
+        mark(
+            rows,
+            "text",
+            grid | {"text": category("mark"), "color": ink},
+            note if is_clear.any() else "",
+            fontSize=11,
+        ),
+        height=max(160, 24 * rows["across"].nunique()),
     )
 
 
@@ -127,17 +128,14 @@ def _line_names(frame: pd.DataFrame) -> pd.Series:
     return (names.fillna("") + " " + frame["across"].map(words.plain)).str.strip()
 
 
-def _x_axis(values: list[float], title: str) -> alt.X:
+def _x_axis(values: list[float], title: str) -> Spec:
     steps = np.diff(values)
     is_even = len(values) > 2 and np.allclose(steps, steps[0])
     is_log = len(values) > 1 and values[0] > 0 and values[-1] >= _WIDE_RANGE * values[0] and not is_even
     ticks = [float(value) for value in values[:: 1 + len(values) // _MOST_TICKS]]
-    return alt.X(
-        "along:Q",
-        title=title,
-        scale=alt.Scale(type="log" if is_log else "linear", zero=False, nice=False, padding=12),
-        axis=alt.Axis(values=ticks, labelExpr=_label_expression(ticks), labelOverlap=True, grid=True),
-    )
+    scale = {"type": "log" if is_log else "linear", "zero": False, "nice": False, "padding": 12}
+    axis = {"values": ticks, "labelExpr": _label_expression(ticks), "labelOverlap": True, "grid": True}
+    return number("along", title=title, scale=scale, axis=axis)
 
 
 def _label_expression(values: Iterable[float]) -> str:

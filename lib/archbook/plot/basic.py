@@ -3,8 +3,7 @@
 A chart's `description` explains its marks, and `figure` adds it to the caption.
 """
 
-import re
-from typing import Any, Literal
+from typing import Literal
 
 import altair as alt
 import pandas as pd
@@ -12,15 +11,19 @@ import pandas as pd
 from archbook.common.errors import InputError
 from archbook.data.as_frame import require_columns
 from archbook.plot import theme
-from archbook.plot.edges import Edge, at_edge
-from archbook.plot.parts import SHORT_LABELS, has_values, vega_type
+from archbook.plot.marks import Axes, Edge, mark
+from archbook.plot.parts import (
+    SHORT_LABELS,
+    category,
+    channel,
+    has_values,
+    number,
+)
+from archbook.plot.vega_lite import Spec
 
 Log = Literal["x", "y", "xy", ""]
 
-_TELL_LINES_APART = "run", "slice", "benchmark", "size", "seed"
-_IN_TOOLTIPS = "variant", "slice", "benchmark", "size", "setting", "seed", "params", "tokens", "failure"
-_MANY_LINES = 6
-_DEFAULT_LOG_AXIS: dict[str, Any] = {"tickCount": 5, "labelExpr": f"datum.label === '' ? '' : {SHORT_LABELS}"}
+DEFAULT_LOG_TICKS = {"tickCount": 5, "labelExpr": f"datum.label === '' ? '' : {SHORT_LABELS}"}
 
 
 def curves(
@@ -40,17 +43,7 @@ def curves(
         >>> wide = chart.encode(x=alt.X("step").scale(type="log")).properties(width=600)
         >>> by_seed = chart.facet("seed")
     """
-    channels = _channels(frame, x, y, color, log)
-    line_keys = [name for name in _TELL_LINES_APART if name in frame and name != x]
-    group_keys: list[Any] = [*line_keys, color] if color in frame else line_keys
-    points_per_line = frame.groupby(group_keys or [0] * len(frame), dropna=False, observed=True).size()
-    chart = alt.Chart(frame).mark_line(
-        clip=True,
-        strokeWidth=1.4 if len(points_per_line) > _MANY_LINES else 2,
-        opacity=1,  # two translucent lines that overlap are grey, which is neither's colour
-        point=bool(points_per_line.max() == 1),  # a line through one point is not seen
-    )
-    return chart.encode(detail=[alt.Detail(field=name, type="nominal") for name in line_keys], **channels)
+    return _axes(frame, x, y, color, log).lines(frame)
 
 
 def points(frame: pd.DataFrame, x: str, y: str, *, color: str = "variant", log: Log = "") -> alt.Chart:
@@ -65,13 +58,11 @@ def points(frame: pd.DataFrame, x: str, y: str, *, color: str = "variant", log: 
     Example:
         >>> chart = ab.plot.points(report.scores_frame(), x="score", y="variant")
     """
-    channels = _channels(frame, x, y, color, log)
-    for name, column in (("x", x), ("y", y)):
-        if name not in log and vega_type(frame[column]) == "quantitative":  # room for the outermost markers
-            channels[name]["scale"] = alt.Scale(zero=False, nice=False, padding=10)
-    if "color" in channels and not pd.api.types.is_float_dtype(frame[color]):
-        channels["shape"] = alt.Shape(field=field_of(color), type="nominal")
-    return alt.Chart(frame).mark_point(clip=True, filled=True).encode(**channels)
+    axes = _axes(frame, x, y, color, log)
+    for axis in (axes.x, axes.y):
+        if axis["scale"] == {"zero": False}:  # a linear one needs room for the outermost markers
+            axis["scale"] |= {"nice": False, "padding": 10}
+    return axes.points(frame)
 
 
 def band(
@@ -98,13 +89,11 @@ def band(
         >>> chart = ab.plot.band(spread, "step") + ab.plot.curves(spread, "step", "score")
     """
     require_columns(frame, [high])
-    channels = _channels(frame, x, low, color, log)
-    del channels["tooltip"]
-    channels["y"] = alt.Y(field=field_of(low), type="quantitative", scale=channels["y"]["scale"])
-    chart = alt.Chart(frame).encode(y2=alt.Y2(field=field_of(high)), **channels)
-    if pd.api.types.is_numeric_dtype(frame[x]):
-        return chart.mark_area(opacity=0.18, clip=True)
-    return chart.mark_rule(strokeWidth=1.5, clip=True)
+    axes = _axes(frame, x, low, color, log)
+    ends = {"y": number(low, scale=axes.y["scale"]), "y2": {"field": number(high)["field"]}}
+    if axes.x["type"] == "quantitative":
+        return axes.band(frame, channels=ends)
+    return axes.bars(frame, channels=ends, strokeWidth=1.5)
 
 
 def rule(*, x: float | None = None, y: float | None = None, dashed: bool = False) -> alt.Chart:
@@ -119,11 +108,11 @@ def rule(*, x: float | None = None, y: float | None = None, dashed: bool = False
     """
     if (x is None) == (y is None):
         raise InputError("A rule takes x or y, as in rule(y=0).")
-    style: dict[str, Any] = {"strokeDash": theme.DASHES["dashed"]} if dashed else {"opacity": 0.45}
-    line = alt.Chart(alt.InlineData([{}])).mark_rule(tooltip=None, clip=True, **style)
-    if y is None:
-        return line.encode(x=alt.XDatum(x, type="quantitative"))
-    return line.encode(y=alt.YDatum(y, type="quantitative"))
+    axis, place = ("x", x) if y is None else ("y", y)
+    style: Spec = {"strokeDash": theme.DASHES["dashed"]} if dashed else {"opacity": 0.45}
+    return mark(
+        {"values": [{}]}, "rule", {axis: {"datum": place, "type": "quantitative"}}, tooltip=None, **style
+    )
 
 
 def bars(
@@ -144,16 +133,11 @@ def bars(
     column = x if along == "x" else y
     low, high = (f"{column}_{end}" if f"{column}_{end}" in frame else end for end in ("low", "high"))
     require_columns(frame, [x, y, low, high])
-    channels: dict[str, Any] = {}
-    if along == "x":
-        x, channels["x2"] = low, alt.X2(field=field_of(high))
-    else:
-        y, channels["y2"] = low, alt.Y2(field=field_of(high))
-    channels["x"] = alt.X(field=field_of(x), type=vega_type(frame[x]))
-    channels["y"] = alt.Y(field=field_of(y), type=vega_type(frame[y]))
+    channels = {"x": channel(frame, x), "y": channel(frame, y)}
+    channels |= {along: channel(frame, low), f"{along}2": {"field": number(high)["field"]}}
     if has_values(frame, color):
-        channels["color"] = alt.Color(field=field_of(color), type="nominal")
-    return alt.Chart(frame).mark_rule(strokeWidth=2, clip=True, tooltip=None).encode(**channels)
+        channels["color"] = category(color)
+    return mark(frame, "rule", channels, strokeWidth=2, tooltip=None)
 
 
 def off_axis(frame: pd.DataFrame, x: str, *, edge: Edge = "up", color: str = "variant") -> alt.Chart:
@@ -169,61 +153,26 @@ def off_axis(frame: pd.DataFrame, x: str, *, edge: Edge = "up", color: str = "va
         >>> near, far = runs.frame.query("score < 3.8"), runs.frame.query("score >= 3.8")
         >>> chart = ab.plot.points(near, "step", "score") + ab.plot.off_axis(far, "step")
     """
-    channels = _channels(frame, x, x, color, "")
-    channels["x"] = alt.X(field=field_of(x), type=vega_type(frame[x]))
-    channels["tooltip"] += [alt.Tooltip(f"{name}:Q") for name in ("score", "loss") if name in frame]
-    del channels["y"]
-    marks = at_edge(frame, edge, 60, filled=False, strokeWidth=1.5).encode(**channels)
-    if frame.empty:
-        return marks
-    return marks.properties(
-        description="Hollow triangles at the edge mark runs that failed, or ended far off the axis."
-    )
+    require_columns(frame, [x] if color == "variant" else [x, color])
+    note = "Hollow triangles at the edge mark runs that failed, or ended far off the axis."
+    return Axes(channel(frame, x), {}, color).off_axis(frame, edge, note if len(frame) else "")
 
 
-def _channels(frame: pd.DataFrame, x: str, y: str, color: str, log: Log) -> dict[str, Any]:
-    """The position, colour and tooltip of a basic chart. Only the default `color` may be missing."""
+def _axes(frame: pd.DataFrame, x: str, y: str, color: str, log: Log) -> Axes:
+    """The axes of a basic chart. Only the default `color` may be missing from the frame."""
     require_columns(frame, [x, y] if color == "variant" else [x, y, color])
     if log not in ("x", "y", "xy", ""):
         raise InputError(f"log is {log!r}. Give 'x', 'y' or 'xy'.")
-    channels: dict[str, Any] = {
-        "x": alt.X(**_axis(frame, x, is_log="x" in log)),
-        "y": alt.Y(**_axis(frame, y, is_log="y" in log)),
-    }
-    if vega_type(frame[x]) == "nominal":
-        channels["x"]["axis"] = alt.Axis(labelAngle=-45)
-    if has_values(frame, color):
-        is_continuous = pd.api.types.is_float_dtype(frame[color])
-        channels["color"] = alt.Color(
-            field=field_of(color), type="quantitative" if is_continuous else "nominal"
-        )
-    labels = [name for name in _IN_TOOLTIPS if has_values(frame, name)]
-    channels["tooltip"] = [
-        alt.Tooltip(field=field_of(name), type=vega_type(frame[name]))
-        for name in dict.fromkeys([*labels, x, y])
-    ]
-    return channels
+    x_axis = _axis(frame, x, is_log="x" in log)
+    x_axis.setdefault("axis", {"labelAngle": -45})  # names are slanted
+    return Axes(x_axis, _axis(frame, y, is_log="y" in log), color)
 
 
-def _axis(frame: pd.DataFrame, column: str, *, is_log: bool) -> dict[str, Any]:
-    axis: dict[str, Any] = {"field": field_of(column), "type": vega_type(frame[column])}
-    if axis["type"] == "nominal":
-        return axis | {"sort": frame[column].dropna().unique().tolist(), "scale": alt.Scale(padding=0.5)}
+def _axis(frame: pd.DataFrame, column: str, *, is_log: bool) -> Spec:
+    if not pd.api.types.is_numeric_dtype(frame[column]):
+        return category(column, sort=frame[column].dropna().unique().tolist(), scale={"padding": 0.5})
     if not is_log:
-        return axis | {"scale": alt.Scale(zero=False), "axis": alt.Axis(tickCount=6, grid=True)}
+        return number(column, scale={"zero": False}, axis={"tickCount": 6, "grid": True})
     if (frame[column] <= 0).any():
         raise InputError(f"A log axis cannot show {column} at or below 0. Keep the rows with {column} > 0.")
-    return axis | {
-        "scale": alt.Scale(type="log", nice=False, padding=6),
-        "axis": alt.Axis(**_DEFAULT_LOG_AXIS),
-    }
-
-
-def has_default_log_axis(channel: dict[str, Any]) -> bool:
-    """Whether a channel still has the log axis that these charts gave it."""
-    return channel.get("axis") == _DEFAULT_LOG_AXIS
-
-
-def field_of(column: str) -> str:
-    """A column's name as a Vega field. Unescaped, val.loss and acc[top1] would be read as paths."""
-    return re.sub(r"([.\[\]\\])", r"\\\1", column)
+    return number(column, scale={"type": "log", "nice": False, "padding": 6}, axis=DEFAULT_LOG_TICKS.copy())

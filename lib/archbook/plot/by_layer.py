@@ -7,9 +7,18 @@ import altair as alt
 import pandas as pd
 
 from archbook.data.as_frame import require_columns
-from archbook.plot import basic, theme
+from archbook.plot import theme
+from archbook.plot.basic import rule
 from archbook.plot.figure import Dash, Series
-from archbook.plot.parts import HEIGHT, Range, linear_axis, padded, tooltips, with_defaults
+from archbook.plot.marks import Axes, layered
+from archbook.plot.parts import (
+    HEIGHT,
+    Range,
+    linear_axis,
+    padded,
+    tooltips,
+    with_defaults,
+)
 
 _TITLES = {"delta_p": "ΔP (points)", "auc": "AUC (points)", "share": "Share of the items (%)"}
 _MOST_LAYERS_WITH_MARKERS = 8
@@ -53,8 +62,9 @@ def layers(
         names = [str(key) for key in keys]
         y_range = next((axes[name] for name in names if name in axes), shared_range)
         title = ", ".join(labels.get(name, name) for name in names)
-        marks = [basic.rule(y=no_effect), *_marks(rows, y, y_range, legend)]
-        panels.append(alt.LayerChart(layer=marks, title=title, height=height, usermeta={"zoom": {}}))
+        panels.append(
+            layered(rule(y=no_effect), *_marks(rows, y, y_range, legend), title=title, height=height)
+        )
     return panels
 
 
@@ -80,12 +90,12 @@ def _with_series(frame: pd.DataFrame, labels: Mapping[str, str]) -> tuple[pd.Dat
 def _marks(rows: pd.DataFrame, y: str, y_range: Range, legend: Sequence[Series]) -> list[alt.Chart]:
     rows, title = rows.sort_values("layer", kind="stable"), _TITLES.get(y, y)
     first, last = min(rows["layer"].min(), 0), max(rows["layer"].max(), 1)
-    x = alt.X("layer:Q", **linear_axis("Layer", (first, last), ticks=min(4, int(last))))
-    styles = theme.by_series(legend, dash=True, shape=True)
-    styles = {name: channel.legend(title=None) for name, channel in styles.items()}
+    x_axis = linear_axis("layer", (first, last), min(4, int(last)), title="Layer")
+    axes = Axes(x_axis, linear_axis(y, y_range, title=title))
+    styles = theme.by_series(legend, dash=True, shape=True).values()
+    colour, dash, shape = (style | {"legend": {"title": None}} for style in styles)
     names = {"model": "Model", "condition": "Condition", "series": "Series", "layer": "Layer", y: title}
-    tips = tooltips(rows, **names, low="From", high="To", n="Items")
-    shared = {"x": x, "y": alt.Y(f"{y}:Q", **linear_axis(title, y_range)), "color": styles["color"]}
+    shared = {"color": colour, "tooltip": tooltips(rows, **names, low="From", high="To", n="Items")}
 
     # A band that comes and goes would be drawn as slabs, so it gets whiskers, which stand side by side.
     has_interval = rows["low"].notna()
@@ -93,19 +103,13 @@ def _marks(rows: pd.DataFrame, y: str, y_range: Range, legend: Sequence[Series])
     is_whisker = has_interval & ~is_band
     order = pd.factorize(rows["series"].where(is_whisker))[0]
     rows = rows.assign(nudge=2 * order - order.max())
-    marks = []
-    if is_band.any():
-        marks.append(basic.band(rows[is_band], "layer").mark_area(opacity=0.14, clip=True))
-    if is_whisker.any():
-        whiskers = basic.band(rows[is_whisker], "layer")
-        marks.append(whiskers.mark_rule(opacity=0.4, clip=True, xOffset=alt.ExprRef("datum.nudge")))
-    marks = [mark.encode(x=x, y=alt.Y("low:Q"), color=styles["color"]) for mark in marks]
-
-    line = basic.curves(rows, "layer", y).mark_line(strokeWidth=1.7, clip=True)
-    marks.append(line.encode(**shared, strokeDash=styles["strokeDash"], tooltip=tips))
+    marks = [
+        axes.band(rows[is_band], channels={"color": colour}, opacity=0.14),
+        axes.bars(rows[is_whisker], channels={"color": colour}, opacity=0.4, xOffset={"expr": "datum.nudge"}),
+        axes.lines(rows, channels=shared | {"strokeDash": dash}, strokeWidth=1.7),
+    ]
     if rows["layer"].nunique() <= _MOST_LAYERS_WITH_MARKERS:
-        points = basic.points(rows, "layer", y).mark_point(size=40, clip=True, filled=True)
-        marks.append(points.encode(**shared, shape=styles["shape"], tooltip=tips))
+        marks.append(axes.points(rows, channels=shared | {"shape": shape}, size=40))
     return marks
 
 

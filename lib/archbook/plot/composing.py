@@ -9,7 +9,7 @@ import pandas as pd
 from archbook.common.errors import InputError
 from archbook.data.as_frame import require_columns
 from archbook.plot.parts import Range, linear_axis, log_axis, log_range, padded
-from archbook.plot.vega_lite import as_spec, column_of, scale_of
+from archbook.plot.vega_lite import as_spec, channels, column_of, scale_of
 
 _Chart = TypeVar("_Chart", alt.Chart, alt.LayerChart)
 
@@ -47,11 +47,9 @@ def titled(chart: Any, **titles: str) -> Any:
     chart = chart.copy()
     if isinstance(chart, alt.LayerChart):
         chart.layer = [titled(layer, **titles) for layer in chart.layer]
-    if chart.encoding is alt.Undefined:
-        return chart
-    for name, title in titles.items():
-        if isinstance(chart.encoding[name], alt.FieldChannelMixin):
-            chart.encoding[name]["title"] = title
+    shown = dict(channels(as_spec(chart)))
+    for name in titles.keys() & shown.keys():
+        chart.encoding[name]["title"] = titles[name]
     return chart
 
 
@@ -108,22 +106,17 @@ def _layers(chart: Any, inherited_data: Any = alt.Undefined) -> Iterator[alt.Cha
 
 def _fix_axis(layers: list[alt.Chart], axis: str, fixed_ranges: Mapping[str, Range]) -> None:
     """Give a numeric axis that has no range of its own the range of all the layers' rows."""
-    channels = {}
-    for number, layer in enumerate(layers):
-        channel = as_spec(layer).get("encoding", {}).get(axis, {})
-        if "field" in channel and channel["type"] == "quantitative":
-            channels[number] = channel
-    scales = [scale_of(channel) for channel in channels.values()]
-    if not channels or any("domain" in scale for scale in scales):
+    shown = [(layer, dict(channels(as_spec(layer))).get(axis, {})) for layer in layers]
+    shown = [(layer, channel) for layer, channel in shown if channel.get("type") == "quantitative"]
+    scales = [scale_of(channel) for _, channel in shown]
+    if not shown or any("domain" in scale for scale in scales):
         return
-    columns = [layers[number].data[column_of(channel)] for number, channel in channels.items()]
-    values, fixed = pd.concat(column.astype(float) for column in columns), fixed_ranges.get(columns[0].name)
+    columns = [layer.data[column_of(channel)].astype(float) for layer, channel in shown]
+    values, fixed = pd.concat(columns), fixed_ranges.get(columns[0].name)
     if any(scale.get("type") == "log" for scale in scales):
-        shared = log_axis("", log_range(values, fixed), 5)
+        shared = log_axis("", log_range(values, fixed))
     else:
         shared = linear_axis("", fixed or padded(values))
-    channel_class = alt.X if axis == "x" else alt.Y
-    for number, channel in channels.items():
-        layer = layers[number]
-        layer.encoding = layer.encoding.copy(deep=False)
-        layer.encoding[axis] = channel_class(**channel | {"scale": shared["scale"], "axis": shared["axis"]})
+    for layer, channel in shown:
+        layer.encoding = layer.encoding.copy()
+        layer.encoding[axis] = channel | {"scale": shared["scale"], "axis": shared["axis"]}

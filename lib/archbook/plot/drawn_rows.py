@@ -10,6 +10,7 @@ import pandas as pd
 from archbook.plot.vega_lite import Spec, data_holders, mark_of, parts_on_its_data
 
 _ALWAYS_SAVED = "row", "variant", "slice", "benchmark", "size", "setting", "seed", "failure", "evidence"
+_OF_FINDINGS = "quantity", "unit"
 
 
 @dataclass
@@ -57,7 +58,7 @@ def drawn_rows(panels: Sequence[Spec]) -> tuple[pd.DataFrame, list[int]]:
 
 def _saved_columns(source: _Source) -> pd.DataFrame:
     uses = [[layer.get(key) for key in ("encoding", "facet", "transform")] for layer in source.layers]
-    text = json.dumps([uses, _ALWAYS_SAVED], ensure_ascii=False, default=str)
+    text = json.dumps([uses, _ALWAYS_SAVED, _OF_FINDINGS], ensure_ascii=False, default=str)
     rows = source.frame[columns_named_in(text, source.frame)].dropna(axis=1, how="all")
     if "row" in rows and not pd.api.types.is_numeric_dtype(rows["row"]):
         return rows

@@ -2,27 +2,33 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
 
 import altair as alt
 import pandas as pd
 
 from archbook.common.phrases import counted
 from archbook.data.as_frame import require_columns
-from archbook.plot import basic, theme
-from archbook.plot.edges import at_edge, near_range
-from archbook.plot.figure import layered
+from archbook.plot import theme
+from archbook.plot.edges import near_range
 from archbook.plot.interval_panel import interval_panel
+from archbook.plot.marks import Axes, at_edge, layered, mark
 from archbook.plot.parts import (
     HEIGHT,
     Range,
+    category,
     linear_axis,
     log_axis,
     log_range,
+    number,
     padded,
     tooltips,
     with_defaults,
 )
+from archbook.plot.vega_lite import Spec
+
+_ABOUT_OTHERS = "Short grey ticks are the runs that are not compared."
+_ABOUT_CENSORED = "An arrowhead is where a run ended without getting there."
+_ABOUT_FAR = "Triangles at the edge mark runs that diverged, or ended far off the axis."
 
 
 def strips(
@@ -59,32 +65,25 @@ def strips(
     tips = tooltips(
         runs, variant="Arm", setting="Setting", seed="Run", failure="Failure", score=title or "Score"
     )
-    in_row: dict[str, Any] = {"y": alt.Y("row:O"), "tooltip": tips}
+    channels = {"x": number("score"), "y": {"field": "row", "type": "ordinal"}, "tooltip": tips}
     has_bars = "high" in arms
-    finished, x = near_runs[~near_runs["censored"]], alt.X("score:Q")
-    compared = alt.Chart(finished[finished["compared"]])
-    compared = compared.mark_tick(size=16, color=theme.GREY if has_bars else theme.BLUE)  # bars are blue
-    others = alt.Chart(finished[~finished["compared"]]).mark_tick(size=9, color=theme.GREY)
-    censored = alt.Chart(near_runs[near_runs["censored"]]).mark_point(shape="triangle-right", color=theme.RED)
-    far = at_edge(far_runs, "left" if higher_is_better else "right", color=theme.RED)
-    layers, notes = [], []
-    for layer, note in (
-        (compared.encode(x), ""),
-        (others.encode(x), "Short grey ticks are the runs that are not compared."),
-        (censored.encode(x), "An arrowhead is where a run ended without getting there."),
-        (far, "Triangles at the edge mark runs that diverged, or ended far off the axis."),
-    ):
-        if len(layer.data):
-            layers.append(layer.encode(**in_row))
-            notes.append(note)
+    finished, censored = near_runs[~near_runs["censored"]], near_runs[near_runs["censored"]]
+    compared, others = finished[finished["compared"]], finished[~finished["compared"]]
     unscored = len(runs) - len(near_runs) - len(far_runs)
-    if unscored:
-        notes.append(f"There is no score to draw for {counted(unscored, 'run')}.")
-
     arms["name"] = [(labels or {}).get(name, name) for name in names]
     middles = interval_panel(arms, title, None, domain=None if has_bars else near_scores)
-    description = " ".join(notes).strip() or alt.Undefined
-    return alt.LayerChart(layer=[*layers, middles], height=middles.height, description=description)
+    if unscored:
+        middles.description = f"There is no score to draw for {counted(unscored, 'run')}."
+    return layered(
+        mark(
+            compared, "tick", channels, size=16, color=theme.GREY if has_bars else theme.BLUE
+        ),  # bars are blue
+        mark(others, "tick", channels, _ABOUT_OTHERS, size=9, color=theme.GREY),
+        mark(censored, "point", channels, _ABOUT_CENSORED, shape="triangle-right", color=theme.RED),
+        at_edge(far_runs, "left" if higher_is_better else "right", channels, _ABOUT_FAR, color=theme.RED),
+        middles,
+        height=middles.height,
+    )
 
 
 def sweep(runs: pd.DataFrame, x: str, *, higher_is_better: bool | None = False) -> alt.LayerChart:
@@ -108,34 +107,30 @@ def sweep(runs: pd.DataFrame, x: str, *, higher_is_better: bool | None = False) 
     means = means.assign(row="mean")
     best = means.dropna().sort_values("score", ascending=not higher_is_better).drop_duplicates(["variant", x])
 
-    x_axis = _setting_axis(runs[x], x)
-    y_axis = alt.Y(
-        "score:Q", scale=alt.Scale(domain=list(near_scores), nice=False), axis=alt.Axis(tickCount=6)
-    )
-    layers = [
-        basic.curves(best, x, "score"),
-        basic.points(near_runs.assign(row="run"), x, "score").mark_point(size=20, opacity=0.7, clip=True),
-        basic.points(means[means["compared"]], x, "score").mark_point(size=130, clip=True),
-    ]
-    layers = [layer.encode(x=x_axis, y=y_axis) for layer in layers]
-
     # At the edge, the arms that share a setting stand side by side.
     order = far_runs.groupby(x)["variant"].transform(lambda arms: pd.factorize(arms)[0]).astype(float)
     far_runs = far_runs.assign(row="run", nudge=8 * order - 4 * order.groupby(far_runs[x]).transform("max"))
-    triangles = basic.off_axis(far_runs, x, edge="down" if higher_is_better else "up").encode(x=x_axis)
-    triangles.mark["xOffset"] = alt.ExprRef("datum.nudge")
-    note = "Small markers are runs, and lines join the settings' means. The large marker is the one compared."
-    return layered(*layers, triangles).properties(height=HEIGHT, description=note)
+    axes = Axes(_setting_axis(runs[x], x), linear_axis("score", near_scores))
+    return layered(
+        axes.lines(best),
+        axes.points(near_runs.assign(row="run"), size=20, opacity=0.7),
+        axes.points(means[means["compared"]], size=130),
+        axes.off_axis(
+            far_runs, "down" if higher_is_better else "up", _ABOUT_FAR, xOffset={"expr": "datum.nudge"}
+        ),
+        height=HEIGHT,
+        description="Small markers are runs, and lines join the settings' means. "
+        "The large marker is the one compared.",
+    )
 
 
-def _setting_axis(values: pd.Series, name: str) -> alt.X:
+def _setting_axis(values: pd.Series, name: str) -> Spec:
     """Logarithmic where the settings span a factor of four, as learning rates do."""
-    field = basic.field_of(name)
     if not pd.api.types.is_numeric_dtype(values):
-        return alt.X(field=field, type="nominal", scale=alt.Scale(domain=list(values.unique())))
+        return category(name, scale={"domain": list(values.unique())})
     if 0 < 4 * values.min() <= values.max():
-        return alt.X(field=field, type="quantitative", **log_axis(name, log_range(values), 5))
-    return alt.X(field=field, type="quantitative", **linear_axis(name, padded(values), 5))
+        return log_axis(name, log_range(values), title=name)
+    return linear_axis(name, padded(values), 5, title=name)
 
 
 def _split_off_far_runs(

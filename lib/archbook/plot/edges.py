@@ -1,15 +1,10 @@
 """Values so far off that they would squeeze the others into one spot. They are marked at the axis's edge."""
 
 from collections.abc import Iterable
-from typing import Any, Literal
 
-import altair as alt
 import numpy as np
-import pandas as pd
 
 from archbook.plot.parts import Range, padded
-
-Edge = Literal["up", "down", "left", "right"]
 
 _LEAP = 3
 """A value is far if the step to it is so many times the spread of all the better ones."""
@@ -30,18 +25,3 @@ def near_range(values: Iterable[float], kept: Iterable[float], higher_is_better:
         if can_end_here.any():
             losses = losses[: can_end_here.argmax() + 1]
     return padded(sign * losses, 0.08)
-
-
-def at_edge(rows: pd.DataFrame, edge: Edge, size: int = 70, **style: Any) -> alt.Chart:
-    """Triangles that point off a panel, wherever it is zoomed. The caller places them along that edge."""
-    inset = size**0.5 / 2
-    axis, position, offset = {
-        "up": ("y", 0, inset),
-        "down": ("y", "height", -inset),
-        "left": ("x", 0, inset),
-        "right": ("x", "width", -inset),
-    }[edge]
-    style[f"{axis}Offset"] = offset
-    triangles = alt.Chart(rows).mark_point(shape=f"triangle-{edge}", size=size, clip=True, **style)
-    encoding: dict[str, Any] = {axis: alt.value(position)}
-    return triangles.encode(**encoding)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import Literal
 
 import altair as alt
 import pandas as pd
@@ -11,11 +11,6 @@ from archbook.plot.vega_lite import Spec
 
 Panel = alt.Chart | alt.LayerChart
 Dash = Literal["solid", "dashed", "dotted", "dash-dot"]
-
-
-def layered(*charts: Panel) -> alt.LayerChart:
-    """`alt.layer`, for charts that are known to have no facets."""
-    return cast(alt.LayerChart, alt.layer(*charts))
 
 
 @dataclass(frozen=True)

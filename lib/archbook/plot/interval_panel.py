@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import altair as alt
@@ -11,9 +11,17 @@ import pandas as pd
 
 from archbook.common.terminal import escape_controls
 from archbook.plot import theme
-from archbook.plot.edges import Edge, at_edge
+from archbook.plot.basic import rule
 from archbook.plot.figure import Series
-from archbook.plot.parts import Range, has_values, margin_style, rule_at, tooltips
+from archbook.plot.marks import at_edge, layered, mark
+from archbook.plot.parts import (
+    Range,
+    has_values,
+    margin_style,
+    number,
+    tooltips,
+)
+from archbook.plot.vega_lite import Spec
 
 BAR_ENDS = ["low", "high", "simultaneous_low", "simultaneous_high"]
 
@@ -44,77 +52,68 @@ def interval_panel(
     """
     frame = frame.assign(row=range(len(frame)))
     names = [wrap_name(name, 26 if len(frame) > _MANY_ROWS else 22) for name in frame["name"]]
-    y = _row_axis(names)
-    rows = alt.Chart().encode(y=y)
-    colour = theme.by_series(legend) if legend else {}
-    layers = _bars(frame, rows, colour, unit)
+    in_rows = {"y": _row_axis(names)}
+    coloured = in_rows | (theme.by_series(legend) if legend else {})
+    layers = _bars(frame, in_rows, coloured, unit)
 
-    if not domain:
-        domain = range_without_long_bars(frame, no_effect)
-        layers += [arrows.encode(y=y, **colour) for arrows in _arrowheads(frame, domain)]
+    if not domain and (domain := range_without_long_bars(frame, no_effect)):
+        (low, high), ends = domain, frame.filter(BAR_ENDS)
+        layers.append(at_edge(frame[ends.min(axis=1) < low], "left", coloured, size=110, tooltip=None))
+        layers.append(at_edge(frame[ends.max(axis=1) > high], "right", coloured, size=110, tooltip=None))
     if "limit" in frame:
-        layers += [rule_at(edge, "x", dashed=True) for edge in frame["limit"].dropna().unique()]
-    if no_effect is not None and not pd.isna(no_effect):
-        layers.append(rule_at(no_effect, "x"))
+        layers += [_upright_line(edge, dashed=True) for edge in frame["limit"].dropna().unique()]
+    if pd.notna(no_effect):
+        layers.append(_upright_line(no_effect))
 
-    points = rows.mark_point(color=theme.INK, size=45)
-    if legend:
-        points = rows.mark_point(color=theme.INK, size=70).encode(**theme.by_series(legend, shape=True))
-    x = alt.X("estimate:Q", title=wrap_name(axis_title, 30) if axis_title else alt.Undefined)
-    tips = tooltips(frame, name="Row", estimate="Estimate", low="Interval from", high="to")
-    layers.append(points.encode(x=x, tooltip=tips))
+    points = in_rows | (theme.by_series(legend, shape=True) if legend else {})
+    points["x"] = number("estimate", title=wrap_name(axis_title, 30) if axis_title else alt.Undefined)
+    points["tooltip"] = tooltips(frame, name="Row", estimate="Estimate", low="Interval from", high="to")
+    layers.append(mark(None, "point", points, color=theme.INK, size=70 if legend else 45))
 
-    scale = alt.Scale(padding=8, zero=False)
+    scale: Spec = {"padding": 8, "zero": False}
     if domain:
-        scale = alt.Scale(padding=8, zero=False, domain=list(domain), nice=False)
-    row_height = _LINE_HEIGHT * max(map(len, names), default=1) + 9
-    chart = alt.LayerChart(data=frame, layer=layers, height=row_height * len(frame) + 8)
-    return chart.encode(x=alt.X(axis=alt.Axis(tickCount=5), scale=scale))
+        scale |= {"domain": domain, "nice": False}
+    height = (_LINE_HEIGHT * max(map(len, names), default=1) + 9) * len(frame) + 8
+    return layered(
+        *layers,
+        data=frame,
+        height=height,
+        encoding=alt.FacetedEncoding(x={"axis": {"tickCount": 5}, "scale": scale}),
+    )
 
 
-def _row_axis(names: list[list[str]]) -> alt.Y:
+def _upright_line(place: Any, *, dashed: bool = False) -> alt.Chart:
+    """Placed by a column of its own, so that it stays there if a user encodes x for the whole chart."""
+    line = rule(x=place, dashed=dashed)
+    line["data"], line.encoding["x"] = {"values": [{"at": float(place)}]}, number("at")
+    return line
+
+
+def _row_axis(names: list[list[str]]) -> Spec:
     """Rows are placed by their numbers, so two may share a name. Each name's lines are centred on its row."""
     further_lines = json.dumps([len(lines) - 1 for lines in names])
-    axis = alt.Axis(
-        ticks=False,
-        domain=False,
-        labelExpr=f"{json.dumps(names)}[datum.value]",
-        labelLineHeight=_LINE_HEIGHT,
-        labelOffset=alt.ExprRef(f"{-_LINE_HEIGHT / 2} * ({further_lines}[datum.value])"),
-    )
-    return alt.Y("row:O", title=None, axis=axis)
+    axis = {
+        "ticks": False,
+        "domain": False,
+        "labelExpr": f"{json.dumps(names)}[datum.value]",
+        "labelLineHeight": _LINE_HEIGHT,
+        "labelOffset": {"expr": f"{-_LINE_HEIGHT / 2} * ({further_lines}[datum.value])"},
+    }
+    return {"field": "row", "type": "ordinal", "title": None, "axis": axis}
 
 
-def _bars(frame: pd.DataFrame, rows: alt.Chart, colour: dict[str, Any], unit: str | None) -> list[alt.Chart]:
-    margin = rows.mark_bar(
-        color=theme.GREY,
-        opacity=0.18,
-        height=alt.RelativeBandSize(1),
-        tooltip=None,
-        style=margin_style("x", unit),
-    )
-    bars_by_prefix = {
-        "region_": margin,
-        "simultaneous_": rows.mark_rule(color=theme.BLUE, strokeWidth=1, clip=True).encode(**colour),
-        "": rows.mark_rule(color=theme.BLUE, strokeWidth=3.5, clip=True).encode(**colour),
+def _bars(frame: pd.DataFrame, in_rows: Spec, coloured: Spec, unit: str | None) -> list[alt.Chart]:
+    margin = {"color": theme.GREY, "opacity": 0.18, "height": {"band": 1}, "tooltip": None}
+    marks_by_prefix: dict[str, tuple[str, Spec, Spec]] = {
+        "region_": ("bar", in_rows, margin | {"style": margin_style("x", unit)}),
+        "simultaneous_": ("rule", coloured, {"color": theme.BLUE, "strokeWidth": 1}),
+        "": ("rule", coloured, {"color": theme.BLUE, "strokeWidth": 3.5}),
     }
     return [
-        bar.encode(x=alt.X(f"{prefix}low:Q"), x2=alt.X2(f"{prefix}high:Q"))
-        for prefix, bar in bars_by_prefix.items()
+        mark(None, kind, channels | {"x": number(f"{prefix}low"), "x2": {"field": f"{prefix}high"}}, **style)
+        for prefix, (kind, channels, style) in marks_by_prefix.items()
         if has_values(frame, f"{prefix}low")
     ]
-
-
-def _arrowheads(frame: pd.DataFrame, domain: Range | None) -> list[alt.Chart]:
-    """A layer for each end of the axis that some bar runs off."""
-    if not domain:
-        return []
-    (low, high), ends = domain, frame.filter(BAR_ENDS)
-    beyond: dict[Edge, pd.DataFrame] = {
-        "left": frame[ends.min(axis=1) < low],
-        "right": frame[ends.max(axis=1) > high],
-    }
-    return [at_edge(rows, edge, 110, tooltip=None) for edge, rows in beyond.items() if len(rows)]
 
 
 def range_without_long_bars(frame: pd.DataFrame, no_effect: float | None) -> Range | None:
@@ -145,16 +144,9 @@ def range_without_long_bars(frame: pd.DataFrame, no_effect: float | None) -> Ran
 def wrap_name(name: str, width: int) -> list[str]:
     """A name as lines, broken at its spaces and separators if it has any, and never inside a number."""
     lines = [""]
-    for piece in _unbreakable_pieces(escape_controls(name), width):
-        if len(lines[-1] + piece.rstrip()) > width:
-            lines.append("")
-        lines[-1] += piece
+    for word in _WORD.findall(escape_controls(name)):
+        for piece in [word] if len(word.rstrip()) <= width else _NUMBER_OR_LETTER.findall(word):
+            if len(lines[-1] + piece.rstrip()) > width:
+                lines.append("")
+            lines[-1] += piece
     return [line.strip() for line in lines]
-
-
-def _unbreakable_pieces(name: str, width: int) -> Iterator[str]:
-    for word in _WORD.findall(name):
-        if len(word.rstrip()) <= width:
-            yield word
-        else:
-            yield from _NUMBER_OR_LETTER.findall(word)

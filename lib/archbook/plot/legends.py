@@ -94,7 +94,7 @@ def _style_holder(holder: Spec, column: str, legend: Mapping[str, Series]) -> se
         if channel["field"] != column:
             continue
         if name in _STYLE_CHANNELS and "scale" not in channel:
-            channel.update(encodings[name].to_dict(validate=False))
+            channel.update(encodings[name])
             styled.add(name)
         elif name not in _STYLE_CHANNELS and "domain" not in scale_of(channel):
             channel.update(field="series", title=channel.get("title", capital(column)))

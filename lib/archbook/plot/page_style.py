@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import altair as alt
 
 from archbook.data import MAIN, Dataset
+from archbook.findings.result import Result
 from archbook.findings.say import capital
 from archbook.plot import legends, slice_menu, theme, thinning
-from archbook.plot.basic import has_default_log_axis
+from archbook.plot.basic import DEFAULT_LOG_TICKS
 from archbook.plot.drawn_rows import drawn_rows
 from archbook.plot.figure import Figure, Series
 from archbook.plot.parts import log_axis, log_range
@@ -18,6 +19,7 @@ from archbook.plot.vega_lite import (
     Spec,
     all_channels,
     as_spec,
+    axis_types,
     channels,
     column_of,
     data_holders,
@@ -40,22 +42,13 @@ class PageStyle:
     """The slice that is shown until the reader chooses another."""
 
     @classmethod
-    def of(
-        cls,
-        dataset: Dataset,
-        opening: str | None = None,
-        baseline_colour: str | None = None,
-        colours: Sequence[str] = (),
-    ) -> "PageStyle":
+    def of(cls, result: Result, baseline_colour: str | None, colours: Sequence[str]) -> "PageStyle":
         """`colours` are the first variants' own, if the study has any."""
+        dataset = result.dataset
         legend = legends.arm_legend(dataset, baseline_colour or theme.GREY, colours)
         titles = {column: _column_title(dataset, column) for column in dataset.table.columns}
-        return cls(
-            legend, dataset.spec.labels, titles | {"variant": "Variant"} | _score_titles(dataset), opening
-        )
-
-    def with_titles(self, titles: Mapping[str, str]) -> "PageStyle":
-        return replace(self, titles={**self.titles, **titles})
+        titles |= {"variant": "Variant", **_score_titles(dataset), **result.titles()}
+        return cls(legend, dataset.spec.labels, titles, result.opening_slice(result.main_kind))
 
     def label(self, name: Any) -> Any:
         return self.labels.get(name, name)
@@ -111,7 +104,7 @@ def as_figure(
     for panel in panels:
         _finish_panel(panel, style, slices)
     caption = " ".join([caption.strip(), *dict.fromkeys(notes)])
-    has_named_rows = any(_axis_types(panel, "y") - {"quantitative"} for panel in panels)
+    has_named_rows = any(axis_types(panel, "y") - {"quantitative"} for panel in panels)
     columns = 2 if has_named_rows else None
     return [Figure(name, panels, caption, caption, csv_rows, legend, columns, rows_per_panel=rows_per_panel)]
 
@@ -158,16 +151,12 @@ def _is_one_view(panel: Spec) -> bool:
     return all("layer" in part or "mark" in part for part in parts(panel))
 
 
-def _axis_types(panel: Spec, axis: str) -> set[str]:
-    return {channel.get("type", "") for name, channel in all_channels(parts(panel)) if name == axis}
-
-
 def _can_zoom(panel: Spec) -> bool:
     """Whether it is one view with numbers on both axes, and no mark would spill over them."""
     marks = [part.get("mark") for part in parts(panel) if "layer" not in part]
     is_clipped = all(isinstance(mark, dict) and mark.get("clip") for mark in marks)
     is_scaled = all(channel.get("scale", {}) is not None for _, channel in all_channels(parts(panel)))
-    return is_clipped and is_scaled and _axis_types(panel, "x") == _axis_types(panel, "y") == {"quantitative"}
+    return is_clipped and is_scaled and axis_types(panel, "x") == axis_types(panel, "y") == {"quantitative"}
 
 
 def _title_channels(panel: Spec, style: PageStyle) -> None:
@@ -194,11 +183,11 @@ def _round_log_ticks(panel: Spec, axis: str) -> None:
         for name, channel in all_channels(parts_on_its_data(holder)):
             if name != axis or not channel.keys() & {"axis", "scale"}:
                 continue
-            if not has_default_log_axis(channel) or column_of(channel) not in holder["data"]:
+            if channel.get("axis") != DEFAULT_LOG_TICKS or column_of(channel) not in holder["data"]:
                 return
             axis_channels.append(channel)
             values.extend(holder["data"][column_of(channel)])
     for channel in axis_channels:
-        channel["axis"] = log_axis("", log_range(values), 5)["axis"].to_dict(validate=False)
+        channel["axis"] = log_axis("", log_range(values))["axis"]
         if axis == "x":  # a tick may fall just inside an end, where its label would be cut
             channel["axis"]["labelFlush"] = 12

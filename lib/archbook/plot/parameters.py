@@ -9,23 +9,25 @@ import pandas as pd
 from archbook.common.phrases import counted
 from archbook.data.as_frame import require_columns
 from archbook.judge.finals import far_off
-from archbook.plot import basic
-from archbook.plot.edges import at_edge
-from archbook.plot.figure import layered
+from archbook.plot.basic import points, rule
+from archbook.plot.marks import DASHED_BY_ARM, Axes, layered
 from archbook.plot.parts import (
     HEIGHT,
     Range,
+    category,
+    claimed_edges,
     has_values,
     linear_axis,
     log_axis,
     log_range,
-    margin_rules,
     padded,
     tooltips,
     with_defaults,
 )
+from archbook.plot.vega_lite import Spec
 
 _COUNTS = ["params", "params_unrolled"]
+_OF_A_MEAN = ["variant", "estimate", "low", "high"]
 _SAME_SIZE = 1.05
 """Counts within this factor of each other are one size."""
 _TITLES = {
@@ -64,7 +66,7 @@ def loss_by_params(
     axes = axes or {}
     curve = models.iloc[:0] if curve is None else curve.assign(**{x: curve["params"]})
     if not _spans_a_range(pd.concat([models[x], curve[x]])):
-        return layered(basic.points(models.iloc[:0], x, "loss"))
+        return layered(points(models.iloc[:0], x, "loss"))
     runs = with_defaults(models if scores is None else _runs_as_models(scores), failure=None)
     finished = runs.dropna(subset="loss")
     far_runs = finished[far_off(finished)]
@@ -79,29 +81,18 @@ def loss_by_params(
     counts = pd.concat([models, off_axis, curve]).filter(_COUNTS).to_numpy(float).ravel()
     x_axis = _log_x_axis(x, log_range(counts, axes.get("params")), labels)
     loss_range = log_range([*shown["loss"], *seeds["loss"], *curve["loss"]], axes.get("loss"))
-    y_axis = alt.Y("loss:Q", **log_axis(alt.Undefined, loss_range))
-    tips, dashes = tooltips(models, **_TIPS, loss="Loss"), alt.StrokeDash("variant:N")
-
-    fitted = _lines(curve.assign(row="baseline curve"), x, "loss", 2).encode(strokeDash=dashes)
-    if len(curve):
-        fitted = fitted.properties(description="The dashed line is the baseline's law or fitted curve.")
-    without_curve = shown[~shown["variant"].isin(curve["variant"])]
-    layers = [fitted, _lines(without_curve, x, "loss", 1.5).encode(strokeDash=dashes)]
-    if len(seeds):
-        small = basic.points(seeds.assign(row="run"), x, "loss").mark_point(clip=True, size=16, opacity=0.5)
-        layers.append(small.properties(description="Small markers are single seeds."))
-    layers.append(basic.points(shown, x, "loss").encode(tooltip=tips))
-    layers = [layer.encode(x=x_axis, y=y_axis) for layer in layers]
-    if len(off_axis):
-        layers.append(_triangles_at_top(off_axis).encode(tooltip=tips, x=x_axis))
-    return layered(*layers).properties(height=HEIGHT - 50, usermeta={"zoom": {}})
-
-
-def _triangles_at_top(runs: pd.DataFrame) -> alt.Chart:
-    triangles = at_edge(runs.assign(row="off the axis"), "up", 60, filled=False, strokeWidth=1.5)
-    marks = "Hollow triangles at the top mark" if len(runs) > 1 else "A hollow triangle at the top marks"
-    note = f"{marks} {counted(len(runs), 'run')} that diverged, or ended far above the rest."
-    return triangles.encode(color=alt.Color("variant:N")).properties(description=note)
+    plot = Axes(x_axis, log_axis("loss", loss_range, 7))
+    about_curve = "The dashed line is the baseline's law or fitted curve."
+    marks = "Hollow triangles at the top mark" if len(off_axis) > 1 else "A hollow triangle at the top marks"
+    about_far_runs = f"{marks} {counted(len(off_axis), 'run')} that diverged, or ended far above the rest."
+    return layered(
+        _lines(plot, curve.assign(row="baseline curve"), 2, DASHED_BY_ARM, about_curve),
+        _lines(plot, shown[~shown["variant"].isin(curve["variant"])], 1.5, DASHED_BY_ARM),
+        plot.points(seeds.assign(row="run"), "Small markers are single seeds.", size=16, opacity=0.5),
+        plot.points(shown, channels={"tooltip": tooltips(models, **_TIPS, loss="Loss")}),
+        plot.off_axis(off_axis.assign(row="off the axis"), "up", about_far_runs),
+        height=HEIGHT - 50,
+    )
 
 
 def each_model(
@@ -130,55 +121,40 @@ def each_model(
     require_columns(models, ["variant", x, y])
     models = models.dropna(subset=y).assign(row=y)
     if not _spans_a_range(models[x]):
-        return layered(basic.points(models.iloc[:0], x, y))
-    x_axis = _log_x_axis(x, log_range(models[x]), labels)
-    heights = [no_effect, *models[y]]  # all that the axis must show
-    layers = [basic.rule(y=no_effect)]
-    if means is None:
-        layers.append(_lines(models, x, y, 1.3).encode(x=x_axis))
-    else:
-        require_columns(means, ["variant", "estimate", "low", "high"])
-        levels = _mean_at_each_size(models, means, x, y)
-        if len(levels):
-            band = basic.band(levels, x).encode(x=x_axis, y=alt.Y("low:Q"))
-            layers.append(band.properties(description="A band is the interval of a variant's mean."))
-            layers.append(_lines(levels, x, y, 1.3).encode(x=x_axis))
-        claimed = means.reindex(columns=["region_low", "region_high"]).to_numpy(float)
-        edges = np.unique(claimed[np.isfinite(claimed).all(axis=1)])
-        if len(edges):
-            unit = with_defaults(means, unit=None)["unit"].iloc[0]
-            layers.append(margin_rules(pd.DataFrame({y: edges}), alt.Y(field=y, type="quantitative"), unit))
-        heights += [*levels["low"], *levels["high"], *edges]
+        return layered(points(models.iloc[:0], x, y))
+    findings = pd.DataFrame(columns=_OF_A_MEAN) if means is None else means
+    require_columns(findings, _OF_A_MEAN)
+    # A variant's mean is repeated at each of its models, so as to draw a level band.
+    levels = findings.dropna(subset="low")[_OF_A_MEAN].rename(columns={"estimate": y})
+    levels = models[["variant", x]].merge(levels).assign(row="mean gap")
+    edges = np.unique(claimed_edges(findings).dropna())
+    heights = [no_effect, *models[y], *levels["low"], *levels["high"], *edges]  # all that the axis must show
     if has_values(models, "low"):
-        bars = basic.band(models, x).mark_rule(clip=True, tooltip=None).encode(x=x_axis, y=alt.Y("low:Q"))
-        layers.append(bars.properties(description="Bars are intervals."))
         heights += [*models["low"], *models["high"].clip(upper=2 * models[y].max())]
 
     title = _TITLES.get(y, y)
-    tips = tooltips(models, **{**_TIPS, y: title}, low="Interval from", high="to")
-    y_axis = alt.Y(f"{y}:Q", **linear_axis(title, padded(heights, 0.06)))
-    layers.append(basic.points(models, x, y).encode(x=x_axis, y=y_axis, tooltip=tips))
-    return layered(*layers).properties(height=HEIGHT - 80, usermeta={"zoom": {}})
-
-
-def _mean_at_each_size(models: pd.DataFrame, means: pd.DataFrame, x: str, y: str) -> pd.DataFrame:
-    """Each variant's mean and its interval, repeated at each of its models so as to draw a level band."""
-    with_interval = means.dropna(subset="low")[["variant", "estimate", "low", "high"]]
-    return models[["variant", x]].merge(with_interval.rename(columns={"estimate": y})).assign(row="mean gap")
-
-
-def _lines(rows: pd.DataFrame, x: str, y: str, width: float) -> alt.Chart:
-    """A line for each variant and token budget; or against tokens, for each variant and size."""
-    line_keys = rows.columns.intersection(["params" if x == "tokens" else "budget"])
-    chart = alt.Chart(rows).mark_line(clip=True, strokeWidth=width, tooltip=None)
-    if "budget" in line_keys:
-        chart = chart.properties(description="A line joins the models of one token budget.")
-    return chart.encode(
-        x=alt.X(field=x, type="quantitative"),
-        y=alt.Y(field=y, type="quantitative"),
-        color=alt.Color("variant:N"),
-        detail=[alt.Detail(field=name, type="nominal") for name in line_keys],
+    plot = Axes(
+        _log_x_axis(x, log_range(models[x]), labels), linear_axis(y, padded(heights, 0.06), title=title)
     )
+    tips = tooltips(models, **{**_TIPS, y: title}, low="Interval from", high="to")
+    return layered(
+        rule(y=no_effect),
+        plot.band(levels, "A band is the interval of a variant's mean."),
+        _lines(plot, models if means is None else levels, 1.3, {}),
+        plot.margins(pd.DataFrame({y: edges}), next(iter(findings.get("unit", ())), None)),
+        plot.bars(models, "Bars are intervals.", tooltip=None),
+        plot.points(models, channels={"tooltip": tips}),
+        height=HEIGHT - 80,
+    )
+
+
+def _lines(plot: Axes, rows: pd.DataFrame, width: float, channels: Spec, note: str = "") -> alt.Chart:
+    """A line for each variant and token budget; or against tokens, for each variant and size."""
+    keys = rows.columns.intersection(["params" if plot.x["field"] == "tokens" else "budget"])
+    if "budget" in keys and not note:
+        note = "A line joins the models of one token budget."
+    detail = [category(name) for name in keys]
+    return plot.lines(rows, note, channels | {"detail": detail}, strokeWidth=width, tooltip=None)
 
 
 def _spans_a_range(sizes: pd.Series) -> bool:
@@ -186,9 +162,9 @@ def _spans_a_range(sizes: pd.Series) -> bool:
     return bool(sizes.max() > _SAME_SIZE * sizes.min())
 
 
-def _log_x_axis(column: str, domain: Range, labels: Mapping[str, str] | None) -> alt.X:
+def _log_x_axis(column: str, domain: Range, labels: Mapping[str, str] | None) -> Spec:
     title = (labels or {}).get(column) or _TITLES.get(column, column)
-    return alt.X(field=column, type="quantitative", **log_axis(title, domain, most=5))
+    return log_axis(column, domain, title=title)
 
 
 def _runs_as_models(scores: pd.DataFrame) -> pd.DataFrame:

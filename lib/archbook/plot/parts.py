@@ -1,17 +1,14 @@
-"""Axes, tooltips and rules that the charts share.
-
-Give `encode` channels such as `alt.X("a:Q")`: for a bare string, Altair hashes its whole schema each time.
-"""
+"""The ranges, axes and tooltips that the charts share, as Vega-Lite's own dicts."""
 
 import math
+import re
 from collections.abc import Iterable
 from typing import Any, Literal
 
-import altair as alt
 import numpy as np
 import pandas as pd
 
-from archbook.plot import theme
+from archbook.plot.vega_lite import Spec
 
 HEIGHT = 280
 
@@ -44,13 +41,26 @@ def padded(values: Iterable[float], share: float = 0.04) -> Range:
     return float(finite.min() - room), float(finite.max() + room)
 
 
-def log_axis(title: Any, domain: Range, most: int = 7) -> dict[str, Any]:
-    """Keywords for `alt.X` or `alt.Y`: a log axis with at `most` so many round ticks."""
-    return {
-        "title": title,
-        "scale": alt.Scale(type="log", domain=list(domain), nice=False),
-        "axis": alt.Axis(values=log_ticks(*domain, most), tickCount=most, labelExpr=SHORT_LABELS),
-    }
+def number(column: str, **options: Any) -> Spec:
+    """A channel that shows a column of numbers. Unescaped, val.loss and acc[top1] would be read as paths."""
+    return {"field": re.sub(r"([.\[\]\\])", r"\\\1", column), "type": "quantitative", **options}
+
+
+def category(column: str, **options: Any) -> Spec:
+    """A channel that shows a column of names."""
+    return number(column, type="nominal", **options)
+
+
+def channel(frame: pd.DataFrame, column: str, **options: Any) -> Spec:
+    """A channel of whichever type suits the frame's column."""
+    of_type = number if pd.api.types.is_numeric_dtype(frame[column]) else category
+    return of_type(column, **options)
+
+
+def log_axis(column: str, domain: Range, most: int = 5, **options: Any) -> Spec:
+    """A channel on a log axis, with at `most` so many round ticks."""
+    ticks = {"values": log_ticks(*domain, most), "tickCount": most, "labelExpr": SHORT_LABELS}
+    return number(column, scale={"type": "log", "domain": domain, "nice": False}, axis=ticks, **options)
 
 
 def log_ticks(low: float, high: float, most: int) -> list[float]:
@@ -79,10 +89,10 @@ def log_ticks(low: float, high: float, most: int) -> list[float]:
     return in_range(10 ** exponents[exponents % stride == 0])
 
 
-def linear_axis(title: Any, domain: Range | None = None, ticks: int = 6) -> dict[str, Any]:
-    """Keywords for `alt.X` or `alt.Y`: a linear axis that need not include zero."""
-    scale = alt.Scale(domain=list(domain), nice=False, zero=False) if domain else alt.Scale(zero=False)
-    return {"title": title, "scale": scale, "axis": alt.Axis(tickCount=ticks, grid=True)}
+def linear_axis(column: str, domain: Range, ticks: int = 6, **options: Any) -> Spec:
+    """A channel on a linear axis, which need not include zero."""
+    scale = {"domain": domain, "nice": False, "zero": False}
+    return number(column, scale=scale, axis={"tickCount": ticks, "grid": True}) | options
 
 
 def has_values(frame: pd.DataFrame, column: str) -> bool:
@@ -95,27 +105,15 @@ def with_defaults(frame: pd.DataFrame, **defaults: Any) -> pd.DataFrame:
     return frame.assign(**{name: value for name, value in defaults.items() if name not in frame})
 
 
-def vega_type(column: pd.Series) -> Literal["quantitative", "nominal"]:
-    return "quantitative" if pd.api.types.is_numeric_dtype(column) else "nominal"
-
-
-def tooltips(frame: pd.DataFrame, **titles: str) -> list[alt.Tooltip]:
+def tooltips(frame: pd.DataFrame, **titles: str) -> list[Any]:
     """A tooltip for each of the named columns that has any values. figures.js formats the numbers."""
-    return [
-        alt.Tooltip(field=name, type=vega_type(frame[name]), title=title)
-        for name, title in titles.items()
-        if has_values(frame, name)
-    ]
+    return [channel(frame, name, title=title) for name, title in titles.items() if has_values(frame, name)]
 
 
-def rule_at(value: float, channel: str = "y", *, dashed: bool = False) -> alt.Chart:
-    """A faint line for no effect, or a dashed one for the edge of a claim.
-
-    Unlike `plot.rule`, it keeps its place when the layered chart around it encodes a column on that axis.
-    """
-    style: dict[str, Any] = {"strokeDash": [4, 3], "opacity": 0.8} if dashed else {"opacity": 0.45}
-    line = alt.Chart(pd.DataFrame({"at": [float(value)]})).mark_rule(tooltip=None, clip=True, **style)
-    return line.encode(alt.X("at:Q") if channel == "x" else alt.Y("at:Q"))
+def claimed_edges(findings: pd.DataFrame) -> pd.DataFrame:
+    """The `region_low` and `region_high` of each finding, blank where its claim has no such end."""
+    ends = findings.reindex(columns=["region_low", "region_high"]).astype(float)
+    return ends.where(np.isfinite(ends))
 
 
 def margin_style(axis: Literal["x", "y"], unit: Any) -> str:
@@ -124,21 +122,3 @@ def margin_style(axis: Literal["x", "y"], unit: Any) -> str:
     By it, figures.js knows on which axis to draw the margin that a reader sets on the slider of that unit.
     """
     return f"margin {axis} {unit if isinstance(unit, str) else ''}"
-
-
-def margin_rules(edges: pd.DataFrame, y: alt.Y, unit: Any) -> alt.Chart:
-    """A dotted level line for each row of `edges`, which are the ends of claimed margins."""
-    lines = alt.Chart(edges.assign(row="margin"), description="Dotted lines mark the claimed margin.")
-    dots = theme.DASHES["dotted"]
-    return lines.mark_rule(strokeDash=dots, opacity=0.8, clip=True, style=margin_style("y", unit)).encode(y=y)
-
-
-def saved(**frames: pd.DataFrame) -> pd.DataFrame:
-    """A figure's frames as one table for its CSV, whose `row` column has each frame's keyword."""
-    tables = [
-        frame.dropna(axis=1, how="all").assign(row=name.replace("_", " "))
-        for name, frame in frames.items()
-        if len(frame)
-    ]
-    table = pd.concat(tables, ignore_index=True)
-    return table[["row", *table.columns.drop("row")]]

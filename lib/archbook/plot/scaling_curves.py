@@ -6,30 +6,21 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from archbook.data import Dataset
-from archbook.data.as_frame import points_frame, require_columns
+from archbook.data.as_frame import require_columns
 from archbook.findings import words
-from archbook.judge import scaling_steps as steps
-from archbook.judge.sizes import SCHEMA, Scaling
-from archbook.plot import basic, theme
-from archbook.plot.edges import at_edge
-from archbook.plot.figure import Figure, layered
-from archbook.plot.page_style import PageStyle, as_figure
-from archbook.plot.parts import HEIGHT, Range, has_values, log_axis, log_range, margin_rules, with_defaults
-from archbook.plot.section import Content
-from archbook.plot.tables import as_table
+from archbook.plot import theme
+from archbook.plot.basic import rule
+from archbook.plot.marks import Axes, layered
+from archbook.plot.parts import (
+    HEIGHT,
+    Range,
+    log_axis,
+    log_range,
+    number,
+    with_defaults,
+)
 
 _HEIGHT = HEIGHT - 30
-_LAW_COLUMNS = {
-    "variant": "Variant",
-    "floor": "E",
-    "coefficient": "a",
-    "exponent": "b",
-    "low": "b, from",
-    "high": "to",
-    "printed_coefficient": "Printed a",
-    "printed_exponent": "Printed b",
-}
 
 
 def scaling(
@@ -64,47 +55,39 @@ def scaling(
     opening_compute = log_range([*ends["compute"], least_compute], axes.get("compute"))
     all_compute = log_range([*curves["compute"], *opening_compute])
     title, per_day = _compute_unit(ends)
-    x = alt.X("compute:Q", **log_axis(title, _times(opening_compute, per_day), 5))
-    y = alt.Y("loss:Q", **log_axis(alt.Undefined, _loss_range(ends, axes.get("loss"), has_curves)))
+    plot = Axes(
+        log_axis("compute", _times(opening_compute, per_day), title=title),
+        log_axis("loss", _loss_range(ends, axes.get("loss"), has_curves), 7),
+    )
 
     def in_axis_unit(frame: pd.DataFrame, kind: str) -> pd.DataFrame:
         return frame.assign(compute=frame["compute"] * per_day, row=kind)
 
-    runs = basic.curves(in_axis_unit(curves, "run"), "compute", "loss").mark_line(strokeWidth=1.1, clip=True)
-    markers = basic.points(in_axis_unit(finals, "final loss"), "compute", "loss")
     subject = "Each thin line is one run, and markers" if has_curves else "Markers"
-    layers = [runs, markers.properties(description=f"{subject} are the final losses.")]
+    layers = [
+        plot.lines(in_axis_unit(curves, "run"), strokeWidth=1.1),
+        plot.points(in_axis_unit(finals, "final loss"), f"{subject} are the final losses."),
+    ]
     if laws is not None and len(laws):
-        layers.append(_law_lines(in_axis_unit(_law_points(laws, all_compute), "fitted law")))
-    layers = [layer.encode(x=x, y=y) for layer in layers]
-    if is_diverged.any():
-        lost = _last_points(curves[is_diverged])
-        # One that diverged early ends before the axis begins.
-        lost = lost.assign(compute=lost["compute"].clip(*log_range(ends["compute"])))
-        layers.append(_diverged_runs(in_axis_unit(lost, "diverged")).encode(x=x))
+        fitted = in_axis_unit(_law_points(laws, all_compute), "fitted law")
+        note = "Dashed lines are laws fitted to the markers; no verdict rests on them."
+        layers.append(
+            plot.lines(fitted, note, strokeDash=theme.DASHES["dashed"], strokeWidth=1.5, tooltip=None)
+        )
+    lost = _last_points(curves[is_diverged])
+    lost = lost.assign(
+        compute=lost["compute"].clip(*log_range(ends["compute"]))
+    )  # it may end before the axis
+    layers.append(
+        plot.off_axis(in_axis_unit(lost, "diverged"), "up", "A triangle at the top is a run that diverged.")
+    )
 
     zoomed_out = {"x": _times(all_compute, per_day), "y": log_range(stable["loss"])}
     y_by_slice = {}
     if "slice" in ends:
         for name, rows in ends.groupby("slice", sort=False):
             y_by_slice[name] = _loss_range(rows, axes.get("loss"), has_curves)
-    usermeta = {"zoom": zoomed_out, "y_by_slice": y_by_slice}
-    return layered(*layers).properties(height=_HEIGHT, usermeta=usermeta)
-
-
-def _law_lines(points: pd.DataFrame) -> alt.Chart:
-    lines = basic.curves(points, "compute", "loss")
-    lines = lines.mark_line(clip=True, strokeDash=theme.DASHES["dashed"], strokeWidth=1.5, tooltip=None)
-    note = "Dashed lines are laws fitted to the markers; no verdict rests on them."
-    return lines.encode(tooltip=alt.value(None)).properties(description=note)
-
-
-def _diverged_runs(last_points: pd.DataFrame) -> alt.Chart:
-    names = last_points.filter(["variant", "size", "seed", "failure"]).columns
-    triangles = at_edge(last_points, "up").encode(
-        color=alt.Color("variant:N"), tooltip=[alt.Tooltip(f"{name}:N") for name in names]
-    )
-    return triangles.properties(description="A triangle at the top is a run that diverged.")
+    return layered(*layers, height=_HEIGHT, usermeta={"zoom": zoomed_out, "y_by_slice": y_by_slice})
 
 
 def gaps(sizes: pd.DataFrame, lines: pd.DataFrame, claims: pd.DataFrame | None = None) -> alt.LayerChart:
@@ -125,52 +108,27 @@ def gaps(sizes: pd.DataFrame, lines: pd.DataFrame, claims: pd.DataFrame | None =
     title, per_day = _compute_unit(sizes)
     sizes = sizes.assign(compute=sizes["compute"] * per_day, row="gap")
     lines = lines.assign(compute=lines["compute"] * per_day, row="fitted gap")
-    x = alt.X("compute:Q", **log_axis(title, log_range(sizes["compute"]), 5))
-    y = alt.Y(
-        "gap:Q",
-        title="Loss gap (%)",
-        scale=alt.Scale(padding=8, nice=False),
-        axis=alt.Axis(tickCount=6, grid=True),
+    plot = Axes(
+        log_axis("compute", log_range(sizes["compute"]), title=title),
+        number(
+            "gap",
+            title="Loss gap (%)",
+            scale={"padding": 8, "nice": False},
+            axis={"tickCount": 6, "grid": True},
+        ),
     )
-    layers = [basic.rule(y=0)]
-    if has_values(lines, "low"):
-        band = basic.band(lines, "compute").encode(x=x, y=alt.Y("low:Q"))
-        layers.append(band.properties(description="A band is the interval of the line through the gaps."))
-    line = basic.curves(lines, "compute", "gap").mark_line(strokeWidth=1.3, clip=True, tooltip=None)
-    layers.append(line.encode(x=x, y=y, tooltip=alt.value(None)))
-    layers.append(basic.points(sizes, "compute", "gap").encode(x=x, y=y))
-    if claims is not None and len(sizes):
-        edges = _margin_edges(claims)
-        if len(edges):
-            layers.append(margin_rules(edges, y, "%"))
-    return layered(*layers).properties(height=_HEIGHT, usermeta={"zoom": {}})
-
-
-def scaling_figure(
-    dataset: Dataset, fit: Scaling, claims: pd.DataFrame, style: PageStyle, axes: Mapping[str, Range]
-) -> list[Figure]:
-    """The curves beside the gaps, for a page that has no notebook."""
-    curves = scaling(points_frame(fit.runs, SCHEMA), fit.finals, steps.fit_laws(fit.finals), axes=axes)
-    lines = steps.gap_lines(fit.pairs, interval_level(dataset))
-    difference = gaps(steps.gap_at_each_size(fit.pairs), lines, claims)
-    panels = [
-        curves.properties(title="Each arm"),
-        difference.properties(title=f"The difference from {style.label(fit.baseline)}"),
+    layers = [
+        rule(y=0),
+        plot.band(lines, "A band is the interval of the line through the gaps."),
+        plot.lines(lines, strokeWidth=1.3, tooltip=None),
+        plot.points(sizes),
     ]
-    caption = "Loss against training compute, and the gap at each size, where above zero is worse."
-    return as_figure(panels, caption, "scaling", style, by_slice=True)
-
-
-def laws_table(dataset: Dataset, fit: Scaling, style: PageStyle) -> Content:
-    """Each arm's fitted law, beside any that the source printed."""
-    laws = steps.fit_laws(fit.finals, interval_level(dataset), dataset.tables.get("laws"))
-    caption = "Our fit of L = E + a·Cᵇ, with C in PFLOP/s-days."
-    return as_table(laws, caption, style, _LAW_COLUMNS, by_slice=True)
-
-
-def interval_level(dataset: Dataset) -> float | None:
-    """The level of the intervals on a gap; None for readings of a figure, which get no interval."""
-    return None if dataset.spec.evidence == "described" else dataset.spec.level_of("gap")
+    if claims is not None and len(sizes):
+        require_columns(claims, ["slice", "region_low", "region_high"])
+        margins = claims[np.isfinite(claims["region_high"] - claims["region_low"])]
+        edges = margins.melt("slice", ["region_low", "region_high"], value_name="gap")
+        layers.append(plot.margins(edges[["slice", "gap"]].drop_duplicates(), "%"))
+    return layered(*layers, height=_HEIGHT)
 
 
 def _drawable_points(curves: pd.DataFrame) -> pd.DataFrame:
@@ -217,11 +175,3 @@ def _law_points(laws: pd.DataFrame, compute: Range) -> pd.DataFrame:
     return points.assign(
         loss=points["floor"] + points["coefficient"] * points["compute"] ** points["exponent"]
     )
-
-
-def _margin_edges(claims: pd.DataFrame) -> pd.DataFrame:
-    """A row for each end of each slice's claimed margin."""
-    require_columns(claims, ["slice", "region_low", "region_high"])
-    margins = claims[np.isfinite(claims["region_high"] - claims["region_low"])]
-    edges = margins.melt("slice", ["region_low", "region_high"], value_name="gap")
-    return edges[["slice", "gap"]].drop_duplicates()

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from archbook.plot.parts import SHORT_LABELS, Range, log_ticks
+from archbook.plot.parts import log_ticks
 from archbook.plot.vega_lite import Spec, all_channels, data_holders, parts
 
 SIGNAL = "chosen_slice"
@@ -37,7 +37,9 @@ def add_menu(panel: Spec, slices: Sequence[str], default: str | None, labels: Ma
         by_label |= {labels.get(name, name): ends for name, ends in y_ranges.items()}
         for name, channel in all_channels(parts(panel)):
             if name == "y":
-                channel.update(_log_axis_for_each_slice(by_label))
+                channel["scale"]["domain"] = _chosen_from(by_label)
+                ticks = {label: log_ticks(low, high, _TICKS) for label, (low, high) in by_label.items()}
+                channel["axis"]["values"] = _chosen_from(ticks)
 
     only_chosen = {"filter": f"!isValid(datum.slice) || datum.slice === {SIGNAL}"}
     for holder in data_holders(panel):
@@ -45,12 +47,6 @@ def add_menu(panel: Spec, slices: Sequence[str], default: str | None, labels: Ma
             holder["transform"] = [only_chosen, *holder.get("transform", ())]
 
 
-def _log_axis_for_each_slice(ranges: Mapping[str, Range]) -> Spec:
-    def chosen_from(values: list) -> Spec:
-        return {"expr": f"{json.dumps(values)}[indexof({json.dumps(list(ranges))}, {SIGNAL})]"}
-
-    ticks = [log_ticks(low, high, _TICKS) for low, high in ranges.values()]
-    return {
-        "scale": {"type": "log", "domain": chosen_from(list(ranges.values())), "nice": False},
-        "axis": {"values": chosen_from(ticks), "tickCount": _TICKS, "labelExpr": SHORT_LABELS},
-    }
+def _chosen_from(by_slice: Mapping[str, object]) -> Spec:
+    """A Vega expression for the value of the chosen slice."""
+    return {"expr": f"{json.dumps(list(by_slice.values()))}[indexof({json.dumps(list(by_slice))}, {SIGNAL})]"}

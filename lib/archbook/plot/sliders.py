@@ -9,9 +9,18 @@ import pandas as pd
 from archbook.data.as_frame import require_columns
 from archbook.findings import words
 from archbook.plot import theme
-from archbook.plot.figure import layered
-from archbook.plot.parts import has_values, linear_axis, log_axis, log_range, padded
+from archbook.plot.marks import layered, mark
+from archbook.plot.parts import (
+    category,
+    has_values,
+    linear_axis,
+    log_axis,
+    log_range,
+    number,
+    padded,
+)
 from archbook.plot.tables import with_brackets
+from archbook.plot.vega_lite import Spec
 
 _SAME_STOP = 0.01
 """A row is at a stop if within this share of it, as a page keeps fewer digits of its data than of stops."""
@@ -49,28 +58,42 @@ def calculator(
     arm_height = _LINE_HEIGHT * (len(answer) + 3)
     rows = frame.assign(text=_answer_texts(frame, answer), top=arms.ngroup() * arm_height)
     at_the_stops = " && ".join(f"abs(datum.{name} / own_{name} - 1) < {_SAME_STOP}" for name in sliders)
-    text: str = "datum.text"
-    colour: Any = alt.ColorValue(theme.BLUE)
+    text, colour = "datum.text", {"value": theme.BLUE}
     if has_values(frame, "variant"):
-        text, colour = "datum.series + ': ' + datum.text", alt.Color("variant:N")
-    chosen = alt.Chart(rows).transform_filter(at_the_stops)
-    chosen = chosen.transform_calculate(
-        answer=f"split({text}, '|')", note=f"datum.extrapolated ? {_BEYOND!r} : {_WITHIN!r}"
-    )
-    chosen = chosen.encode(y=alt.Y("top:Q", scale=None, title=None))
+        text, colour = "datum.series + ': ' + datum.text", category("variant")
 
+    # One range serves all the stops. A wild interval at a far stop runs off it.
     drawn = answer[0]
-    bar_style: dict[str, Any] = {"yOffset": _LINE_HEIGHT * (len(answer) + 1.6), "clip": True, "tooltip": None}
-    bar = chosen.mark_rule(strokeWidth=3, **bar_style)
+    ends = frame[[drawn, f"{drawn}_low", f"{drawn}_high"]]
+    values = ends.clip(frame[drawn].min() / 1.5, 1.5 * frame[drawn].max()).to_numpy(float).ravel()
+    x = log_axis(drawn, log_range(values)) if log else linear_axis(drawn, padded(values))
+    interval = {"x": number(f"{drawn}_low"), "x2": {"field": f"{drawn}_high"}, "color": colour}
+    under_the_text: Spec = {"yOffset": _LINE_HEIGHT * (len(answer) + 1.6), "tooltip": None}
+
+    def words_of(column: str, lines_above: int, **style: Any) -> alt.Chart:
+        place: Spec = {"align": "left", "baseline": "top", "x": 0, "dy": _LINE_HEIGHT * lines_above}
+        return mark(None, "text", {"text": category(column)}, lineHeight=_LINE_HEIGHT, **place, **style)
+
     chart = layered(
-        *_text_layers(chosen, len(answer)),
-        bar.encode(alt.X(f"{drawn}_low:Q"), alt.X2(f"{drawn}_high:Q"), colour),
-        chosen.mark_point(size=90, **bar_style).encode(_answer_axis(frame, drawn, log), colour),
+        words_of("answer", 0, fontSize=13, fontWeight="bold"),
+        words_of("beyond", len(answer), color=theme.RED, fontWeight="bold"),
+        words_of("within", len(answer), opacity=0.7),
+        mark(None, "rule", interval, strokeWidth=3, **under_the_text),
+        mark(None, "point", {"x": x, "color": colour}, size=90, **under_the_text),
+        data=rows,
+        transform=[
+            {"filter": at_the_stops},
+            {"calculate": f"split({text}, '|')", "as": "answer"},
+            {"calculate": f"datum.extrapolated ? {_BEYOND!r} : ''", "as": "beyond"},
+            {"calculate": f"datum.extrapolated ? '' : {_WITHIN!r}", "as": "within"},
+        ],
+        encoding=alt.FacetedEncoding(y=number("top", scale=None, title=None)),
+        height=arm_height * arms.ngroups,
     )
     for column, label in sliders.items():
         stops, start = sorted(frame[column].unique().tolist()), float(frame[column].iloc[0])
         chart = chart.add_params(slider(f"own_{column}", label, stops, start, list(map(words.short, stops))))
-    return chart.properties(height=arm_height * arms.ngroups)
+    return chart
 
 
 def _answer_texts(frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
@@ -79,30 +102,3 @@ def _answer_texts(frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
         return with_brackets(frame, columns[0])
     lines = [[f"{column} {text}" for text in with_brackets(frame, column)] for column in columns]
     return ["|".join(row) for row in zip(*lines, strict=True)]
-
-
-def _text_layers(chosen: alt.Chart, answer_lines: int) -> list[alt.Chart]:
-    """The answer, and under it whether it is extrapolated."""
-    style: dict[str, Any] = {
-        "align": "left",
-        "baseline": "top",
-        "x": 0,
-        "lineHeight": _LINE_HEIGHT,
-        "clip": True,
-    }
-    answer = chosen.mark_text(fontSize=13, fontWeight="bold", **style).encode(alt.Text("answer:N"))
-    note, style["dy"] = chosen.encode(alt.Text("note:N")), _LINE_HEIGHT * answer_lines
-    return [
-        answer,
-        note.transform_filter("datum.extrapolated").mark_text(color=theme.RED, fontWeight="bold", **style),
-        note.transform_filter("!datum.extrapolated").mark_text(opacity=0.7, **style),
-    ]
-
-
-def _answer_axis(frame: pd.DataFrame, column: str, is_log: bool) -> alt.X:
-    """One range for all the stops. A wild interval at a far stop runs off it."""
-    ends = frame[[column, f"{column}_low", f"{column}_high"]]
-    values = ends.clip(frame[column].min() / 1.5, 1.5 * frame[column].max()).to_numpy(float).ravel()
-    if is_log:
-        return alt.X(f"{column}:Q", **log_axis(alt.Undefined, log_range(values), 5))
-    return alt.X(f"{column}:Q", **linear_axis(alt.Undefined, padded(values)))

@@ -1,17 +1,20 @@
-"""A frame of numbers as a table of a page."""
+"""A frame of numbers, or some findings, as a table of a page."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
+from archbook.data import MAIN, Dataset
 from archbook.data.as_frame import require_columns
+from archbook.data.model import group_by
 from archbook.findings import words
+from archbook.findings.finding import Finding
 from archbook.plot.page_style import PageStyle
 from archbook.plot.section import BySlice, Content, Table
 
 _DIGITS = 4
-_MOST_UNFOLDED = 16
+_MOST_UNFOLDED, _MOST_SENTENCES = 16, 2
 _LABELLED = "variant", "baseline", "against", "slice", "benchmark", "metric", "model", "dataset"
 
 
@@ -121,3 +124,43 @@ def _rounded(values: np.ndarray) -> list[str]:
     while places and (sizes == sizes.round(places - 1)).all():  # they were rounded already
         places -= 1
     return ["" if np.isnan(value) else words.number(value, places) for value in values]
+
+
+def summaries(dataset: Dataset, findings: Sequence[Finding]) -> list[Table | str]:
+    """The findings of one kind: a sentence each if they are few, and else a table."""
+    if not findings:
+        return []
+    if len(findings) <= _MOST_SENTENCES:
+        return [" ".join(finding.summary for finding in findings)]
+    first = findings[0]
+    texts = words.estimate_column([(f.estimate, f.interval, f.unit, f.region) for f in findings])
+    frame = pd.DataFrame(texts, columns=["Estimate", f"{100 * first.level:g}% interval"])
+    frame.insert(0, "For", row_names(dataset, findings))
+    caption = f"The {first.quantity}, against {dataset.label(first.baseline or '')}"
+    if first.slice and all(finding.slice == first.slice for finding in findings):
+        caption += f", at {dataset.label(first.slice)}"
+    return [Table(frame, f"{caption}.")]
+
+
+def summaries_by_slice(dataset: Dataset, findings: Sequence[Finding], default_slice: str | None) -> Content:
+    """The `summaries` of each slice, of which the page shows the one that the reader chose on a figure."""
+    by_slice = group_by(findings, lambda finding: finding.slice)
+    if by_slice.keys() in ({default_slice}, {None}, set()):
+        return summaries(dataset, findings)
+    content = {dataset.label(name or ""): summaries(dataset, group) for name, group in by_slice.items()}
+    main_slices = {default_slice, *(run.slice for run in dataset.runs[MAIN].runs)}
+    if main_slices.isdisjoint(by_slice):  # these are of a further table, which has slices of its own
+        return [BySlice(content, next(iter(content)))]
+    return [BySlice(content, dataset.label(default_slice or ""))]
+
+
+def row_names(dataset: Dataset, findings: Sequence[Finding]) -> list[str]:
+    """A name for each finding, from whichever of its variant, quantity and slice tell it from the others."""
+    keys = [key for key in ("variant", "quantity", "slice") if len({getattr(f, key) for f in findings}) > 1]
+    if not keys:
+        keys = ["slice" if findings[0].variant is None else "variant"]
+    names = []
+    for finding in findings:
+        values = (getattr(finding, key) for key in keys)
+        names.append(", ".join(dataset.label(value) for value in values if value))
+    return names

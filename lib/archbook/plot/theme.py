@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import altair as alt
-
 from archbook.plot.figure import Series
 
 # Hues that stay apart under the common kinds of colour blindness, on light and dark backgrounds.
@@ -61,16 +59,18 @@ CONFIG: dict[str, Any] = {
 
 def by_series(legend: Sequence[Series], *, dash: bool = False, shape: bool = False) -> dict[str, Any]:
     """Encodings that style marks by their `series` column. The page draws the legend itself."""
-
-    def scale(styles: list[Any]) -> alt.Scale:
-        return alt.Scale(domain=[series.label for series in legend], range=styles)
-
-    colours = scale([series.colour for series in legend])
-    channels: dict[str, Any] = {"color": alt.Color("series:N", scale=colours, legend=None)}
+    styles: dict[str, list[Any]] = {"color": [series.colour for series in legend]}
     if dash:
-        dashes = scale([DASHES[series.dash] for series in legend])
-        channels["strokeDash"] = alt.StrokeDash("series:N", scale=dashes, legend=None)
+        styles["strokeDash"] = [DASHES[series.dash] for series in legend]
     if shape:
-        shapes = scale([series.shape for series in legend])
-        channels["shape"] = alt.Shape("series:N", scale=shapes, legend=None)
-    return channels
+        styles["shape"] = [series.shape for series in legend]
+    labels = [series.label for series in legend]
+    return {
+        name: {
+            "field": "series",
+            "type": "nominal",
+            "scale": {"domain": labels, "range": values},
+            "legend": None,
+        }
+        for name, values in styles.items()
+    }

@@ -58,9 +58,8 @@ def parts(spec: Spec) -> Iterator[Spec]:
 
 
 def data_holders(*specs: Spec) -> list[Spec]:
-    """The parts that have a DataFrame. The one number that places a rule does not count as data."""
-    holders = [part for spec in specs for part in parts(spec) if isinstance(part.get("data"), pd.DataFrame)]
-    return [part for part in holders if mark_of(part) != "rule" or part["data"].shape != (1, 1)]
+    """The parts that have a DataFrame."""
+    return [part for spec in specs for part in parts(spec) if isinstance(part.get("data"), pd.DataFrame)]
 
 
 def parts_on_its_data(holder: Spec) -> Iterator[Spec]:
@@ -85,6 +84,11 @@ def channels(spec: Spec) -> Iterator[tuple[str, Spec]]:
 def all_channels(specs: Iterable[Spec]) -> list[tuple[str, Spec]]:
     """The `channels` of several parts."""
     return [pair for spec in specs for pair in channels(spec)]
+
+
+def axis_types(panel: Spec, axis: str) -> set[str]:
+    """The types of the columns on one of a panel's axes, such as "quantitative"."""
+    return {channel.get("type", "") for name, channel in all_channels(parts(panel)) if name == axis}
 
 
 def scale_of(channel: Spec) -> Spec:

@@ -12,7 +12,7 @@ from archbook.findings.finding import Finding, caveats_of
 from archbook.findings.result import Result
 from archbook.judge.model import Quantity
 from archbook.judge.verdicts import primary_claim
-from archbook.plot.forest import row_names
+from archbook.plot.tables import row_names
 from archbook.report import html
 from archbook.report.html.margin import MOST_UNFOLDED_ROWS
 

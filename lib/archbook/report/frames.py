@@ -7,22 +7,21 @@ column marks the rows of a comparison that failed the audit.
 import math
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from archbook.common.choices import SpecKeys, merge_keys
-from archbook.common.errors import InputError
 from archbook.data import MAIN, Dataset, DatasetSpec, TableSchema
-from archbook.data.as_frame import has_curves, points_frame, with_plain_labels
-from archbook.data.model import Run, group_by
+from archbook.data.as_frame import with_plain_labels
+from archbook.data.model import group_by
 from archbook.findings.finding import Finding
 from archbook.findings.result import Result
 from archbook.judge.checks.inherited import FAILED_AUDIT
 from archbook.judge.finals import arms_frame, scores_frame
 from archbook.judge.model import Comparison
-from archbook.judge.scores import Scores, at_last
+from archbook.judge.scores import at_last
 from archbook.judge.seed_steps import DESIGN, design_of
 from archbook.stats.estimate import verdict
+from archbook.studies.shared_frames import compared_curves, main_comparisons
 
 _HOW_TO_READ = "archbook"
 """The key of `attrs` under which a frame of scores says how to read them again."""
@@ -32,7 +31,7 @@ _EVIDENCE = "archbook_standing"
 
 def scores(result: Result, table: str = MAIN) -> pd.DataFrame:
     """A row for each run and slice. See `Report.scores_frame`."""
-    comparisons = _main_comparisons(result, table)
+    comparisons = main_comparisons(result, table)
     if table != MAIN:
         return _with_audit(scores_frame(comparisons, has_axis=True), result, comparisons)
     runs = result.dataset.runs[MAIN]
@@ -81,43 +80,7 @@ def settings_of_scores(frame: pd.DataFrame, schema: TableSchema, given: SpecKeys
 
 def curves(result: Result, table: str = MAIN) -> pd.DataFrame:
     """A row for each point of the runs that were compared. See `Report.curves_frame`."""
-    comparisons, runs = _main_comparisons(result, table), result.dataset.runs[table]
-    if not (runs.origin and has_curves(runs)):
-        raise InputError(
-            f"The study {result.dataset.study} has no curves here. Its rows are in `runs.frame`."
-        )
-    # The baseline is read anew for each variant, and its first reading is the one shown.
-    arms: dict[tuple[str, str | None], Scores] = {}
-    for comparison in reversed(comparisons):
-        arms |= {(arm.variant, comparison.slice): arm for arm in comparison.basis.arms if arm.runs}
-    compared = [run for arm in reversed(arms.values()) for run in arm.runs] or runs.runs
-    scored_steps = {score.run: score.x for arm in arms.values() for score in arm.scores}
-    is_scored = [flag for run in compared for flag in _is_in_window(run, scored_steps.get(run, np.empty(0)))]
-    return _with_audit(
-        points_frame(compared, runs.origin.schema).assign(scored=is_scored), result, comparisons
-    )
-
-
-def _is_in_window(run: Run, scored_steps: np.ndarray) -> list[bool]:
-    """For each of the run's rows. A run with no point still has one row."""
-    if not len(run.x) or not len(scored_steps):
-        return [False] * max(1, len(run.x))
-    return list((scored_steps[0] <= run.x) & (run.x <= scored_steps[-1]))
-
-
-def _main_comparisons(result: Result, table: str) -> list[Comparison]:
-    """The comparisons of a table's main kind, less any between arms that the study made up itself."""
-    by_kind = group_by(result.comparisons, lambda comparison: comparison.quantity.kind)
-    if table != MAIN:
-        if f"{table}_gap" not in by_kind:
-            raise InputError(f"No runs are compared in a table '{table}'. Its rows may be in `runs.tables`.")
-        return by_kind[f"{table}_gap"]
-    variants = {run.variant for run in result.dataset.runs[MAIN].runs}
-    return [
-        comparison
-        for comparison in by_kind.get("gap") or next(iter(by_kind.values()))
-        if any(arm.runs and arm.variant in variants for arm in comparison.basis.arms)
-    ]
+    return _with_audit(compared_curves(result, table), result, main_comparisons(result, table))
 
 
 def with_standing(frame: pd.DataFrame, spec: DatasetSpec) -> pd.DataFrame:

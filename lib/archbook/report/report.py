@@ -164,7 +164,7 @@ class Report:
             >>> "lower with swiglu" in report.summary("gap").html
             True
         """
-        from archbook.plot.forest import summaries_by_slice
+        from archbook.plot.tables import summaries_by_slice
 
         findings = self._result.of_kind(kind)
         return self._as_html(summaries_by_slice(self._result.dataset, findings, self._style.opening))
@@ -327,10 +327,7 @@ class Report:
     def _style(self) -> PageStyle:
         from archbook.plot.page_style import PageStyle
 
-        result, study = self._result, self._study
-        default_slice = result.opening_slice(result.main_findings[0].kind)
-        style = PageStyle.of(result.dataset, default_slice, study.baseline_colour, study.variant_colours)
-        return style.with_titles(result.titles())
+        return PageStyle.of(self._result, self._study.baseline_colour, self._study.variant_colours)
 
     def _as_html(self, content: Content) -> html.Block:
         return page.as_html(content, self._figure_numbers, self._result)

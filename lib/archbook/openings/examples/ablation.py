@@ -2,14 +2,15 @@
 
 from itertools import product
 
-import altair as alt
 import numpy as np
 import pandas as pd
 
-from archbook.plot.figure import Figure, Series, layered
-from archbook.plot.parts import HEIGHT, linear_axis, rule_at, tooltips
+from archbook.openings._example_parts import lines_and_points, panel
+from archbook.plot.basic import rule
+from archbook.plot.figure import Figure, Series
+from archbook.plot.parts import linear_axis, tooltips
 from archbook.plot.sliders import slider
-from archbook.plot.theme import BLUE, RED, by_series
+from archbook.plot.theme import BLUE, RED
 from archbook.report import html
 from archbook.stats.estimate import LEVEL
 from archbook.stats.power import POWER, chance_to_settle
@@ -38,20 +39,15 @@ def explorable() -> Figure:
     shared = slider(
         "pair_share", "Noise that a pair shares", _SHARES, 0.8, [f"{share:.0%}" for share in _SHARES]
     )
-    chart = (
-        alt.Chart(frame)
-        .transform_filter("datum.gain == true_gain && datum.shared == pair_share")
-        .encode(
-            x=alt.X("seeds:Q", **linear_axis("Seeds in each arm", (1, 21))),
-            y=alt.Y("chance:Q", **linear_axis("Chance of seeing the gain (%)", (0, 100))),
-            tooltip=tooltips(frame, series="Design", seeds="Seeds", chance="Chance (%)"),
-        )
-    )
-    lines = chart.mark_line().encode(**by_series(_LEGEND, dash=True))
-    points = chart.mark_point(size=30).encode(**by_series(_LEGEND, shape=True))
+    channels = {
+        "x": linear_axis("seeds", (1, 21), title="Seeds in each arm"),
+        "y": linear_axis("chance", (0, 100), title="Chance of seeing the gain (%)"),
+        "tooltip": tooltips(frame, series="Design", seeds="Seeds", chance="Chance (%)"),
+    }
+    chosen = "datum.gain == true_gain && datum.shared == pair_share"
     return Figure(
         "power",
-        [layered(rule_at(100 * POWER), lines, points).add_params(gain, shared).properties(height=HEIGHT)],
+        [panel(frame, chosen, [gain, shared], rule(y=100 * POWER), *lines_and_points(channels, _LEGEND))],
         f"How often a real gain gets a {LEVEL:.0%} interval that excludes zero, worked out for normal noise. "
         f"The grey line is {POWER:.0%}.",
         "The chance of seeing a gain rises with the number of seeds, and faster where seeds are paired.",

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from archbook.plot.figure import Figure, Series, layered
-from archbook.plot.parts import saved
+from archbook.openings._example_parts import layer, panel, saved, share_in_words
+from archbook.plot.figure import Figure, Series
+from archbook.plot.parts import number, tooltips
 from archbook.plot.sliders import slider
 from archbook.plot.theme import BLUE, GREY, ORANGE, PAPER, by_series
 from archbook.report import html
@@ -32,9 +33,9 @@ def simulate() -> tuple[pd.DataFrame, pd.DataFrame]:
         delta_p, flipped = items.delta_p("question").T, items.flipped("question").T
         groups = {FLIPPED: flipped, KEPT: ~flipped, ALL: np.ones_like(flipped)}
         for series, members in groups.items():
-            for layer, chosen in enumerate(members):
+            for depth, chosen in enumerate(members):
                 if chosen.any():
-                    means.append((noise, layer + 1, series, chosen.sum(), delta_p[layer, chosen].mean()))
+                    means.append((noise, depth + 1, series, chosen.sum(), delta_p[depth, chosen].mean()))
         # Not `logit_shift`, whose limit on certainty would fold the bell's tails in.
         clean, after = logit(items.clean["question"][:, -1]), logit(items.after["question"][:, -1])
         shift, edges = np.sign(clean) * (after - clean), noise * _BIN_EDGES
@@ -49,49 +50,31 @@ def simulate() -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def explorable() -> Figure:
     means, shifts = simulate()
-    noise = slider("noise", "Noise (logits)", _NOISES, _START)
-    curves = (
-        alt.Chart(means)
-        .transform_filter("datum.noise == noise")
-        .mark_line()
-        .encode(
-            alt.X("layer:Q", title="Layer", scale=alt.Scale(nice=False)),
-            alt.Y("delta_p:Q", title="ΔP (points)", scale=alt.Scale(domain=[-80, 20])),
-            **by_series(LEGEND, dash=True),
-            tooltip=[
-                alt.Tooltip("series:N", title="Group"),
-                alt.Tooltip("layer:Q", title="Layer"),
-                alt.Tooltip("items:Q", title="Items"),
-                alt.Tooltip("delta_p:Q", title="Mean ΔP", format=".1f"),
-            ],
-        )
+    sliders, chosen = [slider("noise", "Noise (logits)", _NOISES, _START)], "datum.noise == noise"
+    by_layer = {
+        "x": number("layer", title="Layer", scale={"nice": False}),
+        "y": number("delta_p", title="ΔP (points)", scale={"domain": [-80, 20]}),
+        "tooltip": tooltips(means, series="Group", layer="Layer", items="Items", delta_p="Mean ΔP"),
+    }
+    bins = {
+        "x": number("low", title="Shift towards the predicted class (logits)", axis={"tickCount": 7}),
+        "x2": {"field": "high"},
+        "y": number("bottom", title="Items", axis={"tickCount": 5}),
+        "y2": {"field": "top"},
+        "tooltip": tooltips(shifts, series="Group", items="Items"),
+    }
+    curves = layer("line", by_layer | by_series(LEGEND, dash=True))
+    histogram = layer("rect", bins | by_series(LEGEND), stroke=PAPER, strokeWidth=0.5).transform_stack(
+        ["bottom", "top"], "items", ["low"], sort=[alt.SortField("series", "descending")]
     )
-    last_layer = alt.Chart(shifts).transform_filter("datum.noise == noise")
-    histogram = layered(
-        last_layer.transform_stack(
-            ["bottom", "top"], "items", ["low"], sort=[alt.SortField("series", "descending")]
-        )
-        .mark_rect(stroke=PAPER, strokeWidth=0.5)
-        .encode(
-            alt.X("low:Q", title="Shift towards the predicted class (logits)", axis=alt.Axis(tickCount=7)),
-            alt.Y("bottom:Q", title="Items", axis=alt.Axis(tickCount=5)),
-            x2=alt.X2("high:Q"),
-            y2=alt.Y2("top:Q"),
-            **by_series(LEGEND),
-            tooltip=[alt.Tooltip("series:N", title="Group"), alt.Tooltip("items:Q", title="Items")],
-        ),
-        last_layer.transform_calculate(flipped=f'datum.series == "{FLIPPED}" ? datum.items : 0')
-        .transform_aggregate(all="sum(items)", flipped="sum(flipped)")
-        .transform_calculate(text="format(datum.flipped / datum.all, '.0%') + ' flip'")
-        .mark_text(align="right", x="width", y=14, fontSize=14, fontWeight="bold")
-        .encode(text=alt.Text("text:N")),
-    )
-    titles = ("Simulated noise, split by whether it flipped", "The same noise at the last layer: one bell")
+    flips = share_in_words(f'datum.series == "{FLIPPED}"', "datum.items", "flip")
     return Figure(
         name="noise-split",
         panels=[
-            panel.add_params(noise).properties(height=270, title=title)
-            for panel, title in zip((curves, histogram), titles, strict=True)
+            panel(means, chosen, sliders, curves, title="Simulated noise, split by whether it flipped"),
+            panel(
+                shifts, chosen, sliders, histogram, flips, title="The same noise at the last layer: one bell"
+            ),
         ],
         legend=LEGEND,
         caption=(

@@ -2,14 +2,14 @@
 
 from itertools import product
 
-import altair as alt
 import numpy as np
 import pandas as pd
 
-from archbook.plot.figure import Figure, Series, layered
-from archbook.plot.parts import HEIGHT, log_axis, tooltips
+from archbook.openings._example_parts import lines_and_points, panel
+from archbook.plot.figure import Figure, Series
+from archbook.plot.parts import log_axis, tooltips
 from archbook.plot.sliders import slider
-from archbook.plot.theme import BLUE, RED, by_series
+from archbook.plot.theme import BLUE, RED
 from archbook.report import html
 from archbook.stats import problems
 from archbook.stats.estimate import LEVEL
@@ -37,20 +37,18 @@ def explorable() -> Figure:
     frame = pd.DataFrame(rows, columns=["series", "disagreement", "problems", "points"])
     shown = [f"{share:.0%}" for share in _DISAGREEMENTS]
     disagreement = slider("disagree", "Problems that only one gets right", _DISAGREEMENTS, 0.1, shown)
-    chart = (
-        alt.Chart(frame)
-        .transform_filter("datum.disagreement == disagree")
-        .encode(
-            x=alt.X("problems:Q", **log_axis("Problems", (30, 13_000))),
-            y=alt.Y("points:Q", **log_axis("Interval of the gap (± points)", (0.3, 30))),
-            tooltip=tooltips(frame, series="Method", problems="Problems", points="± points"),
-        )
-    )
-    lines = chart.mark_line().encode(**by_series(_LEGEND, dash=True))
-    points = chart.mark_point(size=30).encode(**by_series(_LEGEND, shape=True))
+    channels = {
+        "x": log_axis("problems", (30, 13_000), 7, title="Problems"),
+        "y": log_axis("points", (0.3, 30), 7, title="Interval of the gap (± points)"),
+        "tooltip": tooltips(frame, series="Method", problems="Problems", points="± points"),
+    }
     return Figure(
         "resolution",
-        [layered(lines, points).add_params(disagreement).properties(height=HEIGHT)],
+        [
+            panel(
+                frame, "datum.disagreement == disagree", [disagreement], *lines_and_points(channels, _LEGEND)
+            )
+        ],
         f"The {LEVEL:.0%} interval of the gap between two models that both score 50%, on log axes. "
         "The more often they agree, the more pairing saves.",
         "The interval narrows with the number of problems, and is narrower where problems are paired.",

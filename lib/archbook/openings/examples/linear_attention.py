@@ -2,11 +2,12 @@
 
 from itertools import product
 
-import altair as alt
 import pandas as pd
 
 from archbook.findings.words import tokens
-from archbook.plot.figure import Figure, Series, layered
+from archbook.openings._example_parts import layer, panel
+from archbook.plot.figure import Figure, Series
+from archbook.plot.parts import category, number, tooltips
 from archbook.plot.sliders import slider
 from archbook.plot.theme import BLUE, GREEN, PURPLE, by_series
 from archbook.report import html
@@ -39,44 +40,38 @@ def explorable() -> Figure:
     sizes = pd.DataFrame(rows, columns=["series", "kda_per_mla", "context", "mebibytes"])
     ratio = slider("ratio", "KDA to MLA layers", ratios, _PAPER_RATIO, [f"{count}:1" for count in ratios])
     context = slider("context", "Context", contexts, 2**17, [tokens(count) for count in contexts])
-    tooltip = [
-        alt.Tooltip("series:N", title="Layers"),
-        alt.Tooltip("context:Q", title="Context (tokens)", format=","),
-        alt.Tooltip("mebibytes:Q", title="Cache (MiB)", format=",.0f"),
+    tips = tooltips(sizes, series="Layers", context="Context (tokens)", mebibytes="Cache (MiB)")
+    size, names = (
+        number("mebibytes", title="Cache per sequence (MiB)"),
+        {str(n): tokens(n) for n in contexts[::2]},
+    )
+    ticks = {"values": contexts[::2], "labelExpr": f"{names}[datum.value]"}
+    x = number("context", title="Context (tokens)", scale={"type": "log", "nice": False}, axis=ticks)
+    y = size | {
+        "scale": {"type": "log"},
+        "axis": {"values": [10**power for power in range(7)], "format": ","},
+    }
+    at_ratio, at_context = "datum.kda_per_mla == ratio", "datum.context == context"
+    growth = [
+        layer("rule", {"x": x}, opacity=0.12).transform_filter(at_context),
+        layer("line", {"x": x, "y": y, "tooltip": tips} | by_series(LEGEND, dash=True)),
+        layer("point", {"x": x, "y": y, "tooltip": tips} | by_series(LEGEND)).transform_filter(at_context),
     ]
-    base = alt.Chart(sizes).transform_filter("datum.kda_per_mla == ratio")
-    here = base.transform_filter("datum.context == context")
-    names = {str(count): tokens(count) for count in contexts[::2]}
-    x = alt.X(
-        "context:Q",
-        title="Context (tokens)",
-        scale=alt.Scale(type="log", nice=False),
-        axis=alt.Axis(values=contexts[::2], labelExpr=f"{names}[datum.value]"),
-    )
-    y = alt.Y(
-        "mebibytes:Q",
-        title="Cache per sequence (MiB)",
-        scale=alt.Scale(type="log"),
-        axis=alt.Axis(values=[10**power for power in range(7)], format=","),
-    )
-    growth = layered(
-        here.mark_rule(opacity=0.12).encode(x),
-        base.mark_line().encode(x, y, **by_series(LEGEND, dash=True), tooltip=tooltip),
-        here.mark_point(opacity=1).encode(x, y, **by_series(LEGEND), tooltip=tooltip),
-    )
-    bars = here.encode(
-        alt.X("series:N", title=None, sort=[MLA, HYBRID, KDA], axis=alt.Axis(labelAngle=0, ticks=False)),
-        alt.Y("mebibytes:Q", title="Cache per sequence (MiB)", axis=alt.Axis(tickCount=5)),
-    )
-    at_context = layered(
-        bars.mark_bar(width={"band": 0.6}).encode(**by_series(LEGEND), tooltip=tooltip),
-        bars.mark_text(dy=-8, fontWeight="bold").encode(text=alt.Text("mebibytes:Q", format=",.0f")),
-    )
+    columns = {
+        "x": category("series", title=None, sort=[MLA, HYBRID, KDA], axis={"labelAngle": 0, "ticks": False}),
+        "y": size | {"axis": {"tickCount": 5}},
+    }
+    bars = [
+        layer("bar", columns | by_series(LEGEND) | {"tooltip": tips}, width={"band": 0.6}),
+        layer("text", columns | {"text": number("mebibytes", format=",.0f")}, dy=-8, fontWeight="bold"),
+    ]
     return Figure(
         name="cache-size",
         panels=[
-            panel.add_params(ratio, context).properties(height=270, title=title)
-            for panel, title in ((growth, "As the context grows"), (at_context, "At the chosen context"))
+            panel(sizes, at_ratio, [ratio, context], *growth, title="As the context grows"),
+            panel(
+                sizes, f"{at_ratio} && {at_context}", [ratio, context], *bars, title="At the chosen context"
+            ),
         ],
         legend=LEGEND,
         caption=(

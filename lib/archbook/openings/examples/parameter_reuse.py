@@ -4,8 +4,10 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from archbook.plot.figure import Figure, Series, layered
-from archbook.plot.parts import saved
+from archbook.openings._example_parts import layer, panel, readout, saved
+from archbook.plot.figure import Figure, Series
+from archbook.plot.marks import layered
+from archbook.plot.parts import log_axis, log_range, number, tooltips
 from archbook.plot.sliders import slider
 from archbook.plot.theme import BLUE, GREY, PURPLE, RED, by_series
 from archbook.report import html
@@ -55,56 +57,37 @@ def _models() -> pd.DataFrame:
 def explorable() -> Figure:
     models = _models()
     plain = pd.DataFrame(_plain(PLAIN, params) for params in np.geomspace(1e6, 1.5e9, 30))
-    reuse = slider("reuse", "Reuse", _REUSES, 4, [f"{times}×" for times in _REUSES])
-    width = slider("model_width", "Width", _WIDTHS, 512)
-
-    def decades(field: str, title: str) -> dict:
-        low, high = plain[field].min(), plain[field].max()
-        ticks = [10.0**power for power in range(16) if low <= 10.0**power <= high]
-        labels = "replace(format(datum.value, '~s'), 'G', 'B')" if field == "params" else "datum.label"
-        return {
-            "title": title,
-            "scale": alt.Scale(type="log", domain=[low, high], nice=False),
-            "axis": alt.Axis(values=ticks, format="~s", labelExpr=labels),
-        }
-
-    stored = alt.X("params:Q", **decades("params", "Stored parameters"))
-    flops = alt.Y("flops:Q", **decades("flops", "Training FLOPs per token"))
-    loss = alt.Y("loss:Q", title="Test loss (nats)", scale=alt.Scale(zero=False))
-    chosen = alt.Chart(models).transform_filter("datum.reuse == reuse && datum.width == model_width")
-    line = alt.Chart(plain).mark_line(tooltip=False).encode(stored, **by_series(LEGEND, dash=True))
-    points = chosen.mark_point(size=130).encode(
-        stored,
-        **by_series(LEGEND, shape=True),
-        tooltip=[
-            alt.Tooltip("series:N", title="Model"),
-            alt.Tooltip("params:Q", title="Stored parameters", format=".3s"),
-            alt.Tooltip("flops:Q", title="FLOPs per token", format=".3s"),
-            alt.Tooltip("loss:Q", title="Loss by the law", format=".2f"),
-        ],
+    sliders = [
+        slider("reuse", "Reuse", _REUSES, 4, [f"{times}×" for times in _REUSES]),
+        slider("model_width", "Width", _WIDTHS, 512),
+    ]
+    stored = log_axis("params", log_range(plain["params"]), title="Stored parameters")
+    flops = log_axis("flops", log_range(plain["flops"]), title="Training FLOPs per token")
+    loss = number("loss", title="Test loss (nats)", scale={"zero": False})
+    tips = tooltips(
+        models, series="Model", params="Stored parameters", flops="FLOPs per token", loss="Loss by the law"
     )
-    corner = chosen.mark_line(color=PURPLE, strokeWidth=1, tooltip=False).encode(
-        stored, flops, order="turn:Q"
-    )
-    cost = layered(line.encode(flops), corner.transform_window(turn="row_number()"), points.encode(flops))
-    rivals = chosen.transform_aggregate(best="min(loss)", worst="max(loss)")
-    window = rivals.mark_rect(color=PURPLE, opacity=0.14).encode(y=alt.Y("best:Q"), y2=alt.Y2("worst:Q"))
-    gain = (
-        rivals.transform_calculate(
-            text="'The rivals differ by ' + format(1 - datum.best / datum.worst, '.1%')"
+
+    def against_size(title: str, y: dict, between: alt.Chart | alt.LayerChart) -> alt.LayerChart:
+        line = layer("line", {"x": stored, "y": y} | by_series(LEGEND, dash=True), plain, tooltip=False)
+        points = layer(
+            "point", {"x": stored, "y": y, "tooltip": tips} | by_series(LEGEND, shape=True), size=130
         )
-        .mark_text(align="right", x="width", y=14, fontSize=14, fontWeight="bold")
-        .encode(text=alt.Text("text:N"))
+        chosen = "datum.reuse == reuse && datum.width == model_width"
+        return panel(models, chosen, sliders, line, between, points, title=title)
+
+    in_order = {"x": stored, "y": flops, "order": number("turn")}
+    corner = layer("line", in_order, color=PURPLE, strokeWidth=1, tooltip=False).transform_window(
+        turn="row_number()"
     )
-    stake = layered(line.encode(loss), window, points.encode(loss), gain)
+    window = layer("rect", {"y": number("best"), "y2": {"field": "worst"}}, color=PURPLE, opacity=0.14)
+    gain = readout("'The rivals differ by ' + format(1 - datum.best / datum.worst, '.1%')")
+    rivals = layered(window, gain).transform_aggregate(best="min(loss)", worst="max(loss)")
     return Figure(
         name="reuse-cost",
         panels=[
-            panel.add_params(reuse, width).properties(height=280, title=title)
-            for panel, title in (
-                (cost, "One model, two fair rivals"),
-                (stake, "How far apart the rivals are"),
-            )
+            against_size("One model, two fair rivals", flops, corner),
+            against_size("How far apart the rivals are", loss, rivals),
         ],
         legend=LEGEND,
         caption=(

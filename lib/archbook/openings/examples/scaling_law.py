@@ -1,12 +1,13 @@
 """How a budget is best split between size and tokens, by a published law."""
 
-import altair as alt
 import numpy as np
 import pandas as pd
 
 from archbook.findings import words
-from archbook.plot.figure import Figure, Series, layered
-from archbook.plot.parts import HEIGHT, linear_axis, log_axis, saved, tooltips
+from archbook.openings._example_parts import layer, panel, saved
+from archbook.plot.figure import Figure, Series
+from archbook.plot.marks import mark
+from archbook.plot.parts import category, linear_axis, log_axis, tooltips
 from archbook.plot.sliders import slider
 from archbook.plot.theme import BLUE, GREY, RED, by_series
 from archbook.report import html
@@ -51,22 +52,21 @@ def explorable() -> Figure:
         lowest.append({"power": power, "params": best, "loss": _loss(best, flops), "text": text})
     lines, points = pd.concat(curves, ignore_index=True), pd.DataFrame(lowest)
     budget = slider("budget", "FLOPs", _POWERS, 21, [f"1e{power}" for power in _POWERS])
-    x = alt.X("params:Q", **log_axis("Parameters", _SIZES))
-    y = alt.Y("loss:Q", **linear_axis("Loss", (1.7, 4.2)))
-    chosen = alt.Chart(points).transform_filter("datum.power == budget")
-    chart = layered(
-        alt.Chart(lines)
-        .transform_filter("datum.power == budget")
-        .mark_line(clip=True, tooltip=None)
-        .encode(x, y, **by_series(_LEGEND, dash=True)),
-        chosen.mark_point(size=110).encode(x, y, tooltip=tooltips(points, params="Parameters", loss="Loss")),
-        chosen.mark_text(align="right", x="width", y=-8, fontSize=13, fontWeight="bold").encode(
-            text="text:N"
+    axes = {
+        "x": log_axis("params", _SIZES, 7, title="Parameters"),
+        "y": linear_axis("loss", (1.7, 4.2), title="Loss"),
+    }
+    chosen = "datum.power == budget"
+    layers = [
+        mark(lines, "line", axes | by_series(_LEGEND, dash=True), tooltip=None).transform_filter(chosen),
+        layer("point", axes | {"tooltip": tooltips(points, params="Parameters", loss="Loss")}, size=110),
+        layer(
+            "text", {"text": category("text")}, align="right", x="width", y=-8, fontSize=13, fontWeight="bold"
         ),
-    )
+    ]
     return Figure(
         "isoflop",
-        [chart.add_params(budget).properties(height=HEIGHT)],
+        [panel(points, chosen, [budget], *layers)],
         "One budget, spent on models of every size. A small model is held back by its size, and a large one "
         "by the few tokens that the budget leaves it. The law is Besiroglu et al.'s fit to the runs behind "
         f"Chinchilla: L = {_E} + {_A} / N^{_ALPHA} + {_B} / D^{_BETA}, for N parameters and D tokens.",

@@ -1,11 +1,13 @@
 """MoBA's gate on a toy sequence, and the share of attention that it skips at the paper's settings."""
 
-import altair as alt
 import numpy as np
 import pandas as pd
 
 from archbook.findings.words import tokens
-from archbook.plot.figure import Figure, Series, layered
+from archbook.openings._example_parts import layer, panel, share_in_words
+from archbook.plot.figure import Figure, Series
+from archbook.plot.marks import layered
+from archbook.plot.parts import linear_axis, number, tooltips
 from archbook.plot.sliders import slider
 from archbook.plot.theme import BLUE, INK, ORANGE, by_series
 from archbook.report import html
@@ -34,71 +36,49 @@ def ranked_blocks() -> pd.DataFrame:
 
 def explorable() -> Figure:
     blocks, length = ranked_blocks(), _TOY_LENGTH
-    block_size = slider("block_size", "Block size", _TOY_BLOCK_SIZES, 8)
-    top_k = slider("top_k", "Top-k", range(1, 9), 3)
-    query = slider("query", "Query", range(length), length - 11)
-    positions = alt.Scale(domain=[0, length], nice=False)
-    keys = {
-        "x": alt.X("start:Q", title="Key position", scale=positions, axis=_every_eighth(length)),
-        "x2": "end:Q",
-    }
-    tooltip = [
-        alt.Tooltip("query:Q", title="Query"),
-        alt.Tooltip("start:Q", title="Block starts at"),
-        alt.Tooltip("score:Q", title="Gate score", format=".2f"),
-        alt.Tooltip("series:N", title="Block"),
+    sliders = [
+        slider("block_size", "Block size", _TOY_BLOCK_SIZES, 8),
+        slider("top_k", "Top-k", range(1, 9), 3),
+        slider("query", "Query", range(length), length - 11),
     ]
-    base = (
-        alt.Chart(blocks)
-        .transform_filter("datum.block_size == block_size")
-        .transform_calculate(
-            series=f'datum.rank == 0 ? "{OWN}" : datum.rank < top_k ? "{CHOSEN}" : "{SKIPPED}"',
-            below="datum.query + 1",
-        )
-    )
-    rows = {
-        "y": alt.Y(
-            "query:Q",
-            title="Query position",
-            scale=alt.Scale(domain=[length, 0], nice=False),
-            axis=_every_eighth(length),
-        ),
-        "y2": "below:Q",
+    ticks = {"values": list(range(0, length + 1, 8)), "grid": False}
+    keys = {"x": linear_axis("start", (0, length), title="Key position", axis=ticks), "x2": {"field": "end"}}
+    queries = {
+        "y": linear_axis("query", (length, 0), title="Query position", axis=ticks),
+        "y2": {"field": "below"},
     }
-    one_query = base.transform_filter("datum.query == query")
+    tips = tooltips(
+        blocks.assign(series=""), query="Query", start="Block starts at", score="Gate score", series="Block"
+    )
+    coloured = keys | by_series(LEGEND) | {"tooltip": tips}
+    own_block = "datum.query == query && datum.rank == 0"
+
+    outline = layer("rect", keys | queries, filled=False, stroke=INK, strokeWidth=1.2)
     mask = layered(
-        base.mark_rect().encode(**keys, **rows, **by_series(LEGEND), tooltip=tooltip),
-        one_query.transform_filter("datum.rank == 0")
-        .transform_calculate(start="0")
-        .mark_rect(filled=False, stroke=INK, strokeWidth=1.2)
-        .encode(**keys, **rows),
-        base.transform_calculate(
-            pairs="datum.end - datum.start", skipped="datum.rank < top_k ? 0 : datum.end - datum.start"
-        )
-        .transform_aggregate(all="sum(pairs)", skipped="sum(skipped)")
-        .transform_calculate(text="format(datum.skipped / datum.all, '.0%') + ' of pairs skipped'")
-        .mark_text(align="right", x="width", y=14, fontSize=14, fontWeight="bold")
-        .encode(text=alt.Text("text:N")),
+        layer("rect", coloured | queries),
+        outline.transform_filter(own_block).transform_calculate(start="0"),
+        share_in_words("datum.rank >= top_k", "datum.end - datum.start", "of pairs skipped"),
+    )
+    gate = layer(
+        "rect",
+        coloured | {"y": number("score", title="Gate score"), "y2": {"datum": 0}},
+        stroke="white",
+        strokeWidth=1,
+    )
+    always = layer(
+        "rect", coloured | {"tooltip": {"value": "Always taken, whatever its score"}}, opacity=0.55
     )
     scores = layered(
-        one_query.transform_filter("datum.rank > 0")
-        .mark_rect(stroke="white", strokeWidth=1)
-        .encode(
-            **keys,
-            y=alt.Y("score:Q", title="Gate score"),
-            y2=alt.datum(0),
-            **by_series(LEGEND),
-            tooltip=tooltip,
-        ),
-        one_query.transform_filter("datum.rank == 0")
-        .mark_rect(opacity=0.55)
-        .encode(**keys, **by_series(LEGEND), tooltip=alt.value("Always taken, whatever its score")),
+        gate.transform_filter("datum.query == query && datum.rank > 0"), always.transform_filter(own_block)
     )
+    series = f'datum.rank == 0 ? "{OWN}" : datum.rank < top_k ? "{CHOSEN}" : "{SKIPPED}"'
     return Figure(
         name="block-selection",
         panels=[
-            panel.add_params(block_size, top_k, query).properties(height=300, title=title)
-            for panel, title in ((mask, "What every query sees"), (scores, "How the outlined query chose"))
+            panel(blocks, "datum.block_size == block_size", sliders, chart, title=title).transform_calculate(
+                series=series, below="datum.query + 1"
+            )
+            for chart, title in ((mask, "What every query sees"), (scores, "How the outlined query chose"))
         ],
         legend=LEGEND,
         caption=(
@@ -112,10 +92,6 @@ def explorable() -> Figure:
         ),
         data=blocks,
     )
-
-
-def _every_eighth(length: int) -> alt.Axis:
-    return alt.Axis(values=list(range(0, length + 1, 8)), grid=False)
 
 
 def arithmetic() -> html.Block:

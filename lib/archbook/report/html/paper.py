@@ -8,6 +8,7 @@ from itertools import product
 from typing import Any
 
 import altair as alt
+from altair.utils.schemapi import debug_mode
 from rich.cells import cell_len
 
 from archbook.common.errors import BuildError
@@ -200,10 +201,11 @@ def _with_width(chart: Spec, width: int) -> Spec:
 
 
 def as_altair(spec: Spec) -> Chart:
-    # The data are added afterwards, or Altair would check each of their rows against its schema.
-    chart = Chart.from_dict(spec | {"datasets": {}}, validate=False)
-    chart["datasets"] = spec["datasets"]
-    return chart
+    """Only the outermost parts become Altair's objects. `from_dict` would spend seconds on the others."""
+    with debug_mode(False):
+        concat = [alt.NonNormalizedSpec(**{"data": alt.Undefined} | part) for part in spec["concat"]]
+        params = [alt.VariableParameter(**param) for param in spec["params"]]
+        return Chart(**spec | {"concat": concat, "params": params})
 
 
 def as_svg(chart: Spec, name: str) -> str:

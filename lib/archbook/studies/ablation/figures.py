@@ -1,6 +1,5 @@
 """The sections of an ablation's one-file report. The chapters draw the same figures in their cells."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,20 +9,14 @@ from archbook import plot
 from archbook.data import MAIN
 from archbook.data.as_frame import points_frame
 from archbook.data.model import group_by
-from archbook.findings.finding import Finding
 from archbook.findings.frame import findings_frame
 from archbook.findings.result import Result
-from archbook.judge import tuning
-from archbook.plot.forest import interval_figure, summaries
-from archbook.plot.page_style import PageStyle, as_figure
-from archbook.plot.scaling_curves import interval_level
 from archbook.plot.section import Content, Section, board_table
-from archbook.plot.sequential import looks_figure
-from archbook.plot.tables import as_table
+from archbook.plot.tables import summaries
 from archbook.studies import ablation as steps
-from archbook.studies.ablation import frames
 from archbook.studies.ablation.results import RaceResult, SearchResult, SeedsResult
-from archbook.studies.shared_figures import EMPTY_SECTION, learning_curves
+from archbook.studies.shared_figures import Page, learning_curves, looks
+from archbook.studies.shared_frames import compared_curves
 
 _FRONT = 1.15
 """Arms within this factor of the fastest get a panel of their own, where stragglers would crowd them."""
@@ -31,79 +24,74 @@ _FRONT = 1.15
 
 def sections(result: SeedsResult | RaceResult | SearchResult) -> dict[str, Section]:
     """Every design has the sections `gaps` and `arms`."""
-    style = PageStyle.of(result.dataset).with_titles(result.titles())
+    page = Page(result)
     if isinstance(result, SeedsResult):
-        return _sections_of_seeds(result, style)
-    arms = Section("Each arm", lambda: board_table(result.leaderboard()))
-    if isinstance(result, SearchResult):
-        return {"gaps": Section("The best of k trials", lambda: _search(result, style)), "arms": arms}
-    return {
-        "gaps": Section("The gap to the baseline", lambda: _race(result, style)),
-        "arms": arms,
-        **_target_section(result, style),
-        "curves": Section("Learning curves", lambda: _race_curves(result, style)),
-    }
+        _add_sections_of_seeds(result, page)
+    elif isinstance(result, SearchResult):
+        page.add("gaps", "The best of k trials", _search)
+        page.add("arms", "Each arm", _board)
+    else:
+        page.add("gaps", "The gap to the baseline", _race)
+        page.add("arms", "Each arm", _board)
+        _add_target(result, page)
+        page.add("curves", "Learning curves", _race_curves)
+    return page.sections
 
 
-def _sections_of_seeds(result: SeedsResult, style: PageStyle) -> dict[str, Section]:
-    spec = result.dataset.spec
-    page = {
-        "gaps": Section("The gap to the baseline", lambda: _gaps(result, style)),
-        "arms": Section("Each arm", lambda: _arms(result, style)),
-    }
+def _add_sections_of_seeds(result: SeedsResult, page: Page) -> None:
+    page.add("gaps", "The gap to the baseline", _gaps)
+    page.add("arms", "Each arm", _arms)
     if result.of_kind("gap_average"):
-        page["suite" if result.study.is_suite else "average"] = EMPTY_SECTION
-    if spec.up_to:
-        page["looks"] = EMPTY_SECTION
-    page |= _target_section(result, style)
+        page.allow("suite" if result.study.is_suite else "average")
+    if page.spec.up_to:
+        page.allow("looks")
+    _add_target(result, page)
     if result.of_kind("cost_ratio"):
-        page["cost"] = Section("Quality beside cost", lambda: _cost(result, style))
-    if spec.tune:
-        page["tuning"] = Section("Score against setting", lambda: _tuning(result, style))
+        page.add("cost", "Quality beside cost", _cost)
+    if page.spec.tune:
+        page.add("tuning", "Score against setting", _tuning)
     if any(len(np.unique(run.x)) > 1 for run in result.dataset.runs[MAIN].runs):
-        page["curves"] = Section("Learning curves", lambda: _curves(result, style))
-    return page
+        page.add("curves", "Learning curves", _curves)
 
 
-def _target_section(result: Result, style: PageStyle) -> dict[str, Section]:
+def _add_target(result: Result, page: Page) -> None:
     if any(finding.claim for finding in result.of_kind("mean")):
-        return {"target": Section("Against the target", lambda: _target(result, style))}
-    return {}
+        page.add("target", "Against the target", _target)
 
 
-def _which_is_better(result: Result) -> str:
+def _board(result: Result, page: Page) -> Content:
+    return board_table(result.leaderboard())
+
+
+def _which_is_better(page: Page) -> str:
     """The end of a caption, such as "; lower is better". It is empty if that is unknown."""
-    metric = result.dataset.runs[MAIN].metric
-    if metric.direction == "unknown":
+    if page.metric.direction == "unknown":
         return ""
-    return "; higher is better" if metric.higher_is_better else "; lower is better"
+    return "; higher is better" if page.metric.higher_is_better else "; lower is better"
 
 
-def _gaps(result: SeedsResult, style: PageStyle) -> Content:
-    dataset, study = result.dataset, result.study
-    gaps, averages = result.of_kind("gap"), result.of_kind("gap_average")
-    panels: dict[str, Sequence[Finding]] = {"Average": averages}
-    if study.is_suite:
+def _gaps(result: SeedsResult, page: Page) -> Content:
+    gaps, is_suite = result.of_kind("gap"), result.study.is_suite
+    panels = {"Average": result.of_kind("gap_average")}
+    if is_suite:
         panels["Interquartile mean"] = result.of_kind("gap_iqm")
-    elif len(study.variants) == 1 and dataset.spec.unit == "percent":  # the benchmarks share a scale
+    elif len(result.study.variants) == 1 and page.spec.unit == "percent":  # the benchmarks share a scale
         panels["Each benchmark"] = gaps
     else:
-        panels |= group_by(gaps, lambda finding: style.label(finding.slice or ""))
-    caption = f"The gap to {style.label(study.baseline)}{_which_is_better(result)}"
-    content = [
-        *_profile(result, style),
-        *interval_figure(dataset, "gaps", panels, style.titles["gap"], caption),
+        panels |= group_by(gaps, lambda finding: finding.slice or "")
+    return [
+        *_profile(result, page),
+        *page.intervals("gaps", panels, f"The gap to {page.baseline_label}{_which_is_better(page)}."),
+        *([] if is_suite else page.summaries("gap_average")),
+        *looks(page),
     ]
-    if averages and not study.is_suite:
-        content += summaries(dataset, averages)
-    return [*content, *looks_figure(result)]
 
 
-def _profile(result: SeedsResult, style: PageStyle) -> Content:
-    if not result.of_kind("gap_iqm") or result.study.metric.direction == "unknown":
+def _profile(result: SeedsResult, page: Page) -> Content:
+    if not result.of_kind("gap_iqm") or page.metric.direction == "unknown":
         return []
-    higher_is_better = bool(result.study.metric.higher_is_better)
-    profile = steps.performance_profile(result.frames()["runs"]().query("compared"), higher_is_better)
+    higher_is_better = bool(page.metric.higher_is_better)
+    profile = steps.performance_profile(page.frame("runs").query("compared"), higher_is_better)
     chart = plot.curves(profile, "score", "share").mark_line(
         interpolate="step-after" if higher_is_better else "step-before", clip=True
     )
@@ -111,66 +99,63 @@ def _profile(result: SeedsResult, style: PageStyle) -> Content:
         "The performance profile: for each score, the share of an arm's runs that do better, with every "
         "task weighing the same. Where two lines cross, neither arm is ahead throughout."
     )
-    return as_figure([chart], caption, "profile", style)
+    return page.figure("profile", [chart], caption)
 
 
-def _arms(result: SeedsResult, style: PageStyle) -> Content:
-    dataset, board, better = result.dataset, board_table(result.leaderboard()), _which_is_better(result)
+def _arms(result: SeedsResult, page: Page) -> Content:
+    board, better = _board(result, page), _which_is_better(page)
     if result.study.is_suite:
         gaps = [replace(finding, simultaneous_interval=None) for finding in result.of_kind("gap")]
         gaps.sort(key=lambda finding: finding.estimate or 0)
-        panels = group_by(gaps, lambda finding: style.label(finding.variant))
-        caption = f"The gap on each task{better}. They are in order, with no allowance for there being many"
-        return [*board, *interval_figure(dataset, "tasks", panels, style.titles["gap"], caption)]
-    if dataset.spec.pair:
-        pairs = result.frames()["pairs"]()
+        panels = group_by(gaps, lambda finding: finding.variant or "")
+        caption = f"The gap on each task{better}. They are in order, with no allowance for there being many."
+        return [*board, *page.intervals("tasks", panels, caption)]
+    if page.spec.pair:
+        pairs = page.frame("pairs")
         pairs["gap"] = pairs["score"] - pairs["baseline_score"]
         chart = plot.rule(x=0) + plot.points(pairs, "gap", "pair")
-        caption = f"The gap for each {dataset.spec.pair}{better}."
+        caption = f"The gap for each {page.spec.pair}{better}."
     else:
-        runs, ranking = result.frames()["runs"](), result.frames()["ranking"]()
-        higher_is_better = result.study.metric.higher_is_better
-        chart = plot.strips(runs, ranking, higher_is_better=higher_is_better, labels=style.labels)
+        runs, ranking = page.frame("runs"), page.frame("ranking")
+        higher_is_better = page.metric.higher_is_better
+        chart = plot.strips(runs, ranking, higher_is_better=higher_is_better, labels=page.spec.labels)
         caption = f"Each run is a tick, and each arm's mean a marker{better}."
     if result.of_kind("gap_average"):
         caption += " Scores are averaged over the benchmarks."
-    return [*as_figure([chart], caption, "runs", style), *board]
+    return [*page.figure("runs", [chart], caption), *board]
 
 
-def _target(result: Result, style: PageStyle) -> Content:
-    means = frames.means_against_target(result)
+def _target(result: Result, page: Page) -> Content:
+    means = page.frame("target")
     target = means["target"].iloc[0]
-    panels = plot.each(plot.intervals, means, "slice", y="variant", no_effect=target, labels=style.labels)
+    panels = plot.each(plot.intervals, means, "slice", y="variant", no_effect=target, labels=page.spec.labels)
     caption = "Each variant is held to the target by itself, with no allowance for there being several."
     columns = {"variant": "Variant", "slice": "Benchmark", "estimate": "Mean", "p": "One-sided p"}
     return [
-        *as_figure(
-            panels, f"Each variant's own mean. The line is the target of {target:g}.", "target", style
-        ),
-        *as_table(means, caption, style, columns),
+        *page.figure("target", panels, f"Each variant's own mean. The line is the target of {target:g}."),
+        *page.table(means, columns, caption),
     ]
 
 
-def _cost(result: SeedsResult, style: PageStyle) -> Content:
+def _cost(result: SeedsResult, page: Page) -> Content:
     arms, x, y = steps.gap_and_cost(findings_frame(result.findings)), "cost_ratio", "gap"
     bars = plot.bars(arms, x, y, along="x") + plot.bars(arms, x, y, along="y")
     chart = plot.rule(x=1) + plot.rule(y=0) + bars + plot.points(arms, x, y)
-    better = _which_is_better(result)
+    better = _which_is_better(page)
     caption = f"Each variant against the baseline, with intervals. Further left is cheaper{better}."
-    content = [
-        *as_figure([chart], caption, "cost", style),
-        *summaries(result.dataset, result.of_kind("cost_ratio")),
-    ]
     to_target = result.of_kind("cost_to_target")
-    if estimated := [finding for finding in to_target if finding.estimate is not None]:
-        content += summaries(result.dataset, estimated)
-    reasons = pd.DataFrame({"Why": [finding.summary for finding in to_target if finding.estimate is None]})
-    return [*content, *as_table(reasons, "Those that have no ratio.", style, folded=len(reasons) > 2)]
+    reasons = pd.DataFrame({"why": [finding.summary for finding in to_target if finding.estimate is None]})
+    return [
+        *page.figure("cost", [chart], caption),
+        *page.summaries("cost_ratio"),
+        *summaries(result.dataset, [finding for finding in to_target if finding.estimate is not None]),
+        *page.table(reasons, {"why": "Why"}, "Those that have no ratio.", folded=len(reasons) > 2),
+    ]
 
 
-def _tuning(result: SeedsResult, style: PageStyle) -> Content:
-    trials, tuned = frames.trials(result.study), result.dataset.spec.tune
-    higher_is_better = result.study.metric.higher_is_better
+def _tuning(result: SeedsResult, page: Page) -> Content:
+    trials, tuned = page.frame("trials"), page.spec.tune
+    higher_is_better = page.metric.higher_is_better
     panels = []
     for setting in tuned:
         panels += plot.each(plot.sweep, trials, "within", x=setting, higher_is_better=higher_is_better)
@@ -180,23 +165,23 @@ def _tuning(result: SeedsResult, style: PageStyle) -> Content:
     failed = trials.dropna(subset=["setting", "failure"]).drop_duplicates(["variant", "setting"])
     about_failures = "Runs failed at these settings, which count among those tried."
     return [
-        *as_figure(panels, caption, "tuning", style),
-        *as_table(failed, about_failures, style, {"variant": "Variant", "setting": "Setting"}),
+        *page.figure("tuning", panels, caption),
+        *page.table(failed, {"variant": "Variant", "setting": "Setting"}, about_failures),
     ]
 
 
-def _curves(result: SeedsResult, style: PageStyle) -> Content:
-    study, runs = result.study, []
-    for trials in study.trials.values():
-        for benchmark in study.slices:
-            runs += tuning.chosen_runs(trials, benchmark)
-    has_window = bool(result.dataset.spec.final_window)
-    return learning_curves(result, style, "score", runs, frames.runs_not_compared(study), shade=has_window)
+def _curves(result: SeedsResult, page: Page) -> Content:
+    curves = compared_curves(result).assign(compared=True)
+    if page.spec.tune:
+        settings = [f"{name} " + curves[name].astype(str) for name in page.spec.tune]
+        curves["setting"] = list(map(", ".join, zip(*settings, strict=True)))
+    curves = pd.concat([curves, page.frame("other_curves")], ignore_index=True)
+    return learning_curves(page, curves, "score", shade=bool(page.spec.final_window))
 
 
-def _race(result: RaceResult, style: PageStyle) -> Content:
-    crossings = frames.crossings(result.race)
-    medians = findings_frame(result.of_kind("cost_at_target")).sort_values("estimate")
+def _race(result: RaceResult, page: Page) -> Content:
+    crossings = page.frame("crossings")
+    medians = page.findings("cost_at_target").sort_values("estimate")
     groups = dict(iter(medians.fillna({"slice": ""}).groupby("slice", sort=False)))
     fastest, slowest = medians["estimate"].min(), medians["estimate"].max()
     front = medians[medians["estimate"] <= _FRONT * fastest]
@@ -206,40 +191,38 @@ def _race(result: RaceResult, style: PageStyle) -> Content:
     for title, arms in groups.items():
         runs = crossings[crossings["variant"].isin(arms["variant"])]
         runs = runs[runs["slice"].isna() | (runs["slice"] == title)]
-        chart = plot.strips(runs, arms, arms["quantity"].iloc[0], labels=style.labels)
+        chart = plot.strips(runs, arms, arms["quantity"].iloc[0], labels=page.spec.labels)
         panels.append(chart.properties(title=title))
     caption = (
         "Each run is a tick. A dot is an arm's median, with its interval if it has five runs. Further left "
         "is faster. A bar is for one arm alone. To rule an arm out takes a wider interval, which allows for "
         "all its rivals, so it may be the fastest though its bar lies apart from the leader's."
     )
-    return as_figure(panels, caption, "race", style)
+    return page.figure("race", panels, caption)
 
 
-def _race_curves(result: RaceResult, style: PageStyle) -> Content:
+def _race_curves(result: RaceResult, page: Page) -> Content:
     race = result.race
     assert race.runs.origin
     curves = points_frame(race.runs.runs, race.runs.origin.schema)
-    by_step = steps.gaps_by_step(curves, race.baseline, level=interval_level(result.dataset))
-    each_run = plot.each(plot.training, curves, "benchmark", axes=result.dataset.spec.axes)
+    by_step = steps.gaps_by_step(curves, race.baseline, level=page.level)
+    each_run = plot.each(plot.training, curves, "benchmark", axes=page.spec.axes)
     panels = [panel + plot.rule(y=race.target, dashed=True) for panel in each_run]
     panels += plot.each(plot.differences, by_step, "benchmark")
     caption = (
-        f"Each run during training, and the difference from {style.label(race.baseline)}. "
+        f"Each run during training, and the difference from {page.baseline_label}. "
         f"A level dashed line marks the target of {race.target:g}, if that is in view."
     )
-    return as_figure(panels, caption, "learning-curves", style)
+    return page.figure("learning-curves", panels, caption)
 
 
-def _search(result: SearchResult, style: PageStyle) -> Content:
-    findings = findings_frame(result.of_kind("gap_at_budget"))
+def _search(result: SearchResult, page: Page) -> Content:
+    findings = page.findings("gap_at_budget")
     gaps = findings[["variant"]].assign(k=findings["slice"].map(result.budgets), gap=findings["estimate"])
     for end in ("low", "high"):
         gaps[end] = findings[f"simultaneous_{end}"].fillna(findings[end]).replace([np.inf, -np.inf], np.nan)
     budgets = [*np.geomspace(1, gaps["k"].max(), 40).round().astype(int), *gaps["k"]]
-    best = steps.best_of_k(
-        frames.search_trials(result.search), budgets, result.search.metric.higher_is_better
-    )
+    best = steps.best_of_k(page.frame("trials"), budgets, page.metric.higher_is_better)
     if best.empty:
         return []
     each_arm = plot.curves(best, "k", "best", log="x") + plot.points(best, "k", "best", log="x")
@@ -248,6 +231,4 @@ def _search(result: SearchResult, style: PageStyle) -> Content:
         "The median of the best score in k trials, and its gap to the baseline. "
         "The bars hold for every k at once, and stop where the trials no longer bound the best."
     )
-    return as_figure(
-        [each_arm, plot.rule(y=0) + plot.bars(gaps, "k", "gap") + line], caption, "search", style
-    )
+    return page.figure("search", [each_arm, plot.rule(y=0) + plot.bars(gaps, "k", "gap") + line], caption)

@@ -8,17 +8,14 @@ import pandas as pd
 
 from archbook import plot
 from archbook.judge.verdicts import primary_claim
-from archbook.plot.figure import Figure
-from archbook.plot.forest import interval_figure
 from archbook.plot.page_style import PageStyle, as_figure
 from archbook.plot.section import Content, Section
-from archbook.plot.tables import as_table
 from archbook.stats.bands import FEWEST_FOR_BAND
 from archbook.studies import anchoring as steps
 from archbook.studies.anchoring import knockout_noise
 from archbook.studies.anchoring.knockout import KNOCKOUTS, Q_ANCHORED
 from archbook.studies.anchoring.recipe import AnchoringResult
-from archbook.studies.shared_figures import EMPTY_SECTION
+from archbook.studies.shared_figures import Page
 
 _CONDITIONS = {"question": "Question blocked", "random": "Random tokens blocked"}
 _CASES = {"model": "Model", "dataset": "Questions"}
@@ -28,102 +25,104 @@ _GROUPS = (
 )
 _CAPTIONS = {
     "auc_effect": "The AUC effect. A probe's AUC is how well it tells right answers from wrong, from 50 for "
-    "a guess to 100. Below zero, blocking the question costs more of it than blocking random tokens",
-    "knockout_effect": "The knockout effect. Below zero, blocking the question costs more confidence",
+    "a guess to 100. Below zero, blocking the question costs more of it than blocking random tokens.",
+    "knockout_effect": "The knockout effect. Below zero, blocking the question costs more confidence.",
     "reliance_gap": "The patch gap. A patch swaps in another question's key words. Below zero, that costs "
-    "the items that the knockout flips more confidence than others",
+    "the items that the knockout flips more confidence than others.",
 }
 
 
 def sections(result: AnchoringResult) -> dict[str, Section]:
-    items, style = result.dataset.table, PageStyle.of(result.dataset)
-    curves = cache(partial(steps.group_curves, items))
-    blocked = [case for case in result.cases if "question" in case.after]
-    page = {"curves": Section("ΔP by layer", lambda: _means(result, style))}
-    if blocked:
-        page["curves"] = Section("ΔP by layer", lambda: _opening(result, curves(), style))
+    page, curves = Page(result), cache(partial(steps.group_curves, result.dataset.table))
+    if not any("question" in case.after for case in result.cases):
+        page.add("curves", "ΔP by layer", _means)
+    else:
+        page.add("curves", "ΔP by layer", lambda *_: _opening(result, curves(), page))
         if any("random" in case.after for case in result.cases):
-            page["control"] = Section(
-                "The same figure under the control", lambda: _group_curves(curves(), "random", style)
+            page.add(
+                "control",
+                "The same figure under the control",
+                lambda *_: _group_curves(curves(), "random", page),
             )
-        page["groups"] = Section("How large the groups are", lambda: _group_sizes(curves(), style))
+        page.add("groups", "How large the groups are", lambda *_: _group_sizes(curves(), page))
         if any(case.auc for case in result.cases):
-            page["probes"] = Section("How good the probes are", lambda: _probes(items, style))
-        page["tests"] = Section("The three tests", lambda: _tests(result, style))
-        page["shifts"] = Section("One kind of item, or two?", lambda: _shifts(items, style))
+            page.add("probes", "How good the probes are", _probes)
+        page.add("tests", "The three tests", _tests)
+        page.add("shifts", "One kind of item, or two?", _shifts)
     if result.means is not None:
-        page["means"] = EMPTY_SECTION
-    if "control" not in page:
-        page["simulation"] = EMPTY_SECTION
-    page["noise"] = Section("Noise alone draws two groups", _noise)
-    return page
+        page.allow("means")
+    if "control" not in page.sections:
+        page.allow("simulation")
+    return page.sections | {"noise": Section("Noise alone draws two groups", _noise)}
 
 
-def _means(result: AnchoringResult, style: PageStyle) -> Content:
+def _means(result: AnchoringResult, page: Page) -> Content:
     if result.means is None:
         return ["There is no question knockout to draw."]
-    panels = plot.layers(result.means, "delta_p", labels=style.labels, axes=result.dataset.spec.axes)
+    panels = plot.layers(result.means, "delta_p", labels=page.spec.labels, axes=page.spec.axes)
     caption = (
         "The mean change in the probe's confidence (ΔP), by its layer. Lines only join the values, and may "
         f"hide each other. {_GROUPS}"
     )
     if result.means["low"].notna().any():
         caption += " Shading is a stated range. Where that is all, the band goes on from the line."
-    return as_figure(panels, caption, "delta-p", style)
+    return page.figure("delta-p", panels, caption)
 
 
-def _opening(result: AnchoringResult, curves: pd.DataFrame, style: PageStyle) -> Content:
+def _opening(result: AnchoringResult, curves: pd.DataFrame, page: Page) -> Content:
     """The effect that is judged comes first, since noise alone would draw the curves."""
     judged = []
     if claim := primary_claim(result.claims):
-        judged = [replace(figure, alias=claim.kind) for figure in _effects(result, claim.kind, "judged")]
-    return [*judged, *_group_curves(curves, "question", style)]
+        figures = page.intervals("judged", {"": result.of_kind(claim.kind)}, _CAPTIONS[claim.kind])
+        judged = [replace(figure, alias=claim.kind) for figure in figures]
+    return [*judged, *_group_curves(curves, "question", page)]
 
 
-def _group_curves(curves: pd.DataFrame, condition: str, style: PageStyle) -> Content:
+def _group_curves(curves: pd.DataFrame, condition: str, page: Page) -> Content:
     # One range for both conditions, so that the control can be compared by eye.
     y_range = min(curves["delta_p"].min(), 0) - 5, max(curves["delta_p"].max(), 0) + 5
     rows = curves[curves["condition"] == condition]
-    panels = plot.layers(rows, "delta_p", labels=style.labels, axes=dict.fromkeys(curves["model"], y_range))
+    panels = plot.layers(
+        rows, "delta_p", labels=page.spec.labels, axes=dict.fromkeys(curves["model"], y_range)
+    )
     tokens = "the question's tokens" if condition == "question" else "as many random tokens"
     caption = (
         f"The mean change in the probe's confidence (ΔP) when {tokens} are blocked. {_GROUPS} Bands and "
         f"whiskers are 95% intervals for a whole curve at once. A group with under {FEWEST_FOR_BAND} "
         "subjects (the people or things that questions are about) has none."
     )
-    return as_figure(panels, caption, f"delta-p-{condition}", style)
+    return page.figure(f"delta-p-{condition}", panels, caption)
 
 
-def _group_sizes(curves: pd.DataFrame, style: PageStyle) -> Content:
+def _group_sizes(curves: pd.DataFrame, page: Page) -> Content:
     flips = curves[curves["group"] == Q_ANCHORED].drop(columns=["group", "low", "high"])
-    panels = plot.layers(flips[flips["condition"] == "question"], "share", labels=style.labels, height=190)
+    panels = plot.layers(
+        flips[flips["condition"] == "question"], "share", labels=page.spec.labels, height=190
+    )
     means = flips.pivot_table("share", list(_CASES), "condition", sort=False).reindex(columns=KNOCKOUTS)
     caption = "The share of items whose prediction flips when the question is blocked."
     about = "The per cent of predictions that flip, averaged over layers."
     return [
-        *as_figure(panels, caption, "group-sizes", style),
-        *as_table(means, about, style, _CASES | _CONDITIONS),
+        *page.figure("group-sizes", panels, caption),
+        *page.table(means, _CASES | _CONDITIONS, about),
     ]
 
 
-def _probes(items: pd.DataFrame, style: PageStyle) -> Content:
-    panels = plot.layers(steps.probe_quality(items), "auc", no_effect=50, labels=style.labels, height=190)
+def _probes(result: AnchoringResult, page: Page) -> Content:
+    panels = plot.layers(
+        steps.probe_quality(result.dataset.table), "auc", no_effect=50, labels=page.spec.labels, height=190
+    )
     caption = (
         "How well each layer's probe tells right answers from wrong ones. 50 is a guess, and 100 perfect."
     )
-    return as_figure(panels, caption, "probes", style)
+    return page.figure("probes", panels, caption)
 
 
-def _effects(result: AnchoringResult, kind: str, name: str) -> list[Figure]:
-    axis = "AUC (points)" if kind == "auc_effect" else "ΔP (points)"
-    return interval_figure(result.dataset, name, {"": result.of_kind(kind)}, axis, _CAPTIONS[kind])
-
-
-def _tests(result: AnchoringResult, style: PageStyle) -> Content:
+def _tests(result: AnchoringResult, page: Page) -> Content:
     claim, content = primary_claim(result.claims), []
     for kind in _CAPTIONS:
         if not claim or kind != claim.kind:  # that one opens the page
-            content += _effects(result, kind, kind)
+            content += page.intervals(kind, {"": result.of_kind(kind)}, _CAPTIONS[kind])
     changes = steps.item_changes(result.dataset.table)
     changes["called"] = np.where(changes["p_clean"] >= 0.5, "right", "wrong")
     means = changes.pivot_table("delta_p", [*_CASES, "called"], "condition").reindex(columns=KNOCKOUTS)
@@ -136,23 +135,23 @@ def _tests(result: AnchoringResult, style: PageStyle) -> Content:
     ]
     return [
         *content,
-        *as_table(means, caption, style, _CASES | {"called": "Called"} | _CONDITIONS),
+        *page.table(means, _CASES | {"called": "Called"} | _CONDITIONS, caption),
         *untested,
     ]
 
 
-def _shifts(items: pd.DataFrame, style: PageStyle) -> Content:
-    shifts, panels = steps.logit_shifts(items), []
+def _shifts(result: AnchoringResult, page: Page) -> Content:
+    shifts, panels = steps.logit_shifts(result.dataset.table), []
     shifts["condition"] = shifts["condition"].map(_CONDITIONS).astype("category")
     for (model, layer), rows in shifts.groupby(["model", "layer"], sort=False):
         lines = plot.curves(rows, "shift", "share", color="condition").mark_line(interpolate="step")
         chart = plot.titled(plot.rule(x=0) + lines, x="Shift towards the prediction (logits)", y="Items (%)")
-        panels.append(chart.properties(title=f"{style.label(model)}, layer {layer:g}", height=190))
+        panels.append(chart.properties(title=f"{page.label(model)}, layer {layer:g}", height=190))
     caption = (
         "How far the probe's logit, ln(p / (1 − p)), moves, over all question sets. "
         "The end bins hold all beyond them."
     )
-    return as_figure(panels, caption, "shifts", style)
+    return page.figure("shifts", panels, caption)
 
 
 def _noise() -> Content:

@@ -1,14 +1,11 @@
 """The sections of a one-file report on parameter reuse. The chapter draws the same figures in its cells."""
 
 from archbook import plot
-from archbook.findings.frame import findings_frame
-from archbook.plot.forest import interval_figure, summaries
-from archbook.plot.page_style import PageStyle, as_figure
 from archbook.plot.section import Content, Section
-from archbook.plot.tables import as_table
 from archbook.studies import parameter_reuse as steps
 from archbook.studies.parameter_reuse.models import COUNTS
 from archbook.studies.parameter_reuse.recipe import STUDY, ParameterReuseResult
+from archbook.studies.shared_figures import Page
 
 _QUESTIONS = {
     "gap_stored": "At equal stored parameters",
@@ -21,19 +18,17 @@ _HEADINGS = {"variant": "Variant", "size": "Stored", "tokens": "Tokens", "loss":
 
 
 def sections(result: ParameterReuseResult) -> dict[str, Section]:
-    style = PageStyle.of(result.dataset, colours=STUDY.variant_colours)
-    page = {
-        "curves": Section("Loss against parameters", lambda: _curves(result, style)),
-        "gaps": Section("The gap on each axis", lambda: _gaps(result, style)),
-    }
+    page = Page(result, colours=STUDY.variant_colours)
+    page.add("curves", "Loss against parameters", _curves)
+    page.add("gaps", "The gap on each axis", _gaps)
     if result.of_kind("tokens_trend"):
-        page["grid"] = Section("Across the grid", lambda: _grid(result, style))
-    page["plain"] = Section("The plain model of equal loss", lambda: _worth(result, style))
-    return page
+        page.add("grid", "Across the grid", _grid)
+    page.add("plain", "The plain model of equal loss", _worth)
+    return page.sections
 
 
-def _curves(result: ParameterReuseResult, style: PageStyle) -> Content:
-    spec, models = result.dataset.spec, result.models
+def _curves(result: ParameterReuseResult, page: Page) -> Content:
+    spec, models = page.spec, result.models
     curve = steps.baseline_curve(models, result.baseline, spec.law)
     gaps = steps.gap_of_each_model(models, result.baseline, spec.law)
     losses, differences = [], []
@@ -44,20 +39,20 @@ def _curves(result: ParameterReuseResult, style: PageStyle) -> Content:
             models, count, curve=curve, scores=result.scores, axes=spec.axes, labels=spec.labels
         )
         losses.append(chart.properties(title=_COUNTED[kind]))
-        means = None if "budget" in models else findings_frame(result.of_kind(kind))
+        means = None if "budget" in models else page.findings(kind)
         chart = plot.each_model(gaps[gaps["kind"] == kind], count, means=means, labels=spec.labels)
         differences.append(chart.properties(title=_QUESTIONS[kind]))
     caption = "Final loss against parameters, and each model's gap to the baseline; below zero is better."
-    return as_figure([*losses, *differences], caption, "loss-by-parameters", style)
+    return page.figure("loss-by-parameters", [*losses, *differences], caption)
 
 
-def _gaps(result: ParameterReuseResult, style: PageStyle) -> Content:
+def _gaps(result: ParameterReuseResult, page: Page) -> Content:
     panels = {title: result.of_kind(kind) for kind, title in _QUESTIONS.items()}
-    caption = f"The mean loss gap to {style.label(result.baseline)}; below zero is better"
-    return interval_figure(result.dataset, "gaps", panels, "Loss gap (%)", caption)
+    caption = f"The mean loss gap to {page.baseline_label}; below zero is better."
+    return page.intervals("gaps", panels, caption)
 
 
-def _grid(result: ParameterReuseResult, style: PageStyle) -> Content:
+def _grid(result: ParameterReuseResult, page: Page) -> Content:
     gaps = steps.gap_of_each_model(result.models, result.baseline)
     panels = [
         plot.each_model(gaps[gaps["kind"] == kind], "tokens").properties(title=title)
@@ -66,15 +61,15 @@ def _grid(result: ParameterReuseResult, style: PageStyle) -> Content:
     twins = steps.pair_with_twins(result.models, result.baseline)
     columns = _HEADINGS | {"baseline_loss": "Its twin's", "difference": "Difference"}
     return [
-        *as_figure(panels, "Each model's gap to its rival. A line joins one size.", "gap-by-tokens", style),
-        *summaries(result.dataset, result.of_kind("tokens_trend")),
-        *summaries(result.dataset, result.of_kind("size_trend")),
-        *as_table(twins, "Each model beside the plain one of its size and tokens.", style, columns),
+        *page.figure("gap-by-tokens", panels, "Each model's gap to its rival. A line joins one size."),
+        *page.summaries("tokens_trend"),
+        *page.summaries("size_trend"),
+        *page.table(twins, columns, "Each model beside the plain one of its size and tokens."),
     ]
 
 
-def _worth(result: ParameterReuseResult, style: PageStyle) -> Content:
-    spec = result.dataset.spec
+def _worth(result: ParameterReuseResult, page: Page) -> Content:
+    spec = page.spec
     level = None if spec.evidence == "described" else spec.level_of("worth_per_param")
     worth = steps.estimate_worth(result.models, result.baseline, spec.law, level)
     titled = worth.assign(panel=worth["kind"].map(_WORTH))
@@ -84,7 +79,7 @@ def _worth(result: ParameterReuseResult, style: PageStyle) -> Content:
     columns = _HEADINGS | {"plain_params": "Plain model", "estimate": "Plain ÷ stored"}
     reached = f"The baseline reaches the loss of {len(stored) or 'none'} of the {total} reuse models."
     return [
-        *as_figure(panels, caption, "worth-by-size", style),
+        *page.figure("worth-by-size", panels, caption),
         " ".join(finding.summary for finding in result.of_kind("effective_params")),
-        *(as_table(stored, reached, style, columns) or [reached]),
+        *(page.table(stored, columns, reached) or [reached]),
     ]

@@ -9,69 +9,54 @@ import pandas as pd
 from archbook import plot
 from archbook.findings.frame import findings_frame
 from archbook.plot import theme
-from archbook.plot.forest import summaries
-from archbook.plot.page_style import PageStyle, as_figure
-from archbook.plot.scaling_curves import interval_level
 from archbook.plot.section import Content, Section
-from archbook.plot.tables import as_table
 from archbook.studies import scaling_law as steps
 from archbook.studies.scaling_law import remarks
 from archbook.studies.scaling_law.arms import FAR
 from archbook.studies.scaling_law.law_findings import law_obstacle
 from archbook.studies.scaling_law.recipe import ScalingLawResult
+from archbook.studies.shared_figures import Page
 
 _YES_OR_NO = {True: "yes", False: "no"}
 _RUN_HEADINGS = {"variant": "Variant", "params": "Parameters", "tokens": "Tokens"}
 _COUNTS = {"compute": "Every FLOP counted", "other_compute": "Attention left out of the count"}
 
 
-class _Page:
+class _Page(Page):
     """What every section starts from, worked out once."""
 
-    def __init__(self, result: ScalingLawResult) -> None:
-        self.result, self.spec, self.level = result, result.dataset.spec, interval_level(result.dataset)
-        self.style = PageStyle.of(result.dataset).with_titles(result.titles())
+    result: ScalingLawResult
 
     @cached_property
     def models(self) -> pd.DataFrame:
-        return self.result.frames()["models"]()
+        return self.frame("models")
 
     @cached_property
     def cautions(self) -> dict[str, str]:
         return remarks.cautions(self.result, self.result.arms)
 
-    def figure(self, name: str, charts: list, caption: str) -> Content:
-        return as_figure(charts, caption, name, self.style)
-
-    def table(self, frame: pd.DataFrame, columns: dict[str, str], caption: str) -> Content:
-        return as_table(frame, caption.strip(), self.style, columns)
-
-    def summaries(self, kind: str) -> Content:
-        findings = self.result.of_kind(kind)
-        return summaries(self.result.dataset, findings) if findings else []
-
 
 def sections(result: ScalingLawResult) -> dict[str, Section]:
-    page, chosen = _Page(result), {}
+    page = _Page(result)
     if result.profiles:
-        chosen["profiles"] = Section("Each budget's profile", lambda: _profiles(page))
+        page.add("profiles", "Each budget's profile", _profiles)
         if result.pairs:
-            chosen["equal_compute"] = Section("At equal compute", lambda: _equal_compute(page))
-    chosen["laws"] = Section("Loss against tokens and size", lambda: _laws(page))
+            page.add("equal_compute", "At equal compute", _equal_compute)
+    page.add("laws", "Loss against tokens and size", _laws)
     if result.pairs:
-        chosen["gaps"] = Section("Where the gap holds", lambda: _gaps(page))
+        page.add("gaps", "Where the gap holds", _gaps)
     if not all(law_obstacle(arm) for arm in result.arms):
         # A sweep's profiles measure the best size, which a law through all the runs would only blur.
         if not result.profiles:
-            chosen["frontier"] = Section("The best use of a budget", lambda: _frontier(page))
-        chosen["calculator"] = Section("Your own run", lambda: _calculator(page))
+            page.add("frontier", "The best use of a budget", _frontier)
+        page.add("calculator", "Your own run", _calculator)
     if any(arm.law for arm in result.arms):
-        chosen["backtest"] = Section("Predictions, and a test of them", lambda: _backtest(page))
-        chosen["residuals"] = Section("What the law misses", lambda: _residuals(page))
-    return chosen
+        page.add("backtest", "Predictions, and a test of them", _backtest)
+        page.add("residuals", "What the law misses", _residuals)
+    return page.sections
 
 
-def _profiles(page: _Page) -> Content:
+def _profiles(result: ScalingLawResult, page: _Page) -> Content:
     models, x, y = page.models.dropna(subset="budget").sort_values("compute"), "params", "loss"
     bottoms, failed = steps.fit_profiles(page.models), models["failure"].notna()
     lines = plot.curves(steps.profile_curves(page.models), x, y, log="xy")
@@ -94,7 +79,7 @@ def _profiles(page: _Page) -> Content:
     ]
 
 
-def _equal_compute(page: _Page) -> Content:
+def _equal_compute(result: ScalingLawResult, page: _Page) -> Content:
     minima = steps.fit_profiles(page.models).dropna(subset="loss")
     counts = list(_COUNTS) if (minima["attention"] > 0).any() else ["compute"]
     minima = minima.melt(["variant", "params", "loss"], counts, "count", "flops").replace({"count": _COUNTS})
@@ -105,7 +90,7 @@ def _equal_compute(page: _Page) -> Content:
     rows = steps.compare_profiles(page.models, page.spec.baseline, page.level)
     rows = rows.assign(count=rows["kind"].map(kinds), quantity="loss gap").dropna(subset="count")
     names = [name for name in ("variant", "slice", "count") if name == "slice" or rows[name].nunique() > 1]
-    gaps = plot.intervals(rows.drop(columns="kind"), y=names, labels=page.style.labels)
+    gaps = plot.intervals(rows.drop(columns="kind"), y=names, labels=page.spec.labels)
     caption = "The gap between the lowest losses at each budget; below zero is better."
     return [
         *page.figure("isoflop-frontier", panels, "The lowest loss at each budget."),
@@ -115,7 +100,7 @@ def _equal_compute(page: _Page) -> Content:
     ]
 
 
-def _laws(page: _Page) -> Content:
+def _laws(result: ScalingLawResult, page: _Page) -> Content:
     models, x, y = page.models, "tokens", "loss"
     lines = plot.curves(steps.law_curves(models), x, y, color="sizes", log="xy")
     points = plot.points(models.query("not far"), x, y, color="sizes", log="xy").mark_point(
@@ -139,8 +124,8 @@ def _laws(page: _Page) -> Content:
     ]
 
 
-def _gaps(page: _Page) -> Content:
-    models, baseline, findings = page.models, page.spec.baseline, findings_frame(page.result.findings)
+def _gaps(result: ScalingLawResult, page: _Page) -> Content:
+    models, baseline, findings = page.models, page.spec.baseline, findings_frame(result.findings)
     pairs, panels = steps.pair_settings(models, baseline), []
     claims = findings.query("kind == 'gap' and region_high - region_low < inf")
     means = {x: steps.gaps_of_laws(models, baseline, x, page.level) for x in ("params", "ratio")}
@@ -172,7 +157,7 @@ def _gaps(page: _Page) -> Content:
     ]
 
 
-def _frontier(page: _Page) -> Content:
+def _frontier(result: ScalingLawResult, page: _Page) -> Content:
     models, near, x, y = page.models, page.models.query("not far"), "params", "loss"
     valleys = steps.isoflop_curves(models)
     floors = steps.best_runs(models, valleys["compute"].unique(), page.level)
@@ -209,14 +194,14 @@ def _frontier(page: _Page) -> Content:
     ]
 
 
-def _calculator(page: _Page) -> Content:
+def _calculator(result: ScalingLawResult, page: _Page) -> Content:
     models, spec = page.models, page.spec
     params = steps.slider_stops(models, "params", [run.params for run in spec.predict])
     tokens = steps.slider_stops(models, "tokens", [run.tokens for run in spec.predict])
     runs = steps.predict_loss(models, params, tokens, page.level)
     for_a_run = plot.calculator(runs, ["loss"], {"params": "Parameters", "tokens": "Tokens"})
     # A sweep's profiles have their own best sizes.
-    stops = [] if page.result.profiles else steps.slider_stops(models, "compute", spec.best_for)
+    stops = [] if result.profiles else steps.slider_stops(models, "compute", spec.best_for)
     budgets = steps.best_runs(models, stops, page.level)
     for_a_budget = plot.calculator(budgets, ["params", "tokens", "loss"], {"compute": "FLOPs"}, log=True)
     return [
@@ -231,7 +216,7 @@ def _calculator(page: _Page) -> Content:
     ]
 
 
-def _backtest(page: _Page) -> Content:
+def _backtest(result: ScalingLawResult, page: _Page) -> Content:
     held_out, x, y = steps.backtest(page.models, page.level), "loss", "predicted"
     drawn = held_out[held_out[x] <= (1 + FAR / 100) * held_out[y]]  # the table has any others
     equal = plot.curves(drawn[[x]].assign(predicted=drawn[x]), x, y).mark_line(
@@ -243,14 +228,14 @@ def _backtest(page: _Page) -> Content:
     )
     columns = _RUN_HEADINGS | {"loss": "Measured", "predicted": "Predicted", "error": "Error (%)"}
     return [
-        *(finding.summary for finding in page.result.of_kind("predicted_loss")),
+        *(finding.summary for finding in result.of_kind("predicted_loss")),
         page.cautions["backtest"],
         *page.figure("backtest", [equal + plot.bars(drawn, x, y) + plot.points(drawn, x, y)], caption),
         *page.table(held_out.round({"error": 1}), columns, "The runs held out."),
     ]
 
 
-def _residuals(page: _Page) -> Content:
+def _residuals(result: ScalingLawResult, page: _Page) -> Content:
     residuals, panels = steps.residuals(page.models), []
     usual, far = residuals[residuals["residual"] <= FAR], residuals[residuals["residual"] > FAR]
     for x in ("params", "ratio"):
