@@ -1,10 +1,12 @@
 """Datasets' claims and verdicts as a table."""
 
+import pandas as pd
+
 from archbook.report import html
 from archbook.report.html import records
 from archbook.report.html.blocks import noted
 from archbook.report.html.records import FindingJson, Record
-from archbook.report.html.tables import Cell, table_of_rows
+from archbook.report.html.tables import Cell
 
 _HEADER = ("Dataset", "Claim", "Estimate", "Verdict")
 
@@ -12,7 +14,7 @@ _HEADER = ("Dataset", "Claim", "Estimate", "Verdict")
 def claims_table(study: list[Record], root: str, label: str) -> html.Block:
     """A row for each claim. `root` is the path from the page that shows the table to the site's root."""
     rows = [row for record in study for row in _rows(record, root)]
-    return table_of_rows(_HEADER, rows, "", label=label, grouped=True)
+    return html.table(pd.DataFrame(rows, columns=_HEADER), "", label=label, grouped=True)
 
 
 def key_to_table(study: list[Record]) -> html.Block:
@@ -53,14 +55,7 @@ def _who_did_better(record: Record, claim: FindingJson) -> str:
     no_effect, findings = records.no_effect(record, claim), records.with_estimates(record, [claim])
     if higher_is_better is None or no_effect is None or not (claim["variant"] and claim.get("testable")):
         return ""
-    sides = {_clear_side(finding, no_effect) for finding in findings}
+    sides = {records.side_of(finding, no_effect) for finding in findings}
     if sides not in ({"above"}, {"below"}):
         return ""
     return f"The variant did {'better' if (sides == {'above'}) == higher_is_better else 'worse'}"
-
-
-def _clear_side(finding: FindingJson, no_effect: float) -> str | None:
-    low, high = records.with_judged_interval(finding)["interval"] or (None, None)
-    if low is not None and low > no_effect:
-        return "above"
-    return "below" if high is not None and high < no_effect else None

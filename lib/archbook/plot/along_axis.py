@@ -1,4 +1,4 @@
-"""A score or a gap against a number, as curves with bands; and against two, as a heat map."""
+"""An estimate against a number, such as a length or the count of runs; and against two, as a heat map."""
 
 from collections.abc import Iterable
 
@@ -8,6 +8,7 @@ import pandas as pd
 
 from archbook.data.as_frame import require_columns
 from archbook.findings import words
+from archbook.findings.say import capital
 from archbook.plot import theme
 from archbook.plot.basic import rule
 from archbook.plot.marks import Axes, layered, mark
@@ -15,6 +16,7 @@ from archbook.plot.parts import (
     category,
     claimed_edges,
     has_values,
+    linear_axis,
     margin_style,
     number,
 )
@@ -146,3 +148,34 @@ def _label_expression(values: Iterable[float]) -> str:
         in_k = "datum.value >= 1024 ? datum.value / 1024 + 'k' : datum.value"
         return f"datum.value >= 1048576 ? datum.value / 1048576 + 'M' : {in_k}"
     return "datum.value >= 1000 ? replace(format(datum.value, '~s'), 'G', 'B') : format(datum.value, '~g')"
+
+
+def looks(frame: pd.DataFrame) -> alt.LayerChart:
+    """An estimate and its interval after each number of runs, with the edges of the claim.
+
+    Args:
+        frame: As from `report.frame("looks")`.
+
+    Example:
+        >>> chart = ab.plot.looks(runs.compare(better=True, up_to=8).frame("looks"))
+    """
+    require_columns(
+        frame, ["quantity", "runs", "estimate", "low", "high", "region_low", "region_high", "up_to"]
+    )
+    if frame.empty:
+        return layered(mark(frame, "point", {}))
+    first = frame.iloc[0]
+    order = frame.groupby("variant", sort=False).ngroup()
+    frame = frame.assign(nudge=6 * (order - order.max() / 2))  # variants stand side by side
+    counts = frame["runs"].min() - 0.5, max(first["up_to"], frame["runs"].max()) + 0.5
+    plot = Axes(
+        linear_axis("runs", counts, title="Runs an arm", axis={"tickMinStep": 1, "format": "d"}),
+        number("estimate", title=capital(first["quantity"]), scale={"zero": False}),
+    )
+    return layered(
+        *(rule(y=edge, dashed=True) for edge in claimed_edges(frame).iloc[0].dropna()),
+        plot.bars(frame, strokeWidth=3, xOffset={"expr": "datum.nudge"}),
+        plot.points(frame, xOffset={"expr": "datum.nudge"}),
+        description=f"The intervals hold at all these looks at once, up to {first['up_to']} runs an arm. "
+        "A dashed line is an edge of the claim, or else no effect.",
+    )

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import pandas as pd
 
@@ -13,56 +12,43 @@ _ALWAYS_SAVED = "row", "variant", "slice", "benchmark", "size", "setting", "seed
 _OF_FINDINGS = "quantity", "unit"
 
 
-@dataclass
-class _Source:
-    """A frame, and the layers that draw some or all of its rows."""
-
-    frame: pd.DataFrame
-    layers: list[Spec]
-    panel_number: int
-
-    def has_rows_of(self, other: pd.DataFrame, panel_number: int) -> bool:
-        """Whether it is that frame; or, within one panel, has all of its rows."""
-        if self.frame is other:
-            return True
-        if self.panel_number != panel_number or not self.frame.columns.equals(other.columns):
-            return False
-        return self.frame[self.frame.index.isin(other.index)].equals(other)
-
-
 def drawn_rows(panels: Sequence[Spec]) -> tuple[pd.DataFrame, list[int]]:
     """The table, in the order of the panels, and how many rows each panel adds to it.
 
     A row that several layers draw is saved once. Where there are several kinds, `row` says which it is.
     """
-    sources: list[_Source] = []
+    sources: list[tuple[int, pd.DataFrame, list[Spec]]] = []  # a panel's number, a frame, and its layers
+    counts = [0] * len(panels)
     for number, panel in enumerate(panels):
         for holder in sorted(data_holders(panel), key=lambda holder: -len(holder["data"])):
-            frame, layers = holder["data"], list(parts_on_its_data(holder))
-            source = next((source for source in sources if source.has_rows_of(frame, number)), None)
-            if source:
-                source.layers += layers
+            rows = holder["data"]
+            for its_number, frame, layers in sources:
+                if frame is rows or (its_number == number and _has_rows_of(frame, rows)):
+                    layers.extend(parts_on_its_data(holder))
+                    break
             else:
-                sources.append(_Source(frame, layers, number))
+                sources.append((number, rows, list(parts_on_its_data(holder))))
+                counts[number] += len(rows)
     if not sources:
         return pd.DataFrame(), []
-    counts = [0] * len(panels)
-    for source in sources:
-        counts[source.panel_number] += len(source.frame)
-    table = pd.concat(map(_saved_columns, sources), ignore_index=True)
+    table = pd.concat([_saved_columns(frame, layers) for _, frame, layers in sources], ignore_index=True)
     kinds = table.pop("row")
     if kinds.nunique() > 1:
         table.insert(0, "row", kinds)
     return table, counts
 
 
-def _saved_columns(source: _Source) -> pd.DataFrame:
-    uses = [[layer.get(key) for key in ("encoding", "facet", "transform")] for layer in source.layers]
+def _has_rows_of(frame: pd.DataFrame, rows: pd.DataFrame) -> bool:
+    return frame.columns.equals(rows.columns) and frame[frame.index.isin(rows.index)].equals(rows)
+
+
+def _saved_columns(frame: pd.DataFrame, layers: list[Spec]) -> pd.DataFrame:
+    uses = [[layer.get(key) for key in ("encoding", "facet", "transform")] for layer in layers]
     text = json.dumps([uses, _ALWAYS_SAVED, _OF_FINDINGS], ensure_ascii=False, default=str)
-    rows = source.frame[columns_named_in(text, source.frame)].dropna(axis=1, how="all")
+    rows = frame[columns_named_in(text, frame)].dropna(axis=1, how="all")
     if "row" in rows and not pd.api.types.is_numeric_dtype(rows["row"]):
         return rows
-    marks = [mark_of(layer) for layer in source.layers if "mark" in layer]
+    marks = [mark_of(layer) for layer in layers if "mark" in layer]
     return rows.assign(row=marks[0] if marks else "")
 
 

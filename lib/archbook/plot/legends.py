@@ -70,18 +70,18 @@ def _style_by_column(holders: Sequence[Spec], column: str, known: Mapping[str, S
     if not drawn or not drawn <= known.keys():
         return []
     legend = {name: series for name, series in known.items() if name in drawn}
-    styled_channels: set[str] = set()
-    for holder in holders:
-        styled_channels |= _style_holder(holder, column, legend)
-    if not styled_channels:
+    styled = {name for holder in holders for name in _style_holder(holder, column, legend)}
+    if not styled:
         return []
     # A swatch shows a dash or a shape only if some mark does.
-    unused: dict[str, Any] = {}
-    if "strokeDash" not in styled_channels:
-        unused["dash"] = "solid"
-    if "shape" not in styled_channels:
-        unused["shape"] = "circle"
-    return [replace(series, **unused) for series in legend.values()]
+    return [
+        replace(
+            series,
+            dash=series.dash if "strokeDash" in styled else "solid",
+            shape=series.shape if "shape" in styled else "circle",
+        )
+        for series in legend.values()
+    ]
 
 
 def _style_holder(holder: Spec, column: str, legend: Mapping[str, Series]) -> set[str]:
@@ -126,7 +126,8 @@ def take_charts_own_legend(holders: Sequence[Spec]) -> list[Series]:
 
 def hide_crowded_bands(panels: Sequence[Spec], legend: Sequence[Series]) -> bool:
     """Of many series, show only the band of the one chosen in the legend. Returns whether any is hidden."""
-    bands = [part for panel in panels for part in parts(panel) if _is_band_of_series(part)]
+    areas = [part for panel in panels for part in parts(panel) if mark_of(part) == "area"]
+    bands = [area for area in areas if area["encoding"].get("color", {}).get("field") == "series"]
     if len(legend) <= _MOST_SERIES_WITH_BANDS or not bands:
         return False
     for band in bands:
@@ -134,7 +135,3 @@ def hide_crowded_bands(panels: Sequence[Spec], legend: Sequence[Series]) -> bool
     for panel in panels:
         panel["params"] = [*panel.get("params", ()), {"name": "isolated", "value": ""}]
     return True
-
-
-def _is_band_of_series(part: Spec) -> bool:
-    return mark_of(part) == "area" and part["encoding"].get("color", {}).get("field") == "series"

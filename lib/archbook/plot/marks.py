@@ -5,6 +5,7 @@ own objects at every step, which takes longer than drawing them.
 """
 
 from dataclasses import dataclass
+from functools import partialmethod
 from typing import Any, Literal
 
 import altair as alt
@@ -88,17 +89,17 @@ class Axes:
             encoding["shape"] = encoding["color"]
         return mark(rows, "point", encoding | (channels or {}), note, filled=True, **style)
 
-    def band(
-        self, rows: pd.DataFrame, note: str = "", channels: Spec | None = None, **style: Any
+    def intervals(
+        self, kind: str, rows: pd.DataFrame, note: str = "", channels: Spec | None = None, **style: Any
     ) -> alt.Chart:
-        """An area from `low` to `high`."""
-        return self._intervals(rows, "area", note, channels, {"opacity": 0.18} | style)
+        """From `low` to `high`, as a `band` or as upright `bars`."""
+        ends = {"y": number("low", scale=self.y["scale"]), "y2": {"field": "high"}}
+        encoding = self._channels(rows) | ends | (channels or {})
+        has_ends = has_values(rows, column_of(encoding["y"]))
+        return mark(rows if has_ends else rows.iloc[:0], kind, encoding, note, **style)
 
-    def bars(
-        self, rows: pd.DataFrame, note: str = "", channels: Spec | None = None, **style: Any
-    ) -> alt.Chart:
-        """An upright line from `low` to `high`."""
-        return self._intervals(rows, "rule", note, channels, style)
+    band = partialmethod(intervals, "area", opacity=0.18)
+    bars = partialmethod(intervals, "rule")
 
     def off_axis(self, rows: pd.DataFrame, edge: Edge, note: str, **style: Any) -> alt.Chart:
         """Hollow triangles at the top or the bottom."""
@@ -110,14 +111,6 @@ class Axes:
         style: Spec = {"strokeDash": theme.DASHES["dotted"], "opacity": 0.8, "style": margin_style("y", unit)}
         note = "Dotted lines mark the claimed margin."
         return mark(edges.assign(row="margin"), "rule", {"y": self.y}, note, **style)
-
-    def _intervals(
-        self, rows: pd.DataFrame, kind: str, note: str, channels: Spec | None, style: Spec
-    ) -> alt.Chart:
-        ends = {"y": number("low", scale=self.y["scale"]), "y2": {"field": "high"}}
-        encoding = self._channels(rows) | ends | (channels or {})
-        has_ends = has_values(rows, column_of(encoding["y"]))
-        return mark(rows if has_ends else rows.iloc[:0], kind, encoding, note, **style)
 
     def _channels(self, rows: pd.DataFrame) -> Spec:
         channels = {"x": self.x, "y": self.y}

@@ -102,7 +102,14 @@ def as_figure(
     legend = legend or legends.take_charts_own_legend(holders)
 
     for panel in panels:
-        _finish_panel(panel, style, slices)
+        _title_channels(panel, style)
+        if _is_one_view(panel):
+            _round_log_ticks(panel, "x")
+            _round_log_ticks(panel, "y")
+        if slices:
+            slice_menu.add_menu(panel, slices, style.label(style.opening), style.labels)
+        if _can_zoom(panel):
+            panel["usermeta"] = {"zoom": {}} | panel.get("usermeta", {})
     caption = " ".join([caption.strip(), *dict.fromkeys(notes)])
     has_named_rows = any(axis_types(panel, "y") - {"quantitative"} for panel in panels)
     columns = 2 if has_named_rows else None
@@ -133,19 +140,6 @@ def _take_descriptions(panels: Sequence[Spec]) -> list[str]:
     return sentences
 
 
-def _finish_panel(panel: Spec, style: PageStyle, slices: Sequence[str]) -> None:
-    _title_channels(panel, style)
-    if _is_one_view(panel):
-        _round_log_ticks(panel, "x")
-        _round_log_ticks(panel, "y")
-    if isinstance(panel.get("title"), str):
-        panel["title"] = style.label(panel["title"])
-    if slices:
-        slice_menu.add_menu(panel, slices, style.label(style.opening), style.labels)
-    if _can_zoom(panel):
-        panel["usermeta"] = {"zoom": {}} | panel.get("usermeta", {})
-
-
 def _is_one_view(panel: Spec) -> bool:
     """Whether it is a plain or layered chart, with no facets or charts side by side."""
     return all("layer" in part or "mark" in part for part in parts(panel))
@@ -160,7 +154,12 @@ def _can_zoom(panel: Spec) -> bool:
 
 
 def _title_channels(panel: Spec, style: PageStyle) -> None:
-    """Title each channel that has none. Layers share an axis, so only the first of them titles it."""
+    """Label the panel, and title each channel that has none.
+
+    Layers share an axis, so only the first of them titles it.
+    """
+    if isinstance(panel.get("title"), str):
+        panel["title"] = style.label(panel["title"])
     shared_axes = {"x", "y"} if _is_one_view(panel) else set()
     titled_axes = {name for name, channel in all_channels(parts(panel)) if "title" in channel} & shared_axes
     for part in parts(panel):

@@ -9,8 +9,8 @@ import pandas as pd
 from archbook.common.phrases import counted
 from archbook.data.as_frame import require_columns
 from archbook.judge.finals import far_off
-from archbook.plot.basic import points, rule
-from archbook.plot.marks import DASHED_BY_ARM, Axes, layered
+from archbook.plot.basic import rule
+from archbook.plot.marks import DASHED_BY_ARM, Axes, layered, mark
 from archbook.plot.parts import (
     HEIGHT,
     Range,
@@ -66,7 +66,7 @@ def loss_by_params(
     axes = axes or {}
     curve = models.iloc[:0] if curve is None else curve.assign(**{x: curve["params"]})
     if not _spans_a_range(pd.concat([models[x], curve[x]])):
-        return layered(points(models.iloc[:0], x, "loss"))
+        return layered(mark(models.iloc[:0], "point", {}))
     runs = with_defaults(models if scores is None else _runs_as_models(scores), failure=None)
     finished = runs.dropna(subset="loss")
     far_runs = finished[far_off(finished)]
@@ -121,7 +121,7 @@ def each_model(
     require_columns(models, ["variant", x, y])
     models = models.dropna(subset=y).assign(row=y)
     if not _spans_a_range(models[x]):
-        return layered(points(models.iloc[:0], x, y))
+        return layered(mark(models.iloc[:0], "point", {}))
     findings = pd.DataFrame(columns=_OF_A_MEAN) if means is None else means
     require_columns(findings, _OF_A_MEAN)
     # A variant's mean is repeated at each of its models, so as to draw a level band.

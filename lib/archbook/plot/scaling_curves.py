@@ -44,11 +44,13 @@ def scaling(
     for frame in (curves, finals):
         require_columns(frame, ["variant", "compute", "loss"])
     axes = axes or {}
-    curves = _drawable_points(curves)
+    run_keys = list(curves.columns.intersection(["variant", "slice", "size", "seed", "run"]))
+    curves = curves[(curves["compute"] > 0) & (curves["loss"] > 0)]  # all that log axes can show
+    curves = curves.drop_duplicates([*run_keys, "compute"], keep="last")  # some logs repeat a run's total
     is_diverged = with_defaults(curves, failure=None)["failure"] == "diverged"
     stable = curves if is_diverged.all() else curves[~is_diverged]  # a blown-up run would flatten the others
     ends = finals if len(finals) else stable
-    has_curves = len(curves) > len(_last_points(curves))
+    has_curves = bool(curves.duplicated(run_keys).any())
 
     # The chart opens on the final losses, with room for the curves to come down to them.
     least_compute = ends["compute"].min() / 3 if has_curves else ends["compute"].min()
@@ -74,7 +76,7 @@ def scaling(
         layers.append(
             plot.lines(fitted, note, strokeDash=theme.DASHES["dashed"], strokeWidth=1.5, tooltip=None)
         )
-    lost = _last_points(curves[is_diverged])
+    lost = curves[is_diverged].drop_duplicates(run_keys, keep="last")
     lost = lost.assign(
         compute=lost["compute"].clip(*log_range(ends["compute"]))
     )  # it may end before the axis
@@ -129,20 +131,6 @@ def gaps(sizes: pd.DataFrame, lines: pd.DataFrame, claims: pd.DataFrame | None =
         edges = margins.melt("slice", ["region_low", "region_high"], value_name="gap")
         layers.append(plot.margins(edges[["slice", "gap"]].drop_duplicates(), "%"))
     return layered(*layers, height=_HEIGHT)
-
-
-def _drawable_points(curves: pd.DataFrame) -> pd.DataFrame:
-    """The points that log axes can show, one for each compute: some logs repeat a run's total."""
-    curves = curves[(curves["compute"] > 0) & (curves["loss"] > 0)]
-    return curves.drop_duplicates([*_run_keys(curves), "compute"], keep="last")
-
-
-def _last_points(curves: pd.DataFrame) -> pd.DataFrame:
-    return curves.drop_duplicates(_run_keys(curves), keep="last")
-
-
-def _run_keys(curves: pd.DataFrame) -> list[str]:
-    return [name for name in ("variant", "slice", "size", "seed", "run") if name in curves]
 
 
 def _compute_unit(rows: pd.DataFrame) -> tuple[str, float]:

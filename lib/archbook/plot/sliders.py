@@ -53,7 +53,7 @@ def calculator(
     """
     require_columns(frame, ["variant", "extrapolated", *sliders, *(f"{name}_low" for name in answer)])
     if frame.empty:
-        return layered(alt.Chart(frame).mark_point())
+        return layered(mark(frame, "point", {}))
     arms = frame.groupby("variant", sort=False, dropna=False)
     arm_height = _LINE_HEIGHT * (len(answer) + 3)
     rows = frame.assign(text=_answer_texts(frame, answer), top=arms.ngroup() * arm_height)

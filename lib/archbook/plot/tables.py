@@ -60,7 +60,13 @@ def _as_text(rows: pd.DataFrame, titles: Mapping[str, str], style: PageStyle) ->
     texts: dict[str, Sequence[str]] = {}
     for name, title in titles.items():
         if name == "estimate" and "low" in rows and "high" in rows:
-            texts[title], texts[_interval_title(rows)] = zip(*_estimates_and_intervals(rows), strict=True)
+            numbers = rows[["estimate", "low", "high"]].to_numpy(object, na_value=None)
+            cells = words.estimate_column(
+                [(value, None if low is None else (low, high), None, None) for value, low, high in numbers]
+            )
+            levels = rows["level"].dropna().unique() if "level" in rows else []
+            interval_title = f"{100 * levels[0]:g}% interval" if len(levels) == 1 else "Interval"
+            texts[title], texts[interval_title] = zip(*cells, strict=True)
         elif name in ("low", "high") and "estimate" in titles:
             continue
         elif rows[name].notna().any():
@@ -77,19 +83,6 @@ def _column_as_text(rows: pd.DataFrame, name: str, style: PageStyle) -> list[str
     if name in _LABELLED:
         column = column.map(style.label)
     return list(column.astype(object).where(column.notna(), "").map(str))
-
-
-def _estimates_and_intervals(rows: pd.DataFrame) -> list[tuple[str, str]]:
-    numbers = rows[["estimate", "low", "high"]]
-    cells = numbers.astype(object).where(numbers.notna(), None).to_numpy()
-    return words.estimate_column(
-        [(value, None if low is None else (low, high), None, None) for value, low, high in cells]
-    )
-
-
-def _interval_title(rows: pd.DataFrame) -> str:
-    levels = list(rows["level"].dropna().unique()) if "level" in rows else []
-    return f"{100 * levels[0]:g}% interval" if len(levels) == 1 else "Interval"
 
 
 def with_brackets(rows: pd.DataFrame, name: str) -> list[str]:

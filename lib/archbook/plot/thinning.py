@@ -1,7 +1,6 @@
 """Draw long lines through fewer points. Estimates always use every point."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -40,34 +39,22 @@ def _is_plain_line(holder: Spec) -> bool:
 
 
 def _thinned_frame(holder: Spec, most_rows: int, most_per_line: int) -> pd.DataFrame:
+    """Each line's ends, and its highest and lowest points in each stretch of x, so that spikes survive."""
     channels = all_channels(parts_on_its_data(holder))
-    axes = {name: channel for name, channel in channels if name in ("x", "y")}
+    axes = dict(channels)
     x, y = column_of(axes["x"]), column_of(axes["y"])
-    frame = holder["data"].dropna(subset=[x, y]).sort_values(x, kind="stable")
+    frame = holder["data"].dropna(subset=[x, y]).sort_values(x, kind="stable", ignore_index=True)
     if frame.empty:
         return frame
-    keys = dict.fromkeys(
-        column_of(channel) for name, channel in channels if name not in ("x", "y", "tooltip")
-    )
-    lines = frame.groupby(list(keys) or np.zeros(len(frame)), dropna=False, observed=True).ngroup()
-    most = int(np.clip(most_rows // lines.nunique(), _FEWEST_PER_LINE, most_per_line))
-    xs, ys = frame[x].to_numpy(float), frame[y].to_numpy(float)
-    is_log = scale_of(axes["x"]).get("type") == "log" and xs[0] > 0
-    kept = [
-        rows[_points_to_keep(xs[rows], ys[rows], most, is_log)]
-        for rows in lines.groupby(lines.to_numpy()).indices.values()
-    ]
-    return frame.iloc[np.concatenate(kept)]
-
-
-def _points_to_keep(x: np.ndarray, y: np.ndarray, most: int, is_log: bool) -> np.ndarray:
-    """The positions of both ends, and of the highest and lowest in each stretch of x, so spikes survive."""
-    if len(x) <= most:
-        return np.arange(len(x))
-    spaced = np.geomspace if is_log else np.linspace
-    edges = spaced(x[0], x[-1], most // 2)
-    bounds = np.unique([0, *np.searchsorted(x, edges[1:-1]), len(x)])
-    kept = {0, len(x) - 1}
-    for start, end in pairwise(bounds):
-        kept |= {start + int(y[start:end].argmin()), start + int(y[start:end].argmax())}
-    return np.array(sorted(kept))
+    keys = {column_of(channel) for name, channel in channels if name not in ("x", "y", "tooltip")}
+    lines = frame.groupby(sorted(keys) or np.zeros(len(frame)), dropna=False, observed=True).ngroup()
+    most = np.clip(most_rows // lines.nunique(), _FEWEST_PER_LINE, most_per_line)
+    is_log = scale_of(axes["x"]).get("type") == "log" and frame[x].min() > 0
+    places = np.log(frame[x]) if is_log else frame[x]
+    by_line = places.groupby(lines)
+    along = places - by_line.transform("first")
+    stretches = (most // 2 - 1) * along // along.groupby(lines).transform("last")
+    heights = frame[y].groupby([lines, stretches.fillna(0)])
+    is_kept = (by_line.transform("size") <= most) | ~lines.duplicated()  # the last is a stretch by itself
+    is_kept[heights.idxmin()] = is_kept[heights.idxmax()] = True
+    return frame[is_kept].iloc[lines[is_kept].argsort(kind="stable")]

@@ -14,6 +14,7 @@ from archbook.judge.model import Quantity
 from archbook.judge.verdicts import primary_claim
 from archbook.plot.tables import row_names
 from archbook.report import html
+from archbook.report.finding_tables import primary_first
 from archbook.report.html.margin import MOST_UNFOLDED_ROWS
 
 
@@ -27,17 +28,13 @@ def claims_table(result: Result) -> html.Block:
             ),
             html.bullets(finding.summary for finding in result.main_findings),
         )
-    declared = _primary_first([finding for finding in claimed if not finding.implied])
+    declared = primary_first([finding for finding in claimed if not finding.implied])
     implied = [finding for finding in claimed if finding.implied]
     cautions = [*_caveats(result, claimed), *_cautions_on_the_claims(declared)]
     blocks = [_table(declared), html.paragraphs(" ".join(filter(None, cautions)))]
     if implied:
         blocks.append(html.folded("Each slice on its own interval (exploratory)", _table(implied)))
     return html.join(*blocks)
-
-
-def _primary_first(findings: Sequence[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: finding.role != "primary")
 
 
 def _caveats(result: Result, claimed: Sequence[Finding]) -> list[str]:
@@ -143,12 +140,12 @@ def _findings_to_slide(result: Result, quantities: Sequence[Quantity]) -> list[F
     claim = primary_claim(result.claims)
     if claim and claim.slice:
         findings = [finding for finding in findings if finding.slice in (claim.slice, None)]
-    return _primary_first(findings)
+    return primary_first(findings)
 
 
 def _claimed_margin(findings: Sequence[Finding], no_effect: float) -> float | None:
     """The first margin that is claimed about no effect, which is where the slider starts."""
-    for finding in _primary_first(findings):
+    for finding in primary_first(findings):
         low, high = finding.region or (-math.inf, math.inf)
         if math.isfinite(high) and math.isclose(high - no_effect, no_effect - low):
             return float(f"{high - no_effect:.12g}")

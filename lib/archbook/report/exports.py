@@ -14,9 +14,8 @@ import pandas as pd
 
 from archbook.common.errors import InputError
 from archbook.data import Dataset
-from archbook.report.file_names import file_stem
 from archbook.report.report import Report
-from archbook.report.text_table import SIGNATURE
+from archbook.report.text_table import SIGNATURE, file_stem
 
 _WRITERS = {".md": Report.to_markdown, ".tex": Report.to_latex}
 _STAMP = re.compile(rb"(?:<!--|%%) %s (\w{16})((?: \w{8})*)(?: -->)?\n" % re.escape(SIGNATURE.encode()))

@@ -29,6 +29,10 @@ def finding_tables(result: Result, findings: Iterable[Finding], *, for_paper: bo
     return [_table(result, quantities[kind], by_kind[kind], for_paper) for kind in kinds]
 
 
+def primary_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: finding.role != "primary")
+
+
 def evidence_warning(dataset: Dataset) -> str:
     """A sentence to end a paper's title with, unless the data were measured."""
     evidence = dataset.spec.evidence
@@ -117,8 +121,7 @@ def _verdict_columns(
     quantity: Quantity, findings: Sequence[Finding], rows: Sequence[Sequence[Finding]], for_paper: bool
 ) -> Iterator[Column]:
     """A column for each range that is claimed."""
-    primary_first = sorted(findings, key=lambda finding: finding.role != "primary")
-    for region in dict.fromkeys(finding.region for finding in primary_first if finding.region):
+    for region in dict.fromkeys(finding.region for finding in primary_first(findings) if finding.region):
         claims = (next((finding for finding in row if finding.region == region), None) for row in rows)
         cells = [_verdict(finding, for_paper) if finding else "" for finding in claims]
         yield Column(_claim_as_question(region, quantity), cells)

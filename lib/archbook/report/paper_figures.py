@@ -4,8 +4,8 @@ from archbook.common.phrases import listed
 from archbook.findings.result import Result
 from archbook.plot.figure import Figure
 from archbook.plot.vega_lite import Spec
-from archbook.report.file_names import slug
 from archbook.report.html import paper
+from archbook.report.text_table import slug
 from archbook.studies.registry import Study
 
 

@@ -16,12 +16,12 @@ from archbook.findings.finding import Finding
 from archbook.findings.frame import findings_frame
 from archbook.findings.result import Result
 from archbook.report import frames, html, page, text_table
-from archbook.report.file_names import file_stem
 from archbook.report.finding_tables import finding_tables
 from archbook.report.html.being_built import page_being_built
 from archbook.report.score_table import score_tables
 from archbook.report.sources import sources
 from archbook.report.text import as_text
+from archbook.report.text_table import file_stem
 from archbook.studies.registry import Study
 
 if TYPE_CHECKING:

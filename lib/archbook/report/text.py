@@ -14,7 +14,7 @@ from archbook.findings.finding import Finding, sign_of
 from archbook.findings.highlights import opposite_gaps
 from archbook.findings.result import BASELINE, Board, Result
 from archbook.report import text_table
-from archbook.report.finding_tables import finding_tables
+from archbook.report.finding_tables import finding_tables, primary_first
 
 _FEWEST_VARIANTS_IN_A_TABLE = 3
 # An answer with a board of arms must fit one screen.
@@ -98,10 +98,6 @@ def _is_declared(finding: Finding) -> bool:
     return bool(finding.claim) and not finding.implied
 
 
-def _declared_claims(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(filter(_is_declared, findings), key=lambda finding: finding.role != "primary")
-
-
 def _as_tables(result: Result, findings: Sequence[Finding]) -> list[str]:
     if len(result.main_findings) >= text_table.MOST_TERMINAL_LINES:  # it will be cut, but not its verdicts
         findings = sorted(findings, key=lambda finding: not _is_declared(finding))
@@ -111,7 +107,7 @@ def _as_tables(result: Result, findings: Sequence[Finding]) -> list[str]:
 
 def _as_sentences(findings: Sequence[Finding]) -> list[str]:
     lines = []
-    for finding in _declared_claims(findings):
+    for finding in primary_first(filter(_is_declared, findings)):
         why = [finding.summary, finding.reason, finding.next_step, finding.caveat]
         if finding.withheld:  # the audit's lines give the next step
             why = [finding.reason, finding.summary, finding.caveat]
@@ -156,7 +152,10 @@ def _why_untestable(findings: Sequence[Finding]) -> list[str]:
 
 
 def _audit(result: Result) -> list[str]:
-    audited, beside = _declared_claims(result.findings), [f for f in result.main_findings if not f.claim]
+    audited, beside = (
+        primary_first(filter(_is_declared, result.findings)),
+        [f for f in result.main_findings if not f.claim],
+    )
     if not audited:
         audited, beside = result.main_findings, []
     return [text for _, text in audit_lines(result.dataset, audited, beside, result.findings)]

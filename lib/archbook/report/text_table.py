@@ -1,4 +1,4 @@
-"""A table whose cells are text, and how it is written for the terminal, in Markdown and in LaTeX."""
+"""A table whose cells are text, how it is written for the terminal and for a paper, and its name there."""
 
 import re
 import textwrap
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from rich.cells import cell_len
 
 from archbook.common.terminal import escape_controls
-from archbook.report.file_names import slug
+from archbook.data import MAIN, Dataset
 
 SIGNATURE = "Written by archbook."
 TERMINAL_WIDTH = 100
@@ -163,3 +163,17 @@ def _escape_latex(text: str) -> str:
 
 def _one_line(text: str) -> str:
     return escape_controls(" ".join(text.split()))
+
+
+def file_stem(dataset: Dataset) -> str:
+    """How one dataset's file names and LaTeX labels begin, so that several datasets can share a paper."""
+    if dataset.name:
+        return slug(dataset.study, dataset.name)
+    parts = slug(dataset.study), slug(dataset.spec.title), slug(dataset.runs[MAIN].metric.title)
+    return slug(*dict.fromkeys(parts))
+
+
+def slug(*texts: str) -> str:
+    """The texts as one name that is safe in a path and in LaTeX. Each is cut short, to leave room for all."""
+    parts = ("-".join(re.findall(r"[^\W_]+", text.casefold()))[:60].strip("-") for text in texts)
+    return "-".join(filter(None, parts))

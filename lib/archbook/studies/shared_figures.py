@@ -9,7 +9,6 @@ import pandas as pd
 from archbook import plot
 from archbook.data import MAIN
 from archbook.data.as_frame import points_frame
-from archbook.findings.finding import Finding
 from archbook.findings.frame import findings_frame
 from archbook.findings.result import Result
 from archbook.judge import scaling_steps
@@ -59,8 +58,11 @@ class Page:
     def frame(self, name: str) -> pd.DataFrame:
         return self.result.frames()[name]()
 
-    def findings(self, kind: str) -> pd.DataFrame:
-        return self.result.with_places(findings_frame(self.result.of_kind(kind)))
+    def findings(self, *kinds: str) -> pd.DataFrame:
+        """As `report.findings_frame`, kind after kind. There may be none."""
+        findings = [finding for kind in kinds for finding in self.result.of_kind(kind)]
+        frame = findings_frame(findings or self.result.findings[:1])
+        return self.result.with_places(frame[: len(findings)])
 
     def figure(self, name: str, charts: Sequence[Any], caption: str, by_slice: bool = False) -> list[Figure]:
         return as_figure(charts, caption, name, self.style, by_slice=by_slice)
@@ -73,17 +75,13 @@ class Page:
     def summaries(self, kind: str) -> Content:
         return tables.summaries(self.result.dataset, self.result.of_kind(kind))
 
-    def intervals(self, name: str, panels: Mapping[str, Sequence[Finding]], caption: str) -> list[Figure]:
-        """A forest plot, with a panel for each title that has any estimates."""
-        charts = {
-            title: plot.intervals(findings_frame(findings), labels=self.spec.labels)
-            for title, findings in panels.items()
-            if any(finding.estimate is not None for finding in findings)
-        }
-        for title, chart in charts.items():
-            if title and len(charts) > 1:
-                chart.title = title
-        return self.figure(name, list(charts.values()), caption)
+    def intervals(
+        self, name: str, rows: pd.DataFrame, caption: str, by: str = "panel", **options: Any
+    ) -> list[Figure]:
+        """A forest plot, with a panel for each value of the column `by`, if the rows have it."""
+        return self.figure(
+            name, plot.each(plot.intervals, rows, by, labels=self.spec.labels, **options), caption
+        )
 
 
 def looks(page: Page) -> Content:

@@ -15,7 +15,7 @@ from archbook.common.errors import BuildError
 from archbook.common.terminal import escape_controls
 from archbook.plot.figure import Figure, Series
 from archbook.plot.theme import CONFIG, DASHES, INK, PAPER
-from archbook.plot.vega_lite import Spec, all_channels, parts
+from archbook.plot.vega_lite import Spec, axis_types, parts
 from archbook.report.html import svg
 from archbook.report.html.blocks import EVIDENCE
 from archbook.report.html.specs import Specs, to_specs
@@ -41,7 +41,10 @@ def charts_of(figure: Figure, evidence: str, cautions: Sequence[str]) -> Iterato
     specs = to_specs(figure.panels)
     panels = [_for_print(panel) for panel in specs.panels]
     # Vega-Lite refuses a variable that two panels declare, so they move to the top.
-    variables = {variable["name"]: variable for panel in panels for variable in _take_variables(panel)}
+    variables = {}
+    for part in (part for panel in panels for part in parts(panel) if "params" in part):
+        variables |= {param["name"]: param for param in part["params"] if "select" not in param}
+        part["params"] = [param for param in part["params"] if "select" in param]
     menus, slider_notes = _take_inputs(variables)
     kinds = dict.fromkeys(figure.data["evidence"]) if "evidence" in figure.data else [evidence]
     warnings = [EVIDENCE.get(kind, str(kind)) for kind in kinds if kind != "measured"]
@@ -66,17 +69,6 @@ def charts_of(figure: Figure, evidence: str, cautions: Sequence[str]) -> Iterato
             }
             qualifiers = [*options, f"part {number}"] if len(pages) > 1 else list(options)
             yield qualifiers, _with_width(specs.with_rows(chart), _PLOT_SIZE)
-
-
-def _take_variables(spec: Spec) -> Iterator[Spec]:
-    """Remove and yield the parameters of a panel and its layers. Selections stay."""
-    params = spec.pop("params", [])
-    selections = [param for param in params if "select" in param]
-    if selections:
-        spec["params"] = selections
-    yield from (param for param in params if "select" not in param)
-    for layer in spec.get("layer", ()):
-        yield from _take_variables(layer)
 
 
 def _take_inputs(variables: dict[str, Spec]) -> tuple[dict[str, Spec], list[str]]:
@@ -111,8 +103,10 @@ def _for_print(spec: Any, key: str = "", channel: str = "") -> Any:
 
 def _pages(panels: Sequence[Spec], per_row: int) -> list[list[Spec]]:
     """The panels, stacked on pages. Those that share a row on the web share a page if they fit."""
-    for panel in panels:
-        _flatten(panel)
+    for panel in panels:  # each is made less tall, unless it has named rows, which need their height
+        height = panel.get("height", CONFIG["view"]["continuousHeight"])
+        if axis_types(panel, "y").isdisjoint({"ordinal", "nominal"}) and isinstance(height, int):
+            panel["height"] = max(round(0.7 * height), min(height, 150))
     groups = []
     for start in range(0, len(panels), per_row):
         row = list(panels[start : start + per_row])
@@ -123,14 +117,6 @@ def _pages(panels: Sequence[Spec], per_row: int) -> list[list[Spec]]:
             pages.append([])
         pages[-1] += group
     return pages
-
-
-def _flatten(panel: Spec) -> None:
-    """Make a panel less tall, unless it has named rows, which need their height."""
-    y_types = {channel.get("type") for name, channel in all_channels(parts(panel)) if name == "y"}
-    height = panel.get("height", CONFIG["view"]["continuousHeight"])
-    if y_types.isdisjoint({"ordinal", "nominal"}) and isinstance(height, int):
-        panel["height"] = max(round(0.7 * height), min(height, 150))
 
 
 def _stack_height(panels: Sequence[Spec]) -> float:

@@ -14,7 +14,7 @@ from archbook.report.html.quotes import select, split_reference
 from archbook.report.html.records import FindingJson
 
 BRIEF, CONCLUSION, EVIDENCE = "brief.md", "conclusion.md", "evidence.md"
-_FRONT_MATTER = re.compile(r"(?ms)\A(---[ \t]*\n(?!\s).*?)^---[ \t]*$")
+FRONT_MATTER = re.compile(r"(?ms)\A(---[ \t]*\n(?!\s).*?)^---[ \t]*$")
 _VERDICTS = ("supported", "contradicted", "undecided")
 _BOUND = re.compile(r"(above|below|includes) ([-+]?\d*\.?\d+(?:e[-+]?\d+)?)")
 
@@ -102,7 +102,7 @@ def _check_prose(root: Path, names: list[str], by_dataset: dict[str, list[Findin
 
 def _read_premises(root: Path, name: str) -> Iterator[Premise]:
     try:
-        front_matter = _FRONT_MATTER.match((root / name).read_text(encoding="utf-8-sig"))
+        front_matter = FRONT_MATTER.match((root / name).read_text(encoding="utf-8-sig"))
         head = yaml.load(front_matter[1], yaml.BaseLoader) if front_matter else {}
     except UnicodeDecodeError:
         raise InputError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
@@ -128,13 +128,8 @@ def _lies(finding: FindingJson, where: str) -> bool:
     if finding["estimate"] is None or finding.get("withheld"):
         return False
     side, edge = where.split()
-    low, high = records.with_judged_interval(finding)["interval"] or (
-        finding["estimate"],
-        finding["estimate"],
-    )
-    is_above = low is not None and low > float(edge)
-    is_below = high is not None and high < float(edge)
-    return {"above": is_above, "below": is_below, "includes": not is_above and not is_below}[side]
+    interval = finding["interval"] or [finding["estimate"]] * 2
+    return records.side_of(finding | {"interval": interval}, float(edge)) == side
 
 
 def _in_words(finding: FindingJson) -> str:

@@ -3,18 +3,20 @@
 A reference is a dataset and as many keys as it takes: `sparse-attention/moba-paper kind=gap slice=0k-2k`.
 """
 
+import json
 import re
 import shlex
+from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from html import escape
+from itertools import count
 
 from archbook.common.errors import InputError
 from archbook.common.phrases import nearest
 from archbook.report.html import estimates, records
-from archbook.report.html.abridging import first_panels, with_caption
-from archbook.report.html.blocks import badge
+from archbook.report.html.blocks import badge, embedded_json
 from archbook.report.html.figures import figures_in
 from archbook.report.html.records import FindingJson, Record
 
@@ -22,6 +24,13 @@ PHRASES = ("estimate", "interval", "verdict", "claim", "finding")
 BLOCKS = ("answer", "dataset-figure", "estimates")
 """The MyST roles, and the directives, that quote."""
 _KEYS = ("kind", "variant", "slice", "claim")
+_PANEL = re.compile(r'(?s)<div class="ab-panel">.*?</svg>\s*</div></div>')
+_COLUMNS = re.compile(r'(?<= data-columns=")\d')
+_JSON = re.compile(r'<script type="application/json">([^<]*)</script>')
+_CSV = re.compile(r'(?<=href="data:text/csv;base64,)[^"]*')
+_CSV_ROW = re.compile(rb'(?:"[^"]*+"|[^"\n])*+\n')
+_CAPTION = re.compile(r'(?s)(<a class="ab-number".*?</a> ).*?(<span class="ab-save")')
+_EXTRAS = re.compile(r'<div class="ab-zoom".*?</div>|<p class="ab-slice-verdict".*?</p>')
 
 
 @dataclass(frozen=True)
@@ -191,12 +200,37 @@ def _figure(result: Result, words: list[str], caption: str, root: str) -> str:
         raise InputError("its own caption tells of every panel. Write another on the next line.")
     figure = figures[name]
     if panels:
-        figure = first_panels(figure, panels)
+        figure = _first_panels(figure, panels)
     if caption:
-        figure = with_caption(figure, caption)
+        figure = _with_caption(figure, caption)
     source = f"From {records.link(result.record, root).html} ({escape(result.record['evidence'])}). "
     return figure.replace('<span class="ab-save"', source + '<span class="ab-save"')
 
 
 def _hint(name: str, known: list[str]) -> str:
     return f" {nearest(name, known)}" if known else ""
+
+
+def _first_panels(figure: str, most: int) -> str:
+    """The figure with only its first panels, and only their rows in its CSV."""
+    numbers = count(1)
+    figure = _PANEL.sub(lambda panel: panel[0] if next(numbers) <= most else "", figure)
+    figure = _COLUMNS.sub(lambda columns: str(min(int(columns[0]), most)), figure)
+    script = _JSON.search(figure)
+    if not script:
+        return figure
+    live = json.loads(script[1])
+    figure = figure.replace(script[0], embedded_json(live | {"panels": live["panels"][:most]}))
+    if not live["rows_per_panel"]:
+        return figure
+    return _CSV.sub(lambda csv: _first_rows(csv[0], sum(live["rows_per_panel"][:most])), figure)
+
+
+def _first_rows(encoded_csv: str, rows: int) -> str:
+    header_and_rows = _CSV_ROW.findall(b64decode(encoded_csv))[: 1 + rows]
+    return b64encode(b"".join(header_and_rows)).decode()
+
+
+def _with_caption(figure: str, caption: str) -> str:
+    """The figure as an illustration of the author's point: with their caption, and no zoom or verdicts."""
+    return _CAPTION.sub(lambda match: f"{match[1]}{escape(caption)} {match[2]}", _EXTRAS.sub("", figure))

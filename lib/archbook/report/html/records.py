@@ -122,3 +122,11 @@ def is_judged_at_once(finding: FindingJson) -> bool:
 def with_judged_interval(finding: FindingJson) -> FindingJson:
     """The finding, with the interval that its verdict rests on as its `interval`."""
     return finding | {"interval": finding["simultaneous_interval"]} if is_judged_at_once(finding) else finding
+
+
+def side_of(finding: FindingJson, edge: float) -> str:
+    """Where its judged interval lies: "above" the edge, "below" it, or else "includes"."""
+    low, high = with_judged_interval(finding)["interval"] or (None, None)
+    if low is not None and low > edge:
+        return "above"
+    return "below" if high is not None and high < edge else "includes"

@@ -22,25 +22,14 @@ _MOST_STACKED = 6  # page.css shows the first four of more
 _PHONE_LETTERS = 50  # across a phone's column, in Firefox as well
 
 
-def table(frame: pd.DataFrame, caption: str) -> Block:
-    """A column named Verdict is drawn as badges, and a missing value as an empty cell."""
-    rows = frame.astype(object).where(frame.notna(), "").to_numpy()
-    cells = [[cell if isinstance(cell, Block) else str(cell) for cell in row] for row in rows]
-    return table_of_rows([str(name) for name in frame.columns], cells, caption)
-
-
-def table_of_rows(
-    header: Sequence[str],
-    rows: Sequence[Sequence[Cell]],
-    caption: str,
-    *,
-    label: str = "Table",
-    grouped: bool = False,
-) -> Block:
+def table(frame: pd.DataFrame, caption: str, *, label: str = "Table", grouped: bool = False) -> Block:
     """On a narrow screen a table that would not fit wraps each row's cells, and opens on its first rows.
 
+    A column named Verdict is drawn as badges, and a missing value as an empty cell.
     If `grouped`, a first cell heads its own row and the following ones whose first cell is empty.
     """
+    header, values = [str(name) for name in frame.columns], frame.astype(object).where(frame.notna(), "")
+    rows = [[cell if isinstance(cell, Block) else str(cell) for cell in row] for row in values.to_numpy()]
     kinds = [_kind([row[index] for row in rows]) for index in range(len(header))]
     head = "".join(
         f'<th scope="col" class="ab-{kind}">{escape(name)}</th>' if name else "<td></td>"

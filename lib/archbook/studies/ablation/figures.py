@@ -1,14 +1,11 @@
 """The sections of an ablation's one-file report. The chapters draw the same figures in their cells."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
 from archbook import plot
 from archbook.data import MAIN
 from archbook.data.as_frame import points_frame
-from archbook.data.model import group_by
 from archbook.findings.frame import findings_frame
 from archbook.findings.result import Result
 from archbook.plot.section import Content, Section, board_table
@@ -71,17 +68,15 @@ def _which_is_better(page: Page) -> str:
 
 
 def _gaps(result: SeedsResult, page: Page) -> Content:
-    gaps, is_suite = result.of_kind("gap"), result.study.is_suite
-    panels = {"Average": result.of_kind("gap_average")}
-    if is_suite:
-        panels["Interquartile mean"] = result.of_kind("gap_iqm")
-    elif len(result.study.variants) == 1 and page.spec.unit == "percent":  # the benchmarks share a scale
-        panels["Each benchmark"] = gaps
-    else:
-        panels |= group_by(gaps, lambda finding: finding.slice or "")
+    is_suite = result.study.is_suite
+    rows = page.findings("gap_average", "gap_iqm" if is_suite else "gap")
+    titles = {"gap_average": "Average", "gap_iqm": "Interquartile mean"}
+    if len(result.study.variants) == 1 and page.spec.unit == "percent" and len(rows) > 1:
+        titles["gap"] = "Each benchmark"  # they share a scale
+    rows["panel"] = [titles.get(kind, name) for kind, name in rows[["kind", "slice"]].to_numpy()]
     return [
         *_profile(result, page),
-        *page.intervals("gaps", panels, f"The gap to {page.baseline_label}{_which_is_better(page)}."),
+        *page.intervals("gaps", rows, f"The gap to {page.baseline_label}{_which_is_better(page)}."),
         *([] if is_suite else page.summaries("gap_average")),
         *looks(page),
     ]
@@ -105,11 +100,9 @@ def _profile(result: SeedsResult, page: Page) -> Content:
 def _arms(result: SeedsResult, page: Page) -> Content:
     board, better = _board(result, page), _which_is_better(page)
     if result.study.is_suite:
-        gaps = [replace(finding, simultaneous_interval=None) for finding in result.of_kind("gap")]
-        gaps.sort(key=lambda finding: finding.estimate or 0)
-        panels = group_by(gaps, lambda finding: finding.variant or "")
+        gaps = page.findings("gap").drop(columns=["simultaneous_low", "simultaneous_high"])
         caption = f"The gap on each task{better}. They are in order, with no allowance for there being many."
-        return [*board, *page.intervals("tasks", panels, caption)]
+        return [*board, *page.intervals("tasks", gaps.sort_values("estimate"), caption, "variant", y="slice")]
     if page.spec.pair:
         pairs = page.frame("pairs")
         pairs["gap"] = pairs["score"] - pairs["baseline_score"]
@@ -128,11 +121,11 @@ def _arms(result: SeedsResult, page: Page) -> Content:
 def _target(result: Result, page: Page) -> Content:
     means = page.frame("target")
     target = means["target"].iloc[0]
-    panels = plot.each(plot.intervals, means, "slice", y="variant", no_effect=target, labels=page.spec.labels)
+    about_means = f"Each variant's own mean. The line is the target of {target:g}."
     caption = "Each variant is held to the target by itself, with no allowance for there being several."
     columns = {"variant": "Variant", "slice": "Benchmark", "estimate": "Mean", "p": "One-sided p"}
     return [
-        *page.figure("target", panels, f"Each variant's own mean. The line is the target of {target:g}."),
+        *page.intervals("target", means, about_means, "slice", y="variant", no_effect=target),
         *page.table(means, columns, caption),
     ]
 

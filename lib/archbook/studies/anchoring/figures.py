@@ -73,7 +73,7 @@ def _opening(result: AnchoringResult, curves: pd.DataFrame, page: Page) -> Conte
     """The effect that is judged comes first, since noise alone would draw the curves."""
     judged = []
     if claim := primary_claim(result.claims):
-        figures = page.intervals("judged", {"": result.of_kind(claim.kind)}, _CAPTIONS[claim.kind])
+        figures = page.intervals("judged", page.findings(claim.kind), _CAPTIONS[claim.kind])
         judged = [replace(figure, alias=claim.kind) for figure in figures]
     return [*judged, *_group_curves(curves, "question", page)]
 
@@ -122,7 +122,7 @@ def _tests(result: AnchoringResult, page: Page) -> Content:
     claim, content = primary_claim(result.claims), []
     for kind in _CAPTIONS:
         if not claim or kind != claim.kind:  # that one opens the page
-            content += page.intervals(kind, {"": result.of_kind(kind)}, _CAPTIONS[kind])
+            content += page.intervals(kind, page.findings(kind), _CAPTIONS[kind])
     changes = steps.item_changes(result.dataset.table)
     changes["called"] = np.where(changes["p_clean"] >= 0.5, "right", "wrong")
     means = changes.pivot_table("delta_p", [*_CASES, "called"], "condition").reindex(columns=KNOCKOUTS)

@@ -1,10 +1,9 @@
 """The sections of a one-file report on benchmarks. The chapter draws the same figures in its cells."""
 
 import math
-from dataclasses import replace
 
-from archbook import plot
-from archbook.data.model import group_by
+import pandas as pd
+
 from archbook.plot.section import Content, Section
 from archbook.studies import benchmarks as steps
 from archbook.studies.benchmarks.recipe import BenchmarksResult
@@ -24,20 +23,19 @@ def sections(result: BenchmarksResult) -> dict[str, Section]:
 
 
 def _gaps(result: BenchmarksResult, page: Page) -> Content:
-    gaps, averages = result.of_kind("gap"), result.of_kind("gap_average")
-    by_model = group_by(gaps, lambda finding: finding.variant or "")
-    caption = f"The gap to {page.baseline_label}"
-    if not averages:
-        panels = {"": gaps}
-    elif len(by_model) > _MOST_PANELS or len(gaps) > 3 * _MOST_ROWS:
-        panels = {"": averages}
+    gaps, averages = page.findings("gap"), page.findings("gap_average")
+    caption, models = f"The gap to {page.baseline_label}", gaps["variant"].unique()
+    if averages.empty:
+        rows = gaps
+    elif len(models) > _MOST_PANELS or len(gaps) > 3 * _MOST_ROWS:
+        rows = averages
         caption += ", averaged over benchmarks"
-    elif len(by_model) == 1:
-        panels = {"": gaps + [replace(f, slice="Average", kind="gap") for f in averages]}
-        caption = f"The gap from {page.baseline_label} to {page.label(gaps[0].variant)}"
+    elif len(models) == 1:
+        rows = pd.concat([gaps, averages.assign(slice="Average", kind="gap")])
+        caption = f"The gap from {page.baseline_label} to {page.label(models[0])}"
     else:
-        panels = {"Average": averages} | by_model
-    return page.intervals("gaps", panels, f"{caption}.") or [gaps[0].summary]
+        rows = pd.concat([averages.assign(panel="Average"), gaps.assign(panel=gaps["variant"])])
+    return page.intervals("gaps", rows, f"{caption}.") or [gaps["summary"].iloc[0]]
 
 
 def _scores(result: BenchmarksResult, page: Page) -> Content:
@@ -47,10 +45,7 @@ def _scores(result: BenchmarksResult, page: Page) -> Content:
     caption, figure = "Each model's score, on all the problems that it has.", []
     if len(scores) <= _MOST_ROWS and scores["slice"].nunique() <= _MOST_PANELS:
         rows = scores.assign(quantity=f"mean {page.style.titles['score']}")
-        panels = plot.each(
-            plot.intervals, rows, "slice", y="variant", no_effect=math.nan, labels=page.spec.labels
-        )
-        figure = page.figure("scores", panels, caption)
+        figure = page.intervals("scores", rows, caption, "slice", y="variant", no_effect=math.nan)
     return [
         *figure,
         *page.table(scores, _HEADINGS | {"estimate": "Score"}, caption, folded=bool(figure)),

@@ -1,7 +1,6 @@
 """The sections of a one-file report on linear attention. The chapter draws the same figures in its cells."""
 
 from archbook import plot
-from archbook.data.model import group_by
 from archbook.plot.section import Content, Section
 from archbook.studies import linear_attention as steps
 from archbook.studies.linear_attention.recipe import STUDY, LinearAttentionResult
@@ -33,16 +32,15 @@ def _curves(result: LinearAttentionResult, page: Page) -> Content:
 
 
 def _gaps(result: LinearAttentionResult, page: Page) -> Content:
-    gaps = result.of_kind("gap")
-    panels = {"": gaps}
-    if len({gap.variant for gap in gaps}) > 1 or page.spec.unit != "percent":  # scores differ in scale
-        panels = group_by(gaps, lambda gap: gap.slice or "")
+    gaps = page.findings("gap")
+    if gaps["variant"].nunique() > 1 or page.spec.unit != "percent":  # scores differ in scale
+        gaps["panel"] = gaps["slice"]
     caption = f"The gap to {page.baseline_label} over the final window."
     estimates = steps.estimate_gaps(result.scores, result.baseline, page.level)
     one_seed = "With one seed an arm, chance could explain a gap if seeds differ by this standard deviation."
     columns = {"at": "Up to step", "seeds": "Seeds", "failed": "Failed", "mean": "Mean", "sd": "SD of seeds"}
     return [
-        *page.intervals("gaps", panels, caption),
+        *page.intervals("gaps", gaps, caption),
         *page.table(estimates.dropna(subset="erasing_sd"), _HEADINGS | {"erasing_sd": "At least"}, one_seed),
         *page.table(steps.arm_means(result.scores), _HEADINGS | columns, "Each arm over the final window."),
         *looks(page),

@@ -47,9 +47,9 @@ def _curves(result: ParameterReuseResult, page: Page) -> Content:
 
 
 def _gaps(result: ParameterReuseResult, page: Page) -> Content:
-    panels = {title: result.of_kind(kind) for kind, title in _QUESTIONS.items()}
+    gaps = page.findings(*_QUESTIONS).replace({"kind": _QUESTIONS})
     caption = f"The mean loss gap to {page.baseline_label}; below zero is better."
-    return page.intervals("gaps", panels, caption)
+    return page.intervals("gaps", gaps, caption, "kind")
 
 
 def _grid(result: ParameterReuseResult, page: Page) -> Content:

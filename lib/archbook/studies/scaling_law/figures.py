@@ -90,11 +90,10 @@ def _equal_compute(result: ScalingLawResult, page: _Page) -> Content:
     rows = steps.compare_profiles(page.models, page.spec.baseline, page.level)
     rows = rows.assign(count=rows["kind"].map(kinds), quantity="loss gap").dropna(subset="count")
     names = [name for name in ("variant", "slice", "count") if name == "slice" or rows[name].nunique() > 1]
-    gaps = plot.intervals(rows.drop(columns="kind"), y=names, labels=page.spec.labels)
     caption = "The gap between the lowest losses at each budget; below zero is better."
     return [
         *page.figure("isoflop-frontier", panels, "The lowest loss at each budget."),
-        *page.figure("isoflop-gaps", [gaps], caption),
+        *page.intervals("isoflop-gaps", rows.drop(columns="kind"), caption, y=names),
         *page.summaries("gap_trend"),
         *page.summaries("attention_part"),
     ]

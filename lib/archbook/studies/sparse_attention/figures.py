@@ -1,7 +1,6 @@
 """The sections of a one-file report on sparse attention. The chapters draw the same figures."""
 
 from archbook import plot
-from archbook.data.model import group_by
 from archbook.judge.finals import scores_frame
 from archbook.plot.section import Content, Section
 from archbook.plot.tables import summaries_by_slice
@@ -51,9 +50,8 @@ def _sizes(result: SparseAttentionResult, page: Page) -> Content:
 
 
 def _slices(result: SparseAttentionResult, page: Page) -> Content:
-    panels = group_by(result.of_kind("gap"), lambda finding: finding.variant or "")
     caption = f"The loss gap to {page.baseline_label} in each slice, at the middle of the range of compute."
-    return page.intervals("gap-by-slice", panels, caption)
+    return page.intervals("gap-by-slice", page.findings("gap"), caption, "variant")
 
 
 def _cost(result: SparseAttentionResult, page: Page) -> Content:
@@ -91,11 +89,12 @@ def _by_document(result: SwapResult, page: Page) -> Content:
     )
     pairs = steps.pair_by_document(scores, result.study.baseline).sort_values("gap")
     chart = plot.titled(plot.rule(x=0) + plot.points(pairs, "gap", "document"), x=_GAP_IN_NATS)
-    means = [finding for finding in result.of_kind("gap") if finding.slice == page.style.opening]
+    means = page.findings("gap").fillna({"slice": ""})
+    means = means[means["slice"] == (page.style.opening or "")]
     caption = f"The gap in loss to {page.baseline_label}"
     if page.style.opening:
         caption += f" at {page.label(page.style.opening)}"
     return [
-        *page.intervals("gaps", {"": means}, f"{caption}."),
+        *page.intervals("gaps", means, f"{caption}."),
         *page.figure("each-document", [chart], f"{caption}, in each document."),
     ]
