@@ -1,6 +1,7 @@
 """A frame of numbers, or some findings, as a table of a page."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -60,7 +61,7 @@ def _as_text(rows: pd.DataFrame, titles: Mapping[str, str], style: PageStyle) ->
     texts: dict[str, Sequence[str]] = {}
     for name, title in titles.items():
         if name == "estimate" and "low" in rows and "high" in rows:
-            numbers = rows[["estimate", "low", "high"]].to_numpy(object, na_value=None)
+            numbers = rows[["estimate", "low", "high"]].astype(object).to_numpy(na_value=None)
             cells = words.estimate_column(
                 [(value, None if low is None else (low, high), None, None) for value, low, high in numbers]
             )
@@ -80,9 +81,8 @@ def _column_as_text(rows: pd.DataFrame, name: str, style: PageStyle) -> list[str
         return with_brackets(rows, name)
     if pd.api.types.is_float_dtype(column):
         return _rounded(column.to_numpy(float, na_value=np.nan))
-    if name in _LABELLED:
-        column = column.map(style.label)
-    return list(column.astype(object).where(column.notna(), "").map(str))
+    cells = column.astype(object).to_numpy(na_value="")
+    return [str(style.label(cell) if name in _LABELLED else cell) for cell in cells]
 
 
 def with_brackets(rows: pd.DataFrame, name: str) -> list[str]:
@@ -94,12 +94,7 @@ def _with_interval(value: float, low: float, high: float) -> str:
     if np.isnan(value):
         return ""
     interval = (low, high) if np.isfinite(high - low) else None
-
-    def text(number: float) -> str:
-        if abs(value) >= 100:
-            return words.short(number)
-        return words.number(number, words.decimals(value, interval))
-
+    text = words.short if abs(value) >= 100 else partial(words.number, places=words.decimals(value, interval))
     return f"{text(value)} ({text(low)} to {text(high)})" if interval else text(value)
 
 
