@@ -61,7 +61,7 @@ def _as_text(rows: pd.DataFrame, titles: Mapping[str, str], style: PageStyle) ->
     texts: dict[str, Sequence[str]] = {}
     for name, title in titles.items():
         if name == "estimate" and "low" in rows and "high" in rows:
-            numbers = rows[["estimate", "low", "high"]].astype(object).to_numpy(na_value=None)
+            numbers = rows[["estimate", "low", "high"]].astype(float).replace({np.nan: None}).to_numpy()
             cells = words.estimate_column(
                 [(value, None if low is None else (low, high), None, None) for value, low, high in numbers]
             )

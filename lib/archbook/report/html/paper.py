@@ -41,7 +41,7 @@ def charts_of(figure: Figure, evidence: str, cautions: Sequence[str]) -> Iterato
     specs = to_specs(figure.panels)
     panels = [_for_print(panel) for panel in specs.panels]
     # Vega-Lite refuses a variable that two panels declare, so they move to the top.
-    variables = {}
+    variables: dict[str, Spec] = {}
     for part in (part for panel in panels for part in parts(panel) if "params" in part):
         variables |= {param["name"]: param for param in part["params"] if "select" not in param}
         part["params"] = [param for param in part["params"] if "select" in param]
@@ -191,7 +191,8 @@ def as_altair(spec: Spec) -> Chart:
     with debug_mode(False):
         concat = [alt.NonNormalizedSpec(**{"data": alt.Undefined} | part) for part in spec["concat"]]
         params = [alt.VariableParameter(**param) for param in spec["params"]]
-        return Chart(**spec | {"concat": concat, "params": params})
+        spec = dict(spec, concat=concat, params=params)
+        return Chart(**spec)
 
 
 def as_svg(chart: Spec, name: str) -> str:
