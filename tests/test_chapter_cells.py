@@ -6,6 +6,7 @@ A chapter shows an estimate as a frame with `kind`, `variant`, `slice`, `estimat
 import ast
 import itertools
 import re
+from functools import cache
 from pathlib import Path
 
 import nbformat
@@ -30,6 +31,7 @@ KEYS, NUMBERS = ["kind", "variant", "slice"], ["estimate", "low", "high"]
 A_DRAWING = '<svg><g class="mark-line role-mark"><path d="M0,0L1,1"/></g></svg>'
 
 
+@cache
 def code_of(source):
     cells = nbformat.read(BOOK.root / source, 4).cells
     return [cell for cell in cells if cell.cell_type == "code"]
@@ -449,8 +451,8 @@ def test_a_general_chapter_on_other_designs_has_every_figure_of_the_report(desig
 
 def test_a_searchs_gaps_are_its_findings(tmp_path):
     names, _ = run_chapter("ablation", "search", tmp_path)
-    found = names["report"].findings_frame("gap_at_budget")
-    assert names["gaps"]["gap"].tolist() == pytest.approx(found["estimate"].tolist())
+    findings = names["report"].findings_frame("gap_at_budget")
+    assert names["gaps"]["gap"].tolist() == pytest.approx(findings["estimate"].tolist())
 
 
 def test_a_races_curves_have_a_line_at_the_target(tmp_path):

@@ -11,7 +11,7 @@ import pytest
 
 REPO = Path(__file__).resolve().parents[2]
 WRITER = runpy.run_path(str(REPO / "docs/write_api.py"))
-PUBLIC = {name: one for _, functions in WRITER["parts"]().values() for name, one in functions.items()}
+PUBLIC = {name: public for _, functions in WRITER["parts"]().values() for name, public in functions.items()}
 
 
 @pytest.fixture(scope="module")

@@ -49,8 +49,8 @@ def test_the_guide(repo):
     finals = curves.last().groupby(["variant", "size"]).mean()
     interval = stats.ttest_rel(finals["moba"], finals["full"]).confidence_interval()
     assert (names["in_nats"].low, names["in_nats"].high) == pytest.approx(tuple(interval))
-    own = names["early"].scores_frame().query("slice == '384-512'")
-    assert sorted(own["score"]) == pytest.approx(sorted(curves.mean()))
+    early = names["early"].scores_frame().query("slice == '384-512'")
+    assert sorted(early["score"]) == pytest.approx(sorted(curves.mean()))
 
 
 def test_the_interaction_is_that_of_a_regression():
@@ -121,9 +121,9 @@ def test_the_iqm_is_scipys_trimmed_mean():
 
     # A bootstrap within tasks has only 2/3 of the variance of three seeds. Ours is wider, on purpose.
     rng = np.random.default_rng(0)
-    for (agent, step), own in logs.groupby(["agent", "step"]):
-        tasks = own.pivot(index="task", columns="seed", values="reward").to_numpy()
+    for (agent, step), rows in logs.groupby(["agent", "step"]):
+        tasks = rows.pivot(index="task", columns="seed", values="reward").to_numpy()
         draws = np.take_along_axis(tasks[None], rng.integers(3, size=(500, *tasks.shape)), axis=2)
         half = 1.96 * np.sqrt(1.5) * stats.trim_mean(draws.reshape(500, -1), 0.25, axis=1).std()
-        ours = iqms.loc[agent, step]
-        assert 0.9 * half < (ours["high"] - ours["low"]) / 2 < 2 * half, (agent, step)
+        shown = iqms.loc[agent, step]
+        assert 0.9 * half < (shown["high"] - shown["low"]) / 2 < 2 * half, (agent, step)

@@ -1,6 +1,7 @@
 """Charts stay plain Altair, and any chart can be a figure."""
 
 import io
+import json
 from base64 import b64decode
 from urllib.parse import unquote
 from xml.etree import ElementTree
@@ -99,6 +100,27 @@ def test_a_long_curve_is_thinned_but_keeps_its_spike_and_its_csv():
     assert "77.25" in figure.script.text and len(figure.script.text) < 100_000
     assert len(saved(figure)) == len(frame)
     assert "thinned" in figure.figcaption.text
+
+
+def test_thinning_keeps_both_ends_of_every_line():
+    steps = np.linspace(0.1, 0.7, 6000)
+    frame = pd.concat(pd.DataFrame({"run": run, "step": steps * run, "score": 1.0}) for run in (1, 3, 7))
+    (table,) = json.loads(drawn(ab.plot.curves(frame)).script.text)["tables"].values()
+    kept = pd.DataFrame(table).groupby("run")["step"]
+    assert kept.size().max() <= 402
+    assert [*kept.min(), *kept.max()] == pytest.approx([0.1, 0.3, 0.7, 0.7, 2.1, 4.9])
+
+
+def test_the_one_task_that_has_a_gap_keeps_its_name():
+    gaps = pd.DataFrame({"variant": "new", "slice": ["a", "b"], "estimate": [1, np.nan], "low": 0, "high": 2})
+    assert ab.plot.intervals(gaps).data["name"].tolist() == ["a"]
+
+
+def test_charts_are_valid_vega_lite(runs):
+    """Altair checks none of their marks and channels as they are made."""
+    report = runs.compare(margin=0.5)
+    training, gaps = ab.plot.training(report.curves_frame()), ab.plot.intervals(report.findings_frame("gap"))
+    assert (training | gaps).to_dict(validate=True)["hconcat"]
 
 
 def test_a_notebook_gets_images_and_the_book_gets_the_drawings_back(runs):

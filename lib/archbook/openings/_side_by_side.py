@@ -2,6 +2,7 @@
 
 from collections import Counter
 from itertools import cycle
+from operator import itemgetter
 from pathlib import PurePath
 from typing import Any
 
@@ -126,15 +127,17 @@ def _few_slices(findings: list[FindingJson]) -> tuple[list[FindingJson], bool]:
     Of many slices, it keeps the first, the last and those claimed by name: a choice that ignores the results.
     """
     claimed_slices = {finding["slice"] for finding in findings if records.is_claim(finding)}
-    by_place = group_by(findings, lambda finding: (finding["kind"], finding["variant"], finding["slice"]))
+    by_place = group_by(findings, itemgetter("kind", "variant", "slice"))
     distinct = [same_place[0] for same_place in by_place.values()]
     rows_by_kind = Counter(finding["kind"] for finding in distinct)
     kept = []
-    for (kind, _), slices in group_by(
-        distinct, lambda finding: (finding["kind"], finding["variant"])
-    ).items():
+    for slices in group_by(distinct, itemgetter("kind", "variant")).values():
         for finding in slices:
             is_at_an_end = finding is slices[0] or finding is slices[-1]
-            if rows_by_kind[kind] <= _MOST_SLICES or is_at_an_end or finding["slice"] in claimed_slices:
+            if (
+                rows_by_kind[finding["kind"]] <= _MOST_SLICES
+                or is_at_an_end
+                or finding["slice"] in claimed_slices
+            ):
                 kept.append(finding)
     return kept, len(kept) < len(distinct)

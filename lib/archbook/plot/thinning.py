@@ -55,6 +55,6 @@ def _thinned_frame(holder: Spec, most_rows: int, most_per_line: int) -> pd.DataF
     along = places - by_line.transform("first")
     stretches = (most // 2 - 1) * along // along.groupby(lines).transform("last")
     heights = frame[y].groupby([lines, stretches.fillna(0)])
-    is_kept = (by_line.transform("size") <= most) | ~lines.duplicated()  # the last is a stretch by itself
+    is_kept = (by_line.transform("size") <= most) | ~lines.duplicated() | ~lines.duplicated(keep="last")
     is_kept[heights.idxmin()] = is_kept[heights.idxmax()] = True
     return frame[is_kept].iloc[lines[is_kept].argsort(kind="stable")]

@@ -84,11 +84,12 @@ def _name_columns(dataset: Dataset, quantity: Quantity, findings: Sequence[Findi
 
 
 def _number_columns(findings: Sequence[Finding], is_simultaneous: bool) -> list[Column]:
-    needed = sorted(_decimals(finding) for finding in findings if finding.estimate is not None)
+    needed = sorted(words.decimals(f.estimate, f.interval) for f in findings if f.estimate is not None)
     usual_places = needed[len(needed) // 2] if needed else 0
 
     def text(finding: Finding, *values: float | None) -> str:
-        places = max(usual_places, _decimals(finding) - 1)  # rows share decimals, but none rounds to nothing
+        # Rows share their decimals, but none rounds to nothing.
+        places = max(usual_places, words.decimals(finding.estimate or 0, finding.interval) - 1)
         return " to ".join(words.number(value, places) for value in values if value is not None)
 
     cells = {
@@ -100,10 +101,6 @@ def _number_columns(findings: Sequence[Finding], is_simultaneous: bool) -> list[
     cells["n"] = [_count(finding) for finding in findings]
     cells["Failed"] = [str(finding.failed_runs or "") for finding in findings]
     return [Column(heading, texts, is_numeric=True) for heading, texts in cells.items()]
-
-
-def _decimals(finding: Finding) -> int:
-    return words.decimals(finding.estimate or 0, finding.interval)
 
 
 def _counts_both_arms(finding: Finding) -> bool:
