@@ -120,7 +120,9 @@ def test_charts_are_valid_vega_lite(runs):
     """Altair checks none of their marks and channels as they are made."""
     report = runs.compare(margin=0.5)
     training, gaps = ab.plot.training(report.curves_frame()), ab.plot.intervals(report.findings_frame("gap"))
-    assert (training | gaps).to_dict(validate=True)["hconcat"]
+    assert [chart.to_dict(validate=True)["layer"][-1]["mark"]["type"] for chart in (training, gaps)] == [
+        "point"
+    ] * 2
 
 
 def test_a_notebook_gets_images_and_the_book_gets_the_drawings_back(runs):
