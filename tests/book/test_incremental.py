@@ -204,13 +204,13 @@ def test_each_kind_of_input_as_it_appears_changes_and_goes(toy):
 
 
 def test_random_edits_give_what_a_forced_build_gives(toy, tmp_path, thorough):
-    chance = random.Random(4)
+    rng = random.Random(4)
 
     def number():
-        return f"{chance.uniform(1, 9):.1f}"
+        return f"{rng.uniform(1, 9):.1f}"
 
     def some_dataset():
-        return chance.choice(sorted((toy.root / "data/toy").iterdir()))
+        return rng.choice(sorted((toy.root / "data/toy").iterdir()))
 
     def edit_in_place(name, start, length, new):
         text = (toy.root / name).read_text()
@@ -225,7 +225,7 @@ def test_random_edits_give_what_a_forced_build_gives(toy, tmp_path, thorough):
         lambda: toy.write(some_dataset() / "more.csv", number()),
         lambda: toy.dataset(some_dataset().name, number(), title=f"Title {number()}"),
         lambda: toy.dataset(f"new{number()}", number()),
-        lambda: some_dataset().rename(toy.root / f"data/toy/renamed{chance.getrandbits(16)}"),
+        lambda: some_dataset().rename(toy.root / f"data/toy/renamed{rng.getrandbits(16)}"),
         remove_a_dataset,
         lambda: edit_in_place("lib/toy.py", "SCALE = ", 3, number()),
         lambda: toy.chapter(f"Prose {number()}", ("print(open('extra.txt').read())",)),
@@ -239,7 +239,7 @@ def test_random_edits_give_what_a_forced_build_gives(toy, tmp_path, thorough):
     toy.write("extra.txt", "")
     toy.write("notes/part.txt", "")
     toy.write("notes/about.md", "# About\n\n```{include} part.txt\n```\n")
-    chance.shuffle(edits)
+    rng.shuffle(edits)
     # In full, edits come two at a time, so that one seldom hides a miss of another.
     batches = zip(edits[::2], edits[1::2], strict=True) if thorough else [edits[:4]]
     for turn, batch in enumerate(batches):

@@ -124,9 +124,11 @@ def _changed_inputs(old: list[Finding], new: list[Finding]) -> Iterator[dict[str
     """The input files whose SHA-256 differs."""
     before, after = _input_digests(old), _input_digests(new)
     for page, path in sorted({key for key, _ in before.items() ^ after.items()}):
-        file = {"page": page, "path": path, "old": before.get((page, path)), "new": after.get((page, path))}
-        change = "changed" if file["old"] else "added"
-        yield file | {"change": change if file["new"] else "removed"}
+        was, now = before.get((page, path)), after.get((page, path))
+        change = "changed"
+        if not (was and now):
+            change = "added" if now else "removed"
+        yield {"page": page, "path": path, "old": was, "new": now, "change": change}
 
 
 def _input_digests(findings: list[Finding]) -> dict[tuple[str, str], str]:

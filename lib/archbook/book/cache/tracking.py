@@ -17,7 +17,7 @@ from archbook.book.layout import BUILD, LIBRARY
 _SYSTEM_FOLDERS = ("/dev", "/etc", "/lib", "/proc", "/run", "/sys", "/usr", "/System", "/Library", "~/.cache")
 
 
-class Tracker:
+class Tracker(Fingerprints):
     """Calls `report(key, digest)` once for each input, before it is read, so that no later edit is missed.
 
     It starts at once. An audit hook cannot be removed, so this is for processes that do one job.
@@ -30,15 +30,10 @@ class Tracker:
     """
 
     def __init__(
-        self,
-        root: Path,
-        report: Callable[[str, str], None],
-        *,
-        mirror: Path | None = None,
-        scratch: Path | None = None,
+        self, root: Path, report: Callable[..., None], mirror: Path | None = None, scratch: Path | None = None
     ) -> None:
-        self.root, self.report, self.mirror = root, report, mirror
-        self.fingerprints = Fingerprints(root)
+        super().__init__(root)
+        self.report, self.mirror = report, mirror
         self.seen: set[tuple[str, str]] = set()
         self.tracks_listings = True
         self.ignored_folders = _as_prefixes(root / BUILD, scratch, *_installation_folders())
@@ -85,11 +80,13 @@ class Tracker:
         self.seen.add((kind, path))  # first, as taking its digest leads back here
         if kind == "written" or (kind == "exists" and not self._absence_matters(path)):
             return
-        key = self.fingerprints.key(kind, Path(path))
-        self.report(key, self.fingerprints.of(key))
+        key = self.key(kind, Path(path))
+        self.report(key, self.of(key))
 
     def _absence_matters(self, path: str) -> bool:
         """Outside the book, libraries probe all sorts of places. Only a glob's search counts there."""
+        if ("file", path) in self.seen:  # its content counts already
+            return False
         is_searched = any(("list", str(folder)) in self.seen for folder in Path(path).parents)
         return is_searched or _is_in(path, self.root)
 

@@ -45,9 +45,8 @@ def with_page(text: str, page: str, opening: str | None, after: set[str]) -> str
         end = len(text[: _end_of_values(last)].rstrip("\r\n"))
         end += len(re.split(r"[\r\n]", text[end:])[0])  # past any comment
         lines = yaml.safe_dump([entry], sort_keys=False).replace("\n  - ", "\n    - ").splitlines()
-        return inserted(
-            text, end, "".join(f"\n{' ' * siblings.start_mark.column}{line}" for line in lines), entry
-        )
+        indent = " " * siblings.start_mark.column
+        return inserted(text, end, "".join(f"\n{indent}{line}" for line in lines), entry)
 
     # It is the book's first chapter, so their key is missing, or has `[]` or nothing.
     if "format" in keys and keys["format"].value == "jb-book":

@@ -7,7 +7,7 @@ held back, for `finishing.py` to put in. So new data leaves the page as it was, 
 import fnmatch
 import json
 import re
-from copy import deepcopy
+from collections.abc import Iterator
 from urllib.parse import quote
 
 from archbook.book import notebooks
@@ -50,15 +50,15 @@ class Staged:
         hides_code = self.page.dataset or self.page.summary_of or is_chapter
         self.outputs: list[str] = []
         self.for_sphinx = notebook | {"cells": []}
-        for cell in deepcopy(self.cells):
+        for cell in map(dict, self.cells):  # copies
             if cell["cell_type"] != "code":
                 _inline_attachments(cell)
             elif hides_code and has_tag(cell, "parameters", "injected-parameters"):
                 continue
             else:
-                self._hold_back_html(cell)
+                cell["outputs"] = list(self._outputs_for_sphinx(cell))
                 if hides_code and not has_tag(cell, "remove-input", "hide-input", "show-input"):
-                    cell["metadata"]["tags"] = [*tags(cell), "hide-input"]
+                    cell["metadata"] = cell["metadata"] | {"tags": [*tags(cell), "hide-input"]}
             self.for_sphinx["cells"].append(cell)
 
     def _applies(self, cell: Cell) -> bool:
@@ -112,16 +112,17 @@ class Staged:
                     return
         self.cells.insert(0, markdown_cell("title", heading))
 
-    def _hold_back_html(self, cell: Cell) -> None:
-        """Take a code cell's record out of it, and put placeholders for its HTML."""
+    def _outputs_for_sphinx(self, cell: Cell) -> Iterator[notebooks.Output]:
+        """A code cell's outputs, without its record and with placeholders for its HTML."""
         for output in cell["outputs"]:
-            data = output.get("data", {})
-            data.pop(notebooks.RECORD_TYPE, None)
-            is_glued = "scrapbook" in output.get("metadata", {})  # it may be pasted on any page
-            if "text/html" in data and not is_glued and not has_tag(cell, *OUTPUT_HIDING_TAGS):
-                self.outputs.append(without_notebook_assets(data["text/html"]))
-                data["text/html"] = placeholder("output", len(self.outputs) - 1)
-        cell["outputs"] = [output for output in cell["outputs"] if output.get("data") != {}]
+            if "data" not in output:
+                yield output
+            elif data := notebooks.without_keys(output["data"], notebooks.RECORD_TYPE):
+                is_glued = "scrapbook" in output["metadata"]  # it may be pasted on any page
+                if "text/html" in data and not is_glued and not has_tag(cell, *OUTPUT_HIDING_TAGS):
+                    self.outputs.append(without_notebook_assets(data["text/html"]))
+                    data["text/html"] = placeholder("output", len(self.outputs) - 1)
+                yield output | {"data": data}
 
 
 def _heading_level(cell: Cell) -> int | None:
