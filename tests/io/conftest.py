@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from archbook.io.log import as_note
 from archbook.io.long_table import read_long
 
 
@@ -48,7 +49,7 @@ def curves(points):
 @pytest.fixture(scope="session")
 def notes():
     return lambda path, **options: " ".join(
-        note.text for log in read_long(path, **options) for note in log.notes
+        as_note(note).text for log, _ in read_long(path, **options) for note in log.notes
     )
 
 

@@ -143,6 +143,12 @@ def test_digitised_points_are_read_as_clicked_but_sorted_for_a_study(write, curv
     assert curves(write("2,5; 5,25\n", "dense.csv")) == {"dense": [(2.5, 5.25)]}
 
 
+def test_a_digitised_dataset_with_no_name_takes_its_file_s(write, curves):
+    datasets = [{"name": name, "data": [{"value": [2, y]}]} for name, y in (("", 5), ("b", 6))]
+    path = write(json.dumps({"datasetColl": datasets}), "figure.json")
+    assert curves(path) == {"figure": [(2, 5)], "b": [(2, 6)]}
+
+
 @pytest.fixture
 def mlflow_run(write):
     def make(run_id, meta="", **files):

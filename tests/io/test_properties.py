@@ -6,7 +6,6 @@ from decimal import Decimal
 from pathlib import Path
 from unittest import mock
 
-import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import example, given, settings
@@ -17,7 +16,7 @@ from archbook.io import csv_text
 from archbook.io.describe import describe
 from archbook.io.long_table import read_long
 from archbook.io.numbers import parse_numbers, stray_text
-from archbook.io.points import widen
+from archbook.io.points import log_from_points, points_frame
 
 NAMES = st.text('abz019 .,;"=+-@%é', min_size=1).filter(lambda name: name == name.strip())
 ROWS = st.lists(st.tuples(NAMES, st.integers(0, 10**9), st.none() | st.floats()), min_size=1, max_size=12)
@@ -85,10 +84,10 @@ def test_blank_cells_and_stray_text_are_told_apart():
 
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 3)), max_size=30))
 def test_widening_keeps_each_metric_s_points_in_order(logged):
-    steps = pd.DataFrame({"step": pd.array([step for _, step in logged], "Float64")})
-    metrics = pd.Categorical([metric for metric, _ in logged])
-    table, _ = widen(steps, ["step"], metrics, np.arange(len(logged), dtype=float), Path("run"))
-    for name in metrics.categories:
+    metrics = [metric for metric, _ in logged]
+    points = points_frame(metrics, [(step, 0, place) for place, (_, step) in enumerate(logged)])
+    table = log_from_points("mlflow_db", [Path("run")], points, []).table
+    for name in set(metrics):
         expected = [[step, place] for place, (metric, step) in enumerate(logged) if metric == name]
         assert table[["step", name]].dropna().to_numpy().tolist() == expected
 
@@ -214,7 +213,7 @@ def test_the_quick_way_to_read_a_table_agrees_with_the_general_one(path, header,
 
     def reading():
         try:
-            return [(log.points.to_csv(), log.notes) for log in read_long(path)]
+            return [(points.to_csv(), log.notes) for log, points in read_long(path)]
         except InputError as error:
             return str(error)
 

@@ -54,7 +54,7 @@ def test_one_file_is_not_the_settings_of_several_runs(write, tmp_path, notes):
     write(CURVE, "dense.csv")
     write(CURVE, "moba.csv")
     write(JSON, "config.json")
-    assert [log.attributes for log in read(tmp_path)] == [(), ()]
+    assert [log.constants for log in read(tmp_path)] == [{}, {}]
     assert "config.json lies beside the logs of several runs" in notes(tmp_path)
 
 
@@ -62,7 +62,7 @@ def test_nothing_above_the_given_folder_is_read(write, tmp_path):
     write(CURVE, "logs/metrics.csv")
     write(JSON, "config.json")
     write(YAML, ".hydra/config.yaml")
-    assert read(tmp_path / "logs")[0].attributes == ()
+    assert read(tmp_path / "logs")[0].constants == {}
 
 
 BOMB = "a0: &a0 {x: 1}\n" + "".join(f"a{i + 1}: &a{i + 1} {{p: *a{i}, q: *a{i}}}\n" for i in range(50))
@@ -72,7 +72,7 @@ BOMB = "a0: &a0 {x: 1}\n" + "".join(f"a{i + 1}: &a{i + 1} {{p: *a{i}, q: *a{i}}}
 def test_settings_that_cannot_be_read_are_named_and_the_log_is_kept(write, tmp_path, notes, content):
     write(CURVE, "metrics.csv")
     write(content, "config.yaml")
-    assert read(tmp_path)[0].attributes == ()
+    assert read(tmp_path)[0].constants == {}
     assert f"Passed over: {tmp_path / 'config.yaml'}" in notes(tmp_path)
 
 

@@ -62,7 +62,7 @@ def test_a_sweep_gives_its_verdict_and_its_store_is_not_touched(written, gap, to
     finding = gap(sweep, "--where", "seed=1..3")
     # Welch's t on 4 degrees of freedom: 2.776 * 0.5 * sqrt(2 / 3).
     assert (finding["n"], finding["interval"]) == (6, pytest.approx([2 - 1.1335, 2 + 1.1335], abs=1e-3))
-    logs = [log for log in read(sweep) if "seed" in log.attributes]
+    logs = [log for log in read(sweep) if "seed" in log.constants]
     assert {log.format for log in logs} == {FORMATS[tool]}
     assert sorted(log.constants["seed"] for log in logs) == [1, 1, 2, 2, 3, 3]
     assert {log.constants["optimizer.lr"] for log in logs} == {3e-4}

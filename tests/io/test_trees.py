@@ -102,7 +102,7 @@ def test_a_missing_file_is_explained(write, tmp_path, name, message):
         ("[" * 100_000, "64 levels"),
         ('{"a":[' * 70 + "{}" + "]}" * 70, "64 levels"),
         (",".join(f"c{i}" for i in range(20_001)) + "\n" + "1," * 20_000 + "1\n", "20,001 columns"),
-        (gzip.compress(CURVE.encode() + b"2," + b"9" * 2**25), "line of over 16 MiB"),
+        (gzip.compress(CURVE.encode() + b"2," + b"9" * 2**24), "line of over 16 MiB"),
     ],
     ids=["objects", "lists", "lists of objects", "columns", "line"],
 )
@@ -185,9 +185,10 @@ def test_too_many_files_are_refused_before_any_is_visited(write, tmp_path, monke
 @pytest.mark.parametrize("shape", ["wide", "long"])
 def test_rare_metrics_take_no_column_and_lose_no_value(write, tmp_path, points, gap, monkeypatch, shape):
     monkeypatch.setattr(limits, "_FEW_CELLS", 0)
+    monkeypatch.setattr(limits, "_FEW_COLUMNS", 20)
     expected = []
     for run, level in (("dense", 10), ("window", 12)):
-        run_points = [(run, f"k{step}", step, "nan" if step == 298 else level + step) for step in range(300)]
+        run_points = [(run, f"k{step}", step, "nan" if step == 38 else level + step) for step in range(40)]
         records = [
             {"step": step}
             | ({key: float(value)} if shape == "wide" else {"metric": key, "value": float(value)})
@@ -195,6 +196,6 @@ def test_rare_metrics_take_no_column_and_lose_no_value(write, tmp_path, points, 
         ]
         write("".join(json.dumps(record) + "\n" for record in records), f"{run}.jsonl")
         expected += run_points
-    assert all(log.table.shape[1] <= 101 for log in read(tmp_path))
+    assert all(log.table.shape[1] <= 21 for log in read(tmp_path))
     assert points(tmp_path) == expected
-    assert gap(tmp_path, "--map", "accuracy=k299")["estimate"] == pytest.approx(2)
+    assert gap(tmp_path, "--map", "accuracy=k39")["estimate"] == pytest.approx(2)

@@ -4,7 +4,6 @@ import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +12,7 @@ import pandas as pd
 from archbook.common.errors import InputError
 from archbook.io import limits
 from archbook.io.log import Log, NotALog
-from archbook.io.numbers import as_floats, nullable_floats, require_numbers
-from archbook.io.source import Source
+from archbook.io.numbers import as_floats, nullable_floats
 
 _START = re.compile(r'#\{[^\n]*"t_start": *(\d+\.?\d*)')
 _ENVIRONMENT = re.compile(r'#\{[^\n]*"env_id": *"(?!None")([^"]+)"')
@@ -25,57 +23,38 @@ _METRIC_NAMES = {
 }
 
 
-def describe_if_monitor(log: Log, source: Source) -> Log:
+def describe_if_monitor(log: Log, text: str) -> None:
     """Give a monitor its steps and time stamps. It has each episode's reward, length and time: r, l and t."""
-    start = _START.match(source.sample)
-    if not start or not all(name in log.table for name in ("r", "l", "t")):
-        return log
-    environment = _ENVIRONMENT.match(source.sample)
-    seconds = float(start[1]) + _numbers(log, "t")
-    table = log.table.assign(
-        timesteps=nullable_floats(np.nancumsum(_numbers(log, "l"))), wall_time=nullable_floats(seconds)
-    )
-    return replace(
-        log,
-        format="sb3_monitor",
-        table=table,
-        step_column="timesteps",
-        time_column="wall_time",
-        notes=log.notes[1:],  # the first is of the line above the header, which is read after all
-        settings={"env_id": environment[1]} if environment else {},
-    )
+    start = _START.match(text)
+    if not start or not {"r", "l", "t"} <= set(log.columns):
+        return
+    log.format, log.step_column, log.time_column = "sb3_monitor", "timesteps", "wall_time"
+    log.table["timesteps"] = nullable_floats(np.nancumsum(as_floats(log.numbers("l"))))
+    log.table["wall_time"] = log.numbers("t") + float(start[1])
+    log.notes = log.notes[1:]  # the first is of the line above the header, which is read after all
+    if environment := _ENVIRONMENT.match(text):
+        log.settings["env_id"] = environment[1]
 
 
-def share_timesteps(logs: Sequence[Log]) -> list[Log]:
+def share_timesteps(logs: Sequence[Log]) -> None:
     """Make the numbered monitors in one folder count the steps of all their environments together."""
     monitors_in = defaultdict(list)
     for log in logs:
-        if log.format == "sb3_monitor" and re.fullmatch(r"\d+\.monitor\.csv", log.files[0].name):
-            monitors_in[log.files[0].parent].append(log)
-    updated = {log: log for log in logs}
+        if log.format == "sb3_monitor" and re.fullmatch(r"\d+\.monitor\.csv", log.path.name):
+            monitors_in[log.folder].append(log)
     for monitors in monitors_in.values():
-        tables = [_episodes(log).assign(monitor=number) for number, log in enumerate(monitors)]
-        episodes = pd.concat(tables, ignore_index=True)
+        episodes = pd.concat(map(_episodes, monitors), keys=range(len(monitors)))
         episodes["timesteps"] = episodes.sort_values(["restarts", "wall_time"])["length"].fillna(0).cumsum()
-        for number, log in enumerate(monitors):
-            steps = episodes.loc[episodes["monitor"] == number, "timesteps"].to_numpy()
-            updated[log] = replace(log, table=log.table.assign(timesteps=nullable_floats(steps)))
-    return list(updated.values())
+        for number, monitor in enumerate(monitors):
+            if len(monitor.table):
+                monitor.table["timesteps"] = episodes["timesteps"][number]
 
 
 def _episodes(monitor: Log) -> pd.DataFrame:
     # Appended to after a restart, a monitor keeps its header and counts its seconds from 0 again.
-    seconds = _numbers(monitor, "t")
+    seconds = as_floats(monitor.numbers("t"))
     restarts = np.cumsum(np.diff(seconds, prepend=0) < -seconds)
-    return pd.DataFrame(
-        {"restarts": restarts, "wall_time": _numbers(monitor, "wall_time"), "length": _numbers(monitor, "l")}
-    )
-
-
-def is_numpy_archive(head: bytes) -> bool:
-    """Whether the first member of a zip file, as its header names it, is a NumPy array."""
-    name_length = int.from_bytes(head[26:28], "little")
-    return head[30 : 30 + name_length].endswith(b".npy")
+    return monitor.table[["wall_time"]].assign(restarts=restarts, length=monitor.numbers("l"))
 
 
 def read_evaluations(path: Path) -> Log:
@@ -94,8 +73,4 @@ def read_evaluations(path: Path) -> Log:
     except (ValueError, MemoryError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is a NumPy archive that cannot be read ({error}). Save it again.") from None
     table = pd.DataFrame({"timesteps": nullable_floats(steps), **means})
-    return Log("sb3_evaluations", (path,), table, run="", step_column="timesteps")
-
-
-def _numbers(log: Log, name: str) -> np.ndarray:
-    return as_floats(require_numbers(log.table[name], f"{log.files[0]}, column {name!r}"))
+    return Log("sb3_evaluations", (path,), table, step_column="timesteps")

@@ -3,9 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +18,11 @@ from archbook.common.errors import InputError
 from archbook.common.notes import Notes
 from archbook.common.phrases import column_key
 from archbook.io import numbers
-from archbook.io.log import Options
-
-Columns = dict[str, pa.ChunkedArray]
+from archbook.io.log import Log, Options, find_column
 
 RUN_NAMES = ("run", "runname", "name", "runid", "displayname", "dirname")
 METRIC_NAMES = ("metric", "metricname", "tag", "key", "variable")
 
-_BATCH_CELLS = 100_000
 _MANY_COLUMNS = 32
 _NEARLY_ALL = 7 / 8
 _STEP_KEY = re.compile(r"(steps?|iter|iterations?)$")
@@ -37,50 +33,60 @@ _COUNT_KEY = re.compile(r"step|iter|token|param|sample|problem|length|context|si
 class Grid:
     """A file's cells under their headers, before they are given types. A column is text or float64."""
 
-    columns: Columns
+    columns: dict[str, pa.ChunkedArray]
     notes: Notes = field(default_factory=list)
     delimiter: str | None = None
     """None where a program stored the numbers, so that `1.234` cannot be a thousand."""
-    unread: list[str] = field(default_factory=list)
+    unread: tuple[str, ...] = ()
 
 
-@dataclass
-class TypedTable:
-    """A table with its types, and what was noticed on the way. The fields are those of `Log`."""
+def infer_types(grid: Grid, format: str, path: Path, options: Options) -> Log:
+    """Make a log in which each column is numbers if all its cells are, and categorical text otherwise."""
+    columns, numeric = _convert_plain_columns(grid, options)
+    notes, unclear = list(grid.notes), {}
+    evident_marks = {column.marks for column in numeric.values()} - {".,"}
+    for name, column in numeric.items():
+        mark = column.marks[0]
+        if column.marks == ".," and (cell := column.first_match("[.,]")):
+            if options.decimal:
+                mark = options.decimal
+            elif inferred := _infer_mark(name, column, cell, evident_marks, grid.delimiter):
+                mark = inferred
+                if grid.delimiter == ";" and not evident_marks:
+                    notes.append(
+                        f"In {name}, {cell} is read with {mark!r} as the decimal mark; "
+                        "--decimal changes that."
+                    )
+            else:
+                unclear[name] = cell
+        columns[name] = column.readings[mark].take(column.codes)
+    percent = tuple(name for name, column in numeric.items() if column.is_percent(f"{path}, column {name!r}"))
+    table = _as_frame(columns)
+    return Log(format, (path,), table, notes=tuple(notes), percent_columns=percent, unclear=unclear)
 
-    table: pd.DataFrame
-    percent_columns: tuple[str, ...]
-    notes: Notes
-    unclear: dict[str, str]
 
-
-def infer_types(grid: Grid, path: Path, options: Options) -> TypedTable:
-    """Make each column numbers if all its cells are, and categorical text otherwise."""
+def _convert_plain_columns(grid: Grid, options: Options) -> tuple[dict[str, Any], dict[str, "_TextColumn"]]:
+    """Convert text and plain numbers. Also return the columns of numbers that need a decimal mark."""
     labels = label_columns(grid.columns, options)
-    columns: dict[str, Any] = {}
-    floats, unparsed = {}, {}
+    expects_points = options.decimal != "," and grid.delimiter != ";"
+    columns: dict[str, Any] = dict(grid.columns)
+    plain, numeric = [], {}
     for name, cells in grid.columns.items():
-        if cells.type == pa.float64():
-            floats[name] = cells
-        elif name in labels:
+        if pa.types.is_float64(cells.type):
+            continue
+        if name in labels:
             columns[name] = _TextColumn(cells).as_text()
-        else:
-            unparsed[name] = cells
-
-    plain, others = _split_off_plain_numbers(unparsed, grid.delimiter, options)
-    columns |= plain
-    numeric = {}
-    for name, column in others.items():
-        if column.marks:
+        elif expects_points and (floats := numbers.cast_to_floats(cells)) is not None:
+            columns[name] = floats
+            plain.append(name)
+        elif (column := _TextColumn(cells)).readings:
             numeric[name] = column
         else:
             columns[name] = column.as_text()
-
-    notes = list(grid.notes)
-    marks, unclear = _decimal_marks(numeric, grid.delimiter, options, notes)
-    columns |= {name: column.as_numbers(marks.get(name, ".")) for name, column in numeric.items()}
-    percent = tuple(name for name, column in numeric.items() if column.is_percent(f"{path}, column {name!r}"))
-    return TypedTable(_as_frame(list(grid.columns), floats, columns), percent, notes, unclear)
+    if any(column.first_match(",") for column in numeric.values()):
+        # Beside a column with 2,5 even a plain 1.000 may be a thousand.
+        numeric |= {name: _TextColumn(grid.columns[name]) for name in plain}
+    return columns, numeric
 
 
 def decimal_mark_question(place: object, column: str, cell: str) -> AmbiguousInput:
@@ -99,28 +105,6 @@ def label_columns(names: Collection[str], options: Options) -> set[str]:
     return {name for name in names if column_key(name) in keys or name == run_column}
 
 
-def find_column(names: Iterable[str], keys: Iterable[str]) -> str | None:
-    """Return the name whose `column_key` comes first among the keys, if any does."""
-    by_key = names_by_key(names)
-    for key in keys:
-        if key in by_key:
-            return by_key[key]
-    return None
-
-
-def names_by_key(names: Iterable[str]) -> dict[str, str]:
-    """Map each `column_key` to the first name that has it. The result is shared: do not change it."""
-    if isinstance(names, pd.Index):
-        names = names.tolist()  # quicker than iterating over it
-    return _cached_names_by_key(tuple(names))
-
-
-@lru_cache(16)
-def _cached_names_by_key(names: tuple[str, ...]) -> dict[str, str]:
-    """The logs of a sweep have one header, which is searched many times."""
-    return {column_key(name): name for name in reversed(names)}
-
-
 def text_column(cells: Iterable[str | None]) -> pa.ChunkedArray:
     try:
         return pa.chunked_array([pa.array(cells, pa.large_string())])
@@ -128,6 +112,17 @@ def text_column(cells: Iterable[str | None]) -> pa.ChunkedArray:
         return text_column(
             [cell.encode(errors="backslashreplace").decode() if cell else cell for cell in cells]
         )
+
+
+def categorical(cells: Collection[Any], rows: np.ndarray | None = None) -> "pd.Categorical[Any]":
+    """Make a categorical whose categories are in order of appearance. None is a blank.
+
+    `rows` may give each row's position among the cells, or -1 for a blank.
+    """
+    codes, names = pd.factorize(np.array(cells, object))
+    if rows is not None:
+        codes = remap_codes(rows, np.append(codes, -1))
+    return pd.Categorical.from_codes(codes, pd.Index(names), validate=False)
 
 
 def remap_codes(codes: np.ndarray, new: np.ndarray) -> np.ndarray:
@@ -138,47 +133,57 @@ def remap_codes(codes: np.ndarray, new: np.ndarray) -> np.ndarray:
     return new.astype(dtype)[codes]
 
 
-def _split_off_plain_numbers(
-    columns: Columns, delimiter: str | None, options: Options
-) -> tuple[dict[str, pd.arrays.FloatingArray], dict[str, "_TextColumn"]]:
-    """Return the columns that Arrow can cast to floats as they stand, and those that need a closer look."""
-    plain = {}
-    if options.decimal != "," and delimiter != ";":
-        plain = _cast_to_floats(
-            {name: cells for name, cells in columns.items() if not pa.types.is_dictionary(cells.type)}
-        )
-    others = {name: _TextColumn(cells) for name, cells in columns.items() if name not in plain}
-    if any(column.marks and column.first_match(",") for column in others.values()):
-        # Beside a column with 2,5 even a plain 1.000 may be a thousand.
-        return {}, others | {name: _TextColumn(columns[name]) for name in plain}
-    return plain, others
+class _TextColumn:
+    """A column of text, held as codes into its distinct cells, so that each of those is parsed once."""
 
+    def __init__(self, column: pa.ChunkedArray) -> None:
+        encoded = column.dictionary_encode().combine_chunks()
+        self.codes = encoded.indices
+        self.distinct = pc.utf8_trim_whitespace(encoded.dictionary.cast("large_string"))
+        self.filled = numbers.blanks_to_nulls(self.distinct)
 
-def _decimal_marks(
-    columns: dict[str, "_TextColumn"], delimiter: str | None, options: Options, notes: Notes
-) -> tuple[dict[str, str], dict[str, str]]:
-    """Return each column's decimal mark, and for a column that could have either, a cell that shows this."""
-    evident_marks = {column.marks[0] for column in columns.values() if len(column.marks) == 1}
-    marks, unclear = {}, {}
-    for name, column in columns.items():
-        cell = column.first_match("[.,]") if len(column.marks) > 1 else None
-        if cell is None:
-            marks[name] = column.marks[0]
-        elif options.decimal:
-            marks[name] = options.decimal
-        elif mark := _infer_mark(name, column, cell, evident_marks, delimiter):
-            marks[name] = mark
-            if delimiter == ";" and not evident_marks:
-                notes.append(
-                    f"In {name}, {cell} is read with {mark!r} as the decimal mark; --decimal changes that."
-                )
-        else:
-            unclear[name] = cell
-    return marks, unclear
+    @cached_property
+    def readings(self) -> dict[str, pa.Array]:
+        """The distinct cells as floats, by each decimal mark that makes a number of all of them."""
+        readings = {}
+        for mark in ".,":
+            for cells in (self.filled[:100], self.filled):  # text fails on its first cells, which is quick
+                floats = numbers.parse_floats(cells, mark)
+                if floats.null_count > cells.null_count:
+                    break
+            else:
+                readings[mark] = floats
+        return readings
+
+    @property
+    def marks(self) -> str:
+        return "".join(self.readings)
+
+    def first_match(self, regex: str) -> str | None:
+        matches = self.filled.filter(numbers.contains(self.filled, regex))
+        return matches[0].as_py() if len(matches) else None
+
+    def as_text(self) -> pd.Categorical:
+        # The apostrophe is the one that `csv_text` puts before a would-be formula.
+        cells = np.array(pc.replace_substring_regex(self.distinct, r"^'([=+\-@])", r"\1"))
+        for index in np.flatnonzero(numbers.contains(self.distinct, r"\p{M}|\p{Hangul}")):
+            cells[index] = unicodedata.normalize("NFC", cells[index])  # macOS stores accents apart
+        cells[cells == ""] = None
+        return categorical(cells, self.codes.fill_null(-1).to_numpy())
+
+    def is_percent(self, place: str) -> bool:
+        """Whether the cells have per cent signs. A fraction among them is refused, as it could be either."""
+        percentage = self.first_match("%$")
+        if percentage and (fraction := self.first_match("^0?[.,][0-9]*[1-9][^%]*$")):
+            raise InputError(
+                f"{place} has both {percentage!r} and {fraction!r}, which could be a fraction or a "
+                "percentage. Write all of them in the same way."
+            )
+        return bool(percentage)
 
 
 def _infer_mark(
-    name: str, column: "_TextColumn", cell: str, evident_marks: set[str], delimiter: str | None
+    name: str, column: _TextColumn, cell: str, evident_marks: set[str], delimiter: str | None
 ) -> str | None:
     """Infer the decimal mark for a `cell` such as `1,234`, from its name and the other columns' marks.
 
@@ -200,132 +205,37 @@ def _infer_mark(
     return None
 
 
-def _as_frame(names: list[str], floats: Columns, converted: dict[str, Any]) -> pd.DataFrame:
-    """Put Arrow's columns of floats and the `converted` ones into one frame, in the order of `names`."""
-    table = _block_of_full_columns(floats, len(names))
+def _as_frame(columns: dict[str, Any]) -> pd.DataFrame:
+    """Put categoricals and Arrow's columns of floats into one frame."""
+    floats = {name: cells for name, cells in columns.items() if not isinstance(cells, pd.Categorical)}
+    table = _block_of_full_columns(floats, len(columns))
     in_block = set(table.columns.tolist())
-    columns: dict[str, Any] = converted | _cast_to_floats(
-        {name: floats[name] for name in floats if name not in in_block}
-    )
+    others: dict[int, Any] = {
+        index: numbers.from_arrow(cells) if name in floats else cells
+        for index, (name, cells) in enumerate(columns.items())
+        if name not in in_block
+    }
     if in_block:
-        for index, name in enumerate(names):
-            if name in columns:
-                table.insert(index, name, columns[name])
+        for index, cells in others.items():
+            table.insert(index, index, cells)
     else:
-        table = pd.DataFrame({index: columns[name] for index, name in enumerate(names)}, copy=False)
-    table.columns = pd.Index(names, dtype=object)  # many times quicker to search than pandas 3's strings
+        table = pd.DataFrame(others, copy=False)
+    table.columns = pd.Index(
+        list(columns), dtype=object
+    )  # many times quicker to search than pandas 3's strings
     return table
 
 
-def _block_of_full_columns(floats: Columns, width: int) -> pd.DataFrame:
+def _block_of_full_columns(floats: dict[str, numbers.ArrowColumn], width: int) -> pd.DataFrame:
     """Return the columns with no blank or NaN as one NumPy block, if they are nearly all of a wide table.
 
     pandas is far quicker with one block than with hundreds of nullable columns. Otherwise this is empty.
     """
     full = {name: cells for name, cells in floats.items() if not cells.null_count}
-    if len(full) < max(_MANY_COLUMNS, _NEARLY_ALL * width):
-        return pd.DataFrame()
-    values = np.array([cells.to_numpy() for cells in full.values()])
-    has_nan = np.isnan(values).any(axis=1)
-    names = pd.Index(list(full), dtype=object)[~has_nan]
-    if len(names) < _NEARLY_ALL * width:
-        return pd.DataFrame()
-    if has_nan.any():
-        values = values[~has_nan]
-    return pd.DataFrame(values.T, columns=names, copy=False)
-
-
-def _cast_to_floats(columns: Columns) -> dict[str, pd.arrays.FloatingArray]:
-    """Cast each column that Arrow can to floats, and leave out the others.
-
-    A call of Arrow costs more than a short column does, so many are tried at once, and halved if that fails.
-    """
-    items = list(columns.items())
-    if not items:
-        return {}
-    if len(items) == 1 or sum(map(len, columns.values())) <= _BATCH_CELLS:
-        with suppress(pa.ArrowInvalid):
-            return dict(zip(columns, _cast_together(list(columns.values())), strict=True))
-    if len(items) == 1:
-        return {}
-    half = len(items) // 2
-    return _cast_to_floats(dict(items[:half])) | _cast_to_floats(dict(items[half:]))
-
-
-def _cast_together(columns: list[pa.ChunkedArray]) -> list[pd.arrays.FloatingArray]:
-    cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks], columns[0].type)
-    pc.cast(cells[:100], pa.float64())  # Arrow is slow to fail on much text
-    floats = pc.cast(cells, pa.float64())
-    # NumPy is the quicker to fill a long column, and Arrow to join many short ones.
-    chunks = floats.chunks if len(floats) > _BATCH_CELLS else [floats.combine_chunks()]
-    values = np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in chunks])
-    blank = np.array(floats.is_null(), bool) if floats.null_count else np.zeros(len(floats), bool)
-    shape = (len(columns), len(columns[0]))
-    return list(map(pd.arrays.FloatingArray, values.reshape(shape), blank.reshape(shape)))
-
-
-class _TextColumn:
-    """A column of text, held as codes into its distinct cells, so that each of those is parsed once."""
-
-    def __init__(self, column: pa.ChunkedArray) -> None:
-        encoded = pc.dictionary_encode(column).combine_chunks()
-        codes = pc.fill_null(encoded.indices, -1) if encoded.null_count else encoded.indices
-        self.codes = codes.to_numpy()
-        distinct = pc.utf8_trim_whitespace(pc.cast(encoded.dictionary, pa.large_string()))
-        # The last one is empty, so that the code -1 finds a blank.
-        self.distinct = pa.concat_arrays([pc.fill_null(distinct, ""), pa.array([""], pa.large_string())])
-        self.is_blank = numbers.is_blank(self.distinct)
-        self.filled = self.distinct.filter(~self.is_blank)
-
-    @cached_property
-    def marks(self) -> list[str]:
-        """The decimal marks by which every cell is a number: none for text, and both for whole numbers."""
-        return [mark for mark in ".," if self._is_numeric_with(mark)]
-
-    def first_match(self, regex: str) -> str | None:
-        matches = np.flatnonzero(numbers.contains(self.filled, regex))
-        return self.filled[matches[0]].as_py() if len(matches) else None
-
-    def as_numbers(self, mark: str) -> pd.arrays.FloatingArray:
-        values = np.full(len(self.distinct), np.nan)
-        if mark == "." and self._plain_values is not None:
-            values[~self.is_blank] = self._plain_values
-        else:
-            values[~self.is_blank] = numbers.parse_floats(self.filled, mark)
-        return numbers.nullable_floats(values[self.codes], self.is_blank[self.codes])
-
-    def as_text(self) -> pd.Categorical:
-        # The apostrophe is the one that `csv_text` puts before a would-be formula.
-        cells = pc.replace_substring_regex(self.distinct, r"^'([=+\-@])", r"\1").to_numpy(False)
-        for index in np.flatnonzero(numbers.contains(self.distinct, r"\p{M}|\p{Hangul}")):
-            cells[index] = unicodedata.normalize("NFC", cells[index])  # macOS stores accents apart
-        cells[cells == ""] = None
-        codes, names = pd.factorize(cells)
-        return pd.Categorical.from_codes(remap_codes(self.codes, codes), names, validate=False)
-
-    def is_percent(self, place: str) -> bool:
-        """Whether the cells have per cent signs. A fraction among them is refused, as it could be either."""
-        has_sign = numbers.contains(self.filled, "%$")
-        if not has_sign.any():
-            return False
-        fractions = self.filled.filter(~has_sign & numbers.contains(self.filled, "^0?[.,][0-9]*[1-9]"))
-        if len(fractions):
-            raise InputError(
-                f"{place} has both {self.first_match('%$')!r} and {fractions[0].as_py()!r}, which could be "
-                "a fraction or a percentage. Write all of them in the same way."
-            )
-        return True
-
-    @cached_property
-    def _plain_values(self) -> np.ndarray | None:
-        """The filled cells as floats, if Arrow can read each as it stands, which is much the quickest."""
-        try:
-            return pc.cast(self.filled, pa.float64()).to_numpy()
-        except pa.ArrowInvalid:
-            return None
-
-    def _is_numeric_with(self, mark: str) -> bool:
-        if mark == "." and self._plain_values is not None:
-            return True
-        # A column of text fails on its first cells, which saves matching all of them.
-        return all(numbers.is_number(cells, mark).all() for cells in (self.filled[:100], self.filled))
+    if len(full) >= max(_MANY_COLUMNS, _NEARLY_ALL * width):
+        values = np.array([cells.to_numpy() for cells in full.values()])
+        table = pd.DataFrame(values.T, columns=pd.Index(list(full), dtype=object), copy=False)
+        has_nan = np.isnan(values).any(axis=1)
+        if np.sum(~has_nan) >= _NEARLY_ALL * width:
+            return table.loc[:, ~has_nan] if has_nan.any() else table
+    return pd.DataFrame()

@@ -9,15 +9,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from archbook.common import privacy
 from archbook.common.errors import InputError
 from archbook.common.phrases import column_key
 from archbook.io import harness
+from archbook.io.column_types import categorical
 from archbook.io.log import Log, as_note
-from archbook.io.numbers import as_floats
+from archbook.io.numbers import as_floats, is_numeric
 
 _PATH_BUT_ITS_LAST_TWO_PARTS = re.compile(r"^(?:[/~]|[A-Za-z]:\\).+(?=(?:[/\\][^/\\]+){2}[/\\]?$)")
 _ALWAYS_LABELS = {"run", "runname", "parentrun", "variant", "task", "taskname", "env", "envname", "envid"}
@@ -72,7 +72,7 @@ class Concealer:
 
     def _learn_label_columns(self, log: Log) -> None:
         """Count as a label each column that holds a run's name, unless it is named as a secret is."""
-        texts = {name: log.table[name].cat.categories.tolist() for name in _text_columns(log.table)}
+        texts = {name: log.table[name].cat.categories.tolist() for name in log.text_columns}
         texts |= {name: [value] for name, value in log.constants.items() if isinstance(value, str)}
         for name, values in texts.items():
             if not privacy.looks_secret(name) and not self._run_names.isdisjoint(values):
@@ -90,8 +90,8 @@ class Concealer:
             home=self.label(log.home),
             id=text(log.id),
             parent=text(log.parent),
-            run_column=text(log.run_column) if log.run_column else None,
-            step_column=text(log.step_column) if log.step_column else None,
+            run_column=log.run_column and text(log.run_column),
+            step_column=log.step_column and text(log.step_column),
             percent_columns=tuple(map(text, log.percent_columns)),
             unclear={
                 text(name): cell for name, cell in log.unclear.items() if not privacy.looks_secret(name)
@@ -100,7 +100,7 @@ class Concealer:
             attributes=tuple(map(text, log.attributes)),
             notes=tuple(replace(note, text=text(note.text)) for note in map(as_note, log.notes)),
             rare={text(name): self._column(name, cells) for name, cells in log.rare.items()},
-            settings={text(name): self._setting(name, value) for name, value in log.settings.items()},
+            settings={},
             constants={text(name): self._setting(name, value) for name, value in log.constants.items()},
             document=self._document(log.document),
         )
@@ -108,31 +108,26 @@ class Concealer:
     def _table(self, table: pd.DataFrame) -> pd.DataFrame:
         """Conceal the columns' names, the columns of text, and the numbers under a secret's name."""
         names = table.columns.tolist()
-        secret_names = [name for name in names if privacy.looks_secret(name)]
         concealed = table.copy(deep=False)
-        for name in dict.fromkeys(_text_columns(table) + secret_names):
-            concealed[name] = self._column(name, table[name])
-        concealed.columns = pd.Index([self.text(name) for name in names], dtype=object)
+        for name, dtype in zip(names, table.dtypes.tolist(), strict=True):
+            if isinstance(dtype, pd.CategoricalDtype) or privacy.looks_secret(name):
+                concealed[name] = self._column(name, table[name])
+        concealed.columns = pd.Index(list(map(self.text, names)), dtype=object)
         return concealed
 
     def _points(self, points: pd.DataFrame) -> pd.DataFrame:
         """Conceal a long table, whose column `metric` holds names."""
         concealed = self._table(points.drop(columns="metric"))
-        return concealed.assign(metric=_map_categories(points["metric"].astype("category"), self.text))
+        return concealed.assign(metric=_map_categories(points["metric"], self.text))
 
     def _column(self, name: str, cells: pd.Series) -> pd.Series:
-        if cells.dtype.kind == "f":
-            if not self._holds_secret_numbers(name, cells):
+        if is_numeric(cells):
+            numbers = cells.dropna().unique() if privacy.looks_secret(name) else []
+            # One number that may be shown makes the column a measurement, such as loss_per_token.
+            if not len(numbers) or any(self._may_show(name, number) for number in numbers):
                 return cells
             cells = pd.Series(as_floats(cells), cells.index).astype("category")
         return _map_categories(cells, lambda value: self._value(name, value))
-
-    def _holds_secret_numbers(self, name: str, cells: pd.Series) -> bool:
-        """One number that may be shown makes the column a measurement, such as loss_per_token."""
-        if not privacy.looks_secret(name):
-            return False
-        numbers = cells.dropna().unique()
-        return len(numbers) > 0 and not any(self._may_show(name, number) for number in numbers)
 
     def _may_show(self, name: str, value: str | float) -> bool:
         if column_key(name) in self._measured_keys:
@@ -199,17 +194,10 @@ def masked_errors() -> Iterator[None]:
         raise
 
 
-def _text_columns(table: pd.DataFrame) -> list[str]:
-    dtypes = zip(table.columns.tolist(), table.dtypes.tolist(), strict=True)
-    return [name for name, dtype in dtypes if isinstance(dtype, pd.CategoricalDtype)]
-
-
 def _map_categories(cells: pd.Series, function: Callable[[Any], Any]) -> pd.Series:
     """Apply a function to each category. Unlike with pandas' `rename_categories`, two may become one."""
     old = cells.cat.categories.tolist()
     new = list(map(function, old))
     if new == old:
         return cells
-    new_codes, categories = pd.factorize(np.array(new, dtype=object))
-    codes = np.append(new_codes, -1)[cells.cat.codes]  # a blank has the code -1, and keeps it
-    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(categories)), cells.index)
+    return pd.Series(categorical(new, cells.cat.codes.to_numpy()), cells.index)

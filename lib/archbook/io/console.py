@@ -8,7 +8,7 @@ from archbook.common.errors import InputError
 from archbook.common.notes import Notes
 from archbook.common.phrases import counted
 from archbook.io.log import Log, NotALog, Options, State, cut_short_note
-from archbook.io.records import Records
+from archbook.io.records import Record, Records
 from archbook.io.source import Source
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -54,20 +54,21 @@ class Console:
                 self.planned_steps = float(total[1])
         return match
 
-    def note_once(self, note: str) -> None:
-        if note not in self.notes:
-            self.notes.append(note)
+    def matches(self, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
+        """Go through a log that has only one kind of line with data."""
+        for _ in self:
+            if match := self.match_data(pattern):
+                yield match
 
     def describe(self, log: Log) -> Log:
         """Add to a log what was learnt of its run."""
-        notes = [*log.notes, *self.notes]
+        log.planned_steps, log.state = self.planned_steps, log.state or self.state
+        log.notes += tuple(dict.fromkeys(self.notes))
         if self._unread_lines:
-            notes.append(f"{counted(self._unread_lines, 'line')} of other text, not read as data.")
+            log.add_note(f"{counted(self._unread_lines, 'line')} of other text, not read as data.")
         if self._has_traceback:
-            notes.append("The log holds a traceback, so the run may not have finished.")
-        return replace(
-            log, notes=tuple(notes), planned_steps=self.planned_steps, state=log.state or self.state
-        )
+            log.add_note("The log holds a traceback, so the run may not have finished.")
+        return log
 
     def _is_cut(self, line: str) -> bool:
         """Whether a line is only the start of an earlier line of data, but for its digits."""
@@ -75,15 +76,13 @@ class Console:
         return shape not in earlier and any(other.startswith(shape) for other in earlier)
 
 
-Record = dict[str, str]
 Parser = Callable[[Console], Iterator[Record]]
 
 
 def read_console(source: Source, options: Options, parse: Parser) -> Log:
     """Make a log with a row for each record that `parse` finds."""
-    console, records = Console(source), Records(source.path)
-    for record in parse(console):
-        records.add(record)
+    console = Console(source)
+    records = Records(source.path, parse(console))
     if not records.rows:
         how = "the pattern" if options.pattern else "in full"
         raise NotALog(f"No line of {source.path} matches {how}.")
@@ -102,10 +101,8 @@ def pattern_parser(pattern: str) -> Parser:
         raise InputError(f"The pattern has no named group for a value. Give one {example}.")
 
     def parse(console: Console) -> Iterator[Record]:
-        for line in console:
-            if not console.match_data(compiled):
-                continue
-            for match in compiled.finditer(line):
+        for first in console.matches(compiled):
+            for match in compiled.finditer(first.string):
                 if record := {name: cell.rstrip(",;") for name, cell in match.groupdict().items() if cell}:
                     yield record
 

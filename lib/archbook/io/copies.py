@@ -3,18 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from archbook.common.notes import Note
-from archbook.io import ray_tune, ultralytics
+from archbook.io import ultralytics
 from archbook.io.log import Log
-from archbook.io.naming import GENERIC_STEM, file_stem, is_trainer_state, run_folder
-from archbook.io.numbers import as_floats, parse_numbers
-from archbook.io.tables import is_numeric
+from archbook.io.naming import file_stem, has_generic_file_name, is_trainer_state, run_folder
+from archbook.io.numbers import as_floats, is_numeric, parse_numbers
 
 _TRACKER_FORMATS = ("wandb_run", "mlflow_db", "trackio_db")
 _RESULT_NAME = re.compile(r"(?i)loss|acc|reward|return|score|error|ppl|bpb")
@@ -22,12 +19,72 @@ _RESULT_NAME = re.compile(r"(?i)loss|acc|reward|return|score|error|ppl|bpb")
 
 def drop_copies(logs: Sequence[Log]) -> tuple[list[Log], list[Path]]:
     """Return the logs to keep, and the files of the copies that are not used at all."""
-    dropped_files = []
-    for find_copies in (ray_tune.find_copies, ultralytics.find_copies, _trainer_copies, _console_copies):
-        copies = find_copies(logs)
-        dropped_files += [file for log in logs if log in copies for file in log.files]
-        logs = [log for log in logs if log not in copies]
-    return _merge_tracked_copies(_merge_parents(logs)), dropped_files
+    copies = _find_copies(logs)
+    kept = [log for log in logs if log not in copies]
+    files = [file for log in logs if log in copies for file in log.files]
+    return _merge_tracked_copies(_merge_parents(kept)), files
+
+
+def _find_copies(logs: Sequence[Log]) -> set[Log]:
+    """Find the logs that repeat the fullest history that a library saved in their run's folder."""
+    main_logs: dict[Path, Log] = {}
+    for log in sorted(filter(_is_history, logs), key=_fullness, reverse=True):
+        main_logs.setdefault(run_folder(log), log)
+
+    copies = set()
+    for log in logs:
+        folder = run_folder(log)
+        if folder not in main_logs and folder.parent.name == "runs":  # the Trainer's events are in runs/DATE
+            folder = folder.parent.parent
+        main = main_logs.get(folder, log)
+        if main is log:
+            continue
+        if log.format == "hf_trainer_console" and _is_console_of(log, main):
+            copies.add(main if len(_values(log, "loss")) > len(_values(main, "loss")) else log)
+        elif _repeats(log, main):
+            copies.add(log)
+    return copies
+
+
+def _is_history(log: Log) -> bool:
+    if log.format == "ray_tune":
+        return log.path.name in ("result.json", "progress.csv")
+    if log.format in ("hf_trainer_state", "lightning_csv"):
+        return has_generic_file_name(log)
+    return ultralytics.is_results(log)
+
+
+def _fullness(log: Log) -> tuple[bool, int]:
+    """Ray's CSV lacks the metrics that began late, and the Trainer's checkpoints lack the later steps."""
+    return log.path.name == "result.json", len(log.table) if is_trainer_state(log) else 0
+
+
+def _repeats(log: Log, main: Log) -> bool:
+    """Whether a log is an earlier checkpoint, a summary or the event file of the `main` log's run."""
+    is_events = log.format == "tensorboard_events"
+    is_beside = run_folder(log) == run_folder(main)
+    if main.format == "ray_tune":
+        return is_beside and (log.path.name == "progress.csv" or _any_start(log.metrics, "ray/tune/"))
+    if ultralytics.is_results(main):
+        return is_beside and is_events and _any_start(log.metrics & main.metrics, "metrics/")
+    if not is_trainer_state(main):
+        return is_events and log.metrics - {"hp_metric"} <= main.metrics and _values_agree(log, main)
+    if is_beside and re.fullmatch(r"\w+_results|trainer_log", file_stem(log)):
+        return True
+    return (is_events or is_trainer_state(log)) and _values_agree(log, main)
+
+
+def _any_start(names: set[str], prefix: str) -> bool:
+    return any(name.startswith(prefix) for name in names)
+
+
+def _is_console_of(console: Log, state: Log) -> bool:
+    """Whether a console lies beside a Trainer's state, and prints its losses as far as both go."""
+    if not is_trainer_state(state) or run_folder(console) != run_folder(state):
+        return False
+    printed, saved = _values(console, "loss"), _values(state, "loss")
+    shared = min(len(printed), len(saved))
+    return shared > 0 and np.allclose(printed[:shared], saved[:shared], rtol=1e-3, atol=1e-4, equal_nan=True)
 
 
 def _merge_parents(logs: Sequence[Log]) -> list[Log]:
@@ -39,27 +96,19 @@ def _merge_parents(logs: Sequence[Log]) -> list[Log]:
     for log in logs:
         if log.parent:
             children_of[log.parent].append(log)
-    kept = {log: log for log in logs}
+    kept = []
     for log in logs:
         children = children_of[log.id]
         if sum(not log.metrics.isdisjoint(child.metrics) for child in children) < 2:
+            kept.append(log)
             continue
-        parent = kept.pop(log)
-        for child in kept.keys() & children:
-            kept[child] = _inherit(kept[child], parent)
-        if children[0] in kept:
-            note = (
-                f"Passed over: the run '{log.run}' sums up those nested in it, and gives only its settings."
-            )
-            kept[children[0]] = kept[children[0]].with_notes(Note("passed_over", note))
-    return list(kept.values())
-
-
-def _inherit(child: Log, parent: Log) -> Log:
-    files = tuple(dict.fromkeys(child.files + parent.files))
-    return replace(
-        child, files=files, settings={**parent.settings, "parent_run": parent.run, **child.settings}
-    )
+        for child in children:
+            child.add_settings(log.settings | {"parent_run": log.run}, log.files)
+        children[0].add_note(
+            f"Passed over: the run '{log.run}' sums up those nested in it, and gives only its settings.",
+            "passed_over",
+        )
+    return kept
 
 
 def _merge_tracked_copies(logs: Sequence[Log]) -> list[Log]:
@@ -68,29 +117,24 @@ def _merge_tracked_copies(logs: Sequence[Log]) -> list[Log]:
     A tracker has its own names for a run and its steps, so only the values show which file it repeats.
     """
     tracked = {log for log in logs if log.format in _TRACKER_FORMATS}
-    if len(tracked) in (0, len(logs)):
-        return list(logs)
     logs_with = defaultdict(set)
-    for log in logs:
-        for curve in _result_curves(log):
-            logs_with[curve].add(log)
+    if 0 < len(tracked) < len(logs):
+        for log in logs:
+            for curve in _result_curves(log):
+                logs_with[curve].add(log)
 
-    kept = {log: log for log in logs}
+    copies: set[Log] = set()
     for holders in logs_with.values():
-        if len(holders) != 2 or len(holders & tracked) != 1:
-            continue
-        (original,), (copy,) = holders - tracked, holders & tracked
-        if kept.pop(copy, None) is None:  # another of its curves has matched already
-            continue
-        log = kept[original]
-        name = f"'{copy.run or copy.id}' in {copy.files[0].name}"
-        kept[original] = replace(
-            log.with_notes(f"The run {name} repeats it, and gives only its settings."),
-            files=log.files + copy.files,
-            settings={**copy.settings, **log.settings},
-            state=log.state or copy.state,
-        )
-    return list(kept.values())
+        if len(holders) == 2 and len(holders & tracked) == 1 and holders.isdisjoint(copies):
+            (original,), (copy,) = holders - tracked, holders & tracked
+            copies.add(copy)
+            original.add_settings(copy.settings, copy.files)
+            original.state = original.state or copy.state
+            original.add_note(
+                f"The run '{copy.run or copy.id}' in {copy.path.name} repeats it, "
+                "and gives only its settings."
+            )
+    return [log for log in logs if log not in copies]
 
 
 def _result_curves(log: Log) -> Iterator[bytes]:
@@ -98,61 +142,16 @@ def _result_curves(log: Log) -> Iterator[bytes]:
     for name in sorted(log.metrics):
         if not _RESULT_NAME.search(name) or not is_numeric(log.table[name]):
             continue
-        values = _filled_values(log, name)
+        values = _values(log, name)
         if len(np.unique(values)) > 2:
             with np.errstate(over="ignore"):
                 yield values.astype(np.float32).tobytes()
 
 
-def _console_copies(logs: Sequence[Log]) -> set[Log]:
-    """Of a Trainer's state and its console in one folder, find the one that stops sooner, or the console."""
-    states = {run_folder(log): log for log in logs if is_trainer_state(log)}
-    copies = set()
-    for console in logs:
-        if console.format != "hf_trainer_console" or run_folder(console) not in states:
-            continue
-        state = states[run_folder(console)]
-        printed, saved = _filled_values(console, "loss"), _filled_values(state, "loss")
-        shared = min(len(printed), len(saved))
-        if shared and np.allclose(printed[:shared], saved[:shared], rtol=1e-3, atol=1e-4, equal_nan=True):
-            copies.add(state if len(printed) > len(saved) else console)
-    return copies
-
-
-def _filled_values(log: Log, name: str) -> np.ndarray:
+def _values(log: Log, name: str) -> np.ndarray:
     if name not in log.table:
         return np.empty(0)
     return as_floats(parse_numbers(log.table[name]).dropna())
-
-
-def _trainer_copies(logs: Sequence[Log]) -> set[Log]:
-    """Find the logs that repeat the longest history that the Trainer or Lightning saved for a run."""
-    main_logs: dict[Path, Log] = {}
-    for log in logs:
-        if log.format in ("hf_trainer_state", "lightning_csv") and GENERIC_STEM.fullmatch(file_stem(log)):
-            longest = main_logs.setdefault(run_folder(log), log)
-            if is_trainer_state(log) and len(log.table) > len(longest.table):
-                main_logs[run_folder(log)] = log
-
-    copies = set()
-    for log in logs:
-        folder = run_folder(log)
-        if folder not in main_logs and folder.parent.name == "runs":  # the Trainer's events are in runs/DATE
-            folder = folder.parent.parent
-        main = main_logs.get(folder, log)
-        if main is not log and _repeats(log, main):
-            copies.add(log)
-    return copies
-
-
-def _repeats(log: Log, main: Log) -> bool:
-    """Whether a log is an earlier checkpoint, a summary or the event file of the `main` log's run."""
-    is_events = log.format == "tensorboard_events"
-    if not is_trainer_state(main):
-        return is_events and log.metrics - {"hp_metric"} <= main.metrics and _values_agree(log, main)
-    if run_folder(log) == run_folder(main) and re.fullmatch(r"\w+_results|trainer_log", file_stem(log)):
-        return True
-    return (is_events or is_trainer_state(log)) and _values_agree(log, main)
 
 
 def _values_agree(log: Log, main: Log) -> bool:
@@ -169,7 +168,5 @@ def _values_agree(log: Log, main: Log) -> bool:
 
 
 def _curve(log: Log, metric: str) -> pd.DataFrame:
-    rows = log.table[log.table[metric].notna()]
-    return pd.DataFrame(
-        {"step": as_floats(parse_numbers(rows[log.step_column])), "value": as_floats(rows[metric])}
-    )
+    steps = as_floats(parse_numbers(log.table[log.step_column]))
+    return pd.DataFrame({"step": steps[log.table[metric].notna()], "value": _values(log, metric)})

@@ -21,18 +21,17 @@ from archbook.common.notes import Notes
 from archbook.common.phrases import column_key
 from archbook.io import limits
 from archbook.io.column_types import Grid, label_columns
-from archbook.io.headers import HEADER_ROWS, Row, count_filled, find_header, header_names
 from archbook.io.log import Options, cut_short_note, reading_progress
 from archbook.io.numbers import BLANKS, NUMBER, contains, looks_numeric
-from archbook.io.rows import TOTALS, grid_from_rows
+from archbook.io.rows import HEADER_ROWS, TOTALS, Row, count_filled, find_header, grid_from_rows, header_names
 from archbook.io.source import Source
 
 _SAMPLE_CELLS = 2000
 _BLOCK_BYTES = 2**20
 _HALF_A_NUMBER = re.compile(r"-|-?[0-9]+(?:[.,]|[.,]?[0-9]*[eE][-+]?)|na|-?in")
 _NUMBER_OR_BLANK = re.compile("|".join([NUMBER, *map(re.escape, BLANKS)]))
-_ODD_TEXT = r'["\n\r\x00]|^\s*#|\d,\d'
-"""A stray quotation mark or zero byte, a remark, or a comma that may bear on other columns' decimal mark."""
+_ODD_TEXT = r'["\n\r\x00\x{feff}]|^\s*#|\d,\d'
+"""A character that the general way drops, a remark, or a comma that may bear on the decimal mark."""
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 
@@ -60,8 +59,9 @@ def read_delimited(source: Source, delimiter: str, options: Options) -> Grid:
         return grid
     notes: Notes = []
     text = _finished_lines(source.text, delimiter, notes)
-    grid = grid_from_rows(_all_rows(text, delimiter, source.path), source.path, ragged=False)
-    return Grid(grid.columns, grid.notes + notes, delimiter)
+    grid = grid_from_rows(_all_rows(text, delimiter, source.path), source.path, delimiter)
+    grid.notes += notes
+    return grid
 
 
 def _table_score(rows: list[Row]) -> tuple[int, ...] | None:
@@ -162,16 +162,20 @@ def _read_regular(source: Source, delimiter: str, options: Options) -> Grid | No
     first_rows = top[header + 1 : header + 4]
     if not _starts_regularly(top[header], first_rows):
         return None
-    types = _column_types(names, first_rows, options)
-    if pa.float64() not in types.values():
+    # Expect floats where the first rows have them, and text elsewhere.
+    text = label_columns(names, options)
+    for row in first_rows:
+        text |= {name for name, cell in zip(names, row, strict=True) if not _NUMBER_OR_BLANK.fullmatch(cell)}
+    if len(text) == len(names):
         return None
+    types = dict.fromkeys(names, pa.float64()) | dict.fromkeys(text, pa.dictionary(pa.int32(), pa.string()))
 
     lines_above = sum(1 + "".join(row).count("\n") for row in top[: header + 1])
     try:
         table = _parse_with_arrow(source, delimiter, lines_above, types, notes)
     except pa.ArrowInvalid:
         return None
-    if _has_odd_rows(table):
+    if _has_odd_rows(table, text):
         return None
     return Grid(dict(zip(names, table.columns, strict=True)), notes, delimiter)
 
@@ -181,15 +185,6 @@ def _starts_regularly(header: Row, rows: list[Row]) -> bool:
         return False
     # A column with neither a name nor a value may be no column.
     return all(name or cell for name, cell in zip(header, rows[0], strict=True))
-
-
-def _column_types(names: list[str], rows: list[Row], options: Options) -> dict[str, pa.DataType]:
-    """Expect floats where the first rows have them, and dictionary-encoded text elsewhere."""
-    text = label_columns(names, options)
-    for row in rows:
-        text |= {name for name, cell in zip(names, row, strict=True) if not _NUMBER_OR_BLANK.fullmatch(cell)}
-    encoded_text = pa.dictionary(pa.int32(), pa.string())
-    return {name: encoded_text if name in text else pa.float64() for name in names}
 
 
 def _parse_with_arrow(
@@ -222,16 +217,12 @@ def _parse_with_arrow(
     return pa.Table.from_batches(batches, reader.schema)
 
 
-def _has_odd_rows(table: pa.Table) -> bool:
-    """Whether some row may be a total, a remark or blank."""
+def _has_odd_rows(table: pa.Table, text: set[str]) -> bool:
+    """Whether some row may be a total, a remark or blank. `text` names the columns of text."""
     if not len(table) or column_key(str(table.column(0)[-1])) in TOTALS:
         return True
-    numbers, distinct_texts = [], []
-    for column in table.columns:
-        if column.type == pa.float64():
-            numbers.append(column)
-        else:
-            distinct_texts += [chunk.dictionary for chunk in column.chunks]
+    distinct_texts = [chunk.dictionary for name in text for chunk in table[name].chunks]
     if distinct_texts and contains(pa.concat_arrays(distinct_texts), _ODD_TEXT).any():
         return True
+    numbers = table.drop_columns(list(text)).columns
     return all(column.null_count for column in numbers) and pc.coalesce(*numbers).null_count > 0

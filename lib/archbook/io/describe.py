@@ -11,6 +11,7 @@ from archbook.common.phrases import counted, listed
 from archbook.common.terminal import escape_controls
 from archbook.io import harness
 from archbook.io.formats import FORMATS
+from archbook.io.log import Log, as_note
 from archbook.io.long_table import LongLog
 
 _MOST_SHOWN = 30
@@ -19,15 +20,14 @@ _MOST_SHOWN = 30
 def describe(logs: Sequence[LongLog], everything: bool = False) -> str:
     """Return a block of lines for each log. Long lists are cut short, unless `everything` is asked for."""
     limit = sys.maxsize if everything else _MOST_SHOWN
-    blocks = [_describe_log(long, limit) for long in logs[:limit]]
-    if hidden := [long.log.run for long in logs[limit:]]:
+    blocks = [_describe_log(log, points, limit) for log, points in logs[:limit]]
+    if hidden := [log.run for log, _ in logs[limit:]]:
         blocks.append(f"And {counted(len(hidden), 'more log')}, shown by --all: {listed(hidden, 5)}")
     return escape_controls("\n\n".join(blocks))
 
 
-def _describe_log(long: LongLog, limit: int) -> str:
-    log, points = long.log, long.points
-    title = str(log.files[0])
+def _describe_log(log: Log, points: pd.DataFrame, limit: int) -> str:
+    title = str(log.path)
     if len(log.files) > 1:
         title += f" and {counted(len(log.files) - 1, 'more file')}"
     runs = list(points["run"].unique()) or [log.run]
@@ -37,23 +37,22 @@ def _describe_log(long: LongLog, limit: int) -> str:
         "Step": log.step_column or "none",
         "Time": log.time_column,
         "Per cent": listed(log.percent_columns, limit),
-        "Other columns": listed(_other_columns(long), limit),
+        "Other columns": listed(_other_columns(log, points), limit),
         "Metrics": f"{points['metric'].nunique():,}",
     }
     lines = [title, *(f"  {name}: {fact}" for name, fact in facts.items() if fact)]
     lines += [f"    {line}" for line in _metric_table(points, limit)]
-    oddities = [note.text for note in long.notes] + _find_oddities(points)
+    oddities = [as_note(note).text for note in log.notes] + _find_oddities(points)
     lines.append("  Oddities:" if oddities else "  Oddities: none")
     lines += [f"    {oddity}" for oddity in oddities]
     return "\n".join(lines)
 
 
-def _other_columns(long: LongLog) -> list[str]:
+def _other_columns(log: Log, points: pd.DataFrame) -> list[str]:
     """Describe each column that is no metric, step or run: by its value, or by how many it has."""
-    log = long.log
-    described = {log.step_column, log.time_column, log.run_column, *long.points["metric"].cat.categories}
+    described = {log.step_column, log.time_column, log.run_column, *points["metric"].cat.categories}
     if log.format == harness.RESULTS or log.points is not None:  # metrics may not be named as their columns
-        described |= set(log.table.columns) - set(log.attributes)
+        described |= set(log.columns) - set(log.attributes)
     values = {name: list(log.table[name].dropna().unique()) for name in log.table if name not in described}
     values |= {name: [] if value is None else [value] for name, value in log.constants.items()}
     return [_describe_column(name, distinct) for name, distinct in values.items()]

@@ -2,8 +2,9 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,11 @@ import pandas as pd
 
 from archbook.common.errors import InputError
 from archbook.io import harness
-from archbook.io.harness import part
+from archbook.io.harness import RESULTS, SAMPLE_LABELS, SAMPLES
 from archbook.io.log import Log
 from archbook.io.naming import absolute
 from archbook.io.numbers import as_floats
+from archbook.io.records import Record, part
 from archbook.io.source import Source
 
 Key = tuple[str, str]
@@ -41,7 +43,7 @@ class Evaluation:
     folder: Path
     run: str
     files: list[Path]
-    document: dict[str, Any] = field(default_factory=dict)
+    document: Record = field(default_factory=dict)
     samples: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     @property
@@ -82,7 +84,7 @@ class Evaluation:
         scores = self._scores(name)
         if not scores and name in self.samples:
             rows = self.samples[name]
-            metrics = [column for column in rows.columns if column not in harness.SAMPLE_LABELS]
+            metrics = [column for column in rows.columns if column not in SAMPLE_LABELS]
             return [(metric, filter_name) for filter_name in rows["filter"].unique() for metric in metrics]
         keys = []
         for score_name in scores:
@@ -93,8 +95,8 @@ class Evaluation:
 
     def score(self, name: str, key: Key) -> float:
         """Return the reported score, or without results the mean over the samples. NaN if there is none."""
-        if scores := self._scores(name):
-            return _lookup(scores, *key)
+        if self._scores(name):
+            return self._reported(name, key)
         rows = self._sample_rows(name, key)
         return math.nan if rows is None else float(rows["score"].mean())
 
@@ -111,20 +113,21 @@ class Evaluation:
             and tasks
             and math.isclose(means.mean(), self.score(name, key), rel_tol=_ROUNDING)
         ):
-            reported = np.array([self._reported_stderr(task, key) for task in tasks]) ** 2
+            reported = np.array([self._reported(task, key, "_stderr") for task in tasks]) ** 2
             sizes = np.array([self.count(task) or np.nan for task in tasks])
             binomial = np.where((means >= 0) & (means <= 1), means * (1 - means), np.nan) / sizes
             variances = np.where(np.isnan(reported), binomial, reported)
             return math.sqrt(variances.sum()) / len(tasks)
-        return self._reported_stderr(name, key)
+        return self._reported(name, key, "_stderr")
 
     def count(self, name: str) -> float:
         """Return the number of problems that were scored, or NaN if the results do not say."""
-        counts = part(self.document, "n-samples")
-        return sum(_as_number(part(counts, task).get("effective")) for task in self.tasks(name))
+        return sum(
+            _as_number(part(self.document, "n-samples", task).get("effective")) for task in self.tasks(name)
+        )
 
     def higher_is_better(self, name: str, metric: str) -> bool | None:
-        direction = part(part(self.document, "higher_is_better"), name).get(metric)
+        direction = part(self.document, "higher_is_better", name).get(metric)
         return direction if isinstance(direction, bool) else None
 
     def problems(self, name: str, key: Key) -> pd.DataFrame | None:
@@ -141,13 +144,15 @@ class Evaluation:
     def settings(self, name: str) -> dict[str, str]:
         """Return the settings that bear on a score, other than the model."""
         document, tasks = self.document, self.tasks(name)
-        config, configs = part(document, "config"), part(document, "configs")
+        config = part(document, "config")
         shots = _alternatives(part(document, "n-shot").get(task, config.get("num_fewshot")) for task in tasks)
         settings = {
             "n_shot": shots,
             "fewshot_seed": None if shots == "0" else config.get("fewshot_seed"),
             "task_version": _alternatives(part(document, "versions").get(task) for task in tasks),
-            "generation": _alternatives(part(configs, task).get("generation_kwargs") for task in tasks),
+            "generation": _alternatives(
+                part(document, "configs", task).get("generation_kwargs") for task in tasks
+            ),
         }
         for key in _PROMPT_KEYS:
             if key in document:
@@ -155,7 +160,7 @@ class Evaluation:
         return {key: _as_text(value) for key, value in settings.items() if value is not None}
 
     def add_samples(self, log: Log) -> None:
-        rows = log.table.astype({name: str for name in harness.SAMPLE_LABELS if name in log.table})
+        rows = log.table.astype({name: str for name in SAMPLE_LABELS if name in log.table})
         task = rows["task"].iloc[0]
         # Where the samples do not name their filters, they are #1, #2 and so on, in the order of the results.
         filters = ["none"]
@@ -165,13 +170,15 @@ class Evaluation:
         self.samples[task] = rows.assign(filter=rows["filter"].replace(names))
         self.files += log.files
 
-    def _scores(self, name: str) -> dict[str, Any]:
-        scores = part(part(self.document, "results"), name)
+    def _scores(self, name: str) -> Record:
+        scores = part(self.document, "results", name)
         return {key: value for key, value in scores.items() if key.strip() and key not in _NO_SCORES}
 
-    def _reported_stderr(self, name: str, key: Key) -> float:
+    def _reported(self, name: str, key: Key, suffix: str = "") -> float:
+        """Return the number under `acc,FILTER`, or under `acc` as before version 0.4; or NaN."""
         metric, filter_name = key
-        return _lookup(self._scores(name), f"{metric}_stderr", filter_name)
+        scores = self._scores(name)
+        return _as_number(scores.get(f"{metric}{suffix},{filter_name}", scores.get(metric + suffix)))
 
     def _sample_rows(self, task: str, key: Key) -> pd.DataFrame | None:
         """Return the labels and the `score` of a task's problems, if its samples have this key."""
@@ -182,7 +189,7 @@ class Evaluation:
         rows = rows[rows["filter"] == filter_name]
         if rows.empty:
             return None
-        return rows.filter(harness.SAMPLE_LABELS).assign(
+        return rows.filter(SAMPLE_LABELS).assign(
             score=as_floats(pd.to_numeric(rows[metric], errors="coerce"))
         )
 
@@ -190,15 +197,15 @@ class Evaluation:
 def with_documents(logs: Sequence[Log]) -> list[Log]:
     """Give each log of results its `document`. The results beside any samples are read too."""
     logs = list(logs)
-    results = {absolute(log.files[0]) for log in logs if log.format == harness.RESULTS}
-    for samples in [absolute(log.files[0]) for log in logs if log.format == harness.SAMPLES]:
+    results = {absolute(log.path) for log in logs if log.format == RESULTS}
+    for samples in [absolute(log.path) for log in logs if log.format == SAMPLES]:
         beside = _results_for(samples, sorted(samples.parent.glob("*.json*")))
         if beside and beside not in results:
             results.add(beside)
-            logs.append(Log(harness.RESULTS, (beside,), pd.DataFrame(), samples.parent.name))
-    for index, log in enumerate(logs):
-        if log.format == harness.RESULTS:
-            logs[index] = replace(log, document=_relevant_parts(_read_document(log.files[0])))
+            logs.append(Log(RESULTS, (beside,), pd.DataFrame(), samples.parent.name))
+    for log in logs:
+        if log.format == RESULTS:
+            log.document = _relevant_parts(_read_document(log.path))
     return logs
 
 
@@ -206,15 +213,13 @@ def evaluations(logs: Sequence[Log]) -> list[Evaluation]:
     """Gather logs into evaluations. Samples go with the results of the same date beside them."""
     by_path: dict[Path, Evaluation] = {}
     for log in logs:
-        if log.format == harness.RESULTS:
-            path = log.files[0]
-            by_path[path] = Evaluation(path.parent, log.run, [path], dict(log.document))
+        if log.format == RESULTS:
+            by_path[log.path] = Evaluation(log.folder, log.run, [log.path], log.document)
     results = sorted(by_path)
     for log in logs:
-        if log.format == harness.SAMPLES:
-            path = log.files[0]
-            place = _results_for(path, results) or path.with_name(_date(path) or "samples")
-            evaluation = by_path.setdefault(place, Evaluation(path.parent, path.parent.name, []))
+        if log.format == SAMPLES:
+            place = _results_for(log.path, results) or log.folder / (_date(log.path) or "samples")
+            evaluation = by_path.setdefault(place, Evaluation(log.folder, log.folder.name, []))
             if len(log.table):
                 evaluation.add_samples(log)
     return list(by_path.values())
@@ -228,14 +233,11 @@ def _date(path: Path) -> str | None:
 def _results_for(samples: Path, files: Sequence[Path]) -> Path | None:
     """Return the file that holds the results of these samples, if it is among the `files`."""
     date = _date(samples)
-    for pattern in [f"*_{date}.json", f"*_{date}.json.gz"] if date else ["results.json"]:
-        for file in files:
-            if file.parent == samples.parent and file.match(pattern):
-                return file
-    return None
+    name = re.compile(rf".*_{date}\.json(\.gz)?" if date else r"results\.json")
+    return next((file for file in files if file.parent == samples.parent and name.fullmatch(file.name)), None)
 
 
-def _relevant_parts(document: dict[str, Any]) -> dict[str, Any]:
+def _relevant_parts(document: Record) -> Record:
     """Keep only what an `Evaluation` uses. The rest holds prompts, paths and the machine's environment."""
     config = part(document, "config")
     kept = {key: document[key] for key in _KEPT_KEYS if key in document}
@@ -247,13 +249,10 @@ def _relevant_parts(document: dict[str, Any]) -> dict[str, Any]:
         for task, task_config in part(document, "configs").items()
         if isinstance(task_config, dict) and "generation_kwargs" in task_config
     }
-    for key in _PROMPT_KEYS:
-        if key in document:
-            kept[key] = bool(document[key])
-    return kept
+    return kept | {key: bool(document[key]) for key in _PROMPT_KEYS if key in document}
 
 
-def _read_document(path: Path) -> dict[str, Any]:
+def _read_document(path: Path) -> Record:
     try:
         document = json.loads(Source.open(path).document())
     except (OSError, ValueError) as error:
@@ -261,11 +260,6 @@ def _read_document(path: Path) -> dict[str, Any]:
             f"{path} cannot be read as the harness's results ({error}). Copy it again."
         ) from None
     return harness.in_harness_terms(document) if isinstance(document, dict) else {}
-
-
-def _lookup(scores: dict[str, Any], metric: str, filter_name: str) -> float:
-    """Return the number under `acc,FILTER`, or under `acc` as before version 0.4; or NaN."""
-    return _as_number(scores.get(f"{metric},{filter_name}", scores.get(metric)))
 
 
 def _alternatives(values: Iterable[Any]) -> str | None:

@@ -3,14 +3,11 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
-import pandas as pd
 
 from archbook.io.log import Log
 from archbook.io.naming import SPLIT
+from archbook.io.points import concat_points, log_from_points
 
 Parts = dict[Log, dict[str, str]]
 """The logs that make up one run, each with the new names of its metrics."""
@@ -102,13 +99,9 @@ def _split_parts(only_log_in: dict[Path, Log], taken: set[Log]) -> dict[Path, Pa
     if not has_several_parts:
         return {}
     return {
-        run: {log: _prefix_with_folder(log, shared_tags) for log in splits}
+        run: {log: {tag: f"{log.folder.name}/{tag}" for tag in shared_tags} for log in splits}
         for run, splits in splits_of.items()
     }
-
-
-def _prefix_with_folder(log: Log, tags: set[str]) -> dict[str, str]:
-    return {tag: f"{log.folder.name}/{tag}" for tag in tags}
 
 
 def _replace_parts(logs: Sequence[Log], runs: dict[Path, Parts]) -> list[Log]:
@@ -119,27 +112,14 @@ def _replace_parts(logs: Sequence[Log], runs: dict[Path, Parts]) -> list[Log]:
 
 
 def _join(parts: Parts, folder: Path) -> Log:
-    tables, points, voids, rare = [], [], [], {}
-    settings: dict[str, str] = {}
-    first_row = 0
+    frames = []
     for log, new_names in parts.items():
         assert log.points is not None
-        tables.append(log.table.rename(columns=new_names))
-        points.append(log.points.assign(metric=log.points["metric"].cat.rename_categories(new_names)))
-        voids.append(np.zeros(len(log.table), bool) if log.void is None else log.void)
-        for name, cells in log.rare.items():
-            rare[new_names.get(name, name)] = cells.set_axis(cells.index + first_row)
-        settings = {**log.settings, **settings}
-        first_row += len(log.table)
-    void = np.concatenate(voids)
-    return replace(
-        next(iter(parts)),
-        files=tuple(file for log in parts for file in log.files),
-        gathered_in=folder,
-        table=pd.concat(tables, ignore_index=True),
-        rare=rare,
-        points=pd.concat(points, ignore_index=True).astype({"metric": "category"}),
-        void=void if void.any() else None,
-        notes=tuple(dict.fromkeys(note for log in parts for note in log.notes)),
-        settings=settings,
-    )
+        frames.append(log.points.assign(metric=log.points["metric"].cat.rename_categories(new_names)))
+    notes = [note for log in parts for note in log.notes]
+    joined = log_from_points("tensorboard_events", next(iter(parts)).files, concat_points(frames), notes)
+    joined.notes = tuple(dict.fromkeys(joined.notes))
+    joined.gathered_in = folder
+    for log in parts:
+        joined.add_settings(log.settings, log.files)
+    return joined

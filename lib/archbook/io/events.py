@@ -5,9 +5,10 @@ checksum in pure Python. A record is: length (8 bytes), its checksum (4), an Eve
 """
 
 import struct
+import sys
 from array import array
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,8 @@ from archbook.common.errors import InputError
 from archbook.common.notes import Notes
 from archbook.common.phrases import counted, listed
 from archbook.io.log import Log, cut_short_note, damaged_record_error, reading_progress
-from archbook.io.points import log_from_points, points_frame
+from archbook.io.numbers import as_floats
+from archbook.io.points import VOID, concat_points, log_from_points, points_frame
 
 _HEADER = struct.Struct("<QI")
 _FRAME_BYTES = 16  # the length and the two checksums
@@ -53,93 +55,60 @@ def read_folder(paths: Sequence[Path]) -> list[Log]:
 
     Files that were written at the same time are different runs.
     """
-    events = _Events(paths)
-    if len(paths) == 1:
-        return [events.to_log()]
-    spans = events.spans()
-    runs: list[list[Path]] = []
-    for path in paths:
+    runs: list[list[_EventFile]] = []
+    for file in map(_EventFile, paths):
         for run in runs:
-            if not any(_overlap(spans[path], spans[other]) for other in run):
-                run.append(path)
+            if not any(map(file.overlaps, run)):
+                run.append(file)
                 break
         else:
-            runs.append([path])
-    if len(runs) == 1:
-        return [events.to_log()]
-    return [read_events(run) for run in runs]
+            runs.append([file])
+    return list(map(_to_log, runs))
 
 
-def read_events(paths: Sequence[Path]) -> Log:
-    return _Events(paths).to_log()
+class _EventFile:
+    """The scalars and the settings of one file."""
 
-
-class _Events:
-    """The scalars and the settings of some event files, one after another."""
-
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self._notes: Notes = []
-        self._settings: dict[str, str] = {}
-        self._tag_codes: dict[str, int] = {}
-        self._plugins: dict[str, str] = {}
-        self._other_tags: dict[str, None] = {}
-        self._codes, self._steps, self._times, self._values = array("i"), array("d"), array("d"), array("d")
-        self._restarts: list[tuple[int, float]] = []
-        """For each restart, the number of points before it and the step that it starts from."""
-        self._rows_of: dict[Path, slice] = {}
-        for path in paths:
-            start = len(self._values)
-            self._read_file(path)
-            self._rows_of[path] = slice(start, len(self._values))
-        metrics = pd.Categorical.from_codes(np.array(self._codes), pd.Index(list(self._tag_codes)))
-        self._points = points_frame(
-            metrics, np.array(self._steps), np.array(self._times), np.array(self._values)
-        )
-
-    def spans(self) -> dict[Path, pd.DataFrame]:
-        """Return the first and the last step and time of each metric in each file."""
-        return {
-            path: self._points[rows]
-            .groupby("metric", observed=True)[["step", "wall_time"]]
-            .agg(["min", "max"])
-            for path, rows in self._rows_of.items()
-        }
-
-    def to_log(self) -> Log:
-        notes = list(self._notes)
-        if skipped := [tag for tag in self._other_tags if not tag.startswith("_hparams_")]:
-            notes.append(f"{counted(len(skipped), 'tag')} of non-scalars, not read: {listed(skipped, 5)}.")
-        # As in TensorBoard, a restart purges what was logged before it at its step or later.
-        purged = np.zeros(len(self._points), bool)
-        for count, step in self._restarts:
-            purged[:count] |= np.array(self._steps[:count]) >= step
-        marked = self._points
-        if purged.any():
-            notes.append(
-                f"A restart purged {counted(purged.sum(), 'value')}, which are no points of a curve."
-            )
-            marked = marked.assign(void=purged)
-        log = log_from_points("tensorboard_events", list(self._rows_of), self._points, marked, notes)
-        return replace(log, settings=self._settings)
-
-    def _read_file(self, path: Path) -> None:
+    def __init__(self, path: Path) -> None:
         from google.protobuf.message import DecodeError
         from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
-        for record in _records(path, self._notes):
+        self.path = path
+        self.notes: Notes = []
+        self.settings: dict[str, str] = {}
+        self.other_tags: dict[str, None] = {}
+        self.restarts: list[tuple[int, float]] = []
+        """For each restart, the number of points before it and the step that it starts from."""
+        self._plugins: dict[str, str] = {}
+        tags: list[str] = []
+        numbers = array("d")
+        for record in _records(path, self.notes):
             try:
                 event = Event.FromString(record)
             except DecodeError:
                 raise InputError(f"{path} holds TFRecords, but not TensorBoard's events.") from None
             if event.session_log.status == SessionLog.START:
-                self._restarts.append((len(self._values), event.step))
+                self.restarts.append((len(tags), event.step))
             for summary in event.summary.value:
-                value = self._read_summary(summary)
-                if value is not None:
-                    self._codes.append(self._tag_codes.setdefault(summary.tag, len(self._tag_codes)))
-                    self._steps.append(event.step)
-                    self._times.append(event.wall_time)
-                    self._values.append(value)
+                if (value := self._read_summary(summary)) is not None:
+                    tags.append(sys.intern(summary.tag))
+                    numbers.extend((event.step, event.wall_time, value))
+        self.points = points_frame(tags, numbers)
+
+    @cached_property
+    def spans(self) -> pd.DataFrame:
+        """The first and the last step and time of each metric."""
+        return self.points.groupby("metric", observed=True)[["step", "wall_time"]].agg(["min", "max"])
+
+    def overlaps(self, other: "_EventFile") -> bool:
+        """Whether the two files' spans of some metric overlap in both time and steps."""
+        first, second = self.spans.align(other.spans, join="inner", axis=0)
+        steps, seconds = (
+            np.minimum(first[axis, "max"], second[axis, "max"])
+            - np.maximum(first[axis, "min"], second[axis, "min"])
+            for axis in ("step", "wall_time")
+        )
+        return any((steps >= 0) & (seconds > 0))
 
     def _read_summary(self, summary: Any) -> float | None:
         """Return the value, if it is a scalar in either encoding. Otherwise keep the settings, or the tag."""
@@ -147,24 +116,38 @@ class _Events:
             return summary.simple_value
         tag, plugin_data = summary.tag, summary.metadata.plugin_data
         if tag == _SETTINGS_TAG:
-            self._settings |= _hyperparameters(plugin_data.content)
+            self.settings |= _hyperparameters(plugin_data.content)
             return None
         plugin = self._plugins.setdefault(tag, plugin_data.plugin_name)  # it may be named only the first time
         value = _scalar(summary.tensor) if plugin in _SCALAR_PLUGINS else None
-        if value is None:
-            self._other_tags[tag] = None
+        if value is None and not tag.startswith("_hparams_"):
+            self.other_tags[tag] = None
         return value
 
 
-def _overlap(first: pd.DataFrame, second: pd.DataFrame) -> bool:
-    """Whether two files' spans of some metric overlap in both time and steps."""
-    first, second = first.align(second, join="inner", axis=0)
+def _to_log(files: list[_EventFile]) -> Log:
+    """Make one run of some files, one after another."""
+    points = concat_points([file.points for file in files])
+    steps = as_floats(points["step"])
+    purged = np.zeros(len(points), bool)
+    first_row = 0
+    for file in files:
+        # As in TensorBoard, a restart purges what was logged before it at its step or later.
+        for count, step in file.restarts:
+            end = first_row + count
+            purged[:end] |= steps[:end] >= step
+        first_row += len(file.points)
 
-    def shared_length(axis: str) -> np.ndarray:
-        start = np.maximum(first[axis, "min"], second[axis, "min"])
-        return np.minimum(first[axis, "max"], second[axis, "max"]) - start
-
-    return bool(((shared_length("wall_time") > 0) & (shared_length("step") >= 0)).any())
+    notes = [note for file in files for note in file.notes]
+    if skipped := {tag: None for file in files for tag in file.other_tags}:
+        notes.append(f"{counted(len(skipped), 'tag')} of non-scalars, not read: {listed(skipped, 5)}.")
+    if purged.any():
+        notes.append(f"A restart purged {counted(purged.sum(), 'value')}, which are no points of a curve.")
+    points[VOID] = purged
+    log = log_from_points("tensorboard_events", [file.path for file in files], points, notes)
+    for file in files:
+        log.settings |= file.settings
+    return log
 
 
 def _records(path: Path, notes: Notes) -> Iterator[bytes]:
@@ -206,10 +189,10 @@ def _scalar(tensor: Any) -> float | None:
         return None
     value = struct.unpack(packed, content)[0] if content else next(iter(getattr(tensor, field)), 0)
     if tensor.dtype == _FLOAT16:
-        return float(np.uint16(value).view(np.float16))
+        return np.uint16(value).view(np.float16).item()
     if tensor.dtype == _BFLOAT16:
-        return float(np.uint32(int(value) << 16).view(np.float32))
-    return float(value)
+        return np.uint32(value << 16).view(np.float32).item()
+    return value
 
 
 def _hyperparameters(content: bytes) -> dict[str, str]:
@@ -217,10 +200,10 @@ def _hyperparameters(content: bytes) -> dict[str, str]:
 
     hparams = HParamsPluginData.FromString(content).session_start_info.hparams
     settings = {}
-    for name in sorted(hparams):
-        kind = hparams[name].WhichOneof("kind")
+    for name, value in sorted(hparams.items()):
+        kind = value.WhichOneof("kind")
         if kind == "number_value":
-            settings[name] = str(hparams[name].number_value).removesuffix(".0")
+            settings[name] = str(value.number_value).removesuffix(".0")
         elif kind in ("string_value", "bool_value"):
-            settings[name] = str(getattr(hparams[name], kind))
+            settings[name] = str(getattr(value, kind))
     return settings

@@ -2,7 +2,6 @@
 
 import warnings
 import zipfile
-from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,6 @@ from typing import Any
 from archbook.common.errors import InputError
 from archbook.io import limits
 from archbook.io.column_types import Grid
-from archbook.io.headers import Row
 from archbook.io.log import NotALog, reading_progress
 from archbook.io.rows import grid_from_rows
 
@@ -41,18 +39,16 @@ def read_workbook(path: Path) -> dict[str, Grid]:
 
 
 def _read_sheet(sheet: Any, path: Path) -> Grid:
-    try:
-        return grid_from_rows(_rows(sheet, path), path)
-    except NotALog:
-        return Grid({})
-
-
-def _rows(sheet: Any, path: Path) -> Iterator[Row]:
+    rows = []
     with reading_progress(path.name, sheet.max_row or 0) as progress:
         sheet.reset_dimensions()  # some writers state them wrongly
         for cells in sheet.iter_rows():
             progress.advance()
-            yield [_cell_text(cell) for cell in cells]
+            rows.append(list(map(_cell_text, cells)))
+    try:
+        return grid_from_rows(rows, path)
+    except NotALog:
+        return Grid({})
 
 
 def _cell_text(cell: Any) -> str:

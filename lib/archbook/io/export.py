@@ -6,7 +6,7 @@ from typing import BinaryIO
 import numpy as np
 import pandas as pd
 
-from archbook.io.numbers import as_floats, looks_numeric
+from archbook.io.numbers import as_floats, is_numeric, looks_numeric
 
 _CHUNK_ROWS = 100_000
 
@@ -33,17 +33,16 @@ def write_points(frames: Iterable[pd.DataFrame], file: BinaryIO) -> None:
 def _format_rows(frame: pd.DataFrame, nan_column: str | None = None) -> Iterator[str]:
     """Yield the lines, many at a time. NaN is blank, except in the `nan_column`."""
     for start in range(0, len(frame), _CHUNK_ROWS):
-        columns = []
-        for name, column in frame.iloc[start : start + _CHUNK_ROWS].items():
-            cells = _format_column(column)
-            if name != nan_column:
-                cells[column.isna().to_numpy()] = ""
-            columns.append(cells)
+        chunk = frame.iloc[start : start + _CHUNK_ROWS]
+        columns = [
+            np.where(cells.isna() & (name != nan_column), "", _format_column(cells))
+            for name, cells in chunk.items()
+        ]
         yield "".join(",".join(row) + "\n" for row in zip(*columns, strict=True))
 
 
 def _format_column(column: pd.Series) -> np.ndarray:
-    if pd.api.types.is_float_dtype(column.dtype):
+    if is_numeric(column):
         return np.array([repr(value).removesuffix(".0") for value in as_floats(column).tolist()], object)
     if column.dtype == object:  # it may hold values that cannot be hashed
         return np.array(list(map(_format_cell, column)), object)

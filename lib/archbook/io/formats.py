@@ -1,17 +1,14 @@
 """Tell a file's format from its content, and hand the file to that format's reader."""
 
 import re
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from archbook.common.errors import InputError
-from archbook.common.phrases import column_key
 from archbook.io import (
     baselines3,
     databases,
     digitizer,
-    events,
     markdown,
     mlflow,
     ray_tune,
@@ -59,7 +56,7 @@ FORMATS = {
     "text_log": "text log",
 }
 
-_TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"})
+_TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
 _PREAMBLE_LINES = 100_000
 """How many lines a script may print before its first step. Some print their own source code."""
 _UNREADABLE_FORMATS = {
@@ -67,6 +64,8 @@ _UNREADABLE_FORMATS = {
     b"\x93NUMPY": "a NumPy array, whose columns have no names. Save it as CSV, with a header",
     b"%PDF": "a PDF. Digitise its figure with WebPlotDigitizer",
 }
+_NUMPY_ARCHIVE = re.compile(rb"(?s)PK\x03\x04.{26}[^\0]+\.npy")
+"""A zip file whose first member, as its header names it, is a NumPy array."""
 _CONTROL_CHARACTER = re.compile(r"[\1-\7\16-\32]")
 
 
@@ -78,15 +77,13 @@ def is_named_as_table(path: Path) -> bool:
 def read_file(path: Path, options: Options) -> list[Log]:
     """Read the logs in one file. Only a database, a workbook or a Markdown file can hold several."""
     source = Source.open(path)
-    if events.is_events(source.head):
-        return [events.read_events([path])]
     if source.head.startswith(databases.MAGIC):
         return databases.read_database(path, options)
     if source.head.startswith(b"PAR1"):
         return [table_to_log(read_parquet(path, options), "parquet", path, options)]
-    if source.head.startswith(b"PK\x03\x04"):  # a zip file
-        if baselines3.is_numpy_archive(source.head):
-            return [baselines3.read_evaluations(path)]
+    if _NUMPY_ARCHIVE.match(source.head):
+        return [baselines3.read_evaluations(path)]
+    if source.head.startswith(b"PK\x03\x04"):  # any other zip file
         return _titled_logs(read_workbook(path), "xlsx", path, options)
 
     _refuse_unless_text(source)
@@ -96,17 +93,19 @@ def read_file(path: Path, options: Options) -> list[Log]:
         except NotALog:
             if not is_named_as_table(path):
                 raise
-    return [ray_tune.describe_if_trial(log) for log in _read_text(source, options)]
+    logs = _read_text(source, options)
+    ray_tune.describe_if_trial(logs[0])
+    return logs
 
 
 def table_to_log(grid: Grid, format: str, path: Path, options: Options) -> Log:
     """Turn the cells of a table, from a file or a DataFrame, into a log."""
     if not grid.columns:
         raise NotALog(f"{path} has no columns.")
-    plain = expand_list_cells(log_from_grid(grid, format, path, options), grid, options)
-    log = _reshape_for_its_tool(plain, options)
+    log = expand_list_cells(log_from_grid(grid, format, path, options), grid, options)
+    _reshape_for_its_tool(log, options)
     # The decimal mark is normally asked for when a column is used. A reshaped column has lost its name.
-    for name, cell in plain.unclear.items():
+    for name, cell in log.unclear.items():
         if name not in log.table:
             raise decimal_mark_question(path, name, cell)
     return log
@@ -117,7 +116,7 @@ def _read_text(source: Source, options: Options) -> list[Log]:
     if is_json(source):
         return [widen_if_long(read_json(source, options), options)]
     if mlflow.is_metric_file(source):
-        return [mlflow.read_metric_file(path)]
+        return [mlflow.read_metrics({path.name: path})]
 
     read_script = find_script_reader(source.sample.splitlines())
     if read_script is None and len(source.head) >= SAMPLE_CHARACTERS and not is_named_as_table(path):
@@ -129,7 +128,8 @@ def _read_text(source: Source, options: Options) -> list[Log]:
         return _titled_logs(grids, "markdown", path, options)
     if delimiter := find_delimiter(source, is_named_as_table(path)):
         log = table_to_log(read_delimited(source, delimiter, options), "csv", path, options)
-        return [baselines3.describe_if_monitor(log, source)]
+        baselines3.describe_if_monitor(log, source.sample)
+        return [log]
     raise NotALog(
         f"{path} is neither a table nor a log that archbook knows. For a text log, give a pattern: "
         r"--pattern 'step (?P<step>\d+).*loss (?P<loss>\S+)'."
@@ -141,27 +141,26 @@ def _titled_logs(grids: dict[str, Grid], format: str, path: Path, options: Optio
     logs = []
     for title, grid in grids.items():
         log = table_to_log(grid, format, path, options)
-        logs.append(replace(log, run=title if len(grids) > 1 else ""))
+        log.run = title if len(grids) > 1 else ""
+        logs.append(log)
     return logs
 
 
-def _reshape_for_its_tool(log: Log, options: Options) -> Log:
+def _reshape_for_its_tool(log: Log, options: Options) -> None:
     """Recognise a tool's export by its columns, and give it one row a step and one column a metric."""
     if digitizer.is_export(log):
-        return digitizer.stack_export(log)
-    if wandb.is_chart(log):
-        return wandb.stack_chart(log, options)
-    if tensorboard_downloads.is_download(log):
-        return tensorboard_downloads.name_download(log)
-    log = widen_if_long(log, options)
-    if log.format != "csv" or log.points is not None:
-        return log
-    if wandb.is_runs_table(log):
-        return wandb.describe_runs_table(log, options)
-    keys = set(map(column_key, log.table.columns.tolist()))
-    if {"step", "epoch"} <= keys and all(dtype.kind == "f" for dtype in log.table.dtypes):
-        return replace(log, format="lightning_csv")
-    return log
+        digitizer.stack_export(log)
+    elif wandb.is_chart(log):
+        wandb.stack_chart(log, options)
+    elif tensorboard_downloads.is_download(log):
+        tensorboard_downloads.name_download(log, "tensorboard_csv")
+    else:
+        widen_if_long(log, options)
+    if log.format == "csv" and log.points is None:
+        if wandb.is_runs_table(log):
+            wandb.describe_runs_table(log, options)
+        elif log.find("step") and log.find("epoch") and not log.text_columns:
+            log.format = "lightning_csv"
 
 
 def _refuse_unless_text(source: Source) -> None:

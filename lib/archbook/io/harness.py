@@ -3,14 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from archbook.common.phrases import column_key
 from archbook.io.log import Log, Options
 from archbook.io.numbers import looks_numeric
-from archbook.io.records import Records
+from archbook.io.records import Record, Records, part
 from archbook.io.source import Source
 
 RESULTS, SAMPLES = "lm_eval_results", "lm_eval_samples"
@@ -29,18 +27,12 @@ _NO_METRICS = {
 _HASH_CHARACTERS = 10
 
 
-def part(parent: dict[str, Any], key: str) -> dict[str, Any]:
-    """Return the JSON object under a key, or an empty one if anything else or nothing is there."""
-    value = parent.get(key)
-    return value if isinstance(value, dict) else {}
-
-
-def is_results(document: dict[str, Any]) -> bool:
+def is_results(document: Record) -> bool:
     signs = {"versions", "configs", "n-shot", "config_general"}
     return isinstance(document.get("results"), dict) and not signs.isdisjoint(document)
 
 
-def in_harness_terms(document: dict[str, Any]) -> dict[str, Any]:
+def in_harness_terms(document: Record) -> Record:
     """Add to lighteval's results the harness's keys for the model, the groups and the tasks' sizes."""
     if "config_general" not in document or "group_subtasks" in document:
         return document
@@ -58,31 +50,24 @@ def in_harness_terms(document: dict[str, Any]) -> dict[str, Any]:
         size = str(config.get("effective_num_docs"))
         if size.isdigit():
             sizes[task] = {"effective": size}
-    return (
-        document
-        | _lighteval_model(part(document, "config_general"))
-        | {
-            "groups": {name: {} for name in results if name == "all" or name in members},
-            "group_subtasks": members,
-            "n-samples": sizes,
-        }
-    )
 
-
-def _lighteval_model(general: dict[str, Any]) -> dict[str, Any]:
-    """Newer versions describe the model in `model_config`, and older ones in keys such as `model_sha`."""
+    # Newer versions describe the model in `model_config`, and older ones in keys such as `model_sha`.
+    general = part(document, "config_general")
     model = part(general, "model_config")
     arguments = {"revision": model.get("revision"), "dtype": model.get("dtype") or general.get("model_dtype")}
-    return {
+    return document | {
         "model_name": general.get("model_name") or model.get("model_name"),
         "config": {
             "model_args": {name: value for name, value in arguments.items() if value},
             "model_sha": general.get("model_sha"),
         },
+        "groups": {name: {} for name in results if name == "all" or name in members},
+        "group_subtasks": members,
+        "n-samples": sizes,
     }
 
 
-def model_arguments(document: dict[str, Any]) -> dict[str, Any]:
+def model_arguments(document: Record) -> Record:
     """Return `model_args`, which may be an object or a text such as `pretrained=gpt2,revision=main`."""
     arguments = part(document, "config").get("model_args")
     if isinstance(arguments, dict):
@@ -90,30 +75,36 @@ def model_arguments(document: dict[str, Any]) -> dict[str, Any]:
     return dict(re.findall(r"([^,=\s]+)=([^,]*)", str(arguments)))
 
 
-def model_name(document: dict[str, Any]) -> str | None:
+def model_name(document: Record) -> str | None:
     pretrained = model_arguments(document).get("pretrained")
     return document.get("model_name") or pretrained or part(document, "config").get("model")
 
 
-def read_results(document: dict[str, Any], path: Path, options: Options) -> Log:
+def read_results(document: Record, path: Path, options: Options) -> Log:
     """Make a log with one row a task. Before version 0.4 a metric is `acc`; since then it is `acc,FILTER`."""
     document = in_harness_terms(document)
-    model = _describe_model(document, path)
+    config, model = part(document, "config"), model_name(document)
+    revision = model_arguments(document).get("revision") or config.get("model_revision")
+    step = re.search(r"(?:step|checkpoint|ckpt|iter)[-_]?(\d+)", f"{revision} {model} {path.stem}")
     groups = {name for name, members in part(document, "group_subtasks").items() if members}
     groups.update(part(document, "groups"))
 
     records = Records(path)
-    attributes: dict[str, Any] = {}
+    attributes: Record = {}
     for task in document["results"]:
-        description = model | {
+        description = {
+            "model": model,
+            "revision": revision,
+            "checkpoint_step": step[1] if step else None,
+            "params": config.get("model_num_parameters"),
             "task": task,
             "is_group": task in groups if groups else None,
-            "n_shot": part(document, "n-shot").get(task, part(document, "config").get("num_fewshot")),
-            "n_problems": part(part(document, "n-samples"), task).get("effective"),
+            "n_shot": part(document, "n-shot").get(task, config.get("num_fewshot")),
+            "n_problems": part(document, "n-samples", task).get("effective"),
         }
         description = {name: value for name, value in description.items() if value is not None}
         attributes |= description
-        scores = part(document["results"], task)
+        scores = part(document, "results", task)
         records.add(
             description | {name: scores[name] for name in scores if name.strip() not in ("", "alias", "name")}
         )
@@ -122,19 +113,8 @@ def read_results(document: dict[str, Any], path: Path, options: Options) -> Log:
             f"Some rows are groups, which sum up other tasks (is_group): {', '.join(sorted(groups)[:5])}."
         )
     log = records.to_log(RESULTS, Options(text=options.text | {"model", "revision", "task"}))
-    return replace(log, attributes=tuple(attributes))
-
-
-def _describe_model(document: dict[str, Any], path: Path) -> dict[str, Any]:
-    config, model = part(document, "config"), model_name(document)
-    revision = model_arguments(document).get("revision") or config.get("model_revision")
-    step = re.search(r"(?:step|checkpoint|ckpt|iter)[-_]?(\d+)", f"{revision} {model} {path.stem}")
-    return {
-        "model": model,
-        "revision": revision,
-        "checkpoint_step": step[1] if step else None,
-        "params": config.get("model_num_parameters"),
-    }
+    log.attributes = tuple(attributes)
+    return log
 
 
 def is_samples(source: Source) -> bool:
@@ -145,7 +125,7 @@ def is_samples(source: Source) -> bool:
     return '"filtered_resps"' in first_line or (not line_end and '"doc"' in first_line)
 
 
-def read_samples(samples: Iterable[dict[str, Any]], records: Records, options: Options) -> Log:
+def read_samples(samples: Iterable[Record], records: Records, options: Options) -> Log:
     """Make a log with a row of scores for each problem and filter. Prompts and answers are not read."""
     file_name = SAMPLES_NAME.fullmatch(records.path.name)
     task = file_name["task"] if file_name else records.path.name.partition(".")[0]
@@ -163,11 +143,12 @@ def read_samples(samples: Iterable[dict[str, Any]], records: Records, options: O
 
     log = records.to_log(SAMPLES, Options(text=frozenset(map(column_key, SAMPLE_LABELS))))
     if unread and not options.samples:
-        log = log.with_notes(f"Not read, as no score of one problem: {', '.join(unread)}.")
-    return replace(log, attributes=tuple(name for name in SAMPLE_LABELS if name in log.table))
+        log.add_note(f"Not read, as no score of one problem: {', '.join(unread)}.")
+    log.attributes = tuple(name for name in SAMPLE_LABELS if name in log.table)
+    return log
 
 
-def _sample_scores(sample: dict[str, Any], unread: dict[str, None]) -> dict[str, str]:
+def _sample_scores(sample: Record, unread: dict[str, None]) -> dict[str, str]:
     """Return one problem's scores, and add the names of its other values to `unread`."""
     scores = {}
     for name, value in sample.items():

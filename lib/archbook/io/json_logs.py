@@ -3,15 +3,16 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from archbook.common.errors import InputError
 from archbook.common.notes import Note
-from archbook.io import digitizer, harness, limits, ray_tune, tensorboard_downloads, trainer
-from archbook.io.lists import POSITION, Record, describe_expanded, expand_lists, is_list_of
+from archbook.io import digitizer, harness, ray_tune, tensorboard_downloads, trainer
+from archbook.io.lists import POSITION, describe_expanded, expand_lists
 from archbook.io.log import Log, NotALog, Options, cut_short_note
-from archbook.io.records import JSON_DECODER, Records, flatten
+from archbook.io.records import JSON_DECODER, Record, Records, flatten, is_list_of
 from archbook.io.rows import name_lines
 from archbook.io.source import Source
 
@@ -25,15 +26,17 @@ def is_json(source: Source) -> bool:
 
 
 def read_json(source: Source, options: Options) -> Log:
-    try:
-        if harness.is_samples(source):
-            records = Records(source.path)
-            return harness.read_samples(_parse_lines(source, records), records, options)
-        if _is_json_lines(source):
-            return _read_lines(source, options)
+    records = Records(source.path)
+    if harness.is_samples(source):
+        return harness.read_samples(_parse_lines(source, records), records, options)
+    if not _is_json_lines(source):
         return _read_document(_parse_document(source), source.path, options)
-    except RecursionError:
-        raise limits.too_deep_error(source.path) from None
+    outer_keys: set[str] = set()
+    for record in _parse_lines(source, records):
+        for row in expand_lists(record, outer_keys):
+            records.add(ray_tune.restore_nans(row))
+    log = records.to_log("jsonl", options)
+    return describe_expanded(log, outer_keys) if outer_keys else log
 
 
 def _is_json_lines(source: Source) -> bool:
@@ -43,21 +46,11 @@ def _is_json_lines(source: Source) -> bool:
     return sum(_RECORD_LINE.match(line) is not None for line in lines) >= len(lines) / 2
 
 
-def _read_lines(source: Source, options: Options) -> Log:
-    records = Records(source.path)
-    outer_keys: set[str] = set()
-    for record in _parse_lines(source, records):
-        for row in expand_lists(record, source.path, outer_keys):
-            records.add(ray_tune.restore_nans(row))
-    log = records.to_log("jsonl", options)
-    return describe_expanded(log, outer_keys) if outer_keys else log
-
-
 def _parse_lines(source: Source, records: Records) -> Iterator[Record]:
     """Yield the object on each line, for the caller to add to `records`, where broken lines are noted."""
     broken_lines = []
     for number, line in enumerate(source.lines(), 1):
-        text = line.strip("\ufeff, \t\n")
+        text = line.strip(", \t\n")
         if not text:
             continue
         try:
@@ -97,8 +90,8 @@ def _parse_document(source: Source) -> Any:
 
 def _read_document(document: Any, path: Path, options: Options) -> Log:
     if isinstance(document, list):
-        if tensorboard_downloads.is_json_download(document):
-            return tensorboard_downloads.read_json_download(document, path, options)
+        if download := tensorboard_downloads.read_if_json_download(document, path, options):
+            return download
     elif isinstance(document.get("log_history"), list):
         return trainer.read_state(document, path, options)
     elif harness.is_results(document):
@@ -106,10 +99,8 @@ def _read_document(document: Any, path: Path, options: Options) -> Log:
     elif "datasetColl" in document:
         return digitizer.read_project(document["datasetColl"], path)
 
-    records = Records(path)
     outer_keys: set[str] = set()
-    for row in _document_rows(document, path, outer_keys):
-        records.add(row)
+    records = Records(path, _document_rows(document, path, outer_keys))
     if not records.rows:
         raise NotALog(f"{path} holds no records.")
     return describe_expanded(records.to_log("json", options), outer_keys)
@@ -121,34 +112,25 @@ def _document_rows(document: Any, path: Path, outer_keys: set[str]) -> Iterator[
         if document and not is_list_of(document, dict):
             raise NotALog(f"{path} is a list, but not of objects, so its values have no names.")
         for record in document:
-            yield from expand_lists(record, path, outer_keys)
+            yield from expand_lists(record, outer_keys)
     elif is_list_of(document.get("columns"), str) and is_list_of(document.get("data"), list):
         for cells in document["data"]:  # pandas' orient="split"
-            yield flatten(dict(zip(document["columns"], cells, strict=False)), path)
+            yield flatten(dict(zip(document["columns"], cells, strict=False)))
     elif document and all(map(_is_keyed_by_numbers, document.values())):
-        yield from _rows_of_columns(document, path)
-    elif _is_keyed_by_run_or_step(document):
-        yield from _keyed_rows(document, path, outer_keys)
+        # pandas' orient="columns": {"loss": {"0": 3.5, "1": 2.5}}
+        for index in dict.fromkeys(chain(*document.values())):
+            yield {POSITION: index} | flatten({name: column.get(index) for name, column in document.items()})
+    elif _is_keyed_by_run_or_step(document):  # {"dense": {...}, "moba": {...}} or {"10": {...}, "20": {...}}
+        key_column = POSITION if _is_keyed_by_numbers(document) else "run"
+        for key, value in document.items():
+            if isinstance(value, list):
+                rows = _document_rows(value, path, outer_keys)
+            else:
+                rows = expand_lists(value, outer_keys, any_name=True)
+            for row in rows:
+                yield {key_column: key} | row
     else:
-        yield from expand_lists(document, path, outer_keys, any_name=True)
-
-
-def _rows_of_columns(columns: Record, path: Path) -> Iterator[Record]:
-    """Yield the rows of pandas' orient="columns": {"loss": {"0": 3.5, "1": 2.5}}."""
-    for index in dict.fromkeys(index for column in columns.values() for index in column):
-        yield {POSITION: index} | flatten({name: column.get(index) for name, column in columns.items()}, path)
-
-
-def _keyed_rows(document: Record, path: Path, outer_keys: set[str]) -> Iterator[Record]:
-    """Yield the rows of {"dense": {...}, "moba": {...}} or {"10": {...}, "20": {...}}, each with its key."""
-    key_column = POSITION if _is_keyed_by_numbers(document) else "run"
-    for key, value in document.items():
-        if isinstance(value, list):
-            rows = _document_rows(value, path, outer_keys)
-        else:
-            rows = expand_lists(value, path, outer_keys, any_name=True)
-        for row in rows:
-            yield {key_column: key} | row
+        yield from expand_lists(document, outer_keys, any_name=True)
 
 
 def _is_keyed_by_run_or_step(document: Record) -> bool:

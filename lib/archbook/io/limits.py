@@ -64,5 +64,7 @@ def long_line_error(path: Path, advice: str) -> InputError:
     return InputError(f"{path} has a line of over {LINE_BYTES >> 20} MiB, which is the limit. {advice}")
 
 
-def too_deep_error(path: Path) -> InputError:
-    return InputError(f"{path} is nested more than {NESTING} levels deep, which is the limit. Flatten it.")
+def check_depth(depth: int) -> None:
+    """Raise the error that Python's own parsers do for deep nesting. `reading` then names the file."""
+    if depth > NESTING:
+        raise RecursionError(f"it is nested more than {NESTING} levels deep")

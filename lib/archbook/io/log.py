@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +12,9 @@ import pandas as pd
 from archbook.common.errors import InputError
 from archbook.common.notes import Note
 from archbook.common.phrases import column_key, listed
+from archbook.common.privacy import quoted_cell
 from archbook.common.progress import Progress
+from archbook.io.numbers import parse_numbers, stray_text
 
 QUIET_SECONDS = 2.0
 """A read shows its progress only once it has taken this long."""
@@ -41,10 +43,11 @@ class Options:
     """Whether the scores of single problems are wanted. The caller then reports on metrics and groups."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Log:
     """One file, or one run's folder, as a table in file order with nothing dropped or merged.
 
+    The readers fill it in step by step. Once `read` has returned it, it may be shared: change only a copy.
     Logs compare by identity, so they can be keys. A book stores most fields by name: see `tidy`.
     """
 
@@ -58,7 +61,7 @@ class Log:
     or plain `float64` if it has neither; any other is a categorical of text as typed. Selecting rows keeps
     that difference, but arithmetic in pandas 3 masks NaN: take `isna()` first, then compute with NumPy.
     """
-    run: str
+    run: str = ""
     """The name of the run, for rows that do not name theirs. Most readers leave it empty, for `naming`."""
     run_column: str | None = None
     step_column: str | None = None
@@ -68,12 +71,12 @@ class Log:
     """Whole sentences on the file's oddities."""
     percent_columns: tuple[str, ...] = ()
     """The columns whose cells carried a per cent sign: `86.4%` is held as 86.4."""
-    unclear: Mapping[str, str] = field(default_factory=dict)
+    unclear: dict[str, str] = field(default_factory=dict)
     """The columns in which a cell such as `1,234` may be a decimal or a thousand, each with that cell."""
     unread: tuple[str, ...] = ()
     """The names of lists and other values that could not be made into columns."""
     attributes: tuple[str, ...] = ()
-    """The columns that describe a run, such as its settings, and so are not metrics."""
+    """The columns that describe a run, and so are not metrics."""
     points: pd.DataFrame | None = None
     """Where the file holds one value a record: `metric`, `value` and the step, in file order.
 
@@ -97,33 +100,79 @@ class Log:
     """The `id` of the run that this one is nested in."""
     gathered_in: Path | None = None
     """The run's folder, if the log was joined from files in its sub-folders."""
-    settings: Mapping[str, str] = field(default_factory=dict)
-    """The run's settings, as typed. `read` adds each to `constants` and `attributes`."""
+    settings: dict[str, str] = field(default_factory=dict)
+    """The run's settings, as typed. `read` makes `constants` of them, which alone are shown or stored."""
     constants: Mapping[str, float | str | None] = field(default_factory=dict)
     """Columns with the same value in every row. `table` lacks them, as a sweep has many thousands."""
-    document: Mapping[str, Any] = field(default_factory=dict)
+    document: dict[str, Any] = field(default_factory=dict)
     """What an evaluation's file of results says beyond its rows: see `evaluations.with_documents`."""
 
     @property
-    def folder(self) -> Path:
-        return self.gathered_in or self.files[0].parent
+    def path(self) -> Path:
+        """The first of its files."""
+        return self.files[0]
 
-    @cached_property
-    def metrics(self) -> frozenset[str]:
+    @property
+    def folder(self) -> Path:
+        return self.gathered_in or self.path.parent
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the table's columns. A list is many times quicker to go through than an index."""
+        return self.table.columns.tolist()
+
+    @property
+    def text_columns(self) -> list[str]:
+        dtypes = self.table.dtypes.tolist()
+        return [name for name, dtype in zip(self.columns, dtypes, strict=True) if dtype.kind != "f"]
+
+    @property
+    def metrics(self) -> set[str]:
         """The columns that are neither counters nor descriptions of the run."""
         others = {self.run_column, self.step_column, self.time_column, *self.attributes}
-        names = self.table.columns.tolist()
-        return frozenset(name for name in names if name not in others and column_key(name) != "epoch")
+        return {name for name in self.columns if name not in others and column_key(name) != "epoch"}
 
-    def with_notes(self, *notes: Note | str) -> "Log":
-        return replace(self, notes=(*self.notes, *notes))
+    def find(self, *keys: str) -> str | None:
+        """Return the column whose `column_key` comes first among the keys, if any does."""
+        return find_column(self.columns, keys)
 
-    def with_rare(self, rare: Mapping[str, pd.Series]) -> "Log":
-        """Return the log with these rarely logged columns, and a note that names them."""
-        if not rare:
-            return self
-        note = f"A study looks at rarely logged columns only if they are named: {listed(rare, 5)}."
-        return replace(self, rare=rare).with_notes(note)
+    def numbers(self, name: str) -> pd.Series:
+        """Return a column as `Float64`. Text that is no number is refused."""
+        column = self.table[name]
+        if len(stray := stray_text(column)):
+            raise InputError(
+                f"{self.path}, column {name!r}: {quoted_cell(stray.iloc[0])} is not a number. "
+                "Mend it, or leave its cell blank."
+            )
+        return parse_numbers(column)
+
+    def add_note(self, text: str, kind: Literal["remark", "dropped", "passed_over"] = "remark") -> None:
+        self.notes += (Note(kind, text),)
+
+    def add_settings(self, settings: dict[str, str], files: Iterable[Path]) -> None:
+        """Take in the settings that some files give. Those that it has already win."""
+        self.settings = settings | self.settings
+        self.files = tuple(dict.fromkeys([*self.files, *files]))
+
+    def set_rare(self, rare: Mapping[str, pd.Series]) -> None:
+        """Keep these rarely logged columns, and name them in a note."""
+        self.rare = rare
+        if rare:
+            self.add_note(
+                f"A study looks at rarely logged columns only if they are named: {listed(rare, 5)}."
+            )
+
+
+def find_column(names: Iterable[str], keys: Iterable[str]) -> str | None:
+    """Return the name whose `column_key` comes first among the keys, if any does."""
+    by_key = names_by_key(tuple(names))
+    return next((by_key[key] for key in keys if key in by_key), None)
+
+
+@lru_cache(16)  # the logs of a sweep have one header, which is searched many times
+def names_by_key(names: tuple[str, ...]) -> dict[str, str]:
+    """Map each `column_key` to the first name that has it. The result is shared: do not change it."""
+    return {column_key(name): name for name in reversed(names)}
 
 
 def reading_progress(what: str, total: int) -> Progress:
@@ -136,12 +185,10 @@ def as_note(note: Note | str) -> Note:
 
 def placed(notes: Iterable[Note | str], place: object) -> list[Note]:
     """Put the name of a log's file before its notes, except those on other files that were passed over."""
-    prefixed = []
-    for note in map(as_note, notes):
-        if note.kind != "passed_over":
-            note = replace(note, text=f"{place}: {note.text}")
-        prefixed.append(note)
-    return prefixed
+    return [
+        note if note.kind == "passed_over" else replace(note, text=f"{place}: {note.text}")
+        for note in map(as_note, notes)
+    ]
 
 
 def cut_short_note(what: str = "line") -> Note:

@@ -2,23 +2,23 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from archbook.common.errors import InputError
-from archbook.common.notes import Note, Notes
+from archbook.common.notes import Note
 from archbook.common.phrases import column_key, counted, listed
 from archbook.io import harness
-from archbook.io.column_types import decimal_mark_question
+from archbook.io.column_types import categorical, decimal_mark_question
 from archbook.io.concealing import Concealer, masked_errors
-from archbook.io.log import Log, as_note, placed
-from archbook.io.numbers import as_floats, parse_numbers, stray_text
+from archbook.io.log import Log, placed
+from archbook.io.numbers import as_floats, is_mostly_numeric, parse_numbers, stray_text
 from archbook.io.reading import Paths, read
-from archbook.io.tables import is_mostly_numeric
 
 LABEL_NAMES = (
     *("variant", "model", "arch", "architecture", "agent", "method", "size"),
@@ -27,14 +27,12 @@ LABEL_NAMES = (
 """Columns that tell a table's runs apart, and so are no metrics."""
 
 
-@dataclass(frozen=True)
-class LongLog:
+class LongLog(NamedTuple):
     """A log, and its points."""
 
     log: Log
     points: pd.DataFrame
     """Run and metric are categorical; step and value are floats, and a blank step is NaN."""
-    notes: tuple[Note, ...]
 
 
 def read_logs(path: Paths, *, pattern: str | None = None, decimal: str | None = None) -> pd.DataFrame:
@@ -77,12 +75,12 @@ def read_long(path: Paths, *, pattern: str | None = None, decimal: str | None = 
 
 def notes_with_files(logs: Sequence[LongLog]) -> list[Note]:
     """Return the notes of all the logs, each with its file."""
-    return [note for long in logs for note in placed(long.notes, long.log.files[0])]
+    return [note for log, _ in logs for note in placed(log.notes, log.path)]
 
 
 def require_points(logs: list[LongLog]) -> list[LongLog]:
-    if not any(len(long.points) for long in logs):
-        files = listed(dict.fromkeys(str(long.log.files[0]) for long in logs), 3)
+    if all(points.empty for _, points in logs):
+        files = listed(dict.fromkeys(str(log.path) for log, _ in logs), 3)
         reasons = [note.text for note in notes_with_files(logs)[:10]]
         raise InputError("\n".join([f"There are no points in {files}: no metric has a value.", *reasons]))
     return logs
@@ -94,70 +92,43 @@ def _prefix_clashing_runs(logs: list[LongLog]) -> None:
     Two files may each have a run called 0, whereas two exports of one run hold different metrics.
     """
     curves_by_log = [
-        set(long.points[["run", "metric"]].drop_duplicates().itertuples(index=False)) for long in logs
+        set(points[["run", "metric"]].drop_duplicates().itertuples(index=False)) for _, points in logs
     ]
     logs_with = Counter(curve for curves in curves_by_log for curve in curves)
-    for long, curves in zip(logs, curves_by_log, strict=True):
+    for (log, points), curves in zip(logs, curves_by_log, strict=True):
         if any(logs_with[curve] > 1 for curve in curves):
-            runs = long.points["run"].cat
-            long.points["run"] = runs.rename_categories(
-                [f"{long.log.run}/{name}" for name in runs.categories]
-            )
+            runs = points["run"].cat
+            points["run"] = runs.rename_categories([f"{log.run}/{name}" for name in runs.categories])
 
 
 def _to_long(log: Log) -> LongLog:
+    """List a log's points, and add to its notes what is none."""
     if log.unclear:
         name, cell = next(iter(log.unclear.items()))
-        raise decimal_mark_question(log.files[0], name, cell)
-    notes = list(log.notes)
-    log = _count_frames_as_steps(log)
+        raise decimal_mark_question(log.path, name, cell)
+    if not log.step_column and log.points is None:
+        log.step_column = _find_frames(log)
     table = log.table if log.points is None else log.points
     labels = run_labels(log, table)
-    rows, metrics, values = _list_values(log, labels, notes)
+    points = _melt(log, labels) if log.points is None else table[["metric", "value"]]
 
     steps = np.full(len(table), np.nan)
     if log.step_column:
-        steps = as_floats(_parse_noting_text(table[log.step_column], notes))
-    if labels:
-        runs = _join_cells([table[name] for name in labels], default=log.run)
-    else:
-        runs = pd.Categorical([log.run]).take(np.zeros(len(table), int))
-    points = {"run": runs.take(rows), "metric": metrics, "step": steps[rows], "value": values}
-    return LongLog(log, pd.DataFrame(points, copy=False), tuple(map(as_note, notes)))
+        steps = as_floats(_parse_noting_text(table[log.step_column], log))
+    runs = _join_cells(table[labels], default=log.run)
+    rows = points.index.to_numpy()
+    points = points.reset_index(drop=True).assign(run=pd.Series(runs.take(rows)), step=steps[rows])
+    return LongLog(log, points[["run", "metric", "step", "value"]])
 
 
-def _list_values(
-    log: Log, labels: list[str], notes: Notes
-) -> tuple[np.ndarray, "pd.Categorical[Any]", np.ndarray]:
-    """Return the row, the metric and the value of each point."""
-    if log.points is not None:
-        points = log.points
-        return np.arange(len(points)), pd.Categorical(points["metric"]), points["value"].to_numpy()
-    table = log.table
-    not_metrics = {log.step_column, log.time_column, log.run_column, *log.attributes, *labels}
-    columns = {name: table[name] for name in table.columns if name not in not_metrics}
-    rows, metrics, values = _melt({**columns, **log.rare}, notes)
-    if log.format in (harness.RESULTS, harness.SAMPLES) and len(rows):
-        name_parts = [table["task"].iloc[rows], pd.Series(metrics)]
-        if log.format == harness.SAMPLES:
-            name_parts.append(table["filter"].iloc[rows])
-        metrics = _join_cells(name_parts, default="")
-    return rows, metrics, values
-
-
-def _count_frames_as_steps(log: Log) -> Log:
-    """Take a column of frames, as in RL, for the missing steps. One that does not rise is a setting."""
-    if log.step_column or log.points is not None:
-        return log
-    for name in log.table.columns:
-        if column_key(name) in ("frame", "frames") and _holds_values(log.table[name]):
-            along_frames = replace(log, step_column=name)
-            runs = [log.table[label] for label in run_labels(along_frames, log.table)]
-            frames = parse_numbers(log.table[name])
-            changes = frames.groupby(runs, observed=True).diff() if runs else frames.diff()
-            if changes.notna().any() and (changes.dropna() > 0).all():
-                return along_frames
-    return log
+def _find_frames(log: Log) -> str | None:
+    """Return a column of frames, as in RL, to stand for the steps. One that does not rise is a setting."""
+    name = log.find("frame", "frames")
+    if not name or not is_mostly_numeric(log.table[name]):
+        return None
+    runs = _join_cells(log.table[run_labels(replace(log, step_column=name), log.table)], default=log.run)
+    changes = parse_numbers(log.table[name]).groupby(runs.codes).diff().dropna()
+    return name if len(changes) and (changes > 0).all() else None
 
 
 def run_labels(log: Log, table: pd.DataFrame) -> list[str]:
@@ -174,10 +145,23 @@ def run_labels(log: Log, table: pd.DataFrame) -> list[str]:
     labels = [name for name in text if column_key(name) in LABEL_NAMES]
     if log.run_column:
         labels = [log.run_column]
-    candidates = [name for name in text if name not in labels and _may_name_runs(table[name], log)]
-    if candidates:
-        labels = _add_separating_labels(labels, candidates, log, table)
-    return table.columns[table.columns.isin(labels)].tolist()
+    point_keys = [log.step_column] if log.step_column else []
+    if log.points is not None:
+        point_keys.append("metric")
+
+    @cache
+    def count_points(*names: str) -> int:
+        keys = [*names, *point_keys]
+        return len(table.drop_duplicates(keys)) if keys else 1
+
+    for name in text:
+        if name in labels or not _may_name_runs(table[name], log):
+            continue
+        if count_points(*labels) == len(table):
+            break
+        if count_points(*labels, name) > count_points(*labels):
+            labels.append(name)
+    return [name for name in table.columns if name in labels]
 
 
 def _may_name_runs(column: pd.Series, log: Log) -> bool:
@@ -188,71 +172,54 @@ def _may_name_runs(column: pd.Series, log: Log) -> bool:
     return not log.step_column or distinct <= len(column) / 2
 
 
-def _add_separating_labels(
-    labels: list[str], candidates: list[str], log: Log, table: pd.DataFrame
-) -> list[str]:
-    """Add each candidate that tells apart points which the labels so far do not."""
-    point_keys = [log.step_column] if log.step_column else []
-    if log.points is not None:
-        point_keys.append("metric")
-
-    def count_points(names: list[str]) -> int:
-        keys = names + point_keys
-        return len(table.drop_duplicates(keys)) if keys else 1
-
-    count = count_points(labels)
-    for name in candidates:
-        if count == len(table):
-            break
-        count_with_name = count_points([*labels, name])
-        if count_with_name > count:
-            labels, count = [*labels, name], count_with_name
-    return labels
-
-
 def _holds_values(column: pd.Series) -> bool:
     return column_key(str(column.name)) not in LABEL_NAMES and is_mostly_numeric(column)
 
 
-def _melt(
-    table: Mapping[str, pd.Series], notes: Notes
-) -> tuple[np.ndarray, "pd.Categorical[Any]", np.ndarray]:
-    """Return the row, the metric and the value of each filled cell, row by row."""
+def _melt(log: Log, labels: list[str]) -> pd.DataFrame:
+    """Return the metric and the value of each filled cell, row by row, with its row as the index."""
+    table = log.table
+    not_metrics = {log.step_column, log.time_column, log.run_column, *log.attributes, *labels}
+    candidates = {name: table[name] for name in log.columns if name not in not_metrics} | dict(log.rare)
     columns = {}
-    for name, cells in table.items():
+    for name, cells in candidates.items():
         if _holds_values(cells):
-            numbers = _parse_noting_text(cells, notes)
+            numbers = _parse_noting_text(cells, log)
             columns[name] = numbers.dropna() if numbers.hasnans else numbers  # which saves a copy
-    if text_columns := [name for name in table if name not in columns]:
-        notes.append(f"Columns of text are no metrics: {listed(text_columns)}.")
-    notes += [f"{name} has no values." for name, column in columns.items() if column.empty]
+    if text_columns := [name for name in candidates if name not in columns]:
+        log.add_note(f"Columns of text are no metrics: {listed(text_columns)}.")
+    log.notes += tuple(f"{name} has no values." for name, column in columns.items() if column.empty)
 
     rows = np.concatenate([np.empty(0, int), *(column.index for column in columns.values())])
     values = np.concatenate([np.empty(0), *map(as_floats, columns.values())])
-    codes = np.repeat(np.arange(len(columns), dtype=np.int32), list(map(len, columns.values())))
-    order = np.argsort(rows, kind="stable")
-    metrics: pd.Categorical[Any] = pd.Categorical.from_codes(codes[order], pd.Index(list(columns)))
-    return rows[order], metrics, values[order]
+    metrics = categorical(list(columns)).repeat(list(map(len, columns.values())))
+    points = pd.DataFrame({"metric": metrics, "value": values}, rows, copy=False).sort_index(kind="stable")
+    if log.format in (harness.RESULTS, harness.SAMPLES):
+        name_parts = points.join(table.filter(["task", "filter"])).filter(["task", "metric", "filter"])
+        points["metric"] = _join_cells(name_parts, default="")
+    return points
 
 
-def _parse_noting_text(column: pd.Series, notes: Notes) -> pd.Series:
+def _parse_noting_text(column: pd.Series, log: Log) -> pd.Series:
     """Parse a column as numbers, and note any text that this leaves out."""
     stray = stray_text(column)
     if len(stray):
-        sentence = (
+        log.add_note(
             f"{column.name} has {counted(len(stray), 'cell')} of text among its numbers, left out: "
-            f"the first is {stray.iloc[0]!r}, in data row {stray.index[0] + 1}."
+            f"the first is {stray.iloc[0]!r}, in data row {stray.index[0] + 1}.",
+            "dropped",
         )
-        notes.append(Note("dropped", sentence))
     return parse_numbers(column)
 
 
-def _join_cells(columns: list[pd.Series], default: str) -> "pd.Categorical[str]":
+def _join_cells(frame: pd.DataFrame, default: str) -> "pd.Categorical[str]":
     """Join the filled cells of each row with slashes. Each distinct row is joined once."""
-    frame = pd.DataFrame(dict(enumerate(column.array for column in columns)))
-    codes = frame.groupby(list(frame.columns), observed=True, sort=False, dropna=False).ngroup().to_numpy()
-    _, first_rows = np.unique(codes, return_index=True)
+    codes = np.zeros(len(frame), int)
+    for _, column in frame.items():
+        column_codes, distinct = pd.factorize(column, use_na_sentinel=False)
+        codes = pd.factorize(codes * len(distinct) + column_codes)[0]
+    first_rows = np.unique(codes, return_index=True)[1]
     names = []
     for row in frame.iloc[first_rows].to_numpy():
         names.append("/".join(cell for cell in row if isinstance(cell, str)) or default)
-    return pd.Categorical(names).take(codes)
+    return categorical(names, codes)

@@ -6,8 +6,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from archbook.io.column_types import Grid
-from archbook.io.headers import Row, distinct_names
-from archbook.io.rows import grid_from_rows
+from archbook.io.rows import Row, distinct_names, grid_from_rows
 from archbook.io.source import Source
 
 _RULE = re.compile(r"(?m)^(?=.*\|)[ \t]*\|?(?:[ \t]*:?-+:?[ \t]*\|)*[ \t]*:?-+:?[ \t]*\|?[ \t]*\r?$")
@@ -41,9 +40,7 @@ def _read_table(lines: list[str], header: int, path: Path) -> Grid:
     for line in takewhile(lambda line: "|" in line, lines[header + 1 :]):
         # A rule is left as a blank row, so that the lines keep their numbers.
         rows.append([] if _RULE.match(line) else _split_cells(line))
-    grid = grid_from_rows(rows, path, ragged=False, first_line=header + 1)
-    grid.delimiter = "|"
-    return grid
+    return grid_from_rows(rows, path, "|", first_line=header + 1)
 
 
 def _split_cells(line: str) -> Row:

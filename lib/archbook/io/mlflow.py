@@ -5,13 +5,9 @@ In the file store, `mlruns/EXPERIMENT/RUN/` holds meta.yaml, and a file for each
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
-
-import numpy as np
-import pandas as pd
 
 from archbook.common.errors import InputError
 from archbook.common.notes import Notes
@@ -34,15 +30,16 @@ _STATES: dict[str, State] = {
 }
 
 
-class Point(NamedTuple):
+@dataclass(slots=True)
+class Point:
     """One value of a metric."""
 
     metric: str
     dataset: str
     """Its name and its digest, or nothing."""
+    step: float
     milliseconds: float
     value: float
-    step: float
 
 
 def is_artifacts(folder: Path) -> bool:
@@ -75,10 +72,6 @@ def is_metric_file(source: Source) -> bool:
     return match is not None and len(match[1]) == 13
 
 
-def read_metric_file(path: Path) -> Log:
-    return _read_metrics({path.name: path})
-
-
 def read_run(folder: Path, chosen: Sequence[Path]) -> Log:
     """Read a run's parameters, and its metrics: those among the `chosen` files, or else all."""
     meta = dict(re.findall(r"(?m)^(\w+): *['\"]?(.*?)['\"]?\s*$", _read_value(folder / "meta.yaml")))
@@ -89,11 +82,11 @@ def read_run(folder: Path, chosen: Sequence[Path]) -> Log:
     metric_files = _files_by_name(folder / "metrics")
     if not metric_files:
         raise NotALog(f"{folder} is a run that logged no metrics.")
-    log = _read_metrics({name: path for name, path in metric_files.items() if path in chosen} or metric_files)
+    log = read_metrics({name: path for name, path in metric_files.items() if path in chosen} or metric_files)
 
     tag_files = {name: path for name, path in _files_by_name(folder / "tags").items() if _is_useful_tag(name)}
     param_files = _files_by_name(folder / "params")
-    log = replace(log, files=(*log.files, folder / "meta.yaml", *tag_files.values(), *param_files.values()))
+    log.files += (folder / "meta.yaml", *tag_files.values(), *param_files.values())
     tags = {name: _read_value(path) for name, path in tag_files.items()}
     params = {name: _read_value(path) for name, path in param_files.items()}
     name = tags.get(NAME_TAG) or meta.get("run_name") or folder.name
@@ -102,65 +95,56 @@ def read_run(folder: Path, chosen: Sequence[Path]) -> Log:
 
 
 def describe_run(
-    log: Log, name: str, run_id: str, status: str, tags: Mapping[str, str], params: Mapping[str, str]
+    log: Log, name: str, run_id: str, status: str, tags: dict[str, str], params: dict[str, str]
 ) -> Log:
     """Give a log its run's name, id, state and settings."""
+    log.run, log.id, log.parent = name, run_id, tags.get(_PARENT_TAG, "")
+    log.state = _STATES.get(status)
     if status not in ("", "FINISHED"):
-        log = log.with_notes(f"MLflow marks the run '{name}' as {status.lower()}.")
-    user_tags = {f"tags.{key}": text for key, text in tags.items() if not key.startswith("mlflow.")}
-    return replace(
-        log,
-        run=name,
-        id=run_id,
-        parent=tags.get(_PARENT_TAG, ""),
-        state=_STATES.get(status),
-        settings={**log.settings, **user_tags, **params},
-    )
+        log.add_note(f"MLflow marks the run '{name}' as {status.lower()}.")
+    log.settings |= {f"tags.{key}": text for key, text in tags.items() if not key.startswith("mlflow.")}
+    log.settings |= params
+    return log
 
 
-def drop_doubtful_states(logs: Sequence[Log]) -> list[Log]:
+def forget_unclosed_states(logs: Sequence[Log]) -> None:
     """Forget the state "running" if most runs of a single result have it, as PyCaret closes few runs."""
     results = [log for log in logs if log.format in ("mlflow_metric", "mlflow_db") and len(log.table) == 1]
-    running = {log.id for log in results if log.state == "running"}
-    if 2 * len(running) <= len(results):
-        return list(logs)
-    return [replace(log, state=None) if log.id in running else log for log in logs]
+    running = [log for log in results if log.state == "running"]
+    if 2 * len(running) > len(results):
+        for log in running:
+            log.state = None
 
 
-def points_to_log(format: str, files: Sequence[Path], points: Sequence[Point], notes: Notes) -> Log:
-    curves = [(point.metric, point.dataset) for point in points]
-    names = _curve_names(dict.fromkeys(curves))
-    codes, distinct = pd.factorize(np.array([names[curve] for curve in curves], object))
-    numbers = np.array([(point.milliseconds, point.value, point.step) for point in points], float)
-    milliseconds, values, steps = numbers.reshape(-1, 3).T
-    frame = points_frame(
-        pd.Categorical.from_codes(codes, pd.Index(distinct)), steps, milliseconds / 1000, values
-    )
-    # Each metric is stored apart, so only time brings the values of one step together.
-    in_time_order = frame.iloc[np.lexsort((steps, milliseconds))]
-    return log_from_points(format, files, frame, in_time_order, notes)
-
-
-def _curve_names(curves: Collection[tuple[str, str]]) -> dict[tuple[str, str], str]:
-    """Name each pair of metric and dataset: by the metric, with the dataset's name or digest where needed."""
-    dataset_names = {dataset: dataset.rpartition(" ")[0] for _, dataset in curves}
+def points_to_log(format: str, files: Iterable[Path], points: Sequence[Point], notes: Notes) -> Log:
+    """Make a log of a run's points. A metric of several datasets gets their names, or also their digests."""
+    curves = dict.fromkeys((point.metric, point.dataset) for point in points)
     curves_of = Counter(metric for metric, _ in curves)
-    namesakes = Counter((metric, dataset_names[dataset]) for metric, dataset in curves)
+    namesakes = Counter((metric, dataset.rpartition(" ")[0]) for metric, dataset in curves)
     names = {}
     for metric, dataset in curves:
+        dataset_name = dataset.rpartition(" ")[0]
         if not dataset or curves_of[metric] == 1:
             names[metric, dataset] = metric
-        elif namesakes[metric, dataset_names[dataset]] == 1:
-            names[metric, dataset] = f"{metric} ({dataset_names[dataset]})"
+        elif namesakes[metric, dataset_name] == 1:
+            names[metric, dataset] = f"{metric} ({dataset_name})"
         else:
             names[metric, dataset] = f"{metric} ({dataset})"
-    return names
+
+    frame = points_frame(
+        [names[point.metric, point.dataset] for point in points],
+        [(point.step, point.milliseconds / 1000, point.value) for point in points],
+    )
+    # Each metric is stored apart, so only time brings the values of one step together.
+    log = log_from_points(format, files, frame.sort_values(["wall_time", "step"]), notes)
+    log.points = frame
+    return log
 
 
-def _read_metrics(files: dict[str, Path]) -> Log:
+def read_metrics(files: dict[str, Path]) -> Log:
     notes: Notes = []
     points = [point for metric, path in files.items() for point in _read_points(metric, path, notes)]
-    return points_to_log("mlflow_metric", list(files.values()), points, notes)
+    return points_to_log("mlflow_metric", files.values(), points, notes)
 
 
 def _read_points(metric: str, path: Path, notes: Notes) -> list[Point]:
@@ -168,7 +152,10 @@ def _read_points(metric: str, path: Path, notes: Notes) -> list[Point]:
     for number, line in enumerate(Source.open(path).lines(), 1):
         if not line.strip():
             continue
-        point = _parse_point(metric, line)
+        point = None
+        if match := _METRIC_LINE.fullmatch(line):
+            milliseconds, value, step, dataset = match.groups(default="")
+            point = Point(metric, dataset.strip(), float(step or 0), float(milliseconds), float(value))
         if not line.endswith("\n") and points and _may_be_cut(point, points[-1]):
             notes.append(cut_short_note(f"line of {path.name}"))
         elif point:
@@ -176,14 +163,6 @@ def _read_points(metric: str, path: Path, notes: Notes) -> list[Point]:
         else:
             raise InputError(f"{path}, line {number} is not a time stamp, a value and a step. Remove it.")
     return points
-
-
-def _parse_point(metric: str, line: str) -> Point | None:
-    match = _METRIC_LINE.fullmatch(line)
-    if not match:
-        return None
-    milliseconds, value, step, dataset = match.groups(default="")
-    return Point(metric, dataset.strip(), float(milliseconds), float(value), float(step or 0))
 
 
 def _may_be_cut(last: Point | None, previous: Point) -> bool:

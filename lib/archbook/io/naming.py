@@ -4,12 +4,11 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from archbook.io.log import Log
 
-GENERIC_STEM = re.compile(
+_GENERIC_STEM = re.compile(
     r"(?i)(?:(?:train|training|eval|val|all)[-_]?)?(?:logs?|metrics|history|results?|output|progress|scalars)"
     r"|train|eval|val|main|out|stdout|trainer_(?:state|log)|results_\d{4}-.*|evaluations|(?:\d+\.)?monitor"
 )
@@ -22,31 +21,28 @@ _FORMATS_WITH_A_FOLDER_A_RUN = ("tensorboard_events", "hf_trainer_state", "light
 _CONSOLE_FORMATS = ("text_log", "hf_trainer_console")
 
 
-def name_runs(logs: Sequence[Log], base: Path) -> list[Log]:
+def name_runs(logs: Sequence[Log], base: Path) -> None:
     """Give each log a `run` and a `home`.
 
     Unless the log names its run, the name is its path from `base`, without a file name such as metrics.csv.
     Where two logs would then clash, both get longer names as `run`, and keep the short one as `home`.
     """
-    share_a_file_name = len(logs) > 1 and len({log.files[0].name for log in logs}) == 1
+    share_a_file_name = len(logs) > 1 and len({log.path.name for log in logs}) == 1
     wandb_runs_in = Counter(run_folder(log) for log in logs if log.format == "wandb_run")
     homes = {log: log.run or _short_name(log, base, share_a_file_name, wandb_runs_in) for log in logs}
     names = dict(homes)
     for longer_name in (_long_name, _full_name):
         for log in _clashing_logs(names):
             names[log] = longer_name(log, base)
-    homes |= _homes_of_consoles(homes)
+    _join_consoles_to_runs(homes)
 
     # In a tracker, seeds are often given one name, which is then the variant's, so it is kept as a setting.
     keeps_given_names = any(log.id and log.run not in ("", name) for log, name in names.items())
-    named_logs = []
     for log, name in names.items():
-        settings = log.settings
         if keeps_given_names and log.id:
-            settings = {"run_name": log.run, **settings}
-        home = name if log.run else homes[log]  # runs that a tool named alike do not share a folder
-        named_logs.append(replace(log, run=name, home=home, settings=settings))
-    return named_logs
+            log.settings = {"run_name": log.run} | log.settings
+        log.home = name if log.run else homes[log]  # runs that a tool named alike do not share a folder
+        log.run = name
 
 
 def run_folder(log: Log) -> Path:
@@ -61,7 +57,7 @@ def run_folder(log: Log) -> Path:
 
 def file_stem(log: Log) -> str:
     """Return the name of a log's file without its suffix. That is letters only, as a run may be lr0.001."""
-    return re.sub(r"(?<=.)(\.[A-Za-z]+)?(\.gz)?$", "", log.files[0].name, count=1)
+    return re.sub(r"(?<=.)(\.[A-Za-z]+)?(\.gz)?$", "", log.path.name, count=1)
 
 
 def is_trainer_state(log: Log) -> bool:
@@ -79,7 +75,7 @@ def _short_name(log: Log, base: Path, share_a_file_name: bool, wandb_runs_in: Co
     if log.format == "wandb_run":
         if not parts or wandb_runs_in[folder] > 1:
             parts += (log.id,)
-    elif not share_a_file_name and not _has_generic_file_name(log):
+    elif not share_a_file_name and not has_generic_file_name(log):
         parts += (file_stem(log),)
     if parts:
         return "/".join(parts)
@@ -94,15 +90,15 @@ def _long_name(log: Log, base: Path) -> str:
     """Name a log with its tracker's id, or with its file's stem."""
     if log.id and log.run:
         return f"{log.run} ({log.id[:8]})"
-    name = absolute(log.files[0]).relative_to(base).with_name(file_stem(log)).as_posix()
+    name = absolute(log.path).relative_to(base).with_name(file_stem(log)).as_posix()
     if log.format in ("xlsx", "markdown") and log.run:
         return f"{name}/{log.run}"
     return name
 
 
 def _full_name(log: Log, base: Path) -> str:
-    parts = (absolute(log.files[0]).relative_to(base).as_posix(), log.run, log.id)
-    return "/".join(part for part in parts if part)
+    parts = (absolute(log.path).relative_to(base).as_posix(), log.run, log.id)
+    return "/".join(filter(None, parts))
 
 
 def _clashing_logs(names: dict[Log, str]) -> set[Log]:
@@ -122,20 +118,18 @@ def _clashing_logs(names: dict[Log, str]) -> set[Log]:
     return set().union(*(logs for logs in holders.values() if len(logs) > 1))
 
 
-def _homes_of_consoles(homes: dict[Log, str]) -> dict[Log, str]:
+def _join_consoles_to_runs(homes: dict[Log, str]) -> None:
     """Give a folder's only console log, whatever it is called, to the one run whose other logs lie there."""
     logs_in = defaultdict(list)
     for log in homes:
         logs_in[run_folder(log)].append(log)
-    console_homes = {}
     for logs in logs_in.values():
         consoles = [log for log in logs if log.format in _CONSOLE_FORMATS]
         others = [log for log in logs if log.format not in _CONSOLE_FORMATS]
         is_one_run = len({homes[log] for log in others}) == 1
-        if len(consoles) == 1 and is_one_run and all(map(_has_generic_file_name, others)):
-            console_homes[consoles[0]] = homes[others[0]]
-    return console_homes
+        if len(consoles) == 1 and is_one_run and all(map(has_generic_file_name, others)):
+            homes[consoles[0]] = homes[others[0]]
 
 
-def _has_generic_file_name(log: Log) -> bool:
-    return log.format == "tensorboard_events" or GENERIC_STEM.fullmatch(file_stem(log)) is not None
+def has_generic_file_name(log: Log) -> bool:
+    return log.format == "tensorboard_events" or _GENERIC_STEM.fullmatch(file_stem(log)) is not None

@@ -3,13 +3,12 @@
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from archbook.common.errors import InputError
 from archbook.io import limits
 from archbook.io.column_types import Grid, label_columns
-from archbook.io.headers import distinct_names
 from archbook.io.log import Options
+from archbook.io.rows import distinct_names
 
 
 def read_parquet(path: Path, options: Options) -> Grid:
@@ -31,13 +30,13 @@ def read_parquet(path: Path, options: Options) -> Grid:
     labels = label_columns(names, options)
     for name, column in zip(names, table.columns, strict=True):
         if pa.types.is_dictionary(column.type):
-            column = pc.cast(column, column.type.value_type)
+            column = column.cast(column.type.value_type)
         kind = column.type
         is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
-        wanted = pa.float64() if is_number and name not in labels else pa.large_string()
+        wanted = "float64" if is_number and name not in labels else "large_string"
         try:
-            grid.columns[name] = pc.cast(column, wanted, safe=not is_number)
+            grid.columns[name] = column.cast(wanted, safe=not is_number)
         except pa.ArrowException:
             grid.notes.append(f"Column {name!r} holds {kind}, and is not read.")
-            grid.unread.append(name)
+            grid.unread += (name,)
     return grid

@@ -6,13 +6,11 @@ import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pyarrow as pa
 
 from archbook.common.errors import InputError
-from archbook.common.notes import Note
 from archbook.common.phrases import column_key, counted, listed
 from archbook.io import baselines3, events, limits, mlflow, ray_tune, trainer, ultralytics, wandb_run
 from archbook.io.copies import drop_copies
@@ -25,20 +23,13 @@ from archbook.io.search import FileSearch, natural_order
 from archbook.io.settings import add_settings_files, settings_to_constants
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+Refusals = dict[Path, str]
+"""The files that were opened and hold no log, each with a sentence that says why."""
 
 _MOST_REFUSALS_SHOWN = 20
 _NAMED_AS_RESULTS = re.compile(
     r"(?i)(?:final.)?(?:test|eval|val)[a-z]*(?:.(?:results?|metrics|scores?))?\.\w+"
 )
-
-
-@dataclass
-class _PassedOver:
-    """The files that were opened, and turned out to hold no log."""
-
-    reasons: list[str] = field(default_factory=list)
-    possible_results: list[str] = field(default_factory=list)
-    """The names, such as test_results.txt, of those that may still hold the scores."""
 
 
 def read(
@@ -63,35 +54,27 @@ def read(
         raise InputError(f"The decimal mark is '.' or ',', not {decimal!r}.")
     options = Options(pattern, frozenset(map(column_key, text)), decimal, samples)
     paths = [os.fspath(path)] if isinstance(path, str | os.PathLike) else [os.fspath(item) for item in path]
-    search = _search(paths, options)
-
-    passed_over = _PassedOver()
-    logs = _read_files(search.files, options, passed_over)
-    logs = _join_parts(logs, search.files, passed_over)
-    logs, copies = drop_copies(logs)
-    if not logs:
-        error = NotALog(" ".join([f"There is no log in {', '.join(paths)}.", *passed_over.reasons[:1]]))
-        error.files = list(search.files)
-        raise error
-    logs = _describe_runs(logs, search.base, options)
-
-    first = logs[0].with_notes(*_passed_over_notes(logs, search, passed_over.reasons, copies))
-    logs[0] = replace(first, unread=(*first.unread, *dict.fromkeys(passed_over.possible_results)))
-    return logs
-
-
-def _search(paths: list[str], options: Options) -> FileSearch:
     if not paths:
         raise InputError("No log was given. Name a file, a glob or a folder of runs.")
     names_samples = any(Path(path).name.startswith("samples_") for path in paths)
-    search = FileSearch(has_pattern=bool(options.pattern), wants_samples=options.samples or names_samples)
-    for path in paths:
-        with _as_input_error(Path(path)):
-            search.add(path)
-    return search
+    search = FileSearch(has_pattern=bool(pattern), wants_samples=samples or names_samples)
+    for given in paths:
+        with _as_input_error(given):
+            search.add(given)
+
+    refusals: Refusals = {}
+    logs = _join_parts(_read_files(search.files, options, refusals), search.files, refusals)
+    logs, copies = drop_copies(logs)
+    if not logs:
+        error = NotALog(" ".join([f"There is no log in {', '.join(paths)}.", *list(refusals.values())[:1]]))
+        error.files = list(search.files)
+        raise error
+    logs = _describe_runs(logs, search.base, options)
+    _note_passed_over(logs, search, refusals, copies)
+    return logs
 
 
-def _read_files(is_named: dict[Path, bool], options: Options, passed_over: _PassedOver) -> list[Log]:
+def _read_files(is_named: dict[Path, bool], options: Options, refusals: Refusals) -> list[Log]:
     """Read each file, or each group of files that make one log. `is_named` is `FileSearch.files`."""
     groups = defaultdict(list)
     for path in is_named:
@@ -101,7 +84,7 @@ def _read_files(is_named: dict[Path, bool], options: Options, passed_over: _Pass
     logs = []
     with reading_progress(counted(len(groups), "log"), len(groups)) as progress:
         for (kind, place), files in groups.items():
-            named = any(is_named[file] for file in files)
+            named = any(map(is_named.get, files))
             try:
                 with _as_input_error(place):
                     logs += _read_group(kind, place, files, named, options)
@@ -109,9 +92,7 @@ def _read_files(is_named: dict[Path, bool], options: Options, passed_over: _Pass
                 if named:
                     refusal.files = list(is_named)
                     raise
-                passed_over.reasons.append(f"Passed over: {refusal}")
-                if _NAMED_AS_RESULTS.fullmatch(place.name):
-                    passed_over.possible_results.append(place.name)
+                refusals[place] = f"Passed over: {refusal}"
             progress.advance()
     pa.default_memory_pool().release_unused()  # Arrow would keep it, though only NumPy works from here on
     return logs
@@ -119,9 +100,9 @@ def _read_files(is_named: dict[Path, bool], options: Options, passed_over: _Pass
 
 def _group_of(path: Path) -> tuple[str, Path]:
     """Return a kind and a place that the files of an MLflow run, a W&B run or a folder of events share."""
+    limits.check_bytes(path, path.stat().st_size, limits.FILE_BYTES)
     if folder := mlflow.run_folder_of(path):
         return "mlflow", folder
-    limits.check_bytes(path, path.stat().st_size, limits.FILE_BYTES)
     with path.open("rb") as file:
         head = file.read(16)
     if head.startswith(wandb_run.MAGIC):
@@ -149,14 +130,14 @@ def _read_group(kind: str, place: Path, files: list[Path], named: bool, options:
     return logs
 
 
-def _join_parts(logs: list[Log], files: Iterable[Path], passed_over: _PassedOver) -> list[Log]:
+def _join_parts(logs: list[Log], files: Iterable[Path], refusals: Refusals) -> list[Log]:
     """Bring together the parts of a run that a tool spreads over several folders or files."""
+    baselines3.share_timesteps(logs)
     event_folders = {file.parent for file in files if "tfevents" in file.name}
-    logs = join_hparams_folders(join_curve_folders(logs, event_folders))
     kept = []
-    for log in baselines3.share_timesteps(logs):
+    for log in join_hparams_folders(join_curve_folders(logs, event_folders)):
         if log.format == "tensorboard_events" and log.table.empty:
-            passed_over.reasons.append(f"Passed over: {log.files[0]} holds settings, and no scalars.")
+            refusals[log.path] = f"Passed over: {log.path} holds settings, and no scalars."
         else:
             kept.append(log)
     return kept
@@ -164,40 +145,49 @@ def _join_parts(logs: list[Log], files: Iterable[Path], passed_over: _PassedOver
 
 def _describe_runs(logs: list[Log], base: Path, options: Options) -> list[Log]:
     """Give each run its name, settings, plan and state, which depend on the files around it."""
-    logs = mlflow.drop_doubtful_states(logs)
-    logs = add_settings_files(name_runs(logs, base), base)
-    logs = trainer.drop_doubtful_plans(logs)
+    name_runs(logs, base)
+    add_settings_files(logs, base)
+    mlflow.forget_unclosed_states(logs)
+    trainer.drop_plans_of_best_checkpoints(logs)
     runs = []
     for log in logs:
-        log = ray_tune.drop_repeated_config(log)
-        runs += split_whole_runs(ultralytics.apply_settings(log))
-    return settings_to_constants(runs, options)
+        if log.format == "ray_tune":
+            ray_tune.drop_repeated_config(log)
+        elif ultralytics.is_results(log):
+            ultralytics.apply_settings(log)
+        runs += split_whole_runs(log)
+    settings_to_constants(runs, options)
+    return runs
 
 
-def _passed_over_notes(
-    logs: list[Log], search: FileSearch, reasons: list[str], copies: list[Path]
-) -> list[Note]:
-    base = search.base
-
-    def list_files(paths: list[Path]) -> str:
-        return listed((absolute(path).relative_to(base).as_posix() for path in paths), 5)
-
-    sentences = reasons[:_MOST_REFUSALS_SHOWN]
-    if others := reasons[_MOST_REFUSALS_SHOWN:]:
-        sentences.append(f"{counted(len(others), 'more file')} held no log.")
+def _note_passed_over(logs: list[Log], search: FileSearch, refusals: Refusals, copies: list[Path]) -> None:
+    """Name in the first log's notes the files that are not read."""
+    sentences = list(refusals.values())[:_MOST_REFUSALS_SHOWN]
+    if others := len(refusals) - len(sentences):
+        sentences.append(f"{counted(others, 'more file')} held no log.")
     used = {file for log in logs for file in log.files}
-    if ignored := [path for path in search.ignored if path not in used]:
-        sentences.append(f"Passed over, as no logs by their names: {list_files(ignored)}.")
-    if copies:
-        sentences.append(f"Passed over, as second copies of a run that is read: {list_files(copies)}.")
-    return [Note("passed_over", sentence) for sentence in sentences]
+    ignored = [path for path in search.ignored if path not in used]
+    base = search.base
+    for why, paths in (("no logs by their names", ignored), ("second copies of a run that is read", copies)):
+        if names := [absolute(path).relative_to(base).as_posix() for path in paths]:
+            sentences.append(f"Passed over, as {why}: {listed(names, 5)}.")
+    for sentence in sentences:
+        logs[0].add_note(sentence, "passed_over")
+    # One such as test_results.txt may still hold the scores.
+    logs[0].unread += tuple(
+        dict.fromkeys(path.name for path in refusals if _NAMED_AS_RESULTS.fullmatch(path.name))
+    )
 
 
 @contextmanager
-def _as_input_error(path: Path) -> Iterator[None]:
-    """Turn a failure of the file system or of gzip into an error that names the file."""
+def _as_input_error(path: Path | str) -> Iterator[None]:
+    """Turn deep nesting, or a failure of the file system or of gzip, into an error that names the file."""
     try:
         yield
+    except RecursionError:
+        raise InputError(
+            f"{path} is nested more than {limits.NESTING} levels deep, which is the limit. Flatten it."
+        ) from None
     except (OSError, EOFError, zlib.error) as error:
         file = getattr(error, "filename", None) or path
         cause = getattr(error, "strerror", None) or error

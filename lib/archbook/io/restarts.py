@@ -38,7 +38,7 @@ def split_whole_runs(log: Log) -> list[Log]:
         )
         runs.append(run)
     note = f"Training reaches its planned end and starts afresh, so the log is read as {len(runs)} runs."
-    runs[0] = runs[0].with_notes(*log.notes, note)
+    runs[0].notes = (*log.notes, note)
     return runs
 
 

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from functools import partial
 
 from archbook.common.notes import Note
 from archbook.common.privacy import quoted_cell
 from archbook.io import trainer
-from archbook.io.console import Console, Parser, Record, plain, read_console
+from archbook.io.console import Console, Parser, plain, read_console
 from archbook.io.log import Log, Options
 from archbook.io.numbers import NUMBER
+from archbook.io.records import Record
 from archbook.io.source import Source
 
 _NUMBER_WITH_COMMAS = rf"(?:-?\d{{1,3}}(?:,\d{{3}})+(?:\.\d+)?|{NUMBER})"
@@ -72,15 +72,13 @@ def _spaced_fields(text: str) -> Record:
 
 
 def _nanogpt(console: Console) -> Iterator[Record]:
-    for _ in console:
-        if match := console.match_data(_NANOGPT):
-            yield {"step": match[1]} | _spaced_fields(match[2])
+    for match in console.matches(_NANOGPT):
+        yield {"step": match[1]} | _spaced_fields(match[2])
 
 
 def _build_nanogpt_file(console: Console) -> Iterator[Record]:
-    for _ in console:
-        if match := console.match_data(_BUILD_FILE):
-            yield {"step": match[1], _BUILD_NAMES[match[2]]: match[3]}
+    for match in console.matches(_BUILD_FILE):
+        yield {"step": match[1], _BUILD_NAMES[match[2]]: match[3]}
 
 
 def _build_nanogpt(console: Console) -> Iterator[Record]:
@@ -101,20 +99,18 @@ def _build_nanogpt(console: Console) -> Iterator[Record]:
 def _named_fields(field: re.Pattern[str], text: str, prefix: str = "") -> Record:
     """Parse fields by a pattern with a group for the name and one for the value."""
     return {
-        prefix + name.lower().replace(" ", "_"): _without_commas(value) for name, value in field.findall(text)
+        prefix + name.lower().replace(" ", "_"): value.replace(",", "") for name, value in field.findall(text)
     }
 
 
 def _modded_nanogpt(console: Console) -> Iterator[Record]:
-    for _ in console:
-        if match := console.match_data(_MODDED):
-            yield {"step": match[1]} | dict(_COLON_FIELD.findall(match[2]))
+    for match in console.matches(_MODDED):
+        yield {"step": match[1]} | dict(_COLON_FIELD.findall(match[2]))
 
 
 def _llmc_file(console: Console) -> Iterator[Record]:
-    for _ in console:
-        if match := console.match_data(_LLMC_FILE):
-            yield _llmc_record(match[1], dict(_COLON_FIELD.findall(match[2])))
+    for match in console.matches(_LLMC_FILE):
+        yield _llmc_record(match[1], dict(_COLON_FIELD.findall(match[2])))
 
 
 def _llmc_console(console: Console) -> Iterator[Record]:
@@ -173,7 +169,7 @@ def _megatron_step(fields: Record, nan_losses: Record, console: Console) -> Reco
     for name in nan_losses:
         if skipped and name in fields and float(fields[name]) == 0:
             del fields[name]
-            console.note_once("Where every iteration was skipped, the 0 that is printed is no loss.")
+            console.notes.append("Where every iteration was skipped, the 0 that is printed is no loss.")
     return fields
 
 
@@ -200,9 +196,8 @@ def _torchtitan(console: Console) -> Iterator[Record]:
             is_validation, step, text, loss = match.groups()
             if loss.startswith("-"):  # a pipeline's earlier stage has no loss, and prints -1 or -0.0000
                 continue
-            if chosen_rank is None:
+            if chosen_rank in (None, _rank(line)):
                 chosen_rank = _rank(line)
-            if _rank(line) == chosen_rank:
                 console.match_data(_TITAN_STEP)
                 yield {"step": step} | _named_fields(_TITAN_FIELD, text, "val_" if is_validation else "")
         elif plan := _TITAN_PLAN.search(line):
@@ -243,7 +238,7 @@ def _olmo_core(console: Console) -> Iterator[Record]:
     """A line names a step or an evaluation, and its values are on the lines under it."""
     step, chosen_rank = "0", None
     prefix = None  # for the names of the values, while they are being read
-    ending = _OlmoEnding()
+    has_hard_stop = is_cancelled = False
     values: Record = {}
     for line in console:
         if chosen_rank not in (None, _rank(line)):
@@ -251,7 +246,7 @@ def _olmo_core(console: Console) -> Iterator[Record]:
         if prefix is not None and (match := console.match_data(_OLMO_VALUE)):
             name, number, suffix = match.groups()
             if console.line_is_whole:
-                values[prefix + name] = _without_commas(number) + _OLMO_POWERS[suffix]
+                values[prefix + name] = number.replace(",", "") + _OLMO_POWERS[suffix]
             else:
                 console.notes.append(_unfinished_value_note(line))
             continue
@@ -260,43 +255,27 @@ def _olmo_core(console: Console) -> Iterator[Record]:
         prefix, values = None, {}
         if match := console.match_data(_OLMO_STEP):
             step, prefix, chosen_rank = match[1], "", _rank(line)
-            ending.has_hard_stop |= "(hard stop)" in line
+            has_hard_stop |= "(hard stop)" in line
         elif match := _OLMO_EVALUATION.search(line):
             prefix = f"eval/{match[1]}/"
-            console.note_once("An evaluation prints no step, and gets the last one before it.")
-        else:
-            ending.follow(line, console)
+            console.notes.append("An evaluation prints no step, and gets the last one before it.")
+        elif "Run canceled from " in line:
+            is_cancelled = True
+        elif line.endswith("Training complete"):  # which a cancelled run prints too
+            if not is_cancelled:
+                console.state = "finished"
+                if has_hard_stop:
+                    console.planned_steps = None
+                    console.notes.append("Training ended at its hard stop, on purpose.")
+            has_hard_stop = is_cancelled = False
     if values:
         yield {"step": step} | values
-
-
-@dataclass
-class _OlmoEnding:
-    """Tells how a run of OLMo-core ended. A cancelled one prints "Training complete" too."""
-
-    has_hard_stop: bool = False
-    is_cancelled: bool = False
-
-    def follow(self, line: str, console: Console) -> None:
-        if "Run canceled from " in line:
-            self.is_cancelled = True
-        elif line.endswith("Training complete"):
-            if not self.is_cancelled:
-                console.state = "finished"
-                if self.has_hard_stop:
-                    console.planned_steps = None
-                    console.note_once("Training ended at its hard stop, on purpose.")
-            self.has_hard_stop = self.is_cancelled = False
 
 
 def _rank(line: str) -> str:
     """Return the prefix that srun or torchrun gave the line, if any."""
     match = _RANK.match(line)
     return match[0].strip() if match else ""
-
-
-def _without_commas(number: str) -> str:
-    return number.replace(",", "")
 
 
 def _unfinished_value_note(value: str) -> Note:

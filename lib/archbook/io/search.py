@@ -3,7 +3,6 @@
 import glob
 import os
 import re
-from dataclasses import dataclass, field
 from itertools import islice, takewhile
 from pathlib import Path
 
@@ -29,18 +28,17 @@ _NEVER_A_LOG = re.compile(
 )
 
 
-@dataclass
 class FileSearch:
     """The files under some paths. One that the user named must be a log; any other may be passed over."""
 
-    has_pattern: bool
-    wants_samples: bool
-    files: dict[Path, bool] = field(default_factory=dict)
-    """Each file that may be a log, and whether the user named it."""
-    ignored: list[Path] = field(default_factory=list)
-    """The files whose names show that they are no logs."""
-    _roots: list[Path] = field(default_factory=list)
-    _visited: set[Path] = field(default_factory=set)
+    def __init__(self, has_pattern: bool, wants_samples: bool) -> None:
+        self.has_pattern, self.wants_samples = has_pattern, wants_samples
+        self.files: dict[Path, bool] = {}
+        """Each file that may be a log, and whether the user named it."""
+        self.ignored: list[Path] = []
+        """The files whose names show that they are no logs."""
+        self._roots: list[Path] = []
+        self._visited: set[Path] = set()
 
     @property
     def base(self) -> Path:
@@ -77,8 +75,7 @@ class FileSearch:
             return
         self._visited.add(real_path)
         limits.check_files(self._roots[-1], len(self._visited))
-        if depth > limits.NESTING:
-            raise limits.too_deep_error(self._roots[-1])
+        limits.check_depth(depth)
 
         if path.is_dir():
             self._visit_folder(path, named, depth)
@@ -127,8 +124,8 @@ def _check_file_count(root: Path) -> None:
 
 
 def _belongs_to_a_tracker(folder: Path) -> bool:
-    return (
-        mlflow.is_run_folder(folder) or mlflow.is_artifacts(folder) or bool(wandb_run.find_run_file(folder))
+    return bool(
+        mlflow.is_run_folder(folder) or mlflow.is_artifacts(folder) or wandb_run.find_run_file(folder)
     )
 
 

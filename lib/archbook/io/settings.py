@@ -3,8 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,13 +12,11 @@ import pandas as pd
 import yaml
 
 from archbook.common.errors import InputError
-from archbook.common.notes import Note
 from archbook.common.phrases import column_key
 from archbook.io import limits
-from archbook.io.column_types import names_by_key
-from archbook.io.log import Log, Options
+from archbook.io.log import Log, Options, names_by_key
 from archbook.io.naming import GENERIC_FOLDER, absolute
-from archbook.io.records import JSON_DECODER, Records
+from archbook.io.records import JSON_DECODER, Record, Records, part
 from archbook.io.source import Source
 
 _SETTINGS_FILES = (
@@ -29,16 +26,15 @@ _SETTINGS_FILES = (
 """Where two give one key, the earlier wins: it is nearer to what the run used."""
 _HYDRA_FILE = ".hydra/config.yaml"
 _TRACKER_FORMATS = ("mlflow_metric", "mlflow_db", "trackio_db", "wandb_run")
-_RESERVED_KEYS = frozenset({"run", "file", "step"})
 _LOOKUP_TABLE = re.compile(r"(?:.*\.)?(?:id2label|label2id)")
 _YAML_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # leaves every value as typed, and runs no tag
 _MOST_LIST_ITEMS = 100
 _MOST_LIST_CHARACTERS = 1000
 
 
-def flat_settings(document: Mapping[str, Any], path: Path) -> dict[str, str]:
+def flat_settings(document: Record, path: Path) -> dict[str, str]:
     """Return settings as text. Nested keys are joined by dots, and a list is one setting."""
-    leaves = list(islice(_leaves(document, "", path), limits.COLUMNS + 1))  # YAML's aliases can make billions
+    leaves = list(islice(_leaves(document, ""), limits.COLUMNS + 1))  # YAML's aliases can make billions
     limits.check_shape(path, 0, len(leaves))
     return {name: text for name, text in leaves if text is not None}
 
@@ -51,19 +47,17 @@ def load_yaml(text: str) -> Any:
             depth += 1
         elif isinstance(event, yaml.CollectionEndEvent):
             depth -= 1
-        if depth > limits.NESTING:
-            raise RecursionError(f"it is nested more than {limits.NESTING} levels deep")
+        limits.check_depth(depth)
     return yaml.load(text, _YAML_LOADER)
 
 
-def add_settings_files(logs: Sequence[Log], base: Path) -> list[Log]:
+def add_settings_files(logs: Sequence[Log], base: Path) -> None:
     """Give each log the settings in its run's folder. Nothing above `base` is looked at."""
     described_by: dict[Path, list[Log]] = defaultdict(list)
     for log in logs:
         for file in _find_settings_files(log, base):
             described_by[file].append(log)
 
-    updated = {log: log for log in logs}
     for file, described in described_by.items():
         try:
             if _are_several_runs(described):
@@ -72,51 +66,37 @@ def add_settings_files(logs: Sequence[Log], base: Path) -> list[Log]:
                 )
             settings = _read_settings_file(file)
         except (InputError, OSError) as error:
-            first = described[0]
-            updated[first] = updated[first].with_notes(Note("passed_over", f"Passed over: {error}"))
-            continue
-        for original in described:
-            log = updated[original]
-            updated[original] = replace(log, files=(*log.files, file), settings={**settings, **log.settings})
-    return list(updated.values())
+            described[0].add_note(f"Passed over: {error}", "passed_over")
+        else:
+            for log in described:
+                log.add_settings(settings, [file])
 
 
-def settings_to_constants(logs: Sequence[Log], options: Options) -> list[Log]:
+def settings_to_constants(logs: Sequence[Log], options: Options) -> None:
     """Fill in each log's `constants` from its settings. A setting is a number if it is one in every log."""
-    if not any(log.settings for log in logs):
-        return list(logs)
-    taken_keys = _RESERVED_KEYS | _measured_keys(logs, options)
-    settings_by_log = [_rename_clashing_settings(log, taken_keys) for log in logs]
-    records = Records(logs[0].files[0])
-    for settings in settings_by_log:
-        records.add(settings)
-    table = records.to_frame(Options(text=options.text, decimal="."))
-    values = {name: _values_or_none(column) for name, column in table.items()}
-
-    described = []
-    for row, (log, settings) in enumerate(zip(logs, settings_by_log, strict=True)):
-        constants = {name: values[name][row] for name in settings}
-        described.append(
-            replace(log, attributes=(*log.attributes, *settings), settings=settings, constants=constants)
-        )
-    return described
-
-
-def _measured_keys(logs: Sequence[Log], options: Options) -> set[str]:
-    """Return the keys of settings that some log also has as a column whose values vary."""
-    setting_keys = {column_key(name) for log in logs for name in log.settings} - options.text
-    measured: set[str] = set()
+    setting_keys = {column_key(name) for log in logs for name in log.settings}
+    if not setting_keys:
+        return
+    taken_keys = {"run", "file", "step"}
     for log in logs:
-        columns = names_by_key(log.table.columns)
-        for key in setting_keys.intersection(columns) - measured:
-            if log.table[columns[key]].nunique() > 1:
-                measured.add(key)
-    return measured
+        columns = names_by_key(tuple(log.columns))
+        for key in setting_keys.intersection(columns) - taken_keys - options.text:
+            if log.table[columns[key]].nunique() > 1:  # some log measures it
+                taken_keys.add(key)
+    for log in logs:
+        log.settings = _rename_clashing_settings(log, taken_keys)
+
+    table = Records(logs[0].path, (log.settings for log in logs)).to_frame(
+        Options(text=options.text, decimal=".")
+    )
+    values = {name: column.array.to_numpy(object, na_value=None) for name, column in table.items()}
+    for row, log in enumerate(logs):
+        log.constants = {name: values[name][row] for name in log.settings}
 
 
-def _rename_clashing_settings(log: Log, taken_keys: frozenset[str]) -> dict[str, str]:
+def _rename_clashing_settings(log: Log, taken_keys: set[str]) -> dict[str, str]:
     """Call a setting `params.NAME` if its name is taken, and drop one that a column of the log repeats."""
-    columns = names_by_key(log.table.columns)
+    columns = names_by_key(tuple(log.columns))
     settings = {}
     for name, text in log.settings.items():
         name, key = name.strip(), column_key(name)
@@ -132,10 +112,6 @@ def _rename_clashing_settings(log: Log, taken_keys: frozenset[str]) -> dict[str,
 def _holds_only(column: pd.Series, text: str) -> bool:
     cells = column.dropna().unique()
     return len(cells) == 1 and str(cells[0]).removesuffix(".0") == text
-
-
-def _values_or_none(column: pd.Series) -> list[Any]:
-    return [None if is_blank else cell for cell, is_blank in zip(column.array, column.isna(), strict=True)]
 
 
 def _find_settings_files(log: Log, base: Path) -> Iterator[Path]:
@@ -174,51 +150,40 @@ def _are_several_runs(logs: Sequence[Log]) -> bool:
 def _read_settings_file(file: Path) -> dict[str, str]:
     text = Source.open(file).document()
     try:
-        document = JSON_DECODER.decode(text) if file.suffix == ".json" else load_yaml(text)
+        document = (JSON_DECODER.decode(text) if file.suffix == ".json" else load_yaml(text)) or {}
+        if not isinstance(document, dict):
+            raise InputError(f"{file} holds no settings by name.")
+        if "_wandb" in document:  # W&B wraps each value
+            del document["_wandb"]
+            document = {name: part(document, name).get("value") for name in document}
+        return flat_settings(document, file)
     except (json.JSONDecodeError, RecursionError) as error:
         raise InputError(f"{file} cannot be read as settings ({error}).") from None
     except yaml.YAMLError as error:  # its own message quotes the text, which may be a secret
         mark = getattr(error, "problem_mark", None)
         line = f" at line {mark.line + 1}" if mark else ""
         raise InputError(f"{file} cannot be read as settings (it is not YAML{line}).") from None
-    if not document:
-        return {}
-    if not isinstance(document, dict):
-        raise InputError(f"{file} holds no settings by name.")
-    if "_wandb" in document:  # W&B wraps each value
-        del document["_wandb"]
-        document = {name: item.get("value") for name, item in document.items() if isinstance(item, dict)}
-    return flat_settings(document, file)
 
 
-def _leaves(node: Any, name: str, path: Path, depth: int = 0) -> Iterator[tuple[str, str | None]]:
+def _leaves(node: Any, name: str, depth: int = 0) -> Iterator[tuple[str, str | None]]:
     """Yield the dotted name and the text of each value under a node. An empty value has no text."""
-    if depth > limits.NESTING:
-        raise limits.too_deep_error(path)
+    limits.check_depth(depth)
     if isinstance(node, dict) and node and not _LOOKUP_TABLE.fullmatch(name):
-        for child_name, child in _children(node, name):
-            yield from _leaves(child, child_name, path, depth + 1)
+        for key, value in node.items():
+            if key == "<<":  # YAML's merge key brings in the keys of one mapping, or of several
+                for mapping in value if isinstance(value, list) else [value]:
+                    yield from _leaves(mapping, name, depth + 1)
+            else:
+                yield from _leaves(value, f"{name}.{key}" if name else key, depth + 1)
     elif isinstance(node, list):
-        yield name, _list_as_text(node, path, depth)
+        yield name, _list_as_text(node, depth)
     elif node is None or isinstance(node, dict):
         yield name, None
-    elif isinstance(node, bool):
-        yield name, str(node).lower()
     else:
-        yield name, str(node)
+        yield name, str(node).lower() if isinstance(node, bool) else str(node)
 
 
-def _children(node: dict[str, Any], name: str) -> Iterator[tuple[str, Any]]:
-    for key, value in node.items():
-        if key != "<<":
-            yield f"{name}.{key}" if name else key, value
-        elif isinstance(value, list):  # YAML's merge key brings in the keys of one mapping, or of several
-            yield from ((name, mapping) for mapping in value)
-        else:
-            yield name, value
-
-
-def _list_as_text(items: list[Any], path: Path, depth: int) -> str:
-    leaves = (leaf for item in items for leaf in _leaves(item, "", path, depth + 1))
+def _list_as_text(items: list[Any], depth: int) -> str:
+    leaves = (leaf for item in items for leaf in _leaves(item, "", depth + 1))
     texts = [f"{name}: {text}" if name else str(text) for name, text in islice(leaves, _MOST_LIST_ITEMS)]
     return f"[{', '.join(texts)}]"[:_MOST_LIST_CHARACTERS]

@@ -18,11 +18,12 @@ HEAD_BYTES = 2**21
 
 
 def decode(content: bytes) -> str:
-    """Turn bytes into text, without the zero bytes that a crash can leave in a log."""
+    """Turn bytes into text, without the zeros of a crash or the byte order marks of concatenated files."""
     if not content:  # the library would log a warning
         return ""
     encodings = [json.detect_encoding(content), "cp1252", "latin-1"]  # the first knows UTF-16 with no BOM
-    return str(UnicodeDammit(content, user_encodings=encodings).unicode_markup).replace("\0", "")
+    text = str(UnicodeDammit(content, user_encodings=encodings).unicode_markup)
+    return text.replace("\0", "").replace("\ufeff", "")
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,6 @@ class Source:
 
     @classmethod
     def open(cls, path: Path) -> "Source":
-        limits.check_bytes(path, path.stat().st_size, limits.FILE_BYTES)
         with path.open("rb") as file:
             gzipped = file.read(3) == b"\x1f\x8b\x08"
             file.seek(0)

@@ -1,11 +1,11 @@
 """Find the numbers in cells such as `71.32 ± 0.41`, `71.32 (0.41)`, `**71.32**` and `tensor(0.7132)`."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
-import pandas as pd
-
 from archbook.io.column_types import Grid, text_column
+from archbook.io.log import Log
 from archbook.io.numbers import BLANKS, NUMBER, looks_numeric
 
 PLUS_MINUS = " ±"
@@ -18,33 +18,26 @@ _MARKUP = re.compile(r"\\(?:textbf|mathbf|underline)|_(?=\{)|\\(?=%)|[${}*]")
 _MOST_DISTINCT_CELLS = 10_000  # no paper's table has more in a column
 
 
-def split_spreads(grid: Grid, table: pd.DataFrame) -> Grid | None:
+def split_spreads(grid: Grid, log: Log) -> Grid | None:
     """Turn each column of such cells into plain numbers, with a column for their spreads if they have any.
 
-    `table` is the grid with its types. Returns None if no column changes.
+    `log` is the grid with its types. Returns None if no column changes.
     """
-    columns, has_changed = {}, False
-    for (name, cells), dtype in zip(grid.columns.items(), table.dtypes.tolist(), strict=True):
-        columns[name] = cells
-        if (
-            dtype.kind == "f"
-            or len(dtype.categories) > _MOST_DISTINCT_CELLS
-            or name + PLUS_MINUS in grid.columns
-        ):
-            continue
-        means, spreads = _parse_cells(dtype.categories.tolist())
-        text_type = getattr(cells.type, "value_type", cells.type)  # a grid's columns share one type of text
-        if means:
-            has_changed = True
-            columns[name] = text_column([means.get(text) for text in table[name]]).cast(text_type)
-        if spreads:
-            columns[name + PLUS_MINUS] = text_column([spreads.get(text) for text in table[name]]).cast(
-                text_type
-            )
-    return replace(grid, columns=columns) if has_changed else None
+    parsed = {}
+    for name in log.text_columns:
+        texts = log.table[name].cat.categories
+        if len(texts) <= _MOST_DISTINCT_CELLS and name + PLUS_MINUS not in grid.columns:
+            for suffix, parts in zip(("", PLUS_MINUS), _parse_cells(texts), strict=True):
+                if parts:
+                    parsed[name + suffix] = text_column(list(map(parts.get, log.table[name])))
+    if not parsed:
+        return None
+    columns = grid.columns | parsed
+    names = [name + suffix for name in grid.columns for suffix in ("", PLUS_MINUS)]
+    return replace(grid, columns={name: columns[name] for name in names if name in columns})
 
 
-def _parse_cells(texts: list[str]) -> tuple[dict[str, str], dict[str, str]]:
+def _parse_cells(texts: Iterable[str]) -> tuple[dict[str, str], dict[str, str]]:
     """Return each text's number, and its spread if it has one; or nothing, if some text holds no number."""
     means, spreads = {}, {}
     for text in texts:

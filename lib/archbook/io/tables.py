@@ -1,7 +1,6 @@
 """Make a `Log` from a table's cells: find its runs, steps and time stamps, and widen a long table."""
 
 import re
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -9,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from archbook.common.phrases import column_key
-from archbook.io.column_types import METRIC_NAMES, RUN_NAMES, Grid, find_column, infer_types
+from archbook.io.column_types import METRIC_NAMES, RUN_NAMES, Grid, infer_types
 from archbook.io.log import Log, Options
-from archbook.io.numbers import as_floats, nullable_floats, parse_numbers, require_numbers, stray_text
+from archbook.io.numbers import as_floats, is_mostly_numeric, is_numeric, nullable_floats
 from archbook.io.points import metric_column_name, widen
 from archbook.io.spreads import split_spreads
 
@@ -28,89 +27,48 @@ _TIME_NAMES = ("walltime", "timestamp", "createdat", "datetime", "time", "date")
 
 
 def log_from_grid(grid: Grid, format: str, path: Path, options: Options) -> Log:
-    typed = infer_types(grid, path, options)
-    if split_grid := split_spreads(grid, typed.table):
-        typed = infer_types(split_grid, path, options)
-    table = typed.table
-    time_column = _convert_time_stamps(table)
-    row_numbers = [name for name in table.columns[:1] if name in ROW_NUMBERS and is_numeric(table[name])]
-    return Log(
-        format,
-        (path,),
-        table,
-        run="",
-        run_column=find_column(table.columns, RUN_NAMES),
-        step_column=_find_step_column(table),
-        time_column=time_column,
-        notes=tuple(typed.notes),
-        percent_columns=typed.percent_columns,
-        unclear=typed.unclear,
-        unread=tuple(grid.unread),
-        attributes=tuple(row_numbers),
+    log = infer_types(grid, format, path, options)
+    if split_grid := split_spreads(grid, log):
+        log = infer_types(split_grid, format, path, options)
+    log.unread = grid.unread
+    log.run_column = log.find(*RUN_NAMES)
+    log.time_column = _convert_time_stamps(log)
+    log.step_column = _find_step_column(log)
+    log.attributes = tuple(
+        name for name in log.columns[:1] if name in ROW_NUMBERS and is_numeric(log.table[name])
     )
-
-
-def is_numeric(column: pd.Series) -> bool:
-    return column.dtype.kind == "f"
-
-
-def is_mostly_numeric(column: pd.Series) -> bool:
-    """Whether at least half of a column's distinct values are numbers. `true` and `false` do not count."""
-    if is_numeric(column):
-        return True
-    cells = pd.Series(column.cat.categories[:1000])
-    if cells.empty:
-        return False
-    booleans = cells.str.fullmatch(r"(?i)true|false").sum()
-    return parse_numbers(cells).notna().sum() - booleans >= max(1, len(stray_text(cells)))
+    return log
 
 
 def widen_if_long(log: Log, options: Options) -> Log:
     """Give a table of metric and value one column a metric, unless the metric was asked for as text."""
-    long_columns = _find_metric_and_value(log, options)
-    if long_columns is None:
-        return log
-    metric, value = long_columns
-    path = log.files[0]
-    table = log.table.assign(**{value: require_numbers(log.table[value], f"{path}, column {value!r}")})
-    table = table[table[value].notna()]
-    metrics, values = table[metric].array, as_floats(table[value])
-    if metrics.isna().any():
-        metrics = metrics.add_categories("(no name)").fillna("(no name)")
-
-    shared = table.drop(columns=[metric, value]).reset_index(drop=True)
-    keys = [name for name in shared.columns if name not in (log.time_column, *log.attributes)]
-    wide, rare = widen(shared, keys, metrics, values, path)
-    percent_columns = log.percent_columns
-    if value in percent_columns:
-        percent_columns += tuple(metric_column_name(name, shared.columns) for name in metrics.categories)
-    return replace(
-        log.with_rare(rare),
-        table=wide,
-        points=shared.assign(metric=metrics, value=values),
-        attributes=tuple(name for name in shared.columns if name not in (log.step_column, log.time_column)),
-        percent_columns=percent_columns,
-    )
-
-
-def _find_metric_and_value(log: Log, options: Options) -> tuple[str, str] | None:
-    """Return the two columns of a long table, or None for any other."""
-    table = log.table
-    metric = find_column(table.columns, METRIC_NAMES)
-    name_column = find_column(table.columns, ["name"])
-    if metric is None and name_column != log.run_column:
-        metric = name_column
-    value = find_column(table.columns, ["value"])
+    metric, value = log.find(*METRIC_NAMES), log.find("value")
+    if metric is None and log.find("name") != log.run_column:
+        metric = log.find("name")
     if metric is None or value is None or column_key(metric) in options.text or log.rare:
-        return None
-    if is_numeric(table[metric]) or not is_mostly_numeric(table[value]):
-        return None
-    return metric, value
+        return log
+    if is_numeric(log.table[metric]) or not is_mostly_numeric(log.table[value]):
+        return log
+
+    values = log.numbers(value)
+    table = log.table[values.notna()].reset_index(drop=True)
+    shared, metrics = table.drop(columns=[metric, value]), table[metric]
+    if metrics.hasnans:
+        metrics = metrics.cat.add_categories("(no name)").fillna("(no name)")
+    log.table = shared.assign(metric=metrics, value=as_floats(values)[values.notna()])
+    widen(log, [name for name in shared.columns if name not in (log.time_column, *log.attributes)])
+    log.attributes = tuple(name for name in shared.columns if name not in (log.step_column, log.time_column))
+    if value in log.percent_columns:
+        log.percent_columns += tuple(
+            metric_column_name(name, shared.columns) for name in metrics.cat.categories
+        )
+    return log
 
 
-def _find_step_column(table: pd.DataFrame) -> str | None:
+def _find_step_column(log: Log) -> str | None:
     """Return the best counter of steps, if there is one."""
-    counters = [name for name in table.columns.tolist() if _step_key(name) in STEP_NAMES]
+    table = log.table
+    counters = [name for name in log.columns if _step_key(name) in STEP_NAMES]
     counters.sort(key=lambda name: ("." in name, STEP_NAMES.index(_step_key(name))))
 
     def drawbacks(name: str) -> tuple[bool, bool, bool]:
@@ -131,36 +89,29 @@ def _step_key(name: str) -> str:
     return column_key(name.lstrip("#").rpartition(".")[2])
 
 
-def _convert_time_stamps(table: pd.DataFrame) -> str | None:
+def _convert_time_stamps(log: Log) -> str | None:
     """Find the column of time stamps, turn it into seconds in place, and return its name."""
-    for key in _TIME_NAMES:
-        name = find_column(table.columns, [key])
-        if name is None or table[name].isna().all():
-            continue
-        column = table[name]
-        seconds = _unix_seconds(column) if is_numeric(column) else _iso_seconds(column)
-        if seconds is not None:
-            table[name] = nullable_floats(seconds, column.isna().to_numpy(copy=True))
+    for name in filter(None, map(log.find, _TIME_NAMES)):
+        blank = log.table[name].isna().to_numpy(copy=True)
+        if not blank.all() and (seconds := _as_seconds(log.table[name])) is not None:
+            log.table[name] = nullable_floats(seconds, blank)
             return name
     return None
 
 
-def _unix_seconds(column: pd.Series) -> np.ndarray | None:
-    """Return Unix times in seconds, or None for numbers so small that they are durations."""
-    seconds = as_floats(column)
-    earliest = np.min(seconds[column.notna().to_numpy()])
+def _as_seconds(column: pd.Series) -> np.ndarray | None:
+    """Return Unix or ISO 8601 times in seconds, or None for other text and for durations."""
+    if not is_numeric(column):
+        texts = column.cat.categories
+        if not re.match(r"\d{4}-\d\d-\d\d[T ]\d", texts[0]):
+            return None
+        times = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
+        if times.hasnans:
+            return None
+        return (times - pd.Timestamp(0, tz="UTC")).total_seconds().to_numpy()[column.cat.codes]
+    seconds, earliest = as_floats(column), as_floats(column.dropna()).min()
     if not 1e9 <= earliest < np.inf and column_key(str(column.name)) != "walltime":
         return None
     while 1e11 < earliest < np.inf:  # milliseconds, or finer
         seconds, earliest = seconds / 1000, earliest / 1000
     return seconds
-
-
-def _iso_seconds(column: pd.Series) -> np.ndarray | None:
-    """Return ISO 8601 times in seconds, or None for any other text."""
-    if not re.match(r"\d{4}-\d\d-\d\d[T ]\d", column.cat.categories[0]):
-        return None
-    times = pd.to_datetime(column.cat.categories, format="ISO8601", utc=True, errors="coerce")
-    if times.isna().any():
-        return None
-    return (times - pd.Timestamp(0, tz="UTC")).total_seconds().to_numpy()[column.cat.codes]

@@ -7,11 +7,9 @@ plan, its settings and, as JSON in `read_as`, its other fields. Their first colu
 import csv
 import json
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,8 +19,11 @@ import pyarrow.csv
 
 from archbook.common.errors import InputError, error_line
 from archbook.common.notes import Note
+from archbook.io.column_types import categorical
 from archbook.io.log import Log, as_note
-from archbook.io.numbers import as_floats, nullable_floats
+from archbook.io.numbers import as_floats, from_arrow, is_numeric
+from archbook.io.records import Record
+from archbook.io.rows import distinct_names
 
 INDEX_SUFFIX = ".logs.csv"
 _SETTING_PREFIX = "setting."
@@ -53,7 +54,7 @@ def drop_void_rows(log: Log) -> Log:
 
 def write_logs(logs: Sequence[Log], file: Path) -> None:
     """Write the table and its index. Of a log's files only the first is named, and rare columns are lost."""
-    keys = list(_distinct_keys(logs))
+    keys = distinct_names([_escape_formula(log.run) or "log" for log in logs], [])
     lengths = [len(log.table) for log in logs]
     cells = pa.concat_tables([_table_as_text(log.table) for log in logs], promote_options="default")
     rows = cells.to_pandas().reindex(range(sum(lengths)))
@@ -76,37 +77,27 @@ def read_stored(file: Path) -> list[Log]:
         ) from None
 
 
-def _distinct_keys(logs: Sequence[Log]) -> Iterator[str]:
-    """Yield each log's run, with a number if an earlier log has the same run."""
-    seen = Counter[str]()
-    for log in logs:
-        name = _escape_formula(log.run) or "log"
-        seen[name] += 1
-        yield name if seen[name] == 1 else f"{name} #{seen[name]}"
-
-
-def _escape_formula(text: str) -> str:
-    return re.sub(f"^{_FORMULA_START}", r"'\1", text)
+def _escape_formula(text: object) -> str:
+    return re.sub(f"^{_FORMULA_START}", r"'\1", str(text))
 
 
 def _table_as_text(table: pd.DataFrame) -> pa.Table:
     """Turn every cell into text. A logged NaN becomes `nan`, and a blank stays blank."""
     columns = {}
     for name, cells in table.items():
-        if cells.dtype.kind == "f":
+        if is_numeric(cells):
             blank = cells.isna().to_numpy() if isinstance(cells.dtype, pd.Float64Dtype) else None
-            text = pa.array(as_floats(cells), mask=blank).cast(pa.string())
+            text = pa.array(as_floats(cells), mask=blank)
         else:
-            labels = pa.array([_escape_formula(str(label)) for label in cells.cat.categories], pa.string())
-            text = labels.take(pa.array(cells.cat.codes.to_numpy(), mask=cells.isna().to_numpy()))
-        columns[_escape_formula(str(name))] = text
+            text = pa.array(cells.cat.rename_categories(_escape_formula))
+        columns[_escape_formula(name)] = text.cast("string")
     return pa.table(columns)
 
 
-def _index_row(key: str, log: Log) -> dict[str, Any]:
-    row: dict[str, Any] = {
+def _index_row(key: str, log: Log) -> Record:
+    row: Record = {
         "log": key,
-        "file": _escape_formula(log.files[0].as_posix()),
+        "file": _escape_formula(log.path.as_posix()),
         "state": log.state,
         "planned_steps": log.planned_steps or None,
     }
@@ -118,15 +109,16 @@ def _index_row(key: str, log: Log) -> dict[str, Any]:
     return row
 
 
-def _read_as(log: Log) -> dict[str, Any]:
+def _read_as(log: Log) -> Record:
     """Return the fields that have no column in the index, the table's columns, and which of them are text."""
-    fields: dict[str, Any] = {"format": log.format, "run": log.run}
+    fields: Record = {"format": log.format, "run": log.run}
     fields |= {name: getattr(log, name) for name in _OPTIONAL_FIELDS if getattr(log, name)}
-    fields["attributes"] = [name for name in log.attributes if name not in log.constants]
+    fields["attributes"] = log.attributes
     fields["notes"] = [(note.kind, note.text) for note in map(as_note, log.notes)]
-    fields["columns"] = log.table.columns.tolist()
-    fields["text"] = [name for name, cells in log.table.items() if cells.dtype.kind != "f"]
-    fields["text"] += [name for name, value in log.constants.items() if isinstance(value, str)]
+    fields["columns"] = log.columns
+    fields["text"] = log.text_columns + [
+        name for name, value in log.constants.items() if isinstance(value, str)
+    ]
     return fields
 
 
@@ -161,7 +153,7 @@ def _read_as_text(file: Path) -> pa.Table:
         pyarrow.csv.ReadOptions(block_size=2**26),
         pyarrow.csv.ParseOptions(newlines_in_values=True),
         pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+            column_types=dict.fromkeys(names, "string"), null_values=[""], strings_can_be_null=True
         ),
     )
     escaped = f"^'{_FORMULA_START}"
@@ -169,18 +161,18 @@ def _read_as_text(file: Path) -> pa.Table:
     return pa.table(columns, [re.sub(escaped, r"\1", name) for name in names]).combine_chunks()
 
 
-def _restore_table(numbers: pd.DataFrame, texts: pa.Table, fields: dict[str, Any]) -> pd.DataFrame:
+def _restore_table(numbers: pd.DataFrame, texts: pa.Table, fields: Record) -> pd.DataFrame:
     """Return the columns that one log had, and any other that the user has filled in by hand."""
     table = numbers.reset_index(drop=True)
     for name, cells in zip(texts.column_names, texts.columns, strict=True):
-        table[name] = _as_labels(cells) if name in fields["text"] else _as_numbers(cells)
+        table[name] = categorical(cells.to_numpy()) if name in fields["text"] else _as_numbers(cells)
     added = [name for name in table.columns.difference(fields["columns"]) if table[name].notna().any()]
     table = table[[*fields["columns"], *added]]
     table.columns = table.columns.astype(object)
     return table
 
 
-def _restore_log(entry: dict[str, Any], fields: dict[str, Any], table: pd.DataFrame) -> Log:
+def _restore_log(entry: Record, fields: Record, table: pd.DataFrame) -> Log:
     text = fields.pop("text")
     del fields["columns"]
     settings = {
@@ -188,7 +180,6 @@ def _restore_log(entry: dict[str, Any], fields: dict[str, Any], table: pd.DataFr
         for name, value in entry.items()
         if name.startswith(_SETTING_PREFIX) and value is not None
     }
-    fields["attributes"] += settings
     fields["notes"] = [Note(*note) for note in fields["notes"]]
     fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
     return Log(
@@ -196,16 +187,10 @@ def _restore_log(entry: dict[str, Any], fields: dict[str, Any], table: pd.DataFr
         table=table,
         state=entry["state"],
         planned_steps=float(entry["planned_steps"]) if entry["planned_steps"] else None,
-        settings=settings,
         constants={name: value if name in text else float(value) for name, value in settings.items()},
         **fields,
     )
 
 
-def _as_labels(cells: pa.ChunkedArray) -> "pd.Categorical[str]":
-    codes, names = pd.factorize(cells.to_numpy())
-    return pd.Categorical.from_codes(codes, pd.Index([str(name) for name in names]))
-
-
 def _as_numbers(cells: pa.ChunkedArray) -> pd.arrays.FloatingArray:
-    return nullable_floats(cells.cast(pa.float64()).to_numpy(), cells.is_null().to_numpy())
+    return from_arrow(cells.cast("float64"))

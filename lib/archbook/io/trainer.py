@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -10,24 +9,26 @@ from typing import Any
 import numpy as np
 
 from archbook.common.errors import InputError
-from archbook.io.console import Console, Record
-from archbook.io.harness import part
+from archbook.io.console import Console
 from archbook.io.log import Log, NotALog, Options
 from archbook.io.numbers import NUMBER
 from archbook.io.points import CLOSING_NOTE
-from archbook.io.records import Records, flatten
+from archbook.io.records import Record, Records, flatten, part
 from archbook.io.source import Source
 
 PRINTED_ENTRY = re.compile(
     rf"\{{(?=.*'(?:loss|\w+_runtime)': )(?:'[^']+': [^{{}}]*)?'epoch': '?{NUMBER}[^{{}}]*\}}"
 )
 _FIELD = re.compile(rf"'([^']+)': (?:'|np\.float\d+\()?({NUMBER})['),}}]")
-_PROGRESS_BAR = re.compile(r"^(?:\[\w+\]:|\d+: )? *\d+%\|[^|]*\| *(\d+)/(\d+) \[")
+_PROGRESS_BAR = re.compile(r"^(?:\[\w+\]:|\d+: )? *\d+%\|[^|]*\| *(?P<step>\d+)/(?P<total>\d+) \[")
 _PATIENCE_KEYS = ("attributes.early_stopping_patience_counter", "args.early_stopping_patience")
 _PLANNED = re.compile(r"Total optimization steps = ([\d,]+)")
 
+Bars = list[re.Match[str]]
+"""The next few progress bars after an entry, each with its `step` and its `total`."""
 
-def read_state(state: dict[str, Any], path: Path, options: Options) -> Log:
+
+def read_state(state: Record, path: Path, options: Options) -> Log:
     """Read trainer_state.json, and tell from it whether the run reached its planned end."""
     log = _history_log(state["log_history"], "hf_trainer_state", path, options)
     reached, planned = str(state.get("global_step")), str(state.get("max_steps"))
@@ -36,20 +37,19 @@ def read_state(state: dict[str, Any], path: Path, options: Options) -> Log:
     is_best = str(best).endswith(f"checkpoint-{reached}")
     # Older versions save no callbacks. The closing totals are never written after a crash.
     ended_past_best = is_short and log.state and best and not is_best and "stateful_callbacks" not in state
-    if ended_past_best or _ran_out_of_patience(state, path):
-        return replace(log, state="finished").with_notes("Training was stopped early, on purpose.")
+    if ended_past_best or _ran_out_of_patience(state):
+        log.state = "finished"
+        log.add_note("Training was stopped early, on purpose.")
+    elif planned.isdigit():
+        log.planned_steps = float(planned) or None
+        if is_short:
+            log.saved_early = "best" if is_best else "latest"
+            why = ", as the best so far" if is_best else ""
+            log.add_note(f"The state was saved at step {reached} of {planned}{why}.")
+    return log
 
-    if planned.isdigit():
-        log = replace(log, planned_steps=float(planned) or None)
-    if not is_short:
-        return log
-    saved = f"The state was saved at step {reached} of {planned}"
-    if is_best:
-        return replace(log, saved_early="best").with_notes(f"{saved}, as the best so far.")
-    return replace(log, saved_early="latest").with_notes(f"{saved}.")
 
-
-def drop_doubtful_plans(logs: Sequence[Log]) -> list[Log]:
+def drop_plans_of_best_checkpoints(logs: Sequence[Log]) -> None:
     """Drop the planned length of runs that cannot be held to it, as only a best checkpoint was kept.
 
     With `save_total_limit=1` a finished run keeps only its best checkpoint, just as a crash after it would.
@@ -59,24 +59,23 @@ def drop_doubtful_plans(logs: Sequence[Log]) -> list[Log]:
     states = [log for log in logs if log.format == "hf_trainer_state"]
     plans = {log.planned_steps for log in states if log.saved_early == "best"}
     plans -= {log.planned_steps for log in states if log.state}
-    note = "A best checkpoint does not show whether training went on, so max_steps is not taken as a plan."
+    for log in states:
+        if log.planned_steps in plans and log.saved_early != "latest":
+            log.planned_steps = None
+            if log.saved_early == "best":
+                log.state = "best"
+                log.add_note(
+                    "A best checkpoint does not show whether training went on, "
+                    "so max_steps is not taken as a plan."
+                )
 
-    def without_plan(log: Log) -> Log:
-        if log.format != "hf_trainer_state" or log.planned_steps not in plans or log.saved_early == "latest":
-            return log
-        if log.saved_early == "best":
-            return replace(log, planned_steps=None, state="best").with_notes(note)
-        return replace(log, planned_steps=None)
 
-    return [without_plan(log) for log in logs]
-
-
-def _ran_out_of_patience(state: dict[str, Any], path: Path) -> bool:
+def _ran_out_of_patience(state: Record) -> bool:
     """Whether some early-stopping callback has waited as long as it was to."""
     for saved in part(state, "stateful_callbacks").values():
         callbacks = saved if isinstance(saved, list) else [saved]  # several of one class are a list
         for callback in callbacks:
-            fields = flatten(callback, path) if isinstance(callback, dict) else {}
+            fields = flatten(callback) if isinstance(callback, dict) else {}
             waited, patience = (str(fields.get(key)) for key in _PATIENCE_KEYS)
             if waited.isdigit() and patience.isdigit() and int(waited) >= max(1, int(patience)):
                 return True
@@ -87,19 +86,20 @@ def read_printed(source: Source, options: Options) -> Log:
     """Read a console. The Trainer prints no step, but after each entry it redraws a progress bar with one."""
     console = Console(source)
     entries: list[Record] = []
-    bars: list[list[tuple[str, str]]] = []  # for each entry, the step and the total of the next few bars
+    bars: list[Bars] = []
     for line in console:
         if match := console.match_data(PRINTED_ENTRY):
             entries.append(dict(_FIELD.findall(match[0])))
             bars.append([])
         elif bars and len(bars[-1]) < 4 and (bar := _PROGRESS_BAR.match(line)):
-            bars[-1].append((bar[1], bar[2]))
+            bars[-1].append(bar)
         elif planned := _PLANNED.search(line):
             console.planned_steps = float(planned[1].replace(",", ""))
     if not entries:
         raise NotALog(f"No line of {source.path} matches in full.")
-    total, steps = _steps_from_bars(entries, bars)
-    if _keep_pace(entries, steps):
+    epochs = np.array([entry.get("epoch", "nan") for entry in entries], float)
+    total, steps = _steps_from_bars(entries, epochs, bars)
+    if _keep_pace(entries, epochs, steps):
         entries = [{"step": step} | entry for step, entry in zip(steps, entries, strict=True)]
         console.planned_steps = float(total)
     else:
@@ -111,35 +111,32 @@ def read_printed(source: Source, options: Options) -> Log:
     return console.describe(_history_log(entries, "hf_trainer_console", source.path, options))
 
 
-def _steps_from_bars(entries: Sequence[Record], bars: list[list[tuple[str, str]]]) -> tuple[str, list[str]]:
+def _steps_from_bars(entries: list[Record], epochs: np.ndarray, bars: list[Bars]) -> tuple[str, list[str]]:
     """Return the total of training's bar, and each entry's step or "". Evaluations draw bars of their own."""
-    totals = [after[0][1] for entry, after in zip(entries, bars, strict=True) if after and "loss" in entry]
+    totals = [
+        after[0]["total"] for entry, after in zip(entries, bars, strict=True) if after and "loss" in entry
+    ]
     total = totals[0] if totals else ""
-    epochs = _epochs(entries)
     steps: list[str] = []
     for index, after in enumerate(bars):
-        step = next((step for step, bar_total in after if bar_total == total), "")
+        step = next((bar["step"] for bar in after if bar["total"] == total), "")
         if not step and steps and np.isclose(epochs[index], epochs[index - 1], rtol=5e-4):
             step = steps[-1]  # no bar follows it, but the entry before is of the same epoch
         steps.append(step)
     return total, steps
 
 
-def _keep_pace(entries: Sequence[Record], steps: list[str]) -> bool:
+def _keep_pace(entries: list[Record], epochs: np.ndarray, steps: list[str]) -> bool:
     """Whether the bars' steps go with the epochs. They do not if the entries were held in a buffer."""
     training_steps = [step for step, entry in zip(steps, entries, strict=True) if "loss" in entry]
     if not all(steps) or any(step == next_step for step, next_step in pairwise(training_steps)):
         return False
-    numbers, epochs = np.array(steps, float), _epochs(entries)
+    numbers = np.array(steps, float)
     if not numbers.max():
         return False
     expected_epochs = numbers * epochs[numbers.argmax()] / numbers.max()
     # Epochs are printed to two decimals, or to four figures.
     return np.allclose(expected_epochs, epochs, rtol=0.002, atol=0.011)
-
-
-def _epochs(entries: Sequence[Record]) -> np.ndarray:
-    return np.array([entry.get("epoch", "nan") for entry in entries], float)
 
 
 def _history_log(entries: Iterable[Any], format: str, path: Path, options: Options) -> Log:
@@ -150,7 +147,7 @@ def _history_log(entries: Iterable[Any], format: str, path: Path, options: Optio
     for entry in entries:
         if not isinstance(entry, dict):
             raise InputError(f"{path}: log_history holds an entry that is not an object. Remove it.")
-        records.add(flatten(entry, path))
+        records.add(flatten(entry))
         if "train_loss" in entry and "train_runtime" in entry:
             has_ended = True
             records.notes = ["train_loss is the mean over the whole run; the curve is loss."]
@@ -163,4 +160,7 @@ def _history_log(entries: Iterable[Any], format: str, path: Path, options: Optio
     if any(void):
         records.notes.append(CLOSING_NOTE)
     log = records.to_log(format, options)
-    return replace(log, state="finished" if has_ended else None, void=np.array(void, bool))
+    log.void = np.array(void, bool)
+    if has_ended:
+        log.state = "finished"
+    return log

@@ -1,24 +1,21 @@
 """Read the CSV exports of Weights & Biases: a chart, and a table of runs."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import yaml
 
 from archbook.common.errors import InputError
-from archbook.common.notes import Note
 from archbook.common.phrases import column_key, listed, quoted
-from archbook.io.column_types import find_column
 from archbook.io.log import Log, NotALog, Options
 from archbook.io.naming import SPLIT
-from archbook.io.numbers import as_floats, require_numbers
+from archbook.io.numbers import as_floats, is_mostly_numeric, is_numeric
 from archbook.io.points import metric_column_name
-from archbook.io.records import Records
+from archbook.io.records import Record, Records
 from archbook.io.settings import flat_settings, load_yaml
-from archbook.io.tables import is_mostly_numeric, is_numeric
 
 _LINE_NAME = re.compile(r"(?:(?P<run>.+) - )?(?P<metric>.+?)(?P<bound>__MIN|__MAX)?", re.IGNORECASE)
 _NUMBERED_COPY = re.compile(r"(.+)( \(\d+\))")  # as `distinct_names` calls a second column of one name
@@ -32,7 +29,7 @@ Lines = dict[tuple[str, str], dict[str, pd.Series]]
 
 def is_chart(log: Log) -> bool:
     """Whether a table has an x column and a `RUN - METRIC` column for each line of a chart."""
-    names = log.table.columns.tolist()
+    names = log.columns
     if any(name.upper().endswith(("__MIN", "__MAX")) and name[:-5] in log.table for name in names):
         return True
     x, *lines = names
@@ -44,42 +41,27 @@ def is_chart(log: Log) -> bool:
     return x == "Step" or (is_numeric(log.table[x]) and ("/" in x or compares_runs))
 
 
-def stack_chart(log: Log, options: Options) -> Log:
+def stack_chart(log: Log, options: Options) -> None:
     """Turn a chart's columns into one block of rows a run, with one column a metric."""
-    path, chart = log.files[0], log.table
-    x, line_names = _find_axis_and_lines(chart)
-    runs, banded_metrics = _read_lines(chart, x, line_names, path)
+    x, line_names = _find_axis_and_lines(log.table)
+    for name in log.table.columns.drop([x, *line_names]):
+        log.add_note(f"Column {name!r} is no line of the chart, and is left out.", "dropped")
+    runs = _read_lines(log, x, line_names)
     if not runs:
-        raise NotALog(f"{path} is a chart with no x axis. Export it again, with its first column.")
+        raise NotALog(f"{log.path} is a chart with no x axis. Export it again, with its first column.")
 
-    blocks = [pd.DataFrame(columns, copy=False) for columns in runs.values()]
-    blocks = [block[block.notna().any(axis=1)] for block in blocks]
-    metrics = pd.concat(blocks)
-    steps = chart.loc[metrics.index, [x]]
-    labels = _run_labels(list(runs), path, options)
-    labels = labels.drop(columns=labels.columns[1:].intersection([x, *metrics.columns]))
-    labels = labels.iloc[np.repeat(np.arange(len(runs)), list(map(len, blocks)))]
-    log = replace(
-        log,
-        format="wandb_chart_csv",
-        table=pd.concat([frame.reset_index(drop=True) for frame in (labels, steps, metrics)], axis=1),
-        run_column="run",
-        step_column=x,
-        time_column=None,
-        attributes=(*labels.columns[1:], *(name for name in metrics.columns if name.startswith("_step"))),
-    )
-
+    blocks = [pd.DataFrame(columns, copy=False).dropna(how="all") for columns in runs.values()]
     for (run, _), block in zip(runs, blocks, strict=True):
         if block.empty:
-            log = log.with_notes(f"Run {run!r} has no values.")
-    for name in chart.columns.drop([x, *line_names]):
-        log = log.with_notes(Note("dropped", f"Column {name!r} is no line of the chart, and is left out."))
-    if banded_metrics:
-        log = log.with_notes(
-            f"{listed(banded_metrics)} differs from its __MIN or __MAX, so each value stands for several "
-            "runs or steps. Export the chart without grouping to compare seeds."
-        )
-    return log
+            log.add_note(f"Run {run!r} has no values.")
+    metrics = pd.concat(blocks)
+    steps = log.table.loc[metrics.index, [x]]
+    labels = Records(log.path, _run_labels(runs)).to_frame(replace(options, text=options.text | {"runname"}))
+    labels = labels.drop(columns=labels.columns[1:].intersection([x, *metrics.columns]))
+    labels = labels.loc[labels.index.repeat(list(map(len, blocks)))]
+    log.table = pd.concat([frame.reset_index(drop=True) for frame in (labels, steps, metrics)], axis=1)
+    log.format, log.run_column, log.step_column, log.time_column = "wandb_chart_csv", "run", x, None
+    log.attributes = (*labels.columns[1:], *metrics.filter(regex="^_step").columns)
 
 
 def _find_axis_and_lines(chart: pd.DataFrame) -> tuple[str, list[str]]:
@@ -91,38 +73,39 @@ def _find_axis_and_lines(chart: pd.DataFrame) -> tuple[str, list[str]]:
     return chart.columns[0], chart.columns[1:].tolist()
 
 
-def _read_lines(chart: pd.DataFrame, x: str, line_names: list[str], path: Path) -> tuple[Lines, list[str]]:
-    """Return the lines, and the metrics whose bands differ from them. Any other band is dropped."""
+def _read_lines(log: Log, x: str, line_names: list[str]) -> Lines:
+    """Return the lines, and those of their bands that differ from them."""
     runs: Lines = {}
     banded_metrics: dict[str, None] = {}
     for name in line_names:
-        column = require_numbers(chart[name], f"{path}, column {name!r}")
-        suffix = ""
-        if (copy := _NUMBERED_COPY.fullmatch(name)) and copy[1] in chart:
+        column, suffix = log.numbers(name), ""
+        if (copy := _NUMBERED_COPY.fullmatch(name)) and copy[1] in log.table:
             name, suffix = copy.groups()
         match = _LINE_NAME.fullmatch(name)
         assert match
         run, metric, bound = match.groups(default="")
         centre = name.removesuffix(bound) + suffix
-        if bound and centre in chart:
-            if np.array_equal(
-                as_floats(column), as_floats(require_numbers(chart[centre], str(path))), equal_nan=True
-            ):
+        if bound and centre in log.table:
+            if np.array_equal(as_floats(column), as_floats(log.numbers(centre)), equal_nan=True):
                 continue
             if metric != "_step":
                 banded_metrics[metric] = None
-        columns = runs.setdefault((run or path.stem, suffix), {})
+        columns = runs.setdefault((run or log.path.stem, suffix), {})
         columns[metric_column_name(metric + bound.upper(), [x])] = column
-    return runs, list(banded_metrics)
+    if banded_metrics:
+        log.add_note(
+            f"{listed(banded_metrics)} differs from its __MIN or __MAX, so each value stands for several "
+            "runs or steps. Export the chart without grouping to compare seeds."
+        )
+    return runs
 
 
-def _run_labels(runs: list[tuple[str, str]], path: Path, options: Options) -> pd.DataFrame:
-    """Return a row for each run, with its name in `run`.
+def _run_labels(runs: Lines) -> Iterator[Record]:
+    """Yield a row for each run, with its name in `run`.
 
     A grouped line is called `Group: NAME`, or `KEY: VALUE, KEY: VALUE`, and each key becomes a column.
     Where lines share a name, each is a numbered run, and `run_name` holds the name.
     """
-    records = Records(path)
     has_namesakes = any(suffix for _, suffix in runs)
     for name, suffix in runs:
         before_keys, *pairs = _GROUP_KEY.split(name)
@@ -130,55 +113,44 @@ def _run_labels(runs: list[tuple[str, str]], path: Path, options: Options) -> pd
         if list(keys) == ["Group"]:
             name = keys["Group"]
         if has_namesakes:
-            records.add({"run": name + (suffix or " (1)"), "run_name": name} | keys)
+            yield {"run": name + (suffix or " (1)"), "run_name": name} | keys
         else:
-            records.add({"run": name} | keys)
-    return records.to_frame(replace(options, text=options.text | {"runname"}))
+            yield {"run": name} | keys
 
 
 def is_runs_table(log: Log) -> bool:
-    keys = list(map(column_key, log.table.columns.tolist()))
-    if {"name", "summary", "config"} <= set(keys):
+    if all(map(log.find, ("name", "summary", "config"))):
         return True
-    return keys[0] == "name" and ("state" in keys or log.table.iloc[:, 0].is_unique)
+    first = log.columns[0]
+    return column_key(first) == "name" and bool(log.find("state") or log.table[first].is_unique)
 
 
-def describe_runs_table(log: Log, options: Options) -> Log:
+def describe_runs_table(log: Log, options: Options) -> None:
     """Unpack a table of runs, and note those that did not finish or that share a name."""
-    table = log.table
-    name = find_column(table.columns, ["name"])
-    assert name
-    for key in ("config", "summary"):
-        table = _unpack_dictionaries(table, find_column(log.table.columns, [key]), log.files[0], options)
-
-    notes = []
-    if state := find_column(table.columns, ["state"]):
-        stopped = table[table[state].astype(str).str.lower().isin(_UNFINISHED)]
-        notes += [f"Run {run!r} is {how}." for run, how in zip(stopped[name], stopped[state], strict=True)]
-    repeated = table[name][table[name].duplicated()].dropna().unique()
+    log.format, log.run_column = "wandb_runs_csv", log.find("name")
+    for name in (log.find("config"), log.find("summary")):
+        if name and log.table[name].astype(str).str.startswith("{").all():
+            _unpack_dictionaries(log, name, options)
+    runs = log.table[log.run_column]
+    if state := log.find("state"):
+        for run, how in zip(runs, log.table[state], strict=True):
+            if str(how).lower() in _UNFINISHED:
+                log.add_note(f"Run {run!r} is {how}.")
+    repeated = runs[runs.duplicated()].dropna().unique()
     if len(repeated):
-        notes.append(f"More than one run is called {quoted(repeated, 5)}.")
-    bookkeeping = [column for column in table.columns if column_key(column) in _BOOKKEEPING]
-    return replace(
-        log,
-        format="wandb_runs_csv",
-        table=table,
-        run_column=name,
-        attributes=(*log.attributes, *bookkeeping),
-        notes=(*log.notes, *notes),
-    )
+        log.add_note(f"More than one run is called {quoted(repeated, 5)}.")
+    log.attributes += tuple(name for name in log.columns if column_key(name) in _BOOKKEEPING)
 
 
-def _unpack_dictionaries(table: pd.DataFrame, name: str | None, path: Path, options: Options) -> pd.DataFrame:
+def _unpack_dictionaries(log: Log, name: str, options: Options) -> None:
     """Replace a column of Python dictionaries, as the export in W&B's API guide has, by a column a key."""
-    if name is None or not table[name].astype(str).str.startswith("{").all():
-        return table
-    records = Records(path)
-    for row, cell in enumerate(table[name], 1):
+    records = Records(log.path)
+    for row, cell in enumerate(log.table[name], 1):
         try:
-            records.add(flat_settings(dict(load_yaml(cell)), path))  # YAML reads them without running them
+            records.add(
+                flat_settings(dict(load_yaml(cell)), log.path)
+            )  # YAML reads them without running them
         except (yaml.YAMLError, TypeError, ValueError, RecursionError):
-            raise InputError(f"{path}, row {row}: {name} is not a dictionary. Export it again.") from None
-    unpacked = records.to_frame(options)
-    unpacked.columns = pd.Index([f"{name}.{key}" if key in table else key for key in unpacked.columns])
-    return pd.concat([table.drop(columns=name), unpacked], axis=1)
+            raise InputError(f"{log.path}, row {row}: {name} is not a dictionary. Export it again.") from None
+    unpacked = records.to_frame(options).rename(columns={key: f"{name}.{key}" for key in log.columns})
+    log.table = pd.concat([log.table.drop(columns=name), unpacked], axis=1)

@@ -8,7 +8,6 @@ import re
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -24,7 +23,7 @@ from archbook.io.log import (
     damaged_record_error,
     reading_progress,
 )
-from archbook.io.records import JSON_DECODER
+from archbook.io.records import JSON_DECODER, Record
 from archbook.io.settings import flat_settings
 
 MAGIC = b":W&B"
@@ -75,44 +74,42 @@ def read_runs(paths: Sequence[Path], options: Options) -> list[Log]:
         notes: Notes = []
         for record in _records(path, notes):
             if run is None and record.HasField("run"):
-                run = runs.setdefault(record.run.project, _Run(History(path), record.run.run_id))
+                run = runs.setdefault(record.run.project, _Run(path, record.run.run_id))
                 run.start_file(path, record.run.resume)
             if run:
-                run.add(record)
+                run.read(record)
         if run:
-            run.history.notes += notes
-    logs = [run.to_log(options) for run in runs.values() if run.history.rows or run.history.summary]
+            run.records.notes += notes
+    logs = [run.finish(options) for run in runs.values() if run.records.rows or run.summary]
     if not logs:
         raise NotALog(f"{oldest_first[0]} is a run that logged no metrics.")
     return logs
 
 
-@dataclass
-class _Run:
+class _Run(History):
     """What the records have said of a run so far."""
 
-    history: History
-    id: str
-    name: str = ""
-    state: State | None = None
-    files: list[Path] = field(default_factory=list)
-    config: dict[str, Any] = field(default_factory=dict)
-    axes: dict[str, str] = field(default_factory=dict)
-    last_step: int = -1
-    step_offset: int = 0
-    """What to add to each step. Offline, a resumed run cannot ask where it had got to, and counts from 0."""
+    def __init__(self, path: Path, run_id: str) -> None:
+        super().__init__(path)
+        self.id, self.name = run_id, ""
+        self.state: State = "running"
+        self.files: list[Path] = []
+        self.config: Record = {}
+        self.last_step = -1
+        self.step_offset = 0
+        """What to add to each step. Offline, a resumed run does not know its last step, and counts from 0."""
 
     def start_file(self, path: Path, resumes: bool) -> None:
         self.files.append(path)
         self.state = "running"
         self.step_offset = self.last_step + 1 if resumes else 0
 
-    def add(self, record: Any) -> None:
+    def read(self, record: Any) -> None:
         if record.HasField("history"):
             self._add_row(_assign_items({}, record.history.item))
         elif record.HasField("summary"):
             by_hand = [item for item in record.summary.update if not item.latest_from_history]
-            self.history.update_summary(_assign_items({}, by_hand))
+            self.update_summary(_assign_items({}, by_hand))
         elif record.HasField("config"):
             _assign_items(self.config, record.config.update)
             for item in record.config.remove:
@@ -124,17 +121,16 @@ class _Run:
         elif record.HasField("exit") and not record.exit.not_complete:
             self.state = "failed" if record.exit.exit_code else "finished"
 
-    def to_log(self, options: Options) -> Log:
-        if self.state == "failed":
-            self.history.notes.append("W&B marks the run as failed.")
-        elif self.state == "running":
-            self.history.notes.append("The run is going on, or was killed.")
+    def finish(self, options: Options) -> Log:
+        log = self.to_log("wandb_run", options)
+        log.files, log.run, log.id, log.state = tuple(self.files), self.name, self.id, self.state
         self.config.pop("_wandb", None)
-        log = self.history.to_log("wandb_run", options, self.axes)
-        settings = flat_settings(self.config, self.files[0])
-        return replace(
-            log, files=tuple(self.files), run=self.name, id=self.id, state=self.state, settings=settings
-        )
+        log.settings = flat_settings(self.config, log.path)
+        if self.state == "failed":
+            log.add_note("W&B marks the run as failed.")
+        elif self.state == "running":
+            log.add_note("The run is going on, or was killed.")
+        return log
 
     def _describe(self, run: Any) -> None:
         self.name = run.display_name or self.name
@@ -142,17 +138,17 @@ class _Run:
         self.config = {name: text for name, text in labels.items() if text} | self.config
         _assign_items(self.config, run.config.update)
 
-    def _add_row(self, row: dict[str, Any]) -> None:
+    def _add_row(self, row: Record) -> None:
         if str(row.get("_step")).isdigit():
             step = int(row["_step"])
             if step + self.step_offset != self.last_step + 1:  # a step that the user gave stands as it is
                 self.step_offset = 0
             self.last_step = step + self.step_offset
             row["_step"] = str(self.last_step)
-        self.history.add(row)
+        self.add(row)
 
 
-def _assign_items(target: dict[str, Any], items: Sequence[Any]) -> dict[str, Any]:
+def _assign_items(target: Record, items: Sequence[Any]) -> Record:
     """Put each item's value under its key, which may be nested, and return the `target`."""
     for item in items:
         *parents, name = item.nested_key or [item.key]
