@@ -75,6 +75,12 @@ def test_markdown_tables_are_named_by_their_headings_and_lose_their_emphasis(wri
     ]
 
 
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_markdown_is_read_with_any_line_end(write, points, end):
+    path = write(end.join(["| run | acc |", "|---|--:|", "| a | **72.1** |", ""]), "results.md")
+    assert (read(path)[0].format, points(path)) == ("markdown", [("a", "acc", None, 72.1)])
+
+
 def test_a_broken_line_is_named_and_the_rest_is_read(write, curves, notes):
     path = write('{"step": 1, "loss": 3}\n{"step": 2, "lo\n{"step": 2, "loss": 2}\n')
     assert curves(path) == {"loss": [(1, 3), (2, 2)]}

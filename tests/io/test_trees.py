@@ -102,7 +102,7 @@ def test_a_missing_file_is_explained(write, tmp_path, name, message):
         ("[" * 100_000, "64 levels"),
         ('{"a":[' * 70 + "{}" + "]}" * 70, "64 levels"),
         (",".join(f"c{i}" for i in range(20_001)) + "\n" + "1," * 20_000 + "1\n", "20,001 columns"),
-        (gzip.compress(CURVE.encode() + b"2," + b"9" * 2**24), "line of over 16 MiB"),
+        (gzip.compress(CURVE.encode() + b"2," + b"9" * (2**24 + 1)), "line of over 16 MiB"),
     ],
     ids=["objects", "lists", "lists of objects", "columns", "line"],
 )

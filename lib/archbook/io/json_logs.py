@@ -82,7 +82,7 @@ def _parse_document(source: Source) -> Any:
         if error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated"):
             advice = "The file is cut short: copy it again."
         else:
-            advice = "Look for a comment or a stray comma."
+            advice = "Look for a comment, a code fence or a stray comma."
         place = f"{source.path}, line {error.lineno}, column {error.colno}"
         raise InputError(f"{place} is not valid JSON ({error.msg}). {advice}") from None
     return documents[0] if len(documents) == 1 else documents

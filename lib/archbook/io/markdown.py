@@ -9,14 +9,14 @@ from archbook.io.column_types import Grid
 from archbook.io.rows import Row, distinct_names, grid_from_rows
 from archbook.io.source import Source
 
-_RULE = re.compile(r"(?m)^(?=.*\|)[ \t]*\|?(?:[ \t]*:?-+:?[ \t]*\|)*[ \t]*:?-+:?[ \t]*\|?[ \t]*\r?$")
+_RULE = re.compile(r"(?=.*\|)[ \t]*\|?(?:[ \t]*:?-+:?[ \t]*\|)*[ \t]*:?-+:?[ \t]*\|?[ \t]*$")
 """The line under a table's header, such as |---|--:|."""
 _EMPHASIS_OR_LINK = re.compile(r"(\*{1,3}|_{1,3}|`)(.+)\1|<(b|i|u|em|strong|ins)>(.+)</\3>|\[(.+)\]\(.*\)")
 
 
 def read_tables(source: Source) -> dict[str, Grid]:
     """Return each table by the heading above it, or by its caption in bold where several share a heading."""
-    if "|" not in source.sample or not _RULE.search(source.sample):
+    if "|" not in source.sample or not any(map(_RULE.match, source.sample.splitlines())):
         return {}
     lines = [line.strip() for line in source.lines()]
     heading = caption = ""
