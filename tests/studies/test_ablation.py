@@ -25,8 +25,8 @@ def of(frame, variant, column="reward"):
     return frame.loc[frame["variant"] == variant, column].to_numpy()
 
 
-def welch(ours, theirs, level=0.95):
-    return tuple(stats.ttest_ind(ours, theirs, equal_var=False).confidence_interval(level))
+def welch(variant_scores, baseline_scores, level=0.95):
+    return tuple(stats.ttest_ind(variant_scores, baseline_scores, equal_var=False).confidence_interval(level))
 
 
 @pytest.mark.parametrize(
@@ -41,10 +41,10 @@ def welch(ours, theirs, level=0.95):
 )
 def test_the_speedrun_record(mudd, find, variant, gap, half, time, p, verdict):
     page, target = mudd
-    found, own = find(page, "gap", variant=variant), find(page, "mean", variant=variant)
-    assert (found.estimate, found.interval[1] - found.estimate) == pytest.approx((gap, half), abs=6e-6)
+    finding, mean = find(page, "gap", variant=variant), find(page, "mean", variant=variant)
+    assert (finding.estimate, finding.interval[1] - finding.estimate) == pytest.approx((gap, half), abs=6e-6)
     assert find(page, "cost_ratio", variant=variant).estimate == pytest.approx(time, abs=6e-5)
-    assert (own.level, own.verdict) == (0.98, verdict)
+    assert (mean.level, mean.verdict) == (0.98, verdict)
     assert f">{p}<" in target
 
 
@@ -56,12 +56,12 @@ def mudd(shipped):
 
 def test_pythias_deduplication(shipped, find):
     page = shipped("ablation/pythia-deduplication")
-    for found, wanted in (
+    for finding, wanted in (
         (find(page, "gap", slice="lambada_openai"), (0.936, 0.492)),
         (find(page, "gap_average", role="primary"), (0.133, 0.850)),
     ):
-        assert (found.estimate, found.interval[1] - found.estimate) == pytest.approx(wanted, abs=6e-4)
-        assert found.n == 8
+        assert (finding.estimate, finding.interval[1] - finding.estimate) == pytest.approx(wanted, abs=6e-4)
+        assert finding.n == 8
 
 
 def test_a_tree_of_real_logs_needs_only_the_baseline(shared, find):
@@ -113,16 +113,16 @@ def test_folders_of_settings_are_not_taken_for_seeds(tmp_path):
 @pytest.mark.parametrize("study", ["ablation", "linear-attention"])
 def test_claims_take_their_direction_from_the_metric(study, column, claim, region, verdict):
     frame = arms(base=10, new=15).rename(columns={"reward": column}).assign(step=1)
-    (found,) = [f.to_dict() for f in archbook.compare(study, frame, "base", **claim).findings if f.claim]
-    assert (found["region"], found["verdict"]) == (region, verdict)
+    (finding,) = [f.to_dict() for f in archbook.compare(study, frame, "base", **claim).findings if f.claim]
+    assert (finding["region"], finding["verdict"]) == (region, verdict)
 
 
 def test_the_level_reaches_the_interval_and_its_sentence(find):
     frame = arms(base=10, new=15)
-    found = find(compare(frame, level=0.98), "gap")
+    finding = find(compare(frame, level=0.98), "gap")
     low, high = welch(of(frame, "new"), of(frame, "base"), 0.98)
-    assert (found.level, found.interval) == (0.98, pytest.approx((low, high)))
-    assert float(re.search(r"± ([\d.]+)", found.summary)[1]) == pytest.approx((high - low) / 2, abs=0.06)
+    assert (finding.level, finding.interval) == (0.98, pytest.approx((low, high)))
+    assert float(re.search(r"± ([\d.]+)", finding.summary)[1]) == pytest.approx((high - low) / 2, abs=0.06)
 
 
 def test_pairs_are_suggested_but_never_guessed(find):
@@ -134,9 +134,9 @@ def test_pairs_are_suggested_but_never_guessed(find):
         True,
     )
     assert "--pair" not in compare(arms(base=0, new=3), better=True).to_text()
-    found = find(compare(frame, better=True, pair="seed"), "gap")
+    finding = find(compare(frame, better=True, pair="seed"), "gap")
     expected = stats.ttest_rel(of(frame, "new"), of(frame, "base")).confidence_interval()
-    assert (found.verdict, found.interval) == ("supported", pytest.approx(expected))
+    assert (finding.verdict, finding.interval) == ("supported", pytest.approx(expected))
 
 
 def test_a_run_without_its_partner_is_named(find):
@@ -148,10 +148,10 @@ def test_a_run_without_its_partner_is_named(find):
 def test_noise_is_borrowed_only_when_asked(find):
     frame = arms(base=0, new=5)[:6]
     assert "--shared-noise" in find(compare(frame, better=True), "gap").next_step
-    found = find(compare(frame, better=True, shared_noise=True), "gap")
+    finding = find(compare(frame, better=True, shared_noise=True), "gap")
     expected = stats.ttest_ind(of(frame, "new"), of(frame, "base")).confidence_interval()
-    assert (found.verdict, found.interval) == ("supported", pytest.approx(expected))
-    assert found.claim.endswith("if all arms are equally noisy")
+    assert (finding.verdict, finding.interval) == ("supported", pytest.approx(expected))
+    assert finding.claim.endswith("if all arms are equally noisy")
 
 
 @pytest.mark.parametrize("sign", [1, -1], ids=["reward", "loss"])
@@ -161,14 +161,18 @@ def test_tuning_widens_each_side_by_that_arms_settings(find, sign):
     grid = grid.assign(
         lr=grid["variant"].map({"a": 1e-4, "b": 1e-3, "c": 1e-2}), reward=sign * grid["reward"]
     )
-    ours, theirs = of(grid, "b"), of(grid, "base")
+    variant_scores, baseline_scores = of(grid, "b"), of(grid, "base")
     grid["variant"] = grid["variant"].where(grid["variant"] == "base", "new")
     with pytest.raises(archbook.InputError, match=r"tune=\['lr'\]"):
         compare(grid)
     report = compare(grid, tune="lr", higher_is_better=sign > 0)
-    found, wide, plain = find(report, "gap"), welch(ours, theirs, 1 - 0.05 / 3), welch(ours, theirs)
-    assert found.interval == pytest.approx((wide[0], plain[1]) if sign > 0 else (plain[0], wide[1]))
-    assert "tuning.unequal" in {entry.code for entry in found.with_status("warning")}
+    finding, wide, plain = (
+        find(report, "gap"),
+        welch(variant_scores, baseline_scores, 1 - 0.05 / 3),
+        welch(variant_scores, baseline_scores),
+    )
+    assert finding.interval == pytest.approx((wide[0], plain[1]) if sign > 0 else (plain[0], wide[1]))
+    assert "tuning.unequal" in {entry.code for entry in finding.with_status("warning")}
     assert "Score against setting" in report.to_html()
 
 
@@ -177,11 +181,11 @@ def test_several_variants_are_judged_at_once_and_ranked(find):
     _, high = welch(of(frame, "c"), of(frame, "base"))
     claim = {"below": high + 0.01}
     report = compare(frame, claims=[claim])
-    found = find(report, "gap", variant="c")
-    assert found.simultaneous_interval == pytest.approx(
+    finding = find(report, "gap", variant="c")
+    assert finding.simultaneous_interval == pytest.approx(
         welch(of(frame, "c"), of(frame, "base"), 1 - 0.05 / 3)
     )
-    assert (found.verdict, found.judged_on) == ("undecided", "simultaneous")
+    assert (finding.verdict, finding.judged_on) == ("undecided", "simultaneous")
     assert find(compare(frame, claims=[claim | {"variant": "c"}]), "gap", variant="c").verdict == "supported"
     assert re.search(r"[ab] has the best mean, but [ab] may be better", " ".join(report.to_text().split()))
 
@@ -191,8 +195,8 @@ def test_benchmarks_are_averaged_within_a_run(find):
     hard = easy.assign(reward=3 * easy["reward"] - 9)
     frame = pd.concat([easy.assign(task="easy"), hard.assign(task="hard")])
     means = frame.groupby(["variant", "seed"], as_index=False)["reward"].mean()
-    found = find(compare(frame), "gap_average")
-    assert (found.n, found.interval) == (10, pytest.approx(welch(of(means, "new"), of(means, "base"))))
+    finding = find(compare(frame), "gap_average")
+    assert (finding.n, finding.interval) == (10, pytest.approx(welch(of(means, "new"), of(means, "base"))))
     assert find(compare(frame[:-1]), "gap_average").failed_runs == 1
 
 
@@ -201,8 +205,8 @@ def timed(slowest=1.0):
     paces = {"base": [1.0, 1.1, 1.2], "new": [0.5, 0.6, 0.52]}
     rows = [
         (variant, seed, step, (step + seed / 10) * (slowest if pace == 0.6 else 1), step * pace)
-        for variant, own in paces.items()
-        for seed, pace in enumerate(own)
+        for variant, pace in paces.items()
+        for seed, pace in enumerate(pace)
         for step in range(1, 11)
     ]
     return pd.DataFrame(rows, columns=["variant", "seed", "step", "reward", "cost"]), paces
@@ -211,14 +215,22 @@ def timed(slowest=1.0):
 def test_cost_in_all_and_to_a_target(find):
     frame, paces = timed()
     frame.loc[frame["variant"] == "new", "reward"] += 2
-    report, ours, theirs = compare(frame, target=8), np.log(paces["new"]), np.log(paces["base"])
-    assert find(report, "cost_ratio").interval == pytest.approx(np.exp(welch(ours, theirs)))
-    assert find(report, "cost_to_target").interval == pytest.approx(6 / 8 * np.exp(welch(ours, theirs)))
+    report, variant_scores, baseline_scores = (
+        compare(frame, target=8),
+        np.log(paces["new"]),
+        np.log(paces["base"]),
+    )
+    assert find(report, "cost_ratio").interval == pytest.approx(
+        np.exp(welch(variant_scores, baseline_scores))
+    )
+    assert find(report, "cost_to_target").interval == pytest.approx(
+        6 / 8 * np.exp(welch(variant_scores, baseline_scores))
+    )
 
 
 def test_a_run_that_never_reaches_the_target_is_counted(find):
-    found = find(compare(timed(slowest=0.5)[0], target=8), "cost_to_target")
-    assert (found.estimate, found.failed_runs, found._obstacle) == (None, 1, "obstacle.censored")
+    finding = find(compare(timed(slowest=0.5)[0], target=8), "cost_to_target")
+    assert (finding.estimate, finding.failed_runs, finding._obstacle) == (None, 1, "obstacle.censored")
 
 
 def test_need_gives_the_noisier_arm_more(find):

@@ -85,7 +85,7 @@ def seeds(gaps=(0, 0, 0, 0), count=5, noise=0.2):
         for seed in range(count):
             scores = 80 - 3 * np.arange(4) + rng.normal(0, noise) + rng.normal(0, noise, 4)
             scores += np.array(gaps) * (variant == "sparse")
-            rows += [(variant, seed, *own) for own in zip(LENGTHS, scores, strict=True)]
+            rows += [(variant, seed, *point) for point in zip(LENGTHS, scores, strict=True)]
     return pd.DataFrame(rows, columns=["variant", "seed", "length", "accuracy"])
 
 
@@ -96,8 +96,8 @@ def answers(count=400, falls=(0, 0, 0, 0.3)):
     for length, fall in zip(LENGTHS, falls, strict=True):
         for variant, skill in (("dense", 0.8), ("sparse", 0.8 - fall)):
             right = hardness + rng.normal(0, 0.05, count) < skill
-            own = {"model": variant, "item": range(count), "length": length, "correct": right.astype(int)}
-            rows.append(pd.DataFrame(own))
+            columns = {"model": variant, "item": range(count), "length": length, "correct": right.astype(int)}
+            rows.append(pd.DataFrame(columns))
     return pd.concat(rows, ignore_index=True)
 
 
@@ -110,10 +110,10 @@ def test_ruler_by_the_second_command(run, repo, written, thorough):
     if thorough:
         tables[repo / "data/sparse-attention/minference-ruler/scores.csv"] = "full"
     for path, baseline in tables.items():
-        found = first_offer(run, "sparse-attention", path, "--baseline", baseline)
-        assert [gap["estimate"] for gap in found.findings(kind="gap")] == pytest.approx(RULER)
-        assert all(gap["interval"] is None for gap in found.findings(kind="gap"))
-        (slope,) = found.findings(kind="gap_slope")
+        answer = first_offer(run, "sparse-attention", path, "--baseline", baseline)
+        assert [gap["estimate"] for gap in answer.findings(kind="gap")] == pytest.approx(RULER)
+        assert all(gap["interval"] is None for gap in answer.findings(kind="gap"))
+        (slope,) = answer.findings(kind="gap_slope")
         assert slope["estimate"] == pytest.approx(stats.linregress(range(6), RULER).slope)
 
 
@@ -122,12 +122,12 @@ def test_tokens_kept_by_the_second_command(run, repo, written, thorough):
     if thorough:
         tables[repo / "data/sparse-attention/seer-tokens-kept/scores.csv"] = "full"
     for path, baseline in tables.items():
-        found = first_offer(run, "sparse-attention", path, "--baseline", baseline)
+        answer = first_offer(run, "sparse-attention", path, "--baseline", baseline)
         for where, right in SEER.items():
-            gap = found.gap(slice=where)
+            gap = answer.gap(slice=where)
             assert (gap["estimate"], np.ptp(gap["interval"]) / 2) == pytest.approx(right, abs=0.006)
-        assert not found.findings(kind="gap_average")
-        assert not found.findings(slice="1k on AIME25")
+        assert not answer.findings(kind="gap_average")
+        assert not answer.findings(slice="1k on AIME25")
 
 
 def test_recall_by_the_second_command(run, repo, written, thorough):
@@ -136,8 +136,8 @@ def test_recall_by_the_second_command(run, repo, written, thorough):
         tables[repo / "data/linear-attention/recall-based/scores.csv"] = "attention"
     for path, baseline in tables.items():
         offered = first_offer(run, "linear-attention", path, "--baseline", baseline)
-        found = offered.findings(kind="gap")
-        gaps = [gap["estimate"] for gap in found if gap["slice"].lower().startswith("1.4b")]
+        findings = offered.findings(kind="gap")
+        gaps = [gap["estimate"] for gap in findings if gap["slice"].lower().startswith("1.4b")]
         assert gaps == pytest.approx([-31.3, -49.8, -6.4, -40.7, -57.8, -6.5], abs=0.05)
 
 
@@ -159,8 +159,8 @@ def test_the_slope_is_of_each_runs_own(study, find):
     frame = seeds(gaps=(0, 0, -0.5, -6))
     report = compare(frame, study, no_worse=2)
     curves = frame.pivot(index=["variant", "seed"], columns="length", values="accuracy")
-    own = curves.apply(lambda curve: stats.linregress(range(4), curve).slope, axis=1)
-    right = stats.ttest_ind(own["sparse"], own["dense"], equal_var=False).confidence_interval()
+    slopes = curves.apply(lambda curve: stats.linregress(range(4), curve).slope, axis=1)
+    right = stats.ttest_ind(slopes["sparse"], slopes["dense"], equal_var=False).confidence_interval()
     assert find(report, "gap_slope").interval == pytest.approx(right)
 
     last = stats.ttest_ind(curves.loc["sparse", 32768], curves.loc["dense", 32768], equal_var=False)
@@ -200,12 +200,12 @@ def test_problems_are_paired_at_each_value_and_give_their_own_slopes(find):
     report = compare(frame, "benchmarks", no_worse=0.1)
     right = frame.pivot(index="item", columns=["model", "length"], values="correct")
     differences = right["sparse"] - right["dense"]
-    own = differences.to_numpy() @ [-0.3, -0.1, 0.1, 0.3]
+    slopes = differences.to_numpy() @ [-0.3, -0.1, 0.1, 0.3]
     scale = 100 if report.primary.unit == "points" else 1
     assert find(report, "gap", slice="32k").estimate == pytest.approx(scale * differences[32768].mean())
     slope = find(report, "gap_slope")
-    assert (slope.estimate, slope.n) == (pytest.approx(scale * own.mean()), 400)
-    assert np.ptp(slope.interval) / 2 == pytest.approx(scale * 1.96 * stats.sem(own), rel=0.03)
+    assert (slope.estimate, slope.n) == (pytest.approx(scale * slopes.mean()), 400)
+    assert np.ptp(slope.interval) / 2 == pytest.approx(scale * 1.96 * stats.sem(slopes), rel=0.03)
     assert "along" in report.charts()
 
 
@@ -291,7 +291,7 @@ def test_a_model_with_no_answers_at_a_length_is_not_supported_there(find):
 )
 def test_an_unfair_comparison_has_no_verdict_slope_or_stretch(audit, columns, find):
     frame = seeds((3, 4, 5, 6))
-    frame = frame.assign(**{name: np.repeat(own, 20) for name, own in columns.items()})
+    frame = frame.assign(**{name: np.repeat(values, 20) for name, values in columns.items()})
     report = compare(frame, claims=[{"better": True}, {"kind": "gap_slope", "above": 0}])
     assert report.primary.withheld == find(report, "gap_slope").withheld == (audit,)
     assert find(report, "holds_between").interval is None
@@ -304,7 +304,7 @@ def test_spellings_of_one_length_are_one_value():
 
 
 @pytest.mark.parametrize(
-    ("change", "said"),
+    ("change", "message"),
     [
         (lambda f: f.replace({"length": {8192: "long"}}), "'length' should hold numbers.*'long'"),
         (lambda f: f.assign(length=f["length"].mask(f.index == 21)), "some rows of sparse have no 'length'"),
@@ -315,9 +315,9 @@ def test_spellings_of_one_length_are_one_value():
         (lambda f: f.rename(columns={"length": "lenght"}), "no column 'length'. Did you mean 'lenght'"),
     ],
 )
-def test_a_bad_axis_gets_a_clear_error(change, said, tmp_path):
+def test_a_bad_axis_gets_a_clear_error(change, message, tmp_path):
     change(seeds()).to_csv(tmp_path / "my.csv", index=False)
-    with pytest.raises(ab.InputError, match=f"my.csv.*{said}"):
+    with pytest.raises(ab.InputError, match=f"my.csv.*{message}"):
         compare(tmp_path / "my.csv")
 
 
@@ -349,13 +349,13 @@ def markdown(*rows):
 def test_headers_that_name_their_axis_are_values(form, run, written):
     header = ["Model", *map(form.format, (4, 8, 32))]
     path = written("my.md", markdown(header, ["dense", 91.5, 90, 88], ["linear", 90.5, 87, 81]))
-    found = first_offer(run, "linear-attention", path, "--baseline", "dense")
-    assert {gap["slice"]: gap["estimate"] for gap in found.findings(kind="gap")} == {
+    answer = first_offer(run, "linear-attention", path, "--baseline", "dense")
+    assert {gap["slice"]: gap["estimate"] for gap in answer.findings(kind="gap")} == {
         "4": -1,
         "8": -3,
         "32": -7,
     }
-    assert found.findings(kind="gap_slope")[0]["estimate"] == pytest.approx(-2)
+    assert answer.findings(kind="gap_slope")[0]["estimate"] == pytest.approx(-2)
 
 
 @pytest.mark.parametrize(
@@ -395,16 +395,16 @@ def test_the_budget_is_offered_as_the_axis_and_not_the_memory_that_it_takes(run,
     for name, step in (("evict", 1), ("window", 2)):
         rows += [(name, size, 20.25 + step * 1024 / size, size / 32 + 0.5) for size in (256, 512, 1024)]
     path = written("my.md", markdown(["Method", "Budget", "PPL", "KV cache (MB)"], *rows))
-    found = first_offer(run, "sparse-attention", path, "--baseline", "full")
-    assert found.gap(variant="window", slice="256")["estimate"] == 7.75
+    answer = first_offer(run, "sparse-attention", path, "--baseline", "full")
+    assert answer.gap(variant="window", slice="256")["estimate"] == 7.75
 
 
 def test_probes_with_a_column_for_each_model_by_the_second_command(run, written):
     rows = [("L0", "50%", "50%", "0%"), ("L4", "70%", "74%", "+4%"), ("L8", "81%", "89%", "+8%")]
     path = written("my.md", markdown(["Layer", "Base", "Tuned", "Difference"], *rows))
-    found = first_offer(run, "anchoring", path, "--baseline", "Base")
-    assert [gap["estimate"] for gap in found.findings(kind="gap")] == [0, 4, 8]
-    assert found.findings(kind="gap_slope")[0]["estimate"] == pytest.approx(1)
+    answer = first_offer(run, "anchoring", path, "--baseline", "Base")
+    assert [gap["estimate"] for gap in answer.findings(kind="gap")] == [0, 4, 8]
+    assert answer.findings(kind="gap_slope")[0]["estimate"] == pytest.approx(1)
 
 
 def test_a_tie_between_single_runs_is_not_called_unfair():

@@ -45,8 +45,8 @@ def test_the_knockout_effect_follows_the_definition_of_delta_p(find):
     frame = items(reliance=1)
     change = 100 * (frame["p_after"] - frame["p_clean"]) * np.where(frame["p_clean"] >= 0.5, 1, -1)
     means = change.groupby(frame["condition"]).mean()
-    found = find(archbook.compare("anchoring", frame.sample(frac=1, random_state=0)), "knockout_effect")
-    assert (found.estimate, found.slice, found.n) == (
+    finding = find(archbook.compare("anchoring", frame.sample(frac=1, random_state=0)), "knockout_effect")
+    assert (finding.estimate, finding.slice, finding.n) == (
         pytest.approx(means["question"] - means["random"]),
         "m/d",
         400,
@@ -60,8 +60,8 @@ def test_the_auc_effect_is_the_mean_difference_of_mann_whitneys_u(find):
 
     frame = items(reliance=1).round({"p_after": 1})  # with ties
     means = frame.groupby(["condition", "layer"]).apply(auc).groupby("condition").mean()
-    found = find(archbook.compare("anchoring", frame.sample(frac=1, random_state=0)), "auc_effect")
-    assert (found.estimate, found.role) == (pytest.approx(means["question"] - means["random"]), "primary")
+    finding = find(archbook.compare("anchoring", frame.sample(frac=1, random_state=0)), "auc_effect")
+    assert (finding.estimate, finding.role) == (pytest.approx(means["question"] - means["random"]), "primary")
 
 
 def test_a_probe_that_grows_surer_as_it_loses_its_signal_is_seen_to_need_the_question(find):

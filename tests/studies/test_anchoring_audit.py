@@ -104,8 +104,8 @@ def test_each_row_is_measured_from_its_own_clean_pass(find):
     change = 100 * (frame["p_after"] - frame["p_clean"]) * np.where(frame["p_clean"] >= 0.5, 1, -1)
     means = change.groupby(frame["condition"]).mean()
     for rows in (frame, frame[::-1]):
-        found = find(archbook.compare("anchoring", rows), "knockout_effect")
-        assert found.estimate == pytest.approx(means["question"] - means["random"])
+        finding = find(archbook.compare("anchoring", rows), "knockout_effect")
+        assert finding.estimate == pytest.approx(means["question"] - means["random"])
 
 
 def test_a_shared_clean_pass_may_be_given_once(find):
@@ -121,8 +121,8 @@ def test_a_few_unlike_items_are_put_to_the_test(find):
     statuses = []
     for count in (8, 100):
         lacking = (frame["condition"] == "random") & frame["item"].isin(margins.nlargest(count).index)
-        found = find(archbook.compare("anchoring", frame[~lacking]), "knockout_effect")
-        statuses += [(e.status, found.verdict) for e in found.audit if e.code == "failures.unlike_items"]
+        finding = find(archbook.compare("anchoring", frame[~lacking]), "knockout_effect")
+        statuses += [(e.status, finding.verdict) for e in finding.audit if e.code == "failures.unlike_items"]
     assert statuses == [("warning", "supported"), ("failed", "undecided")]
 
 

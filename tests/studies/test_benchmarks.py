@@ -53,9 +53,9 @@ def test_repeated_samples_add_no_problems(find):
 def test_the_average_weighs_benchmarks_alike(find):
     parts = [table(3000, "large"), table(600, "small", seed=1, gain=-0.05)]
     report = compare(pd.concat(parts), level=0.9)
-    average, own = find(report, "gap_average"), [differences(part) for part in parts]
-    half = stats.norm.ppf(0.95) * np.hypot(*(d.sem() for d in own)) / 2
-    assert average.estimate == pytest.approx(np.mean([d.mean() for d in own]))
+    average, gaps = find(report, "gap_average"), [differences(part) for part in parts]
+    half = stats.norm.ppf(0.95) * np.hypot(*(d.sem() for d in gaps)) / 2
+    assert average.estimate == pytest.approx(np.mean([d.mean() for d in gaps]))
     assert average.interval[1] - average.estimate == pytest.approx(half, rel=0.02)
     assert find(report, "gap_family").verdict == "contradicted"
 
@@ -164,9 +164,9 @@ def test_the_example_agrees_with_a_clustered_regression(repo, shipped, find):
     asked = pd.read_parquet(repo / "data/anchoring/lab/items.parquet", columns=[*rows]).drop_duplicates()
     shared = asked.pivot(index=wide.index.names, columns="model", values="correct").dropna()
     assert shared.reset_index().to_numpy().tolist() == wide.reset_index().to_numpy().tolist()
-    for name, own in wide.groupby("dataset"):
-        subjects = pd.factorize(own.index.get_level_values("subject"))[0]
-        model = OLS(100 * (own["360M"] - own["135M"]).to_numpy(), np.ones(len(own)))
+    for name, rows in wide.groupby("dataset"):
+        subjects = pd.factorize(rows.index.get_level_values("subject"))[0]
+        model = OLS(100 * (rows["360M"] - rows["135M"]).to_numpy(), np.ones(len(rows)))
         fit, gap = model.fit(cov_type="cluster", cov_kwds={"groups": subjects}), find(page, "gap", slice=name)
         assert gap.estimate == pytest.approx(fit.params[0])
         assert 1 < (gap.interval[1] - gap.estimate) / (1.96 * fit.bse[0]) < 1.05

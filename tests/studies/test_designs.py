@@ -36,10 +36,10 @@ def suite(seed=0, tasks=6, arms=("base", "new"), seeds=4, gain=50):
 
 
 def numbers(report):
-    found = (f for f in report.findings if f.estimate is not None)
+    estimated = (f for f in report.findings if f.estimate is not None)
     return {
         (f.kind, f.variant, f.slice, n): x
-        for f in found
+        for f in estimated
         for n, x in enumerate([f.estimate, *(f.interval or ())])
     }
 
@@ -71,13 +71,13 @@ def test_tdmpc2s_answer_names_the_tasks_that_its_winner_loses(shipped):
 def test_aggregates_are_scipys_however_seeds_are_numbered(find, seed, tasks, seeds, higher):
     frame, keys = suite(seed, tasks, seeds=seeds), {"separate_runs": True, "higher_is_better": higher}
     report = compare(frame, **keys)
-    ours, theirs = (
+    variant_scores, baseline_scores = (
         frame.query("variant == @arm")["reward"].to_numpy().reshape(tasks, -1) for arm in ("new", "base")
     )
     assert find(report, "gap_iqm").estimate == pytest.approx(
-        stats.trim_mean(ours, 0.25, axis=None) - stats.trim_mean(theirs, 0.25, axis=None)
+        stats.trim_mean(variant_scores, 0.25, axis=None) - stats.trim_mean(baseline_scores, 0.25, axis=None)
     )
-    wins = stats.mannwhitneyu(ours, theirs, axis=1).statistic.mean() / seeds**2
+    wins = stats.mannwhitneyu(variant_scores, baseline_scores, axis=1).statistic.mean() / seeds**2
     assert find(report, "improvement_probability").estimate == pytest.approx(wins if higher else 1 - wins)
     renumbered = frame.assign(seed=np.random.default_rng(seed).permutation(len(frame)))
     assert numbers(compare(renumbered.sample(frac=1, random_state=seed), **keys)) == pytest.approx(
@@ -90,8 +90,8 @@ def test_a_log_for_each_task_needs_no_flag(tmp_path, find):
     for number, row in frame.iterrows():
         curve = pd.DataFrame({**row, "step": [1, 2], "reward": [0, row["reward"]]})
         curve.to_csv(tmp_path / f"{number}.csv", index=False)
-    found = find(compare(tmp_path, better=True), "gap_average", role="primary")
-    assert found.interval == pytest.approx(find(compare(frame, separate_runs=True), "gap_average").interval)
+    finding = find(compare(tmp_path, better=True), "gap_average", role="primary")
+    assert finding.interval == pytest.approx(find(compare(frame, separate_runs=True), "gap_average").interval)
     assert "--separate-runs" in compare(frame).to_text()
 
 
@@ -101,11 +101,11 @@ def test_a_short_run_costs_its_task_alone_and_the_verdict_only_if_it_could_turn_
     curves = pd.concat(
         [frame.assign(step=1, reward=frame["reward"] / 2), frame.assign(step=9)], ignore_index=True
     )
-    found = find(compare(curves[:-1], separate_runs=True, better=True), "gap_average")
+    finding = find(compare(curves[:-1], separate_runs=True, better=True), "gap_average")
     means = frame[:-1].groupby(["variant", "benchmark"])["reward"].mean()
-    assert (found.n, found.failed_runs, found.verdict) == (47, 1, verdict)
-    assert found.estimate == pytest.approx((means["new"] - means["base"]).mean())
-    assert found.interval[0] > 0
+    assert (finding.n, finding.failed_runs, finding.verdict) == (47, 1, verdict)
+    assert finding.estimate == pytest.approx((means["new"] - means["base"]).mean())
+    assert finding.interval[0] > 0
 
 
 def test_a_table_of_final_scores_for_each_task_may_be_of_the_same_models(tmp_path, find):
@@ -115,24 +115,24 @@ def test_a_table_of_final_scores_for_each_task_may_be_of_the_same_models(tmp_pat
     for task, rows in frame.groupby("benchmark"):
         rows.to_csv(tmp_path / f"{task}.csv", index=False)
     readings = [{}, {"tasks": "separate"}, {"tasks": "together"}]
-    found = [find(compare(tmp_path, better=True, choose=own), "gap_average") for own in readings]
+    findings = [find(compare(tmp_path, better=True, choose=case), "gap_average") for case in readings]
     expected = [("undecided", ("reading",)), ("supported", ()), ("undecided", ())]
-    assert [(own.verdict, own.withheld) for own in found] == expected
+    assert [(case.verdict, case.withheld) for case in findings] == expected
 
 
 def test_one_seed_a_task_still_speaks_of_tasks_like_these(find):
     frame = suite(seeds=1)
-    found = find(compare(frame, separate_runs=True), "gap_across_tasks")
+    finding = find(compare(frame, separate_runs=True), "gap_across_tasks")
     paired = stats.ttest_rel(*(frame.query("variant == @arm")["reward"] for arm in ("new", "base")))
-    assert (found.testable, found.interval) == (True, pytest.approx(paired.confidence_interval()))
+    assert (finding.testable, finding.interval) == (True, pytest.approx(paired.confidence_interval()))
 
 
 def test_a_task_that_one_arm_lacks_is_named_and_left_out_of_both(find):
     frame = suite()
-    found = find(compare(frame[:-4], separate_runs=True), "gap_average")
+    finding = find(compare(frame[:-4], separate_runs=True), "gap_average")
     whole = compare(frame.query("benchmark != 'task5'"), separate_runs=True)
-    assert found.interval == pytest.approx(find(whole, "gap_average").interval)
-    assert "task5" in found.with_status("warning")[0].detail
+    assert finding.interval == pytest.approx(find(whole, "gap_average").interval)
+    assert "task5" in finding.with_status("warning")[0].detail
 
 
 def test_a_papers_means_and_deviations_give_the_same_mean_gap_and_no_ranks(find):
@@ -150,9 +150,9 @@ def test_ranges_put_tasks_on_one_scale(tmp_path, find):
     ranges.write_text("benchmark,low,high\ntask0,100,1100\ntask1,0,1000\ntask2,0,100000\nother,5,5\n")
     frame["reward"] *= np.where(frame["benchmark"] == "task2", 100, 1)
     assert "scale.swamps" in codes(find(compare(frame, separate_runs=True), "gap_average"), "warning")
-    found = find(compare(frame, separate_runs=True, normalize=str(ranges)), "gap_average")
+    finding = find(compare(frame, separate_runs=True, normalize=str(ranges)), "gap_average")
     plain = find(compare(suite(tasks=3), separate_runs=True), "gap_average")
-    assert (found.interval, codes(found, "warning")) == (
+    assert (finding.interval, codes(finding, "warning")) == (
         pytest.approx(np.divide(plain.interval, 1000)),
         set(),
     )
@@ -171,8 +171,8 @@ def race(crossings, every=10, end=200):
     steps = np.arange(0, end + 1, every)
     return pd.concat(
         pd.DataFrame({"variant": arm, "seed": seed, "step": steps, "loss": 1 + (at - steps) / 997})
-        for arm, own in crossings.items()
-        for seed, at in enumerate(own)
+        for arm, steps in crossings.items()
+        for seed, at in enumerate(steps)
     )
 
 
@@ -208,8 +208,12 @@ def test_no_arm_is_called_best_on_its_final_score_when_budgets_differ(repo):
 
 def test_runs_that_never_cross_count_as_the_slowest(find):
     report = raced(race({"base": [151, 153, 157, 162, 168, 171, 230], "new": [101, 103, 104, 108, 112]}))
-    found = find(report, "speedup")
-    assert (found.estimate, found.verdict, found.failed_runs) == (pytest.approx(162 / 104), "supported", 0)
+    finding = find(report, "speedup")
+    assert (finding.estimate, finding.verdict, finding.failed_runs) == (
+        pytest.approx(162 / 104),
+        "supported",
+        0,
+    )
 
 
 @pytest.mark.parametrize(("slow", "verdict"), [("base", "supported"), ("new", "contradicted")])
@@ -223,9 +227,9 @@ def test_a_median_that_is_never_reached_gets_a_bound(find, slow, verdict):
             }
         )
     )
-    found, own = find(report, "speedup"), find(report, "cost_at_target", variant=slow)
-    assert (found.estimate, found.verdict, own.estimate) == (None, verdict, None)
-    assert own.to_dict()["interval"] == [pytest.approx(200), None]
+    finding, cost = find(report, "speedup"), find(report, "cost_at_target", variant=slow)
+    assert (finding.estimate, finding.verdict, cost.estimate) == (None, verdict, None)
+    assert cost.to_dict()["interval"] == [pytest.approx(200), None]
     assert "Claims and verdicts" in report._repr_mimebundle_()["text/html"]
     assert "nan" not in report.to_text() + report.to_markdown()
 
@@ -233,7 +237,9 @@ def test_a_median_that_is_never_reached_gets_a_bound(find, slow, verdict):
 def test_a_race_is_in_steps_unless_a_cost_is_mapped(find):
     frame = race({"base": [151, 153, 157], "new": [101, 103, 104]})
     frame["train_time"] = frame["step"] * np.where(frame["variant"] == "new", 3, 1)
-    speedups = [find(raced(frame, columns=own), "speedup").estimate for own in ({}, {"cost": "train_time"})]
+    speedups = [
+        find(raced(frame, columns=columns), "speedup").estimate for columns in ({}, {"cost": "train_time"})
+    ]
     assert speedups == pytest.approx([153 / 103, 153 / 103 / 3])
 
 
@@ -243,25 +249,25 @@ def test_an_arm_that_is_looked_at_more_rarely_does_not_lose_for_it(find):
         steps = np.arange(0, 301, every)
         loss = 0.5 + 5 * np.exp(-steps / rng.normal(60 + seed, 0.01))
         frames.append(pd.DataFrame({"variant": arm, "seed": seed, "step": steps, "loss": loss}))
-    found = find(raced(pd.concat(frames)), "speedup")
-    assert (found.interval[0] > 1, found.withheld) == (True, ("reading",))
+    finding = find(raced(pd.concat(frames)), "speedup")
+    assert (finding.interval[0] > 1, finding.withheld) == (True, ("reading",))
     assert find(raced(pd.concat(frames), choose={"crossings": "alike"}), "speedup").verdict == "undecided"
 
 
 def test_noisy_evaluations_win_no_race(find):
     frame = race({arm: np.linspace(140, 160, 10) for arm in ("base", "new")}, every=2, end=300)
     noise = np.random.default_rng(0).normal(0, 0.03, len(frame))
-    found = find(raced(frame.assign(loss=frame["loss"] + noise * (frame["variant"] == "new"))), "speedup")
-    assert (found.interval[0] > 1, found.withheld) == (True, ("reading",))
+    finding = find(raced(frame.assign(loss=frame["loss"] + noise * (frame["variant"] == "new"))), "speedup")
+    assert (finding.interval[0] > 1, finding.withheld) == (True, ("reading",))
     faster = frame.assign(loss=frame["loss"] + noise - 0.08 * (frame["variant"] == "new"))
     assert find(raced(faster), "speedup").verdict == "supported"
 
 
 def test_a_race_that_cannot_be_run_says_why(find):
     frame = race({"base": [151, 153, 157], "new": [101, 103, 104]})
-    found = find(compare(frame, faster=True, target=0.1), "speedup")
-    assert (found.testable, found.verdict) == (False, "undecided")
-    assert found._obstacle == "obstacle.out_of_reach"
+    finding = find(compare(frame, faster=True, target=0.1), "speedup")
+    assert (finding.testable, finding.verdict) == (False, "undecided")
+    assert finding._obstacle == "obstacle.out_of_reach"
     for keys, rows, cause in (
         ({}, frame, "--target"),
         ({"target": 5}, frame, "before it has trained"),
@@ -286,13 +292,15 @@ def test_searches_are_compared_at_equal_effort_and_failed_trials_are_paid_for(fi
     frame.loc[frame["lr"] > 0.03, "loss"] = np.nan
     report, rng = compare(frame, trials=True, better=True), np.random.default_rng(0)
     for k in (1, 2, 4, 8):
-        ours, theirs = (
+        variant_scores, baseline_scores = (
             np.median(
                 rng.choice(frame.query("variant == @arm")["loss"].fillna(np.inf), (200_001, k)).min(axis=1)
             )
             for arm in ("new", "base")
         )
-        assert find(report, "gap_at_budget", slice=str(k)).estimate == pytest.approx(ours - theirs, abs=1e-3)
+        assert find(report, "gap_at_budget", slice=str(k)).estimate == pytest.approx(
+            variant_scores - baseline_scores, abs=1e-3
+        )
     assert find(report, "gap_at_budget_family").verdict == "supported"
     assert report.leaderboard().html.count("<tr") == 1 + len(report.findings_frame("gap_at_budget"))
     assert (
@@ -302,9 +310,9 @@ def test_searches_are_compared_at_equal_effort_and_failed_trials_are_paid_for(fi
 
 
 def test_one_trial_is_no_search(find):
-    found = find(compare(search((1, 30)), trials=True, better=True), "gap_at_budget")
-    assert (found.interval, found.verdict) == (None, "undecided")
-    assert found._obstacle == "obstacle.few_trials"
+    finding = find(compare(search((1, 30)), trials=True, better=True), "gap_at_budget")
+    assert (finding.interval, finding.verdict) == (None, "undecided")
+    assert finding._obstacle == "obstacle.few_trials"
 
 
 def sweep(seeds=1, rates=6, gain=0.02, curvature=0.03):
@@ -325,9 +333,9 @@ def sweep(seeds=1, rates=6, gain=0.02, curvature=0.03):
 def test_a_variant_that_wins_at_every_budget_wins(find):
     frame = sweep()
     best = frame.groupby(["variant", "tokens"])["loss"].min()
-    found = find(compare(frame, tune=["lr"], tune_within="tokens", better=True), "gap")
+    finding = find(compare(frame, tune=["lr"], tune_within="tokens", better=True), "gap")
     paired = stats.ttest_rel(best["new"], best["base"]).confidence_interval()
-    assert (found.verdict, found.interval) == ("supported", pytest.approx(paired))
+    assert (finding.verdict, finding.interval) == ("supported", pytest.approx(paired))
     assert "--tune-within tokens" in compare(frame, tune=["lr"], pair="tokens").to_text()
 
 
@@ -344,8 +352,8 @@ def test_with_seeds_each_budget_gets_its_own_verdict(find):
 @pytest.mark.first(1)
 def test_more_tries_at_every_budget_win_nothing(find, seeds):
     frame = sweep(seeds, rates=100, gain=0, curvature=0)
-    found = find(compare(frame, tune=["lr"], tune_within="tokens", pair="tokens", better=True), "gap")
-    assert (found.estimate < -0.001, found.verdict) == (True, "undecided")
+    finding = find(compare(frame, tune=["lr"], tune_within="tokens", pair="tokens", better=True), "gap")
+    assert (finding.estimate < -0.001, finding.verdict) == (True, "undecided")
 
 
 def test_a_large_answer_fits_a_screen_and_says_where_the_rest_is():

@@ -63,11 +63,11 @@ def rewrite(file, change):
     ],
 )
 def test_gaps_are_paired_and_are_those_of_the_reported_scores(keys, expected):
-    found = gaps(HARNESS / "out", **keys)
-    assert {name: (gap.estimate, gap.n) for name, gap in found.items()} == {
+    by_task = gaps(HARNESS / "out", **keys)
+    assert {name: (gap.estimate, gap.n) for name, gap in by_task.items()} == {
         name: (pytest.approx(100 * reported_gap(name, key)), n) for name, (key, n) in expected.items()
     }
-    assert all(gap.method.startswith("paired") for gap in found.values())
+    assert all(gap.method.startswith("paired") for gap in by_task.values())
 
 
 def test_perplexity_is_not_the_mean_of_its_samples_and_lower_is_better():
@@ -146,9 +146,9 @@ def test_checkpoints_of_one_model_are_told_apart(out):
 def test_other_shots_and_a_limit_are_audited():
     (gap,) = gaps([file_of(OTHER, "results").parent, HARNESS / "two-shot"]).values()
     assert gap.n == 12
-    doubts = {entry.code: entry for entry in gap.audit if entry.status != "passed"}
-    assert doubts.keys() == {"failures.unscored", "settings.prompts"}
-    assert gap.withheld == ("settings",) and "n_shot" in doubts["settings.prompts"].detail
+    concerns = {entry.code: entry for entry in gap.audit if entry.status != "passed"}
+    assert concerns.keys() == {"failures.unscored", "settings.prompts"}
+    assert gap.withheld == ("settings",) and "n_shot" in concerns["settings.prompts"].detail
     with pytest.raises(archbook.InputError, match="Keep one with --where n_shot="):
         gaps([HARNESS / "out", HARNESS / "two-shot"])
 
@@ -186,8 +186,8 @@ def test_another_model_joins_stored_evaluations(out, run, monkeypatch):
     assert not run("add", "benchmarks", "mine", "out", "--baseline", BASE).status
     assert not run("update", "benchmarks/mine", "later").status
     stored = run("compare", "benchmarks", "data/benchmarks/mine", "--json").findings()
-    found = [(f["variant"], f["slice"], f["interval"]) for f in stored]
-    assert all((f["variant"], f["slice"], f["interval"]) in found for f in whole)
+    intervals = [(f["variant"], f["slice"], f["interval"]) for f in stored]
+    assert all((f["variant"], f["slice"], f["interval"]) in intervals for f in whole)
 
 
 def test_other_studies_read_the_results_as_plain_rows(run):

@@ -31,7 +31,7 @@ def profile(variant, budget, gap=0.0, attention=0.0, reach=(-1.5, 1.5), sizes=9,
 
 def sweep(budgets=BUDGETS[:1], base=None, **new):
     arms = {"base": base or {}, "new": new}
-    frames = [profile(name, budget, **own) for name, own in arms.items() for budget in budgets]
+    frames = [profile(name, budget, **options) for name, options in arms.items() for budget in budgets]
     return pd.concat(frames, ignore_index=True)
 
 
@@ -74,8 +74,8 @@ def xlstm(shipped):
 )
 def test_the_public_sweep_has_its_known_minima(xlstm, find, budget, losses, sizes, nats):
     lowest = [find(xlstm, "isoflop_loss", variant=name, slice=budget) for name in ("transformer", "xlstm")]
-    assert [found.estimate for found in lowest] == pytest.approx(losses, abs=1e-4)
-    assert all(size in found.summary for size, found in zip(sizes, lowest, strict=True))
+    assert [finding.estimate for finding in lowest] == pytest.approx(losses, abs=1e-4)
+    assert all(size in finding.summary for size, finding in zip(sizes, lowest, strict=True))
     gap = find(xlstm, GAP, slice=budget)
     assert losses[0] * np.expm1(gap.estimate / 100) == pytest.approx(nats, abs=5e-4)
     assert gap.verdict == "supported"
@@ -95,26 +95,31 @@ def test_attentions_part_of_the_lead_agrees_with_numpy(xlstm, folder, find):
         "6.0 * layers * width * 16384 * tokens / flops"
     )
     best = {}
-    for (variant, budget), own in runs.groupby(["variant", "budget"]):
-        x = np.log(own["params"] / 3e8)
-        loss, share = (np.poly1d(np.polyfit(x, own[name], 2)) for name in ("loss", "share"))
+    for (variant, budget), rows in runs.groupby(["variant", "budget"]):
+        x = np.log(rows["params"] / 3e8)
+        loss, share = (np.poly1d(np.polyfit(x, rows[name], 2)) for name in ("loss", "share"))
         (at,) = loss.deriv().roots
         best[variant, budget] = np.log(budget * (1 - share(at))), 100 * np.log(loss(at)), 100 * share(at)
-    ours, theirs = (
+    variant_arm, baseline_arm = (
         np.array([best[name, b] for b in (6e18, 1e19, 3e19)]) for name in ("xlstm", "transformer")
     )
-    frontier = [np.poly1d(np.polyfit(arm[:, 0] - 43, arm[:, 1], 2)) for arm in (ours, theirs)]
-    right = [*(ours[:2, 1] - frontier[1](ours[:2, 0] - 43)), frontier[0](theirs[2, 0] - 43) - theirs[2, 1]]
-    found = {
+    frontier = [np.poly1d(np.polyfit(arm[:, 0] - 43, arm[:, 1], 2)) for arm in (variant_arm, baseline_arm)]
+    right = [
+        *(variant_arm[:2, 1] - frontier[1](variant_arm[:2, 0] - 43)),
+        frontier[0](baseline_arm[2, 0] - 43) - baseline_arm[2, 1],
+    ]
+    estimates = {
         kind: [find(xlstm, kind, slice=budget).estimate for budget in ("6e+18", "1e+19", "3e+19")]
         for kind in ("gap_without_attention", "attention_part", "attention_share")
     }
-    gaps = ours[:, 1] - theirs[:, 1]
-    assert found["gap_without_attention"] == pytest.approx(right, abs=0.02)
-    assert found["gap_without_attention"] == pytest.approx([-0.56, -0.89, -1.07], abs=0.01)
-    assert found["attention_part"] == pytest.approx(100 * (1 - right / gaps), abs=0.5)
-    assert found["attention_share"] == pytest.approx(theirs[:, 2], abs=0.2)
-    assert find(xlstm, "gap_trend").estimate == pytest.approx(np.polyfit(ours[:, 0], gaps, 1)[0], abs=0.01)
+    gaps = variant_arm[:, 1] - baseline_arm[:, 1]
+    assert estimates["gap_without_attention"] == pytest.approx(right, abs=0.02)
+    assert estimates["gap_without_attention"] == pytest.approx([-0.56, -0.89, -1.07], abs=0.01)
+    assert estimates["attention_part"] == pytest.approx(100 * (1 - right / gaps), abs=0.5)
+    assert estimates["attention_share"] == pytest.approx(baseline_arm[:, 2], abs=0.2)
+    assert find(xlstm, "gap_trend").estimate == pytest.approx(
+        np.polyfit(variant_arm[:, 0], gaps, 1)[0], abs=0.01
+    )
 
 
 def test_failed_runs_are_marked_and_set_no_axis(xlstm):
@@ -127,30 +132,33 @@ def test_failed_runs_are_marked_and_set_no_axis(xlstm):
 @pytest.mark.parametrize("kept", ["tokens", "flops", "budget"])
 def test_a_known_gap_is_found_from_any_count_of_work(find, kept):
     frame = sweep(gap=-2).assign(flops=lambda rows: rows["budget"])
-    found = find(compare(frame[list({"variant", "budget", "params", "loss", kept})]), GAP)
-    assert holds(found, -2) and np.ptp(found.interval) < 0.5 and found.verdict == "supported"
+    finding = find(compare(frame[list({"variant", "budget", "params", "loss", kept})]), GAP)
+    assert holds(finding, -2) and np.ptp(finding.interval) < 0.5 and finding.verdict == "supported"
 
 
 @pytest.mark.parametrize("reach", [(-3, -0.5), (0.3, 2.5)])
 def test_a_minimum_at_the_edge_fails_the_audit(find, reach):
-    found = find(compare(sweep(base={"reach": reach})), GAP)
-    assert found.estimate < 0  # the baseline only seems to be worse
-    assert (found.verdict, codes(found, "failed")) == ("undecided", {"tuning.edge_size"})
+    finding = find(compare(sweep(base={"reach": reach})), GAP)
+    assert finding.estimate < 0  # the baseline only seems to be worse
+    assert (finding.verdict, codes(finding, "failed")) == ("undecided", {"tuning.edge_size"})
 
 
 def test_a_retried_size_counts_at_its_best_as_a_recorded_choice(find):
     frame = sweep(gap=-2)
     again = frame.iloc[[4, 13]].assign(lr=0.01, loss=lambda rows: rows["loss"] * 1.05)
-    found = find(compare(pd.concat([again, frame])), GAP)
-    assert found.interval == pytest.approx(find(compare(frame), GAP).interval)
-    assert ("retries", "best") in {(choice.name, choice.taken) for choice in found.choices}
+    finding = find(compare(pd.concat([again, frame])), GAP)
+    assert finding.interval == pytest.approx(find(compare(frame), GAP).interval)
+    assert ("retries", "best") in {(choice.name, choice.taken) for choice in finding.choices}
 
 
 def test_a_win_that_retries_could_give_by_luck_is_withheld(find):
     tries = [profile("new", 1e18, noise=0.004, sizes=15, seed=seed).assign(lr=seed) for seed in range(1, 7)]
-    found = find(compare(pd.concat([profile("base", 1e18, noise=0.001, sizes=15), *tries])), GAP)
-    assert found.interval[1] < 0
-    assert (found.verdict, codes(found, "failed")) == ("undecided", {"tuning.more_tries", "settings.differ"})
+    finding = find(compare(pd.concat([profile("base", 1e18, noise=0.001, sizes=15), *tries])), GAP)
+    assert finding.interval[1] < 0
+    assert (finding.verdict, codes(finding, "failed")) == (
+        "undecided",
+        {"tuning.more_tries", "settings.differ"},
+    )
 
 
 def test_arms_that_tried_the_same_rates_may_each_have_its_own_best(find):
@@ -172,24 +180,24 @@ def test_seeds_of_a_size_are_averaged_and_not_picked_from(find):
 def test_a_failed_run_is_counted_and_not_fitted(find, loss):
     frame = sweep(gap=-4)
     report = compare(frame.assign(loss=frame["loss"].mask(frame.index == 17, loss)))
-    found = find(report, GAP)
-    assert found.estimate == pytest.approx(find(compare(frame.drop(17)), GAP).estimate)
-    assert (found.failed_runs, found.verdict) == (1, "supported")
+    finding = find(report, GAP)
+    assert finding.estimate == pytest.approx(find(compare(frame.drop(17)), GAP).estimate)
+    assert (finding.failed_runs, finding.verdict) == (1, "supported")
     assert (figures(report)["isoflop-profiles"].data["row"] == "failed run").sum() == 1
 
 
 def test_failures_in_the_valley_cannot_carry_a_narrow_win(find):
     frame = sweep(gap=-0.5, sizes=15)
-    found = find(compare(frame.assign(loss=frame["loss"].mask(frame.index.isin([14, 16, 17, 18]), 9))), GAP)
-    assert found.interval[1] < 0 and codes(found, "failed") == {"failures.flatters"}
+    finding = find(compare(frame.assign(loss=frame["loss"].mask(frame.index.isin([14, 16, 17, 18]), 9))), GAP)
+    assert finding.interval[1] < 0 and codes(finding, "failed") == {"failures.flatters"}
 
 
 def test_an_arm_that_overspent_its_budget_gets_no_verdict(find):
     frame = pd.concat([profile("base", 1e18), profile("new", 1.3e18)]).assign(
         flops=lambda rows: rows["budget"]
     )
-    found = find(compare(frame.assign(budget=1e18)), GAP)
-    assert found.interval[1] < 0 and codes(found, "failed") == {"budget.other_flops"}
+    finding = find(compare(frame.assign(budget=1e18)), GAP)
+    assert finding.interval[1] < 0 and codes(finding, "failed") == {"budget.other_flops"}
 
 
 def test_a_lead_that_is_only_attentions_cost_vanishes_without_it(find):
@@ -207,8 +215,8 @@ def test_a_lead_that_is_only_attentions_cost_vanishes_without_it(find):
 )
 def test_no_frontier_is_extended_and_a_line_gets_no_interval(budgets, obstacle):
     report = compare(sweep(budgets, base={"attention": 0.5}))
-    found = {(f._obstacle, f.interval) for f in report.findings if f.kind == "gap_without_attention"}
-    assert found == {(f"obstacle.{obstacle}", None)}
+    outcomes = {(f._obstacle, f.interval) for f in report.findings if f.kind == "gap_without_attention"}
+    assert outcomes == {(f"obstacle.{obstacle}", None)}
 
 
 def test_attention_in_another_unit_is_refused():
@@ -265,8 +273,8 @@ def test_the_gaps_interval_holds_the_truth_even_in_a_flat_bottomed_valley(sizes,
     for _ in range(200):
         logs = np.linspace(-1.7, 1.7, sizes) + rng.uniform(-0.3, 0.3, (2, 1))
         losses = (3 + 0.075 * logs**2 + [[quartic], [0]] * logs**4) * np.exp(rng.normal(0, 0.003, logs.shape))
-        ours, theirs = map(Valley, np.exp(logs), losses)
-        low, high = blend({ours: 1, theirs: -1}).interval()
+        variant_arm, baseline_arm = map(Valley, np.exp(logs), losses)
+        low, high = blend({variant_arm: 1, baseline_arm: -1}).interval()
         held.append(low <= 0 <= high)
     assert 0.92 <= np.mean(held) < 1
 
@@ -286,8 +294,8 @@ def test_a_budget_has_one_best_size(find):
 
 
 def test_a_minimum_at_the_edge_does_not_count_against_the_arm_that_won_anyway(find):
-    found = find(compare(sweep(gap=-8, reach=(-3, -0.3))), GAP)
-    assert found.verdict == "supported" and "tuning.edge_size" in codes(found, "warning")
+    finding = find(compare(sweep(gap=-8, reach=(-3, -0.3))), GAP)
+    assert finding.verdict == "supported" and "tuning.edge_size" in codes(finding, "warning")
 
 
 def test_a_small_lead_without_attention_must_survive_resizing(find):
@@ -301,7 +309,9 @@ def test_a_small_lead_without_attention_must_survive_resizing(find):
 
     def judged(gap):
         arms = {"base": (0, 0.5), "new": (gap, 0)}
-        frame = pd.concat(runs(name, budget, *own) for name, own in arms.items() for budget in BUDGETS)
+        frame = pd.concat(
+            runs(name, budget, *options) for name, options in arms.items() for budget in BUDGETS
+        )
         claim = {"kind": "gap_without_attention", "slice": "1e+19", "below": 0}
         return find(compare(frame, better=False, claims=[claim]), claim["kind"], role="primary")
 

@@ -32,8 +32,8 @@ def welch(frame):
 def test_the_gap_is_welchs_on_final_windows_and_never_the_peak(find):
     frame = runs()
     frame.loc[(frame["variant"] == "new") & (frame["step"] == 50), "accuracy"] = 99
-    found = find(compare(frame), "gap")
-    assert (found.interval, found.n, found.unit) == (pytest.approx(welch(frame)), 10, "points")
+    finding = find(compare(frame), "gap")
+    assert (finding.interval, finding.n, finding.unit) == (pytest.approx(welch(frame)), 10, "points")
 
 
 def test_seeds_that_log_at_different_steps_all_count(find):
@@ -51,8 +51,8 @@ def test_a_failed_seed_is_counted_and_named(find, how):
     report = compare(
         frame[~late] if how == "unfinished" else frame.assign(accuracy=frame["accuracy"].mask(late))
     )
-    found = find(report, "gap")
-    assert (found.interval, found.n, found.failed_runs) == (pytest.approx(welch(frame[~victim])), 9, 1)
+    finding = find(report, "gap")
+    assert (finding.interval, finding.n, finding.failed_runs) == (pytest.approx(welch(frame[~victim])), 9, 1)
     assert any(how in note and "new (seed 2)" in note for note in report.notes)
 
 
@@ -65,8 +65,8 @@ def test_one_seed_that_ran_on_does_not_make_the_others_unfinished(find):
 
 def test_arms_of_unequal_length_are_compared_where_the_shorter_ends_and_say_so(find):
     frame = runs(lambda variant, seed: np.arange(0, 31 if variant == "new" else 101, 5))
-    found = find(compare(frame, margin=50), "gap")
-    assert found.compared == "averaged over steps 25 to 30"
+    finding = find(compare(frame, margin=50), "gap")
+    assert finding.compared == "averaged over steps 25 to 30"
 
 
 def test_thinning_keeps_a_spike_and_changes_no_estimate(find):

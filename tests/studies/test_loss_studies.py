@@ -66,9 +66,9 @@ def test_a_verdict_may_need_the_correction_only_on_equal_tokens(find, tokens, ga
     frame = curves(gap, cost=0.6).groupby(["variant", "size"], as_index=False).last()
     if tokens:
         frame["tokens"] = 1e9 * np.tile(COMPUTE**0.5, 2) * np.repeat([1, 0.6 if tokens == "fewer" else 1], 5)
-    found = find(sparse(frame, better=True), "gap")
-    assert (found.verdict, found.interval[1] < 0) == (verdict, True)
-    assert found.claim.startswith("At equal compute")
+    finding = find(sparse(frame, better=True), "gap")
+    assert (finding.verdict, finding.interval[1] < 0) == (verdict, True)
+    assert finding.claim.startswith("At equal compute")
 
 
 def test_each_use_of_a_weight_costs_compute(find):
@@ -81,9 +81,9 @@ def test_each_use_of_a_weight_costs_compute(find):
 
 
 def test_no_verdict_outside_the_baselines_range(find):
-    found = find(sparse(curves(cost=100), margin=50), "gap")
-    assert (found.verdict, found.interval) == ("undecided", None)
-    assert found._obstacle == "obstacle.out_of_range"
+    finding = find(sparse(curves(cost=100), margin=50), "gap")
+    assert (finding.verdict, finding.interval) == ("undecided", None)
+    assert finding._obstacle == "obstacle.out_of_range"
 
 
 @pytest.mark.parametrize("last", [np.nan, np.inf, 40.0])
@@ -91,9 +91,9 @@ def test_a_diverged_run_has_no_final_loss(find, last):
     frame = curves()
     frame.loc[frame[in_run(frame, "window", "s2")].index[-1], "loss"] = last
     report = sparse(frame, margin=4)
-    found, without = find(report, "gap"), find(sparse(curves().query("size != 's2'")), "gap")
-    assert (found.estimate, found.n, found.failed_runs) == (pytest.approx(without.estimate), 4, 1)
-    assert "1 of 5 runs of window" in found.caveat
+    finding, without = find(report, "gap"), find(sparse(curves().query("size != 's2'")), "gap")
+    assert (finding.estimate, finding.n, finding.failed_runs) == (pytest.approx(without.estimate), 4, 1)
+    assert "1 of 5 runs of window" in finding.caveat
     assert any("diverged" in note and "window (size s2" in note for note in report.notes)
     assert any("dense (size s2)" in note for note in report.notes)
 
@@ -110,9 +110,9 @@ def test_a_run_that_stopped_early_is_left_out(find, seeds, arm):
 def test_sizes_that_do_not_pair_use_a_shared_curve(find):
     frame = curves(cost=0.8)
     frame["size"] = frame["variant"] + frame["size"]
-    found = find(sparse(frame), "gap")
-    assert found.interval[0] < 2 < found.interval[1]
-    assert "shared quadratic" in found.method
+    finding = find(sparse(frame), "gap")
+    assert finding.interval[0] < 2 < finding.interval[1]
+    assert "shared quadratic" in finding.method
 
 
 def test_a_declared_tail_is_averaged(find):
@@ -197,8 +197,8 @@ def test_a_published_laws_error_enters_the_interval_and_without_one_there_is_no_
     )
     law = {"scale": 1e14, "exponent": 0.07}
     unstated, stated = (
-        find(archbook.compare("parameter-reuse", frame, "law", law=own), "gap_stored")
-        for own in (law, {**law, "error": 1})
+        find(archbook.compare("parameter-reuse", frame, "law", law=stated), "gap_stored")
+        for stated in (law, {**law, "error": 1})
     )
     assert (unstated.withheld, stated.verdict) == (("law",), "supported")
     assert np.ptp(stated.interval) / 2 == pytest.approx(

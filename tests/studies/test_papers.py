@@ -19,10 +19,10 @@ def moba(shipped):
     [("0k-2k", -0.17, 0.95), ("8k-10k", 0.42, 1.15), ("18k-20k", 2.875, 1.13), ("30k-32k", 4.87, 1.23)],
 )
 def test_moba_gaps(moba, find, positions, gap, half):
-    found = find(moba, "gap", slice=positions)
-    assert (found.estimate, found.interval[1] - found.estimate) == pytest.approx((gap, half), abs=0.006)
-    assert found.n == 5
-    assert found.simultaneous_interval[0] < found.interval[0]
+    finding = find(moba, "gap", slice=positions)
+    assert (finding.estimate, finding.interval[1] - finding.estimate) == pytest.approx((gap, half), abs=0.006)
+    assert finding.n == 5
+    assert finding.simultaneous_interval[0] < finding.interval[0]
 
 
 def test_moba_is_not_within_one_per_cent_at_its_primary_range(moba, find):
@@ -85,7 +85,7 @@ def test_group_means_decide_nothing(shipped):
 
 
 @pytest.mark.parametrize(
-    ("ours", "theirs", "column", "their_column"),
+    ("shipped_file", "source_file", "column", "source_column"),
     [
         ("sparse-attention/moba-paper/curves.csv", "moba_training_curves.csv", "loss", "loss"),
         ("parameter-reuse/kaplan-paper/models.csv", "kaplan_fig17_points.csv", "loss", "test_loss"),
@@ -93,11 +93,11 @@ def test_group_means_decide_nothing(shipped):
         ("linear-attention/kimi-paper/scaling.csv", "kimi_scaling_points.csv", "loss", "loss"),
     ],
 )
-def test_shipped_numbers_are_the_papers(repo, shared, ours, theirs, column, their_column):
-    source = pd.read_csv(shared / "papers" / theirs)
+def test_shipped_numbers_are_the_papers(repo, shared, shipped_file, source_file, column, source_column):
+    source = pd.read_csv(shared / "papers" / source_file)
     if "panel" in source:
         source = source[source["panel"].str.endswith("k") & source["panel"].str.contains("-")]
-    assert sorted(pd.read_csv(repo / "data" / ours)[column]) == sorted(source[their_column])
+    assert sorted(pd.read_csv(repo / "data" / shipped_file)[column]) == sorted(source[source_column])
 
 
 def test_shipped_datasets_give_strict_json_and_their_expected_verdicts(repo, shipped, thorough):

@@ -38,19 +38,19 @@ def spline(looped):
 
 
 def test_the_looped_model_goes_from_behind_its_twin_to_ahead(report):
-    said = " ".join(report.to_text().split())
-    assert "from 0.082 higher, at 15.6M parameters and 154M tokens, to 0.055 lower, at 94.3M" in said
-    assert "scaling-law" not in said
+    printed = " ".join(report.to_text().split())
+    assert "from 0.082 higher, at 15.6M parameters and 154M tokens, to 0.055 lower, at 94.3M" in printed
+    assert "scaling-law" not in printed
 
 
 def test_each_size_counts_once(report, looped, find):
-    ours = looped.query("variant == '4x'")
-    gaps = 100 * np.log(ours["loss"] / spline(looped)(ours["params"], ours["tokens"]))
-    sizes = gaps.groupby(np.log(ours["params"])).mean()
+    reusing = looped.query("variant == '4x'")
+    gaps = 100 * np.log(reusing["loss"] / spline(looped)(reusing["params"], reusing["tokens"]))
+    sizes = gaps.groupby(np.log(reusing["params"])).mean()
     fit = sm.OLS(sizes.to_numpy(), sm.add_constant(sizes.index - np.mean(sizes.index))).fit()
-    found = find(report, "gap_stored")
-    assert (found.n, found.verdict) == (4, "undecided")
-    assert found.interval == pytest.approx(fit.conf_int()[0], abs=0.03)
+    finding = find(report, "gap_stored")
+    assert (finding.n, finding.verdict) == (4, "undecided")
+    assert finding.interval == pytest.approx(fit.conf_int()[0], abs=0.03)
     assert find(report, "size_trend").estimate == pytest.approx(fit.params[1] * np.log(2), abs=0.02)
     assert find(report, "tokens_trend").estimate == pytest.approx(
         np.mean(gaps.values[2::3] - gaps.values[::3]) / 2, abs=0.02
@@ -72,9 +72,9 @@ def test_at_equal_training_compute_it_loses_at_every_point(report, looped, find)
 def test_the_worth_is_at_equal_tokens(report, looped, find):
     params, tokens, loss = looped.iloc[-1][["params", "tokens", "loss"]]
     size = optimize.brentq(lambda size: spline(looped)(size, tokens) - loss, params, 2 * params)
-    found = find(report, "worth_per_param", slice="94.3M on 3.71B tokens")
-    assert found.estimate == pytest.approx(size / params, abs=0.02)
-    assert found.estimate == pytest.approx(1.45, abs=0.05)  # which a straight line between two sizes gives
+    finding = find(report, "worth_per_param", slice="94.3M on 3.71B tokens")
+    assert finding.estimate == pytest.approx(size / params, abs=0.02)
+    assert finding.estimate == pytest.approx(1.45, abs=0.05)  # which a straight line between two sizes gives
 
 
 def test_a_markdown_table_gives_the_same(report, looped, tmp_path):
@@ -121,8 +121,8 @@ def test_the_same_model_on_more_tokens_is_no_better(find):
     rng = np.random.default_rng(0)
     plain, loop = simulated(rng, worth=1), simulated(rng, (30, 60), worth=1)
     frame = pd.concat([plain.query("variant == 'plain'"), loop.query("variant == 'loop'")])
-    found = find(archbook.compare("parameter-reuse", frame, "plain"), "gap_stored")
-    assert found.interval[0] < 0 < found.interval[1]
+    finding = find(archbook.compare("parameter-reuse", frame, "plain"), "gap_stored")
+    assert finding.interval[0] < 0 < finding.interval[1]
 
 
 def test_a_lost_budget_does_not_help_its_arm(find):
@@ -136,8 +136,8 @@ def test_a_win_on_average_is_withheld_if_a_corner_loses(find):
     frame = simulated(np.random.default_rng(0), worth=1, noise=0.0005)
     gap = -0.012 - 0.015 * np.log(frame["tokens"] / frame["params"] / 28)
     frame["loss"] *= np.exp(gap * (frame["variant"] == "loop"))
-    found = find(archbook.compare("parameter-reuse", frame, "plain"), "gap_stored")
-    assert found.interval[1] < 0 and found.withheld == ("trend",)
+    finding = find(archbook.compare("parameter-reuse", frame, "plain"), "gap_stored")
+    assert finding.interval[1] < 0 and finding.withheld == ("trend",)
 
 
 @pytest.mark.parametrize(("column", "reading"), list(product(["step", "run"], [None, "models"])))
@@ -148,6 +148,6 @@ def test_rows_of_one_run_are_a_curve_unless_the_user_says_otherwise(column, read
     report = archbook.compare(
         "parameter-reuse", frame.assign(**{column: logged[column]}), "plain", choose=choose
     )
-    assert any(found.kind == "tokens_trend" for found in report.findings) == bool(reading)
+    assert any(finding.kind == "tokens_trend" for finding in report.findings) == bool(reading)
     assert any("--choose token_rows=" in note for note in report.notes) != bool(reading)
     assert find(report, "gap_stored").verdict == "supported"

@@ -20,7 +20,7 @@ def parscale(repo, corpus):
 
 
 def of_kind(report, kind, variant):
-    return [found for found in report._result.of_kind(kind) if found.variant == variant]
+    return [finding for finding in report._result.of_kind(kind) if finding.variant == variant]
 
 
 @pytest.mark.parametrize(("corpus", "ends"), [("pile", (1.405, 1.515)), ("stack", (1.499, 1.664))])
@@ -29,12 +29,12 @@ def test_each_models_worth_is_read_across_to_the_plain_curve_and_never_beyond_it
     report, models = parscale(repo, corpus)
     plain = models.query("P == 1")
     curve = np.poly1d(np.polyfit(np.log(plain["params"]), np.log(plain["loss"]), 2))
-    for streams, own in models.query("P > 1").groupby("P"):
-        sizes = np.exp([min((curve - np.log(loss)).roots) for loss in own["loss"]])
-        right = np.where(sizes <= plain["params"].max(), sizes / own["params"], np.nan)
+    for streams, rows in models.query("P > 1").groupby("P"):
+        sizes = np.exp([min((curve - np.log(loss)).roots) for loss in rows["loss"]])
+        right = np.where(sizes <= plain["params"].max(), sizes / rows["params"], np.nan)
         for kind, times in (("worth_per_param", 1), ("worth_per_flop", streams)):
-            found = [finding.estimate or np.nan for finding in of_kind(report, kind, f"{streams}x")]
-            assert found == pytest.approx(right / times, rel=1e-4, nan_ok=True)
+            estimates = [finding.estimate or np.nan for finding in of_kind(report, kind, f"{streams}x")]
+            assert estimates == pytest.approx(right / times, rel=1e-4, nan_ok=True)
     four = of_kind(report, "worth_per_param", "4x")
     assert (four[0].estimate, four[3].estimate) == pytest.approx(ends, abs=1e-3)
     drawn = sections(report._result)["plain"].draw()[0]
@@ -53,20 +53,24 @@ def test_the_papers_one_ratio_lies_within_our_sizes_and_its_own_error_reaches_ou
     fit, covariance = optimize.curve_fit(law, None, models["loss"], [1, 0.05, 0.2, 0.3], bounds=(0, np.inf))
     ratio, half = 1 + fit[3] * np.log(4), stats.t.ppf(0.975, 20) * covariance[3, 3] ** 0.5 * np.log(4)
     assert ratio == pytest.approx(printed, abs=0.005)
-    ours, each = find(report, "effective_params", variant="4x"), of_kind(report, "worth_per_param", "4x")
-    assert each[0].estimate < printed < ours.interval[0] < ratio + half
+    effective, each = find(report, "effective_params", variant="4x"), of_kind(report, "worth_per_param", "4x")
+    assert each[0].estimate < printed < effective.interval[0] < ratio + half
     assert printed < each[3].estimate
 
 
 def test_the_terminal_says_at_which_size_and_counts_no_extrapolated_model(repo):
-    said = parscale(repo, "pile")[0].to_text()
-    assert "1.42B for 4 streams" in said and "1.41 times the parameters at 541M and 1.51 at 1.58B" in said
-    assert "the 8 whose cost its runs span have a higher loss" in said and "computing per token." in said
+    printed = parscale(repo, "pile")[0].to_text()
+    assert (
+        "1.42B for 4 streams" in printed and "1.41 times the parameters at 541M and 1.51 at 1.58B" in printed
+    )
+    assert (
+        "the 8 whose cost its runs span have a higher loss" in printed and "computing per token." in printed
+    )
 
 
 def test_a_claim_on_the_worth_per_flop_is_about_the_plain_model_as_its_number_is(repo, find):
-    found = find(parscale(repo, "pile")[0], "worth_per_flop", variant="4x", slice="1.58B")
-    assert found.claim.startswith("Plain models would need fewer FLOPs per token") and found.estimate < 1
+    finding = find(parscale(repo, "pile")[0], "worth_per_flop", variant="4x", slice="1.58B")
+    assert finding.claim.startswith("Plain models would need fewer FLOPs per token") and finding.estimate < 1
 
 
 def test_one_models_interval_holds_its_true_worth():
@@ -78,10 +82,10 @@ def test_one_models_interval_holds_its_true_worth():
     held = [
         low <= 1.5 * size <= high
         for _ in range(60)
-        for size, found in zip(
+        for size, finding in zip(
             reusing, Curve.through(arm(plain, 1)).sizes_matching(arm(reusing, 1.5)), strict=True
         )
-        for low, high in [found.interval()]
+        for low, high in [finding.interval()]
     ]
     assert 0.92 <= np.mean(held) < 1
 
@@ -109,7 +113,7 @@ def test_at_equal_training_flops_the_sign_can_differ(find):
 def test_with_equal_tokens_there_is_one_gap_and_without_any_a_warning():
     frame = models(lambda sizes: 1e10 + 0 * sizes)
     equal, unknown = (
-        archbook.compare("parameter-reuse", own, "plain") for own in (frame, frame.drop(columns="tokens"))
+        archbook.compare("parameter-reuse", rows, "plain") for rows in (frame, frame.drop(columns="tokens"))
     )
     assert "gap_compute" not in {finding.kind for finding in (*equal.findings, *unknown.findings)}
     assert "is equal training FLOPs too" in equal.to_text() and "can have the other sign" in unknown.to_text()

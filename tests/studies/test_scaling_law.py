@@ -21,7 +21,7 @@ from archbook.stats.scaling import Arm, shared_curve
 from archbook.stats.surface import fit_surface
 from archbook.stats.surface_grid import Grid
 from archbook.stats.surface_plan import Planner
-from archbook.studies.parameter_reuse.worth import ratio_along_a_curve
+from archbook.studies.parameter_reuse.ladder import ratio_along_a_curve
 from archbook.studies.registry import find_study
 from archbook.studies.scaling_law.figures import sections
 
@@ -111,9 +111,9 @@ def test_the_example_agrees_with_scipys_own_huber_fit(gadre, folder, find):
 def test_the_example_counts_its_sizes_and_tests_its_large_models(gadre, folder, find):
     losses = pd.read_csv(folder / "models.csv").pivot(index=["params", "tokens"], columns="dataset")
     gaps = 100 * np.log(losses["loss_c4_val", "rw_original"] / losses["loss_c4_val", "c4_original"]).dropna()
-    gap, said = find(gadre, "gap", variant="rw_original"), gadre.to_text()
+    gap, printed = find(gadre, "gap", variant="rw_original"), gadre.to_text()
     assert (gap.estimate, gap.n) == (pytest.approx(gaps.mean()), 6)
-    assert "the 9 largest runs (1.44B to 6.89B parameters)" in said
+    assert "the 9 largest runs (1.44B to 6.89B parameters)" in printed
 
 
 def test_a_paired_gap_is_a_regression_of_the_sizes_mean_gaps_and_says_where_it_holds(find):
@@ -160,9 +160,9 @@ def test_arms_that_share_no_range_get_no_verdict(find):
 )
 def test_a_prediction_has_a_backtest_and_no_verdict_beyond_the_runs(find, params, verdict):
     run, claim = {"params": params, "tokens": 20 * params}, {"kind": "predicted_loss", "below": 3}
-    found = find(fit(grid(), predict=[run], claims=[claim]), "predicted_loss")
-    assert found.verdict == verdict
-    assert holds(found, law(params, 20 * params)) and "backtest" in found.caveat
+    finding = find(fit(grid(), predict=[run], claims=[claim]), "predicted_loss")
+    assert finding.verdict == verdict
+    assert holds(finding, law(params, 20 * params)) and "backtest" in finding.caveat
 
 
 @pytest.mark.parametrize("tokens", [lambda n: 20 * n, lambda n: 1e10 + 0 * n])
@@ -211,8 +211,8 @@ def test_three_sizes_give_a_measured_gap_but_no_verdict_from_a_law(find):
 
 def test_counts_in_millions_predict_nothing_far_from_them(find):
     frame = grid().assign(params=lambda rows: rows["params"] / 1e6)
-    found = find(fit(frame, predict=[{"params": "300M", "tokens": "6B"}]), "predicted_loss")
-    assert (found.estimate, found._obstacle) == (None, "obstacle.small_counts")
+    finding = find(fit(frame, predict=[{"params": "300M", "tokens": "6B"}]), "predicted_loss")
+    assert (finding.estimate, finding._obstacle) == (None, "obstacle.small_counts")
 
 
 LOOPS = {
@@ -272,9 +272,9 @@ def test_whole_logs_give_their_last_points_and_unfinished_ones_none(find):
     finals, logs = grid(), curves(grid())
     logs = logs[(logs["run"] != "run12") | (logs["step"] <= 500)].copy()
     logs.loc[(logs["run"] == "run3") & (logs["step"] > 700), "loss"] = 11
-    found, right = (find(fit(frame), "params_exponent") for frame in (logs, finals.drop([3, 12])))
-    assert (found.n, found.failed_runs) == (23, 2)
-    assert found.interval == pytest.approx(right.interval)
+    finding, right = (find(fit(frame), "params_exponent") for frame in (logs, finals.drop([3, 12])))
+    assert (finding.n, finding.failed_runs) == (23, 2)
+    assert finding.interval == pytest.approx(right.interval)
 
 
 def test_logs_cut_short_with_no_plan_give_no_verdict(find):
@@ -290,7 +290,7 @@ def test_checkpoints_do_not_pass_for_models(find):
 
 
 @pytest.mark.parametrize(
-    ("settings", "said"),
+    ("settings", "message"),
     [
         ({"margin": 1}, "a gap needs a baseline"),
         ({"at": "common"}, "only `end`"),
@@ -301,8 +301,8 @@ def test_checkpoints_do_not_pass_for_models(find):
         ({"predict": [{"params": "big", "tokens": 1}]}, "params"),
     ],
 )
-def test_settings_that_cannot_apply_are_refused(settings, said):
-    with pytest.raises(InputError, match=said):
+def test_settings_that_cannot_apply_are_refused(settings, message):
+    with pytest.raises(InputError, match=message):
         fit(grid(), **settings).to_text()
 
 
@@ -331,7 +331,7 @@ def test_odd_designs_give_findings_and_figures(design):
     panels = [panel for part in parts if isinstance(part, Figure) for panel in part.panels]
     # A layer with no rows must not bring an axis of names, which would be drawn over the others.
     layers = [layer for panel in panels for layer in layers_of(panel)]
-    types = {own["type"] for layer in layers for name, own in channels(layer) if name in ("x", "y")}
+    types = {channel["type"] for layer in layers for name, channel in channels(layer) if name in ("x", "y")}
     assert types == {"quantitative"}
 
 
@@ -378,7 +378,7 @@ def test_a_plan_for_a_ratio_trains_both_arms_and_names_the_variant_that_it_is_no
 
 def test_a_large_budget_gets_a_plan_long_enough_to_beat_repeats():
     runs = grid()
-    planner = Planner([fit_surface(Grid(*runs.to_numpy().T))], lambda found: found.allocation)
+    planner = Planner([fit_surface(Grid(*runs.to_numpy().T))], lambda surface: surface.allocation)
     budget = 10 * (6 * runs["params"] * runs["tokens"]).sum()
     (plan,) = planner.best(budget)
     assert plan.flops.sum() <= budget and planner.narrowing([plan]) < 11**-0.5
@@ -386,11 +386,11 @@ def test_a_large_budget_gets_a_plan_long_enough_to_beat_repeats():
 
 def test_a_budget_too_small_for_any_run_names_the_cheapest_and_a_paired_gap_needs_no_plan():
     request = Request(find_study("scaling-law"), arms(), {}, {})
-    for budget, kind, said in (
+    for budget, kind, message in (
         (1000, None, "The cheapest, of 20M parameters"),
         (1e21, "gap", "needs no plan"),
     ):
-        with pytest.raises(InputError, match=said):
+        with pytest.raises(InputError, match=message):
             plan_runs(request, budget, kind, None, None)
 
 
@@ -401,8 +401,8 @@ def test_reuse_gets_the_effective_size_of_a_bending_law_with_an_honest_interval(
     plain, reused, rng = np.geomspace(1e7, 1e9, 7), np.geomspace(2e7, 2e8, 5), np.random.default_rng(0)
     frame = pd.DataFrame({"variant": ["base"] * 7 + ["new"] * 5, "params": [*plain, *reused]})
     frame["loss"] = [*loss(plain, rng, 0), *loss(2 * reused, rng, 0)]
-    found = find(archbook.compare("parameter-reuse", frame, "base"), "effective_params")
-    assert found.estimate == pytest.approx(2, rel=0.04) and holds(found, 2)
+    finding = find(archbook.compare("parameter-reuse", frame, "base"), "effective_params")
+    assert finding.estimate == pytest.approx(2, rel=0.04) and holds(finding, 2)
 
     trials = (
         shared_curve(Arm(reused, loss(2 * reused, rng, 0.01)), Arm(plain, loss(plain, rng, 0.01)))

@@ -50,7 +50,7 @@ def test_a_setting_with_no_effect_is_warned_of(key, value):
 
 
 @pytest.mark.parametrize(
-    ("settings", "said"),
+    ("settings", "message"),
     [
         ({"pair": "seed"}, "Use the study ablation"),
         ({"control": "early"}, "no slice 'early'"),
@@ -59,8 +59,8 @@ def test_a_setting_with_no_effect_is_warned_of(key, value):
         ({"target": 3}, "no kind 'mean'"),
     ],
 )
-def test_a_setting_that_cannot_be_honoured_is_refused(settings, said):
-    with pytest.raises(archbook.InputError, match=said):
+def test_a_setting_that_cannot_be_honoured_is_refused(settings, message):
+    with pytest.raises(archbook.InputError, match=message):
         archbook.compare("parameter-reuse", reuse_curves(), "plain", **settings)
 
 

@@ -44,9 +44,9 @@ def test_a_box_has_no_caution_about_another_slice_or_variant(shipped):
 def test_a_familys_audit_is_in_the_words_of_the_slice_where_it_was_found(find):
     frame = runs(suite({"base": 0, "new": 0.1}, "xy"))
     frame["batch_size"] = np.where((frame["variant"] == "new") & (frame["benchmark"] == "y"), 64, 32)
-    found = find(compare(frame, better=True, separate_runs=True), "gap_family")
-    assert found.with_status("failed")[0].detail.startswith("On y: ")
-    assert "unfair on y:" in found.reason
+    finding = find(compare(frame, better=True, separate_runs=True), "gap_family")
+    assert finding.with_status("failed")[0].detail.startswith("On y: ")
+    assert "unfair on y:" in finding.reason
 
 
 @pytest.mark.parametrize("separate", [False, True])
@@ -72,8 +72,8 @@ def test_an_average_over_fewer_benchmarks_passes_for_no_other(find, separate):
 
 def test_a_task_that_is_left_out_is_only_a_caution_where_its_worst_would_not_matter(find):
     frame = runs(suite({"base": 0, "new": 0.3}, "wxyz")).query("variant != 'new' or benchmark != 'w'")
-    found = find(compare(frame, better=True, separate_runs=True), "gap_average")
-    assert (found.verdict, [e.code for e in found.with_status("warning")]) == (
+    finding = find(compare(frame, better=True, separate_runs=True), "gap_average")
+    assert (finding.verdict, [e.code for e in finding.with_status("warning")]) == (
         "supported",
         ["failures.tasks"],
     )
@@ -84,8 +84,8 @@ def test_a_task_that_is_left_out_is_only_a_caution_where_its_worst_would_not_mat
 def test_a_verdict_must_stand_without_a_task_that_swamps_the_rest(find, others, status, separate):
     means = {("base", "big"): 1000, ("base", "p"): 10, ("base", "q"): 12}
     means |= {("new", "big"): 1200, ("new", "p"): 10 + others, ("new", "q"): 12 + others}
-    found = find(compare(runs(means, score="reward"), better=True, separate_runs=separate), "gap_average")
-    assert [entry.status for entry in found.audit if entry.name == "scale"] == [status]
+    finding = find(compare(runs(means, score="reward"), better=True, separate_runs=separate), "gap_average")
+    assert [entry.status for entry in finding.audit if entry.name == "scale"] == [status]
 
 
 def test_a_suite_names_the_tasks_that_its_winner_loses_whichever_is_the_baseline():
@@ -100,9 +100,9 @@ def test_a_sweep_names_its_missing_run_and_advises_no_benchmark_that_it_lacks():
     means = {(arm, lr): 3 + abs(lr - 2) / 10 for arm in ("base", "new") for lr in (1, 2, 3)}
     frame = runs(means, 3, score="val_loss", second="lr").drop(index=2)
     frame.loc[13, "val_loss"] = np.nan
-    said = text(compare(frame, better=True, tune="lr"))
-    assert "no run of base (lr 1, seed 2)" in said
-    assert "--tune-within" not in said
+    printed = text(compare(frame, better=True, tune="lr"))
+    assert "no run of base (lr 1, seed 2)" in printed
+    assert "--tune-within" not in printed
 
 
 @pytest.mark.parametrize("keys", [{}, {"pair": "seed"}, {"separate_runs": True}])
@@ -120,8 +120,8 @@ def test_with_a_plan_the_answer_says_which_variants_may_stop(tasks):
         runs(suite({"base": 0, "a": 0.1, "b": 0, "c": -0.1}, tasks)),
         {"separate_runs": tasks != "x"},
     )
-    said = text(compare(frame, better=True, up_to=8, **keys))
-    assert "Go on: up to 4 more runs an arm" in said and "You may stop running a and c." in said
+    printed = text(compare(frame, better=True, up_to=8, **keys))
+    assert "Go on: up to 4 more runs an arm" in printed and "You may stop running a and c." in printed
     assert "You may stop here" in text(compare(frame.query("variant != 'b'"), better=True, up_to=8, **keys))
 
 
@@ -141,8 +141,8 @@ def test_noise_that_is_seen_not_to_be_shared_withholds_a_verdict_that_rests_on_i
     frame = runs({"base": 0.5, "a": 0.5, "b": 0.5, "new": 0.56}, 10).query("variant != 'new' or seed < 3")
     assert find(compare(frame, better=True, shared_noise=True), "gap", variant="new").verdict == "supported"
     frame.loc[frame["variant"] == "new", "accuracy"] += [-0.06, 0, 0.06]
-    found = find(compare(frame, better=True, shared_noise=True), "gap", variant="new")
-    assert found.withheld == ("replicates",)
+    finding = find(compare(frame, better=True, shared_noise=True), "gap", variant="new")
+    assert finding.withheld == ("replicates",)
 
 
 @pytest.mark.parametrize("claim", [{}, {"better": True}, {"margin": 20}])
@@ -162,14 +162,14 @@ def test_no_lead_is_announced_that_the_audit_could_explain(claim, gains, tasks):
 
 def test_where_nothing_says_which_way_is_better_no_arm_is_called_so():
     report = compare(runs({"base": 5, "a": 6, "b": 7}, score="zork"), metric="zork")
-    said = text(report) + report.to_markdown() + box(report).headline
-    assert not any(word in said for word in ("higher is better", "ahead", "best", "**"))
-    assert "--better, with --higher-is-better" in said
+    printed = text(report) + report.to_markdown() + box(report).headline
+    assert not any(word in printed for word in ("higher is better", "ahead", "best", "**"))
+    assert "--better, with --higher-is-better" in printed
 
 
 def test_one_seed_an_arm_is_not_counted_as_two():
-    said = text(compare(runs({"base": 0.5, "a": 0.6, "b": 0.7, "c": 0.8}, 1)))
-    assert said.count("1 + 1") == 3 and "only one seed" in said
+    printed = text(compare(runs({"base": 0.5, "a": 0.6, "b": 0.7, "c": 0.8}, 1)))
+    assert printed.count("1 + 1") == 3 and "only one seed" in printed
 
 
 @pytest.mark.parametrize(("name", "values"), [("tokenizer", ("a", "b")), ("epochs", (10, 40))])
@@ -193,8 +193,8 @@ def test_nor_a_lead_that_is_lost_at_the_largest_size():
 def test_a_claim_says_what_its_runs_cannot_speak_for(find):
     frame = runs({"base": 0.5, "new": 0.6}, 5)
     lost = frame.assign(accuracy=frame["accuracy"].mask(frame["seed"] == 0))
-    found = find(compare(lost, better=True), "gap")
-    assert found.verdict == "supported" and found.claim.endswith("among the runs that finished")
+    finding = find(compare(lost, better=True), "gap")
+    assert finding.verdict == "supported" and finding.claim.endswith("among the runs that finished")
     cut = pd.concat(frame.assign(step=step, max_steps=1000) for step in (100, 200, 300))
     assert find(compare(cut, better=True), "gap").claim.endswith("as far as the runs got")
 
@@ -207,5 +207,5 @@ def test_nor_does_a_page_call_an_arm_better_where_nothing_says_which_way_is(stud
     frame = frame.rename(columns={"seed": "item"}) if study == "benchmarks" else frame.assign(step=10)
     report = archbook.compare(study, frame, "base", metric="zork", **claim)
     page = re.sub(r"(?s)<(script|style).*?</\1>|<[^>]*>", " ", report.to_html())
-    said = re.sub(r"which way (zork )?is better|--[\w-]+|_is_better", "", f"{text(report)} {page}")
-    assert not re.findall(r"(?i).{0,60}\b(?:ahead|is behind|better|best|beats|worse)\b", said)
+    printed = re.sub(r"which way (zork )?is better|--[\w-]+|_is_better", "", f"{text(report)} {page}")
+    assert not re.findall(r"(?i).{0,60}\b(?:ahead|is behind|better|best|beats|worse)\b", printed)

@@ -27,19 +27,14 @@ def auc_difference(
 
 
 def _placements(scores: Floats, correct: Mask) -> Floats:
-    """The share of the other class that each item is rightly ordered against."""
+    """The share of the other class that each item is rightly ordered against. Ties count as half."""
     placements = np.empty_like(scores)
-    for layer, column in enumerate(scores.T):
-        placements[correct, layer] = _share_below(column[~correct], column[correct])
-        placements[~correct, layer] = 1 - _share_below(column[correct], column[~correct])
+    for members, signed in ((correct, scores), (~correct, -scores)):
+        for layer, column in enumerate(signed.T):
+            others, values = np.sort(column[~members]), column[members]
+            below = others.searchsorted(values, "left") + others.searchsorted(values, "right")
+            placements[members, layer] = below / (2 * len(others))
     return placements
-
-
-def _share_below(others: Floats, values: Floats) -> Floats:
-    """For each value, the share of `others` that lie below it. Ties count as half."""
-    ranked = np.sort(others)
-    ranks = np.searchsorted(ranked, values, "left") + np.searchsorted(ranked, values, "right")
-    return ranks / (2 * len(ranked))
 
 
 def _delong(placements: Floats, correct: Mask, subjects: Codes, method: str) -> Estimate:

@@ -52,15 +52,13 @@ def _with_floor(arm: Arm) -> PowerLaw | None:
     excess = arm.loss - floors
     # These weights make a line through ln(excess) minimise the error in ln(loss), to first order.
     weights = (excess / arm.loss) ** 2
-    weights /= weights.sum(axis=1, keepdims=True)
-    x_mean = (weights * arm.x).sum(axis=1, keepdims=True)
-    y_mean = (weights * np.log(excess)).sum(axis=1, keepdims=True)
-    x = arm.x - x_mean
-    slopes = (weights * x * np.log(excess)).sum(axis=1) / (weights * x**2).sum(axis=1)
-    fitted = floors + np.exp(y_mean + slopes[:, None] * x)
+    logs, weights = np.log(excess), weights / weights.sum(axis=1, keepdims=True)
+    x = arm.x - (weights @ arm.x)[:, None]
+    slopes = (weights * x * logs).sum(axis=1) / (weights * x**2).sum(axis=1)
+    heights = (weights * (logs - slopes[:, None] * arm.x)).sum(axis=1)
+    fitted = floors + np.exp(heights[:, None] + slopes[:, None] * arm.x)
     errors = (np.log(fitted / arm.loss) ** 2).sum(axis=1)
     best = int(errors.argmin())
     if errors[0] - errors[best] <= max(t_quantile(LEVEL, n - 3) ** 2 * errors[best] / (n - 3), 1e-12):
         return None
-    coefficient = float(np.exp(y_mean[best, 0] - slopes[best] * x_mean[best, 0]))
-    return PowerLaw(coefficient, Estimate(float(slopes[best]), n, "profile fit"), float(floors[best, 0]))
+    return PowerLaw(np.exp(heights[best]), Estimate(slopes[best], n, "profile fit"), floors[best, 0])

@@ -7,9 +7,10 @@ the last give each size a new error of its own.
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from archbook.stats import surface_fit
 from archbook.stats.estimate import (
@@ -29,7 +30,6 @@ DRAWS = 400
 METHOD = "summed Huber loss on ln L, bootstrap of settings and of sizes, t interval"
 OUTLIER = 4
 """A run is an outlier beyond so many robust standard deviations of the residuals."""
-_FEWEST_LEVELS = 3
 _MOST_LEFT_OUT = 300
 
 
@@ -42,7 +42,7 @@ class Surface:
     """[terms, 2]: from the logs of N and D to each term's x."""
     theta: Floats
     """The fitted coefficients, as surface_fit.py orders them."""
-    draws: int = DRAWS
+    draws: int
     nudged: Floats | None = None
     """Coefficients to stand in for the bootstrap's, so as to see how a quantity follows them."""
 
@@ -55,11 +55,6 @@ class Surface:
         """The residual df. Seeds of one setting share the law's misfit there, so settings are the units."""
         return len(self.grid.cells[0]) - len(self.theta)
 
-    @property
-    def dfs(self) -> Floats:
-        """The degrees of freedom of the two `errors`: the settings' and the sizes'."""
-        return np.array([self.df, self.scatter.size_df])
-
     @cached_property
     def thetas(self) -> Floats:
         """[1 + draws, coefficients]. A setting has the same weights in every arm, which pairs the arms."""
@@ -67,30 +62,31 @@ class Surface:
             return np.vstack([self.theta, self.nudged])
         cells, cell_of_run = self.grid.cells
         weights = [np.random.default_rng([*(cell % 2**32)]).exponential(size=self.draws) for cell in cells]
-        return np.vstack(
-            [self.theta, self._refits(np.transpose(weights)[:, cell_of_run]), self._size_refits()]
-        )
+        by_setting = self._refits(np.transpose(weights)[:, cell_of_run])
+        return np.vstack([self.theta, by_setting, self._size_refits()])
 
     def _size_refits(self) -> Floats:
         """Refit with a new error at each size. Arms get the same draws, so a shared one cancels in a gap."""
         count, errors = self.draws // 4, self.scatter.size_errors
         if not errors.any():
             return np.tile(self.theta, (count, 1))
-        sizes = range(len(errors))
-        shifts = np.array([errors @ np.random.default_rng(k).normal(size=(len(sizes), count)) for k in sizes])
-        return self._refits(np.ones((count, len(self.grid))), shifts[size_ranks(self.grid.params)].T)
+        shape = len(errors), count
+        shifts = np.array(
+            [errors @ np.random.default_rng(size).normal(size=shape) for size in range(len(errors))]
+        )
+        return self._refits(np.ones((count, 1)), shifts[self.grid.sizes].T)
 
-    def log_loss(self, params: Floats, tokens: Floats) -> Floats:
+    def log_loss(self, params: ArrayLike, tokens: ArrayLike) -> Floats:
         """ln L as [1 + draws, points]. The points are [points], or [1 + draws, points] if they differ."""
         return surface_fit.log_loss(self.thetas, self._x(params, tokens)) + self._mean_log_loss
 
-    def loss(self, params: Floats, tokens: Floats) -> Floats:
+    def loss(self, params: ArrayLike, tokens: ArrayLike) -> Floats:
         """The loss that the fit predicts, without the bootstrap."""
         return np.exp(surface_fit.log_loss(self.theta, self._x(params, tokens)) + self._mean_log_loss)
 
-    def slopes(self, params: Floats, tokens: Floats) -> Floats:
-        """The derivatives of ln L in the coefficients: [coefficients, points]."""
-        return surface_fit.with_slopes(self.theta, self._x(params, tokens))[1]
+    def slopes(self, runs: Grid) -> Floats:
+        """The derivatives of ln L in the coefficients: [coefficients, runs]."""
+        return surface_fit.with_slopes(self.theta, self._x(runs.params, runs.tokens))[1]
 
     @property
     def floor(self) -> Floats:
@@ -111,6 +107,11 @@ class Surface:
         )
 
     @property
+    def scales(self) -> Floats:
+        """The fitted A and B."""
+        return np.exp(self.log_scales[:, 0])
+
+    @property
     def allocation(self) -> Floats:
         """The draws of the exponent with which the best size grows in compute."""
         return self.exponents[1] / self.exponents.sum(0)
@@ -127,15 +128,13 @@ class Surface:
         log_tokens = np.log(flops / self.grid.cost) - logs
         return self.estimate(logs, in_logs=True), self.estimate(log_tokens, in_logs=True)
 
-    def pins(self, term: int) -> bool:
-        """Whether the runs show this term's exponent: it bends over three levels, well clear of the noise."""
-        logs = self._runs_x[term]
-        log_scale, exponent = self.theta[1 + term], self.theta[term - len(self.mixing)]
-        ends = np.exp(log_scale - exponent * np.array([logs.min(), logs.max()]))
-        low, high = surface_fit.EXPONENTS
-        is_inside = 1.01 * low < exponent < 0.99 * high
-        levels = size_ranks(np.exp(logs)).max() + 1
-        return bool(is_inside and levels >= _FEWEST_LEVELS and np.ptp(ends) > self.noise)
+    @cached_property
+    def pinned(self) -> Mask:
+        """For each term, whether the runs show its exponent: it bends over three levels, above the noise."""
+        exponents, (low, high) = self.theta[-len(self.mixing) :], surface_fit.EXPONENTS
+        has_levels = [_has_levels(values) for values in np.exp(self._runs_x)]
+        falls = np.ptp(surface_fit.terms_at(self.theta, self._runs_x), axis=1)
+        return (1.01 * low < exponents) & (exponents < 0.99 * high) & has_levels & (falls > self.noise)
 
     @cached_property
     def residuals(self) -> Floats:
@@ -160,14 +159,13 @@ class Surface:
         """The residuals of the settings, with their seeds merged."""
         settings, cell_of_run = self.grid.merged, self.grid.cells[1]
         sizes = np.zeros(len(settings), np.intp)
-        sizes[cell_of_run] = size_ranks(self.grid.params)
+        sizes[cell_of_run] = self.grid.sizes
         residuals = np.log(settings.loss / self.loss(settings.params, settings.tokens))
-        return Residuals(settings, sizes, residuals, self.slopes(settings.params, settings.tokens))
+        return Residuals(settings, sizes, residuals, self.slopes(settings))
 
     def tells_apart(self, groups: Floats) -> bool:
         """Whether the residuals differ between these [groups, runs]."""
-        slopes = self.slopes(self.grid.params, self.grid.tokens)
-        return Residuals(self.grid, size_ranks(self.grid.params), self.residuals, slopes).go_with(groups)
+        return Residuals(self.grid, self.grid.sizes, self.residuals, self.slopes(self.grid)).go_with(groups)
 
     def errors(self, draws: Floats) -> Floats:
         """The standard errors that come from the settings and from the sizes."""
@@ -184,21 +182,19 @@ class Surface:
         squared = np.mean(np.sort(np.abs(self.residuals))[fitted:] < surface_fit.DELTA)
         return float((1 + 3 * squared * share) / (1 - share))
 
-    def estimate(self, draws: Floats, *, in_logs: bool = False, within: Interval | None = None) -> Estimate:
-        """An estimate from its draws, which may be `in_logs`. Its interval can be kept `within` limits."""
-        estimate = from_errors(draws[0], self.errors(draws), self.dfs, len(self.grid))
-        if in_logs:
-            return exponential(estimate)
-        return estimate.clipped(*within) if within else estimate
+    def estimate(self, draws: Floats, *, in_logs: bool = False) -> Estimate:
+        """An estimate from its draws, which may be `in_logs`."""
+        estimate = from_errors(draws[0], self.errors(draws), [self.df, self.scatter.size_df], len(self.grid))
+        return exponential(estimate) if in_logs else estimate
 
     def prediction(self, params: float, tokens: float) -> Estimate:
         """For one new run: the law's own error, a new size's, and a run's scatter, outliers included."""
-        draws = self.log_loss(np.array([params]), np.array([tokens]))[:, 0]
-        errors = np.hypot(self.errors(draws), np.array([0.0, np.linalg.norm(self.scatter.size_errors)]))
+        draws = self.log_loss(params, tokens)[:, 0]
+        errors = np.hypot(self.errors(draws), [0, math.hypot(*self.scatter.size_errors)])
 
         def bounds(level: float) -> Interval:
             scatter = max(t_quantile(level, self.df) * self.noise, np.quantile(np.abs(self.residuals), level))
-            half = math.hypot(_half_width(errors, self.dfs, level), scatter)
+            half = math.hypot(_half_width(errors, [self.df, self.scatter.size_df], level), scatter)
             return draws[0] - half, draws[0] + half
 
         method = "prediction interval: the law's bootstrap error, and the runs' scatter about it"
@@ -207,7 +203,7 @@ class Surface:
     @cached_property
     def shifts(self) -> Floats:
         """How far each exponent moves without each run: [runs, terms]. NaN for the least telling of many."""
-        leverage = (np.linalg.qr(self.slopes(self.grid.params, self.grid.tokens).T)[0] ** 2).sum(1)
+        leverage = (np.linalg.qr(self.slopes(self.grid).T)[0] ** 2).sum(1)
         rows = np.argsort(-leverage - self.outliers, kind="stable")[:_MOST_LEFT_OUT]
         terms = len(self.mixing)
         shifts = np.full((len(self.grid), terms), np.nan)
@@ -216,12 +212,10 @@ class Surface:
         return shifts
 
     def _refits(self, weights: Floats, shifts: Floats | float = 0) -> Floats:
-        starts, y = (
-            np.tile(self.theta, (len(weights), 1)),
-            np.log(self.grid.loss) - self._mean_log_loss + shifts,
-        )
+        starts = np.tile(self.theta, (len(weights), 1))
+        y = np.log(self.grid.loss) - self._mean_log_loss + shifts
         return surface_fit.descend(
-            starts, self._runs_x, y, weights, 3 * np.abs(self.residuals + shifts).mean()
+            starts, self._runs_x, y, 3 * np.abs(self.residuals + shifts).mean(), weights
         )
 
     @cached_property
@@ -232,22 +226,23 @@ class Surface:
     def _runs_x(self) -> Floats:
         return self._x(self.grid.params, self.grid.tokens)
 
-    def _x(self, params: Floats, tokens: Floats) -> Floats:
-        logs = np.log(np.stack(np.broadcast_arrays(params, tokens), axis=-2))
+    def _x(self, params: ArrayLike, tokens: ArrayLike) -> Floats:
+        logs = np.log(np.stack(np.broadcast_arrays(np.atleast_1d(params), tokens), axis=-2))
         return self.mixing @ (logs - self.grid.logs.mean(1, keepdims=True))
 
 
-def from_errors(value: float, errors: Floats, dfs: Floats, n: int) -> Estimate:
+def from_errors(value: float, errors: Floats, dfs: list[float], n: int) -> Estimate:
     """An estimate whose error has independent parts, each with its own degrees of freedom."""
 
     def bounds(level: float) -> Interval:
         half = _half_width(errors, dfs, level)
         return float(value) - half, float(value) + half
 
-    return Estimate(float(value), n, METHOD, bounds, satterthwaite(errors**2, dfs), error=math.hypot(*errors))
+    df = satterthwaite(errors**2, np.array(dfs))
+    return Estimate(float(value), n, METHOD, bounds, df, error=math.hypot(*errors))
 
 
-def _half_width(errors: Floats, dfs: Floats, level: float) -> float:
+def _half_width(errors: Floats, dfs: list[float], level: float) -> float:
     """Each error takes its own t. Satterthwaite's one t is too narrow beside so few sizes."""
     return math.hypot(*(t_quantile(level, df) * error for error, df in zip(errors, dfs, strict=True)))
 
@@ -259,20 +254,30 @@ def settings_needed(grid: Grid) -> int:
 
 def fit_surface(grid: Grid, draws: int = DRAWS) -> Surface | None:
     """Fit the law. None with too few settings, or where they lie on a line of equal compute."""
-    if not len(grid) or len(grid.cells[0]) < settings_needed(grid):
+    if len(grid.cells[0]) < settings_needed(grid) or (grid.on_a_line and not _has_levels(grid.flops)):
         return None
-    if grid.on_a_line and size_ranks(grid.flops).max() + 1 < _FEWEST_LEVELS:
-        return None
+    return _fit(np.array([grid.params, grid.tokens, grid.loss], float).tobytes(), grid.cost, draws)
+
+
+@lru_cache(maxsize=64)
+def _fit(numbers: bytes, cost: float, draws: int) -> Surface:
+    """Cached, as the verdict and each step fit the same runs, and the bootstrap is slow."""
+    params, tokens, loss = np.frombuffer(numbers).reshape(3, -1)
+    grid = Grid(params, tokens, loss, cost)
     mixing = np.ones((1, 2)) if grid.on_a_line else np.eye(2)
-    x, y = mixing @ (grid.logs - grid.logs.mean(1, keepdims=True)), np.log(grid.loss)
+    x, y = mixing @ (grid.logs - grid.logs.mean(1, keepdims=True)), np.log(loss)
     return Surface(grid, mixing, surface_fit.best_fit(x, y - y.mean()), draws)
+
+
+def _has_levels(values: Floats) -> bool:
+    """Whether there are three clearly different values, as it takes to see a bend."""
+    return size_ranks(values).max() >= 2
 
 
 @dataclass(frozen=True)
 class Backtest:
     """The largest runs, as a law that never saw them predicts them."""
 
-    surface: Surface
     held: Grid
     predictions: list[Estimate]
 
@@ -300,10 +305,8 @@ def backtest(surface: Surface) -> Backtest | None:
     for values in (grid.params, grid.flops):
         ranks = size_ranks(values)
         first = min(ranks.max(), np.sort(ranks)[-1 - len(grid) // 5] + 1)
-        training_runs = grid.take(ranks < first)
-        refit = fit_surface(training_runs, surface.draws)
-        terms = range(len(surface.mixing))
-        if refit and len(refit.mixing) == len(terms) and all(refit.pins(t) >= surface.pins(t) for t in terms):
+        refit = fit_surface(grid.take(ranks < first), surface.draws)
+        if refit and refit.has_two_terms == surface.has_two_terms and all(refit.pinned >= surface.pinned):
             held = grid.take(ranks >= first)
-            return Backtest(refit, held, list(map(refit.prediction, held.params, held.tokens)))
+            return Backtest(held, list(map(refit.prediction, held.params, held.tokens)))
     return None

@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from archbook.stats.estimate import Estimate, Floats, Mask, exponential
 from archbook.stats.regression import Fit, centred_line, group_means, least_squares
 from archbook.stats.surface import Surface, from_errors
-from archbook.stats.surface_grid import Grid, size_ranks
+from archbook.stats.surface_grid import Grid
+from archbook.stats.surface_residuals import indicators
 
 _SAME = 0.005
 """Sizes or budgets whose logs differ by more than this have losses that differ for that reason."""
@@ -42,7 +42,7 @@ class PairedGap:
     @property
     def mean(self) -> Estimate:
         """The mean gap over the settings, so a size counts as often as it was run."""
-        shares, fit = np.bincount(self._sizes) / len(self.gaps), self._between_sizes
+        shares, fit = np.bincount(self.places.sizes) / len(self.gaps), self._between_sizes
         error = np.sqrt(len(shares) * fit.covariance[0, 0] * (shares**2).sum())
         method = "paired differences, with a t interval over the sizes"
         return Estimate.from_t(self.gaps.mean(), error, fit.dfs[0], len(shares), method)
@@ -56,9 +56,9 @@ class PairedGap:
     @cached_property
     def by_length(self) -> Estimate | None:
         """The gap's slope in log tokens, within a size."""
-        levels = [1.0 * (self._sizes == size) for size in np.unique(self._sizes)]
+        levels = indicators(self.places.sizes)
         varies = len(self.gaps) > len(levels) + 2 and not self.places.on_a_line
-        fit = least_squares([*levels, self._lengths], self.gaps) if varies else None
+        fit = least_squares([*levels, np.log(self.places.ratios)], self.gaps) if varies else None
         return fit.estimate(-1, "slope") if fit else None
 
     @property
@@ -66,18 +66,10 @@ class PairedGap:
         return [*filter(None, (self.by_size, self.by_length))]
 
     @cached_property
-    def _sizes(self) -> NDArray[np.intp]:
-        return size_ranks(self.places.params)
-
-    @property
-    def _lengths(self) -> Floats:
-        return np.log(self.places.tokens / self.places.params)
-
-    @cached_property
     def _between_sizes(self) -> Fit:
         """A fit to each size's mean gap: a line where sizes suffice to tell drift from noise, else a mean."""
-        gaps = self.gaps - (self.by_length.value * self._lengths if self.by_length else 0)
-        x, y = group_means(self.places.logs[0], self._sizes), group_means(gaps, self._sizes)
+        gaps = self.gaps - (self.by_length.value * np.log(self.places.ratios) if self.by_length else 0)
+        x, y = group_means(self.places.logs[0], self.places.sizes), group_means(gaps, self.places.sizes)
         tilted = centred_line(x, y) if len(x) > 3 else None
         return cast(Fit, tilted or least_squares([np.ones(len(y))], y))
 
@@ -93,8 +85,8 @@ class Match:
     """A ratio at which the baseline reaches the variant's loss, and the two runs that it speaks of."""
 
     log_ratio: Floats
-    variant_run: tuple[float, float]
-    baseline_run: tuple[float, float]
+    variant_run: Floats
+    baseline_run: Floats
     """Parameters and tokens."""
 
 
@@ -106,11 +98,6 @@ class Contrast:
     baseline: Surface
     common: Grid
 
-    @property
-    def sizes(self) -> int:
-        """The number of sizes of the arm that has fewer."""
-        return min(int(size_ranks(law.grid.params).max()) + 1 for law in (self.variant, self.baseline))
-
     def gaps(self) -> Floats:
         """The draws of the gap between the laws at each common setting: [1 + draws, settings]."""
         places = self.common.params, self.common.tokens
@@ -118,9 +105,11 @@ class Contrast:
 
     def estimate(self, draws: Floats, *, in_logs: bool = False) -> Estimate:
         """An estimate from its draws. Its df are the thinner arm's settings, and the sizes of both."""
-        thinner = min(self.variant, self.baseline, key=lambda law: law.df)
-        dfs = np.array([thinner.df, self.variant.scatter.size_df + self.baseline.scatter.size_df])
-        estimate = from_errors(draws[0], thinner.errors(draws), dfs, self.sizes)
+        laws = self.variant, self.baseline
+        thinner = min(laws, key=lambda law: law.df)
+        dfs = [thinner.df, sum(law.scatter.size_df for law in laws)]
+        sizes = min(len(set(law.grid.sizes)) for law in laws)
+        estimate = from_errors(draws[0], thinner.errors(draws), dfs, sizes)
         return exponential(estimate) if in_logs else estimate
 
     def holds(self, match: Match) -> bool:
@@ -131,10 +120,10 @@ class Contrast:
 
     def effective_params(self) -> Match:
         """The baseline's size over the variant's at equal loss, at the middle of the shared settings."""
-        params, tokens = np.exp(self.common.logs.mean(1, keepdims=True))
+        params, tokens = run = np.exp(self.common.logs.mean(1))
         wanted = self.variant.log_loss(params, tokens)
         ratio = _solve(lambda logs: self.baseline.log_loss(params * np.exp(logs), tokens), wanted)
-        return Match(ratio, (params[0], tokens[0]), (params[0] * np.exp(ratio[0]), tokens[0]))
+        return Match(ratio, run, run * [np.exp(ratio[0]), 1])
 
     def compute_multiplier(self) -> Match:
         """The baseline's compute over the variant's at equal loss, each at its best size, mid-range."""
@@ -146,25 +135,21 @@ class Contrast:
         )
         baseline_run = self._best_shape(self.baseline, work * np.exp(ratio[:, None]))
         log_cost_ratio = np.log(self.baseline.grid.cost / self.variant.grid.cost)
-        return Match(
-            ratio + log_cost_ratio,
-            (variant_run[0][0, 0], variant_run[1][0, 0]),
-            (baseline_run[0][0, 0], baseline_run[1][0, 0]),
-        )
+        return Match(ratio + log_cost_ratio, variant_run[:, 0, 0], baseline_run[:, 0, 0])
 
-    def _best_shape(self, law: Surface, work: Floats) -> tuple[Floats, Floats]:
+    def _best_shape(self, law: Surface, work: Floats) -> Floats:
         """The parameters and tokens that make this N × D, among the shapes that the runs have tried."""
         for arm in (self.variant, self.baseline):
             if not arm.has_two_terms:  # its runs lie on a line, so both arms are read along that
                 logs = arm.grid.logs
                 params = np.exp(np.polyval(np.polyfit(logs.sum(0), logs[0], 1), np.log(work)))
-                return params, work / params
-        grid, ratios = law.grid, self.common.tokens / self.common.params
+                return np.array([params, work / params])
+        grid, ratios = law.grid, self.common.ratios
         params = law.best_params(grid.cost * work[:, 0])[:, None]
         params = np.clip(params, work / grid.tokens.max(), work / grid.tokens.min())
         params = np.clip(params, grid.params.min(), grid.params.max())
         params = np.clip(params, np.sqrt(work / ratios.max()), np.sqrt(work / ratios.min()))
-        return params, work / params
+        return np.array([params, work / params])
 
 
 def _solve(falling: Callable[[Floats], Floats], wanted: Floats) -> Floats:

@@ -21,12 +21,12 @@ _STEPS, _COOLING = 24, 0.6
 
 def log_loss(theta: Floats, x: Floats) -> Floats:
     """theta is [..., 1 + 2 terms] and x is [..., terms, points]; the result is [..., points]."""
-    return np.log(theta[..., :1] + _terms(theta, x).sum(-2))
+    return np.log(theta[..., :1] + terms_at(theta, x).sum(-2))
 
 
 def with_slopes(theta: Floats, x: Floats) -> tuple[Floats, Floats]:
     """ln L, and its derivatives in theta, [..., 1 + 2 terms, points]."""
-    terms = _terms(theta, x)
+    terms = terms_at(theta, x)
     loss = theta[..., :1, None] + terms.sum(-2, keepdims=True)
     shares = terms / loss
     return np.log(loss[..., 0, :]), np.concatenate([1 / loss, shares, -x * shares], axis=-2)
@@ -45,22 +45,22 @@ def best_fit(x: Floats, y: Floats) -> Floats:
     for share, exponents in product(_START_FLOORS, product(_START_EXPONENTS, repeat=terms)):
         floor = share * np.exp(y.min())
         rows.append([floor, *np.full(terms, np.log((1 - floor) / terms)), *exponents])
-    starts, weights = np.array(rows), np.ones(len(y))
+    starts = np.array(rows)
     # Half are first fitted by least squares, and half resist outliers from the start.
-    ends = np.vstack([descend(starts[::2], x, y, weights, 1.0), descend(starts[1::2], x, y, weights, 0.01)])
+    ends = np.vstack([descend(starts[::2], x, y, 1.0), descend(starts[1::2], x, y, 0.01)])
     ends = ends[np.argsort(huber(log_loss(ends, x) - y).sum(-1))]
     distinct = np.unique(np.round(ends[:, -terms:], 1), axis=0, return_index=True)[1]
     polished = [_polish(theta, x, y) for theta in ends[np.sort(distinct)[:_POLISHED]]]
     return min(polished, key=lambda theta: huber(log_loss(theta, x) - y).sum())
 
 
-def descend(theta: Floats, x: Floats, y: Floats, weights: Floats, delta: float) -> Floats:
+def descend(theta: Floats, x: Floats, y: Floats, delta: float, weights: Floats | float = 1) -> Floats:
     """Many fits side by side, [fits, 1 + 2 terms], each with its own weights on the points.
 
     These are damped Gauss-Newton steps on reweighted squares. The loss's corner is rounded off to `delta`
     at first, and then sharpened, since steps from a sharp corner are tiny.
     """
-    low, high = _bounds(len(x))
+    low, high = _bounds(len(x)).T
     damping, eye = np.full((len(theta), 1, 1), 1e-6), np.eye(len(low))
     for _ in range(_STEPS):
         delta = max(DELTA, delta * _COOLING)
@@ -86,17 +86,17 @@ def _polish(theta: Floats, x: Floats, y: Floats) -> Floats:
         # In units of δ, or the optimiser takes the loss for flat and stops early.
         return huber(fitted - y).sum() / DELTA, slopes @ np.clip((fitted - y) / DELTA, -1, 1)
 
-    bounds = list(zip(*_bounds(len(x)), strict=True))
     options = {"ftol": 1e-14, "maxiter": 300}
-    result = minimize(cost, theta, jac=True, method="SLSQP", bounds=bounds, options=options)
+    result = minimize(cost, theta, jac=True, method="SLSQP", bounds=_bounds(len(x)), options=options)
     return result.x if result.fun <= cost(theta)[0] else theta
 
 
-def _terms(theta: Floats, x: Floats) -> Floats:
+def terms_at(theta: Floats, x: Floats) -> Floats:
+    """Each term of the loss: [..., terms, points]."""
     count = x.shape[-2]
     return np.exp(theta[..., 1 : 1 + count, None] - theta[..., 1 + count :, None] * x)
 
 
 def _bounds(terms: int) -> Floats:
-    """The lowest and the highest value of each coefficient: [2, 1 + 2 terms]."""
-    return np.array([(0.0, 10.0), *[(-30.0, 10.0)] * terms, *[EXPONENTS] * terms]).T
+    """The lowest and the highest value of each coefficient: [1 + 2 terms, 2]."""
+    return np.array([(0.0, 10.0), *[(-30.0, 10.0)] * terms, *[EXPONENTS] * terms])

@@ -15,7 +15,7 @@ FLOPS_PER_USE = 6.0
 _CELL = 0.02
 _NEAR = np.log(1.1)
 _LINE = np.log(1.25)
-_ANGLES = np.radians(np.arange(0, 360, 1))
+_ANGLES = np.radians(range(360))
 _DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
 
 
@@ -34,7 +34,7 @@ class Grid:
     def take(self, rows: NDArray | list[int]) -> Self:
         return replace(self, params=self.params[rows], tokens=self.tokens[rows], loss=self.loss[rows])
 
-    @property
+    @cached_property
     def logs(self) -> Floats:
         """The logs of the parameters and of the tokens: [2, runs]."""
         return np.log([self.params, self.tokens])
@@ -42,6 +42,16 @@ class Grid:
     @property
     def flops(self) -> Floats:
         return self.cost * self.params * self.tokens
+
+    @property
+    def ratios(self) -> Floats:
+        """Tokens a parameter."""
+        return self.tokens / self.params
+
+    @cached_property
+    def sizes(self) -> NDArray[np.intp]:
+        """Each run's rank in size."""
+        return size_ranks(self.params)
 
     @cached_property
     def cells(self) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
@@ -57,20 +67,19 @@ class Grid:
         )
         return replace(self, params=params, tokens=tokens, loss=loss)
 
+    @cached_property
+    def _across(self) -> Floats:
+        """The direction in which the runs spread least, on log axes."""
+        return np.linalg.eigh(np.cov(self.logs, bias=True))[1][:, 0]
+
     @property
     def on_a_line(self) -> bool:
         """Whether size and tokens move together, as at one number of tokens a parameter, or one is fixed."""
-        return bool(np.ptp(self.axes[0] @ self.logs) < _LINE)
-
-    @property
-    def axes(self) -> Floats:
-        """The directions in which the runs spread least and most, on log axes: [2, 2]."""
-        centred = self.logs - self.logs.mean(1, keepdims=True)
-        return np.linalg.eigh(centred @ centred.T)[1].T
+        return bool(np.ptp(self._across @ self.logs) < _LINE)
 
     def in_line_with(self, params: float, tokens: float) -> bool:
         """Whether this point lies on the line along which the runs spread."""
-        return bool(abs(self.axes[0] @ (np.log([params, tokens]) - self.logs.mean(1))) < _LINE / 2)
+        return bool(abs(self._across @ (np.log([params, tokens]) - self.logs.mean(1))) < _LINE / 2)
 
     def covers(self, params: Floats | float, tokens: Floats | float) -> Mask:
         """Whether each point lies among the runs, and is no larger or smaller than all of them."""
@@ -80,15 +89,15 @@ class Grid:
 
     def is_near(self, params: Floats | float, tokens: Floats | float) -> Mask:
         """Whether each point lies in the runs' convex hull on log axes, give or take 10%."""
-        reach = (_DIRECTIONS @ self.logs).max(1) + _NEAR
+        reach = (_DIRECTIONS @ self.logs).max(1, initial=-np.inf) + _NEAR
         return (np.log(np.stack([params, tokens], axis=-1)) @ _DIRECTIONS.T <= reach).all(-1)
 
     def corners(self) -> list[int]:
         """The rows of the shortest and the longest run of the smallest size, then of the largest."""
-        sizes, corners = size_ranks(self.params), []
-        for size in (0, sizes.max()):
-            rows = np.flatnonzero(sizes == size)
-            corners += [int(rows[self.tokens[rows].argmin()]), int(rows[self.tokens[rows].argmax()])]
+        corners = []
+        for size in (0, self.sizes.max()):
+            rows = np.flatnonzero(self.sizes == size)
+            corners += [rows[self.tokens[rows].argmin()], rows[self.tokens[rows].argmax()]]
         return list(dict.fromkeys(corners))
 
 

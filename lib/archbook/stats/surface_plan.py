@@ -14,7 +14,7 @@ from scipy.linalg import block_diag
 from archbook.stats.estimate import Floats
 from archbook.stats.surface import Surface
 from archbook.stats.surface_fit import DELTA
-from archbook.stats.surface_grid import Grid, size_ranks
+from archbook.stats.surface_grid import Grid
 
 GROWTH = 4
 """How far past the largest size and the longest training a planned run may go."""
@@ -29,10 +29,9 @@ _WORTHWHILE = 1e-3
 
 def candidates(grid: Grid, ratio_count: int = _RATIOS) -> Grid:
     """The sizes that were run and larger ones, each at tokens a parameter within the range that was run."""
-    ranks, ratios = size_ranks(grid.params), grid.tokens / grid.params
-    sizes = [grid.params[ranks == rank].min() for rank in range(ranks.max() + 1)]
+    sizes = [grid.params[grid.sizes == rank].min() for rank in np.unique(grid.sizes)]
     sizes += list(grid.params.max() * np.geomspace(1, GROWTH, 5)[1:])
-    params, tokens = np.meshgrid(sizes, np.geomspace(ratios.min(), ratios.max(), ratio_count))
+    params, tokens = np.meshgrid(sizes, np.geomspace(grid.ratios.min(), grid.ratios.max(), ratio_count))
     params, tokens = params.ravel(), (params * tokens).ravel()
     kept = (tokens >= 0.99 * grid.tokens.min()) & (tokens <= GROWTH * grid.tokens.max())
     return Grid(params[kept], tokens[kept], np.ones(kept.sum()), grid.cost)
@@ -48,7 +47,7 @@ class Planner:
 
     def narrowing(self, runs: Sequence[Grid]) -> float:
         """The quantity's standard error with these runs, over what it is now."""
-        return float(np.sqrt(self._variance(self._slopes(runs))))
+        return self._variance(self._slopes(runs)) ** 0.5
 
     def repeats(self, budget: float) -> float:
         """How many times over the budget would repeat the runs so far."""
@@ -84,32 +83,35 @@ class Planner:
         """The candidates that a greedy search picks, where `costs` are shares of the budget."""
 
         def grown(plan: list[int], price: float) -> list[int]:
-            gains = self._gains(slopes[:, plan], slopes)
+            if len(plan) == most:
+                return plan
+            covariance = self._covariance(slopes[:, plan])
+            solved = covariance @ slopes
+            # By how much each one further run would lower the variance (Sherman and Morrison).
+            gains = (self._gradient @ solved) ** 2 / (1 + (slopes * solved).sum(0))
             gains[plan] = 0
-            worth = gains > _WORTHWHILE * self._variance(slopes[:, plan])
-            allowed = worth & (costs <= 1 - costs[plan].sum())
+            is_worthwhile = gains > _WORTHWHILE * self._gradient @ covariance @ self._gradient
+            allowed = is_worthwhile & (costs <= 1 - costs[plan].sum())
             best = int(np.where(allowed, gains - price * costs, -np.inf).argmax())
-            return [*plan, best] if allowed.any() and len(plan) < most else plan
+            return [*plan, best] if allowed.any() else plan
 
         plan: list[int] = []
-        longer = grown(plan, price)
-        while len(longer) > len(plan):
-            plan, longer = longer, grown(longer, price)
+        while len(longer := grown(plan, price)) > len(plan):
+            plan = longer
         for _ in range(3 * len(plan)):  # swap the oldest choice for up to two better ones
             plan = grown(grown(plan[1:], 0), 0) or plan
         return plan
 
-    def _gains(self, chosen: Floats, slopes: Floats) -> Floats:
-        """By how much each one further run would lower the variance (Sherman and Morrison)."""
-        solved = np.linalg.solve(self._information + chosen @ chosen.T, slopes)
-        return (self._gradient @ solved) ** 2 / (1 + (slopes * solved).sum(0))
+    def _covariance(self, chosen: Floats) -> np.ndarray:
+        """That of the coefficients, after runs with these slopes."""
+        return np.linalg.inv(self._information + chosen @ chosen.T)
 
     def _variance(self, chosen: Floats) -> float:
-        return float(self._gradient @ np.linalg.solve(self._information + chosen @ chosen.T, self._gradient))
+        return float(self._gradient @ self._covariance(chosen) @ self._gradient)
 
     def _slopes(self, runs: Sequence[Grid]) -> Floats:
         pairs = zip(self.laws, runs, strict=True)
-        return block_diag(*(law.slopes(g.params, g.tokens) / max(law.noise, DELTA / 10) for law, g in pairs))
+        return block_diag(*(law.slopes(grid) / max(law.noise, DELTA / 10) for law, grid in pairs))
 
     @cached_property
     def _information(self) -> Floats:

@@ -30,10 +30,15 @@ class Residuals:
     slopes: Floats
     """The derivatives of ln L in the law's coefficients: [coefficients, settings]."""
 
+    @cached_property
+    def _members(self) -> Floats:
+        """Which settings each size has: [sizes, settings]."""
+        return indicators(self.sizes)
+
     @property
     def hides_size_errors(self) -> bool:
         """Whether the law passes through so few sizes, however far each is off."""
-        return 1 < len(self._size_indicators) < FEWEST_SIZES
+        return 1 < len(self._members) < FEWEST_SIZES
 
     @cached_property
     def size_errors(self) -> Floats:
@@ -41,64 +46,49 @@ class Residuals:
 
         That is by the method of moments: the sizes' total residuals, less what the runs' own noise explains.
         """
-        totals = self._size_indicators @ self._unexplained(self._winsorised)[0]
-        within, spare = self._unexplained(self._winsorised, self._size_indicators)
-        if len(totals) < FEWEST_SIZES or spare < _FEWEST_SPARE:
-            return np.zeros(len(totals))
-        excess = totals @ totals - within @ within / spare * self._unabsorbed.sum()
-        if excess <= 0:
-            return np.zeros(len(totals))
-        return totals * np.sqrt(excess / (totals @ totals) / (self._unabsorbed**2).sum())
+        totals = self._members @ self._unexplained(self._winsorised)[0]
+        within, spare = self._unexplained(self._winsorised, self._members)
+        if len(totals) >= FEWEST_SIZES and spare >= _FEWEST_SPARE:
+            excess = totals @ totals - within @ within / spare * self._unabsorbed.sum()
+            if excess > 0:
+                return totals * np.sqrt(excess / (totals @ totals) / (self._unabsorbed**2).sum())
+        return np.zeros(len(totals))
 
     @cached_property
     def size_df(self) -> float:
-        if len(self._size_indicators) < FEWEST_SIZES:
+        if len(self._members) < FEWEST_SIZES:
             return len(self.values)  # no error is estimated, so any number will do
-        return float((self._unabsorbed**2).sum() ** 2 / (self._unabsorbed**4).sum())
+        return (self._unabsorbed**2).sum() ** 2 / (self._unabsorbed**4).sum()
 
     @cached_property
     def misfits(self) -> bool:
         """Whether the residuals bend, or go with the tokens a parameter."""
         x, y = self.settings.logs - self.settings.logs.mean(1, keepdims=True)
-        bend, ratios = (
-            np.array([x * x, x * y, y * y]),
-            size_ranks(self.settings.tokens / self.settings.params),
-        )
-        return self.go_with(bend) or self.go_with(indicators(ratios))
+        bends = self.go_with(np.array([x * x, x * y, y * y]))
+        return bends or self.go_with(indicators(size_ranks(self.settings.ratios)))
 
     def go_with(self, pattern: Floats) -> bool:
         """Whether an F test finds the `pattern`, which is [columns, settings], in the residuals."""
-        (before, spare), (after, df) = (
-            self._unexplained(self._winsorised),
-            self._unexplained(self._winsorised, pattern),
-        )
+        before, spare = self._unexplained(self._winsorised)
+        after, df = self._unexplained(self._winsorised, pattern)
         if not 0 < df < spare or np.abs(before).max() < _EXACT:
             return False
         ratio = (float(before @ before) / max(float(after @ after), 1e-300) - 1) * df / (spare - df)
         return bool(fdtrc(spare - df, df, ratio) < _FALSE_ALARM)
 
     @cached_property
-    def _size_indicators(self) -> Floats:
-        return indicators(self.sizes)
-
-    @cached_property
     def _winsorised(self) -> Floats:
         """The residuals, with outliers pulled in towards the other runs of their size."""
-        rows = self._size_indicators > 0
-        usual = (
-            np.array([np.median(self.values[members]) if members.sum() > 2 else 0 for members in rows])
-            @ self._size_indicators
-        )
+        medians = [np.median(self.values[rows > 0]) if rows.sum() > 2 else 0 for rows in self._members]
+        usual = medians @ self._members
         apart = np.abs(self.values - usual)
         limit = _CLIP * 1.4826 * np.median(apart[apart > 0]) if apart.any() else 0
-        return usual + np.clip(self.values - usual, -limit, limit)
+        return np.clip(self.values, usual - limit, usual + limit)
 
     @cached_property
-    def _unabsorbed(self) -> Floats:
+    def _unabsorbed(self) -> NDArray:
         """How much of each independent pattern of errors among the sizes the law leaves unabsorbed."""
-        return np.linalg.eigvalsh(
-            self._size_indicators @ self._unexplained(self._size_indicators.T)[0]
-        ).astype(float)
+        return np.linalg.eigvalsh(self._members @ self._unexplained(self._members.T)[0])
 
     def _unexplained(self, values: Floats, *more: Floats) -> tuple[Floats, int]:
         """What least squares on the law's slopes and `more` columns leaves, and its degrees of freedom."""

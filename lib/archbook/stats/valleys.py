@@ -1,9 +1,10 @@
 """The lowest loss at one budget: a parabola in log size, and sums of such minima."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -34,18 +35,18 @@ class Valley:
         for _ in range(2):  # the lowest run is partly luck, so look again from the parabola's bottom
             apart = np.abs(np.log(self.size / centre))
             near = apart <= max(math.log(REACH), np.sort(apart)[: FEWEST + 1][-1])
-            if fit := polynomial(np.log(self.size[near] / centre), self.loss[near], 2):
-                centre *= math.exp(_bottom(fit, np.log(self.size[near] / centre)))
+            centre = _bottom(self.size[near], self.loss[near]) or centre
         return near
-
-    @cached_property
-    def fit(self) -> Fit | None:
-        return polynomial(self._x, self.loss[self.near], 2) if self.near.any() else None
 
     @cached_property
     def best_size(self) -> float:
         """The size at the parabola's bottom, kept within the sizes that were run."""
-        return self._centre * math.exp(_bottom(self.fit, self._x)) if self.fit else math.nan
+        return _bottom(self.size[self.near], self.loss[self.near]) or math.nan
+
+    @cached_property
+    def fit(self) -> Fit | None:
+        """The parabola, in the log of size over the best size."""
+        return self._polynomial(2) if self.best_size > 0 else None
 
     @property
     def is_at_an_edge(self) -> bool:
@@ -55,18 +56,18 @@ class Valley:
         ranks = size_ranks(np.append(self.size, self.best_size))
         return bool({ranks[-1], ranks[self.loss.argmin()]} & {0, ranks.max()})
 
-    def curve(self, size: Floats | float) -> Floats:
+    def curve(self, size: Floats) -> np.ndarray:
         assert self.fit
-        return np.asarray(np.polyval(self.fit.coefficients[::-1], np.log(size / self._centre)), float)
+        return np.polyval(self.fit.coefficients[::-1], np.log(size / self.best_size))
 
     def at_best(self, values: Floats) -> float:
         """Read another quantity of each size at the best size, through a parabola of its own."""
-        return float(np.polyfit(self._from_best, values[self.near], 2)[-1])
+        return float(self._weights_at_best(2) @ values[self.near])
 
     @property
     def least(self) -> float:
         """The loss at the parabola's bottom."""
-        return max(float(self.curve(self.best_size)), self.loss.min() / 2)
+        return max(self.fit.coefficients[0], self.loss.min() / 2) if self.fit else math.nan
 
     @property
     def lowest(self) -> float:
@@ -89,58 +90,57 @@ class Valley:
 
         Many runs in a flat-bottomed valley pin down a parabola that is too deep. The 2 is from simulation.
         """
-        x, loss = self._from_best, self.loss[self.near]
-        parabola, quartic = (polynomial(x, loss, degree) for degree in (2, 4))
+        parabola, quartic = self.fit, self._polynomial(4)
         assert parabola
         variance = parabola.covariance[0, 0]
         if quartic and quartic.dfs[0] > 0:
-            by_chance = quartic.covariance[0, 0] - _leverage(x) * _noise(x, loss, quartic)
+            share = (self._weights_at_best(2) ** 2).sum() / (self._weights_at_best(4) ** 2).sum()
+            by_chance = quartic.covariance[0, 0] * (1 - share)
             variance += max(0, (quartic.coefficients[0] - parabola.coefficients[0]) ** 2 - by_chance) / 2
-        return float(variance * (100 / parabola.coefficients[0]) ** 2)
+        return variance * (100 / parabola.coefficients[0]) ** 2
 
     @property
     def size_variance(self) -> float:
         """The variance of ln `best_size`: noise, and a cubic's disagreement, as a valley may be lopsided."""
-        parabola, cubic = (polynomial(self._from_best, self.loss[self.near], degree) for degree in (2, 3))
+        parabola, cubic = self.fit, self._polynomial(3)
         if not (parabola and cubic and parabola.coefficients[2] > 0):
             return math.nan
         noise = np.fmax(parabola.covariance[1, 1], cubic.covariance[1, 1])
         return float((noise + cubic.coefficients[1] ** 2) / (2 * parabola.coefficients[2]) ** 2)
 
     @property
-    def _centre(self) -> float:
-        return float(self.size[self.loss.argmin()])
-
-    @property
     def _x(self) -> Floats:
-        return np.log(self.size[self.near] / self._centre)
-
-    @property
-    def _from_best(self) -> Floats:
         return np.log(self.size[self.near] / self.best_size)
 
+    def _polynomial(self, degree: int) -> Fit | None:
+        return polynomial(self._x, self.loss[self.near], degree)
 
-def blend(weights: Mapping[Valley, float], method: str = METHOD) -> Estimate:
+    def _weights_at_best(self, degree: int) -> Floats:
+        """Each near size's weight in the height of a polynomial at the best size."""
+        return np.linalg.pinv(np.vander(self._x, degree + 1))[-1]
+
+
+_Valley = TypeVar("_Valley", bound=Valley)
+
+
+def blend(weights: Mapping[_Valley, float]) -> Estimate:
     """A weighted sum of the minima of valleys that share no run."""
-    value = sum(weight * valley.lowest for valley, weight in weights.items())
-    return _summed(
-        value, [weight**2 * valley.variance for valley, weight in weights.items()], weights, method
+    return _summed(weights, [(valley.lowest, valley.variance) for valley in weights])
+
+
+def best_size(weights: Mapping[_Valley, float]) -> Estimate:
+    """A weighted mean, in logs, of the valleys' best sizes."""
+    return exponential(
+        _summed(weights, [(math.log(valley.best_size), valley.size_variance) for valley in weights])
     )
 
 
-def best_size(weights: Mapping[Valley, float]) -> Estimate:
-    """A weighted mean, in logs, of the valleys' best sizes."""
-    value = sum(weight * math.log(valley.best_size) for valley, weight in weights.items())
-    parts = [weight**2 * valley.size_variance for valley, weight in weights.items()]
-    return exponential(_summed(value, parts, weights, METHOD))
-
-
-def _summed(value: float, variances: list[float], valleys: Collection[Valley], method: str) -> Estimate:
-    parts, dfs = np.array(variances), np.array([valley.df for valley in valleys], float)
-    n = sum(int(valley.near.sum()) for valley in valleys)
-    if dfs.min() < 1:
-        return Estimate(value, n, method)
-    return Estimate.from_t(value, math.sqrt(parts.sum()), satterthwaite(parts, dfs), n, method)
+def _summed(weights: Mapping[_Valley, float], terms: list[tuple[float, float]]) -> Estimate:
+    """A weighted sum of terms, each of which is a value and its variance."""
+    shares, (values, variances) = np.array([*weights.values()]), np.transpose(terms)
+    parts, dfs = shares**2 * variances, np.array([valley.df for valley in weights])
+    df = satterthwaite(parts, dfs) if dfs.all() else 0
+    return Estimate.from_t(shares @ values, math.sqrt(parts.sum()), df, int(sum(dfs + 3)), METHOD)
 
 
 def interpolating(x: Floats, at: float) -> Floats | None:
@@ -154,19 +154,15 @@ def interpolating(x: Floats, at: float) -> Floats | None:
     return weights
 
 
-def _bottom(parabola: Fit, x: Floats) -> float:
-    """Where the parabola is lowest, within the range of x."""
+def _bottom(size: Floats, loss: Floats) -> float | None:
+    """Where a parabola in log size is lowest, within these sizes. None if they are too few for one."""
+    if len(size) < 3:
+        return None
+    x = np.log(size / size[0])
+    parabola = polynomial(x, loss, 2)
+    if not parabola:
+        return None
     _, slope, bend = parabola.coefficients
     if bend > 0:
-        return float(np.clip(-slope / bend / 2, x.min(), x.max()))
-    return float(min(x.min(), x.max(), key=lambda end: slope * end + bend * end**2))
-
-
-def _leverage(x: Floats) -> float:
-    """The variance of a parabola's height at 0, for noise of variance 1."""
-    return float((np.linalg.pinv(np.vander(x, 3))[-1] ** 2).sum())
-
-
-def _noise(x: Floats, y: Floats, fit: Fit) -> float:
-    """The residual variance of a polynomial fit."""
-    return float(((y - np.polynomial.polynomial.polyval(x, fit.coefficients)) ** 2).sum() / fit.dfs[0])
+        return size[0] * math.exp(np.clip(-slope / bend / 2, x.min(), x.max()))
+    return size[np.argmin(slope * x + bend * x**2)]

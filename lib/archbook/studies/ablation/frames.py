@@ -1,8 +1,9 @@
 """The rows that an ablation's analysis worked from, as `report.frame` gives them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
+import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
@@ -23,20 +24,15 @@ from archbook.judge.searches import Search
 from archbook.judge.seed_steps import DESIGN, design_of
 from archbook.judge.seeds import Seeds
 from archbook.stats.estimate import Estimate, t_quantile
+from archbook.studies.shared import by_kind
 
 
 def trials(study: Seeds) -> pd.DataFrame:
     """A row for each run of every setting that was tried. The best setting's runs are `compared`."""
     rows = []
-    for variant, tried in study.trials.items():
-        for best_first in tuning.by_cell(tried):
-            for trial in best_first:
-                about = {
-                    "setting": trial.name or None,
-                    "within": trial.cell,
-                    "compared": trial is best_first[0],
-                }
-                rows += [dict(trial.setting) | about | run for run in _run_rows(variant, trial.overall)]
+    for trial, is_best in _trials(study):
+        about = {**trial.setting, "setting": trial.name or None, "within": trial.cell, "compared": is_best}
+        rows += [about | run for run in _run_rows(trial.variant, trial.overall)]
     frame = pd.DataFrame(rows)
     for name in study.dataset.spec.tune:
         values = frame[name].map(as_setting)
@@ -54,6 +50,14 @@ def runs(study: Seeds, ranked: Mapping[str, Scores]) -> pd.DataFrame:
     is_listed = tried["compared"] & tried["variant"].isin({row["variant"] for row in rows})
     rows += tried[~is_listed].assign(compared=False).to_dict("records")
     return pd.DataFrame(rows, columns=["variant", "slice", "seed", "failure", "score", "setting", "compared"])
+
+
+def _trials(study: Seeds) -> Iterator[tuple[tuning.Trial, bool]]:
+    """Each arm at each setting, and whether that is its best."""
+    for tried in study.trials.values():
+        for best_first in tuning.by_cell(tried):
+            for trial in best_first:
+                yield trial, trial is best_first[0]
 
 
 def _run_rows(variant: str, arm: Scores) -> list[dict]:
@@ -79,18 +83,14 @@ def pairs(study: Seeds, ranked: Mapping[str, Scores]) -> pd.DataFrame:
 
 def averages(result: Result) -> pd.DataFrame:
     """The scores behind each variant's average over the benchmarks."""
-    gaps = [gap for gap in result.comparisons if gap.quantity.kind == "gap_average"]
-    frame = scores_frame(gaps, has_axis=False)
+    frame = scores_frame(by_kind(result.comparisons)["gap_average"], has_axis=False)
     frame.attrs[DESIGN] = design_of(result.dataset)
     return frame
 
 
 def runs_not_compared(study: Seeds) -> list[Run]:
     """The runs of every setting but an arm's best."""
-    losers = []
-    for tried in study.trials.values():
-        for best_first in tuning.by_cell(tried):
-            losers += best_first[1:]
+    losers = [trial for trial, is_best in _trials(study) if not is_best]
     return [run for trial in losers for runs in trial.runs.values() for run in runs]
 
 
@@ -99,10 +99,8 @@ def curves_not_compared(study: Seeds) -> pd.DataFrame:
     origin, losers = study.dataset.runs[MAIN].origin, runs_not_compared(study)
     if not (origin and losers):
         return pd.DataFrame()
-    settings = []
-    for run in losers:
-        setting = ", ".join(f"{name} {value}" for name, value in run.labels.items())
-        settings += [setting for _ in row_numbers_of(run)]
+    names = [", ".join(map(" ".join, run.labels.items())) for run in losers]
+    settings = np.repeat(names, [len(row_numbers_of(run)) for run in losers])
     return points_frame(losers, origin.schema).assign(setting=settings, compared=False, scored=False)
 
 

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from archbook.common.notes import Message
 from archbook.data import MAIN, Claim, Column, Dataset, TableSchema
 from archbook.data.common_columns import SCORE, SEED, VARIANT
-from archbook.data.model import group_by
 from archbook.data.spec import DESIGNS
 from archbook.findings.result import Result
 from archbook.judge import averages, suites, tuning
@@ -25,6 +23,7 @@ from archbook.studies.ablation.results import RaceResult, SearchResult, SeedsRes
 from archbook.studies.ablation.suggestions import suggestions
 from archbook.studies.along.recipe import allowing_an_axis
 from archbook.studies.registry import Study, sections_in
+from archbook.studies.shared import by_kind, sorted_by_kind
 
 _COSTS = ("train_time", "train_time_ms", "train_time_s", "training_time", "time_total_s", "gpu_hours")
 _SCHEMA = TableSchema(
@@ -81,7 +80,8 @@ def _analyse_seeds(dataset: Dataset) -> SeedsResult:
     ranking, ranked, is_read_alike = rank_arms(study)
     standings = []
     if len(ranking) > 2 and is_read_alike and study.metric.direction != "unknown":
-        standings.append(_leaders(ranking))
+        best, *rivals = ranking.loc[ranking["may_be_best"], "variant"]
+        standings.append(Message("remark.leaders", count=len(ranking), best=best, rivals=rivals))
     return SeedsResult(
         dataset=dataset,
         measurements=comparisons,
@@ -92,11 +92,6 @@ def _analyse_seeds(dataset: Dataset) -> SeedsResult:
         ranked=ranked,
         is_read_alike=is_read_alike,
     )
-
-
-def _leaders(ranking: pd.DataFrame) -> Message:
-    best, *rivals = ranking.loc[ranking["may_be_best"], "variant"]
-    return Message("remark.leaders", count=len(ranking), best=best, rivals=rivals)
 
 
 def _compare_final_scores(study: Seeds) -> list[Comparison]:
@@ -115,32 +110,28 @@ def _compare_final_scores(study: Seeds) -> list[Comparison]:
         if wants_means:
             comparisons += study.means(variant)
         if "cost" in dataset.table and shared:
-            comparisons += _compare_costs(study, variant)
-    by_kind = group_by(comparisons, lambda comparison: comparison.quantity.kind)
-    return [comparison for group in by_kind.values() for comparison in group]
-
-
-def _compare_costs(study: Seeds, variant: str) -> list[Comparison]:
-    """The whole cost; and on each benchmark, the cost of reaching any claimed target."""
-    costs, targets = [study.cost(variant)], study.dataset.targets
-    if targets and study.dataset.runs[MAIN].axis:
-        costs += [study.cost(variant, benchmark, targets[0]) for benchmark in study.shared(variant)]
-    return costs
+            comparisons.append(study.cost(variant))
+            if dataset.targets and dataset.runs[MAIN].axis:
+                comparisons += [study.cost(variant, benchmark, dataset.targets[0]) for benchmark in shared]
+    return sorted_by_kind(comparisons)
 
 
 def _summarise_suite(result: SeedsResult) -> SeedsResult:
     """Lead with the average over the tasks, and add each arm's interquartile mean."""
-    study, by_kind = result.study, group_by(result.comparisons, lambda comparison: comparison.quantity.kind)
+    study, kinds = result.study, by_kind(result.comparisons)
     overview, lost_tasks = None, []
-    gaps = {gap: gap.estimate.value for gap in by_kind["gap_average"] if gap.estimate}
+    gaps = {gap: gap.estimate.value for gap in kinds["gap_average"] if gap.estimate}
     if gaps and study.metric.direction != "unknown" and study.averages_alike:
         best = max(gaps, key=lambda gap: study.metric.sign * gaps[gap])
-        lost_tasks = _lost_tasks(study, best, result.comparisons)
+        lost_tasks = _lost_tasks(study, best.variant, np.sign(gaps[best]), kinds["gap"])
         if len(study.variants) > 1:
-            overview = _best_on_suite(study, best)
+            code = (
+                "remark.best_on_suite" if study.metric.sign * gaps[best] > 0 else "remark.baseline_on_suite"
+            )
+            overview = _headline(code, best, gaps[best], study.family, count=len(best.basis.arms[0].tasks))
 
     remarks = list(result.remarks)
-    if across_tasks := [gap for gap in by_kind["gap_across_tasks"] if gap.interval()]:
+    if across_tasks := [gap for gap in kinds["gap_across_tasks"] if gap.interval()]:
         remarks.insert(0, Message("remark.any_task", gaps=across_tasks))
     measurements = list(result.measurements)
     for arm in (study.baseline, *study.variants):
@@ -165,25 +156,14 @@ def _with_average_primary(claims: Sequence[Claim]) -> list[Claim]:
     return claims
 
 
-def _best_on_suite(study: Seeds, best: Comparison) -> Message:
-    """The headline: which variant does best, or that none beats the baseline."""
-    assert best.estimate
-    beats_baseline = study.metric.sign * best.estimate.value > 0
-    return Message(
-        "remark.best_on_suite" if beats_baseline else "remark.baseline_on_suite",
-        best=best.variant,
-        gap=best.estimate.value,
-        open=_may_be_zero(best, study.family),
-        metric=study.metric,
-        unit=best.quantity.unit,
-        count=len(best.basis.arms[0].tasks),
-    )
+def _lost_tasks(
+    study: Seeds, variant: str | None, direction: int, comparisons: list[Comparison]
+) -> list[Message]:
+    """Name the tasks on which the winner on average, be it the variant or the baseline, is behind.
 
-
-def _lost_tasks(study: Seeds, average: Comparison, comparisons: Sequence[Comparison]) -> list[Message]:
-    """Name the tasks on which the winner on average, be it the variant or the baseline, is behind."""
-    assert average.estimate
-    gaps, direction = gaps_of(average.variant, comparisons), np.sign(average.estimate.value)
+    `direction` is the sign of the variant's average gap.
+    """
+    gaps = gaps_of(variant, comparisons)
     deficits = {gap: -direction * gap.estimate.value for gap in gaps if gap.estimate}
     lost = sorted((gap for gap in deficits if deficits[gap] > 0), key=lambda gap: -deficits[gap])
     above, below = clear_gaps(gaps)
@@ -191,9 +171,9 @@ def _lost_tasks(study: Seeds, average: Comparison, comparisons: Sequence[Compari
     # Where clear gaps have opposite signs, the answer names them anyway.
     if not lost or (above and below and len(clear) == len(lost)):
         return []
-    winner, other = average.variant, study.baseline
-    if direction * study.metric.sign < 0:
-        winner, other = study.baseline, average.variant or ""
+    winner, other = (
+        (study.baseline, variant) if direction * study.metric.sign < 0 else (variant, study.baseline)
+    )
     return [Message("remark.lost_tasks", winner=winner, other=other, lost=lost, clear=clear, count=len(gaps))]
 
 
@@ -209,7 +189,7 @@ def _analyse_race(dataset: Dataset) -> RaceResult:
         other_kinds |= {"cost_ratio", "cost_to_target"}
     if other_kinds:
         finals = _compare_final_scores(Seeds(dataset, at_once=True))
-        comparisons += [comparison for comparison in finals if comparison.quantity.kind in other_kinds]
+        comparisons += [final for final in finals if final.quantity.kind in other_kinds]
 
     claims = dataset.spec.claims
     if all(claim.kind != "speedup" for claim in claims):
@@ -265,21 +245,14 @@ def _best_search(search: Search, by_variant: Sequence[Sequence[Comparison]]) -> 
     if not values:
         return None
     best = max(values, key=lambda gap: search.metric.sign * values[gap])
-    return Message(
-        "remark.best_search",
-        k=best.slice,
-        best=best.variant,
-        gap=values[best],
-        open=_may_be_zero(best, len(by_variant) * budgets),
-        unit=best.quantity.unit,
-        metric=search.metric,
-    )
+    return _headline("remark.best_search", best, values[best], len(by_variant) * budgets, k=best.slice)
 
 
-def _may_be_zero(gap: Comparison, family: int) -> bool:
-    """Whether chance could explain a gap that is one of `family`."""
-    low, high = gap.interval(family) or (0, 0)
-    return low <= 0 <= high
+def _headline(code: str, best: Comparison, gap: float, family: int, **facts: object) -> Message:
+    """A sentence on the best of a `family` of gaps, which says whether chance could explain it."""
+    low, high = best.interval(family) or (0, 0)
+    metric, unit = best.basis.metric, best.quantity.unit
+    return Message(code, best=best.variant, gap=gap, open=low <= 0 <= high, metric=metric, unit=unit, **facts)
 
 
 def _with_claims(dataset: Dataset, claims: Sequence[Claim]) -> Dataset:

@@ -11,10 +11,10 @@ from archbook.data.model import Run
 from archbook.judge import races
 from archbook.judge.seed_steps import DESIGN
 from archbook.stats import quantiles, suites
-from archbook.stats.estimate import LEVEL, Floats, numbers_of
+from archbook.stats.estimate import LEVEL, Floats
 from archbook.stats.seeds import welch
+from archbook.studies.shared import arms_of, estimates_frame, variants_of
 
-_COLUMNS = ["kind", "variant", "slice", "estimate", "low", "high", "n", "method"]
 _MOST_THRESHOLDS = 300
 
 
@@ -40,13 +40,15 @@ def aggregate_tasks(
     require_columns(scores, ["variant", "slice", "score"])
     design = scores.attrs.get(DESIGN, {})
     if design.get("pair") or design.get("folds") or design.get("up_to") or "sd" in scores:
-        return pd.DataFrame(columns=_COLUMNS)
+        return estimates_frame([], level)
     sign = 1 if higher_is_better else -1
     rows = []
-    for variant in scores.loc[scores["variant"] != baseline, "variant"].unique():
-        variant_tasks, baseline_tasks = _on_shared_tasks(scores, variant, baseline)
-        if not variant_tasks:
+    for variant in variants_of(scores, baseline):
+        arms = [_by_task(arm) for arm in arms_of(scores, variant, baseline)]
+        tasks = [task for task in arms[0] if task in arms[1]]
+        if not tasks:
             continue
+        variant_tasks, baseline_tasks = ([arm[task] for task in tasks] for arm in arms)
         estimates = {
             "gap_average": suites.mean_of(list(map(welch, variant_tasks, baseline_tasks)), suites.MEAN_GAP),
             "gap_iqm": suites.interquartile_gap(variant_tasks, baseline_tasks),
@@ -54,9 +56,8 @@ def aggregate_tasks(
                 [sign * task for task in variant_tasks], [sign * task for task in baseline_tasks]
             ),
         }
-        for kind, estimate in estimates.items():
-            rows.append((kind, variant, None, *numbers_of(estimate, level), estimate.method))
-    return pd.DataFrame(rows, columns=_COLUMNS).assign(level=level)
+        rows += [((kind, variant, None), estimate) for kind, estimate in estimates.items()]
+    return estimates_frame(rows, level)
 
 
 def performance_profile(scores: pd.DataFrame, higher_is_better: bool = True) -> pd.DataFrame:
@@ -128,23 +129,20 @@ def estimate_speedups(crossings: pd.DataFrame, baseline: str, level: float | Non
     """
     require_columns(crossings, ["variant", "slice", "earliest", "latest"])
     no_curve = Run("", None, None, None, np.empty(0), np.empty(0))
-    rows = []
+    rows: list[tuple] = []
     for benchmark, runs in crossings.groupby("slice", sort=False, dropna=False):
         arms = {}
         for name, costs in runs.groupby("variant", sort=False)[["earliest", "latest"]]:
             arms[name] = races.Field([races.Crossing(no_curve, *ends) for ends in costs.to_numpy()])
-        if baseline not in arms:
-            continue
-        baseline_arm = arms.pop(baseline)
-        for variant, arm in arms.items():
-            speedup = races.speedup(arm, baseline_arm)
-            value, low, high, n = numbers_of(speedup, level)
-            if low == high or (low, high) == (0, math.inf):
-                low = high = math.nan
-            if not 0 < value < math.inf:  # an arm's median run never got there
-                value = math.nan
-            rows.append(("speedup", variant, benchmark, value, low, high, n, speedup.method))
-    return pd.DataFrame(rows, columns=_COLUMNS).assign(level=level, unit="×")
+        if baseline_arm := arms.pop(baseline, None):
+            rows += [
+                (("speedup", name, benchmark), races.speedup(arm, baseline_arm)) for name, arm in arms.items()
+            ]
+    speedups = estimates_frame(rows, level)
+    uninformative = speedups.query("low == high or (low == 0 and high == inf)").index
+    speedups.loc[uninformative, ["low", "high"]] = math.nan
+    # Either of these means that an arm's median run never got there.
+    return speedups.replace({"estimate": [0, math.inf]}, math.nan).assign(unit="×")
 
 
 def best_of_k(trials: pd.DataFrame, budgets: Sequence[int], higher_is_better: bool | None) -> pd.DataFrame:
@@ -168,16 +166,6 @@ def best_of_k(trials: pd.DataFrame, budgets: Sequence[int], higher_is_better: bo
                 best = quantiles.best_of(scores.to_numpy(float), k, highest=bool(higher_is_better))
                 rows.append((variant, k, best.value))
     return pd.DataFrame(rows, columns=["variant", "k", "best"]).replace([math.inf, -math.inf], math.nan)
-
-
-def _on_shared_tasks(scores: pd.DataFrame, variant: str, baseline: str) -> tuple[list[Floats], list[Floats]]:
-    """The variant's scores and the baseline's, on each task that both have."""
-    if "against" in scores:  # the baseline was read anew for each variant
-        scores = scores[scores["against"].isna() | (scores["against"] == variant)]
-    variant_scores = _by_task(scores[scores["variant"] == variant])
-    baseline_scores = _by_task(scores[scores["variant"] == baseline])
-    tasks = [task for task in variant_scores if task in baseline_scores]
-    return [variant_scores[task] for task in tasks], [baseline_scores[task] for task in tasks]
 
 
 def _by_task(scores: pd.DataFrame) -> dict[object, Floats]:

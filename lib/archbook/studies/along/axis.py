@@ -39,7 +39,7 @@ class Axis:
     """For each axis, how its values are written, in rising order."""
     constant_arms: Sequence[str]
     """The arms that have no value, and so have the same results at each."""
-    places: Mapping[str | None, Place]
+    places: dict[str | None, Place]
     """By slice, in order."""
 
     @cached_property
@@ -48,8 +48,14 @@ class Axis:
         return min(self.texts[0]) > 0
 
     @cached_property
-    def has_benchmarks(self) -> bool:
-        return len({place.benchmark for place in self.places.values()}) > 1
+    def benchmarks(self) -> set[str | None]:
+        return {place.benchmark for place in self.places.values()}
+
+    @cached_property
+    def all_places(self) -> dict[str | None, Place]:
+        """Those of the slices, and of their averages over benchmarks."""
+        averages = (replace(place, benchmark=None) for place in self.places.values())
+        return {self.name(place): place for place in averages} | self.places
 
     def name(self, place: Place) -> str | None:
         """The slice's name, as in `4k` or `4k, depth 25 on qa`."""
@@ -80,7 +86,8 @@ def in_slices(dataset: Dataset) -> tuple[Dataset, Axis]:
     places = {run: _place(run.slice, run.labels, values) for run in runs.runs}
     axis = _axis(dataset, places, values)
     sliced_runs = _slice_runs(places, axis, spec.along)
-    labels = _slice_labels(axis, arms={run.variant for run in sliced_runs})
+    arms = {run.variant for run in sliced_runs}
+    labels = {name: f"{axis.titles[0]} {name}" for name in axis.all_places if name and name not in arms}
     sliced = replace(
         dataset,
         spec=spec.model_copy(update={"labels": labels | spec.labels}),
@@ -90,9 +97,9 @@ def in_slices(dataset: Dataset) -> tuple[Dataset, Axis]:
     return sliced, axis
 
 
-def run_identity(run: Run) -> tuple[str | None, ...]:
+def run_identity(run: Run) -> str:
     """What tells an arm's runs apart, and is the same for one run at every value."""
-    return *run.labels.values(), run.seed
+    return repr((run.labels, run.seed))
 
 
 def _place(benchmark: str | None, labels: Mapping[str, str], values: Values) -> Place:
@@ -102,10 +109,10 @@ def _place(benchmark: str | None, labels: Mapping[str, str], values: Values) -> 
 def _axis(dataset: Dataset, places: Mapping[Run, Place], values: Values) -> Axis:
     spec = dataset.spec
     constant_arms = _constant_arms(places, spec.baseline, spec.along[0])
-    benchmarks = {name: number for number, name in enumerate(dataset.runs[MAIN].slices)}
+    benchmarks = dataset.runs[MAIN].slices
     measured = sorted(
         {place for run, place in places.items() if run.variant not in constant_arms},
-        key=lambda place: (benchmarks[place.benchmark], place.along or 0, place.across or 0),
+        key=lambda place: (benchmarks.index(place.benchmark), place.along or 0, place.across or 0),
     )
     titles = [spec.labels.get(column, column) for column in values]
     axis = Axis(titles, [_texts(numbers) for numbers in values.values()], constant_arms, {})
@@ -137,14 +144,6 @@ def _texts(numbers: Mapping[str, float]) -> dict[float, str]:
     if not (are_binary and any(value % 1000 for value in texts)):
         return texts
     return {value: f"{value / 2**10:g}k" if value % 2**20 else f"{value / 2**20:g}M" for value in texts}
-
-
-def _slice_labels(axis: Axis, arms: set[str]) -> dict[str, str]:
-    """Labels such as "length 4k", for the slices and for their averages over benchmarks."""
-    averages = [axis.name(replace(place, benchmark=None)) for place in axis.places.values()]
-    return {
-        name: f"{axis.titles[0]} {name}" for name in [*axis.places, *averages] if name and name not in arms
-    }
 
 
 def _slice_runs(places: Mapping[Run, Place], axis: Axis, columns: Sequence[str]) -> list[Run]:

@@ -1,5 +1,6 @@
 """Compares arms along an axis: the gap at each value, its average over benchmarks, and its slope."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,6 +13,7 @@ from archbook.data.names import summaries
 from archbook.findings.result import Result
 from archbook.judge import scores
 from archbook.judge.model import (
+    ON_BENCHMARKS,
     Basis,
     Case,
     CheckResult,
@@ -23,7 +25,7 @@ from archbook.judge.model import (
 )
 from archbook.judge.reading import most_serious
 from archbook.stats.along import slope_weights
-from archbook.studies.along.axis import Axis, Place, in_slices
+from archbook.studies.along.axis import Axis, in_slices
 from archbook.studies.along.replicates import Replicates, RunReplicates
 from archbook.studies.along.result import AlongResult, Line
 from archbook.studies.registry import Study, sections_in
@@ -58,15 +60,16 @@ def analyse(dataset: Dataset, make_replicates: Callable[[Dataset], Replicates]) 
     gaps: list[Comparison] = []
     averages, lines, remarks, means = [], [], [], []
     for variant in variants:
-        by_place = _gaps(dataset, axis, replicates, variant)
-        gaps += by_place.values()
-        by_benchmark = group_by(by_place, lambda place: place.benchmark)
-        for benchmark, places in by_benchmark.items():
-            lines.append(Line(variant, benchmark, _by_value({place: by_place[place] for place in places})))
+        variant_gaps = _gaps(dataset, axis, replicates, variant)
+        gaps += variant_gaps
+        by_benchmark = group_by(variant_gaps, lambda gap: axis.places[gap.slice].benchmark)
+        lines += [Line(variant, name, _by_value(axis, part)) for name, part in by_benchmark.items()]
         if len(by_benchmark) > 1 and not summaries(by_benchmark):
-            if average := _average(axis, replicates, variant, by_place):
-                averages += average.comparisons
-                lines.append(average)
+            if averaged := _averages(axis, replicates, variant, variant_gaps, len(by_benchmark)):
+                averages += averaged
+                lines.append(
+                    Line(variant, None, _by_value(axis, averaged), parts=_by_value(axis, variant_gaps))
+                )
             else:
                 remarks.append(Message("along.not_averaged", arm=variant))
         if any(claim.kind == "mean" for claim in dataset.spec.claims):
@@ -82,24 +85,22 @@ def analyse(dataset: Dataset, make_replicates: Callable[[Dataset], Replicates]) 
         dataset=dataset,
         measurements=[*gaps, *averages, *filter(None, slopes), *means],
         notes=notes,
-        remarks=[*remarks, *_missing_results(axis, lines)],
+        remarks=[*remarks, *_missing_results(axis, gaps)],
         axis=axis,
         lines=lines,
     )
 
 
-def _gaps(dataset: Dataset, axis: Axis, replicates: Replicates, variant: str) -> dict[Place, Comparison]:
+def _gaps(dataset: Dataset, axis: Axis, replicates: Replicates, variant: str) -> list[Comparison]:
     """The gap wherever either arm was run. A value with no result stays, so that no claim can skip it."""
-    runs, baseline, gaps = dataset.runs[MAIN], dataset.spec.baseline, {}
-    for name, place in axis.places.items():
-        baseline_was_run = baseline not in axis.constant_arms and runs.arm(baseline, name)
-        if not (runs.arm(variant, name) or baseline_was_run):
-            continue
-        gap = _worded_by_value(replicates.gap(variant, name), axis)
-        if not gap.estimate and (arms := _arms_without_scores(dataset, gap)):
-            obstacle, summary = Message("along.no_result", arms=arms), Message("along.no_gap", arms=arms)
-            gap = replace(gap, obstacle=obstacle, summary=summary)
-        gaps[place] = gap
+    runs, baseline, gaps = dataset.runs[MAIN], dataset.spec.baseline, []
+    for name in axis.places:
+        if runs.arm(variant, name) or (baseline not in axis.constant_arms and runs.arm(baseline, name)):
+            gap = _worded_by_value(replicates.gap(variant, name), axis)
+            if not gap.estimate and (arms := _arms_without_scores(dataset, gap)):
+                obstacle, summary = Message("along.no_result", arms=arms), Message("along.no_gap", arms=arms)
+                gap = replace(gap, obstacle=obstacle, summary=summary)
+            gaps.append(gap)
     return gaps
 
 
@@ -115,31 +116,26 @@ def _worded_by_value(comparison: Comparison, axis: Axis) -> Comparison:
     """The same comparison, whose sentences speak of values and not of benchmarks."""
     if not axis.titles:
         return comparison
-    on_each = axis.has_benchmarks and comparison.quantity.kind != "gap_average"
+    on_each = len(axis.benchmarks) > 1 and comparison.quantity.kind != "gap_average"
     every = Message("along.every", titles=axis.titles, on_each=on_each)
     return replace(comparison, quantity=replace(comparison.quantity, slices=("at", "values"), every=every))
 
 
-def _by_value(gaps: Mapping[Place, Comparison]) -> dict[float, list[Comparison]]:
-    grouped = group_by(gaps, lambda place: place.along or 0)
-    return {value: [gaps[place] for place in grouped[value]] for value in sorted(grouped)}
+def _by_value(axis: Axis, gaps: list[Comparison]) -> dict[float, list[Comparison]]:
+    return dict(sorted(group_by(gaps, lambda gap: axis.all_places[gap.slice].along or 0).items()))
 
 
-def _average(
-    axis: Axis, replicates: Replicates, variant: str, gaps: Mapping[Place, Comparison]
-) -> Line | None:
-    """The average over benchmarks, only if each has a gap at every value, or it would jump about."""
-    benchmarks = {place.benchmark for place in gaps}
-    groups = group_by(gaps, lambda place: replace(place, benchmark=None))
-    if any(len(parts) < len(benchmarks) for parts in groups.values()):
-        return None
-    if not all(gap.estimate for gap in gaps.values()):
-        return None
-    averages = {}
-    for place, parts in groups.items():
-        average = replicates.average(variant, [gaps[part].slice for part in parts])
-        averages[place] = replace(_worded_by_value(average, axis), slice=axis.name(place))
-    return Line(variant, None, _by_value(averages), parts=_by_value(gaps))
+def _averages(
+    axis: Axis, replicates: Replicates, variant: str, gaps: list[Comparison], count: int
+) -> list[Comparison]:
+    """Over `count` benchmarks, but only if each has a gap at every value, or they would jump about."""
+    groups = group_by((gap.slice for gap in gaps), lambda name: replace(axis.places[name], benchmark=None))
+    if min(map(len, groups.values())) < count or not all(gap.estimate for gap in gaps):
+        return []
+    return [
+        replace(_worded_by_value(replicates.average(variant, slices), axis), slice=axis.name(place))
+        for place, slices in groups.items()
+    ]
 
 
 def _slope(axis: Axis, replicates: Replicates, line: Line) -> Comparison | None:
@@ -158,9 +154,9 @@ def _slope(axis: Axis, replicates: Replicates, line: Line) -> Comparison | None:
     first, texts = by_value[values[0]][0], axis.texts[0]
     left_out = [texts[value] for value in by_value if value not in values]
     name = Message("along.slope", axis=axis.titles[0], in_doublings=axis.in_doublings)
-    quantity = Quantity("gap_slope", name, first.quantity.unit, first.quantity.replicate)
+    unit, replicate = first.quantity.unit, first.quantity.replicate
     return Comparison(
-        quantity=replace(quantity, slices=("on", "benchmarks")),
+        quantity=Quantity("gap_slope", name, unit, replicate, slices=ON_BENCHMARKS),
         variant=line.variant,
         slice=line.benchmark,
         basis=_joined_basis(gaps, first),
@@ -170,7 +166,7 @@ def _slope(axis: Axis, replicates: Replicates, line: Line) -> Comparison | None:
         ),
         obstacle=None if estimate and estimate.interval() else _slope_obstacle(first),
         caveats=first.caveats,
-        checks=[partial(_check_each_gap, gaps), partial(_check_values_left_out, left_out)],
+        checks=[partial(_check_slope, gaps, left_out)],
         family=first.family,
         units=first.units,
         runs_per_arm=first.runs_per_arm,
@@ -198,39 +194,28 @@ def _joined_basis(gaps: Sequence[Comparison], first: Comparison) -> Basis:
     )
 
 
-def _check_each_gap(gaps: Sequence[Comparison], case: Case) -> Iterator[CheckResult | Concern]:
+def _check_slope(gaps: list[Comparison], left_out: list[str], case: Case) -> Iterator[CheckResult | Concern]:
     """Run the gaps' checks for a slope. Whatever could move the gap at one value could tilt it either way."""
     for gap in gaps:
         gap_case = replace(case, comparison=gap, claim=None)
         for check in gap.checks:
             for outcome in check(gap_case):
                 if isinstance(outcome, Concern):
-                    changes_nothing = outcome.without and all(
-                        interval == gap_case.interval for interval in outcome.without
-                    )
-                    harmless = changes_nothing or outcome.favours == "neither"
+                    is_harmless = outcome.favours == "neither" or set(outcome.without) == {gap_case.interval}
                     outcome = Concern(
-                        outcome.code, favours="neither" if harmless else "either", **outcome.facts
+                        outcome.code, favours="neither" if is_harmless else "either", **outcome.facts
                     )
                 yield outcome
+    if left_out:
+        yield Concern("failures.values", values=left_out)
 
 
-def _check_values_left_out(values: Sequence[str], _: Case) -> Iterator[Concern]:
-    if values:
-        yield Concern("failures.values", values=values)
-
-
-def _missing_results(axis: Axis, lines: Sequence[Line]) -> list[Message]:
+def _missing_results(axis: Axis, gaps: list[Comparison]) -> list[Message]:
     """For each arm, a remark on the slices where it has no result though the other arm does."""
-    missing: dict[str, list[str | None]] = {}
-    for line in lines:
-        for gap in line.comparisons:
-            if gap.obstacle and gap.obstacle.code == "along.no_result":
-                for arm in gap.obstacle.facts["arms"]:
-                    missing.setdefault(arm, []).append(gap.slice)
-    preposition = "at" if axis.titles else "on"
-    return [
-        Message("along.lacks", arm=arm, slices=list(dict.fromkeys(slices)), on=preposition)
-        for arm, slices in missing.items()
-        if all(slices)
-    ]
+    missing = defaultdict(list)
+    for gap in gaps:
+        if gap.slice and gap.obstacle and gap.obstacle.code == "along.no_result":
+            for arm in gap.obstacle.facts["arms"]:
+                missing[arm].append(gap.slice)
+    on = "at" if axis.titles else "on"
+    return [Message("along.lacks", arm=arm, slices=dict.fromkeys(missing[arm]), on=on) for arm in missing]

@@ -1,20 +1,21 @@
 """The replicates at each value of an axis: seeds, pairs, or the problems that a lone run was scored on."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
+import pandas as pd
 
 from archbook.common.notes import Message
 from archbook.data import Dataset
-from archbook.judge.model import Comparison
-from archbook.judge.scores import Scores
+from archbook.judge.model import SIDES, Comparison, Side
 from archbook.judge.seeds import Seeds
 from archbook.stats import along, problems
 from archbook.stats.estimate import Estimate, Floats
 from archbook.stats.seeds import across_folds
 from archbook.studies.along.axis import run_identity
+from archbook.studies.along.steps import slope_between
 
 Slices = Sequence[str | None]
 _TEST_SET_METHOD = "independent scores on a sample of problems"
@@ -57,41 +58,33 @@ class RunReplicates:
         if all(test_set_gaps):
             averages = [problems.average(gaps) for gaps in test_set_gaps]
             return along.weighted_sum(averages, weights).estimate(_TEST_SET_METHOD)
-        variant_scores = [self._mean_by_run(variant, slices, side=0) for slices in slices_by_value]
-        baseline_scores = [self._mean_by_run(variant, slices, side=1) for slices in slices_by_value]
-        if self.study.pair:
-            slope = along.gap_slope(along.paired_gaps(variant_scores, baseline_scores), None, weights)
-        else:
-            slope = along.gap_slope(variant_scores, baseline_scores, weights)
+        slices = [name for at_value in slices_by_value for name in at_value]
+        first, second = (
+            pd.DataFrame([self._by_run(variant, name, side) for name in slices]).T for side in SIDES
+        )
+        slope = slope_between(first, second, weights, self.study.pair)
         if slope and self.study.folds:
-            return across_folds(slope, len(variant_scores[0]), self.study.folds)
+            return across_folds(slope, first[0].count(), self.study.folds)
         return slope
 
-    def _mean_by_run(self, variant: str, slices: Slices, side: int) -> dict[Hashable, float]:
-        """Each run's mean over these slices, if it has them all. Side 0 is the variant, 1 the baseline."""
-        by_slice = [self._by_run(self.study.bases[variant, name].arms[side], name) for name in slices]
-        complete = [run for run in by_slice[0] if all(run in scores for scores in by_slice)]
-        return {run: float(np.mean([scores[run] for scores in by_slice])) for run in complete}
-
-    def _by_run(self, arm: Scores, slice_name: str | None) -> dict[Hashable, float]:
+    def _by_run(self, variant: str, slice_name: str | None, side: Side) -> dict[str | None, float]:
+        """One side's score in each run or pair."""
+        arm = self.study.bases[variant, slice_name].arm(side)
         if self.study.pair:
-            return dict(self.study.estimator([slice_name]).by_pair(arm).items())
+            return self.study.estimator([slice_name]).by_pair(arm)
         return {run_identity(score.run): score.value for score in arm.scores}
 
     def _test_set_gaps(self, variant: str, slices: Slices) -> list[problems.Mean]:
         """Each slice's gap, if each arm is one run whose score is a share of a known number of problems."""
-        if self.study.metric.unit != "percent":
-            return []
         gaps = []
         for name in slices:
             arms = self.study.bases[variant, name].arms
-            if any(len(arm.values) != 1 or arm.failed for arm in arms):
+            if self.study.metric.unit != "percent" or any(len(arm.values) != 1 or arm.failed for arm in arms):
                 return []
-            scores = [arm.scores[0] for arm in arms]
-            counts = [score.run.key.get("n_problems", np.nan) for score in scores]
+            counts = [arm.runs[0].key.get("n_problems", 0) for arm in arms]
             if not all(1 < count < np.inf for count in counts):
                 return []
-            gaps.append(problems.gap_in_shares([score.value for score in scores], counts))
+            gaps.append(problems.gap_in_shares([arm.values[0] for arm in arms], counts))
         return gaps
 
     def _with_test_set_noise(self, gap: Comparison, variant: str, slices: Slices) -> Comparison:

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import groupby
 
 import pandas as pd
 
@@ -12,16 +13,15 @@ from archbook.data import Claim
 from archbook.data.model import group_by
 from archbook.findings import words
 from archbook.findings.result import Board, Result
-from archbook.judge.model import Basis, Comparison, Quantity
+from archbook.judge.model import ON_BENCHMARKS, Basis, Comparison, ComparisonKey, Quantity
 from archbook.judge.scores import Scores
 from archbook.judge.verdicts import Judge, Judgement, primary_claim
-from archbook.stats.along import longest_stretch
 from archbook.stats.estimate import Estimate
 from archbook.studies.along.axis import Axis, Place
+from archbook.studies.shared import with_nones
 
 _MOST_SENTENCES, _MOST_COLUMNS = 3, 8
 _KINDS_AT_EACH_VALUE = "gap", "gap_average", "mean"
-_KINDS_OF_A_LINE = "gap_slope", "holds_between"
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,7 @@ class AlongResult(Result):
         return primary_claim([c for c in self.claims if c.kind in _KINDS_AT_EACH_VALUE and not c.slice])
 
     @cached_property
-    def _by_key(self) -> dict[tuple[str, str | None, str | None], Comparison]:
+    def _by_key(self) -> dict[ComparisonKey, Comparison]:
         return {comparison.key: comparison for comparison in self._judge.comparisons}
 
     @cached_property
@@ -77,7 +77,7 @@ class AlongResult(Result):
 
     @cached_property
     def _has_intervals(self) -> bool:
-        return any(comparison.interval() for comparison in self._judge.comparisons)
+        return any(map(Comparison.interval, self._judge.comparisons))
 
     # The stretch over which the claim holds
 
@@ -87,42 +87,48 @@ class AlongResult(Result):
         claim = self._claim
         if not (claim and self.axis.titles):
             return {}
+
+        @cache
+        def supported(kind: str, variant: str) -> set[str | None]:
+            members = self._families.get((kind, variant))
+            return (
+                {member.slice for member in self._judge.where_supported(members, claim)} if members else set()
+            )
+
         stretches = {}
-        supported: dict[tuple[str, str], set[str | None]] = {}
         for line in self.lines:
-            kind = _kind_judged(claim, line)
-            if not kind:
+            if claim.variant not in (None, line.variant) or (line.parts and claim.kind == "mean"):
                 continue
-            family = kind, line.variant
-            if family not in supported:
-                members = self._families.get(family)
-                passing = self._judge.where_supported(members, claim) if members else []
-                supported[family] = {member.slice for member in passing}
-            holds = [all(gap.slice in supported[family] for gap in gaps) for gaps in line.gaps.values()]
-            longest = longest_stretch(holds)
-            stretches[line] = list(line.gaps)[longest.start : longest.stop]
+            slices = supported(
+                "mean" if claim.kind == "mean" else line.comparisons[0].quantity.kind, line.variant
+            )
+            holds = {value: all(gap.slice in slices for gap in gaps) for value, gaps in line.gaps.items()}
+            unbroken = [list(values) for is_held, values in groupby(holds, holds.get) if is_held]
+            stretches[line] = max(unbroken, key=len, default=[])
         return stretches
 
     @cached_property
     def _stretches(self) -> list[Comparison]:
         return [self._stretch(line, values) for line, values in self._supported_values.items()]
 
-    def _stretch(self, line: Line, values: Sequence[float]) -> Comparison:
+    def _stretch(self, line: Line, values: list[float]) -> Comparison:
         """A finding whose interval runs from the first of these values to the last."""
         method = "the longest stretch that supports the claim, on intervals that hold for all values at once"
-        estimate = Estimate(math.nan, len(line.gaps), method, lambda _: (values[0], values[-1]))
         name = Message("along.stretch", axis=self.axis.titles[0])
         return Comparison(
-            quantity=Quantity("holds_between", name, None, "value", slices=("on", "benchmarks"), alone=True),
+            quantity=Quantity("holds_between", name, None, "value", slices=ON_BENCHMARKS, alone=True),
             variant=line.variant,
             slice=line.benchmark,
             basis=Basis(line.comparisons[0].basis.metric, Scores()),
-            estimate=estimate if values else estimate.without_interval(),
-            summary=Message("along.stretch_summary", line=line, held=self._texts(values)),
+            estimate=Estimate(
+                math.nan, len(line.gaps), method, lambda _: (values[0], values[-1]) if values else None
+            ),
+            summary=Message("along.stretch_summary", line=line, held=self._texts(line)),
         )
 
-    def _texts(self, values: Sequence[float]) -> tuple[str, ...]:
-        return tuple(self.axis.texts[0][value] for value in values)
+    def _texts(self, line: Line) -> tuple[str, ...]:
+        """The values of its stretch, as they are written."""
+        return tuple(self.axis.texts[0][value] for value in self._supported_values[line])
 
     # The headline
 
@@ -145,47 +151,43 @@ class AlongResult(Result):
         benchmarks = [line for line in lines if not line.parts]
         if not (self._claim and self._has_intervals and benchmarks[0] in self._supported_values):
             return self._describe_gaps(averages or benchmarks)
-        if averages and self._claim.kind == "gap_average":
-            return self._describe_claim(averages)
-        return self._describe_claim(benchmarks)
+        is_of_the_average = averages and self._claim.kind == "gap_average"
+        return self._describe_claim(averages if is_of_the_average else benchmarks, self._claim)
 
-    def _describe_claim(self, lines: Sequence[Line]) -> str:
+    def _describe_claim(self, lines: list[Line], claim: Claim) -> str:
         """Say where the claim holds on these lines, and give their worst gap."""
-        by_stretch = group_by(lines, lambda line: self._texts(self._supported_values[line]))
+        by_stretch = group_by(lines, self._texts)
         unsupported = by_stretch.pop((), [])
-        gaps = [gap for line in lines for gap in line.comparisons]
-        worst = self._worst_gap(lines)
+        gaps = self._estimated_gaps(*lines)
+        metric = gaps[0].basis.metric
+        worst = min(gaps, key=lambda gap: metric.sign * _value(gap))
+        if metric.direction == "unknown" or claim.margin:  # a gap of either sign counts against the claim
+            worst = max(gaps, key=lambda gap: abs(_value(gap)))
         message = Message(
             "along.answer",
             lines=lines,
-            claim=self._claim,
+            claim=claim,
             axis=self.axis.titles[0],
             held=list(by_stretch.items()),
             unheld=unsupported,
-            lost=[gap.slice for gap in gaps if gap.failed_runs or not gap.estimate],
+            lost=[
+                gap.slice for line in lines for gap in line.comparisons if gap.failed_runs or not gap.estimate
+            ],
             gap=self._as_judged(worst),
         )
         return self.say(message, worst)
 
     def _describe_gaps(self, lines: Sequence[Line]) -> str:
         """Give the gap at the two ends of one curve; or, of several curves, the lowest and the highest."""
-        gaps = [gap for line in lines for gap in self._estimated_gaps(line)]
+        gaps = self._estimated_gaps(*lines)
         is_a_range = len(gaps) > 1 and (len(lines) > 1 or len(self.axis.titles) > 1)
         if is_a_range:
             gaps.sort(key=_value)
         ends = [(gap.slice, self._as_judged(gap)) for gap in dict.fromkeys([gaps[0], gaps[-1]])]
         return self.say(Message("along.sizes", lines=lines, ends=ends, is_a_range=is_a_range), gaps[0])
 
-    def _estimated_gaps(self, line: Line) -> list[Comparison]:
-        return [self._by_key[gap.key] for gap in line.comparisons if gap.estimate]
-
-    def _worst_gap(self, lines: Sequence[Line]) -> Comparison:
-        """Under a margin, a gap of either sign counts against the claim."""
-        gaps = [gap for line in lines for gap in self._estimated_gaps(line)]
-        metric = gaps[0].basis.metric
-        if metric.direction == "unknown" or (self._claim and self._claim.margin):
-            return max(gaps, key=lambda gap: abs(_value(gap)))
-        return min(gaps, key=lambda gap: metric.sign * _value(gap))
+    def _estimated_gaps(self, *lines: Line) -> list[Comparison]:
+        return [self._by_key[gap.key] for line in lines for gap in line.comparisons if gap.estimate]
 
     def _as_judged(self, gap: Comparison) -> Estimate:
         """A gap's estimate. Under a claim, its interval is the one that holds for all values at once."""
@@ -199,23 +201,14 @@ class AlongResult(Result):
 
     # Frames and the table
 
-    @cached_property
-    def _places(self) -> dict[str | None, Place]:
-        """Where each slice lies, and each average over benchmarks."""
-        averages = (replace(place, benchmark=None) for place in self.axis.places.values())
-        return {self.axis.name(place): place for place in averages} | dict(self.axis.places)
-
     def with_places(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Add each row's `benchmark` and `along`, and for a heat map its `across`."""
         if not self.axis.titles:
             return frame
-        slices = frame["slice"].astype(object).where(frame["slice"].notna(), None)
         places = []
-        for name, kind in zip(slices, frame.reindex(columns=["kind"])["kind"], strict=True):
-            if kind in _KINDS_OF_A_LINE:  # its slice is a benchmark
-                places.append(Place(name))
-            else:
-                places.append(self._places.get(name, Place(None)))
+        for name, kind in with_nones(frame, "slice", "kind"):
+            is_a_benchmark = kind in ("gap_slope", "holds_between")
+            places.append(Place(name) if is_a_benchmark else self.axis.all_places.get(name, Place(None)))
         columns = pd.DataFrame(map(vars, places), frame.index).astype({"along": float, "across": float})
         return frame.assign(**columns.iloc[:, : 1 + len(self.axis.titles)])
 
@@ -243,33 +236,20 @@ class AlongResult(Result):
             for value, (gap,) in line.gaps.items():
                 row[self.axis.texts[0][value]] = self._cell(self._by_key[gap.key])
         else:
-            row |= self._extreme_cells(line)
+            row |= {"Lowest": "no result", "Highest": "no result"}
+            if gaps := sorted(self._estimated_gaps(line), key=_value):
+                for heading, gap in (("Lowest", gaps[0]), ("Highest", gaps[-1])):
+                    place = replace(self.axis.all_places[gap.slice], benchmark=None)
+                    row[heading] = f"{self._cell(gap)} at {self.axis.name(place)}"
         slope = self._by_key.get(("gap_slope", line.variant, line.benchmark))
         row["Slope"] = words.amount(slope.estimate, None, True) if slope and slope.estimate else ""
         return row
-
-    def _extreme_cells(self, line: Line) -> dict[str, str]:
-        cells = {"Lowest": "no result", "Highest": "no result"}
-        if gaps := sorted(self._estimated_gaps(line), key=_value):
-            for heading, gap in (("Lowest", gaps[0]), ("Highest", gaps[-1])):
-                value = self.axis.name(replace(self._places[gap.slice], benchmark=None))
-                cells[heading] = f"{self._cell(gap)} at {value}"
-        return cells
 
     def _cell(self, gap: Comparison) -> str:
         if not gap.estimate:
             return "no result"
         text = words.amount(self._as_judged(gap), None, True)
         return f"{text} ({gap.failed_runs} failed)" if gap.failed_runs else text
-
-
-def _kind_judged(claim: Claim, line: Line) -> str | None:
-    """The kind of finding on which a claim is judged along a line, or None if it is not about that line."""
-    if claim.variant not in (None, line.variant):
-        return None
-    if claim.kind == "mean":
-        return None if line.parts else "mean"
-    return "gap_average" if line.parts else "gap"
 
 
 def _value(gap: Comparison) -> float:

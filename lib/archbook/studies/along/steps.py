@@ -1,20 +1,17 @@
 """The steps from each run's scores to the gap and its slope, each from a frame to a frame."""
 
-from collections.abc import Hashable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
 from archbook.data.as_frame import require_columns
 from archbook.stats import along
-from archbook.stats.estimate import numbers_of
+from archbook.stats.estimate import LEVEL, Estimate, Floats, numbers_of
 from archbook.stats.seeds import mean, welch
+from archbook.studies.shared import arms_of, estimates_frame, variants_of
 
-_COLUMNS = ["kind", "variant", "slice", "estimate", "low", "high", "n"]
 
-
-def mean_scores(scores: pd.DataFrame, level: float | None = 0.95) -> pd.DataFrame:
+def mean_scores(scores: pd.DataFrame, level: float | None = LEVEL) -> pd.DataFrame:
     """Each arm's mean score in each slice, with the interval that its runs give.
 
     Args:
@@ -39,7 +36,7 @@ def mean_scores(scores: pd.DataFrame, level: float | None = 0.95) -> pd.DataFram
 
 
 def gap_at_each_value(
-    scores: pd.DataFrame, baseline: str, pair: str | None = None, level: float | None = 0.95
+    scores: pd.DataFrame, baseline: str, pair: str | None = None, level: float | None = LEVEL
 ) -> pd.DataFrame:
     """Each variant's mean less the baseline's, with the interval that the runs give, taken alone.
 
@@ -57,21 +54,20 @@ def gap_at_each_value(
         >>> ab.along.gap_at_each_value(ruler.scores_frame(), "full")["estimate"].round(1).tolist()
         [0.5, -0.6, 1.2, 4.2, 4.9, 5.4]
     """
-    rows = []
+    gaps = []
     for variant, name, runs, baseline_runs in _beside_the_baseline(scores, baseline, "slice"):
+        gap = welch(runs["score"].to_numpy(), baseline_runs["score"].to_numpy())
         if pair:
-            (gaps,) = along.paired_gaps([_by_run(runs, pair)], [_by_run(baseline_runs, pair)])
-            if not gaps:
+            differences = (_by_run(runs, pair) - _by_run(baseline_runs, pair)).dropna()
+            if differences.empty:
                 continue
-            gap = mean(np.array(list(gaps.values())), "t")
-        else:
-            gap = welch(runs["score"].to_numpy(), baseline_runs["score"].to_numpy())
-        rows.append(("gap", variant, name, *numbers_of(gap, level)))
-    return pd.DataFrame(rows, columns=_COLUMNS)
+            gap = mean(differences.to_numpy(), "t on the differences")
+        gaps.append((("gap", variant, name), gap))
+    return estimates_frame(gaps, level)
 
 
 def gap_slopes(
-    scores: pd.DataFrame, baseline: str, pair: str | None = None, level: float | None = 0.95
+    scores: pd.DataFrame, baseline: str, pair: str | None = None, level: float | None = LEVEL
 ) -> pd.DataFrame:
     """The change in each gap for each doubling of `along`; or for each unit, if a value is not positive.
 
@@ -89,27 +85,23 @@ def gap_slopes(
         [1.26]
     """
     require_columns(scores, ["along", "benchmark"])
-    rows, in_doublings = [], scores["along"].min() > 0
+    slopes = []
     for variant, benchmark, runs, baseline_runs in _beside_the_baseline(scores, baseline, "benchmark"):
-        slices_a_value = runs["across"].nunique() if "across" in runs else 1
-        runs = runs[runs["slice"].isin(baseline_runs["slice"])]
-        baseline_runs = baseline_runs[baseline_runs["slice"].isin(runs["slice"])]
-        counts = runs.groupby("along")["slice"].nunique()
-        values = list(counts.index[counts == slices_a_value])
-        if len(values) < 2:
-            continue
-        variant_scores, baseline_scores = (
-            _by_value(runs, values, pair),
-            _by_value(baseline_runs, values, pair),
-        )
-        weights = along.slope_weights(values, in_doublings=in_doublings)
-        if pair:
-            slope = along.gap_slope(along.paired_gaps(variant_scores, baseline_scores), None, weights)
-        else:
-            slope = along.gap_slope(variant_scores, baseline_scores, weights)
-        if slope:
-            rows.append(("gap_slope", variant, benchmark, *numbers_of(slope, level)))
-    return pd.DataFrame(rows, columns=_COLUMNS)
+        slices = runs[runs["slice"].isin(baseline_runs["slice"])].groupby("along")["slice"].unique()
+        slices = slices[slices.map(len) == (runs["across"].nunique() if "across" in runs else 1)]
+        if len(slices) > 1:
+            first, second = (_by_run(arm, pair)[list(slices.explode())] for arm in (runs, baseline_runs))
+            weights = along.slope_weights(list(slices.index), in_doublings=scores["along"].min() > 0)
+            slopes.append((("gap_slope", variant, benchmark), slope_between(first, second, weights, pair)))
+    return estimates_frame(slopes, level)
+
+
+def slope_between(
+    variant: pd.DataFrame, baseline: pd.DataFrame, weights: Floats, pair: str | None
+) -> Estimate | None:
+    """The slope of the gap. Each arm has a row for each run or pair, and its slices in the axis's order."""
+    arms = [variant - baseline] if pair else [variant, -baseline]
+    return along.gap_slope([arm.to_numpy(float) for arm in arms], weights)
 
 
 def _scored(scores: pd.DataFrame) -> pd.DataFrame:
@@ -117,28 +109,15 @@ def _scored(scores: pd.DataFrame) -> pd.DataFrame:
     return scores.dropna(subset="score")
 
 
-def _beside_the_baseline(
-    scores: pd.DataFrame, baseline: str, column: str
-) -> Iterator[tuple[str, Any, pd.DataFrame, pd.DataFrame]]:
+def _beside_the_baseline(scores: pd.DataFrame, baseline: str, column: str) -> Iterator[tuple]:
     """Yield a variant, a value of the column, and its rows and the baseline's there, where both have some."""
     for value, rows in _scored(scores).groupby(column, sort=False, dropna=False):
-        is_baseline = rows["variant"] == baseline
-        for variant, variant_rows in rows[~is_baseline].groupby("variant", sort=False):
-            baseline_rows = rows[is_baseline]
-            if "against" in rows:  # the baseline was read anew for each variant
-                against = baseline_rows["against"]
-                baseline_rows = baseline_rows[against.isna() | (against == variant)]
-            if len(baseline_rows):
-                yield str(variant), None if pd.isna(value) else value, variant_rows, baseline_rows
+        for variant in variants_of(rows, baseline):
+            runs, baseline_runs = arms_of(rows, variant, baseline)
+            if len(baseline_runs):
+                yield variant, None if pd.isna(value) else value, runs, baseline_runs
 
 
-def _by_value(arm: pd.DataFrame, values: list[float], pair: str | None) -> list[dict[Hashable, float]]:
-    rows = dict(list(arm.groupby("along")))
-    return [_by_run(rows[value], pair) for value in values]
-
-
-def _by_run(rows: pd.DataFrame, pair: str | None) -> dict[Hashable, float]:
-    """Each run's or pair's mean over these slices, if it has them all."""
-    runs = rows[pair or "seed"].fillna("")
-    by_slice = rows.groupby([runs, rows["slice"].fillna("")], sort=False)["score"].mean().unstack()
-    return dict(by_slice.dropna().mean(axis=1).items())
+def _by_run(rows: pd.DataFrame, pair: str | None) -> pd.DataFrame:
+    """A row for each run or pair, and a column for each slice."""
+    return rows["score"].groupby([rows[pair or "seed"].fillna(""), rows["slice"].fillna("")]).mean().unstack()

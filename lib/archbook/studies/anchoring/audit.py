@@ -9,7 +9,7 @@ import pandas as pd
 from archbook.data.runs.coincidence import COPY, chance_of_agreeing
 from archbook.data.runs.setting_kinds import sets_the_test
 from archbook.judge.model import Case, CheckResult, Concern
-from archbook.stats.estimate import Estimate, Floats, Interval
+from archbook.stats.estimate import Estimate, Floats
 from archbook.stats.items import Mask, chance_of_differing
 from archbook.studies.anchoring.knockout import Knockouts
 
@@ -22,7 +22,6 @@ _FEWEST_LAYERS = 3
 _SAME_PASS = 0.01
 """Two clean passes in low precision may differ by this much in a probability."""
 _FALSE_ALARMS = 0.01
-_LARGEST_EFFECT = 100
 
 
 def copies(kept: Knockouts, estimator: Estimator, case: Case) -> Iterator[CheckResult | Concern]:
@@ -52,9 +51,10 @@ def same_test(rows: pd.DataFrame, _: Case) -> Iterator[CheckResult]:
     for setting in filter(sets_the_test, rows.columns):
         varies = rows.groupby("item", observed=True)[setting].transform("nunique") > 1
         if varies.any():
-            values = rows.loc[varies, setting].dropna()
-            is_control = rows.loc[varies & rows[setting].notna(), "condition"] == "random"
-            differences[setting] = [list(values[~is_control].unique()), list(values[is_control].unique())]
+            values, is_control = rows[setting].where(varies), rows["condition"] == "random"
+            differences[setting] = [
+                list(values[side].dropna().unique()) for side in (~is_control, is_control)
+            ]
     if differences:
         yield CheckResult("failed", "settings.test", differences=differences)
 
@@ -79,7 +79,10 @@ def left_out(measured: Knockouts, conditions: Sequence[str], case: Case) -> Iter
         yield CheckResult("passed", "failures.like_items", **facts)
     else:
         share = _largest_share_missing(measured, missing)
-        extremes = [_mixed(case.interval, effect, share) for effect in (-_LARGEST_EFFECT, _LARGEST_EFFECT)]
+        extremes = []
+        if case.interval:  # what it would be, had that share of the items had the largest effect either way
+            low, high = ((1 - share) * end for end in case.interval)
+            extremes = [(low + share * effect, high + share * effect) for effect in (-100, 100)]
         yield Concern("failures.unlike_items", without=extremes, **facts)
 
 
@@ -126,16 +129,8 @@ def _traits(measured: Knockouts) -> Floats:
 
 def _largest_share_missing(measured: Knockouts, missing: Mask) -> float:
     """Among the flipped items, the rest, the right answers or the wrong, as an estimate may rest on any."""
-    flipped = (measured.flipped("question") & ~np.isnan(measured.delta_p("question"))).sum(axis=1) > 0
+    flipped = (measured.flipped("question") & ~np.isnan(measured.delta_p("question"))).any(axis=1)
     groups = [flipped, ~flipped]
     if measured.correct is not None:
         groups += [measured.correct, ~measured.correct]
     return max(missing[group].mean() for group in groups if group.any())
-
-
-def _mixed(interval: Interval | None, effect: float, share: float) -> Interval | None:
-    """What the interval would be, had this share of the items had that effect."""
-    if interval is None:
-        return None
-    low, high = interval
-    return low + share * (effect - low), high + share * (effect - high)

@@ -7,7 +7,7 @@ import numpy as np
 
 from archbook.common.notes import Message
 from archbook.data.model import Metric, Run
-from archbook.judge.model import Basis, Comparison, Quantity
+from archbook.judge.model import Basis, Check, Comparison, Quantity
 from archbook.judge.scores import Score, Scores
 from archbook.stats.bands import FEWEST_FOR_BAND
 from archbook.studies.anchoring import audit
@@ -16,36 +16,11 @@ from archbook.studies.anchoring.knockout import CONDITIONS, KNOCKOUTS, Knockouts
 _FEWEST_PER_CLASS = 30
 _METRIC = Metric("ΔP", "ΔP", "percent")
 _LOPSIDED = Message("obstacle.lopsided")
-
-
-def auc_effect(measured: Knockouts) -> Comparison:
-    effect = _compare("auc_effect", measured, KNOCKOUTS, Knockouts.auc_effect)
-    if measured.correct is None and measured.has_both_knockouts:
-        return replace(effect, obstacle=Message("obstacle.ungraded"))
-    return effect
-
-
-def knockout_effect(measured: Knockouts) -> Comparison:
-    return _compare("knockout_effect", measured, KNOCKOUTS, Knockouts.knockout_effect)
-
-
-def patch_gap(measured: Knockouts) -> Comparison:
-    gap = _compare("reliance_gap", measured, CONDITIONS, Knockouts.patch_gap)
-    if not gap.estimate:
-        return gap
-    kept = measured.keep(measured.has(*CONDITIONS))
-    flipped = kept.flipped("question")
-    subjects = [len(np.unique(kept.subjects[group.any(axis=1)])) for group in (flipped, ~flipped)]
-    if min(subjects) < FEWEST_FOR_BAND:
-        return replace(gap, estimate=gap.estimate.without_interval(), obstacle=gap.obstacle or _LOPSIDED)
-    return replace(
-        gap,
-        caveats=[*gap.caveats, Message("caveat.same_items")],
-        checks=[*gap.checks, partial(audit.shared_noise, kept)],
-    )
-
-
-TESTS = {"auc_effect": auc_effect, "knockout_effect": knockout_effect, "reliance_gap": patch_gap}
+TESTS: dict[str, audit.Estimator] = {
+    "auc_effect": Knockouts.auc_effect,
+    "knockout_effect": Knockouts.knockout_effect,
+    "reliance_gap": Knockouts.patch_gap,
+}
 """By the kind of their findings."""
 
 
@@ -64,30 +39,44 @@ def untested(kind: str, name: str, obstacle: Message) -> Comparison:
     )
 
 
-def _compare(
-    kind: str, measured: Knockouts, conditions: tuple[str, ...], estimator: audit.Estimator
-) -> Comparison:
-    """Apply an estimator to the items that have all of these conditions, at every layer."""
+def compare(kind: str, measured: Knockouts) -> Comparison:
+    """Make one of the `TESTS`, on the items that have all its conditions at every layer."""
+    if kind == "auc_effect" and measured.correct is None and measured.has_both_knockouts:
+        return untested(kind, measured.name, Message("obstacle.ungraded"))
+    is_patched = kind == "reliance_gap"
+    conditions = CONDITIONS if is_patched else KNOCKOUTS
     if not measured.after.keys() >= set(conditions) or not measured.has(*conditions).any():
         return untested(kind, measured.name, Message("obstacle.conditions", conditions=conditions))
-    kept = measured.keep(measured.has(*conditions))
+    kept, estimator = measured.keep(measured.has(*conditions)), TESTS[kind]
     estimate, obstacle = estimator(kept), _probe_obstacle(kept)
     blank = untested(kind, measured.name, obstacle or _LOPSIDED)
     if estimate is None:
         return blank
-    tested = "patch" if "patch" in conditions else "question"
+
+    caveats = [Message("caveat.unchecked")] if kept.correct is None else []
+    checks: list[Check] = [
+        partial(audit.copies, kept, estimator),
+        partial(audit.clean_passes, kept, conditions, estimator),
+        partial(audit.left_out, measured, conditions),
+        partial(audit.only_flips, kept),
+    ]
+    if is_patched:
+        flipped = kept.flipped("question")
+        if min(len(set(kept.subjects[group.any(axis=1)])) for group in (flipped, ~flipped)) < FEWEST_FOR_BAND:
+            estimate, obstacle = estimate.without_interval(), blank.obstacle
+        else:
+            caveats.append(Message("caveat.same_items"))
+            checks.append(partial(audit.shared_noise, kept))
+    basis = Basis(
+        _METRIC, _item_scores(kept, "patch" if is_patched else "question"), _item_scores(kept, "random")
+    )
     return replace(
         blank,
-        basis=Basis(_METRIC, _item_scores(kept, tested), _item_scores(kept, "random")),
+        basis=basis,
         estimate=estimate,
         obstacle=obstacle,
-        caveats=[Message("caveat.unchecked")] if kept.correct is None else [],
-        checks=[
-            partial(audit.copies, kept, estimator),
-            partial(audit.clean_passes, kept, conditions, estimator),
-            partial(audit.left_out, measured, conditions),
-            partial(audit.only_flips, kept),
-        ],
+        caveats=caveats,
+        checks=checks,
         ceiling=100,
         units={"all": estimate.n},
     )
@@ -112,8 +101,6 @@ def _probe_obstacle(kept: Knockouts) -> Message | None:
         return Message(
             "obstacle.few_answers", fewest=_FEWEST_PER_CLASS, wanted=wanted, total=total, right=right
         )
-    if kept.auc:
-        _, mean_auc = kept.auc
-        if mean_auc.low <= 0.5:
-            return Message("obstacle.chance", auc=100 * mean_auc.value)
+    if kept.auc and kept.auc[1].low <= 0.5:
+        return Message("obstacle.chance", auc=100 * kept.auc[1].value)
     return None

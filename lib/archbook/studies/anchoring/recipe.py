@@ -18,6 +18,7 @@ from archbook.stats.estimate import verdict
 from archbook.studies.anchoring import audit, effects
 from archbook.studies.anchoring.knockout import CONDITIONS, KNOCKOUTS, Knockouts, knockouts_from
 from archbook.studies.registry import Study, sections_in
+from archbook.studies.shared import by_kind
 
 _ITEM_COLUMNS = ("item", "condition", "p_clean", "p_after")
 _MEAN_COLUMNS = ("group", "delta_p")
@@ -88,7 +89,7 @@ def _analyse_items(
     tests = []
     for kind in kinds:
         for case in measured:
-            test = effects.TESTS[kind](case)
+            test = effects.compare(kind, case)
             tests.append(
                 replace(test, checks=[*test.checks, partial(audit.same_test, rows_by_case[case.name])])
             )
@@ -145,7 +146,7 @@ def _overview(dataset: Dataset, tests: Sequence[Comparison]) -> Message | Compar
     """The headline, on the effect that the primary claim is about."""
     claim = primary_claim(dataset.spec.claims)
     kind = claim.kind if claim else tests[0].quantity.kind
-    tests = [test for test in tests if test.quantity.kind == kind]
+    tests = by_kind(tests)[kind]
     values = [test.estimate.value for test in tests if test.estimate]
     if not values:
         return None

@@ -1,16 +1,18 @@
 """From a table of items to curves and estimates, as frames. Each goes through the verdict's `Knockouts`."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from archbook.data.as_frame import require_columns
 from archbook.data.model import group_by
-from archbook.stats.estimate import LEVEL, numbers_of
+from archbook.stats.estimate import LEVEL
 from archbook.stats.peaks import dip, dip_limit
 from archbook.studies.anchoring import effects
 from archbook.studies.anchoring.knockout import KNOCKOUTS, Knockouts, knockouts_from
+from archbook.studies.shared import estimates_frame
 
 _BINS = 40
 _FEWEST_FOR_PEAKS = 30
@@ -29,8 +31,8 @@ def item_changes(items: pd.DataFrame) -> pd.DataFrame:
         >>> first[["p_clean", "p_after", "delta_p", "flipped"]].values.tolist()
         [[0.75, 0.25, -50.0, True]]
     """
-
-    def changes(case: Knockouts) -> Iterator[pd.DataFrame]:
+    frames = []
+    for names, case in _cases(items):
         for condition in case.after:
             columns = {
                 "item": np.repeat(case.items, len(case.layers)),
@@ -41,11 +43,8 @@ def item_changes(items: pd.DataFrame) -> pd.DataFrame:
                 "delta_p": case.delta_p(condition).ravel(),
                 "flipped": case.flipped(condition).ravel(),
             }
-            yield pd.DataFrame(columns).dropna(subset="delta_p")
-
-    return _each_case(
-        items, changes, ["item", "layer", "condition", "p_clean", "p_after", "delta_p", "flipped"]
-    )
+            frames.append(pd.DataFrame(names | columns).dropna(subset="delta_p"))
+    return _stacked(frames, "item", "layer", "condition", "p_clean", "p_after", "delta_p", "flipped")
 
 
 def group_curves(items: pd.DataFrame) -> pd.DataFrame:
@@ -62,11 +61,12 @@ def group_curves(items: pd.DataFrame) -> pd.DataFrame:
         >>> curves[["group", "n", "delta_p"]].values.tolist()
         [['Q-Anchored', 2, -50.0], ['A-Anchored', 2, 0.0]]
     """
-
-    def curves(case: Knockouts) -> list[pd.DataFrame]:
-        return [case.curves(condition).assign(condition=condition) for condition in case.knockouts]
-
-    return _each_case(items, curves, ["condition", "group", "layer", "delta_p", "low", "high", "n", "share"])
+    frames = []
+    for names, case in _cases(items):
+        frames += [
+            case.curves(condition).assign(condition=condition, **names) for condition in case.knockouts
+        ]
+    return _stacked(frames, "condition", "group", "layer", "delta_p", "low", "high", "n", "share")
 
 
 def probe_quality(items: pd.DataFrame) -> pd.DataFrame:
@@ -79,13 +79,12 @@ def probe_quality(items: pd.DataFrame) -> pd.DataFrame:
         >>> anchoring.probe_quality(items)["auc"].tolist()
         [100.0]
     """
-
-    def quality(case: Knockouts) -> Iterator[pd.DataFrame]:
-        if case.auc:
-            by_layer, _ = case.auc
-            yield pd.DataFrame({"layer": case.layers, "auc": 100 * by_layer})
-
-    return _each_case(items, quality, ["layer", "auc"])
+    frames = [
+        pd.DataFrame({**names, "layer": case.layers, "auc": 100 * case.auc[0]})
+        for names, case in _cases(items)
+        if case.auc
+    ]
+    return _stacked(frames, "layer", "auc")
 
 
 def estimate_effects(items: pd.DataFrame, level: float | None = LEVEL) -> pd.DataFrame:
@@ -99,12 +98,8 @@ def estimate_effects(items: pd.DataFrame, level: float | None = LEVEL) -> pd.Dat
         >>> anchoring.estimate_effects(items)[["kind", "estimate"]].values.tolist()
         [['auc_effect', -50.0], ['knockout_effect', -25.0]]
     """
-    cases, rows = _cases(items).values(), []
-    for kind, test in effects.TESTS.items():
-        for case in cases:
-            if estimate := test(case).estimate:
-                rows.append((kind, case.name, *numbers_of(estimate, level)))
-    return pd.DataFrame(rows, columns=["kind", "slice", "estimate", "low", "high", "n"]).assign(level=level)
+    tests = (effects.compare(kind, case) for kind, (_, case) in product(effects.TESTS, _cases(items)))
+    return estimates_frame(((test.key, test.estimate) for test in tests), level).drop(columns="variant")
 
 
 def logit_shifts(items: pd.DataFrame) -> pd.DataFrame:
@@ -119,12 +114,11 @@ def logit_shifts(items: pd.DataFrame) -> pd.DataFrame:
         >>> anchoring.logit_shifts(items).groupby("condition")["share"].sum().tolist()
         [100.0, 100.0]
     """
-    cases, rows = _cases(items), []
-    for model, keys in group_by(cases, lambda key: key[0]).items():
-        layer = _late_layer(cases[keys[0]])
+    rows = []
+    for model, cases in group_by(_cases(items), lambda case: case[0]["model"]).items():
+        layer = _late_layer(cases[0][1])
         shifts: dict[str, list[float]] = {condition: [] for condition in KNOCKOUTS}
-        for key in keys:
-            case = cases[key].with_knockouts()
+        for _, case in cases:
             for condition in case.knockouts:
                 shifts[condition] += list(case.logit_shift(condition)[:, case.layers == layer].ravel())
         for condition, values in shifts.items():
@@ -149,19 +143,18 @@ def peak_tests(items: pd.DataFrame) -> pd.DataFrame:
         >>> list(anchoring.peak_tests(items))
         ['model', 'dataset', 'called', 'condition', 'n', 'dip', 'limit']
     """
-
-    def tests(case: Knockouts) -> Iterator[pd.DataFrame]:
-        layer = list(case.layers).index(_late_layer(case))
+    rows = []
+    for names, case in _cases(items):
         _, one_a_subject = np.unique(case.subjects, return_index=True)
+        chosen = one_a_subject, case.layers == _late_layer(case)
         for condition in case.knockouts:
-            shifts = case.logit_shift(condition)[one_a_subject, layer]
-            called_right = case.clean[condition][one_a_subject, layer] >= 0.5
+            shifts, called_right = case.logit_shift(condition)[chosen], case.clean[condition][chosen] >= 0.5
             for called, group in (("right", shifts[called_right]), ("wrong", shifts[~called_right])):
                 if len(group) >= _FEWEST_FOR_PEAKS:
-                    row = {"called": called, "condition": condition, "n": len(group)}
-                    yield pd.DataFrame([row | {"dip": dip(group), "limit": dip_limit(len(group))}])
-
-    return _each_case(items, tests, ["called", "condition", "n", "dip", "limit"])
+                    rows.append(
+                        (*names.values(), called, condition, len(group), dip(group), dip_limit(len(group)))
+                    )
+    return pd.DataFrame(rows, columns=["model", "dataset", "called", "condition", "n", "dip", "limit"])
 
 
 def _late_layer(case: Knockouts) -> float:
@@ -169,21 +162,14 @@ def _late_layer(case: Knockouts) -> float:
     return case.layers[(2 * len(case.layers) - 1) // 3]
 
 
-def _cases(items: pd.DataFrame) -> dict[tuple[str, str], Knockouts]:
-    """By model and question set."""
+def _cases(items: pd.DataFrame) -> Iterator[tuple[dict, Knockouts]]:
+    """For each model and question set, their names and the items that count."""
     require_columns(items, ["model", "dataset", "item", "layer", "condition", "p_clean", "p_after"])
-    return {
-        (str(model), str(questions)): knockouts_from(f"{model}/{questions}", rows)
-        for (model, questions), rows in items.groupby(["model", "dataset"], sort=False, observed=True)
-    }
+    for (model, questions), rows in items.groupby(["model", "dataset"], sort=False, observed=True):
+        names = {"model": str(model), "dataset": str(questions)}
+        yield names, knockouts_from(f"{model}/{questions}", rows).with_knockouts()
 
 
-def _each_case(
-    items: pd.DataFrame, step: Callable[[Knockouts], Iterable[pd.DataFrame]], columns: list[str]
-) -> pd.DataFrame:
-    """Take a step for each model and question set, and stack the frames that it gives."""
-    frames = []
-    for (model, questions), case in _cases(items).items():
-        frames += [frame.assign(model=model, dataset=questions) for frame in step(case.with_knockouts())]
-    columns = ["model", "dataset", *columns]
-    return pd.concat(frames, ignore_index=True)[columns] if frames else pd.DataFrame(columns=columns)
+def _stacked(frames: list[pd.DataFrame], *columns: str) -> pd.DataFrame:
+    names = ["model", "dataset", *columns]
+    return pd.concat(frames, ignore_index=True)[names] if frames else pd.DataFrame(columns=names)

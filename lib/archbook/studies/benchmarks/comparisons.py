@@ -25,9 +25,7 @@ def estimate_score(answers: Answers) -> Estimate:
 
 def compare_with_target(metric: Metric, answers: Answers) -> Comparison:
     """One model's score, which a claim holds against a target."""
-    estimate, obstacle = estimate_score(answers), None
-    if not estimate.interval():
-        obstacle = _obstacle([answers], noise_is_unknown=math.isnan(answers.mean.variance))
+    estimate = estimate_score(answers)
     return Comparison(
         quantity=mean_quantity(metric, metric.name, _replicate([answers], is_counted=answers.count >= 1)),
         variant=answers.variant,
@@ -35,7 +33,7 @@ def compare_with_target(metric: Metric, answers: Answers) -> Comparison:
         basis=Basis(metric, _as_scores([answers])),
         estimate=estimate,
         summary=Message("mean.summary"),
-        obstacle=obstacle,
+        obstacle=_obstacle(estimate, [answers] if math.isnan(answers.mean.variance) else []),
         caveats=_CAVEATS,
         ceiling=answers.whole or math.inf,
         units={answers.variant: estimate.n},
@@ -64,7 +62,9 @@ def compare_pairs(metric: Metric, pairs: Sequence[Pair], family: int) -> Compari
         basis=Basis(metric, _as_scores(models), _as_scores(baselines)),
         estimate=estimate,
         summary=summary,
-        obstacle=None if estimate.interval() else _gap_obstacle(pairs),
+        obstacle=_obstacle(
+            estimate, next((pair.arms for pair in pairs if math.isnan(pair.gap.variance)), [])
+        ),
         caveats=_CAVEATS,
         checks=[partial(check, pairs) for check in _CHECKS],
         grain=grain(_as_scores([answers for answers in models + baselines if answers.is_total])),
@@ -76,14 +76,9 @@ def compare_pairs(metric: Metric, pairs: Sequence[Pair], family: int) -> Compari
 
 def missing_gap(metric: Metric, variant: str, benchmark: str | None = None) -> Comparison:
     """Stands where a model and the baseline have no scores to compare."""
+    quantity, obstacle = gap_quantity(metric, "gap", metric.name, "problem"), Message("obstacle.no_benchmark")
     return Comparison(
-        quantity=gap_quantity(metric, "gap", metric.name, "problem"),
-        variant=variant,
-        slice=benchmark,
-        basis=Basis(metric, Scores()),
-        estimate=None,
-        summary=Message("gap.summary"),
-        obstacle=Message("obstacle.no_benchmark"),
+        quantity, variant, benchmark, Basis(metric, Scores()), None, Message("gap.summary"), obstacle
     )
 
 
@@ -120,17 +115,11 @@ def _replicate(every: Sequence[Answers], *, is_counted: bool) -> str:
     return "problem" if is_counted else "test set"
 
 
-def _gap_obstacle(pairs: Sequence[Pair]) -> Message:
-    for pair in pairs:
-        if math.isnan(pair.gap.variance):
-            return _obstacle(pair.arms, noise_is_unknown=True)
-    return _obstacle([], noise_is_unknown=False)
-
-
-def _obstacle(every: Sequence[Answers], *, noise_is_unknown: bool) -> Message:
-    """Why there is no interval: the noise is zero, or these answers cannot show it."""
-    if not noise_is_unknown:
+def _obstacle(estimate: Estimate, of_unknown_noise: Sequence[Answers]) -> Message | None:
+    """Why there is no interval, if there is none: the noise is zero, or those answers cannot show it."""
+    if estimate.interval():
+        return None
+    if not of_unknown_noise:
         return Message("obstacle.same_gap")
-    if any(answers.is_total for answers in every):
-        return Message("obstacle.no_noise")
-    return Message("obstacle.one_problem")
+    has_totals = any(answers.is_total for answers in of_unknown_noise)
+    return Message("obstacle.no_noise" if has_totals else "obstacle.one_problem")

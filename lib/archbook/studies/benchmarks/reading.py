@@ -1,5 +1,6 @@
-"""Reads each model's answers on each benchmark from the dataset's table."""
+"""Reads each model's answers on each benchmark from a table, and turns them into a frame and back."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from archbook.common.errors import InputError
 from archbook.common.notes import Message
 from archbook.data import MAIN, Dataset
+from archbook.data.as_frame import require_columns
 from archbook.data.harness_scores import WHOLE
 from archbook.data.model import Run
 from archbook.data.names import is_hyperparameter
@@ -21,6 +23,7 @@ from archbook.stats.problems import Codes
 _MODEL_WORDS = {"model", "name", "params", "parameters", "size", "revision", "checkpoint", "step", "family"}
 _MODEL_WORDS |= {"folder", "file", "path", "run", "date", "time", "evaluated"}
 """A column with one of these in its name describes the model, which is meant to differ."""
+_COLUMNS = ["variant", "slice", "item", "cluster", "score", "out_of", "partial", "stderr", "n_problems"]
 
 
 @dataclass(frozen=True)
@@ -39,38 +42,81 @@ class _Columns:
 
 def read_answers(dataset: Dataset, notes: list[Message | str]) -> dict[tuple[str, str | None], Answers]:
     """The answers by model and benchmark. Every row that is left out is added to `notes`."""
-    table, columns, full_marks = dataset.table, _read_columns(dataset), _full_marks(dataset)
-    groups = table.groupby([key for key in ("variant", "benchmark") if key in table], observed=True).indices
-    answers = {}
-    for rows in sorted(map(np.asarray, groups.values()), key=lambda rows: rows[0]):
-        model = str(table["variant"].iloc[rows[0]])
-        benchmark = str(table["benchmark"].iloc[rows[0]]) if "benchmark" in table else None
-        run = _with_test_settings(dataset, dataset.runs[MAIN].arm(model, benchmark)[0])
-        scored = rows[np.isfinite(columns.score[rows])]
-        problems, totals = scored[columns.item[scored] >= 0], scored[columns.is_total[scored]]
-
-        unscored = len(rows) - len(scored)
-        left_out = {"note.not_finite": unscored}
-        if len(problems):
-            answers[model, benchmark] = _from_problems(run, columns, problems, full_marks, unscored)
-            left_out["note.no_problem"] = len(scored) - len(problems)
-        else:
-            left_out["note.no_problem"] = len(scored) - len(totals)
-            left_out["note.repeated_score"] = len(totals[1:])
-            if len(totals):
-                answers[model, benchmark] = _from_total(run, columns, totals[0], full_marks)
-        notes += [Message(code).about(f"{model} ({n:,})", benchmark) for code, n in left_out.items() if n]
-    return answers
-
-
-def _read_columns(dataset: Dataset) -> _Columns:
-    table = dataset.table
-    score, stderr, n_problems = table.reindex(columns=["score", "stderr", "n_problems"]).to_numpy(float).T
-    for name, values in (("stderr", stderr), ("n_problems", n_problems)):
-        if (values < 0).any():
+    table, full_marks = dataset.table, _full_marks(dataset)
+    for name in table.columns.intersection(["stderr", "n_problems"]):
+        if (table[name] < 0).any():
             raise InputError(
                 f"'{dataset.titles[name]}' has a value below zero, which {name} cannot have. Mend it."
             )
+    columns, answers = _read_columns(table), {}
+    for model, benchmark, rows in _groups(table):
+        scored = rows[np.isfinite(columns.score[rows])]
+        problems, totals = scored[columns.item[scored] >= 0], scored[columns.is_total[scored]]
+        used = problems if len(problems) else totals
+        left_out = {"note.not_finite": len(rows) - len(scored), "note.no_problem": len(scored) - len(used)}
+        if used is totals:
+            left_out["note.repeated_score"] = len(totals[1:])
+        notes += [Message(code).about(f"{model} ({n:,})", benchmark) for code, n in left_out.items() if n]
+        if len(used):
+            run = _with_test_settings(dataset, dataset.runs[MAIN].arm(model, benchmark)[0])
+            answers[model, benchmark] = _answers(run, columns, used, full_marks, len(rows) - len(scored))
+    return answers
+
+
+def as_frame(every: Iterable[Answers], table: pd.DataFrame) -> pd.DataFrame:
+    """A row for each problem. A model of which only the total is known has one row, with no `item`."""
+
+    def labels(column: str, codes: np.ndarray | None) -> np.ndarray | None:
+        if codes is None or not len(codes):
+            return None
+        # Any code below zero means no label, and picks the None at the end.
+        names = np.append(table[column].cat.categories.to_numpy(object), np.array([None]))
+        return names[np.maximum(codes, -1).astype(int)]
+
+    frames = [
+        pd.DataFrame(
+            {
+                "variant": answers.variant,
+                "slice": answers.benchmark,
+                "item": labels("item", answers.x),
+                "cluster": labels("cluster", answers.clusters),
+                "score": answers.y,
+                "out_of": answers.whole or np.nan,
+                "partial": answers.partial,
+                "stderr": answers.stderr,
+                "n_problems": answers.n_problems,
+            }
+        )
+        for answers in every
+    ]
+    return pd.concat(frames or [pd.DataFrame(columns=_COLUMNS)], ignore_index=True)
+
+
+def from_frame(frame: pd.DataFrame) -> dict[tuple[str, str | None], Answers]:
+    """The answers of such a frame, by model and benchmark."""
+    require_columns(frame, _COLUMNS)
+    if frame.empty:
+        return {}
+    table = frame.astype(dict.fromkeys(["slice", "item", "cluster"], "category"))
+    table = table.rename(columns={"slice": "benchmark"}).dropna(axis=1, how="all")
+    columns, answers = _read_columns(table), {}
+    for model, benchmark, rows in _groups(table):
+        run, first = Run(model, benchmark, None, None, np.empty(0), np.empty(0)), frame.iloc[rows[0]]
+        whole = first["out_of"] if first["out_of"] > 0 else None
+        answers[model, benchmark] = replace(_answers(run, columns, rows, whole), partial=first["partial"])
+    return answers
+
+
+def _groups(table: pd.DataFrame) -> Iterator[tuple[str, str | None, np.ndarray]]:
+    """Each model and benchmark, in order of appearance, with the numbers of its rows."""
+    groups = table.groupby([key for key in ("variant", "benchmark") if key in table], observed=True).indices
+    for rows in sorted(map(np.asarray, groups.values()), key=lambda rows: rows[0]):
+        benchmark = str(table["benchmark"].iloc[rows[0]]) if "benchmark" in table else None
+        yield str(table["variant"].iloc[rows[0]]), benchmark, rows
+
+
+def _read_columns(table: pd.DataFrame) -> _Columns:
+    score, stderr, n_problems = table.reindex(columns=["score", "stderr", "n_problems"]).to_numpy(float).T
     item, is_total = np.full(len(table), -1), np.ones(len(table), bool)
     if "item" in table:
         item = _codes(table, "item")
@@ -128,11 +174,16 @@ def _is_test_setting(dataset: Dataset, name: str, value: float | str) -> bool:
     return "item" in dataset.table or is_hyperparameter(name) or isinstance(value, str) or value % 1 == 0
 
 
-def _from_problems(
-    run: Run, columns: _Columns, rows: np.ndarray, full_marks: float | None, unscored: int
+def _answers(
+    run: Run, columns: _Columns, rows: np.ndarray, full_marks: float | None, unscored: int = 0
 ) -> Answers:
-    """Several samples of one problem are averaged."""
+    """From a model's rows on problems, whose samples are averaged; or else from the first of its totals."""
     scores = columns.score[rows]
+    if columns.item[rows[0]] < 0:
+        stderr, count = columns.stderr[rows[0]], columns.n_problems[rows[0]]
+        if count >= 1:
+            run = replace(run, settings={**run.settings, "n_problems": count})
+        return Answers(run, np.empty(0), scores[:1], whole=full_marks, stderr=stderr, n_problems=count)
     items, firsts, problem_of_row, samples = np.unique(
         columns.item[rows], return_index=True, return_inverse=True, return_counts=True
     )
@@ -146,11 +197,3 @@ def _from_problems(
         partial=not (full_marks and ((scores == 0) | (scores == full_marks)).all()),
         unscored=unscored,
     )
-
-
-def _from_total(run: Run, columns: _Columns, row: int, full_marks: float | None) -> Answers:
-    count = columns.n_problems[row]
-    if count >= 1:
-        run = replace(run, settings={**run.settings, "n_problems": count})
-    score, stderr = columns.score[[row]], columns.stderr[row]
-    return Answers(run, np.empty(0), score, whole=full_marks, stderr=stderr, n_problems=count)

@@ -20,14 +20,13 @@ from archbook.stats.estimate import Estimate, Floats
 from archbook.studies.along.recipe import allowing_an_axis
 from archbook.studies.along.replicates import Slices
 from archbook.studies.benchmarks import audit
-from archbook.studies.benchmarks.answer_rows import as_frame
 from archbook.studies.benchmarks.comparisons import (
     compare_pairs,
     compare_with_target,
     describe_method,
     missing_gap,
 )
-from archbook.studies.benchmarks.reading import read_answers
+from archbook.studies.benchmarks.reading import as_frame, read_answers
 from archbook.studies.registry import Study, sections_in
 
 _IDS = ("doc_id", "item_id", "problem", "problem_id", "question_id", "example_id", "instance_id", "qid", "id")
@@ -141,18 +140,21 @@ class ProblemReplicates:
         result = analyse(dataset)
         self.metric, self.notes, self.family = result.metric, result.notes, len(result.pairs)
         self.pairs = {(name, pair.benchmark): pair for name, pairs in result.pairs.items() for pair in pairs}
-        self.comparisons = {item.key: item for item in result.measurements if isinstance(item, Comparison)}
+        self.answers = result.answers
 
     def gap(self, variant: str, slice_name: str | None) -> Comparison:
-        gap = self.comparisons.get(("gap", variant, slice_name))
-        return gap or missing_gap(self.metric, variant, slice_name)
+        if (variant, slice_name) in self.pairs:
+            return self.average(variant, [slice_name])
+        return missing_gap(self.metric, variant, slice_name)
 
     def average(self, variant: str, slices: Slices) -> Comparison:
         return compare_pairs(self.metric, [self.pairs[variant, name] for name in slices], self.family)
 
     def means(self, variant: str) -> list[Comparison]:
         return [
-            mean for (kind, model, _), mean in self.comparisons.items() if (kind, model) == ("mean", variant)
+            compare_with_target(self.metric, answers)
+            for answers in self.answers
+            if answers.variant == variant
         ]
 
     def slope(self, variant: str, slices_by_value: Sequence[Slices], weights: Floats) -> Estimate | None:

@@ -9,8 +9,11 @@ from archbook.data.names import summaries
 from archbook.judge.answers import Pair
 from archbook.stats import problems
 from archbook.stats.estimate import LEVEL, numbers_of
-from archbook.studies.benchmarks.answer_rows import from_frame
 from archbook.studies.benchmarks.comparisons import compare_pairs, estimate_score
+from archbook.studies.benchmarks.reading import from_frame
+from archbook.studies.shared import estimates_frame
+
+_SCORE = Metric("score", "score")
 
 
 def estimate_scores(answers: pd.DataFrame, level: float | None = LEVEL) -> pd.DataFrame:
@@ -76,18 +79,13 @@ def estimate_gaps(answers: pd.DataFrame, baseline: str, level: float | None = LE
         >>> benchmarks.estimate_gaps(answers, "135M").query("slice == 'PopQA'")["estimate"].round(1).tolist()
         [4.0]
     """
-    means, rows = summaries(answers["slice"].dropna().unique()), []
+    means, gaps = summaries(answers["slice"].dropna().unique()), []
     for pairs in _pairs(answers, baseline).values():
-        groups = [[pair] for pair in pairs]
+        gaps += [compare_pairs(_SCORE, [pair], family=1) for pair in pairs]
         averaged = [pair for pair in pairs if pair.benchmark not in means]
         if len(averaged) > 1:
-            groups.append(averaged)
-        for group in groups:
-            gap = compare_pairs(Metric("score", "score"), group, family=1)
-            assert gap.estimate
-            rows.append((*gap.key, *numbers_of(gap.estimate, level), gap.estimate.method))
-    columns = ["kind", "variant", "slice", "estimate", "low", "high", "n", "method"]
-    return pd.DataFrame(rows, columns=columns).assign(level=level)
+            gaps.append(compare_pairs(_SCORE, averaged, family=1))
+    return estimates_frame(((gap.key, gap.estimate) for gap in gaps), level)
 
 
 def _pairs(frame: pd.DataFrame, baseline: str) -> dict[str, list[Pair]]:

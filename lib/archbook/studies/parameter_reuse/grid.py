@@ -17,7 +17,7 @@ from archbook.judge.loss_gaps import FEWEST_SIZES, NO_RUNS, loss_gap
 from archbook.judge.model import Basis, Comparison, Quantity, Trend, without_interval_if
 from archbook.stats.estimate import Estimate, Floats, exponential, satterthwaite
 from archbook.stats.interpolation import LossSurface
-from archbook.stats.regression import centred_line
+from archbook.stats.regression import centred_line, group_means
 from archbook.stats.scaling import Gaps
 from archbook.stats.seeds import mean
 from archbook.studies.parameter_reuse.worth import worth_of_each_model
@@ -78,13 +78,14 @@ class Grid:
             sizes.append(estimate if estimate.high < _UNBOUNDED * size else estimate.without_interval())
         return sizes
 
-    def worth(self) -> dict[str, list[Comparison]]:
-        names, summaries = [], []
-        models = self.models[["params", "tokens"]].to_numpy()
-        for (params, tokens), size in zip(models, self.plain_sizes, strict=True):
-            names.append(f"{short(params)} on {short(tokens)} tokens")
-            summaries.append(Message("worth.at_equal_tokens", plain=size, params=params, tokens=tokens))
-        return worth_of_each_model(self.gaps[0], self.models, names, self.plain_sizes, summaries)
+    def worth(self) -> list[Comparison]:
+        names = [
+            f"{short(params)} on {short(tokens)} tokens"
+            for params, tokens in self.models[["params", "tokens"]].to_numpy()
+        ]
+        return worth_of_each_model(
+            self.gaps[0], self.models, names, self.plain_sizes, Message("worth.at_equal_tokens")
+        )
 
     @cached_property
     def _beside_rivals(self) -> dict[str, pd.DataFrame]:
@@ -106,7 +107,7 @@ class Grid:
             for kind, (rival_params, rival_tokens, rival_loss) in rivals.items()
         }
 
-    @property
+    @cached_property
     def _twins(self) -> pd.DataFrame:
         """The models that have a rival at equal stored parameters and tokens."""
         return self._beside_rivals["gap_stored"].dropna(subset="gap")
@@ -170,13 +171,13 @@ def _line_through_sizes(models: pd.DataFrame) -> Gaps | None:
     """Fit a line through each size's mean gap, against log size."""
     if models.empty:
         return None
-    by_size = models.groupby("params")["gap"].mean()
-    x, gaps = np.log(by_size.index.to_numpy(float)), by_size.to_numpy()
+    sizes = models["params"].to_numpy()
+    x, gaps = np.log(np.unique(sizes)), group_means(models["gap"].to_numpy(), sizes)
     line = centred_line(x, gaps)
     if not line:
         return Gaps(gaps, Estimate(float(gaps.mean()), 1, "the mean gap to the interpolated baseline"))
     method = "each size's mean gap to the interpolated baseline, regressed on log size, t interval"
-    reach = float(x.min() - x.mean()), float(x.max() - x.mean())
+    reach = x[0] - x.mean(), x[-1] - x.mean()
     return Gaps(gaps, line.estimate(0, method), line.estimate(1, method), reach=reach)
 
 

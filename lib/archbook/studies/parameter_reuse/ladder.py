@@ -1,5 +1,6 @@
 """The design with one model at each size. The arms share a curve, or the baseline is a published law."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,15 +9,16 @@ import pandas as pd
 
 from archbook.common.notes import Message
 from archbook.data.spec import Law
-from archbook.judge.loss_gaps import NO_RUNS, design_obstacle, gap_quantity, loss_gap
-from archbook.judge.model import Basis, CheckResult, Comparison, Concern
+from archbook.findings.words import short
+from archbook.judge.loss_gaps import NO_RUNS, design_obstacle, gap_quantity, loss_gap, ratio_quantity
+from archbook.judge.model import Basis, CheckResult, Comparison, Concern, without_interval_if
 from archbook.judge.sizes import Contrast, Point
-from archbook.stats.equal_loss import Curve
+from archbook.stats.equal_loss import LOGS, Curve, crossing
 from archbook.stats.estimate import Estimate
 from archbook.stats.regression import centred_line, through
-from archbook.stats.scaling import Arm, Gaps, against_law, shared_curve
+from archbook.stats.scaling import Arm, Gaps, SharedCurve, against_law, shared_curve
 from archbook.studies.parameter_reuse.models import COUNTS, OTHER_BUDGET, have_equal_tokens
-from archbook.studies.parameter_reuse.worth import effective_params, worth_of_each_model
+from archbook.studies.parameter_reuse.worth import BEYOND_THE_SIZES, worth_of_each_model
 
 _NEAR = 1.1
 """Sizes or token counts within this factor are about the same."""
@@ -44,8 +46,25 @@ class Ladder:
         return pd.concat(frames, ignore_index=True)
 
     def derived_from_gaps(self) -> list[Comparison]:
-        """The variant's effective size."""
-        return [effective_params(self.law, self.gaps[0], *self._arms("params"), self.tokens_grow)]
+        """The variant's effective size: its worth per parameter, at the middle of its sizes."""
+        gap, (arm, plain), ratio = self.gaps[0], self._arms("params"), None
+        if self.law and gap.estimate:
+            ratio = _ratio_along_a_law(gap.estimate, self.law.exponent)
+        elif arm and plain and (curve := shared_curve(arm, plain)):
+            ratio = ratio_along_a_curve(curve)
+        size = replace(
+            gap, quantity=ratio_quantity("effective_params"), estimate=None, grain=None, trend=None
+        )
+        if not (ratio and arm):
+            return [replace(size, summary=Message("any.summary"), obstacle=gap.obstacle or BEYOND_THE_SIZES)]
+        suffix = Message("worth.tokens", grows=self.tokens_grow, ratio=ratio.value)
+        summary = Message(
+            "ratio.matched",
+            spent=f"{short(arm.middle)} parameters",
+            needed=ratio.value * arm.middle,
+            suffix=suffix,
+        )
+        return [replace(size, estimate=without_interval_if(gap.obstacle, ratio), summary=summary)]
 
     @cached_property
     def plain_sizes(self) -> list[Estimate | None]:
@@ -53,13 +72,11 @@ class Ladder:
         curve, arm = plain_curve(self.plain, self.law), _arm(self.models, "params")
         return curve.sizes_matching(arm) if curve and arm else [None] * len(self.models)
 
-    def worth(self) -> dict[str, list[Comparison]]:
-        summaries = [
-            Message("worth.summary", plain=size, params=params, grows=self.tokens_grow)
-            for size, params in zip(self.plain_sizes, self.models["params"], strict=True)
-        ]
-        names = list(self.models["size"])
-        return worth_of_each_model(self.gaps[0], self.models, names, self.plain_sizes, summaries)
+    def worth(self) -> list[Comparison]:
+        summary = Message("worth.summary", grows=self.tokens_grow)
+        return worth_of_each_model(
+            self.gaps[0], self.models, list(self.models["size"]), self.plain_sizes, summary
+        )
 
     @property
     def tokens_grow(self) -> bool:
@@ -92,15 +109,19 @@ class Ladder:
 
     def _gap(self, kind: str, count: str) -> Comparison:
         quantity = gap_quantity(kind, axis=kind.removeprefix("gap_"))
-        gap = loss_gap(quantity, self.variant, None, self.basis, self._fit(count), self._obstacle(count))
+        arm, plain = self._arms(count)
+        obstacle: Message | None = NO_RUNS
+        if arm and (plain or self.law):
+            obstacle = design_obstacle(arm, None if self.law else plain)
+        if not obstacle and self.mixed_budgets:
+            obstacle = Message("obstacle.mixed_budgets")
+        gap = loss_gap(quantity, self.variant, None, self.basis, self._fit(count), obstacle)
         if not self.law:
             return gap
         # A published law can be trusted only as far as its stated error.
-        gap = replace(gap, advice=Message("advice.law_error"))
-        if not self.law.error:
-            return replace(gap, checks=[lambda _: [Concern("law.no_error")]])
-        passed = CheckResult("passed", "law.stated_error")
-        return replace(gap, checks=[lambda _: [passed]], caveats=[Message("caveat.law_error")])
+        check = CheckResult("passed", "law.stated_error") if self.law.error else Concern("law.no_error")
+        caveats = [Message("caveat.law_error")] if self.law.error else []
+        return replace(gap, checks=[lambda _: [check]], caveats=caveats, advice=Message("advice.law_error"))
 
     def _fit(self, count: str) -> Gaps | None:
         arm, plain = self._arms(count)
@@ -109,14 +130,6 @@ class Ladder:
         if arm and plain and (curve := shared_curve(arm, plain)):
             return curve.compare()
         return None
-
-    def _obstacle(self, count: str) -> Message | None:
-        arm, plain = self._arms(count)
-        if not arm or not (plain or self.law):
-            return NO_RUNS
-        if obstacle := design_obstacle(arm, None if self.law else plain):
-            return obstacle
-        return Message("obstacle.mixed_budgets") if self.mixed_budgets else None
 
     def _each_gap(self, count: str) -> np.ndarray | float:
         """Each model's gap to a curve through the baseline alone, which no variant can bend."""
@@ -158,3 +171,25 @@ def _points(models: pd.DataFrame) -> dict[str, Point]:
         str(number): Point(unrolled * tokens, loss, tokens, unrolled)
         for number, (unrolled, tokens, loss) in enumerate(rows)
     }
+
+
+def ratio_along_a_curve(curve: SharedCurve) -> Estimate | None:
+    """How far the size must grow along the arms' shared curve to make up the variant's offset from it."""
+    middle, fit = curve.variant.x.mean() - curve.centre, curve.fit
+    powers = np.arange(curve.degree + 1)
+    # For each ratio that is tried: the curve's change over it, less the offset.
+    contrasts = np.column_stack([(middle + LOGS[:, None]) ** powers - middle**powers, -np.ones(len(LOGS))])
+    errors = np.sqrt(np.einsum("ij,jk,ik->i", contrasts, fit.covariance, contrasts))
+    method = "the shared curve in log size, inverted, with Fieller's interval"
+    ratio = crossing(contrasts @ fit.coefficients, errors, fit.df(-1), len(curve.variant.size), method)
+    return ratio if ratio and curve.baseline.spans(ratio.value * curve.variant.middle) else None
+
+
+def _ratio_along_a_law(gap: Estimate, exponent: float) -> Estimate:
+    def ratio(percent: float) -> float:
+        return math.exp(min(-percent / 100 / exponent, 700))
+
+    method = f"{gap.method}, along that law"
+    return gap.map_interval(
+        lambda low, high: (ratio(high), ratio(low)), value=ratio(gap.value), method=method
+    )

@@ -6,6 +6,7 @@ import pandas as pd
 from archbook.common.errors import InputError
 from archbook.data.as_frame import require_columns
 from archbook.findings.words import short
+from archbook.studies.shared import arms_of, variants_of
 
 COUNTS = {"gap_stored": "params", "gap_unrolled": "params_unrolled"}
 """The size that each gap holds equal."""
@@ -73,6 +74,7 @@ def pair_with_twins(models: pd.DataFrame, baseline: str) -> pd.DataFrame:
         >>> round(float(twins.query("variant == '4x'")["difference"].iloc[-1]), 3)
         -0.055
     """
+    require_columns(models, ["variant", "params", "tokens", "loss"])
     rows = []
     for variant in variants_of(models, baseline):
         reusing, plain = arms_of(models, variant, baseline)
@@ -84,19 +86,6 @@ def pair_with_twins(models: pd.DataFrame, baseline: str) -> pd.DataFrame:
                 rows.append({**model, "baseline_loss": plain["loss"][twins.idxmin()]})
     pairs = pd.DataFrame(rows, columns=[*models.columns, "baseline_loss"])
     return pairs.assign(difference=pairs["loss"] - pairs["baseline_loss"])
-
-
-def variants_of(models: pd.DataFrame, baseline: str) -> list[str]:
-    require_columns(models, ["variant", "params", "tokens", "loss"])
-    return [name for name in models["variant"].unique() if name != baseline]
-
-
-def arms_of(models: pd.DataFrame, variant: str, baseline: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The variant's models, and the baseline's as they were read for it."""
-    plain = models[models["variant"] == baseline]
-    if "against" in plain:
-        plain = plain[plain["against"].isna() | (plain["against"] == variant)]
-    return models[models["variant"] == variant], plain
 
 
 def is_grid(plain: pd.DataFrame) -> bool:

@@ -1,21 +1,21 @@
 """From models to estimates, as frames. Each goes through the `Ladder` or `Grid` that the verdict rests on."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
 
+from archbook.data.as_frame import require_columns
 from archbook.data.spec import Law
 from archbook.findings.say import say
 from archbook.judge.finals import far_off
 from archbook.judge.model import Basis, Comparison
-from archbook.judge.scaling_steps import UNAUDITED, numbers_of
+from archbook.judge.scaling_steps import UNAUDITED
 from archbook.stats.estimate import LEVEL
 from archbook.studies.parameter_reuse.grid import Grid
 from archbook.studies.parameter_reuse.ladder import Ladder, plain_curve
-from archbook.studies.parameter_reuse.models import COUNTS, arms_of, is_grid, variants_of
+from archbook.studies.parameter_reuse.models import COUNTS, is_grid
+from archbook.studies.shared import arms_of, comparisons_frame, variants_of
 
-_COLUMNS = ["kind", "variant", "slice", "estimate", "low", "high", "n", "unit", "quantity"]
+_NEEDED = "variant", "params", "tokens", "loss"
 
 
 def design_of(
@@ -69,7 +69,7 @@ def estimate_gaps(
     comparisons = []
     for design in _designs(models, baseline, law):
         comparisons += design.gaps + design.derived_from_gaps()
-    return _frame((_row(comparison, level) for comparison in comparisons if comparison.estimate), level)
+    return _frame(comparisons, level)
 
 
 def estimate_worth(
@@ -94,14 +94,15 @@ def estimate_worth(
         >>> worth[["kind", "estimate"]].round(2).values.tolist()
         [['worth_per_param', 1.51], ['worth_per_flop', 0.38]]
     """
-    rows: list[dict] = []
+    worth, rows = [], []
     for design in _designs(models, baseline, law):
-        records = design.models.to_dict("records")
-        for each_model in design.worth().values():
-            for model, plain_size, worth in zip(records, design.plain_sizes, each_model, strict=True):
-                if plain_size:
-                    rows.append({**model, "plain_params": plain_size.value} | _row(worth, level))
-    return _frame(rows, level, [*models.columns.drop("variant"), "plain_params"])
+        worth += design.worth()
+        sizes = zip(design.models.to_dict("records"), design.plain_sizes, strict=True)
+        matched = [{**model, "plain_params": size.value} for model, size in sizes if size]
+        rows += matched * (2 if "params_unrolled" in models else 1)  # once for each kind
+    return _frame(worth, level).join(
+        pd.DataFrame(rows, columns=[*models.columns.drop("variant"), "plain_params"])
+    )
 
 
 def baseline_curve(models: pd.DataFrame, baseline: str, law: Law | None = None) -> pd.DataFrame:
@@ -118,6 +119,7 @@ def baseline_curve(models: pd.DataFrame, baseline: str, law: Law | None = None) 
         >>> parameter_reuse.baseline_curve(models, "1x")["loss"].is_monotonic_decreasing
         True
     """
+    require_columns(models, _NEEDED)
     variants = variants_of(models, baseline)
     _, plain = arms_of(models, variants[0] if variants else "", baseline)
     curve = plain_curve(plain[~far_off(plain)], law)
@@ -132,16 +134,10 @@ def baseline_curve(models: pd.DataFrame, baseline: str, law: Law | None = None) 
 
 
 def _designs(models: pd.DataFrame, baseline: str, law: Law | None) -> list[Ladder | Grid]:
+    require_columns(models, _NEEDED)
     return [design_of(models, variant, baseline, law) for variant in variants_of(models, baseline)]
 
 
-def _row(comparison: Comparison, level: float | None) -> dict:
-    assert comparison.estimate
-    quantity = comparison.quantity
-    cells = *comparison.key, *numbers_of(comparison.estimate, level), quantity.unit, say(quantity.name, {})
-    return dict(zip(_COLUMNS, cells, strict=True))
-
-
-def _frame(rows: Iterable[dict], level: float | None, more_columns: Iterable[str] = ()) -> pd.DataFrame:
-    frame = pd.DataFrame(rows, columns=[*_COLUMNS, *more_columns])
-    return frame.astype(dict.fromkeys(["estimate", "low", "high"], float)).assign(level=level)
+def _frame(comparisons: list[Comparison], level: float | None) -> pd.DataFrame:
+    names = [say(comparison.quantity.name, {}) for comparison in comparisons if comparison.estimate]
+    return comparisons_frame(comparisons, level).assign(quantity=names)

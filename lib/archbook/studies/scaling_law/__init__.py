@@ -7,22 +7,20 @@ whether it is `far` above the rest, or a `failure`. `report.frame("remarks")` ha
 The verdict is reached through the same code. These give estimates alone, as only `compare` audits the runs.
 """
 
-from archbook.studies.scaling_law.gap_steps import (
-    compare_profiles,
-    estimate_gaps,
-    fit_profiles,
-    gaps_of_laws,
-    map_gaps,
-    pair_settings,
-    profile_curves,
-)
-from archbook.studies.scaling_law.law_steps import (
+from archbook.studies.scaling_law.steps import (
     backtest,
     best_runs,
+    compare_profiles,
+    estimate_gaps,
     fit_laws,
+    fit_profiles,
+    gaps_of_laws,
     isoflop_curves,
     law_curves,
+    map_gaps,
+    pair_settings,
     predict_loss,
+    profile_curves,
     residuals,
     slider_stops,
 )

@@ -1,24 +1,24 @@
 """Reads each variant's finished models as a grid of sizes and tokens, with the law fitted to it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
+from typing import Self
 
 import numpy as np
 
 from archbook.common.choices import Decisions
 from archbook.common.notes import Message
-from archbook.data import Dataset
 from archbook.data.model import Run, failure_notes, group_by, without_failed
 from archbook.data.runs.outliers import trend_outliers
 from archbook.data.spec import as_count
 from archbook.findings import words
-from archbook.judge.model import Refusal
 from archbook.judge.scores import Scores, at_last
 from archbook.judge.unrolling import unrolled
 from archbook.stats.estimate import Floats
 from archbook.stats.surface import Backtest, Surface, backtest, fit_surface
-from archbook.stats.surface_grid import FLOPS_PER_USE, Grid, Mask, size_ranks
+from archbook.stats.surface_grid import FLOPS_PER_USE, Grid, Mask
 from archbook.stats.surface_residuals import indicators
 
 UNNAMED = "the grid"
@@ -27,7 +27,7 @@ FAR = 25
 """A final loss this many per cent above the law is taken as diverged."""
 OTHER_COST = np.log(1.05)
 """Costs that lie further apart than this, in logs, are different."""
-_SMALLEST_COUNT = 1000
+SMALLEST_COUNT = 1000
 """Fewer parameters or tokens than this are likely to be in millions or billions."""
 
 
@@ -37,8 +37,6 @@ class Arm:
     label: str
     runs: Sequence[Run]
     """Including those that failed."""
-    approximate: bool = False
-    """Whether its values are rough readings of a figure, which get no intervals."""
 
     @cached_property
     def finished(self) -> list[Run]:
@@ -52,11 +50,8 @@ class Arm:
 
     @cached_property
     def grid(self) -> Grid:
-        losses, cost = (
-            np.array([run.y[-1] for run in self.finished]),
-            float(np.exp(np.log(self.costs).mean())),
-        )
-        return Grid(self._final("params"), self._final("tokens"), losses, cost)
+        losses = np.array([run.y[-1] for run in self.finished])
+        return Grid(self._final("params"), self._final("tokens"), losses, np.exp(np.log(self.costs).mean()))
 
     @cached_property
     def law(self) -> Surface | None:
@@ -81,20 +76,14 @@ class Arm:
         """A column that sorts the runs into families, which each span several sizes and differ in loss."""
         if not self.law:
             return None
-        sizes = size_ranks(self.grid.params)
         for column in self.finished[0].settings:
             values = [run.settings.get(column) for run in self.finished]
             if all(isinstance(value, str) for value in values):
                 families = indicators(np.array(values))
-                span_sizes = all(len(set(sizes[family > 0])) > 2 for family in families)
+                span_sizes = all(len(set(self.grid.sizes[family > 0])) > 2 for family in families)
                 if span_sizes and self.law.tells_apart(families):
                     return column
         return None
-
-    @property
-    def has_small_counts(self) -> bool:
-        """Whether its parameters or tokens seem to be in millions."""
-        return bool((self.grid.params < _SMALLEST_COUNT).any() or (self.grid.tokens < _SMALLEST_COUNT).any())
 
     @property
     def residuals(self) -> Floats:
@@ -111,6 +100,11 @@ class Arm:
     @cached_property
     def scores(self) -> Scores:
         return at_last(self.runs)
+
+    def without_far_runs(self, decisions: Decisions) -> Self:
+        return replace(
+            self, runs=with_far_runs_failed(self.runs, self.residuals > FAR, "why.off_the_law", decisions)
+        )
 
     def _final(self, column: str) -> Floats:
         return np.array([run.points[column][-1] if column in run.points else np.nan for run in self.finished])
@@ -133,24 +127,20 @@ def as_finished_model(run: Run) -> Run:
     return run
 
 
-def read_arms(dataset: Dataset, runs: Sequence[Run]) -> list[Arm]:
-    if not without_failed(runs):
-        raise Refusal("no_loss", runs=runs)
-    approximate = dataset.spec.evidence == "described"
+def read_arms(runs: Sequence[Run], label: Callable[[str], str] = str) -> list[Arm]:
     return [
-        Arm(None if name == UNNAMED else name, dataset.label(name), arm_runs, approximate)
+        Arm(None if name == UNNAMED else name, label(name), arm_runs)
         for name, arm_runs in group_by(runs, lambda run: run.variant).items()
     ]
 
 
-def with_far_runs_failed(arm: Arm, decisions: Decisions) -> Arm:
-    """Take the runs far above the law as diverged, which a final loss alone cannot show."""
-    far = [run for run, residual in zip(arm.finished, arm.residuals, strict=True) if residual > FAR]
+def with_far_runs_failed(runs: Sequence[Run], is_far: Mask, why: str, decisions: Decisions) -> list[Run]:
+    """Take the finished runs that are far above the rest as diverged."""
+    far = list(compress(without_failed(runs), is_far))
     names = [run.name for run in far]
-    if not far or decisions.choose("far_runs", "diverged", *names, arms=[arm.variant or ""]) == "counted":
-        return arm
-    why = Message("why.off_the_law")
-    return replace(arm, runs=[run.failed("diverged", why) if run in far else run for run in arm.runs])
+    if far and decisions.choose("far_runs", "diverged", *names, arms=[runs[0].variant]) == "counted":
+        far = []
+    return [run.failed("diverged", Message(why)) if run in far else run for run in runs]
 
 
 def notes_on(arms: Sequence[Arm]) -> list[Message | str]:
@@ -158,7 +148,7 @@ def notes_on(arms: Sequence[Arm]) -> list[Message | str]:
     notes: list[Message | str] = list(failure_notes(run for arm in arms for run in arm.runs))
     for column in ("params", "tokens"):
         least = min(getattr(arm.grid, column).min(initial=np.inf) for arm in arms)
-        if least < _SMALLEST_COUNT:
+        if least < SMALLEST_COUNT:
             notes.append(Message("note.small_counts", column=column, least=least))
     if unusual := [arm for arm in arms if abs(np.log(arm.grid.cost / FLOPS_PER_USE)) > OTHER_COST]:
         notes.append(Message("note.other_cost", arms=unusual))

@@ -10,10 +10,11 @@ from archbook.findings import words
 from archbook.judge.model import Basis, Comparison, Quantity
 from archbook.stats.estimate import Estimate
 from archbook.stats.surface import settings_needed
-from archbook.studies.scaling_law import grid_audit
-from archbook.studies.scaling_law.arms import Arm
+from archbook.studies.scaling_law import audit
+from archbook.studies.scaling_law.arms import SMALLEST_COUNT, Arm
 
 ON_A_LINE, _UNPINNED = Message("obstacle.on_a_line"), Message("obstacle.unpinned")
+_EXTRAPOLATED = Message("obstacle.extrapolated")
 COEFFICIENTS = (
     "allocation_exponent",
     "params_exponent",
@@ -26,83 +27,88 @@ BEST_RUN = "optimal_params", "optimal_tokens"
 _LARGE_NUMBERS = (*BEST_RUN, "params_coefficient", "tokens_coefficient")
 
 
-def why_no_law(arm: Arm) -> Message:
-    """For an arm to which no law could be fitted."""
+def law_obstacle(arm: Arm, *, along_a_line: bool = False) -> Message | None:
+    """Why the law cannot be read away from its runs. `along_a_line` asks only for the line they form."""
+    if arm.law:
+        if not (arm.law.has_two_terms or along_a_line):
+            return ON_A_LINE
+        return None if arm.law.pinned.all() else _UNPINNED
     have, need = len(arm.grid.cells[0]), settings_needed(arm.grid)
     if have >= need or (have > 2 and arm.grid.on_a_line):
         return ON_A_LINE
     return Message("obstacle.few_settings", need=need, have=have, arm=arm.label)
 
 
-def law_obstacle(arm: Arm, *, along_a_line: bool = False) -> Message | None:
-    """Why the law cannot be read away from its runs. `along_a_line` asks only for the line they form."""
-    if not arm.law:
-        return why_no_law(arm)
-    if not (arm.law.has_two_terms or along_a_line):
-        return ON_A_LINE
-    return None if all(arm.law.pins(term) for term in range(len(arm.law.mixing))) else _UNPINNED
-
-
 def describe_misfit(*arms: Arm) -> Message | None:
     """A caution, where the runs themselves speak against the law's form."""
-    misfits, misses = any(arm.misfits for arm in arms), any(arm.misses_the_largest for arm in arms)
-    return Message("law.doubt", misfits=misfits, misses=misses) if misfits or misses else None
+    return (
+        Message("law.caution", arms=arms)
+        if any(arm.misfits or arm.misses_the_largest for arm in arms)
+        else None
+    )
 
 
 def describe_backtest(*arms: Arm) -> Message | None:
     """One sentence on how well these arms' laws predict their largest runs."""
-    fitted = [arm for arm in arms if arm.law]
-    tests = [arm.backtest for arm in fitted if arm.backtest]
+    tests = [arm.backtest for arm in arms if arm.backtest]
+    untested = [arm.label for arm in arms if arm.law and not arm.backtest]
     if not tests:
-        return Message("law.no_backtest") if fitted else None
-    sizes = np.concatenate([test.held.params for test in tests])
-    errors = np.concatenate([test.errors for test in tests])
+        return Message("law.no_backtest") if untested else None
     return Message(
         "law.backtest",
-        count=len(sizes),
-        sizes=(sizes.min(), sizes.max()),
-        errors=(errors.min(), errors.max()),
+        sizes=np.concatenate([test.held.params for test in tests]),
+        errors=np.concatenate([test.errors for test in tests]),
         inside=sum(test.inside().sum() for test in tests),
-        untested=[arm.label for arm in fitted if not arm.backtest],
+        untested=untested,
     )
 
 
-def coefficients(metric: Metric, arm: Arm) -> list[Comparison]:
-    """One for each of `COEFFICIENTS`. The runs may pin one term down and not the other."""
-    law, obstacle = arm.law, law_obstacle(arm)
-    answers: dict[str, Estimate | Message] = dict.fromkeys(COEFFICIENTS, obstacle or _UNPINNED)
-    if law and not obstacle:
-        answers["allocation_exponent"] = law.estimate(law.allocation, within=(0, 1))
-        answers["irreducible_loss"] = Message("obstacle.no_floor")
+def coefficients(arm: Arm) -> dict[str, Estimate | None]:
+    """For each of `COEFFICIENTS`. The runs may pin one term down and not the other."""
+    law, estimates = arm.law, dict.fromkeys(COEFFICIENTS)
+    if not (law and law.has_two_terms):
+        return estimates
+    if law.pinned.all():
+        estimates["allocation_exponent"] = law.estimate(law.allocation).clipped(0, 1)
         if law.floor.any():
-            answers["irreducible_loss"] = law.estimate(law.floor, within=(0, np.inf))
+            estimates["irreducible_loss"] = law.estimate(law.floor).clipped(0, np.inf)
     for term, axis in enumerate(("params", "tokens")):
-        if law and law.has_two_terms and law.pins(term):
-            answers[f"{axis}_exponent"] = law.estimate(law.exponents[term], within=(0, np.inf))
-            answers[f"{axis}_coefficient"] = law.estimate(law.log_scales[term], in_logs=True)
-    return [_comparison(metric, arm, kind, None, answer) for kind, answer in answers.items()]
+        if law.pinned[term]:
+            estimates[f"{axis}_exponent"] = law.estimate(law.exponents[term]).clipped(0, np.inf)
+            estimates[f"{axis}_coefficient"] = law.estimate(law.log_scales[term], in_logs=True)
+    return estimates
+
+
+def compare_coefficients(metric: Metric, arm: Arm) -> list[Comparison]:
+    # Of a law that can be read, only the floor can be missing.
+    obstacle = law_obstacle(arm) or Message("obstacle.no_floor")
+    return [
+        _comparison(metric, arm, kind, None, estimate, None if estimate else obstacle)
+        for kind, estimate in coefficients(arm).items()
+    ]
 
 
 def best_for(metric: Metric, arm: Arm, flops: float) -> list[Comparison]:
     """The best size for a budget, and the tokens that go with it."""
-    budget, obstacle = f"{words.short(flops)} FLOPs", law_obstacle(arm)
-    if obstacle or not arm.law:
-        return [_comparison(metric, arm, kind, budget, obstacle or _UNPINNED) for kind in BEST_RUN]
-    params, tokens = arm.law.best_run(flops)
-    beyond = not arm.grid.covers(params.value, tokens.value)
+    params, tokens, obstacle = None, None, law_obstacle(arm)
+    if arm.law and not obstacle:
+        params, tokens = arm.law.best_run(flops)
+        obstacle = _beyond_the_runs(arm, params.value, tokens.value)
+    budget = f"{words.short(flops)} FLOPs"
     return [
-        _comparison(metric, arm, "optimal_params", budget, params, beyond),
-        _comparison(metric, arm, "optimal_tokens", budget, tokens, beyond),
+        _comparison(metric, arm, "optimal_params", budget, params, obstacle),
+        _comparison(metric, arm, "optimal_tokens", budget, tokens, obstacle),
     ]
 
 
 def predicted_loss(metric: Metric, arm: Arm, params: float, tokens: float) -> Comparison:
-    run = words.model(params, tokens)
-    obstacle = law_obstacle(arm, along_a_line=bool(arm.law) and arm.grid.in_line_with(params, tokens))
-    if obstacle or not arm.law:
-        return _comparison(metric, arm, "predicted_loss", run, obstacle or _UNPINNED)
-    beyond = not arm.grid.covers(params, tokens)
-    return _comparison(metric, arm, "predicted_loss", run, arm.law.prediction(params, tokens), beyond)
+    loss, obstacle = (
+        None,
+        law_obstacle(arm, along_a_line=bool(arm.law) and arm.grid.in_line_with(params, tokens)),
+    )
+    if arm.law and not obstacle:
+        loss, obstacle = arm.law.prediction(params, tokens), _beyond_the_runs(arm, params, tokens)
+    return _comparison(metric, arm, "predicted_loss", words.model(params, tokens), loss, obstacle)
 
 
 def law_quantity(kind: str) -> Quantity:
@@ -112,19 +118,24 @@ def law_quantity(kind: str) -> Quantity:
     return Quantity(kind, name, None, "run", slices=slices, higher_is_better=higher_is_better, alone=True)
 
 
+def _beyond_the_runs(arm: Arm, params: float, tokens: float) -> Message | None:
+    if arm.grid.covers(params, tokens):
+        return None
+    return Message("obstacle.small_counts") if arm.grid.logs.min() < np.log(SMALLEST_COUNT) else _EXTRAPOLATED
+
+
 def _comparison(
-    metric: Metric, arm: Arm, kind: str, asked: str | None, answer: Estimate | Message, beyond: bool = False
+    metric: Metric,
+    arm: Arm,
+    kind: str,
+    asked: str | None,
+    estimate: Estimate | None,
+    obstacle: Message | None,
 ) -> Comparison:
-    """`answer` is an estimate, or why there is none. One `beyond` the runs has an interval but no verdict."""
-    estimate, obstacle = None, None
-    if isinstance(answer, Message):
-        obstacle = answer
-    elif beyond and arm.has_small_counts:
-        obstacle, beyond = Message("obstacle.small_counts"), False
-    elif beyond:
-        estimate, obstacle = answer, Message("obstacle.extrapolated")
-    else:
-        estimate = answer
+    """An extrapolation keeps its estimate and interval, but gets no verdict. Other obstacles leave none."""
+    beyond = obstacle is _EXTRAPOLATED
+    if obstacle and not beyond:
+        estimate = None
     return Comparison(
         quantity=law_quantity(kind),
         variant=arm.variant,
@@ -134,9 +145,6 @@ def _comparison(
         summary=Message("law.summary", beyond=beyond, is_count=kind in _LARGE_NUMBERS),
         obstacle=obstacle,
         caveats=[describe_backtest(arm)] if asked and estimate else [],
-        checks=[
-            partial(grid_audit.checkpoints, [arm]),
-            partial(grid_audit.laws, [arm], is_a_loss=kind == "predicted_loss"),
-        ],
+        checks=[partial(audit.laws, [arm], is_a_loss=kind == "predicted_loss")],
         minor=True,
     )

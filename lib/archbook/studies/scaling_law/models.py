@@ -1,19 +1,17 @@
 """Turns finished models into a frame with a row for each, and back into arms and profiles."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import lru_cache
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from archbook.data.as_frame import require_columns
-from archbook.data.model import Metric, Run, group_by
+from archbook.data.model import Metric, Run, group_by, without_failed
 from archbook.findings import words
 from archbook.stats.surface_grid import size_ranks
-from archbook.studies.scaling_law.arms import UNNAMED, Arm
-from archbook.studies.scaling_law.profiles import Profile, budget_in_flops
+from archbook.studies.scaling_law.arms import UNNAMED, Arm, read_arms
+from archbook.studies.scaling_law.profiles import Profile, profile_of, variant_and_budget
+from archbook.studies.shared import with_nones
 
 LOSS = Metric("loss", "loss")
 _NUMBERS = ["params", "tokens", "loss", "flops", "attention_flops"]
@@ -27,15 +25,13 @@ def as_frame(arms: Sequence[Arm], profiles: Sequence[Profile]) -> pd.DataFrame:
     for arm in arms:
         far = dict(zip(arm.finished, arm.far, strict=True))
         for run in arm.runs:
-            row: dict[str, Any] = {"variant": arm.variant, "budget": budgets.get(run), "seed": run.seed}
-            row |= {name: run.key.get(name, np.nan) for name in _NUMBERS}
+            row = {"variant": arm.variant, "budget": budgets.get(run), "seed": run.seed, **run.key}
             row |= {"failure": run.failure, "far": far.get(run, True), "cost": arm.grid.cost}
             if not run.failure:
                 row["loss"] = run.y[-1]
             rows.append(row)
-    frame = pd.DataFrame(rows)
-    numbers = frame[_NUMBERS].astype(float)
-    frame[_NUMBERS] = numbers.where(np.isfinite(numbers))
+    frame = pd.DataFrame(rows, columns=["variant", "budget", "seed", *_NUMBERS, "failure", "far", "cost"])
+    frame[_NUMBERS] = frame[_NUMBERS].astype(float).where(np.isfinite)
     frame = frame[(frame["params"] > 0) & ((frame["tokens"] > 0) | frame["budget"].notna())]
     frame = frame.assign(
         ratio=frame["tokens"] / frame["params"],
@@ -45,54 +41,34 @@ def as_frame(arms: Sequence[Arm], profiles: Sequence[Profile]) -> pd.DataFrame:
     return frame.drop(columns="cost").reset_index(drop=True)
 
 
-def arms_of(models: pd.DataFrame) -> dict[str | None, Arm]:
+def arms_of(models: pd.DataFrame) -> list[Arm]:
     """Each variant's finished models."""
     require_columns(models, ["params", "tokens", "loss"])
-    finished = models.reindex(columns=["variant", "failure", *_NUMBERS])
-    finished = finished[finished["failure"].isna()].dropna(subset=["params", "tokens", "loss"])
-    arms: dict[str | None, Arm] = {}
-    for name, rows in finished.groupby("variant", sort=False, dropna=False):
-        variant = None if pd.isna(name) else str(name)
-        arms[variant] = _arm(variant, rows[_NUMBERS].to_numpy(float).tobytes())
-    return arms
+    return read_arms(without_failed(_runs_of(models.dropna(subset=["params", "tokens", "loss"]))))
 
 
 def profiles_of(models: pd.DataFrame) -> list[Profile]:
     """Each variant's runs at each budget, by rising budget. A grid has none."""
     require_columns(models, ["budget", "params", "tokens", "loss"])
-    rows = models.reindex(columns=["variant", "budget", "failure", *_NUMBERS]).dropna(subset="budget")
-    runs = [
-        replace(_run(variant, np.array(numbers, float)), slice=str(budget), failure=failure)
-        for variant, budget, failure, *numbers in rows.astype(object).where(rows.notna(), None).to_numpy()
-    ]
-    profiles = [
-        Profile(variant, budget, budget_in_flops(budget), group, tries=())
-        for (variant, budget), group in group_by(runs, lambda run: (run.variant, run.slice or "")).items()
-    ]
-    return sorted(profiles, key=lambda profile: profile.flops)
+    groups = group_by(_runs_of(models.dropna(subset="budget")), variant_and_budget)
+    return sorted(map(profile_of, groups.values()), key=lambda profile: profile.flops)
+
+
+def _runs_of(models: pd.DataFrame) -> Iterator[Run]:
+    labels = with_nones(models, "variant", "budget", "failure")
+    numbers = models.reindex(columns=_NUMBERS).to_numpy(float)
+    for (variant, budget, failure), row in zip(labels, numbers, strict=True):
+        key, points = dict(zip(_NUMBERS, row, strict=True)), dict(zip(_NUMBERS, row[:, None], strict=True))
+        name = UNNAMED if variant is None else str(variant)
+        x, y = points["tokens"], points["loss"]
+        yield Run(name, None, None, None, x, y, points, key, labels={"budget": str(budget)}, failure=failure)
 
 
 def _size_bands(params: pd.Series) -> "pd.Categorical[str]":
     """A name for each size, or for each range of them where they are many."""
     ranks = size_ranks(params.to_numpy())
     bands = params.groupby(ranks * _MOST_BANDS // (ranks.max() + 1))
-    names = []
-    for _, sizes in bands:
-        smallest, largest = words.short(sizes.min()), words.short(sizes.max())
-        names.append(smallest if smallest == largest else f"{smallest} to {largest}")
+    names = [
+        " to ".join(dict.fromkeys(map(words.short, ends))) for ends in bands.agg(["min", "max"]).to_numpy()
+    ]
     return pd.Categorical.from_codes(bands.ngroup(), pd.Index(names), ordered=True)
-
-
-@lru_cache(maxsize=32)
-def _arm(variant: str | None, numbers: bytes) -> Arm:
-    """Cached by the rows' bytes, as each step starts from the same rows, and a law's bootstrap is slow."""
-    runs = [_run(variant, row) for row in np.frombuffer(numbers).reshape(-1, len(_NUMBERS))]
-    return Arm(variant, variant or UNNAMED, runs)
-
-
-def _run(variant: str | None, numbers: np.ndarray) -> Run:
-    key = dict(zip(_NUMBERS, numbers, strict=True))
-    points = {name: np.array([value]) for name, value in key.items()}
-    size = str(key["params"])
-    x, y = points["tokens"], points["loss"]
-    return Run(variant or UNNAMED, None, size, None, x, y, points, key, labels={"params": size})

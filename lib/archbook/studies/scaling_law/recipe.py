@@ -8,14 +8,14 @@ import pandas as pd
 from archbook.common.choices import Decisions
 from archbook.common.errors import InputError
 from archbook.common.notes import Message
-from archbook.data import MAIN, Column, Dataset, TableSchema
+from archbook.data import MAIN, Column, Dataset, DatasetSpec, TableSchema
 from archbook.data.common_columns import LOSS, PARAMS, SEED, TOKENS, VARIANT
-from archbook.data.model import group_by
+from archbook.data.model import without_failed
 from archbook.data.runs.sweeps import FEWEST_FLOPS
 from archbook.data.text import how_to_set
 from archbook.findings import words
 from archbook.findings.result import Result
-from archbook.judge.model import Comparison
+from archbook.judge.model import Comparison, Refusal
 from archbook.judge.unrolling import UNROLLED
 from archbook.studies.registry import Study, sections_in
 from archbook.studies.scaling_law import law_findings, models, remarks
@@ -24,11 +24,16 @@ from archbook.studies.scaling_law.arms import (
     as_finished_model,
     notes_on,
     read_arms,
-    with_far_runs_failed,
 )
-from archbook.studies.scaling_law.contrast_findings import Pair, compare_arms, unpaired_settings
+from archbook.studies.scaling_law.contrast_findings import (
+    Pair,
+    compare_arms,
+    pairs_of,
+    unpaired_settings,
+)
 from archbook.studies.scaling_law.profiles import Profile, read_profiles
 from archbook.studies.scaling_law.sweep_findings import ISOFLOP_GAP, Sweep
+from archbook.studies.shared import sorted_by_kind
 
 # In a grid, `model` usually names the size.
 _VARIANTS = (*(name for name in VARIANT.aliases if name != "model"), "dataset", "corpus")
@@ -90,35 +95,41 @@ class ScalingLawResult(Result):
 def analyse(dataset: Dataset) -> ScalingLawResult:
     """Fit a law to each arm and compare the laws. In an IsoFLOP sweep, the profiles' minima come first."""
     spec, metric, decisions = dataset.spec, dataset.runs[MAIN].metric, Decisions(dataset.spec.choose)
+    if spec.at not in (None, "end"):
+        raise InputError("at: in scaling-law each row is a finished model, so only `end` can be given.")
     notes: list[Message | str] = []
-    arms, profiles = _read(dataset, decisions, notes)
-    pairs = _pair_with_baseline(dataset, arms)
-    sweep = Sweep(profiles, spec.baseline if pairs else None, metric, decisions)
+    runs = [as_finished_model(run) for run in dataset.runs[MAIN].runs]
+    profiles, runs = read_profiles(runs, spec.hold, decisions, notes)
+    if not without_failed(runs):
+        raise Refusal("no_loss", runs=runs)
+    arms = read_arms(runs, dataset.label)
+    if not profiles:  # in a sweep, each profile's curve has already shown which runs diverged
+        arms = [arm.without_far_runs(decisions) for arm in arms]
+    notes += notes_on(arms)
+    pairs = _pair_with_baseline(spec, arms)
 
-    from_profiles = sweep.comparisons()
-    comparisons, asked = list(from_profiles), []
+    sweep = Sweep(profiles, spec.baseline, metric, decisions)
+    comparisons, asked = sweep.comparisons(), []
     for pair in pairs:
         comparisons += [replace(gap, minor=bool(profiles)) for gap in compare_arms(metric, pair, decisions)]
         if not profiles:
             notes += unpaired_settings(pair)
     for arm in arms:
-        answers = _answer_questions(dataset, arm, sweep)
-        comparisons += law_findings.coefficients(metric, arm) + answers
+        answers = _answer_questions(spec, arm, sweep)
+        comparisons += law_findings.compare_coefficients(metric, arm) + answers
         asked += answers
-    by_kind = group_by(comparisons, lambda comparison: comparison.quantity.kind)
-    result = ScalingLawResult(
-        dataset=dataset,
-        measurements=[comparison for group in by_kind.values() for comparison in group],
+    return ScalingLawResult(
+        dataset=_as_a_sweep(dataset, profiles) if profiles else dataset,
+        measurements=sorted_by_kind(comparisons),
         notes=[*notes, *remarks.on_outliers(arms)],
+        overview=None if profiles or pairs else remarks.formulas(arms),
+        remarks=remarks.on_a_sweep(comparisons) + asked
+        if profiles
+        else remarks.on_a_grid(spec, arms, pairs, asked),
         arms=arms,
         pairs=pairs,
         profiles=profiles,
     )
-    if profiles:
-        on_the_sweep = [*remarks.on_a_sweep(from_profiles), *asked]
-        return replace(result, dataset=_as_a_sweep(dataset, profiles), remarks=on_the_sweep)
-    overview = None if pairs else remarks.formulas(arms)
-    return replace(result, overview=overview, remarks=remarks.on_a_grid(arms, pairs, asked))
 
 
 STUDY = Study(
@@ -132,28 +143,11 @@ STUDY = Study(
 )
 
 
-def _read(
-    dataset: Dataset, decisions: Decisions, notes: list[Message | str]
-) -> tuple[list[Arm], list[Profile]]:
-    if dataset.spec.at not in (None, "end"):
-        raise InputError("at: in scaling-law each row is a finished model, so only `end` can be given.")
-    runs = [as_finished_model(run) for run in dataset.runs[MAIN].runs]
-    profiles, without_budget = read_profiles(runs, dataset.spec.hold, decisions, notes)
-    arms = read_arms(dataset, [run for profile in profiles for run in profile.runs] + without_budget)
-    if not profiles:  # in a sweep, each profile's curve has already shown which runs diverged
-        arms = [with_far_runs_failed(arm, decisions) for arm in arms]
-    notes += notes_on(arms)
-    return arms, profiles
-
-
-def _pair_with_baseline(dataset: Dataset, arms: Sequence[Arm]) -> list[Pair]:
+def _pair_with_baseline(spec: DatasetSpec, arms: Sequence[Arm]) -> list[Pair]:
     """Each other arm with the baseline. With no such pair, it refuses any setting that needs one."""
-    spec = dataset.spec
-    named = {arm.variant: arm for arm in arms if arm.variant}
-    baseline = named.get(spec.baseline or "")
-    if baseline and len(arms) > 1:
-        return [Pair(arm, baseline) for arm in arms if arm is not baseline]
-    if (spec.baseline and not baseline) or any(claim.kind == "gap" for claim in spec.claims):
+    if pairs := pairs_of(arms, spec.baseline):
+        return pairs
+    if spec.baseline not in (None, arms[0].variant) or any(claim.kind == "gap" for claim in spec.claims):
         raise InputError(
             "a gap needs a baseline and another variant. Name the column that tells them apart with "
             f"{how_to_set('columns', 'COLUMN', 'variant')}, "
@@ -164,13 +158,11 @@ def _pair_with_baseline(dataset: Dataset, arms: Sequence[Arm]) -> list[Pair]:
     return []
 
 
-def _answer_questions(dataset: Dataset, arm: Arm, sweep: Sweep) -> list[Comparison]:
+def _answer_questions(spec: DatasetSpec, arm: Arm, sweep: Sweep) -> list[Comparison]:
     """What `predict` and `best_for` ask for. A question that is asked twice is answered once."""
     metric = sweep.metric
-    answers = [
-        law_findings.predicted_loss(metric, arm, run.params, run.tokens) for run in dataset.spec.predict
-    ]
-    for flops in dataset.spec.best_for:
+    answers = [law_findings.predicted_loss(metric, arm, run.params, run.tokens) for run in spec.predict]
+    for flops in spec.best_for:
         answers += sweep.best_for(arm, flops) or law_findings.best_for(metric, arm, flops)
     return list({answer.key: answer for answer in answers}.values())
 

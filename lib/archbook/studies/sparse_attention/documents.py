@@ -22,11 +22,10 @@ def analyse(dataset: Dataset) -> SwapResult:
     study = Seeds(dataset, at_once=True)
     quantity = gap_quantity(study.metric, "gap", study.metric.name, str(study.pair))
     quantity = replace(quantity, unit="nats", slices=("at", "slices"))
-    gaps = []
-    for variant in study.variants:
-        for name in study.slices:
-            # A document is no training run, so advice about further runs does not apply.
-            gaps.append(replace(study.gap(variant, name), quantity=quantity, runs_per_arm=()))
+    # A document is no training run, so advice about further runs does not apply.
+    gaps = [
+        replace(study.gap(variant, name), quantity=quantity, runs_per_arm=()) for variant, name in study.bases
+    ]
     return SwapResult(dataset=dataset, measurements=gaps, study=study)
 
 

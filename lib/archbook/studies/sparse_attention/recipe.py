@@ -17,6 +17,7 @@ from archbook.judge.sizes import Scaling, analyse_scaling, contrast_of, rows_by_
 from archbook.judge.verdicts import primary_claim
 from archbook.studies.along.recipe import allowing_an_axis
 from archbook.studies.registry import Study, sections_in
+from archbook.studies.shared import sorted_by_kind
 from archbook.studies.sparse_attention import documents
 from archbook.studies.sparse_attention.costs import BLOCKS, SHAPE, count_attention, training_costs
 
@@ -43,8 +44,7 @@ def analyse(dataset: Dataset) -> Result:
     if dataset.spec.pair:
         return documents.analyse(dataset)
     scaling = analyse_scaling(dataset, MAIN)
-    by_kind = zip(*(contrast.comparisons() for contrast in scaling.contrasts), strict=True)
-    comparisons = [comparison for same_kind in by_kind for comparison in same_kind]
+    comparisons = sorted_by_kind(gap for contrast in scaling.contrasts for gap in contrast.comparisons())
     notes, costs = list(scaling.notes), None
     if "models" in dataset.tables:
         costs = training_costs(dataset.tables["models"])
@@ -76,13 +76,10 @@ def _multipliers_with_attention(scaling: Scaling, costs: pd.DataFrame) -> list[C
 
 def _both_multipliers(dataset: Dataset, comparisons: list[Comparison]) -> Message | None:
     """A remark on the opening slice, since counting attention can turn a cost into a saving."""
-    claim, opening = primary_claim(dataset.spec.claims), comparisons[0].slice
-    if claim and claim.slice:
-        opening = claim.slice
-    by_kind = {
-        comparison.quantity.kind: comparison for comparison in comparisons if comparison.slice == opening
-    }
-    usual, counted = by_kind.get("compute_multiplier"), by_kind.get(WITH_ATTENTION.kind)
+    claim = primary_claim(dataset.spec.claims)
+    opening = claim.slice if claim and claim.slice else comparisons[0].slice
+    there = {gap.quantity.kind: gap for gap in comparisons if gap.slice == opening}
+    usual, counted = there.get("compute_multiplier"), there.get(WITH_ATTENTION.kind)
     if not (usual and counted and usual.estimate and counted.estimate):
         return None
     return Message(
