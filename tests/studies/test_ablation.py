@@ -205,8 +205,8 @@ def timed(slowest=1.0):
     paces = {"base": [1.0, 1.1, 1.2], "new": [0.5, 0.6, 0.52]}
     rows = [
         (variant, seed, step, (step + seed / 10) * (slowest if pace == 0.6 else 1), step * pace)
-        for variant, pace in paces.items()
-        for seed, pace in enumerate(pace)
+        for variant, arm_paces in paces.items()
+        for seed, pace in enumerate(arm_paces)
         for step in range(1, 11)
     ]
     return pd.DataFrame(rows, columns=["variant", "seed", "step", "reward", "cost"]), paces

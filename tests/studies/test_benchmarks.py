@@ -164,9 +164,9 @@ def test_the_example_agrees_with_a_clustered_regression(repo, shipped, find):
     asked = pd.read_parquet(repo / "data/anchoring/lab/items.parquet", columns=[*rows]).drop_duplicates()
     shared = asked.pivot(index=wide.index.names, columns="model", values="correct").dropna()
     assert shared.reset_index().to_numpy().tolist() == wide.reset_index().to_numpy().tolist()
-    for name, rows in wide.groupby("dataset"):
-        subjects = pd.factorize(rows.index.get_level_values("subject"))[0]
-        model = OLS(100 * (rows["360M"] - rows["135M"]).to_numpy(), np.ones(len(rows)))
+    for name, scores in wide.groupby("dataset"):
+        subjects = pd.factorize(scores.index.get_level_values("subject"))[0]
+        model = OLS(100 * (scores["360M"] - scores["135M"]).to_numpy(), np.ones(len(scores)))
         fit, gap = model.fit(cov_type="cluster", cov_kwds={"groups": subjects}), find(page, "gap", slice=name)
         assert gap.estimate == pytest.approx(fit.params[0])
         assert 1 < (gap.interval[1] - gap.estimate) / (1.96 * fit.bse[0]) < 1.05

@@ -171,8 +171,8 @@ def race(crossings, every=10, end=200):
     steps = np.arange(0, end + 1, every)
     return pd.concat(
         pd.DataFrame({"variant": arm, "seed": seed, "step": steps, "loss": 1 + (at - steps) / 997})
-        for arm, steps in crossings.items()
-        for seed, at in enumerate(steps)
+        for arm, times in crossings.items()
+        for seed, at in enumerate(times)
     )
 
 

@@ -197,8 +197,8 @@ def test_a_published_laws_error_enters_the_interval_and_without_one_there_is_no_
     )
     law = {"scale": 1e14, "exponent": 0.07}
     unstated, stated = (
-        find(archbook.compare("parameter-reuse", frame, "law", law=stated), "gap_stored")
-        for stated in (law, {**law, "error": 1})
+        find(archbook.compare("parameter-reuse", frame, "law", law=published), "gap_stored")
+        for published in (law, {**law, "error": 1})
     )
     assert (unstated.withheld, stated.verdict) == (("law",), "supported")
     assert np.ptp(stated.interval) / 2 == pytest.approx(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from archbook.stats.estimate import LEVEL, Estimate, Floats, t_quantile
+from archbook.stats.estimate import LEVEL, Estimate, t_quantile
 from archbook.stats.regression import centred_line
 from archbook.stats.scaling import Arm
 
@@ -19,9 +19,6 @@ class PowerLaw:
     coefficient: float
     exponent: Estimate
     floor: float = 0.0
-
-    def loss(self, size: Floats) -> Floats:
-        return self.floor + self.coefficient * size**self.exponent.value
 
 
 def fit_laws(arms: Sequence[Arm]) -> list[PowerLaw | None]:
