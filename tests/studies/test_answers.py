@@ -83,8 +83,9 @@ def test_a_swap_is_paired_by_document_and_by_nothing_else(repo):
     losses = pd.read_csv(repo / "data/sparse-attention/swap-smollm2-135m/losses.csv")
     last = losses.query("slice == '7k-8k'").pivot(index="document", columns="variant", values="loss")
     losses = losses.query("slice in ('6k-7k', '7k-8k')").rename(columns={"document": "file"})
+    two_files = losses[losses["file"].isin(last.index[:2])]
     with pytest.raises(archbook.InputError, match="only on 'document'"):
-        archbook.compare("sparse-attention", losses, "full", pair="file")
+        archbook.compare("sparse-attention", two_files, "full", pair="file")
     keys = {"pair": "document", "columns": {"document": "file"}}
     findings = archbook.compare("sparse-attention", losses, "window-first", **keys).findings
     gap = next(f for f in findings if (f.variant, f.slice) == ("moba-first", "7k-8k"))

@@ -21,7 +21,7 @@ def test_a_true_claim_keeps_its_verdict(name, thorough):
     assert supported >= 0.5
 
 
-def test_intervals_allow_for_each_sizes_own_error():
+def test_intervals_allow_for_each_sizes_own_error(thorough):
     """With settings as the units, each of these covers 70 to 80% of the time."""
-    held = rates(one_law, 20, shape=(6, 5), by_size=0.01, noise=0.003)
+    held = rates(one_law, 20 if thorough else 12, shape=(6, 5), by_size=0.01, noise=0.003)
     assert np.mean([held[name] for name in ("α", "E", "Best N", "New run beyond")]) >= 0.9
