@@ -91,17 +91,15 @@ class AlongResult(Result):
         @cache
         def supported(kind: str, variant: str) -> set[str | None]:
             members = self._families.get((kind, variant))
-            return (
-                {member.slice for member in self._judge.where_supported(members, claim)} if members else set()
-            )
+            passing = self._judge.where_supported(members, claim) if members else []
+            return {member.slice for member in passing}
 
         stretches = {}
         for line in self.lines:
             if claim.variant not in (None, line.variant) or (line.parts and claim.kind == "mean"):
                 continue
-            slices = supported(
-                "mean" if claim.kind == "mean" else line.comparisons[0].quantity.kind, line.variant
-            )
+            kind = "mean" if claim.kind == "mean" else line.comparisons[0].quantity.kind
+            slices = supported(kind, line.variant)
             holds = {value: all(gap.slice in slices for gap in gaps) for value, gaps in line.gaps.items()}
             unbroken = [list(values) for is_held, values in groupby(holds, holds.get) if is_held]
             stretches[line] = max(unbroken, key=len, default=[])

@@ -70,16 +70,12 @@ def plan(
     spec = result.dataset.spec
     asked: dict[str, Sequence] = {"predicted_loss": spec.predict, "optimal_params": spec.best_for}
     kind = kind or next(filter(asked.get, asked), "allocation_exponent")
-    target, others = _find_target(result, kind, variant)
+    target = _find_target(result, kind, variant, notes)
     name = f"the {result.say(Message('law.subject'), target)}"
     for question, values in asked.items():
         if len(values) > (1 if question == kind else 0):
             flag, _ = _FLAGS[question].split()
             notes.append(f"A plan is for one quantity, here {name}. It ignores any other {flag}.")
-    if others and variant is None:
-        notes.append(
-            f"The plan is for '{target.variant}'. For {quoted(others, 6, 'or')}, give --variant NAME."
-        )
     pair, arms = _arms_to_train(result, target)
     laws = [arm.law for arm in arms if arm.law]
 
@@ -138,8 +134,8 @@ def plan(
     return Plan(runs, content, result.say(text))
 
 
-def _find_target(result: ScalingLawResult, kind: str, variant: str | None) -> tuple[Comparison, list[str]]:
-    """The comparison to narrow: that variant's, or else the baseline's or the first; and the rest's names."""
+def _find_target(result: ScalingLawResult, kind: str, variant: str | None, notes: list[str]) -> Comparison:
+    """The comparison to narrow: that variant's, or else the baseline's, or else the first."""
     if kind not in KINDS:
         raise InputError(f"--quantity: there is no plan for '{kind}'. {nearest(kind, KINDS)}")
     comparisons = by_kind(result.comparisons)[kind]
@@ -151,7 +147,10 @@ def _find_target(result: ScalingLawResult, kind: str, variant: str | None) -> tu
         raise InputError(f"--variant: '{variant}' has no {kind}. {mend}")
     wanted = variant or result.dataset.spec.baseline
     target = next((comparison for comparison in comparisons if comparison.variant == wanted), comparisons[0])
-    return target, sorted(name for name in names if name != target.variant)
+    if variant is None and len(names) > 1:
+        others = quoted(sorted(name for name in names if name != target.variant), 6, "or")
+        notes.append(f"The plan is for '{target.variant}'. For {others}, give --variant NAME.")
+    return target
 
 
 def _arms_to_train(result: ScalingLawResult, target: Comparison) -> tuple[Pair | None, Sequence[Arm]]:
