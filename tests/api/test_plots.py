@@ -125,6 +125,13 @@ def test_charts_are_valid_vega_lite(runs):
     ] * 2
 
 
+def test_a_papers_chart_of_one_option_of_a_menu_can_be_saved(logs, tmp_path):
+    scores = pd.concat([logs.assign(task="a"), logs.assign(task="b", loss=logs["loss"] * 1.1)])
+    report = ab.compare("ablation", scores.rename(columns={"step": "length"}), "gelu", along=["length"])
+    report.charts()["along-b"].save(tmp_path / "chart.svg")
+    assert "swiglu" in (tmp_path / "chart.svg").read_text(encoding="utf-8")
+
+
 def test_a_notebook_gets_images_and_the_book_gets_the_drawings_back(runs):
     shown = ab.figure(
         ab.plot.points(runs.frame.assign(variant="50%25 #1 'é' &amp;"), "step", "score"), "Odd."

@@ -43,8 +43,10 @@ def charts_of(figure: Figure, evidence: str, cautions: Sequence[str]) -> Iterato
     # Vega-Lite refuses a variable that two panels declare, so they move to the top.
     variables: dict[str, Spec] = {}
     for part in (part for panel in panels for part in parts(panel) if "params" in part):
-        variables |= {param["name"]: param for param in part["params"] if "select" not in param}
-        part["params"] = [param for param in part["params"] if "select" in param]
+        params = part.pop("params")
+        variables |= {param["name"]: param for param in params if "select" not in param}
+        if selections := [param for param in params if "select" in param]:
+            part["params"] = selections
     menus, slider_notes = _take_inputs(variables)
     kinds = dict.fromkeys(figure.data["evidence"]) if "evidence" in figure.data else [evidence]
     warnings = [EVIDENCE.get(kind, str(kind)) for kind in kinds if kind != "measured"]
