@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from archbook.common.choices import Decisions
+from archbook.common.choices import Choice, Decisions
 from archbook.data import MAIN, Claim, DatasetSpec
 from archbook.data.model import Metric, Run, Runs
+from archbook.findings.finding import _audit_entries
 from archbook.judge.checks.estimate import resolution, trend
-from archbook.judge.checks.gains import without_gain
 from archbook.judge.checks.readings import reading
 from archbook.judge.checks.replicates import replicates
 from archbook.judge.checks.settings import settings
@@ -80,7 +80,7 @@ def test_a_trend_names_its_lowest_and_highest_ends():
     [("variant", [(0.5, 1.5)]), ("baseline", [(1.5, 2.5)]), ("either", [(0.5, 1.5), (1.5, 2.5)])],
 )
 def test_taking_a_gain_from_an_arm_moves_the_gap_against_it(favoured, intervals):
-    assert without_gain(case(), favoured, 0.5) == intervals
+    assert case().without_gain(favoured, 0.5) == intervals
 
 
 @pytest.mark.parametrize("baseline_has_a_grid", [True, False])
@@ -152,3 +152,16 @@ def test_an_unclaimed_margin_is_audited_as_a_claimed_one_would_be():
     judge = Judge(coarse.dataset, [coarse.comparison], [], lambda keys: None)
     assert codes(judge.failures_of_a_margin(coarse.comparison.key, room=2)) == ["resolution.coarse"]
     assert codes(judge.failures_of_a_margin(coarse.comparison.key, room=10)) == []
+
+
+def test_two_audits_that_fail_with_one_code_each_get_their_own_words():
+    judged, rival = case(), case(interval=(-2, -1))
+    for name, audit in (("tasks", "tuning"), ("seeds", "reading")):
+        judged.dataset.decisions.record(
+            Choice(name, "separate", "open", {"other": {"at": name}}, audit=audit)
+        )
+    judge = Judge(judged.dataset, [judged.comparison], [judged.claim], lambda keys: other_judge)
+    other_judge = Judge(judged.dataset, [rival.comparison], [judged.claim], lambda keys: None)
+    details = {entry.name: entry.detail for entry in _audit_entries(judged.dataset, *judge.judge())}
+    assert details["tuning"].startswith("Each log holds one task")
+    assert details["reading"].startswith("No column gives the seed")

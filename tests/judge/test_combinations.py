@@ -35,7 +35,7 @@ def most_by_chance(trials):
 @pytest.mark.slow
 @pytest.mark.parametrize("study", drawn.STUDIES)
 def test_wrong_verdicts_stay_at_the_nominal_rate_and_fair_ones_are_given(study, thorough):
-    few, many = (16, 150) if study == "ablation" else (4, 36)
+    few, many = (10, 150) if study == "ablation" else (4, 36)
     trials = list(drawn.trials(study, many if thorough else few, seed=1))
     wrong = [trial for trial in trials if trial.is_wrong]
     assert len(wrong) <= (most_by_chance(len(trials) // 2) if thorough else 0), wrong

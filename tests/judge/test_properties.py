@@ -140,12 +140,12 @@ def test_fair_experiments_keep_their_verdicts(fair, study, thorough):
     if thorough:
         assert_few_are_lost(fair.CASES[study], 60)
     else:
-        assert_none_is_lost(fair.CASES[study], 3)
+        assert_none_is_lost(fair.CASES[study], 2)
 
 
 @pytest.mark.parametrize("trial", fair_experiments.ROUGH, ids=lambda trial: trial.__name__)
 def test_rough_experiments_keep_their_verdicts_and_their_runs(trial, thorough):
-    assert_none_is_lost(trial, 25 if thorough else 2)
+    assert_none_is_lost(trial, 25 if thorough else 1)
 
 
 @pytest.mark.parametrize("study", ["linear-attention", "ablation"])

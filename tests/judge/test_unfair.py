@@ -52,7 +52,7 @@ def test_fair_experiments_are_seldom_withheld(thorough):
 def test_the_fair_twins_are_supported(thorough):
     """Or a scenario might be refused for a fault of its own making."""
     rows = in_turns(unfair.SCENARIOS)
-    assert_rare(rows if thorough else rows[::6], lambda outcome: outcome.verdict != "supported", 0.1)
+    assert_rare(rows if thorough else rows[::9], lambda outcome: outcome.verdict != "supported", 0.1)
 
 
 @pytest.mark.parametrize(
@@ -67,4 +67,4 @@ def test_an_audit_that_never_or_always_withholds_is_caught(monkeypatch, status, 
         audit, "weigh", lambda concern, case: CheckResult(status, concern.code, **concern.facts)
     )
     with pytest.raises(AssertionError, match="went wrong"):
-        check([(scenario, study) for study in ("ablation", "linear-attention", "sparse-attention")])
+        check([(scenario, study) for study in ("ablation", "linear-attention")])

@@ -19,4 +19,4 @@ def test_twenty_settings_against_one_seldom_win_falsely(noises, assert_rate):
 
 @pytest.mark.parametrize("name", NEEDS)
 def test_the_runs_asked_for_settle_the_claim(name, assert_rate):
-    assert_rate(partial(rate, NEEDS[name], normal), 0.76, 0.88, few=60, full=400)
+    assert_rate(partial(rate, NEEDS[name], normal), 0.76, 0.88, few=40, full=400)

@@ -1,13 +1,17 @@
 """Estimators on data whose answer is known exactly."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from archbook.stats import quantiles, seeds
+from archbook.stats.estimate import Estimate
 from archbook.stats.interpolation import LossSurface
 from archbook.stats.rounding import rounding_unit
 from archbook.stats.scaling import Arm, shared_curve
+from archbook.stats.seeds import unbeaten_arms
 from archbook.stats.surface import fit_surface
 from archbook.stats.surface_contrast import Contrast
 from archbook.stats.surface_grid import Grid
@@ -67,3 +71,23 @@ def test_a_compute_multiplier_is_of_two_runs_that_have_the_same_loss():
     assert baseline.loss(*np.transpose([match.baseline_run])) == pytest.approx(
         variant.loss(*np.transpose([match.variant_run]))
     )
+
+
+@pytest.mark.parametrize(
+    ("tries", "lead", "best"),
+    [
+        ({"a": 1, "b": 1}, 1.9, ["a", "b"]),  # 1.96 standard errors, as for their gap's interval
+        ({"a": 1, "b": 1}, 2.0, ["a"]),
+        ({"a": 1, "b": 1, "c": 1}, 1.9, ["a", "b", "c"]),  # one-sided, at 5% over two rivals
+        ({"a": 1, "b": 1, "c": 1}, 2.0, ["a"]),
+        ({"a": 4, "b": 1, "c": 1}, 2.3, ["a", "b", "c"]),  # 2.33 for five rival settings
+        ({"a": 4, "b": 1, "c": 1}, 2.4, ["a"]),
+    ],
+)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_arm_may_be_the_best_unless_a_rival_clearly_beats_it(tries, lead, best, sign):
+    def gap(first, second, error=1):
+        return Estimate.from_t(sign * lead * ((first == "a") - (second == "a")), error, 1e9, 10, "")
+
+    assert unbeaten_arms(tries, gap, sign, 0.95) == best
+    assert unbeaten_arms(tries, partial(gap, error=0), sign, 0.95) == list(tries)

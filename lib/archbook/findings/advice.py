@@ -25,7 +25,7 @@ def against_noise(spec: DatasetSpec, judgement: Judgement) -> list[Message]:
     if spec.up_to and comparison.runs_per_arm:
         if judgement.is_spent:
             return [Message("advice.spent")]
-        left = _runs_left(spec.up_to, [judgement])
+        left = runs_left(judgement.members, spec.up_to)
         unlikely = need.rough[0] > max(left.values()) if need else not advice
         return [Message("advice.go_on", left=left, unlikely=unlikely), *advice]
     claim_less = Message("advice.room")
@@ -53,10 +53,10 @@ def go_on_or_stop(spec: DatasetSpec, judgements: Sequence[Judgement]) -> Message
         return Message("advice.stop")
     if len(primary) == 1:
         return None
-    if going_on := [judgement for judgement in undecided if judgement.can_go_on]:
+    if going_on := [member for judgement in undecided if judgement.can_go_on for member in judgement.members]:
         settled = [judgement.members[0].variant for judgement in primary if judgement.verdict != "undecided"]
         return Message(
-            "advice.go_on_with", left=_runs_left(spec.up_to, going_on), unlikely=False, settled=settled
+            "advice.go_on_with", left=runs_left(going_on, spec.up_to), unlikely=False, settled=settled
         )
     if any(judgement.is_spent and not judgement.withheld for judgement in undecided):
         return Message("advice.spent")
@@ -78,13 +78,3 @@ def unseen_failures(judgements: Sequence[Judgement]) -> Message | None:
                     bounds.append((highest_rate(arm.failed, count), count))
     rate, count = max(bounds, default=(0, 0))
     return Message("caveat.unseen_failures", rate=rate, count=count) if rate > _COMMON_FAILURE else None
-
-
-def _runs_left(up_to: int, judgements: Sequence[Judgement]) -> dict[str, int]:
-    """The planned runs that each arm has still to make, on the benchmark where it has made the fewest."""
-    left: dict[str, int] = {}
-    for judgement in judgements:
-        for member in judgement.members:
-            for arm, count in runs_left(member, up_to).items():
-                left[arm] = max(left.get(arm, 0), count)
-    return left

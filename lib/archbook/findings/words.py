@@ -107,10 +107,10 @@ def with_unit(text: str, unit: str | None) -> str:
 
 def amount(estimate: Estimate, unit: str | None, signed: bool = False) -> str:
     """As in 2.88 ± 1.13%. An interval that ± would misstate is left to `lopsided`."""
-    interval = None if is_lopsided(estimate) else estimate.interval()
-    places = decimals(estimate.value, estimate.interval())
+    interval = estimate.interval()
+    places = decimals(estimate.value, interval)
     text = number(estimate.value if signed else abs(estimate.value), places)
-    if interval:
+    if interval and not is_lopsided(estimate):
         text += f" ± {number((interval[1] - interval[0]) / 2, places)}"
     return with_unit(text, unit)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from archbook.judge.scores import Score
 from archbook.stats import problems
-from archbook.stats.estimate import Codes, Floats
+from archbook.stats.estimate import Codes
 from archbook.stats.problems import Mean
 
 
@@ -57,61 +57,30 @@ class Answers(Score):
         """The mean score. A standard error of 0, as on a score of 0, borrows another model's count."""
         if not self.is_total:
             return problems.score_of(self.y, self.whole, self.clusters, self.partial)
-        count = math.nan
-        if self.count >= 1:
-            count = self.count
-        elif self.stderr == 0:
-            count = other_count
+        count = other_count if self.stderr == 0 and not self.count >= 1 else self.count
         if self.whole and count >= 1:
             return problems.share_of(self.value, self.whole, count, self.stderr)
         return problems.reported(self.value, self.stderr if self.stderr > 0 else math.nan, count)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Pair:
     """A model and the baseline on one benchmark."""
 
     model: Answers
     baseline: Answers
 
-    @property
-    def arms(self) -> tuple[Answers, Answers]:
-        return self.model, self.baseline
-
-    @property
-    def benchmark(self) -> str | None:
-        return self.model.benchmark
-
-    @property
-    def partial(self) -> bool:
-        return self.model.partial or self.baseline.partial
-
-    @cached_property
-    def shared(self) -> tuple[Codes, Codes]:
+    def __post_init__(self) -> None:
+        model, baseline = self.arms = self.model, self.baseline
+        self.benchmark, self.partial = model.benchmark, model.partial or baseline.partial
+        self.shared = np.intersect1d(model.x, baseline.x, assume_unique=True, return_indices=True)[1:]
         """For each of the two, the indices of the problems that both have."""
-        _, in_model, in_baseline = np.intersect1d(
-            self.model.x, self.baseline.x, assume_unique=True, return_indices=True
-        )
-        return in_model, in_baseline
-
-    @property
-    def is_paired(self) -> bool:
-        return len(self.shared[0]) > 0
-
-    @cached_property
-    def scores(self) -> tuple[Floats, Floats]:
+        in_model, in_baseline = self.shared
+        self.is_paired = len(in_model) > 0
+        self.scores = model.y[in_model], baseline.y[in_baseline]
         """For each of the two, its scores on those problems."""
-        return self.model.y[self.shared[0]], self.baseline.y[self.shared[1]]
-
-    @property
-    def differences(self) -> Floats:
-        return self.scores[0] - self.scores[1]
-
-    @cached_property
-    def clusters(self) -> Codes | None:
-        if not self.is_paired or self.model.clusters is None:
-            return None
-        return self.model.clusters[self.shared[0]]
+        self.differences = self.scores[0] - self.scores[1]
+        self.clusters = model.clusters[in_model] if self.is_paired and model.clusters is not None else None
 
     @cached_property
     def gap(self) -> Mean:

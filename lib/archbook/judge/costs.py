@@ -10,16 +10,13 @@ from archbook.data.model import Run
 from archbook.judge.scores import Score, Scores, parts_of_runs, side_by_side
 
 
-def final_costs(benchmarks: Sequence[Scores]) -> Scores:
-    """Each run's cost at the point where it was scored, once however many benchmarks it has."""
-    ends = {score.run: score.x[-1] for arm in benchmarks for score in arm.scores}
-    runs = [next((run for run in parts if run in ends), parts[0]) for parts in parts_of_runs(benchmarks)]
+def final_costs(benchmarks: Sequence[Scores], separate: bool) -> Scores:
+    """Each run's cost at the point where it was scored. Unless `separate`, its benchmarks share one cost."""
+    together = side_by_side(benchmarks)
+    ends, runs = {score.run: score.x[-1] for score in together.scores}, together.runs
+    if not separate:
+        runs = [next((run for run in parts if run in ends), parts[0]) for parts in parts_of_runs(benchmarks)]
     return _log_costs({run: ends.get(run, np.nan) for run in runs}, Message("why.no_cost"))
-
-
-def final_costs_by_task(benchmarks: Sequence[Scores]) -> Scores:
-    """As `final_costs`, where each benchmark has runs of its own."""
-    return side_by_side([final_costs([arm]) for arm in benchmarks])
 
 
 def costs_to_target(benchmarks: Sequence[Scores], target: float, sign: int) -> Scores:

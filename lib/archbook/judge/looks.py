@@ -1,6 +1,6 @@
 """Planned looks (`up_to`): verdicts that stay valid while runs arrive, and the runs still to come."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from archbook.common.notes import Message
@@ -51,22 +51,22 @@ def looks(case: Case) -> Iterator[CheckResult]:
         yield CheckResult("passed", "looks.planned")
 
 
-def runs_left(comparison: Comparison, up_to: int) -> dict[str, int]:
+def runs_left(comparisons: Iterable[Comparison], up_to: int) -> dict[str, int]:
     """How many planned runs each arm has still to make, on the task where it has made fewest.
 
     A run that failed was made all the same.
     """
-    unit, left = comparison.quantity.replicate, {}
-    for arm in comparison.basis.arms:
-        made = []
-        for runs in group_by(arm.runs, lambda run: run.slice).values():
-            pairs = {run.labels[unit] for run in runs if unit in run.labels}
-            made.append(len(pairs) or sum(run.count for run in runs))
-        if made:
-            left[arm.variant] = max(0, up_to - min(made))
+    left: dict[str, int] = {}
+    for comparison in comparisons:
+        unit = comparison.quantity.replicate
+        for (arm, _), runs in group_by(comparison.basis.runs, lambda run: (run.variant, run.slice)).items():
+            made = len({run.labels[unit] for run in runs if unit in run.labels}) or sum(
+                run.count for run in runs
+            )
+            left[arm] = max(left.get(arm, 0), up_to - made)
     return left
 
 
 def is_spent(comparison: Comparison, up_to: int | None) -> bool:
     """Whether each arm has had all the runs that were planned."""
-    return bool(up_to and comparison.runs_per_arm and not any(runs_left(comparison, up_to).values()))
+    return bool(up_to and comparison.runs_per_arm and not any(runs_left([comparison], up_to).values()))

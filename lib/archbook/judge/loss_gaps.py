@@ -62,27 +62,26 @@ def trend_and_multiplier(gap: Comparison, fit: Gaps | None, variant: Arm, baseli
     multiplier = replace(blank, quantity=ratio_quantity("compute_multiplier"))
     if not fit:
         return [trend, multiplier]
-    rounding, width = gap.grain or 0, float(np.ptp(fit.reach))
-    trend = replace(
-        trend,
-        estimate=without_interval_if(gap.obstacle, fit.trend),
-        summary=Message("gap_trend.summary"),
-        grain=rounding / width if width else 0,
-    )
-    obstacle = None
-    if not (fit.multiplier and fit.multiplier.interval()):
-        obstacle = Message("obstacle.flat")
-    elif not baseline.spans(fit.multiplier.value * variant.middle):
-        obstacle = Message("obstacle.beyond_compute")
-    obstacle = gap.obstacle or obstacle
-    multiplier = replace(
-        multiplier,
-        estimate=without_interval_if(obstacle, fit.multiplier),
-        summary=Message("ratio.compute", middle=variant.middle),
-        obstacle=obstacle,
-        grain=fit.multiplier.value * rounding / abs(fit.slope) if fit.multiplier and fit.slope else 0,
-    )
-    return [trend, multiplier]
+    ratio, rounding, width, obstacle = fit.multiplier, gap.grain or 0, float(np.ptp(fit.reach)), gap.obstacle
+    if not (ratio and ratio.interval()):
+        obstacle = obstacle or Message("obstacle.flat")
+    elif not baseline.spans(ratio.value * variant.middle):
+        obstacle = obstacle or Message("obstacle.beyond_compute")
+    return [
+        replace(
+            trend,
+            estimate=without_interval_if(gap.obstacle, fit.trend),
+            summary=Message("gap_trend.summary"),
+            grain=rounding / width if width else 0,
+        ),
+        replace(
+            multiplier,
+            estimate=without_interval_if(obstacle, ratio),
+            summary=Message("ratio.compute", middle=variant.middle),
+            obstacle=obstacle,
+            grain=ratio.value * rounding / abs(fit.slope) if ratio and fit.slope else 0,
+        ),
+    ]
 
 
 def gap_at(distance: float, gap: Estimate, trend: Estimate) -> Estimate:

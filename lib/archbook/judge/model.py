@@ -7,6 +7,7 @@ The audit pairs it with a claim as a `Case`, and each check answers with a `Chec
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any, Literal
 
 from archbook.common.choices import Choice, Decisions, SpecKeys
@@ -190,6 +191,11 @@ class Basis:
         return any(run.summary for run in self.runs)
 
     @property
+    def usual_score(self) -> float:
+        """The mean size of both arms' scores."""
+        return fmean([abs(value) for arm in self.arms for value in arm.values] or [math.nan])
+
+    @property
     def trained_runs(self) -> list[list[Run]]:
         """Each arm's runs that have a score. Finished models that were only evaluated are left out."""
         return [[score.run for score in arm.scores if len(score.run.y)] for arm in self.arms]
@@ -314,6 +320,18 @@ class Case:
         if other.interval or not (self.estimate and other.estimate):
             return other.interval
         return self.shifted(other.estimate.value - self.estimate.value)
+
+    def without_gain(self, favoured: Favoured, gain: float) -> list[Interval | None]:
+        """The interval, had that arm scored worse by `gain`. Empty where that is unknown, as for a ratio."""
+        kind, metric = self.quantity.kind, self.basis.metric
+        is_in_scores = ("gap" in kind and kind != "gap_trend") or kind in ("mean", "iqm")
+        shift = gain * metric.sign
+        if self.quantity.unit == "%" and metric.unit != "percent":
+            shift *= 100 / self.basis.usual_score
+        if self.quantity.no_effect or not (is_in_scores and math.isfinite(shift)):
+            return []
+        shifts = {"variant": [-shift], "baseline": [shift]}.get(favoured, [-shift, shift])
+        return list(map(self.shifted, shifts))
 
     def rests_on(self, side: Favoured) -> bool:
         """Whether the verdict could fall if that arm were worse than it seems, as the winner's could."""

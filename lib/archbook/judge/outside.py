@@ -1,5 +1,6 @@
 """Studies from outside the package read their tables themselves. This makes comparisons of their results."""
 
+import math
 from dataclasses import dataclass, replace
 
 from archbook.common.choices import Decisions
@@ -46,28 +47,30 @@ def as_comparison(dataset: Dataset, measurement: Measurement) -> Comparison:
     runs, quantity = dataset.runs[MAIN], measurement.quantity
     if quantity.kind == "gap" and quantity.higher_is_better is None:
         quantity = replace(quantity, higher_is_better=runs.metric.higher_is_better)
-    comparison = Comparison(
+    basis, rounding, top = Basis(runs.metric, Scores()), None, math.inf
+    arms = [
+        runs.arm_or_all_runs(name, measurement.slice) for name in (measurement.variant, dataset.spec.baseline)
+    ]
+    if arms[0]:
+        basis = _read_to_the_end(dataset, arms)
+        rounding = grain(*basis.arms, relative=bool(quantity.no_effect) or quantity.unit == "%")
+        if quantity.no_effect:  # a ratio
+            rounding /= 100
+        elif quantity.unit != "%":
+            top = ceiling(runs.metric, *basis.arms)
+    return Comparison(
         quantity,
         measurement.variant,
         measurement.slice,
-        Basis(runs.metric, Scores(), place=measurement.compared),
+        replace(basis, place=measurement.compared, notes=()),
         measurement.estimate,
         measurement.summary,
         Message("obstacle.given", obstacle=measurement.obstacle) if measurement.obstacle else None,
         caveats=[measurement.caveat],
+        grain=rounding,
+        ceiling=top,
         family=measurement.family,
         lost=measurement.failed_runs,
-    )
-    if not runs.arm_or_all_runs(measurement.variant, measurement.slice):
-        return comparison
-
-    basis = replace(_read_to_the_end(dataset, measurement), place=measurement.compared, notes=())
-    if quantity.no_effect:  # a ratio
-        return replace(comparison, basis=basis, grain=grain(*basis.arms, relative=True) / 100)
-    if quantity.unit == "%":
-        return replace(comparison, basis=basis, grain=grain(*basis.arms, relative=True))
-    return replace(
-        comparison, basis=basis, grain=grain(*basis.arms), ceiling=ceiling(runs.metric, *basis.arms)
     )
 
 
@@ -77,20 +80,17 @@ def notes_on_failures(dataset: Dataset) -> list[Message]:
     return [run.note(Message("note.counted", how=run.failure, why=run.why)) for run in failed]
 
 
-def _read_to_the_end(dataset: Dataset, measurement: Measurement) -> Basis:
+def _read_to_the_end(dataset: Dataset, arms: list[list[Run]]) -> Basis:
     """Such a study cannot be told where to read its runs, so nothing can test lengths that differ."""
     runs = dataset.runs[MAIN]
     if dataset.spec.at not in (None, "end"):
         raise Refusal("reads_its_own_runs", study=dataset.study)
-    variant = runs.arm_or_all_runs(measurement.variant, measurement.slice)
-    baseline = runs.arm_or_all_runs(dataset.spec.baseline, measurement.slice)
     if not runs.axis:
-        return Basis(runs.metric, _by_all_points(variant), _by_all_points(baseline))
-    basis = read(replace(dataset, spec=dataset.spec.with_keys({"at": "end"})), variant, baseline)
+        variant, baseline = (
+            Scores(arm, [Score(run, run.x, run.y) for run in without_failed(arm)]) for arm in arms
+        )
+        return Basis(runs.metric, variant, baseline)
+    basis = read(replace(dataset, spec=dataset.spec.with_keys({"at": "end"})), *arms)
     if dataset.spec.at or not basis.budget or basis.budget.code != "budget.own_ends":
         return basis
     return replace(basis, budget=Concern("budget.unread", **basis.budget.facts), decisions=Decisions())
-
-
-def _by_all_points(runs: list[Run]) -> Scores:
-    return Scores(runs, [Score(run, run.x, run.y) for run in without_failed(runs)])

@@ -96,15 +96,16 @@ class Race:
         """How many times sooner than the baseline the variant reaches the target."""
         name = Message("speedup.name", cost=self.cost, target=self.target)
         quantity = Quantity("speedup", name, "×", "seed", 1, ON_BENCHMARKS, higher_is_better=True)
-        decisions = Decisions(self.dataset.spec.choose)
-        if (variant, where) not in self.fields or (self.baseline, where) not in self.fields:
+        fields = [field for arm in (variant, self.baseline) if (field := self.fields.get((arm, where)))]
+        if len(fields) < 2:
             basis, obstacle = Basis(self.runs.metric, Scores()), Message("obstacle.no_runs")
             return Comparison(quantity, variant, where, basis, None, Message("any.summary"), obstacle)
-        fields = self._read_alike([self.fields[variant, where], self.fields[self.baseline, where]], decisions)
-        basis = Basis(self.runs.metric, fields[0].scores, fields[1].scores, decisions=decisions)
-        summary = Message("speedup.summary", variant_field=fields[0], baseline_field=fields[1])
+        decisions = Decisions(self.dataset.spec.choose)
+        new, old = self._read_alike(fields, decisions)
+        basis = Basis(self.runs.metric, new.scores, old.scores, decisions=decisions)
+        summary = Message("speedup.summary", variant_field=new, baseline_field=old)
         comparison = Comparison(quantity, variant, where, basis, None, summary, family=len(self.variants))
-        return self._with_estimate(comparison, speedup(*fields), FIRST_LOOK)
+        return self._with_estimate(comparison, speedup(new, old), FIRST_LOOK)
 
     def cost_at_target(self, arm: str, where: str | None) -> Comparison:
         """One arm's median cost to reach the target."""
@@ -207,24 +208,16 @@ def _rising_fit(leads: Floats) -> Floats:
 
 def _crossing(run: Run, leads: Floats) -> Crossing:
     """Where the run first reaches the target. `leads` is how far each of its points is ahead of that."""
-    costs = run.points.get("cost", run.x)
-    has_cost = np.isfinite(costs)
-
-    def cost_at(x: float) -> float:
-        return float(np.interp(x, run.x[has_cost], costs[has_cost]))
-
-    has_reached = leads >= 0
-    if not (has_cost.any() and has_reached.any()):
-        if run.failure == "diverged":
-            return Crossing(run, math.inf, math.inf)
-        spent = cost_at(run.x[-1]) if has_cost.any() else 0
-        return Crossing(run, max(0, spent), math.inf)
-    first = int(np.argmax(has_reached))
+    costs, has_reached = run.points.get("cost", run.x), leads >= 0
+    steps, costs = run.x[np.isfinite(costs)], costs[np.isfinite(costs)]
+    if not (len(costs) and has_reached.any()):
+        spent = max(0, costs[-1]) if len(costs) else 0
+        return Crossing(run, math.inf if run.failure == "diverged" else spent, math.inf)
+    first = np.argmax(has_reached)
     if first == 0:
-        return Crossing(run, 0, cost_at(run.x[0]))
-    before, after = run.x[first - 1 : first + 1]
-    x = float(np.interp(0, leads[first - 1 : first + 1], [before, after]))
+        return Crossing(run, 0, costs[0])
+    around = slice(first - 1, first + 1)
+    x = np.interp(0, leads[around], run.x[around])
     # Outside the steps at which the cost is logged, the nearest is only a bound.
-    earliest = cost_at(x) if x >= run.x[has_cost][0] else 0
-    latest = cost_at(x) if x <= run.x[has_cost][-1] else math.inf
-    return Crossing(run, earliest, latest, after - before, falls_back=not has_reached[first:].all())
+    earliest, latest = np.interp(x, steps, costs, left=0), np.interp(x, steps, costs, right=math.inf)
+    return Crossing(run, earliest, latest, np.ptp(run.x[around]), falls_back=not has_reached[first:].all())

@@ -21,11 +21,9 @@ def rank_arms(study: Seeds) -> tuple[pd.DataFrame, dict[str, Scores], bool]:
     Returns a row for each arm, the best first; each arm's scores; and whether all were read alike.
     """
     benchmarks = study.averaged(*study.variants)
-    bases, arms = [], {}
-    if benchmarks:
-        bases = [study.viewed(variant, benchmarks, study.together) for variant in study.variants]
-        arms = {variant: basis.arms[0] for variant, basis in zip(study.variants, bases, strict=True)}
-        arms[study.baseline] = bases[0].arms[1]
+    bases = [study.viewed(variant, benchmarks, study.together) for variant in study.variants]
+    every_arm = [*(basis.variant_arm for basis in bases), bases[0].baseline_arm]
+    arms = {arm.variant: arm for arm in every_arm if arm.runs}
     return _ranking(arms, study, study.estimator(benchmarks)), arms, _are_read_alike(study, bases)
 
 

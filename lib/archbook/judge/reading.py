@@ -16,7 +16,6 @@ from archbook.data.model import Run, failure_notes, without_failed
 from archbook.data.runs.early_stopping import share_one_patience
 from archbook.data.runs.lengths import SAME_LENGTH, mark_short_sizes
 from archbook.judge import places
-from archbook.judge.best_points import at_best_points
 from archbook.judge.lengths import Lengths, arm_with_more, by_size, end, ratios_by_size
 from archbook.judge.model import SIDES, Basis, Budget, CheckResult, Concern
 from archbook.judge.own_scores import rescored
@@ -60,7 +59,7 @@ def read(
         place = places.given_step(at, all_runs, runs.axis, window, in_compute=follows_law)
         budget = _at_one_step(lengths)
     elif at == "best":
-        place, budget = at_best_points(lengths, runs.metric, decisions)
+        place, budget = places.at_best_points(lengths, runs.metric, decisions)
     elif on_a_grid and at != "common":
         place, budget = places.own_ends(lengths, given_window), CheckResult("passed", "budget.on_a_grid")
     elif common := _common_place_if_wanted(lengths, all_runs, at, window):

@@ -1,6 +1,7 @@
 """From pairs of sizes to estimates, as frames. Each goes through the `Contrast` that the verdict rests on."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -109,10 +110,9 @@ def fit_laws(
         [[-0.1, -0.091], [-0.095, -0.087]]
     """
     require_columns(finals, ["variant", "slice", "size", "compute", "loss"])
-    by_slice: dict[str | None, dict[str, Arm]] = {}
+    by_slice: dict[str | None, dict[str, Arm]] = defaultdict(dict)
     for (variant, where), rows in rows_by_arm(finals.drop_duplicates(["variant", "slice", "size"])).items():
-        points = (np.array([row[name] for row in rows]) for name in ("compute", "loss"))
-        by_slice.setdefault(where, {})[variant] = Arm(*points)
+        by_slice[where][variant] = Arm(*np.transpose([(row["compute"], row["loss"]) for row in rows]))
     printed_laws = {} if printed is None else rows_by_arm(printed)
     fitted = []
     for where, arms in by_slice.items():

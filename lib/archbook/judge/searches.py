@@ -1,7 +1,6 @@
 """Random searches, compared by their best trial at equal numbers of trials."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,11 +16,10 @@ from archbook.judge.model import (
     Concern,
     Refusal,
     baseline_and_variants,
-    without_interval_if,
 )
-from archbook.judge.scores import Scores, at_last, ceiling, grain
+from archbook.judge.scores import at_last, ceiling, grain
 from archbook.judge.seeds import gap_quantity
-from archbook.stats.estimate import Estimate, Floats
+from archbook.stats.estimate import Estimate
 from archbook.stats.quantiles import best_of, budgets, difference
 
 
@@ -37,7 +35,7 @@ class Search:
         if dataset.spec.at not in (None, "end", "best"):
             raise Refusal("search_at")
         self.runs = {arm: runs.arm(arm, runs.slices[0]) for arm in (self.baseline, *self.variants)}
-        self.values: dict[str, Floats] = {
+        self.values = {
             arm: np.array([self._value(run) for run in trials]) for arm, trials in self.runs.items()
         }
 
@@ -50,48 +48,59 @@ class Search:
         score = Message("score.best_of", metric=self.metric)
         quantity = gap_quantity(self.metric, "gap_at_budget", score, "trial")
         quantity = replace(quantity, slices=("at", "budgets"), every=Message("score.every_k"))
-        arms = self._audited_scores(variant), self._audited_scores(self.baseline)
-        lost = [run.note(Message("note.worst")) for run in self._lost(variant) + self._lost(self.baseline)]
-        basis = Basis(self.metric, *arms, budget=self._budget(arms), notes=lost)
-        fewest = min(len(self.values[variant]), len(self.values[self.baseline]))
+        basis, names = self._basis(variant), (variant, self.baseline)
+        fewest = min(len(self.values[arm]) for arm in names)
         ks = budgets(fewest, self.dataset.spec.level_of(quantity.kind), len(self.variants))
 
         comparisons = []
         for k in ks:
-            gap = difference(self.best_of(variant, k), self.best_of(self.baseline, k))
+            gap = difference(*(self.best_of(arm, k) for arm in names))
             is_bounded = np.isfinite(gap.interval(len(ks) * len(self.variants)) or math.inf).all()
             obstacle = None
-            # Failed trials leave an end open however many trials there are.
-            if fewest < 2 or not (is_bounded or lost):
-                obstacle = Message("obstacle.few_trials", count=fewest)
+            # Failed trials, which the notes name, leave an end open however many trials there are.
+            if fewest < 2 or not (is_bounded or basis.notes):
+                obstacle, gap = Message("obstacle.few_trials", count=fewest), gap.without_interval()
             comparison = Comparison(
                 quantity,
                 variant,
                 str(k),
                 basis,
-                without_interval_if(obstacle, gap),
+                gap,
                 Message("gap.summary"),
                 obstacle,
-                grain=grain(*arms),
-                ceiling=ceiling(self.metric, *arms),
+                grain=grain(*basis.arms),
+                ceiling=ceiling(self.metric, *basis.arms),
                 family=len(self.variants),
                 advice=Message("advice.trials"),
             )
             comparisons.append(comparison)
         return comparisons
 
-    def _budget(self, arms: Sequence[Scores]) -> Concern | None:
-        """A concern if one arm's trials trained for longer."""
-        lengths = Lengths([arm.runs for arm in arms], self.dataset.runs[MAIN].axis)
-        if not lengths.differ or share_one_patience(lengths.runs):
-            return None
-        return Concern(
-            "budget.longer",
-            favours=lengths.longer,
-            lengths=lengths.describe(),
-            place=Message("place.own_ends"),
-            has_curves=False,
-        )
+    def _basis(self, variant: str) -> Basis:
+        """The trials that have a result. They are meant to differ, so only settings to `hold` are kept."""
+        arms, notes, budget = [], [], None
+        for arm in (variant, self.baseline):
+            kept = []
+            for run in self.runs[arm]:
+                if math.isinf(self._value(run)):
+                    notes.append(run.note(Message("note.worst")))
+                else:
+                    held = {
+                        name: value for name, value in run.settings.items() if name in self.dataset.spec.hold
+                    }
+                    kept.append(replace(run, failure=None, settings=held))
+            arms.append(kept)
+        lengths = Lengths(arms, self.dataset.runs[MAIN].axis)
+        if lengths.differ and not share_one_patience(lengths.runs):
+            place = Message("place.own_ends")
+            budget = Concern(
+                "budget.longer",
+                favours=lengths.longer,
+                lengths=lengths.describe(),
+                place=place,
+                has_curves=False,
+            )
+        return Basis(self.metric, at_last(arms[0]), at_last(arms[1]), budget=budget, notes=notes)
 
     def _value(self, run: Run) -> float:
         """A trial's score. A pruned one has what it had reached, and a failed one is infinitely bad."""
@@ -101,15 +110,3 @@ class Search:
         if run.failure == "diverged" or not len(run.y):
             return -sign * math.inf
         return float(run.y[-1])
-
-    def _lost(self, arm: str) -> list[Run]:
-        return [run for run, value in zip(self.runs[arm], self.values[arm], strict=True) if math.isinf(value)]
-
-    def _audited_scores(self, arm: str) -> Scores:
-        """The trials that have a result. They are meant to differ, so only settings to `hold` are kept."""
-        lost, runs = self._lost(arm), []
-        for run in self.runs[arm]:
-            if run not in lost:
-                held = {name: value for name, value in run.settings.items() if name in self.dataset.spec.hold}
-                runs.append(replace(run, failure=None, settings=held))
-        return at_last(runs)

@@ -126,10 +126,9 @@ class Seeds:
 
     def cost(self, variant: str, where: str | None = None, target: float | None = None) -> Comparison:
         """The variant's cost over the baseline's: in all, or to reach a `target` on one benchmark."""
-        view: View
         if target is None:
             kind, slices = "cost_ratio", self.shared(variant)
-            view = costs.final_costs_by_task if self.separate else costs.final_costs
+            view = partial(costs.final_costs, separate=self.separate)
         else:
             kind, slices = "cost_to_target", [where]
             view = partial(costs.costs_to_target, target=target, sign=self.metric.sign)

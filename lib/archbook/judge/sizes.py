@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -86,7 +86,7 @@ Points = dict[str, Point]
 Row = Mapping[Hashable, Any]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Contrast:
     """One variant against the baseline in one slice, on the sizes that could be used."""
 
@@ -98,36 +98,26 @@ class Contrast:
     """Whether the arms have the same sizes. If not, one curve is fitted through both."""
     basis: Basis
 
-    @cached_property
-    def columns(self) -> list[Floats]:
-        """The variant's points and the baseline's, each as [the fields of a `Point`, sizes]."""
+    def __post_init__(self) -> None:
         arms = self.variant_points, self.baseline_points
-        return [np.reshape(list(points.values()), (-1, len(Point._fields))).T for points in arms]
-
-    @cached_property
-    def arms(self) -> list[Arm]:
-        return [Arm(compute, loss) for compute, loss, *_ in self.columns]
-
-    @property
-    def has_both_arms(self) -> bool:
-        return bool(self.variant_points and self.baseline_points)
-
-    @cached_property
-    def fit(self) -> Gaps | None:
-        return self._fit_of(self.arms[0]) if self.has_both_arms else None
+        self.has_both_arms = all(arms)
+        self.columns = [np.reshape(list(points.values()), (-1, len(Point._fields))).T for points in arms]
+        """The variant's points and the baseline's, each as [the fields of a `Point`, sizes]."""
+        self.arms = [Arm(compute, loss) for compute, loss, *_ in self.columns]
+        self.fit = self._fit_of(self.arms[0]) if self.has_both_arms else None
 
     def comparisons(self, kind: str = "gap") -> list[Comparison]:
         """The gap, its trend and the compute multiplier."""
         variant, baseline = self.arms
-        obstacle = design_obstacle(variant, baseline) if self.has_both_arms else NO_RUNS
         is_corrected = not self.is_paired or np.abs(variant.x - baseline.x).max() > SAME_SIZE
         quantity = gap_quantity(kind, equal="compute" if is_corrected else "")
 
-        def compare(arm: Arm, fit: Gaps | None, obstacle: Message | None) -> list[Comparison]:
+        def compare(arm: Arm, fit: Gaps | None) -> list[Comparison]:
+            obstacle = design_obstacle(arm, baseline) if self.has_both_arms else NO_RUNS
             gap = loss_gap(quantity, self.variant, self.slice, self.basis, fit, obstacle)
             return [gap, *trend_and_multiplier(gap, fit, arm, baseline)]
 
-        comparisons = compare(variant, self.fit, obstacle)
+        comparisons = compare(variant, self.fit)
         if not self.fit:
             return comparisons
         extra, has_tokens = self._extra_tokens()
@@ -140,7 +130,7 @@ class Contrast:
         extremes = []
         for worth in (0, max(_STEEPEST, 2 * abs(self.fit.slope))):
             moved = Arm(variant.size / np.exp(extra), variant.loss * np.exp(worth * extra / 100))
-            extremes.append(compare(moved, self._fit_of(moved), design_obstacle(moved, baseline)))
+            extremes.append(compare(moved, self._fit_of(moved)))
         shares = 100 * np.exp([extra.min(), extra.max()])
 
         def check(without: list[Comparison], case: Case) -> Iterator[Concern]:

@@ -1,9 +1,9 @@
 """Each arm at each of its settings: which is the best, how far behind the rest are, and what is luck."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from statistics import fmean, median
 
 import numpy as np
@@ -18,7 +18,7 @@ from archbook.judge.model import SIDES, Basis, Case, Comparison, Concern, Refusa
 from archbook.judge.reading import read
 from archbook.judge.scores import Scores, average, side_by_side
 from archbook.stats.estimate import Estimate, Floats
-from archbook.stats.seeds import after_luck, after_tuning, luck_of_the_best
+from archbook.stats.seeds import after_tuning, expected_maximum, mean
 
 _Place = tuple[str | None, str]
 """A benchmark and a pair."""
@@ -26,7 +26,7 @@ _COLLAPSED = 10
 """A seed that is so many of the usual standard deviations behind the best of its setting has collapsed."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Trial:
     """One arm at one setting. An arm that was not tuned has one trial."""
 
@@ -35,45 +35,27 @@ class Trial:
     runs: Mapping[str | None, Sequence[Run]]
     """Its runs on each benchmark."""
     scores: Mapping[str | None, Scores]
-    cell: str | None = None
+    cell: str | None
     """The size, budget or task, where each is tuned by itself."""
-    separate: bool = False
+    separate: bool
     """Whether each benchmark has runs of its own."""
 
-    @property
-    def name(self) -> str:
-        return ", ".join(f"{name} {value}" for name, value in self.setting.items())
-
-    @property
-    def all_runs(self) -> list[Run]:
-        return [run for runs in self.runs.values() for run in runs]
-
-    @cached_property
-    def _benchmarks(self) -> dict[str | None, Scores]:
-        """Its scores on each benchmark that does not merely sum up the others."""
-        summing_up = summaries(self.scores)
-        return {where: arm for where, arm in self.scores.items() if where not in summing_up}
-
-    @cached_property
-    def overall(self) -> Scores:
-        """Its scores over all the benchmarks."""
-        benchmarks = list(self._benchmarks.values())
-        if len(benchmarks) == 1:
-            return benchmarks[0]
-        return side_by_side(benchmarks) if self.separate else average(benchmarks)
-
-    @cached_property
-    def seeds(self) -> dict[_Place, Floats]:
+    def __post_init__(self) -> None:
+        self.name = ", ".join(f"{name} {value}" for name, value in self.setting.items())
+        self.all_runs = [run for runs in self.runs.values() for run in runs]
+        summing_up, benchmarks = summaries(self.scores), []
+        self.seeds: dict[_Place, Floats] = {}
         """Its seeds' scores in each benchmark and pair."""
-        seeds = {}
-        for where, arm in self._benchmarks.items():
-            for pair, scores in arm.by_size().items():
-                seeds[where, pair] = np.array([score.value for score in scores])
-        return seeds
-
-    @cached_property
-    def means(self) -> dict[_Place, float]:
-        return {place: float(values.mean()) for place, values in self.seeds.items()}
+        for where, arm in self.scores.items():
+            if where not in summing_up:
+                benchmarks.append(arm)
+                for pair, scores in arm.by_size().items():
+                    self.seeds[where, pair] = np.array([score.value for score in scores])
+        self.means = {place: float(values.mean()) for place, values in self.seeds.items()}
+        self.overall = (
+            side_by_side(benchmarks) if self.separate or len(benchmarks) == 1 else average(benchmarks)
+        )
+        """Its scores over all the benchmarks."""
 
     def read_as(self, bases: Mapping[str | None, Basis]) -> "Trial":
         """The same trial, scored at the places where those bases were read."""
@@ -116,16 +98,14 @@ def trials(dataset: Dataset, window: float) -> dict[str, list[Trial]]:
         cell = {"benchmark": run.slice, "seed": run.seed, **run.labels}.get(spec.tune_within or "")
         return run.variant, cell, tuple(run.labels.get(name, "") for name in spec.tune)
 
-    by_arm: dict[str, list[Trial]] = {}
+    by_arm = defaultdict(list)
     for (variant, cell, values), runs in group_by(dataset.runs[MAIN].runs, key).items():
         # Only runs of one size are set against each other, so a run's size is its pair, and not its setting.
         runs = [replace(run, size=run.labels.get(spec.pair or "")) for run in runs]
         slices = group_by(runs, lambda run: run.slice)
         scores = {where: read(dataset, arm, [], window=window).variant_arm for where, arm in slices.items()}
         setting = dict(zip(spec.tune, values, strict=True))
-        by_arm.setdefault(variant, []).append(
-            Trial(variant, setting, slices, scores, cell, spec.separate_runs)
-        )
+        by_arm[variant].append(Trial(variant, setting, slices, scores, cell, spec.separate_runs))
     return {variant: ranked(dataset, tried) for variant, tried in by_arm.items()}
 
 
@@ -148,14 +128,14 @@ def ranked(dataset: Dataset, tried: Sequence[Trial], *, on_survivors: bool = Fal
     on_survivors = on_survivors or dataset.spec.choose.get("tuning") == "survivors"
     sign = dataset.runs[MAIN].metric.sign
     best: dict[_Place, float] = {}
-    places_of_cell: dict[str | None, set[_Place]] = {}
+    places_of_cell = defaultdict(set)
     for trial in tried:
-        places_of_cell.setdefault(trial.cell, set()).update(trial.means)
-        for place, mean in trial.means.items():
-            best[place] = max(best.get(place, -np.inf), sign * mean)
+        places_of_cell[trial.cell].update(trial.means)
+        for place, value in trial.means.items():
+            best[place] = max(best.get(place, -np.inf), sign * value)
 
     def rank(trial: Trial) -> tuple[bool, bool, float]:
-        regrets = [best[place] - sign * mean for place, mean in trial.means.items()]
+        regrets = [best[place] - sign * value for place, value in trial.means.items()]
         is_partial = trial.overall.failed > 0 or len(regrets) < len(places_of_cell[trial.cell])
         return not trial.overall.scores, is_partial and not on_survivors, fmean(regrets or [0])
 
@@ -174,7 +154,7 @@ def as_grid(dataset: Dataset, trials: Sequence[Trial], decisions: Decisions) -> 
         other_winners[survivor.name] = {"choose": {"tuning": "survivors"}}
     grid, leaders = [], []
     for trial in trials:
-        behind = [best.means[place] - mean for place, mean in trial.means.items() if place in best.means]
+        behind = [best.means[place] - value for place, value in trial.means.items() if place in best.means]
         settings = {name: as_setting(value) for name, value in trial.setting.items()}
         error = math.sqrt(sum(deviation**2 / count for deviation, count in _spreads(trial))) / max(
             1, len(trial.seeds)
@@ -255,11 +235,14 @@ def widened(estimate: Estimate, trials: Trials, comparison: Comparison) -> Estim
     # A lucky variant raises a gap only where higher is better. It always raises a chance of winning.
     if not (comparison.basis.metric.higher_is_better or comparison.quantity.no_effect):
         tunings.reverse()
-    if _hides_its_luck(tunings):
-        return estimate  # `unequal_searches` audits this case
-    if max(map(len, tunings)) > 1:
-        return after_luck(estimate, *map(_mean_luck, tunings))
-    return after_tuning(estimate, *map(_mean_tries, tunings))
+    if max(map(len, tunings)) <= 1:
+        return after_tuning(estimate, *map(_mean_tries, tunings))
+    if not estimate.bounds or _hides_its_luck(tunings):  # `unequal_searches` audits the second case
+        return estimate
+    # In a mean over many tunings, their luck does not average away as their noise does.
+    raised_by, lowered_by = map(_mean_luck, tunings)
+    method = f"{estimate.method}; widened for the luck of tuning"
+    return estimate.map_interval(lambda low, high: (low - raised_by, high + lowered_by), method=method)
 
 
 def unequal_searches(trials: Trials, case: Case) -> Iterator[Concern]:
@@ -296,5 +279,9 @@ def _mean_tries(tunings: Tunings) -> float:
 
 
 def _mean_luck(tunings: Tunings) -> float:
-    lucks = [luck_of_the_best(rivals[0].overall.values, len(rivals)) for rivals in tunings if len(rivals) > 1]
-    return sum(lucks) / max(1, len(tunings))
+    """The most that a cell's winner is expected to gain from being the best of its settings, on average."""
+    luck = 0.0
+    for winner, *losers in tunings:
+        if losers:
+            luck += expected_maximum(1 + len(losers)) * mean(winner.overall.values, "").error / len(tunings)
+    return luck

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval, polyvander
 
 from archbook.stats.estimate import Estimate, Floats, Interval, satterthwaite, t_quantile
 from archbook.stats.regression import Fit, centred_line, polynomial
@@ -61,20 +62,20 @@ class Curve:
         return cls(fit, math.log(scale))
 
     def loss(self, size: Floats) -> Floats:
-        return np.exp(self._powers(np.log(size)) @ self.fit.coefficients / 100)
+        return np.exp(polyval(np.log(size) - self.centre, self.fit.coefficients) / 100)
 
     def sizes_matching(self, variant: Arm) -> list[Estimate | None]:
         """For each model, the baseline's size at the same loss; None where that is beyond its runs.
 
         A model's noise is the scatter of the variant's gaps about their trend with size.
         """
-        line = centred_line(variant.x, variant.y - self._powers(variant.x) @ self.fit.coefficients)
+        line = centred_line(variant.x, variant.y - 100 * np.log(self.loss(variant.size)))
         n = len(variant.size)
         noise = n * line.covariance[0, 0] if line else math.nan
         return [self._matching(x, y, noise, n) for x, y in zip(variant.x, variant.y, strict=True)]
 
     def _matching(self, x: float, y: float, noise: float, n: int) -> Estimate | None:
-        powers = self._powers(x + LOGS)
+        powers = polyvander(x + LOGS - self.centre, len(self.fit.coefficients) - 1)
         excess = powers @ self.fit.coefficients - y
         variances = np.einsum("ij,jk,ik->i", powers, self.fit.covariance, powers)
         parts = np.array([variances[np.abs(excess).argmin()], noise])
@@ -85,6 +86,3 @@ class Curve:
             return None
         size = ratio.times(math.exp(x))
         return size if self.runs is None or self.runs.spans(size.value) else None
-
-    def _powers(self, x: Floats) -> Floats:
-        return np.vander(x - self.centre, len(self.fit.coefficients), increasing=True)

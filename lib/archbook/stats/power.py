@@ -25,7 +25,8 @@ def units_to_settle(
     value, (low, high) = estimate.value, interval
     if _is_a_ratio(value, low, high):
         value, low, high = np.log([value, low, high])
-        region = _log(region[0]), _log(region[1])
+        floor, ceiling = (math.log(edge) if edge > 0 else -math.inf for edge in region)
+        region = floor, ceiling
     df = estimate.df or _implied_df(estimate)
     se = (high - low) / 2 / t_quantile(estimate.level, df)
     deviations, current = np.array(estimate.spreads or [(se * math.sqrt(estimate.n), estimate.n)]).T
@@ -72,10 +73,6 @@ def _is_a_ratio(value: float, low: float, high: float) -> bool:
         return False
     skew_in_logs = abs(math.log(low * high / value**2) / math.log(high / low))
     return skew_in_logs < abs(low + high - 2 * value) / (high - low)
-
-
-def _log(edge: float) -> float:
-    return math.log(edge) if edge > 0 else -math.inf
 
 
 def _implied_df(estimate: Estimate) -> float:

@@ -175,7 +175,7 @@ def _matched(left: ArrayLike, right: ArrayLike) -> tuple[Floats, Floats]:
     first, second = _numbers(left), _numbers(right)
     if len(first) != len(second):
         raise InputError(f"{len(first)} values cannot be matched with {len(second)}. Give equally many.")
-    left_index, right_index = _index_of(left), _index_of(right)
+    left_index, right_index = (list(side.keys()) if hasattr(side, "keys") else [] for side in (left, right))
     if left_index != right_index and not set(left_index).isdisjoint(right_index):
         raise InputError(
             "These columns pair up differently by index and by position. Put them side by side in one "
@@ -184,19 +184,13 @@ def _matched(left: ArrayLike, right: ArrayLike) -> tuple[Floats, Floats]:
     return first, second
 
 
-def _index_of(values: Any) -> list[Hashable]:
-    """A column's index. An array has none."""
-    return list(values.keys()) if hasattr(values, "keys") else []
-
-
 def _suite(tasks: Any) -> dict[Hashable, Floats]:
     """Each task's scores, by the task's name, or else by its position."""
     if hasattr(tasks, "columns"):
         raise InputError('Give the tasks apart, as frame.groupby("benchmark")["score"] does.')
-    if hasattr(tasks, "ngroups"):
-        named = list(tasks)
-    else:
-        named = list(tasks.items() if hasattr(tasks, "items") else enumerate(tasks))
+    if not hasattr(tasks, "ngroups"):  # a groupby yields its names already
+        tasks = tasks.items() if hasattr(tasks, "items") else enumerate(tasks)
+    named = list(tasks)
     if not named:
         raise InputError("There are no tasks. Give the scores of one or more.")
     if len(dict(named)) < len(named):
@@ -204,8 +198,7 @@ def _suite(tasks: Any) -> dict[Hashable, Floats]:
     return {name: _numbers(scores) for name, scores in named}
 
 
-def _at_level(level: float, estimate: Estimate | None) -> Estimate:
+def _at_level(level: float, estimate: Estimate) -> Estimate:
     if not 0 < level < 1:
         raise InputError(f"The level is {level}. Give one between 0 and 1, such as 0.95.")
-    assert estimate
     return replace(estimate, value=float(estimate.value), level=level)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.polynomial.polynomial import polyvander
 
 from archbook.stats.estimate import Estimate, Floats, satterthwaite
 
@@ -29,13 +30,14 @@ class Fit:
         return Estimate.from_t(self.coefficients[index], se, self.df(index), n or self.n, method)
 
 
-def least_squares(columns: list[Floats], y: Floats, groups: Floats | None = None) -> Fit | None:
-    """Regress `y` on the columns. None if they are collinear; with no spare points, the covariance is NaN.
+def least_squares(columns: list[np.ndarray], y: Floats, groups: Floats | None = None) -> Fit | None:
+    """Regress `y` on the columns, or blocks of them. None if they are collinear.
 
+    With no spare points, the covariance is NaN.
     Each of the `groups` has a variance of its own, from its residuals and the leverage that they have left.
     """
     design = np.column_stack(columns)
-    if np.linalg.matrix_rank(design, tol=1e-8) < len(columns):
+    if np.linalg.matrix_rank(design, tol=1e-8) < design.shape[1]:
         return None
     inverse = np.linalg.pinv(design)
     coefficients = inverse @ y
@@ -50,12 +52,12 @@ def least_squares(columns: list[Floats], y: Floats, groups: Floats | None = None
 
 def polynomial(x: Floats, y: Floats, degree: int) -> Fit | None:
     """Fit a polynomial, whose coefficients are by rising power."""
-    return least_squares([x**power for power in range(degree + 1)], y)
+    return least_squares([polyvander(x, degree)], y)
 
 
 def centred_line(x: Floats, y: Floats) -> Fit | None:
     """Fit a straight line. Coefficient 0 is its height at the mean of x, and 1 is its slope."""
-    return least_squares([np.ones(len(x)), x - x.mean()], y)
+    return polynomial(x - x.mean(), y, 1)
 
 
 def through(x: Floats, y: Floats, at: Floats, degree: int) -> Floats:

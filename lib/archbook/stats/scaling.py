@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval, polyvander
 
 from archbook.stats.estimate import LARGEST_LOG, Estimate, Floats, Interval, satterthwaite, t_quantile
 from archbook.stats.regression import Fit, centred_line, least_squares, polynomial
@@ -74,14 +75,14 @@ def paired(variant: Arm, baseline: Arm) -> Gaps:
     gaps = variant.y - baseline.y
     if curve:
         terms = len(curve.coefficients)
-        moves = _powers(variant.x - middle, terms) - _powers(baseline.x - middle, terms)
+        moves = polyvander(variant.x - middle, terms - 1) - polyvander(x, terms - 1)
         gaps = gaps - moves @ curve.coefficients
     line = centred_line(variant.x, gaps)
     if curve is None or line is None:
         return Gaps(gaps, Estimate(float(gaps.mean()), n, "log ratio of the final losses"))
 
     # The move carries the curve's error into the line. The coefficients are the curve's, the gap, the trend.
-    carried = np.vstack([np.eye(terms), -np.linalg.pinv(_powers(variant.x - middle, 2)) @ moves])
+    carried = np.vstack([np.eye(terms), -np.linalg.pinv(polyvander(variant.x - middle, 1)) @ moves])
     line_covariance = np.pad(line.covariance, (terms, 0))
     fit = Fit(
         np.concatenate([curve.coefficients, line.coefficients]),
@@ -100,8 +101,8 @@ def _quadratic(x: Floats, y: Floats) -> Fit | None:
         return line
     if len(x) > 3:
         return quadratic
-    inverse = np.linalg.inv(_powers(x, 3))
-    variance = np.sum((y - _powers(x, 2) @ line.coefficients) ** 2)
+    inverse = np.linalg.inv(polyvander(x, 2))
+    variance = np.sum((y - polyval(x, line.coefficients)) ** 2)
     return replace(quadratic, parts=np.array([variance * inverse @ inverse.T]), dfs=line.dfs)
 
 
@@ -115,10 +116,12 @@ class SharedCurve:
     centre: float
     """The middle of the variant's log sizes."""
     fit: Fit
+    tilted: Fit | None
+    """The same fit with one more term, by which the offset changes with size."""
 
     def baseline_loss(self, size: Floats) -> Floats:
         terms = self.fit.coefficients[: self.degree + 1]
-        return np.exp(np.polynomial.polynomial.polyval(np.log(size) - self.centre, terms) / 100)
+        return np.exp(polyval(np.log(size) - self.centre, terms) / 100)
 
     def compare(self) -> Gaps:
         """The gap, its trend and the compute multiplier."""
@@ -126,12 +129,10 @@ class SharedCurve:
         method = f"shared {('constant', 'line', 'quadratic')[self.degree]} in log size with an offset per arm"
         gaps = arm.y - 100 * np.log(self.baseline_loss(arm.size))
         n = len(arm.size)
-        columns, x, y = _design(arm, self.baseline, self.degree, self.centre)
-        tilted = least_squares([*columns, columns[offset] * x], y, columns[offset])
         return Gaps(
             gaps,
             self.fit.estimate(offset, method, n),
-            tilted.estimate(-1, f"{method}, and a tilt", n) if tilted else None,
+            self.tilted.estimate(-1, f"{method}, and a tilt", n) if self.tilted else None,
             _multiplier(self.fit, offset, n) if self.degree else None,
             arm.reach,
             self.fit.coefficients[1] if self.degree else 0,
@@ -144,14 +145,17 @@ def shared_curve(variant: Arm, baseline: Arm) -> SharedCurve | None:
     It is a quadratic, as a straight line invents a gap where the law bends and the arms cover different
     ranges. Too few sizes get a lower degree.
     """
-    sizes = np.concatenate([variant.x, baseline.x])
     centre = float(variant.x.mean())
+    x, y = np.append(baseline.x, variant.x) - centre, np.append(baseline.y, variant.y)
     degree = min(2, max(len(np.unique(arm.size)) for arm in (variant, baseline)) - 1)
-    if degree == 0 and np.ptp(sizes) > 1e-3:
+    is_variant = np.repeat([0.0, 1.0], [len(baseline.size), len(variant.size)])
+    columns = [polyvander(x, degree), is_variant]
+    fit = least_squares(columns, y, is_variant)
+    if not fit or (degree == 0 and np.ptp(x) > 1e-3):
         return None
-    columns, _, y = _design(variant, baseline, degree, centre)
-    fit = least_squares(columns, y, columns[-1])
-    return SharedCurve(variant, baseline, degree, centre, fit) if fit else None
+    return SharedCurve(
+        variant, baseline, degree, centre, fit, least_squares([*columns, is_variant * x], y, is_variant)
+    )
 
 
 def against_law(variant: Arm, law_loss: Floats, error: float = 0) -> Gaps:
@@ -164,17 +168,6 @@ def against_law(variant: Arm, law_loss: Floats, error: float = 0) -> Gaps:
         df = satterthwaite(parts, np.array([gap.df, KNOWN]))
         gap = Estimate.from_t(gap.value, math.sqrt(parts.sum()), df, gap.n, f"{method}, with the law's error")
     return Gaps(gaps, gap, line.estimate(1, method) if line else None, reach=variant.reach)
-
-
-def _powers(x: Floats, terms: int) -> Floats:
-    return np.vander(x, terms, increasing=True)
-
-
-def _design(variant: Arm, baseline: Arm, degree: int, centre: float) -> tuple[list[Floats], Floats, Floats]:
-    """The regression's columns, of which the last marks the variant; its centred x; and its y."""
-    x = np.concatenate([baseline.x, variant.x]) - centre
-    offset = np.repeat([0.0, 1.0], [len(baseline.size), len(variant.size)])
-    return [*(x**power for power in range(degree + 1)), offset], x, np.concatenate([baseline.y, variant.y])
 
 
 def _multiplier(fit: Fit, terms: int, n: int) -> Estimate | None:

@@ -82,9 +82,7 @@ def at_a_limit(best: float, worst: float, n: int, baseline_n: int = 0) -> Estima
     value = 0.0 if baseline_n else best
 
     def shortfall(count: int, level: float) -> float:
-        if not count:
-            return 0
-        return (worst - best) * (1 - ((1 - level) / 2) ** (1 / count))
+        return (worst - best) * (1 - ((1 - level) / 2) ** (1 / count)) if count else 0
 
     def bounds(level: float) -> Interval:
         shifts = shortfall(n, level), -shortfall(baseline_n, level)
@@ -124,19 +122,6 @@ def after_tuning(estimate: Estimate, raising: float, lowering: float) -> Estimat
 def expected_maximum(count: int) -> float:
     """The expected largest of `count` standard normal draws, by Blom's approximation."""
     return float(ndtri((count - 0.375) / (count + 0.25)))
-
-
-def luck_of_the_best(values: Floats, tried: int) -> float:
-    """The most that the mean of these runs is expected to gain from being the best of `tried` settings."""
-    return expected_maximum(tried) * float(values.std(ddof=1)) / math.sqrt(len(values))
-
-
-def after_luck(estimate: Estimate, raised_by: float, lowered_by: float) -> Estimate:
-    """Widen a mean over many tunings by their luck, which does not average away as their noise does."""
-    if estimate.bounds is None:
-        return estimate
-    method = f"{estimate.method}; widened for the luck of tuning"
-    return estimate.map_interval(lambda low, high: (low - raised_by, high + lowered_by), method=method)
 
 
 def across_folds(estimate: Estimate, n: int, folds: int) -> Estimate:

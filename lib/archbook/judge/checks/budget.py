@@ -10,7 +10,6 @@ from archbook.data.model import Run, group_by
 from archbook.data.runs.early_stopping import share_one_patience
 from archbook.data.runs.lengths import NEARLY_AS_LONG
 from archbook.data.runs.work import amounts, batch, is_a_plan, work_kind
-from archbook.judge.checks.gains import without_gain
 from archbook.judge.lengths import (
     Amount,
     Arms,
@@ -31,7 +30,10 @@ def budget(case: Case) -> Iterator[CheckResult | Concern]:
     result, arms = case.basis.budget, case.basis.trained_runs
     if not result:
         return
-    if result.code in _OF_PLAIN_LENGTHS and _reuses_weights(arms):
+    # A variant with a stored and an unrolled size, and no compute, is set against the baseline by size.
+    variant, baseline = (arm[0].points if arm else {} for arm in arms)
+    reuses_weights = "params_unrolled" in variant and "compute" not in variant and "params" in baseline
+    if reuses_weights and result.code in _OF_PLAIN_LENGTHS:
         yield _at_equal_size(case, arms)
     elif isinstance(result, CheckResult):
         yield result
@@ -40,7 +42,7 @@ def budget(case: Case) -> Iterator[CheckResult | Concern]:
     elif _is_a_cost(case):  # a luckier best point does not make a run cheaper
         yield CheckResult("passed", "budget.stated", place=case.basis.place)
     else:
-        without = without_gain(case, result.favours, result.facts["gain"])
+        without = case.without_gain(result.favours, result.facts["gain"])
         yield Concern(result.code, favours=result.favours, without=without, **result.facts)
 
 
@@ -50,15 +52,6 @@ def _favoured_by_training(case: Case, trained_more: Favoured) -> Favoured:
         return "neither"  # with `at: end`, the question is about each arm as it was run, its length included
     is_own_score = case.basis.metric.logged is not None  # more training may not help it
     return "either" if _is_a_cost(case) or is_own_score else trained_more
-
-
-def _reuses_weights(arms: Arms) -> bool:
-    """Whether the variant has a stored and an unrolled size, and is set against the baseline by size."""
-    variant, baseline = arms
-    if not (variant and baseline):
-        return False
-    columns = variant[0].points
-    return "params_unrolled" in columns and "compute" not in columns and "params" in baseline[0].points
 
 
 def _at_equal_size(case: Case, arms: Arms) -> CheckResult | Concern:

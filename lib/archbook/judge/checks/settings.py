@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Literal
 
 from archbook.data import MAIN
 from archbook.data.dataset import SEARCH
@@ -18,9 +17,6 @@ from archbook.data.runs.setting_kinds import (
 )
 from archbook.data.text import words
 from archbook.judge.model import Case, CheckResult, Concern
-
-Kind = Literal["held", "test", "training", "change"]
-"""A setting that differs was to be held, alters the test, alters the training, or is the change itself."""
 
 _PER_BYTE = frozenset({"bpb", "bpc", "byte", "char", "character"})
 
@@ -36,18 +32,14 @@ def settings(case: Case) -> Iterator[CheckResult | Concern]:
     in_baseline = set(setting_names(baseline))
     shared = [name for name in setting_names(variant) if name in in_baseline]
     recorded = [name for name in shared if name in held or _is_setting(name, case.basis.runs)]
-    differences = {}
-    for name in recorded:
-        if difference := _difference(name, variant, baseline):
-            differences[name] = difference
-    by_kind: dict[Kind, dict[str, Difference]] = {}
+    differences = {name: values for name in recorded if (values := _difference(name, variant, baseline))}
+    by_kind: dict[str, dict[str, Difference]] = {}
     for name, difference in differences.items():
         by_kind.setdefault("held" if name in held else _kind(name, differences, case), {})[name] = difference
 
-    if "held" in by_kind:
-        yield CheckResult("failed", "settings.held", differences=by_kind["held"])
-    if "test" in by_kind:
-        yield CheckResult("failed", "settings.test", differences=by_kind["test"])
+    for kind in ("held", "test"):
+        if kind in by_kind:
+            yield CheckResult("failed", f"settings.{kind}", differences=by_kind[kind])
     if "training" in by_kind:
         yield Concern("settings.differ", differences=by_kind["training"])
     if unrecorded := [name for name in held if name not in recorded]:
@@ -84,7 +76,8 @@ def _is_setting(name: str, runs: Sequence[Run]) -> bool:
     return distinct <= max(1, len(runs) / 2)
 
 
-def _kind(name: str, differences: Mapping[str, Difference], case: Case) -> Kind:
+def _kind(name: str, differences: Mapping[str, Difference], case: Case) -> str:
+    """Whether a setting that differs alters the "test" or the "training", or is the "change" itself."""
     arms = [case.comparison.variant or "", case.spec.baseline or ""]
     names_the_arms = arms_are_named_for(arms, name, list(chain(*differences[name])))
     if sets_the_test(name):

@@ -10,7 +10,6 @@ import numpy as np
 from archbook.data.dataset import SEARCH
 from archbook.data.model import Setting, group_by
 from archbook.data.names import is_bookkeeping, is_outcome
-from archbook.judge.checks.gains import usual_score, without_gain
 from archbook.judge.model import SIDES, Case, CheckResult, Concern, Side, Tried, other_side
 
 Grids = Mapping[str | None, Sequence[Tried]]
@@ -48,7 +47,7 @@ def tuning(case: Case) -> Iterator[CheckResult | Concern]:
         for side, other in (SIDES, SIDES[::-1]):
             if gain := _gain_over_the_rival(grids[side], grids[other]):
                 counts = {names[arm]: max(map(len, grids[arm].values()), default=1) for arm in (side, other)}
-                without = without_gain(case, side, _in_scores(case, gain))
+                without = case.without_gain(side, _in_scores(case, gain))
                 concerns.append(Concern("tuning.unequal", favours=side, without=without, counts=counts))
     yield from concerns or [CheckResult("passed", "tuning.inside")]
 
@@ -61,7 +60,7 @@ def _lost_settings(case: Case, grids: Grids, favours: Side) -> Iterator[Concern]
 
     unstable = [max(grid, key=lambda trial: trial.hidden_lead) for grid in grids.values()]
     if any(trial.hidden_lead for trial in unstable):
-        without = without_gain(case, favours, fmean(trial.hidden_lead for trial in unstable))
+        without = case.without_gain(favours, fmean(trial.hidden_lead for trial in unstable))
         runs = [trial for trial in unstable if trial.hidden_lead]
         yield Concern("tuning.collapsed", favours=favours, without=without, runs=runs)
 
@@ -76,7 +75,7 @@ def _at_edges(case: Case, grids: Grids, favours: Side, arm: str | None) -> Itera
                 edges[name].append(value)
                 gain += beyond / len(grids)
     if edges:
-        without = without_gain(case, favours, _in_scores(case, gain))
+        without = case.without_gain(favours, _in_scores(case, gain))
         yield Concern("tuning.edge", favours=favours, without=without, arm=arm, edges=edges, cells=len(grids))
 
 
@@ -116,7 +115,7 @@ def _in_scores(case: Case, gain: float) -> float:
     """A gain in the unit of the compared scores. From the table `search`, that is known only for a loss."""
     if case.basis.grid:
         return gain
-    return gain * usual_score(case) if case.basis.metric.is_loss else math.inf
+    return gain * case.basis.usual_score if case.basis.metric.is_loss else math.inf
 
 
 def _gain_from_more_tries(more: Sequence[Tried], fewer: Sequence[Tried]) -> float:
