@@ -67,7 +67,7 @@ class Estimator:
 
     def samples(self, *arms: Scores) -> list[Floats]:
         """Each arm's units. Of pairs, they are those that every arm has, in one order."""
-        if not self.pair:
+        if not (self.pair and arms):
             return [arm.values for arm in arms]
         pairs = list(map(self.by_pair, arms))
         shared = [key for key in pairs[0] if all(key in values for values in pairs)]

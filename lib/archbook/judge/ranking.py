@@ -1,9 +1,11 @@
 """Ranks the arms by their means, and says which of them may be the best."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from archbook.data.runs.lengths import SAME_LENGTH
 from archbook.judge import tuning
@@ -58,33 +60,35 @@ def _are_read_alike(study: Seeds, bases: Sequence[Basis]) -> bool:
 
 
 def _ranking(arms: Mapping[str, Scores], study: Seeds, estimator: Estimator) -> pd.DataFrame:
+    spec, sign = study.dataset.spec, study.metric.sign
     arms = {name: arm for name, arm in arms.items() if arm.scores}
     # Of pairs, only those that every arm has count, or an arm could gain by lacking a hard one.
-    samples = dict(zip(arms, estimator.samples(*arms.values()), strict=True)) if arms else {}
-    rows, sign = [], study.metric.sign
+    samples = dict(zip(arms, estimator.samples(*arms.values()), strict=True))
+    means, rows = {}, []
     for name, sample in samples.items():
-        if len(sample):
-            mean, deviation = sample.mean(), pd.Series(sample).std()
-            if estimator.tasks and (over_tasks := estimator.mean(arms[name])):
-                mean, deviation = over_tasks.value, np.nan
-            rows.append((name, mean, deviation, float(len(sample)), arms[name].failed))
-    rows.sort(key=lambda row: -sign * row[1])
-    means = {name: mean for name, mean, *_ in rows}
+        mean, deviation = estimator.from_samples(sample), pd.Series(sample).std()
+        if estimator.tasks:
+            mean, deviation = estimator.mean(arms[name]), np.nan
+        if mean:
+            means[name] = mean
+            rows.append((name, mean.value, deviation, float(len(sample)), arms[name].failed))
+    least_lead = -ndtri((1 - spec.level) / max(1, len(arms) - 1))
 
     def gap(rival: str, name: str) -> Estimate | None:
-        # An arm that lost runs beats nobody on its survivors.
-        if arms[rival].failed or sign * means[rival] <= sign * means[name]:
+        """None for a lead of too few standard errors to pass any test, which saves time among many arms."""
+        lead = sign * (means[rival].value - means[name].value)
+        if lead <= 0 or arms[rival].failed:  # an arm that lost runs beats nobody on its survivors
             return None
-        if estimator.tasks:
-            return estimator.gap(arms[rival], arms[name])
-        return estimator.from_samples(samples[rival], samples[name])
+        if estimator.pair:
+            is_far = lead > least_lead * np.std(samples[rival] - samples[name]) / len(samples[name]) ** 0.5
+            return estimator.from_samples(samples[rival], samples[name]) if is_far else None
+        is_far = lead > least_lead * math.hypot(means[rival].error, means[name].error)
+        return estimator.gap(arms[rival], arms[name]) if is_far else None
 
-    spec = study.dataset.spec
-    unbeaten = unbeaten_arms(
-        {name: settings_tried(study, name) for name in means}, gap, sign, spec.level, spec.up_to
-    )
+    tries = {name: settings_tried(study, name) for name in means}
     ranking = pd.DataFrame(rows, columns=["variant", "mean", "sd", "runs", "failed"])
-    return ranking.assign(may_be_best=ranking["variant"].isin(unbeaten))
+    ranking["may_be_best"] = ranking["variant"].isin(unbeaten_arms(tries, gap, sign, spec.level, spec.up_to))
+    return ranking.sort_values("mean", ascending=sign < 0, ignore_index=True)
 
 
 def settings_tried(study: Seeds, arm: str) -> int:

@@ -45,11 +45,9 @@ def arm_means(scores: pd.DataFrame) -> pd.DataFrame:
         [['swiglu', 4, 3.4], ['gelu', 4, 3.5]]
     """
     rows = []
-    for (where, variant, against), arm in _arms(scores).items():
+    for key, arm in _arms(scores).items():
         values = pd.Series(arm.values, dtype=float)
-        rows.append(
-            (where, variant, against, arm.span[1], len(values), arm.failed, values.mean(), values.std())
-        )
+        rows.append((*key, arm.span[1], len(values), arm.failed, values.mean(), values.std()))
     return pd.DataFrame(rows, columns=["slice", "variant", "against", "at", "seeds", "failed", "mean", "sd"])
 
 

@@ -36,9 +36,7 @@ def mean_quantity(metric: Metric, score: Message | str, replicate: str) -> Quant
     """The quantity that is one arm's own `score`."""
     unit = "%" if metric.unit == "percent" else metric.unit
     name = Message("mean.name", score=score)
-    return Quantity(
-        "mean", name, unit, replicate, slices=ON_BENCHMARKS, higher_is_better=metric.higher_is_better
-    )
+    return replace(gap_quantity(metric, "mean", score, replicate), name=name, unit=unit)
 
 
 class Seeds:

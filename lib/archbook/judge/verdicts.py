@@ -209,14 +209,12 @@ class Judge:
 def exit_status(judgements: Sequence[Judgement]) -> int | None:
     """The primary claim's status: 0 supported, 3 contradicted, 4 open to more runs, 5 undecided for good."""
     primary = [judgement for judgement in judgements if judgement.role == "primary"]
-    if not primary:
-        return None
     verdicts = {judgement.verdict for judgement in primary}
     if "contradicted" in verdicts:
         return 3
-    if any(judgement.can_go_on for judgement in primary):
-        return 4
-    return 5 if "undecided" in verdicts else 0
+    if "undecided" in verdicts:
+        return 4 if any(judgement.can_go_on for judgement in primary) else 5
+    return 0 if primary else None
 
 
 def primary_claim(claims: Sequence[Claim]) -> Claim | None:

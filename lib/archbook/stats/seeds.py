@@ -59,12 +59,9 @@ def welch(variant: Floats, baseline: Floats) -> Estimate:
 
 def pooled(variant: Floats, baseline: Floats | None, groups: Sequence[Floats]) -> Estimate:
     """The gap in means, with the variance pooled within `groups`. With no baseline, the variant's mean."""
-    arms, value = [variant], float(variant.mean())
-    if baseline is not None:
-        arms.append(baseline)
-        value -= float(baseline.mean())
-    n = sum(map(len, arms))
-    squares = sum(np.sum((group - group.mean()) ** 2) for group in groups if varies(group))
+    arms = [variant] if baseline is None else [variant, -baseline]
+    value, n = float(sum(arm.mean() for arm in arms)), sum(map(len, arms))
+    squares = sum(len(group) * group.var() for group in groups if varies(group))
     if not squares:
         return Estimate(value, n, "difference of means")
     df = sum(len(group) - 1 for group in groups if len(group))
@@ -138,8 +135,7 @@ def across_folds(estimate: Estimate, n: int, folds: int) -> Estimate:
 
 def chance_of_being_noisier(groups: Sequence[Floats]) -> Floats:
     """For each group of two seeds or more, the p-value of an F test of its variance against the others'."""
-    squares = np.array([np.sum((group - group.mean()) ** 2) for group in groups])
-    dfs = np.array([len(group) - 1 for group in groups])
+    squares, dfs = np.transpose([(len(group) * group.var(), len(group) - 1) for group in groups])
     with np.errstate(divide="ignore", invalid="ignore"):
         ratios = (squares / dfs) / ((squares.sum() - squares) / (dfs.sum() - dfs))
     return np.nan_to_num(fdtrc(dfs, dfs.sum() - dfs, ratios), nan=1)
