@@ -3,7 +3,7 @@
 Their words are in `findings/sentences/answers.toml`.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +18,7 @@ from archbook.findings.fairness import audit_lines
 from archbook.findings.finding import FAMILY, Finding, caveats_of
 from archbook.findings.highlights import highlights
 from archbook.findings.result import Result
+from archbook.findings.say import distinct
 from archbook.judge.model import Comparison, Quantity, Status
 from archbook.judge.verdicts import primary_claim, subjects
 from archbook.stats.estimate import Verdict
@@ -80,9 +81,9 @@ def answer(result: Result, *, with_rows: bool = True) -> Answer:
         first.verdict if all(finding.verdict == first.verdict for finding in findings) else None,
         headline,
         claim,
-        _distinct(_details(result, findings, comparisons, claim, with_rows)),
+        distinct(_details(result, findings, comparisons, claim, with_rows)),
         _rows(result, findings) if len(findings) > 1 else [],
-        _distinct(remarks),
+        distinct(remarks),
         audit_lines(dataset, findings, beside, result.findings),
     )
 
@@ -255,7 +256,3 @@ def _rows(result: Result, findings: Sequence[Finding]) -> list[Row]:
         name = ", ".join(result.dataset.label(getattr(finding, key) or "") for key in keys)
         rows.append((finding.verdict, f"{name}: {estimate} ({interval})" if estimate else finding.summary))
     return rows
-
-
-def _distinct(sentences: Iterable[str | None]) -> list[str]:
-    return [sentence for sentence in dict.fromkeys(sentences) if sentence]

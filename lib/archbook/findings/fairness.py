@@ -11,7 +11,7 @@ from archbook.data import MAIN, Dataset
 from archbook.data.model import Run, group_by
 from archbook.findings.claims import by_slice
 from archbook.findings.finding import FAMILY, Finding, choice_text
-from archbook.findings.say import capital, say
+from archbook.findings.say import capital, distinct, say
 from archbook.judge.model import TEST_ITEMS, Comparison, Status
 
 Line = tuple[Status, str]
@@ -25,13 +25,33 @@ _EXPECTED = "budget", "failures", "replicates", "resolution", "settings", "tunin
 
 def what_was_read(dataset: Dataset, main: Sequence[Comparison]) -> str:
     """Sentences on the arms, the score, and where the `main` comparisons read it."""
-    spec, runs, metric = dataset.spec, dataset.runs[MAIN].runs, dataset.runs[MAIN].metric
+    spec, metric = dataset.spec, dataset.runs[MAIN].metric
     context = {
         "spec": spec,
         "source": listed((PurePath(entry).name or entry for entry in spec.files), 3) or "the DataFrame",
     }
-    if not runs:
+    if not dataset.runs[MAIN].runs:
         return say(Message("read.rows", rows=dataset.decisions.rows), context)
+    text = say(_arms_read(dataset, main), context)
+    if metric.higher_is_better is None:
+        return text
+    places = {say(comparison.basis.place, context) for comparison in main} - {""}
+    place = places.pop() if len(places) == 1 else None
+    return f"{text} {say(Message('read.score', metric=metric, place=place), context)}"
+
+
+def what_was_chosen(dataset: Dataset, choices: Sequence[Choice]) -> list[str]:
+    """A line for each choice, and one for the rows that are in no run."""
+    context, decisions = {"spec": dataset.spec}, dataset.decisions
+    lines = [choice_text(choice, context) for choice in choices]
+    if decisions.aside:
+        lines.append(say(Message("read.aside", rows=decisions.rows, aside=decisions.aside), context))
+    return distinct(lines)
+
+
+def _arms_read(dataset: Dataset, main: Sequence[Comparison]) -> Message:
+    """Each arm's number of runs, and of each kind of failure. For a finished model, its benchmarks count."""
+    runs, spec = dataset.runs[MAIN].runs, dataset.spec
     are_trained = any(len(run.y) or run.failure for run in runs)
     unit, noun = "run", "arm"
     if spec.pair in TEST_ITEMS:
@@ -48,29 +68,15 @@ def what_was_read(dataset: Dataset, main: Sequence[Comparison]) -> str:
 
     # A comparison may have lost further runs, which had no result where it was made.
     compared = [run for comparison in main for run in comparison.basis.runs if run.slice == comparison.slice]
-    failed = [run for run in (*runs, *compared) if run.failure]
+    failed = group_by((run for run in (*runs, *compared) if run.failure), lambda run: run.variant)
     arms = []
     for name, arm in group_by(runs, lambda run: run.variant).items():
         in_each_slice = Counter(run.slice for run in arm).values()
         count = max(len(set(map(identity, arm))), *in_each_slice, *(run.count for run in arm))
-        failures = {identity(run): run.failure for run in failed if run.variant == name}
+        failures = {identity(run): run.failure for run in failed.get(name, [])}
         arms.append({"name": name or "the grid", "count": count, "failed": Counter(failures.values())})
     arms.sort(key=lambda arm: arm["name"] != spec.baseline)
-    text = say(Message("read.arms", arms=arms, unit=unit, noun=noun), context)
-    if metric.higher_is_better is None:
-        return text
-    places = {say(comparison.basis.place, context) for comparison in main} - {""}
-    place = places.pop() if len(places) == 1 else None
-    return f"{text} {say(Message('read.score', metric=metric, place=place), context)}"
-
-
-def what_was_chosen(dataset: Dataset, choices: Sequence[Choice]) -> list[str]:
-    """A line for each choice, and one for the rows that are in no run."""
-    context, decisions = {"spec": dataset.spec}, dataset.decisions
-    lines = [choice_text(choice, context) for choice in choices]
-    if decisions.aside:
-        lines.append(say(Message("read.aside", rows=decisions.rows, aside=decisions.aside), context))
-    return [line for line in dict.fromkeys(lines) if line]
+    return Message("read.arms", arms=arms, unit=unit, noun=noun)
 
 
 def audit_lines(

@@ -20,11 +20,11 @@ from archbook.findings.claims import (
     family_summary,
     reasons,
 )
-from archbook.findings.say import capital, flags, say
+from archbook.findings.say import capital, distinct, flags, say
 from archbook.judge.model import Case, CheckResult, Comparison, Status
 from archbook.judge.need import Need
 from archbook.judge.verdicts import Judgement, Role
-from archbook.stats.estimate import Interval, Verdict
+from archbook.stats.estimate import Estimate, Interval, Verdict
 
 FAMILY = "_family"
 """Ends the kind of a finding about all slices at once."""
@@ -130,18 +130,13 @@ def finding(dataset: Dataset, judgement: Judgement, slices: int) -> Finding:
             first.estimate,
             summary_of(dataset, first),
         )
-    family = first.family * slices
     judged_on = "simultaneous" if judgement.family > 1 else "pointwise"
 
     audit = tuple(_audit_entries(dataset, judgement))
     why, next_step = reasons(dataset, judgement)
     if judgement.withheld:  # the next step is then to mend what the audit found
-        next_step = " ".join(entry.detail for entry in audit if entry.status == "failed")
-    accepted = [entry.detail for entry in audit if entry.status == "accepted"]
+        next_step = " ".join(_details(audit, "failed"))
     unseen = say(unseen_failures([judgement]), context)
-    choices = {
-        (choice.name, choice.taken): choice for member in members for choice in member.choices(dataset)
-    }
     place, *other_places = {say(member.basis.place, context) for member in members}
     return Finding(
         study=dataset.study,
@@ -151,15 +146,11 @@ def finding(dataset: Dataset, judgement: Judgement, slices: int) -> Finding:
         slice=where,
         kind=kind,
         quantity=say(quantity.name, context),
-        estimate=estimate.value if estimate and math.isfinite(estimate.value) else None,
         unit=quantity.unit,
-        interval=estimate.interval() if estimate else None,
-        simultaneous_interval=estimate.interval(family) if estimate and family > 1 else None,
-        n=estimate.n if estimate else None,
-        method=estimate.method if estimate else None,
+        **_estimate_fields(estimate, first.family * slices),
         failed_runs=max(member.failed_runs for member in members),
         summary=summary,
-        caveat=_joined([spec.caution, *caveats_of(dataset, members), unseen, *accepted]),
+        caveat=_joined([spec.caution, *caveats_of(dataset, members), unseen, *_details(audit, "accepted")]),
         testable=judgement.is_testable and not judgement.withheld,
         inputs=dataset.inputs,
         level=spec.level_of(quantity.kind),
@@ -177,9 +168,9 @@ def finding(dataset: Dataset, judgement: Judgement, slices: int) -> Finding:
         audit=audit,
         need=judgement.need,
         withheld=judgement.withheld,
-        choices=tuple(map(_chosen, choices.values())),
+        choices=tuple(_choices(dataset, members)),
         _runs=tuple(first.runs_per_arm),
-        _unfair=tuple(dict.fromkeys([*judgement.withheld, *judgement.failures_of_the_lead])),
+        _unfair=tuple(distinct([*judgement.withheld, *judgement.failures_of_the_lead])),
         _sign=sign_of(first),
         _preposition=quantity.slices[0],
         _why=tuple(filter(None, why)),
@@ -218,7 +209,7 @@ def caveats_of(dataset: Dataset, comparisons: Sequence[Comparison]) -> list[str]
                 texts[comparison.slice] = say(caveat, context_of(dataset, comparison))
         preposition = slices[0].quantity.slices[0]
         caveats += [by_slice(dataset, preposition, texts, len(slices)) for texts in texts_by_code.values()]
-    return list(dict.fromkeys(caveats))
+    return distinct(caveats)
 
 
 def choice_text(choice: Choice, context: dict[str, Any]) -> str:
@@ -259,14 +250,36 @@ def _check_text(case: Case, result: CheckResult, part: str = "") -> str:
     return say(result, context, part)
 
 
-def _chosen(choice: Choice) -> Chosen:
-    others = ({"reading": name, "flags": " ".join(flags(keys))} for name, keys in choice.alternatives.items())
-    return Chosen(choice.name, choice.taken, choice.footing, tuple(others))
+def _details(audit: Sequence[AuditEntry], status: Status) -> list[str]:
+    return [entry.detail for entry in audit if entry.status == status]
+
+
+def _estimate_fields(estimate: Estimate | None, family: int) -> dict[str, Any]:
+    if not estimate:
+        return dict.fromkeys(["estimate", "interval", "simultaneous_interval", "n", "method"])
+    return {
+        "estimate": estimate.value if math.isfinite(estimate.value) else None,
+        "interval": estimate.interval(),
+        "simultaneous_interval": estimate.interval(family) if family > 1 else None,
+        "n": estimate.n,
+        "method": estimate.method,
+    }
+
+
+def _choices(dataset: Dataset, members: Sequence[Comparison]) -> Iterator[Chosen]:
+    choices = {
+        (choice.name, choice.taken): choice for member in members for choice in member.choices(dataset)
+    }
+    for choice in choices.values():
+        others = (
+            {"reading": name, "flags": " ".join(flags(keys))} for name, keys in choice.alternatives.items()
+        )
+        yield Chosen(choice.name, choice.taken, choice.footing, tuple(others))
 
 
 def _joined(sentences: Iterable[str | None]) -> str | None:
     """The sentences as one text, each once; None if there are none."""
-    return " ".join(filter(None, dict.fromkeys(sentences))) or None
+    return " ".join(distinct(sentences)) or None
 
 
 def _jsonable(value: Any) -> Any:

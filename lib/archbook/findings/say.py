@@ -66,6 +66,11 @@ def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def distinct(texts: Iterable[str | None]) -> list[str]:
+    """The texts that are not empty, each once."""
+    return list(filter(None, dict.fromkeys(texts)))
+
+
 def flags(keys: SpecKeys) -> list[str]:
     """Keys of a dataset.yml as they are given on the command line."""
     arguments = []

@@ -37,10 +37,7 @@ def need_for(members: Sequence[Comparison], region: Interval, family: int) -> Ne
     plans = {}
     for member in outside or undecided:
         if totals := units_to_settle(undecided[member], region, [*units_of(member).values()], family, power):
-            plan = {
-                arm: total - kept for (arm, kept), total in zip(_kept(member).items(), totals, strict=False)
-            }
-            plans[member] = plan if any(plan.values()) else dict.fromkeys(plan, 1)
+            plans[member] = _plan(member, totals)
     if outside and plans:
         deciding = min(plans, key=lambda member: sum(plans[member].values()))
         more = plans[deciding]
@@ -72,6 +69,12 @@ def units_of(comparison: Comparison) -> dict[str, int]:
 def _kept(comparison: Comparison) -> dict[str, int]:
     """The units that count towards a plan. Runs that chose a setting do not, as the plan replaces them."""
     return {arm: 0 if comparison.untuned else count for arm, count in units_of(comparison).items()}
+
+
+def _plan(comparison: Comparison, totals: Sequence[int]) -> dict[str, int]:
+    """The further units that bring each arm to its total; one each, if they have that many."""
+    plan = {arm: total - kept for (arm, kept), total in zip(_kept(comparison).items(), totals, strict=False)}
+    return plan if any(plan.values()) else dict.fromkeys(plan, 1)
 
 
 def _rough_range(kept: int, more: int, distance: float) -> tuple[int, int | None]:

@@ -51,35 +51,34 @@ def with_own_score(
         [score_of(run, run.end, *probe) for run in without_failed(runs.runs) for probe in probes], (-1, 3)
     )
     values = values[np.isfinite(values).all(axis=1)]
-    responses = (values[:, 1:] - values[:, :1]) / nudge
-
-    is_higher_better, direction = higher_is_better, "stated"
-    if higher_is_better is None:
-        is_higher_better, direction = _is_higher_better(responses, logged), logged.direction or ""
-    needs_a_loss = runs.origin.schema.score is None
-    if needs_a_loss and (is_higher_better or (values[:, 0] <= 0).any()):
-        raise Refusal("per_run_no_loss")
-    unit = logged.unit if len(values) and np.allclose(responses[:, 0], 1, atol=_NEGLIGIBLE) else None
     name = getattr(per_run, "__name__", "<lambda>")
-    name = f"own score of {logged.name}" if name == "<lambda>" else name.replace("_", " ").strip()
-    metric, reread = Metric(name, name, unit, is_higher_better, direction, logged=logged), dataset.reread
+    metric = _own_metric(logged, name, (values[:, 1:] - values[:, :1]) / nudge, higher_is_better)
+    needs_a_loss = runs.origin.schema.score is None
+    if needs_a_loss and (metric.higher_is_better or (values[:, 0] <= 0).any()):
+        raise Refusal("per_run_no_loss")
+    reread = dataset.reread
     return replace(
         dataset,
-        spec=spec.with_keys({"unit": unit, "higher_is_better": is_higher_better}),
+        spec=spec.with_keys({"unit": metric.unit, "higher_is_better": metric.higher_is_better}),
         runs={**dataset.runs, MAIN: replace(runs, metric=metric)},
         per_run=score_of,
-        in_fractions=dataset.in_fractions if unit == logged.unit else (),
+        in_fractions=dataset.in_fractions if metric.unit == logged.unit else (),
         reread=(lambda keys: with_own_score(reread(keys), per_run, higher_is_better)) if reread else None,
     )
 
 
-def _is_higher_better(responses: Floats, logged: Metric) -> bool:
-    """The new score's direction, from how it responds to each of the two nudges: [runs, 2]."""
-    rises, falls = (responses > _NEGLIGIBLE).any(), (responses < -_NEGLIGIBLE).any()
-    follows_the_level = (np.abs(responses[:, 0]) > _NEGLIGIBLE).any()  # as a spread does not
-    if rises == falls or not follows_the_level or logged.direction in (None, "unknown"):
-        raise Refusal("per_run_direction")
-    return logged.higher_is_better == bool(rises)
+def _own_metric(logged: Metric, name: str, responses: Floats, higher_is_better: bool | None) -> Metric:
+    """The new score's metric, from how it responds to each of the two nudges: [runs, 2]."""
+    direction: str | None = "stated"
+    if higher_is_better is None:
+        rises, falls = (responses > _NEGLIGIBLE).any(), (responses < -_NEGLIGIBLE).any()
+        follows_the_level = (np.abs(responses[:, 0]) > _NEGLIGIBLE).any()  # as a spread does not
+        if rises == falls or not follows_the_level or logged.direction in (None, "unknown"):
+            raise Refusal("per_run_direction")
+        higher_is_better, direction = logged.higher_is_better == bool(rises), logged.direction
+    unit = logged.unit if len(responses) and np.allclose(responses[:, 0], 1, atol=_NEGLIGIBLE) else None
+    name = f"own score of {logged.name}" if name == "<lambda>" else name.replace("_", " ").strip()
+    return Metric(name, name, unit, higher_is_better, direction, logged=logged)
 
 
 def rescored(basis: Basis, score_of: Callable[[Run, float], float]) -> Basis:

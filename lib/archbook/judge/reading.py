@@ -16,7 +16,7 @@ from archbook.data.model import Run, failure_notes, without_failed
 from archbook.data.runs.early_stopping import share_one_patience
 from archbook.data.runs.lengths import SAME_LENGTH, mark_short_sizes
 from archbook.judge import places
-from archbook.judge.lengths import Lengths, arm_with_more, by_size, end, ratios_by_size
+from archbook.judge.lengths import Arms, Lengths, arm_with_more, by_size, end, ratios_by_size
 from archbook.judge.model import SIDES, Basis, Budget, CheckResult, Concern
 from archbook.judge.own_scores import rescored
 from archbook.judge.places import Place
@@ -52,7 +52,7 @@ def read(
     arms, window = mark_short_sizes(variant, baseline), given_window or window
     all_runs = [*arms[0], *arms[1]]
     axis = dataset.titles.get("step", "step") if runs.axis == "step" else runs.axis
-    lengths = Lengths([_measured_runs(arm, at) for arm in arms], axis, follows_law)
+    lengths = Lengths(_measured_runs(arms, at), axis, follows_law)
 
     budget: Budget | None
     if isinstance(at, float):
@@ -83,8 +83,8 @@ def read(
     basis = Basis(runs.metric, scores[0], scores[1], description, budget, decisions, reader=reader)
     if dataset.per_run and table == MAIN:
         basis = rescored(basis, dataset.per_run)
-    unread = [] if follows_law or at == "best" else _notes_on_unread_steps(basis)
-    return replace(basis, notes=failure_notes(basis.runs) + unread, on_a_grid=on_a_grid)
+    notes = _notes(basis, tells_of_unread_steps=not follows_law and at != "best")
+    return replace(basis, notes=notes, on_a_grid=on_a_grid)
 
 
 def most_serious(budgets: Iterable[Budget | None]) -> Budget | None:
@@ -100,10 +100,11 @@ def most_serious(budgets: Iterable[Budget | None]) -> Budget | None:
     return Concern(worst.code, favours="either", **worst.facts)
 
 
-def _measured_runs(arm: Sequence[Run], at: str | float | None) -> list[Run]:
+def _measured_runs(arms: Arms, at: str | float | None) -> Arms:
     """The runs that give an arm its length. If the user names a place, unfinished ones stand in for none."""
-    finished = without_failed(arm)
-    return finished if finished or at in (None, "end", "best") else list(filter(places.is_cut_off, arm))
+    if at in (None, "end", "best"):
+        return list(map(without_failed, arms))
+    return [without_failed(arm) or list(filter(places.is_cut_off, arm)) for arm in arms]
 
 
 def _common_place_if_wanted(lengths: Lengths, runs: list[Run], at: str | None, window: float) -> Place | None:
@@ -191,10 +192,10 @@ def _describe(place: Place, arms: Sequence[Scores], lengths: Lengths) -> Message
     return Message("place.points", **facts)
 
 
-def _notes_on_unread_steps(basis: Basis) -> list[Message]:
-    notes = []
+def _notes(basis: Basis, tells_of_unread_steps: bool) -> list[Message]:
+    notes = failure_notes(basis.runs)
     for arm in basis.arms:
         for score in arm.scores:
-            if score.run.x[-1] > arm.span[1] and "params" not in score.run.points:
+            if tells_of_unread_steps and score.run.x[-1] > arm.span[1] and "params" not in score.run.points:
                 notes.append(score.run.note(Message("note.unread", step=arm.span[1])))
     return notes

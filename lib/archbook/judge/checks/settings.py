@@ -29,9 +29,7 @@ def settings(case: Case) -> Iterator[CheckResult | Concern]:
     variant, baseline = case.basis.variant_arm.runs, case.basis.baseline_arm.runs
     # The dataset's `hold` is about two arms of its main table.
     held = case.spec.hold if baseline and case.basis.metric is case.dataset.runs[MAIN].metric else []
-    in_baseline = set(setting_names(baseline))
-    shared = [name for name in setting_names(variant) if name in in_baseline]
-    recorded = [name for name in shared if name in held or _is_setting(name, case.basis.runs)]
+    recorded = _recorded_by_both(variant, baseline, held)
     differences = {name: values for name in recorded if (values := _difference(name, variant, baseline))}
     by_kind: dict[str, dict[str, Difference]] = {}
     for name, difference in differences.items():
@@ -58,6 +56,12 @@ def setting_names(runs: Iterable[Run]) -> list[str]:
 def setting_values(runs: Iterable[Run], name: str) -> list[Setting]:
     """The distinct values that the runs have for one setting."""
     return list(dict.fromkeys(run.settings[name] for run in runs if name in run.settings))
+
+
+def _recorded_by_both(variant: Sequence[Run], baseline: Sequence[Run], held: Sequence[str]) -> list[str]:
+    in_baseline = set(setting_names(baseline))
+    shared = [name for name in setting_names(variant) if name in in_baseline]
+    return [name for name in shared if name in held or _is_setting(name, [*variant, *baseline])]
 
 
 def _is_setting(name: str, runs: Sequence[Run]) -> bool:
