@@ -128,7 +128,7 @@ def ranked(dataset: Dataset, tried: Sequence[Trial], *, on_survivors: bool = Fal
     on_survivors = on_survivors or dataset.spec.choose.get("tuning") == "survivors"
     sign = dataset.runs[MAIN].metric.sign
     best: dict[_Place, float] = {}
-    places_of_cell = defaultdict(set)
+    places_of_cell: dict[str | None, set[_Place]] = defaultdict(set)
     for trial in tried:
         places_of_cell[trial.cell].update(trial.means)
         for place, value in trial.means.items():
