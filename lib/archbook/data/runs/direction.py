@@ -34,22 +34,19 @@ _TURNING_WORDS = frozenset(
 _QUALIFIERS = names.HELD_OUT | {"average", "avg", "episode", "final", "mean", "normalised", "normalized"}
 
 
-def infer_metric(schema: TableSchema, title: str, spec: DatasetSpec | None, sheet: Sheet) -> Metric:
+def infer_metric(schema: TableSchema, title: str, spec: DatasetSpec, sheet: Sheet) -> Metric:
     """Return the metric, as far as it is known before the curves are seen.
 
     Args:
         schema: The table's schema.
         title: The logs' name for the measured column.
-        spec: The dataset's settings, or None for any table but the main one.
+        spec: The table's settings.
         sheet: The logs' columns.
     """
-    name, unit, stated, is_logged = title, None, None, bool(sheet.find(title))
-    if spec:
-        name = spec.labels.get(schema.measured or "") or title
-        unit, stated, is_logged = spec.unit, spec.higher_is_better, is_logged and title not in spec.derive
+    name, stated = spec.labels.get(schema.measured or "") or title, spec.higher_is_better
     by_name = None if _TURNING_WORDS & set(words(title)) else names.higher_is_better(title)
     # A user's `score` rises. But it is also the default name for a column that is derived or stacked.
-    if is_logged and set(words(title)) - _QUALIFIERS == {"score"}:
+    if set(words(title)) - _QUALIFIERS == {"score"} and sheet.find(title) and title not in spec.derive:
         by_name = True
 
     if schema.measured == "loss":
@@ -64,8 +61,8 @@ def infer_metric(schema: TableSchema, title: str, spec: DatasetSpec | None, shee
     for source, higher_is_better in sources.items():
         if higher_is_better is not None:
             is_loss = not higher_is_better and names.is_loss(title)
-            return Metric(name, title, unit, higher_is_better, source, is_loss)
-    return Metric(name, title, unit)
+            return Metric(name, title, spec.unit, higher_is_better, source, is_loss)
+    return Metric(name, title, spec.unit)
 
 
 def with_direction(metric: Metric, runs: list[Run], schema: TableSchema, decisions: Decisions) -> Metric:

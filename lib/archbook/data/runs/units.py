@@ -19,7 +19,7 @@ from archbook.data.cells import Cells, Numbers, constant, distinct_rows
 from archbook.data.model import Metric, group_by
 from archbook.data.schema import TableSchema
 from archbook.data.slices import slice_column
-from archbook.data.spec import DatasetSpec, TableSpec
+from archbook.data.spec import DatasetSpec
 from archbook.data.text import number, words
 
 
@@ -68,7 +68,7 @@ def reconcile_units(
     run: Cells,
     schema: TableSchema,
     metric: Metric,
-    spec: TableSpec,
+    spec: DatasetSpec,
     decisions: Decisions,
 ) -> dict[str, Cells]:
     """Return the study's columns, with the measured one converted if the user says that units are mixed.
@@ -120,11 +120,10 @@ def _ranges_by_run(
 
 
 def _find_mixed_units(
-    ranges: list[_Range], metric: Metric, spec: TableSpec
+    ranges: list[_Range], metric: Metric, spec: DatasetSpec
 ) -> tuple[_Conversion, list[_Range]]:
     """Return a conversion that would bring the runs together, and the runs that it is for, if any."""
-    unit_is_stated = isinstance(spec, DatasetSpec) and (spec.unit or spec.normalize)
-    if not metric.is_loss and not unit_is_stated and (odd := _fractions_beside_per_cent(ranges)):
+    if not (metric.is_loss or spec.unit or spec.normalize) and (odd := _fractions_beside_per_cent(ranges)):
         return _FRACTIONS, odd
 
     # Whole arms are tried even beside a stated unit, which may be that of the first runs alone.
@@ -195,7 +194,7 @@ def _ask(
     ranges: list[_Range],
     odd: list[_Range],
     metric: Metric,
-    spec: TableSpec,
+    spec: DatasetSpec,
     decisions: Decisions,
 ) -> str:
     """Return the user's answer, "same" or "mixed". If there is none, ask for it or record an open choice."""
@@ -208,7 +207,7 @@ def _ask(
     facts = {"score": metric.title, "whose": whose, "source": conversion.source, "target": conversion.target}
 
     # Losses may well be so far apart, and so may two tasks. It is then enough that the audit tries both.
-    may_be_tasks = names.is_return(metric.title) or (isinstance(spec, DatasetSpec) and spec.claims)
+    may_be_tasks = names.is_return(metric.title) or spec.claims
     if "units" in decisions.stated or metric.is_loss or (fill_slices and may_be_tasks):
         return decisions.choose("units", "same", open_to=["mixed"], facts=facts)
     question = (
