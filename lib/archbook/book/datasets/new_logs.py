@@ -31,7 +31,7 @@ def read_new_logs(paths: Sequence[str], folder: Path, stored: Contents) -> tuple
     stored_logs = [log for logs in stored.logs.values() for log in logs]
     # Each column must get the type that it has in the stored logs.
     text = {name for options in stored.read_options.values() for name in options.text}
-    text.update(*(log.table for log in stored_logs))
+    text.update(*(log.table.columns for log in stored_logs))
     text.difference_update(*(log.table.select_dtypes("number") for log in stored_logs))
     stored_tables, logs = read_files(paths, replace(stored.read_options[FILES], text=frozenset(text)))
     files = [file for log in logs for file in log.files]

@@ -170,7 +170,8 @@ class Points:
         codes = group_codes(columns, len(self.rows))
         starts = np.flatnonzero(codes[1:] != codes[:-1]) + 1
         if len(starts) < len(pd.unique(codes[np.append(0, starts)])):
-            return np.split(np.arange(len(codes)), starts)  # each group is one stretch, which spares a sort
+            # Each group is one stretch, which spares a sort.
+            return np.split(np.arange(len(codes), dtype=np.int32), starts)
         order = np.argsort(codes, kind="stable")
         return sorted(np.split(order, np.flatnonzero(np.diff(codes[order])) + 1), key=lambda rows: rows[0])
 

@@ -32,14 +32,15 @@ def unit_in_files(
         title: The logs' name for that column.
         marked: Whether the logs wrote the scores with a per cent sign.
     """
-    scores = table[score].where(np.isfinite(table[score]))
-    low, high = scores.min(), scores.max()
+    scores = table[score].to_numpy()
+    is_finite = np.isfinite(scores)
+    low, high = scores.min(where=is_finite, initial=np.inf), scores.max(where=is_finite, initial=-np.inf)
     unit = None
     if spec.unit:
         unit = _SPELLINGS.get(spec.unit.lower(), spec.unit)
     elif marked:
         unit = "percent"
-    elif names.SHARES & set(words(title)) and low >= 0 and high <= 100:
+    elif names.SHARES & set(words(title)) and 0 <= low <= high <= 100:
         unit = "fraction" if high <= 1 else "percent"
     if unit == "fraction" and (low < 0 or high > 1):
         raise InputError(
