@@ -63,7 +63,7 @@ def claim_text(
     if form and isinstance(quantity.name, Message):
         code = quantity.name.code.replace(".name", ".claim")
         if code in sentences():
-            message = Message(code, form=form, ours=variant, theirs=facts["baseline"], **facts)
+            message = Message(code, form=form, **facts)
             text = capital(say(message, context_of(dataset, comparison)))
     elif form:
         text = (getattr(quantity, form) or "").format(**facts, **quantity.words)

@@ -139,5 +139,5 @@ def _environment() -> Environment:
         environment.filters |= {name: value for name, value in vars(module).items() if callable(value)}
     environment.filters |= {"label": _label, "each": _each, "joined": _joined}
     environment.filters["flags"] = lambda keys: " ".join(flags(keys))
-    environment.globals["message"] = environment.globals["said"] = Message
+    environment.globals["message"] = Message
     return environment

@@ -38,9 +38,13 @@ def _flattered_by_survivors(case: Case, side: Side, facts: dict[str, Any]) -> Co
 
     # A run that was only cut off shows how it stood until then, if all such runs reach a shared point.
     matters = case.is_decided and case.rests_on(side) and all(map(case.is_overturned_by, at_worst))
-    if matters and _has_unfinished(arm) and share_broken <= others_broken:
+    if matters and share_failed > share_broken and share_broken <= others_broken:
         earlier = case.with_keys({"at": "common"})
-        if earlier and earlier.estimate and not _has_unfinished(earlier.basis.arm(side)):
+        if (
+            earlier
+            and earlier.estimate
+            and all(run.failure != "unfinished" for run in earlier.basis.arm(side).runs)
+        ):
             without = [case.interval_under(earlier)]
             return Concern(
                 "failures.so_far", favours=side, without=without, rival=earlier.comparison, **facts
@@ -48,10 +52,6 @@ def _flattered_by_survivors(case: Case, side: Side, facts: dict[str, Any]) -> Co
     if share_broken > others_broken or share_failed > others_failed:
         return Concern("failures.flatters", favours=side, without=at_worst, flattered=arm.variant, **facts)
     return None
-
-
-def _has_unfinished(arm: Scores) -> bool:
-    return any(run.failure == "unfinished" for run in arm.runs)
 
 
 def _shares_lost(arm: Scores) -> tuple[float, float]:
