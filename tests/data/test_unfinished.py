@@ -25,10 +25,10 @@ def reasons(runs):
     return {run.name: (run.failure, run.why.code) for run in runs if run.failure}
 
 
-def with_one_ending_at(end, own_columns=(), **columns):
+def with_one_ending_at(end, overrides=(), **columns):
     """Three seeds an arm. All but the last end at step 1,000."""
     whole = [curve(variant, seed, 1000, **columns) for variant in ("base", "new") for seed in range(3)]
-    return [*whole[:-1], curve("new", 2, end, **{**columns, **dict(own_columns)})]
+    return [*whole[:-1], curve("new", 2, end, **{**columns, **dict(overrides)})]
 
 
 @pytest.mark.parametrize(
