@@ -143,3 +143,9 @@ def test_a_runs_table_is_joined_and_what_does_not_join_is_named(curves, write, l
 def test_a_runs_table_that_cannot_join_is_refused(curves, write, load, table, message):
     with pytest.raises(InputError, match=message):
         load(RL, curves, runs_table=str(write("runs.csv", table)))
+
+
+def test_problems_with_no_subject_are_not_taken_for_those_of_another_subject(write, load):
+    rows = [f"{model},{subject},1,1" for model in ("base", "new") for subject in ("law", "maths", "")]
+    dataset = load("benchmarks", write("a.csv", " / ".join(["variant,subject,item,score", *rows])))
+    assert set(dataset.table["item"]) == {"law/1", "maths/1", "/1"}
