@@ -96,11 +96,11 @@ def false_win(rng, noise):
 def best_is_kept(rng, noise, count=6, n=5):
     """The hardest case: the first arm is the best by a hair."""
     runs = noise(rng, count, n)
-    means, shares = runs.mean(axis=1), runs.var(axis=1, ddof=1) / n
-    total = shares + shares[:, None]
-    dfs = (n - 1) * total**2 / (shares**2 + shares[:, None] ** 2)
-    allowed = np.full(count, 0.05 / (count - 1))
-    return seeds.may_be_best(means - means[:, None], np.sqrt(total), dfs, allowed)[0]
+
+    def gap(rival, arm):
+        return seeds.welch(runs[rival], runs[0]) if arm == 0 else None
+
+    return 0 in seeds.unbeaten_arms(dict.fromkeys(range(count), 1), gap, 1, 0.95)
 
 
 def need_settles(rng, noise, region=(0, math.inf), gap=1.0, keep=True, n=5):

@@ -37,8 +37,8 @@ import numpy as np
 import yaml
 
 from archbook.book import notebooks
-from archbook.book.contents import read_contents
-from archbook.book.layout import Book, Settings
+from archbook.book.contents import Contents
+from archbook.book.layout import Book
 from archbook.report.html.assets import vega_bundle
 
 REPO = Path(__file__).resolve().parent.parent
@@ -171,7 +171,7 @@ def main():
     vega_bundle()
     with tempfile.TemporaryDirectory() as temporary:
         book = copy_book(Path(temporary, "book").resolve(), options.datasets)
-        contents = read_contents(book, Settings.read(book), print)
+        contents = Contents(book, print)
         datasets = [page.dataset for page in contents.pages if page.dataset]
         archbook, plain = [], []
         for _ in range(options.repeats):

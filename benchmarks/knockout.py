@@ -22,12 +22,10 @@ import time
 from itertools import cycle, islice
 from pathlib import Path
 
+import plain_knockout
 import torch
 
-from archbook.lab.anchoring import reference
-from archbook.lab.anchoring.blocks import BLOCK_QUESTIONS
-from archbook.lab.anchoring.measure import MAX_ANSWER_TOKENS, measure
-from archbook.lab.anchoring.model import load_model
+from archbook.lab.anchoring.measure import BLOCK_QUESTIONS, MAX_ANSWER_TOKENS, load_model, measure
 from archbook.lab.anchoring.questions import SAMPLE_FILE, load_set
 from archbook.lab.pretrained import ModelSource
 
@@ -45,23 +43,25 @@ def plain_loop(model, prompt, layer_by_layer):
     while answer and (model.ends_answer(answer[-1]) or not model.is_alphanumeric(answer[-1])):
         answer.pop()
     tokens = [*prefix, *prompt.tokens, *answer]
-    readings = [reference.layer_outputs(network, tokens)]
+    readings = [plain_knockout.layer_outputs(network, tokens)]
     depth = len(readings[0])
     for positions in (prompt.exact, prompt.control):
         blocked = [len(prefix) + position for position in positions]
         if layer_by_layer:
             layers = [
-                reference.layer_outputs(network, tokens, blocked, k)[k - 1] for k in range(1, depth + 1)
+                plain_knockout.layer_outputs(network, tokens, blocked, k)[k - 1] for k in range(1, depth + 1)
             ]
             readings.append(torch.stack(layers))
         else:
-            readings.append(reference.layer_outputs(network, tokens, blocked, depth))
-    return torch.stack([*readings, reference.layer_outputs(network, [*prefix, *prompt.patched, *answer])])
+            readings.append(plain_knockout.layer_outputs(network, tokens, blocked, depth))
+    return torch.stack(
+        [*readings, plain_knockout.layer_outputs(network, [*prefix, *prompt.patched, *answer])]
+    )
 
 
 def print_speed_table(name, path, plain_count):
     source = ModelSource(name)
-    model = load_model(source, source.find_revision(), "cpu", "float32")
+    model = load_model(source, "cpu", "float32")
     prompts, _ = model.prompter.prepare(load_set("Questions", path), BLOCK_QUESTIONS, seed=0)
     started = time.process_time()
     expected = measure(model, prompts).activations
@@ -75,7 +75,9 @@ def print_speed_table(name, path, plain_count):
             [plain_loop(model, prompt, layer_by_layer) for prompt in prompts[:plain_count]], 2
         )
         rows.append((label, plain_count, (time.process_time() - started) / plain_count))
-        assert reference.relative_error(activations, expected[:, :, :plain_count]) < 1e-4, "the ways disagree"
+        assert plain_knockout.relative_error(activations, expected[:, :, :plain_count]) < 1e-4, (
+            "the ways disagree"
+        )
     rows.append(("The lab: also a shared prefix, reuse and batches", len(prompts), lab_seconds))
     print(f"| {source.name} | Questions timed | Seconds a question | Speed-up |\n|---|---|---|---|")
     _, _, slowest = rows[0]

@@ -24,7 +24,7 @@ from scipy.optimize import minimize
 from archbook.stats.surface import DRAWS, backtest, fit_surface
 from archbook.stats.surface_contrast import Contrast, paired_gap
 from archbook.stats.surface_fit import DELTA, huber
-from archbook.stats.surface_grid import Grid, joined, shared
+from archbook.stats.surface_grid import Grid, shared
 from archbook.stats.surface_plan import Planner, candidates
 from archbook.stats.valleys import Valley, best_size, blend
 
@@ -210,6 +210,10 @@ TARGETS = {
     "β/(α+β)": (lambda surface: surface.allocation, ALLOCATION),
     "ln L beyond": (lambda surface: surface.log_loss(*np.array([BEYOND]).T)[:, 0], np.log(law(*BEYOND))),
 }
+
+
+def joined(first, second):
+    return Grid(*np.hstack([[grid.params, grid.tokens, grid.loss] for grid in (first, second)]))
 
 
 def spent(rng, quantity, truth):

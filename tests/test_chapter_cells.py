@@ -18,8 +18,8 @@ import yaml
 from scipy.special import expit
 
 import archbook as ab
-from archbook.book.contents import read_contents
-from archbook.book.layout import Book, Settings
+from archbook.book.contents import Contents
+from archbook.book.layout import Book
 from archbook.report.html import svg
 from archbook.report.html.figures import figures_in
 from archbook.studies.scaling_law.law_findings import COEFFICIENTS
@@ -39,7 +39,7 @@ def code_of(source):
 
 PAGES = [
     page
-    for page in read_contents(BOOK, Settings.read(BOOK), print).pages
+    for page in Contents(BOOK, print).pages
     if page.dataset and any("ab.load(" in cell.source for cell in code_of(page.source))
 ]
 

@@ -10,11 +10,9 @@ import torch
 from tokenizers import ByteLevelBPETokenizer
 from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
-from archbook.lab.anchoring.measure import measure
-from archbook.lab.anchoring.model import load_model
+from archbook.lab.anchoring.measure import load_model, measure
 from archbook.lab.anchoring.prompts import EXAMPLES
 from archbook.lab.anchoring.questions import load_set
-from archbook.lab.anchoring.reference import relative_error
 from archbook.lab.pretrained import ModelSource
 
 questions = load_set("Sample", None)
@@ -30,7 +28,7 @@ with tempfile.TemporaryDirectory() as folder:
     LlamaForCausalLM(config).save_pretrained(folder)
 
     def run(device, dtype):
-        model = load_model(ModelSource(folder), "", device, dtype)
+        model = load_model(ModelSource(folder), device, dtype)
         return measure(model, model.prompter.prepare(questions, 48, seed=0)[0])
 
     device = sys.argv[1] if len(sys.argv) > 1 else "cuda"
@@ -40,7 +38,8 @@ with tempfile.TemporaryDirectory() as folder:
         alike = [
             row for row, answer in enumerate(actual.answers) if answer and answer == expected.answers[row]
         ]
-        error = relative_error(actual.activations[:, :, alike], expected.activations[:, :, alike])
+        errors = (actual.activations - expected.activations).norm(dim=-1) / expected.activations.norm(dim=-1)
+        error = errors[:, :, alike].max()
         print(
             f"{device} {dtype}: {len(alike)} of 48 answers as in float32 on CPU; relative error {error:.1e}"
         )

@@ -18,13 +18,15 @@ def lab(need):
 
 @pytest.fixture(scope="session")
 def hub_model(lab, need):
-    """The source and revision of a model on the hub."""
+    """The source of a model on the hub."""
     from archbook.common.errors import InputError
     from archbook.lab.pretrained import ModelSource
 
     def find(name=SMOL):
         try:
-            return ModelSource(name), ModelSource(name).find_revision()
+            source = ModelSource(name)
+            assert source.revision
+            return source
         except InputError as error:
             return need(False, f"needs {name} from the Hugging Face hub: {error}")
 
@@ -35,7 +37,7 @@ def hub_model(lab, need):
 def tokenizer(hub_model):
     from transformers import AutoTokenizer
 
-    return AutoTokenizer.from_pretrained(hub_model()[0].location)
+    return AutoTokenizer.from_pretrained(hub_model().location)
 
 
 @pytest.fixture(scope="session")

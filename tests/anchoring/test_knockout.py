@@ -3,12 +3,12 @@
 import re
 from dataclasses import replace
 
+import plain_knockout
 import pytest
 import torch
 
-from archbook.lab.anchoring import packed, reference
-from archbook.lab.anchoring.measure import MAX_ANSWER_TOKENS, measure
-from archbook.lab.anchoring.model import load_model
+from archbook.lab.anchoring import packed
+from archbook.lab.anchoring.measure import MAX_ANSWER_TOKENS, load_model, measure
 from archbook.lab.anchoring.questions import Question, QuestionSet
 from archbook.lab.pretrained import ModelSource
 
@@ -26,8 +26,8 @@ PRETRAINED = {"llama": "HuggingFaceTB/SmolLM2-135M-Instruct", "gpt2": "openai-co
 @pytest.fixture(scope="module", params=PRETRAINED)
 def model(request, tiny_model, hub_model, thorough):
     if thorough:
-        return load_model(*hub_model(PRETRAINED[request.param]), "cpu", "float32")
-    return load_model(ModelSource(str(tiny_model(request.param, num_hidden_layers=4))), "", "cpu", "float32")
+        return load_model(hub_model(PRETRAINED[request.param]), "cpu", "float32")
+    return load_model(ModelSource(str(tiny_model(request.param, num_hidden_layers=4))), "cpu", "float32")
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,7 @@ def measured(model, prompts):
 
 
 def assert_same(actual, expected):
-    assert reference.relative_error(actual, expected) < 1e-4
+    assert plain_knockout.relative_error(actual, expected) < 1e-4
 
 
 def attention_modules(network):
@@ -73,9 +73,11 @@ def test_every_condition_equals_a_whole_pass_with_a_mask(model, prompts, measure
     ]:
         actual = measured.activations[condition, :, row]
         blocked = [len(prefix) + position for position in blocked]
-        assert_same(actual, reference.layer_outputs(model.network, prefix + tokens + answer, blocked, depth))
+        assert_same(
+            actual, plain_knockout.layer_outputs(model.network, prefix + tokens + answer, blocked, depth)
+        )
         if condition != CLEAN:
-            assert reference.relative_error(actual, measured.activations[CLEAN, :, row]) > 0.01
+            assert plain_knockout.relative_error(actual, measured.activations[CLEAN, :, row]) > 0.01
 
 
 def test_one_pass_equals_knocking_out_layers_1_to_k_for_every_k(model, prompts, measured):
@@ -84,10 +86,10 @@ def test_one_pass_equals_knocking_out_layers_1_to_k_for_every_k(model, prompts, 
     blocked = [len(prefix) + position for position in prompts[0].exact]
     one_pass = measured.activations[QUESTION, :, 0]
     for k in range(1, len(one_pass) + 1):
-        layer_by_layer = reference.layer_outputs(model.network, tokens, blocked, depth=k)
+        layer_by_layer = plain_knockout.layer_outputs(model.network, tokens, blocked, depth=k)
         assert_same(one_pass[k - 1], layer_by_layer[k - 1])
         if k == 1:  # The reference really does leave later layers alone.
-            assert reference.relative_error(one_pass[-1], layer_by_layer[-1]) > 0.01
+            assert plain_knockout.relative_error(one_pass[-1], layer_by_layer[-1]) > 0.01
 
 
 def test_an_empty_knockout_changes_nothing(model, prompts):
@@ -115,7 +117,7 @@ def test_blocked_weights_are_exactly_zero(model, prompts):
         for module in attention_modules(model.network)
     ]
     sequences.run([packed.Continuation(0, 0, prompt.tokens, prompt.exact)])
-    reference.layer_outputs(model.network, prefix + prompt.tokens, blocked, depth=2)
+    plain_knockout.layer_outputs(model.network, prefix + prompt.tokens, blocked, depth=2)
     for hook in hooks:
         hook.remove()
 

@@ -1,12 +1,11 @@
 """Which models load, and what the others are told. The weights here are random."""
 
+import plain_knockout
 import pytest
 from transformers import AutoModel, AutoModelForSeq2SeqLM
 
 from archbook.common.errors import InputError
-from archbook.lab.anchoring import reference
-from archbook.lab.anchoring.measure import measure
-from archbook.lab.anchoring.model import load_model
+from archbook.lab.anchoring.measure import load_model, measure
 from archbook.lab.anchoring.packed import Continuation
 from archbook.lab.anchoring.questions import load_set
 from archbook.lab.pretrained import ModelSource
@@ -15,7 +14,7 @@ GROUPED = {"num_key_value_heads": 2, "head_dim": 4}
 
 
 def load(folder, dtype="float32"):
-    return load_model(ModelSource(str(folder)), "", "cpu", dtype)
+    return load_model(ModelSource(str(folder)), "cpu", dtype)
 
 
 @pytest.mark.parametrize(
@@ -32,10 +31,10 @@ def test_other_architectures_agree_with_their_own_forward_pass(tiny_model, archi
     prompts, _ = model.prompter.prepare(load_set("Sample", None), 3, seed=0)
     measured, prefix = measure(model, prompts), model.prompter.prefix
     tokens = prefix + prompts[1].tokens + tuple(measured.answers[1])
-    expected = reference.layer_outputs(
+    expected = plain_knockout.layer_outputs(
         model.network, tokens, [len(prefix) + p for p in prompts[1].exact], depth=2
     )
-    assert reference.relative_error(measured.activations[1, :, 1], expected) < 1e-4
+    assert plain_knockout.relative_error(measured.activations[1, :, 1], expected) < 1e-4
 
 
 @pytest.mark.parametrize(
@@ -60,7 +59,9 @@ def test_a_model_that_takes_its_positions_from_the_mask_passes_the_check_on_load
 
 
 def test_a_knockout_that_blocks_nothing_is_caught_on_loading(tiny_model, monkeypatch):
-    monkeypatch.setattr("archbook.lab.anchoring.model.Continuation", lambda *given: Continuation(*given[:3]))
+    monkeypatch.setattr(
+        "archbook.lab.anchoring.measure.Continuation", lambda *given: Continuation(*given[:3])
+    )
     with pytest.raises(InputError, match="disagrees with causal softmax attention"):
         load(tiny_model("llama"))
 
@@ -69,16 +70,16 @@ def test_a_folder_with_no_model_or_broken_weights(tiny_model, tmp_path):
     with pytest.raises(InputError, match=r"must hold config\.json"):
         load(tmp_path)
     folder = tiny_model("llama")
-    before = ModelSource(str(folder)).find_revision()
+    before = ModelSource(str(folder)).revision
     (folder / "model.safetensors").write_bytes(b"cut short")
-    assert ModelSource(str(folder)).find_revision() != before
+    assert ModelSource(str(folder)).revision != before
     with pytest.raises(InputError, match="cannot load the model"):
         load(folder)
 
 
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(InputError, match=r"cannot load the model .*nowhere.* Check the name or folder"):
-        ModelSource(str(tmp_path / "nowhere")).find_revision()
+        load(tmp_path / "nowhere")
 
 
 def test_a_model_is_named_without_its_owner_or_revision():

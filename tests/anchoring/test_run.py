@@ -12,8 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from archbook.common.errors import InputError
 from archbook.data.spec import DatasetSpec
-from archbook.lab.anchoring.blocks import BLOCK_QUESTIONS
-from archbook.lab.anchoring.model import load_model
+from archbook.lab.anchoring.measure import BLOCK_QUESTIONS, load_model
 from archbook.lab.anchoring.request import complete_options, question_count
 from archbook.lab.arguments import parse_arguments
 from archbook.lab.command import main
@@ -35,7 +34,7 @@ def read_spec(folder):
 
 def test_the_quick_preset_makes_a_dataset_that_the_book_can_judge(hub_model, run, tmp_path, monkeypatch):
     """With a pretrained model, the probes must work and the knockout must move them."""
-    _, revision = hub_model()
+    revision = hub_model().revision
     monkeypatch.chdir(tmp_path)
     outcome = run("lab", "anchoring", "--device", "cpu", "--questions", 24)
     assert outcome.out == "data/anchoring/lab-quick\n", outcome.err

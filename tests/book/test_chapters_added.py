@@ -5,8 +5,8 @@ import difflib
 import pytest
 import yaml
 
-from archbook.book.contents import read_contents
-from archbook.book.layout import Book, Settings
+from archbook.book.contents import Contents
+from archbook.book.layout import Book
 from archbook.book.scaffold.chapters import add_chapter
 from archbook.studies.registry import BUILT_IN
 
@@ -91,7 +91,7 @@ def test_a_book_of_the_first_release_gets_every_study(tmp_path, released_book, r
         (tmp_path / "data" / study / "ours").mkdir(parents=True)
         (tmp_path / "data" / study / "ours/dataset.yml").touch()
     book = Book(tmp_path)
-    pages = [page.docname for page in read_contents(book, Settings.read(book), pytest.fail).pages]
+    pages = [page.docname for page in Contents(book, pytest.fail).pages]
     assert {name for s in BUILT_IN for name in (f"{s}/ours", f"chapters/openings/{s}")} < set(pages)
     assert only_adds(before, toc.read_text())
     mine, *cited = bibliography.read_text().split("\n@")

@@ -5,14 +5,14 @@ import shutil
 import nbformat
 import pytest
 
-from archbook.book.contents import read_contents
-from archbook.book.layout import Book, Settings
+from archbook.book.contents import Contents
+from archbook.book.layout import Book
 from archbook.common.errors import InputError
 
 
 def contents(toy, warnings=None):
     book = Book(toy.root)
-    return read_contents(book, Settings.read(book), (warnings if warnings is not None else []).append)
+    return Contents(book, (warnings if warnings is not None else []).append)
 
 
 def test_a_chapter_stands_for_its_datasets(unbuilt):

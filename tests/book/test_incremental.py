@@ -11,9 +11,9 @@ from unittest.mock import patch
 
 from archbook.book.cache import inputs
 from archbook.book.cache.inputs import Cache
-from archbook.book.contents import read_contents
+from archbook.book.contents import Contents
 from archbook.book.execution.scheduler import execute_pages
-from archbook.book.layout import Book, Settings
+from archbook.book.layout import Book
 from archbook.book.site import assembly
 
 
@@ -151,7 +151,7 @@ def forced_output(toy, folder):
 def staleness_of(toy):
     """A function that says whether the site is stale, even if each page ran to the result that it has now."""
     book = Book(toy.root)
-    contents = read_contents(book, Settings.read(book), print)
+    contents = Contents(book, print)
     executed = execute_pages(contents, Cache(book), jobs=1)
 
     def is_stale():

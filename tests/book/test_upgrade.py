@@ -13,8 +13,8 @@ import pytest
 import yaml
 
 import archbook
-from archbook.book.contents import read_contents
-from archbook.book.layout import GUARD, Book, Settings
+from archbook.book.contents import Contents
+from archbook.book.layout import GUARD, Book
 from archbook.book.scaffold.template import template_paths
 from archbook.book.scaffold.upgrade import RELEASED, digest, is_upgradable
 
@@ -66,7 +66,7 @@ def test_what_was_never_edited_becomes_todays(released_book, release, run, repo,
     assert (book / "constraints.txt").read_text() == (repo / "constraints.txt").read_text()
     config["sphinx"]["extra_extensions"] = [GUARD]
     assert yaml.safe_load((book / "_config.yml").read_text()) == config
-    pages = read_contents(Book(book), Settings.read(Book(book)), pytest.fail).pages
+    pages = Contents(Book(book), pytest.fail).pages
     assert "chapters/openings/claims" in [page.docname for page in pages]
 
     prose = "".join(path.read_text() for path in book.glob("chapters/**/*.ipynb"))
@@ -105,7 +105,7 @@ def test_what_was_edited_is_kept_and_named(released_book, run, tmp_path):
 def test_a_swap_still_runs_in_the_chapter_that_it_once_shared(released_book, repo, tmp_path, monkeypatch):
     book, folder = released_book("6a78520", tmp_path), "data/sparse-attention/swap-smollm2-135m"
     shutil.copytree(repo / folder, book / folder)
-    pages = read_contents(Book(book), Settings.read(Book(book)), pytest.fail).pages
+    pages = Contents(Book(book), pytest.fail).pages
     (page,) = [page for page in pages if page.dataset]
     assert page.source == CHAPTER
 

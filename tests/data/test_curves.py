@@ -9,7 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from archbook.common.errors import InputError
-from archbook.data import load_frame, make_spec
+from archbook.data import make_spec
+from archbook.data.files import Files
+from archbook.data.loading import load_dataset
 from archbook.studies.registry import find_study
 
 RL = "linear-attention"
@@ -23,7 +25,7 @@ def points(dataset, variant="dense"):
 def from_rows(rows):
     frame = pd.DataFrame([*rows, ("other", 0, 0, 0)], columns=["variant", "seed", "step", "accuracy"])
     spec = make_spec({"title": "T", "evidence": "simulated", "baseline": "other", "unit": "points"})
-    return load_frame(frame, RL, find_study(RL).tables, spec)
+    return load_dataset(Files(frame=frame), RL, find_study(RL).tables, spec)
 
 
 @pytest.fixture

@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from archbook.data import MAIN, load_frame, make_spec
+from archbook.data import MAIN, make_spec
+from archbook.data.files import Files
+from archbook.data.loading import load_dataset
 from archbook.data.runs.lengths import mark_short_sizes
 from archbook.studies.registry import find_study
 
@@ -18,7 +20,7 @@ def curve(variant, seed, end, **columns):
 
 def load_runs(curves, study="ablation", **keys):
     spec = make_spec({"title": "Test", "evidence": "simulated", "baseline": "base", **keys})
-    return load_frame(pd.concat(curves), study, find_study(study).tables, spec).runs[MAIN].runs
+    return load_dataset(Files(frame=pd.concat(curves)), study, find_study(study).tables, spec).runs[MAIN].runs
 
 
 def reasons(runs):

@@ -71,7 +71,7 @@ def test_a_top_k_that_keeps_every_block_is_the_models_own_attention(tiny_network
     network, tokens = tiny_network("gpt2"), TOKENS[:81]
     if thorough:
         source = ModelSource("HuggingFaceTB/SmolLM2-135M-Instruct")
-        network, tokenizer = source.load(source.find_revision(), "cpu", dtype="float32")
+        network, tokenizer = source.load("cpu", dtype="float32")
         tokens = tokenizer(inspect.getsource(swap))["input_ids"][:81]
     full, swapped = (token_losses(network, tokens, blocks) for blocks in (None, BlockAttention(16, 4)))
     torch.testing.assert_close(swapped[:64], full[:64], atol=1e-3, rtol=0)

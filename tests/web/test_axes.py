@@ -8,7 +8,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 import archbook
-from archbook.plot.edges import near_range
+from archbook.plot.each_run import near_range
 from archbook.plot.interval_panel import wrap_name
 from archbook.plot.parts import log_ticks
 

@@ -21,8 +21,7 @@ from archbook.plot.figure import Figure, Series
 from archbook.plot.parts import tooltips
 from archbook.plot.theme import BLUE, RED, by_series
 from archbook.report import html
-from archbook.report.html.figure_data import chosen_columns
-from archbook.report.html.specs import to_specs
+from archbook.report.html.specs import chosen_columns, to_specs
 
 HOSTILE = "</script><b>x"
 FORMULA = "=1+1"

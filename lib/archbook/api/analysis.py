@@ -20,8 +20,6 @@ from archbook.report.report import Report
 from archbook.stats.estimate import at_level
 from archbook.studies.registry import BUILT_IN, Study, find_study
 
-DESIGN_KEYS = [key for keys in DESIGNS.values() for key in keys]
-
 
 def analyse(study: Study, dataset: Dataset, optional_claims: Sequence[Claim]) -> Report:
     """The report on a dataset. An optional claim is dropped if the data give no finding of its kind."""
@@ -58,7 +56,7 @@ def explaining_errors(spec: DatasetSpec, dataset: Dataset | None = None) -> Iter
         yield
     except InputError as error:
         context = {"spec": spec}
-        message = say(error.said, context) if isinstance(error, Refusal) else str(error)
+        message = say(error.message, context) if isinstance(error, Refusal) else str(error)
         choices = dataset.decisions.choices if dataset else error.choices
         notes = [choice_text(choice, context) for choice in choices]
         if dataset:
@@ -73,7 +71,7 @@ def unsupported_designs(study: Study, spec: DatasetSpec) -> list[str]:
     supported = set(study.designs)
     if spec.along and not study.tables[MAIN].problems:  # along an axis, any study of training runs can pair
         supported.add("pair")
-    return [key for key in DESIGN_KEYS if key not in supported]
+    return [key for key in DESIGNS if key not in supported]
 
 
 def study_with(design: str) -> str:

@@ -18,7 +18,6 @@ import pandas as pd
 
 from archbook.api import suggestions
 from archbook.api.analysis import (
-    DESIGN_KEYS,
     analyse,
     explaining_errors,
     study_with,
@@ -33,6 +32,7 @@ from archbook.data import MAIN, SPEC_FILE, Claim, Dataset, DatasetSpec
 from archbook.data.files import Files
 from archbook.data.loading import load_dataset
 from archbook.data.runs.direction import direction_question
+from archbook.data.spec import DESIGNS
 from archbook.data.spec_file import make_spec, read_spec
 from archbook.data.text import NOTE_PREFIX
 from archbook.findings.finding import choice_text
@@ -203,7 +203,7 @@ class Request:
 
     def _simpler_designs(self) -> list[SpecKeys]:
         """The same request in the study that has its design, or without one of the design's keys."""
-        designs = list(filter(self.settings.get, DESIGN_KEYS))
+        designs = list(filter(self.settings.get, DESIGNS))
         studies = dict.fromkeys(study_with(key) for key in designs if key not in self.study.designs)
         removable = filter(self.settings.get, [*designs, "at", "hold", "control"])
         return [*({"study": study} for study in studies), *({key: None} for key in removable)]

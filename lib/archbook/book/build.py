@@ -7,11 +7,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from archbook.book.cache.inputs import Cache
-from archbook.book.contents import read_contents
+from archbook.book.contents import Contents
 from archbook.book.datasets.file_warnings import file_warnings
 from archbook.book.execution.scheduler import execute_pages
 from archbook.book.files import locked
-from archbook.book.layout import Book, Settings
+from archbook.book.layout import Book
 from archbook.book.site.assembly import update_site
 from archbook.common.errors import BuildError
 from archbook.common.progress import say
@@ -39,7 +39,7 @@ def built(book: Book, *, force: bool = False, jobs: int | None = None) -> Iterat
 def _build(book: Book, force: bool, jobs: int) -> None:
     began = time.monotonic()
     book.failure_log.unlink(missing_ok=True)
-    contents = read_contents(book, Settings.read(book), _warn)
+    contents = Contents(book, _warn)
     cache = Cache(book, force)
     executed = execute_pages(contents, cache, jobs)
     site = update_site(contents, cache, executed)

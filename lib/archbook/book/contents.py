@@ -34,7 +34,6 @@ _SUFFIXES = (".md", ".ipynb", ".rst")
 _DATASET_NOTEBOOKS = f"data/*/*/{DATASET_NOTEBOOK}"
 
 Entry = dict[str, Any]
-Warn = Callable[[str], None]
 
 
 class Page(NamedTuple):
@@ -58,13 +57,15 @@ class Page(NamedTuple):
 class Contents:
     """Walks through `_toc.yml`, and collects the pages that its entries stand for.
 
+    It is an error if a dataset would have no page.
+
     Attributes:
         pages: In the book's order.
         toc: `_toc.yml`, with an entry for each page.
     """
 
-    def __init__(self, book: Book, settings: Settings, warn: Warn) -> None:
-        self.book, self.root, self.settings, self.warn = book, book.root, settings, warn
+    def __init__(self, book: Book, warn: Callable[[str], None]) -> None:
+        self.book, self.root, self.settings, self.warn = book, book.root, Settings(book), warn
         toc = book.read_yaml(TOC)
         self._listed = files_listed(toc)
         self._datasets = self._find_datasets()
@@ -262,11 +263,6 @@ class Contents:
         if "pair" in methods:  # it goes last, as other designs may pair their runs too
             methods["pair"] = methods.pop("pair")
         return methods
-
-
-def read_contents(book: Book, settings: Settings, warn: Warn) -> Contents:
-    """List a book's pages, in order. It is an error if a dataset would have none."""
-    return Contents(book, settings, warn)
 
 
 def files_listed(toc: Any, key: str = "file") -> set[str]:

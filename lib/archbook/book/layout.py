@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from itertools import filterfalse
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
@@ -104,18 +104,10 @@ class Book:
         return self.read_yaml(CONFIG) if (self.root / CONFIG).exists() else {}
 
 
-class Settings(NamedTuple):
+class Settings:
     """The keys of `_config.yml` that the build itself uses. The rest are for Jupyter Book."""
 
-    title: str
-    cell_timeout_s: int | None
-    not_executed: list[str]
-    """Patterns of notebooks that are shown with the outputs that they were saved with."""
-    excluded: list[str]
-    """Patterns of files that a `glob` in the table of contents passes over."""
-
-    @classmethod
-    def read(cls, book: Book) -> "Settings":
+    def __init__(self, book: Book) -> None:
         config = book.read_config()
         execute = config.get("execute") or {}
         if not isinstance(execute, dict):
@@ -123,14 +115,14 @@ class Settings(NamedTuple):
         timeout = execute.get("timeout", _DEFAULT_CELL_TIMEOUT_S)
         if timeout is not None and type(timeout) is not int:
             raise InputError(f"{CONFIG}: `execute.timeout` must be whole seconds, or -1 for no limit.")
-        return cls(
-            title=str(config.get("title") or _DEFAULT_TITLE),
-            cell_timeout_s=timeout if timeout and timeout > 0 else None,
-            not_executed=as_patterns(
-                execute.get("exclude_patterns"), f"{CONFIG}: `execute.exclude_patterns`"
-            ),
-            excluded=as_patterns(config.get("exclude_patterns"), f"{CONFIG}: `exclude_patterns`"),
+        self.title = str(config.get("title") or _DEFAULT_TITLE)
+        self.cell_timeout_s = timeout if timeout and timeout > 0 else None
+        # Patterns of notebooks that are shown with the outputs that they were saved with.
+        self.not_executed = as_patterns(
+            execute.get("exclude_patterns"), f"{CONFIG}: `execute.exclude_patterns`"
         )
+        # Patterns of files that a `glob` in the table of contents passes over.
+        self.excluded = as_patterns(config.get("exclude_patterns"), f"{CONFIG}: `exclude_patterns`")
 
 
 def as_patterns(value: Any, place: str) -> list[str]:

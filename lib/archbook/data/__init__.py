@@ -15,7 +15,7 @@ guess and every row that is left out.
 """
 
 from archbook.data.dataset import MAIN, Dataset, InputFile
-from archbook.data.loading import load_folder, load_frame
+from archbook.data.loading import load_folder
 from archbook.data.schema import Column, TableSchema
 from archbook.data.spec import Claim, DatasetSpec
 from archbook.data.spec_file import SPEC_FILE, make_spec, read_spec
@@ -30,7 +30,6 @@ __all__ = [
     "InputFile",
     "TableSchema",
     "load_folder",
-    "load_frame",
     "make_spec",
     "read_spec",
 ]

@@ -60,11 +60,6 @@ def load_folder(folder: Path, study: str, schemas: Schemas) -> Dataset:
     return load_dataset(Files(folder), study, schemas, read_spec(folder / SPEC_FILE))
 
 
-def load_frame(frame: pd.DataFrame, study: str, schemas: Schemas, spec: DatasetSpec) -> Dataset:
-    """Load a DataFrame, by the same rules as a file."""
-    return load_dataset(Files(frame=frame), study, schemas, spec)
-
-
 def load_dataset(files: Files, study: str, schemas: Schemas, spec: DatasetSpec) -> Dataset:
     """Read the logs that the keys name, guess what the keys leave out, and build the tables and their runs.
 
@@ -253,8 +248,8 @@ def _read_table(columns: Columns, runs_table: Sequence[Log] | None) -> _Table:
     columns = guess_missing_keys(columns)
     if columns.schema.problems:
         columns = columns.with_keys(columns=with_matching_stderr(columns))
-    columns = replace(columns, schema=schema_for_sweep(columns.schema, columns, columns.decisions))
-    metric = infer_metric(columns.schema, _score_title(columns), columns.spec, columns.sheet)
+    columns = replace(columns, schema=schema_for_sweep(columns))
+    metric = infer_metric(_score_title(columns), columns)
     return _Table(columns, *build_table(columns, metric))
 
 

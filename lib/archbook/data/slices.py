@@ -14,9 +14,9 @@ def slice_column(schema: TableSchema) -> str | None:
     return next((name for name in schema.by_name if name in ("slice", "benchmark")), None)
 
 
-def measured_columns(columns: Columns, schema: TableSchema) -> dict[str, str]:
+def measured_columns(columns: Columns) -> dict[str, str]:
     """{slice: the files' column}, where the score is mapped to a list or a wildcard. Otherwise empty."""
-    may_be_several = schema.value if slice_column(schema) else None
+    may_be_several = columns.schema.value if slice_column(columns.schema) else None
     for name, source in columns.spec.columns.items():
         if isinstance(source, list) and name != may_be_several:
             raise InputError(f"{name} is mapped to {quoted(source)}, but it can come from only one column.")
@@ -30,8 +30,7 @@ def measured_columns(columns: Columns, schema: TableSchema) -> dict[str, str]:
 
 def score_sources(columns: Columns) -> list[str]:
     """The files' column, or columns, that the score comes from."""
-    schema = columns.schema
-    return list(measured_columns(columns, schema).values()) or [columns.title(schema.measured or "value")]
+    return list(measured_columns(columns).values()) or [columns.title(columns.schema.measured or "value")]
 
 
 def _is_wildcard(source: str, columns: Columns) -> bool:

@@ -21,23 +21,21 @@ from archbook.common.phrases import nearest
 from archbook.io.numbers import parse_numbers
 
 FORMAT = 1
-DESIGNS = {
-    "ablation": (
-        "pair",
-        "shared_noise",
-        "tune",
-        "tune_within",
-        "trials",
-        "separate_runs",
-        "normalize",
-        "faster",
-        "up_to",
-        "along",
-    ),
-    "linear-attention": ("finished",),
-    "scaling-law": ("predict", "best_for"),
-}
-"""The keys of the designs, under the study to suggest for each. A study refuses those it does not list."""
+SEED_DESIGNS = (
+    "pair",
+    "shared_noise",
+    "tune",
+    "tune_within",
+    "trials",
+    "separate_runs",
+    "normalize",
+    "faster",
+    "up_to",
+    "along",
+)
+"""The keys of the designs that compare seeds."""
+DESIGNS = *SEED_DESIGNS, "finished", "predict", "best_for"
+"""The keys of all the designs. A study refuses those that it does not list."""
 _BOUNDED_FORMS = "margin", "above", "below", "no_worse", "target"
 """The forms of a claim that take a number."""
 

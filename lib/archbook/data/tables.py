@@ -35,7 +35,7 @@ def build_table(columns: Columns, metric: Metric) -> tuple[pd.DataFrame, Runs]:
     schema, spec, decisions = columns.schema, columns.spec, columns.decisions
     for name in spec.derive:  # on one row, so that a mistake shows even if nothing uses the column
         columns.with_sheet(columns.sheet.take(np.array([0]))).cells(name)
-    slices = measured_columns(columns, schema)
+    slices = measured_columns(columns)
     columns, unscored_runs = drop_rows_without_score(columns, slices)
     columns = apply_filters(columns)
     sheet = columns.sheet
@@ -49,7 +49,7 @@ def build_table(columns: Columns, metric: Metric) -> tuple[pd.DataFrame, Runs]:
         rows = _drop_summaries(rows, rows.cells[name].as_text(), columns)
     if sheet.text(NAMED).names:
         rows = _drop_summaries(rows, rows.aligned_column(sheet[RUN]).as_text(), columns)
-    cells = reconcile_units(rows.cells, rows.aligned_column(sheet[RUN]), schema, metric, spec, decisions)
+    cells = reconcile_units(rows.cells, rows.aligned_column(sheet[RUN]), metric, columns)
 
     numbered = Rows({**cells, ROW: filled(np.arange(len(rows), dtype=float))}, rows.origin)
     kept, runs = Assembly(numbered, columns, schema, metric, spec.hold, decisions).runs(unscored_runs)

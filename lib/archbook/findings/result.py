@@ -171,7 +171,7 @@ class Result:
         findings = *self.leading_findings, *self.main_findings, *self.of_kind("gap_average")
         return not any(finding._unfair for finding in findings)
 
-    def doubts_on_a_margin(self, finding: Finding, room: float = 2) -> list[CheckResult]:
+    def failures_of_a_margin(self, finding: Finding, room: float = 2) -> list[CheckResult]:
         """What the audit would hold against an unclaimed margin, of `room` times the least that holds."""
         return self._judge.failures_of_a_margin((finding.kind, finding.variant, finding.slice), room)
 

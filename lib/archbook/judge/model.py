@@ -40,7 +40,7 @@ class Refusal(InputError):
     """Bad input, as a code under `[refusal]` in findings/sentences/ and its facts."""
 
     def __init__(self, code: str, /, **facts: Any) -> None:
-        self.message = self.said = Message(f"refusal.{code}", **facts)
+        self.message = Message(f"refusal.{code}", **facts)
 
 
 class CheckResult(Message):
@@ -354,11 +354,12 @@ def without_interval_if(obstacle: Message | None, estimate: Estimate | None) -> 
     return estimate.without_interval() if obstacle and estimate else estimate
 
 
-def baseline_and_variants(dataset: Dataset, table: str = "main") -> tuple[str, list[str]]:
+def baseline_and_variants(
+    dataset: Dataset, table: str = "main", *, has_a_law_instead: bool = False
+) -> tuple[str, list[str]]:
     """The name of the baseline and those of the other arms. A table that lacks either is refused."""
     names = [str(name) for name in dataset.tables[table]["variant"].cat.categories]
     baseline = dataset.spec.baseline or ""
-    has_a_law_instead = dataset.spec.law and dataset.study == "parameter-reuse"
     if baseline not in names and not has_a_law_instead:
         raise Refusal("no_baseline", table=table, names=names)
     if names == [baseline]:

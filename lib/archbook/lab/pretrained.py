@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +40,9 @@ class ModelSource:
             self.location = argument.partition("@")[0]
             self.name = self.location.split("/")[-1]
 
-    def find_revision(self) -> str:
-        """Return the hub's commit, or a digest of the folder's files."""
+    @cached_property
+    def revision(self) -> str:
+        """The hub's commit, or a digest of the folder's files."""
         if self.is_folder:
             digest = hashlib.sha256()
             for path in sorted(filter(Path.is_file, Path(self.argument).iterdir())):
@@ -51,11 +53,11 @@ class ModelSource:
             revision = self.argument.partition("@")[2] or None
             return Path(hf_hub_download(self.location, "config.json", revision=revision)).parent.name
 
-    def load(self, revision: str, device: str, **options: Any) -> tuple[PreTrainedModel, Any]:
+    def load(self, device: str, **options: Any) -> tuple[PreTrainedModel, Any]:
         """Return the network and its tokenizer. `options` are for the network's `from_pretrained`."""
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        shared: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
+        shared: dict[str, Any] = {"revision": self.revision, "trust_remote_code": False}
         with self._loading():
             loaded: Any = AutoModelForCausalLM.from_pretrained(
                 self.location, output_loading_info=True, **shared, **options

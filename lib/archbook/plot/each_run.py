@@ -1,15 +1,15 @@
 """Every run's score, in a row for each arm or against a setting. Far-off runs are marked at the edge."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import altair as alt
+import numpy as np
 import pandas as pd
 
 from archbook.common.phrases import counted
 from archbook.data.as_frame import require_columns
 from archbook.plot import theme
-from archbook.plot.edges import near_range
 from archbook.plot.interval_panel import interval_panel
 from archbook.plot.marks import Axes, at_edge, layered, mark
 from archbook.plot.parts import (
@@ -29,6 +29,10 @@ from archbook.plot.vega_lite import Spec
 _ABOUT_OTHERS = "Short grey ticks are the runs that are not compared."
 _ABOUT_CENSORED = "An arrowhead is where a run ended without getting there."
 _ABOUT_FAR = "Triangles at the edge mark runs that diverged, or ended far off the axis."
+_LEAP = 3
+"""A value is far if the step to it is so many times the spread of all the better ones."""
+_FAR = 0.25
+"""It must also differ from the best by this share of it, or any clear gap between quiet runs would do."""
 
 
 def strips(
@@ -142,3 +146,18 @@ def _split_off_far_runs(
     is_near = scores.between(low, high)
     is_far = ~is_near & (scores.notna() | (runs["failure"] == "diverged"))
     return (low, high), runs[is_near], runs[is_far]
+
+
+def near_range(values: Iterable[float], kept: Iterable[float], higher_is_better: bool) -> Range:
+    """The range of the scores, less those far worse than the rest. It holds `kept`, and the best third."""
+    sign = -1 if higher_is_better else 1
+    losses = np.sort([sign * value for value in values if np.isfinite(value)] or [0.0])
+    if len(losses) > 1:
+        worst_kept = max([losses[max(1, len(losses) // 3)], *(sign * value for value in kept)])
+        behind_best = losses - losses[0]
+        is_leap = np.diff(losses) > _LEAP * behind_best[:-1]
+        is_far = behind_best[1:] > _FAR * abs(losses[0])
+        can_end_here = is_leap & is_far & (losses[:-1] >= worst_kept)
+        if can_end_here.any():
+            losses = losses[: can_end_here.argmax() + 1]
+    return padded(sign * losses, 0.08)

@@ -115,7 +115,7 @@ def _slider(result: Result, quantities: Sequence[Quantity]) -> html.Block | None
     """None if no interval would pass the audit. The slider gives verdicts, so it shows no others."""
     findings = _findings_to_slide(result, quantities)
     intervals = [
-        finding.judged_interval if finding.testable and not result.doubts_on_a_margin(finding) else None
+        finding.judged_interval if finding.testable and not result.failures_of_a_margin(finding) else None
         for finding in findings
     ]
     if not any(intervals):

@@ -126,10 +126,10 @@ def _audits_against(result: Result, comparison: Comparison, of_variant: list[Fin
 def _audits_against_a_margin(result: Result, comparison: Comparison, finding: Finding) -> list[str]:
     audits = []
     if verdict(comparison.interval(), (comparison.quantity.no_effect, math.inf)) == "undecided":
-        audits += [check.name for check in result.doubts_on_a_margin(finding)]
+        audits += [check.name for check in result.failures_of_a_margin(finding)]
     # No other reading of the logs can be tried on the frame, so none may matter even to a close margin.
     if any(choice.footing == "open" for choice in comparison.choices(result.dataset)):
         audits += [
-            check.name for check in result.doubts_on_a_margin(finding, room=1.01) if "choice" in check.facts
+            check.name for check in result.failures_of_a_margin(finding, room=1.01) if "choice" in check.facts
         ]
     return audits

@@ -16,14 +16,14 @@ from archbook.findings.result import Result
 from archbook.judge.answers import Answers, Pair
 from archbook.judge.estimator import Estimator
 from archbook.judge.model import Comparison
-from archbook.judge.ranking import equally_long
+from archbook.judge.ranking import equally_long, settings_tried
 from archbook.judge.scores import Scores
 from archbook.judge.seeds import Seeds
-from archbook.judge.tuning import by_cell
 from archbook.report.finding_tables import WHICH_IS_BETTER, evidence_warning
 from archbook.report.text_table import Bold, Column, TextTable
 from archbook.stats import problems
 from archbook.stats.estimate import Estimate, Interval
+from archbook.stats.seeds import unbeaten_arms
 
 _KINDS = "gap", "gap_average"
 
@@ -57,7 +57,7 @@ def _scores_of_runs(arms: Mapping[str, Scores], estimator: Estimator, level: flo
     compared = _on_shared_pairs(arms, estimator) if estimator.pair else arms
     cells = {}
     for name, arm in compared.items():
-        values = np.array(list(estimator.by_pair(arm).values())) if estimator.pair else arm.values
+        (values,) = estimator.samples(arm)
         average = estimator.mean(arm) if estimator.tasks else None
         if average:  # tasks were trained apart, so no run has an average of its own that could deviate
             interval = replace(average, level=level).interval()
@@ -101,26 +101,16 @@ def _scores_of_problems(arms: Mapping[str, Scores], level: float) -> TaskScores:
     return TaskScores(cells, gap)
 
 
-def _may_be_best(scores: TaskScores, settings_tried: Mapping[str, int], judged: Comparison) -> list[str]:
-    """The arms that no other clearly beats, allowing for every rival and each setting that it tried.
-
-    `judged` is any of the task's comparisons, and gives the level, the planned looks and the direction.
-    """
+def _may_be_best(scores: TaskScores, seeds: Seeds | None, judged: Comparison) -> list[str]:
+    """`judged` is any of the task's comparisons, and gives the level, the planned looks and the direction."""
     assert judged.estimate
     names = [name for name, cell in scores.cells.items() if math.isfinite(cell.mean)]
-    level, up_to = judged.estimate.level, judged.estimate.up_to
-    if len(names) > 2:  # one side is enough, but two arms are held to their gap's interval, which is printed
-        level = 1 - 2 * (1 - level)
+    tries = {name: settings_tried(seeds, name) if seeds else 1 for name in names}
 
-    def beats(rival: str, name: str) -> bool:
-        gap = scores.gap(rival, name)
-        if not gap or scores.cells[rival].failed:  # the survivors of an arm with failures beat nobody
-            return False
-        rivals = sum(settings_tried.get(other, 1) for other in names if other != name)
-        low, high = replace(gap, level=level, up_to=up_to).interval(rivals) or (0, 0)
-        return low > 0 if judged.quantity.higher_is_better else high < 0
+    def gap(rival: str, name: str) -> Estimate | None:
+        return None if scores.cells[rival].failed else scores.gap(rival, name)  # survivors beat nobody
 
-    return [name for name in names if not any(beats(rival, name) for rival in names if rival != name)]
+    return unbeaten_arms(tries, gap, sign_of(judged), judged.estimate.level, judged.estimate.up_to)
 
 
 def score_tables(result: Result) -> list[TextTable]:
@@ -179,11 +169,7 @@ def _scores_and_best(
         scores = _scores_of_problems(arms, spec.level)
     if len(gaps) < len(task) or not _can_rank(result, seeds, gaps):
         return scores, None
-    return scores, _may_be_best(scores, _settings_tried(seeds), gaps[0])
-
-
-def _settings_tried(seeds: Seeds | None) -> dict[str, int]:
-    return {arm: max(map(len, by_cell(trials))) for arm, trials in seeds.trials.items()} if seeds else {}
+    return scores, _may_be_best(scores, seeds, gaps[0])
 
 
 def _can_rank(result: Result, seeds: Seeds | None, gaps: Sequence[Comparison]) -> bool:

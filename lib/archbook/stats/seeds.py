@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import betaincinv, fdtrc, ndtri, stdtr
+from scipy.special import betaincinv, fdtrc, ndtri
 
-from archbook.stats.estimate import LEVEL, Estimate, Floats, Interval, Mask, satterthwaite
+from archbook.stats.estimate import LEVEL, Estimate, Floats, Interval, satterthwaite
 
 ARITHMETIC_ERROR = 1e-13
 """The relative difference that floating-point arithmetic alone can make."""
@@ -139,17 +139,6 @@ def chance_of_being_noisier(groups: Sequence[Floats]) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore"):
         ratios = (squares / dfs) / ((squares.sum() - squares) / (dfs.sum() - dfs))
     return np.nan_to_num(fdtrc(dfs, dfs.sum() - dfs, ratios), nan=1)
-
-
-def may_be_best(gaps: Floats, errors: Floats, dfs: Floats, allowed: Floats) -> Mask:
-    """For each arm, whether no other clearly beats it.
-
-    `gaps`, `errors` and `dfs` are [arms, arms], and say by how much each column beats each row.
-    `allowed` is [arms]: the one-sided chance of error for each test of that row.
-    """
-    with np.errstate(divide="ignore", invalid="ignore"):
-        chances = stdtr(dfs, -gaps / np.where(errors > 0, errors, np.nan))
-    return ~(chances < allowed[:, None]).any(axis=1)
 
 
 def unbeaten_arms(

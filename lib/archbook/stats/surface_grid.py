@@ -110,12 +110,6 @@ def size_ranks(values: Floats) -> NDArray[np.intp]:
     return np.searchsorted(floors, logs, "right") - 2
 
 
-def joined(*grids: Grid) -> Grid:
-    parts = (np.concatenate([getattr(grid, name) for grid in grids]) for name in ("params", "tokens", "loss"))
-    params, tokens, loss = parts
-    return Grid(params, tokens, loss, grids[0].cost)
-
-
 def shared(variant: Grid, baseline: Grid) -> Grid:
     """The variant's settings that lie among the baseline's runs; or the baseline's, if those are more."""
 

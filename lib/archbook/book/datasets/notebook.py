@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from archbook.book.contents import read_contents
+from archbook.book.contents import Contents
 from archbook.book.files import to_json, write_file
-from archbook.book.layout import DATASET_NOTEBOOK, Book, Settings
+from archbook.book.layout import DATASET_NOTEBOOK, Book
 from archbook.book.notebooks import has_tag, with_dataset
 from archbook.common.errors import InputError
 
@@ -16,7 +16,7 @@ _NOTE = """\
 
 def copy_chapter(book: Book, name: str) -> Path:
     """Write the notebook of the dataset STUDY/NAME, and return its path."""
-    pages = read_contents(book, Settings.read(book), warn=lambda _: None).pages
+    pages = Contents(book, warn=lambda _: None).pages
     folder = book.find_dataset(name).relative_to(book.root).as_posix()
     page = next(page for page in pages if page.dataset == folder)
     target = book.root / folder / DATASET_NOTEBOOK

@@ -13,9 +13,10 @@ from typing import Any
 from urllib.parse import unquote
 
 from archbook.book.layout import Book
-from archbook.book.sphinx.prose import FRONT_MATTER, as_myst, references_in
+from archbook.book.sphinx.prose import as_myst, references_in
 from archbook.common.errors import InputError
 from archbook.report.html.blocks import for_jupyter
+from archbook.report.html.premises import FRONT_MATTER
 from archbook.report.html.quotes import BLOCKS, PHRASES, Quotes
 
 _SYNTAX = re.compile(

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from archbook.report.html.premises import FRONT_MATTER
 from archbook.report.html.quotes import PHRASES
 
-FRONT_MATTER = re.compile(r"(?ms)\A---[ \t]*\n(?!\s).*?^---[ \t]*$")
 _PROSE_DIRECTIVE = re.compile(r"\{(?!code|sourcecode|math|raw|eval-rst)")
 _WITHIN = r"(?:(?!\n\s*\n).)"  # any character of the same paragraph
 _MISREAD = re.compile(

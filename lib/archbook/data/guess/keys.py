@@ -46,7 +46,7 @@ def guess_missing_keys(stated: Columns) -> Columns:
         columns = columns.with_keys(
             columns=columns.spec.columns | guess_spread(columns, columns.title("score"))
         )
-        note_an_interval(columns, columns.decisions)
+        note_an_interval(columns)
     if columns.needs_guess("size") and not columns.has("size") and columns.has("params"):
         columns = columns.with_mapping("size", columns.title("params"))
 

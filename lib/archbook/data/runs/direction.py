@@ -12,6 +12,7 @@ from archbook.common.choices import AmbiguousInput, Choice, Decisions, Footing, 
 from archbook.common.errors import InputError
 from archbook.common.phrases import column_key
 from archbook.data import names
+from archbook.data.columns import Columns
 from archbook.data.model import Metric, Run
 from archbook.data.schema import TableSchema
 from archbook.data.sheet import Sheet
@@ -34,15 +35,9 @@ _TURNING_WORDS = frozenset(
 _QUALIFIERS = names.HELD_OUT | {"average", "avg", "episode", "final", "mean", "normalised", "normalized"}
 
 
-def infer_metric(schema: TableSchema, title: str, spec: DatasetSpec, sheet: Sheet) -> Metric:
-    """Return the metric, as far as it is known before the curves are seen.
-
-    Args:
-        schema: The table's schema.
-        title: The logs' name for the measured column.
-        spec: The table's settings.
-        sheet: The logs' columns.
-    """
+def infer_metric(title: str, columns: Columns) -> Metric:
+    """Return the metric that the logs call `title`, as far as it is known before the curves are seen."""
+    sheet, spec, schema = columns.sheet, columns.spec, columns.schema
     name, stated = spec.labels.get(schema.measured or "") or title, spec.higher_is_better
     by_name = None if _TURNING_WORDS & set(words(title)) else names.higher_is_better(title)
     # A user's `score` rises. But it is also the default name for a column that is derived or stacked.

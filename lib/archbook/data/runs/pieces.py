@@ -58,8 +58,8 @@ class Points:
     @cached_property
     def other_columns(self) -> list[str]:
         """The logs' columns that the study does not use, and that might be settings."""
-        used = list(measured_columns(self.columns, self.schema).values())
-        for name in (*(column.name for column in self.schema.columns), SPREAD, COUNT):
+        used = list(measured_columns(self.columns).values())
+        for name in (*self.schema.by_name, SPREAD, COUNT):
             mapped = self.columns.spec.columns.get(name, name)
             used += mapped if isinstance(mapped, list) else [mapped, *LABEL_FIELD.findall(mapped)]
         taken = {*map(self.sheet.find, used), *self.sheet.clocks}

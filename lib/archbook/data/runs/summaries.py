@@ -74,12 +74,12 @@ def _count_columns(sheet: Sheet) -> list[str]:
     return counts
 
 
-def note_an_interval(columns: Columns, decisions: Decisions) -> None:
+def note_an_interval(columns: Columns) -> None:
     """Say that a column of confidence intervals is not read, as nothing shows whether it used z or t."""
     score_words = set(words(columns.title("score"))) | _MEANS
     intervals = [name for name in columns.sheet.names if set(words(name)) - score_words == {"ci"}]
     if intervals and not any(map(columns.has, (SPREAD, "seed", "step"))):
-        decisions.notes.append(
+        columns.add_note(
             f"'{intervals[0]}' is not read. If it is 1.96 standard errors over runs, give "
             f"--derive 'spread=`{intervals[0]}` / 1.96' --choose spread=se."
         )
@@ -93,7 +93,7 @@ def with_summaries(runs: list[Run], last_rows: Rows, columns: Columns) -> list[R
     title, decisions = columns.title(SPREAD), columns.decisions
     spreads = last_rows.aligned_column(columns.numbers(SPREAD)).as_numbers().values
     if not columns.has(COUNT):
-        decisions.notes.append(
+        columns.add_note(
             f"'{title}' is a spread, but nothing says of how many runs. For an interval, give "
             f"{how_to_set('constants', 'N', COUNT)}."
         )
@@ -114,9 +114,7 @@ def with_summaries(runs: list[Run], last_rows: Rows, columns: Columns) -> list[R
             run = replace(run, summary=(spread * count**0.5 if is_standard_error else spread, int(count)))
         summarised.append(run)
     if lacking:
-        decisions.notes.append(
-            f"With no spread or no count of runs, each of these is one run: {listed(lacking)}."
-        )
+        columns.add_note(f"With no spread or no count of runs, each of these is one run: {listed(lacking)}.")
     return summarised
 
 

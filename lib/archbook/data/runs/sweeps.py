@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from archbook.common.choices import Decisions
 from archbook.data.cells import Cells, group_codes
 from archbook.data.columns import Columns
 from archbook.data.filters import filter_mask
@@ -20,20 +19,21 @@ _MODEL = ["profile", "params"]
 """What tells the models of a sweep apart. A profile is one variant at one budget."""
 
 
-def schema_for_sweep(schema: TableSchema, columns: Columns, decisions: Decisions) -> TableSchema:
+def schema_for_sweep(columns: Columns) -> TableSchema:
     """Return the schema for a sweep if the logs are one, and otherwise the schema as it is.
 
     In a sweep, runs are also told apart by their budget, and by any setting at which a model was tried again.
     """
+    schema = columns.schema
     if not (schema.sweeps and columns.has("budget") and columns.has("params")):
         return schema
     rows = _sweep_rows(columns)
     is_in_flops = columns.has("tokens") or columns.has("flops") or (rows["budget"] >= FEWEST_FLOPS).all()
     if not (is_in_flops and _trades_size_for_tokens(rows[rows["tokens"] > 0])):
-        decisions.note("sweep", "grid", column=columns.title("budget"))
+        columns.decisions.note("sweep", "grid", column=columns.title("budget"))
         return schema
 
-    schema_columns = {column.name: column for column in schema.columns}
+    schema_columns = schema.by_name
     if tokens := schema_columns.get("tokens"):
         schema_columns["tokens"] = replace(tokens, formulas=(*tokens.formulas, "budget / (6 * params)"))
     curve = [*schema.curve, "budget"]

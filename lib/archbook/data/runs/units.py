@@ -16,6 +16,7 @@ from archbook.common.choices import Choice, Decisions
 from archbook.common.phrases import quoted
 from archbook.data import names
 from archbook.data.cells import Cells, Numbers, constant, distinct_rows
+from archbook.data.columns import Columns
 from archbook.data.model import Metric, group_by
 from archbook.data.schema import TableSchema
 from archbook.data.slices import slice_column
@@ -64,17 +65,13 @@ _MOST_NATS = 8
 
 @np.errstate(all="ignore")
 def reconcile_units(
-    cells: dict[str, Cells],
-    run: Cells,
-    schema: TableSchema,
-    metric: Metric,
-    spec: DatasetSpec,
-    decisions: Decisions,
+    cells: dict[str, Cells], run: Cells, metric: Metric, columns: Columns
 ) -> dict[str, Cells]:
     """Return the study's columns, with the measured one converted if the user says that units are mixed.
 
     A study of losses also gets the log of a perplexity. `run` has the name of each row's log.
     """
+    schema, spec, decisions = columns.schema, columns.spec, columns.decisions
     value = schema.measured
     if value not in cells or "variant" not in cells or not (schema.score or metric.is_loss):
         return cells

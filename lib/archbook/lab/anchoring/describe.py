@@ -57,16 +57,14 @@ METHOD_CAVEATS = [
 
 
 def describe(
-    options: Namespace,
-    revisions: Sequence[str],
-    parameters: Sequence[int],
-    sets: Sequence[QuestionSet],
-    runs: Sequence[ModelOnSet],
+    options: Namespace, parameters: Sequence[int], sets: Sequence[QuestionSet], runs: Sequence[ModelOnSet]
 ) -> dict[str, Any]:
-    """Return the keys of dataset.yml. `revisions` and `parameters` have an entry for each model."""
+    """Return the keys of dataset.yml. `parameters` has a count for each model."""
     versions, arguments = {}, []
-    for source, revision in zip(options.model, revisions, strict=True):
-        versions[source.name] = revision if source.is_folder else f"{source.location}@{revision}"
+    for source in options.model:
+        versions[source.name] = (
+            source.revision if source.is_folder else f"{source.location}@{source.revision}"
+        )
         # A folder's path would mean nothing to a reader.
         arguments.append(source.name if source.is_folder else versions[source.name])
     model_names = listed(versions)

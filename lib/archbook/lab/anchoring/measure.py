@@ -1,17 +1,78 @@
-"""Answer a block of questions, and read every layer at the answer under each intervention."""
+"""Answering blocks of questions, and reading every layer at the answer under each intervention."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
+from transformers import PreTrainedModel
 
-from archbook.lab.anchoring.model import LanguageModel
-from archbook.lab.anchoring.packed import Continuation, PackedSequences
-from archbook.lab.anchoring.prompts import Prompt
+from archbook.lab import checkpoints
+from archbook.lab.anchoring.packed import Continuation, PackedSequences, read_layers
+from archbook.lab.anchoring.prompts import MAX_QUESTION_TOKENS, Prompt, Prompter
+from archbook.lab.pretrained import (
+    TOLERANCE,
+    ModelSource,
+    UnsupportedModelError,
+    checking_model,
+    length_limit,
+)
 
 CONDITIONS = ("question", "random", "patch")
 MAX_ANSWER_TOKENS = 12
+BLOCK_QUESTIONS = 125
+
+
+class LanguageModel:
+    """A network with its tokenizer, and the rules for reading an answer from it."""
+
+    def __init__(self, network: PreTrainedModel, tokenizer: Any) -> None:
+        self.network, self.tokenizer, self.prompter = network, tokenizer, Prompter(tokenizer)
+        stops = network.generation_config.eos_token_id
+        self._stops = {*tokenizer.all_special_ids, *(stops if isinstance(stops, list) else [stops])}
+
+    @torch.inference_mode()
+    def next_tokens(self, final_states: Tensor) -> list[int]:
+        return self.network.get_output_embeddings()(final_states).argmax(-1).tolist()
+
+    def ends_answer(self, token: int) -> bool:
+        return token in self._stops or "\n" in self.tokenizer.decode([token])
+
+    def is_alphanumeric(self, token: int) -> bool:
+        """Whether the token holds a letter or digit, or some of the bytes of one."""
+        return any(c.isalnum() or c == "\ufffd" for c in self.tokenizer.decode([token]))
+
+
+def load_model(source: ModelSource, device: str, dtype: str, **offload: Any) -> LanguageModel:
+    """Load a model, and refuse it unless the lab can measure it. `offload` is for `from_pretrained`."""
+    network, tokenizer = source.load(device, dtype=dtype, attn_implementation="eager", **offload)
+    with checking_model(source.argument):
+        model = LanguageModel(network, tokenizer)
+        tokens, limit = length_limit(network)
+        if tokens < len(model.prompter.prefix) + 2 * MAX_QUESTION_TOKENS:
+            raise UnsupportedModelError(f"its {limit} is shorter than a prompt may be")
+        _check_packing(network, model.prompter.prefix)
+    return model
+
+
+def _check_packing(network: PreTrainedModel, tokens: tuple[int, ...]) -> None:
+    """Compare a knockout that is packed after another sequence against the model's ordinary forward pass."""
+    prefix, rest, blocked = tokens[:8], tokens[8:20], [3, 7]
+    sequences = PackedSequences(network, prefix, rows=2, length=len(rest))
+    packed, _ = sequences.run([Continuation(0, 0, rest[:5]), Continuation(1, 0, rest, blocked)])
+    ids = torch.tensor([prefix + rest], device=sequences.device)
+    positions = torch.arange(ids.shape[1]).to(ids)
+    visible = torch.ones_like(ids)
+    visible[0, len(prefix) :][blocked] = 0
+    usual, _ = read_layers(
+        network, positions[-1:], input_ids=ids, position_ids=positions[None], attention_mask=visible
+    )
+    errors = (packed[1].float() - usual).norm(dim=-1) / usual.float().norm(dim=-1)
+    if not errors.max() < TOLERANCE[network.dtype]:  # nan fails too
+        raise UnsupportedModelError("its own forward pass disagrees with causal softmax attention")
 
 
 @dataclass(frozen=True)
@@ -85,3 +146,36 @@ def _intervene(condition: str, row: int, prompt: Prompt, answer: list[int]) -> C
     blocked = prompt.exact if condition == "question" else prompt.control
     start = min(blocked, default=0)
     return Continuation(row, start, [*prompt.tokens, *answer][start:], frozenset(blocked))
+
+
+class Block:
+    """Prompts that are measured together, and their checkpoint in `folder`.
+
+    The answers are saved as .json, and the activations as .npy. `settings` is whatever else decides them.
+    """
+
+    def __init__(self, prompts: Sequence[Prompt], folder: Path, settings: Sequence[object]) -> None:
+        self.prompts = prompts
+        tokens = [(prompt.tokens, prompt.exact, prompt.control, prompt.patched) for prompt in prompts]
+        self._path = checkpoints.path_for(folder, [settings, tokens], digits=24)
+
+    def measure(self, model: LanguageModel, advance: Callable[[float], None]) -> None:
+        measured = measure(model, self.prompts, advance)
+        texts = [model.tokenizer.decode(tokens).strip() for tokens in measured.answers]
+        checkpoints.save(self._path.with_suffix(".npy"), measured.activations.numpy())
+        checkpoints.save(self._path, {"answers": list(zip(texts, measured.cut_short, strict=True))})
+
+    def is_saved(self) -> bool:
+        """Whether both files are whole. A block with a missing or damaged file is measured again."""
+        try:
+            return len(self.answers()) == self.activations().shape[2] == len(self.prompts)
+        except (checkpoints.DamagedCheckpointError, LookupError, TypeError, AttributeError):
+            return False  # a missing file loads as None
+
+    def answers(self) -> list[tuple[str, bool]]:
+        """Return each answer's text, and whether it was cut short."""
+        return checkpoints.load(self._path)["answers"]
+
+    def activations(self) -> np.ndarray:
+        """Return [clean and then the conditions, layers, prompts, width]."""
+        return checkpoints.load(self._path.with_suffix(".npy"))

@@ -17,8 +17,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from archbook.lab.anchoring.blocks import Block
-from archbook.lab.anchoring.measure import CONDITIONS
+from archbook.lab.anchoring.measure import CONDITIONS, Block
 from archbook.lab.anchoring.questions import is_correct
 
 FOLDS = 5

@@ -10,15 +10,20 @@ from pyarrow import parquet
 
 from archbook.common.errors import InputError
 from archbook.common.progress import Progress, say
-from archbook.lab.anchoring.blocks import BLOCK_QUESTIONS, Block
 from archbook.lab.anchoring.describe import describe
-from archbook.lab.anchoring.measure import MAX_ANSWER_TOKENS
-from archbook.lab.anchoring.model import LanguageModel, load_model
+from archbook.lab.anchoring.measure import (
+    BLOCK_QUESTIONS,
+    MAX_ANSWER_TOKENS,
+    Block,
+    LanguageModel,
+    load_model,
+)
 from archbook.lab.anchoring.probes import FILE, SCHEMA, ModelOnSet
 from archbook.lab.anchoring.questions import QuestionSet, load_set
 from archbook.lab.anchoring.request import complete_options, question_count
 from archbook.lab.errors import OutOfTime
 from archbook.lab.folder import CHECKPOINTS, write_dataset_yml, writing_table
+from archbook.lab.pretrained import ModelSource
 from archbook.lab.recipes import record_recipe
 
 
@@ -28,44 +33,42 @@ def run(options: Namespace) -> None:
     sets = [load_set(name, path) for name, path in options.set.items()]
     if options.merges_repeats:
         sets = [questions.without_repeats() for questions in sets]
-    revisions = [source.find_revision() for source in options.model]
-    models = list(zip(options.model, revisions, strict=True))
     load = partial(load_model, device=options.device, dtype=options.dtype)
     if options.max_memory:
         folder = options.out / CHECKPOINTS / "offload"  # for weights that cannot be read from their own files
         load = partial(load, device_map="auto", max_memory=dict(options.max_memory), offload_folder=folder)
-    for source, revision in models[1:]:
+    for source in options.model[1:]:
         say(f"Checking {source.name}")
-        load(source, revision)
+        load(source)
 
     parameters, runs = [], []
-    for number, (source, revision) in enumerate(models, 1):
-        say(f"Loading {source.name}, model {number} of {len(models)}")
-        model = load(source, revision)
+    for number, source in enumerate(options.model, 1):
+        say(f"Loading {source.name}, model {number} of {len(options.model)}")
+        model = load(source)
         parameters.append(model.network.num_parameters())
         record_recipe(options.out, options.recipe)
-        settings = [revision, options.device, options.dtype, MAX_ANSWER_TOKENS, model.prompter.prefix]
-        planned = [_plan(options, model, source.name, questions, settings) for questions in sets]
+        planned = [_plan(options, model, source, questions) for questions in sets]
         _measure_missing(model, source.name, planned, options.deadline)
         runs += planned
         del model  # to free its memory for the next
     _write_table(options, runs)
-    write_dataset_yml(options.out, describe(options, revisions, parameters, sets, runs))
+    write_dataset_yml(options.out, describe(options, parameters, sets, runs))
     say(f"{options.out / CHECKPOINTS} lets a longer run reuse this one; its .npy files are safe to delete.")
 
 
 def _plan(
-    options: Namespace, model: LanguageModel, name: str, questions: QuestionSet, settings: Sequence[object]
+    options: Namespace, model: LanguageModel, source: ModelSource, questions: QuestionSet
 ) -> ModelOnSet:
     """Make one model's prompts for one set, and cut them into blocks."""
-    count = question_count(options, name, questions.name)
+    count = question_count(options, source.name, questions.name)
     prompts, left_out = model.prompter.prepare(questions, count, options.seed)
     if len(prompts) < count:
         say(f"{questions.name} has {len(prompts)} usable questions, fewer than the {count} asked for.")
+    settings = [source.revision, options.device, options.dtype, MAX_ANSWER_TOKENS, model.prompter.prefix]
     blocks = []
     for start in range(0, len(prompts), BLOCK_QUESTIONS):
         blocks.append(Block(prompts[start : start + BLOCK_QUESTIONS], options.out / CHECKPOINTS, settings))
-    return ModelOnSet(name, questions.name, blocks, left_out)
+    return ModelOnSet(source.name, questions.name, blocks, left_out)
 
 
 def _measure_missing(model: LanguageModel, name: str, runs: list[ModelOnSet], deadline: float) -> None:

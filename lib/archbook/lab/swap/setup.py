@@ -85,9 +85,8 @@ class Setup:
         check_device(options.device)
         self.source = ModelSource(options.model)
         self.checkpoint_folder = choose_folder(options, self.source.name.lower()) / CHECKPOINTS
-        self.revision = self.source.find_revision()
         self.network, self.tokenizer = self.source.load(
-            self.revision, options.device, dtype=options.dtype, attn_implementation="sdpa"
+            options.device, dtype=options.dtype, attn_implementation="sdpa"
         )
 
         tokens, limit = length_limit(self.network)
@@ -103,7 +102,7 @@ class Setup:
 
         self.block_size = context // BLOCKS
         self.attentions = {gate: BlockAttention(self.block_size, TOP_K, GATES[gate]) for gate in GATES}
-        self.settings = [self.revision, options.device, options.dtype, BLOCKS, TOP_K]
+        self.settings = [self.source.revision, options.device, options.dtype, BLOCKS, TOP_K]
         """What decides every measurement, apart from its gate and its tokens."""
 
     def unmeasured(self, paths: dict[tuple[Document, str], Path]) -> Iterator[tuple[Document, str]]:
@@ -144,7 +143,7 @@ class Setup:
             "provenance": {
                 **machine,
                 "precision": options.dtype,
-                "model": {"name": model_name, "revision": self.revision},
+                "model": {"name": model_name, "revision": source.revision},
                 "documents": {document.name: document.sha256 for document in self.documents},
             },
         }

@@ -42,8 +42,7 @@ def figure(
     If the figure has a menu of slices, the chosen slice's `verdicts` stand under it.
     """
     from archbook.io import csv_text
-    from archbook.report.html.figure_data import chosen_columns, with_units
-    from archbook.report.html.specs import to_specs
+    from archbook.report.html.specs import chosen_columns, to_specs, with_units
 
     name = re.sub(r"[^A-Za-z0-9_]+", "-", fig.name).strip("-") or str(number)
     specs = to_specs(fig.panels)

@@ -8,7 +8,7 @@ import numpy as np
 from archbook.common.notes import Message
 from archbook.data import MAIN, Claim, Column, Dataset, TableSchema
 from archbook.data.common_columns import SCORE, SEED, VARIANT
-from archbook.data.spec import DESIGNS
+from archbook.data.spec import SEED_DESIGNS
 from archbook.findings.result import Result
 from archbook.judge import averages, suites, tuning
 from archbook.judge.model import Comparison, Refusal
@@ -69,7 +69,7 @@ STUDY = allowing_an_axis(
         sections=sections_in("archbook.studies.ablation.figures"),
         margin_kinds=("gap", "gap_average"),
         unused=("law",),
-        designs=DESIGNS["ablation"],
+        designs=SEED_DESIGNS,
     )
 )
 
@@ -209,7 +209,7 @@ def _fastest(race: Race) -> Message | None:
         "remark.fastest",
         count=len(race.fields),
         best=best,
-        ours=median,
+        median=median,
         rivals=[arm for arm in race.may_be_fastest(benchmark) if arm != best],
         cost=race.cost,
         target=race.target,

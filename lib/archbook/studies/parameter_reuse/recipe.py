@@ -55,7 +55,7 @@ def analyse(dataset: Dataset) -> ParameterReuseResult:
     law = dataset.spec.law
     if law and not dataset.spec.baseline:
         dataset = replace(dataset, spec=dataset.spec.with_keys({"baseline": "the published law"}))
-    baseline, variants = baseline_and_variants(dataset)
+    baseline, variants = baseline_and_variants(dataset, has_a_law_instead=bool(dataset.spec.law))
     notes: list[Message | str] = []
     bases, scores, models = _read_models(dataset, variants, notes)
     designs = [design_of(models, variant, baseline, law, bases[variant]) for variant in variants]

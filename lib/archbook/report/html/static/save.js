@@ -140,7 +140,7 @@ window.archbookSave = (() => {
     const isClose = (cell, value) => cell.toLowerCase() === `${value}` || Math.abs(cell - value) <= 1e-9 * Math.abs(value);
     const isShown = (cells) => wanted.every(([column, value]) => suits(cells[columns.indexOf(column)], value));
     const [first = "", ...rest] = rows.filter((row) => isShown(cellsOf(row)));
-    const units = columns.at(-1) === "axes" ? written(rows[0]).at(-1) : ""; // see figure_data.py
+    const units = columns.at(-1) === "axes" ? written(rows[0]).at(-1) : ""; // see specs.py
     return header + first.replace(/,\n$/, () => `,${units}\n`) + rest.join("");
   }
 

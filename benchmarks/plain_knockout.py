@@ -1,6 +1,6 @@
 """The slow, plain form of the knockout: one whole sequence at a time, through the model's own attention.
 
-`packed.py` is checked against it in tests and benchmarks.
+The tests and `knockout.py` check the lab's packed sequences against it.
 """
 
 from collections.abc import Collection, Iterator, Sequence
