@@ -169,7 +169,8 @@ class _TextColumn:
         for index in np.flatnonzero(numbers.contains(self.distinct, r"\p{M}|\p{Hangul}")):
             cells[index] = unicodedata.normalize("NFC", cells[index])  # macOS stores accents apart
         cells[cells == ""] = None
-        return categorical(cells, self.codes.fill_null(-1).to_numpy())
+        codes = self.codes.fill_null(-1) if self.codes.null_count else self.codes  # filling makes a copy
+        return categorical(cells, codes.to_numpy())
 
     def is_percent(self, place: str) -> bool:
         """Whether the cells have per cent signs. A fraction among them is refused, as it could be either."""

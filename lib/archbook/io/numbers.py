@@ -77,7 +77,9 @@ def cast_to_floats(cells: ArrowColumn) -> ArrowColumn | None:
 
 def from_arrow(floats: ArrowColumn) -> pd.arrays.FloatingArray:
     """Convert Arrow's floats to `Float64`, in which a null is blank."""
-    values = floats.to_numpy(zero_copy_only=False)
+    # Arrow's own joining of chunks gives a read-only array, which would have to be copied again.
+    chunks = floats.chunks if isinstance(floats, pa.ChunkedArray) else [floats]
+    values = np.concatenate([np.empty(0), *(chunk.to_numpy(zero_copy_only=False) for chunk in chunks)])
     blank = np.isnan(values)
     if np.count_nonzero(blank) > floats.null_count:  # some NaN was logged, and only Arrow knows which
         blank = np.array(floats.is_null())
