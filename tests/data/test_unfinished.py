@@ -7,7 +7,7 @@ import pytest
 from archbook.data import MAIN, make_spec
 from archbook.data.files import Files
 from archbook.data.loading import load_dataset
-from archbook.data.runs.lengths import mark_short_sizes
+from archbook.data.runs.unfinished import mark_short_sizes
 from archbook.studies.registry import find_study
 
 

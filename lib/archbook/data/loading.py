@@ -26,10 +26,9 @@ from archbook.data.harness_scores import with_harness_scores
 from archbook.data.model import Runs
 from archbook.data.run_names import add_name_fields
 from archbook.data.runs.direction import direction_question, infer_metric, needs_direction
-from archbook.data.runs.normalizing import RANGES, normalized
+from archbook.data.runs.grids import schema_for_sweep
 from archbook.data.runs.problems import with_matching_stderr
-from archbook.data.runs.scores import in_percent, typed_as_fractions, unit_in_files
-from archbook.data.runs.sweeps import schema_for_sweep
+from archbook.data.runs.scores import RANGES, in_percent, normalized, typed_as_fractions, unit_in_files
 from archbook.data.runs_table import join_runs_table
 from archbook.data.schema import TableSchema
 from archbook.data.sheet import shown_path, stack_logs
@@ -249,7 +248,7 @@ def _read_table(columns: Columns, runs_table: Sequence[Log] | None) -> _Table:
     if columns.schema.problems:
         columns = columns.with_keys(columns=with_matching_stderr(columns))
     columns = replace(columns, schema=schema_for_sweep(columns))
-    metric = infer_metric(_score_title(columns), columns)
+    metric = infer_metric(columns, _score_title(columns))
     return _Table(columns, *build_table(columns, metric))
 
 

@@ -22,7 +22,7 @@ from archbook.data.runs.setting_kinds import sets_the_test
 from archbook.data.runs.sources import ask_about_slices, ask_about_sources
 from archbook.data.runs.units import reconcile_units
 from archbook.data.schema import Column
-from archbook.data.sheet import FILE, NAMED, RUN
+from archbook.data.sheet import NAMED, RUN
 from archbook.data.slices import measured_columns, slice_column
 from archbook.data.text import how_to_set
 
@@ -49,15 +49,15 @@ def build_table(columns: Columns, metric: Metric) -> tuple[pd.DataFrame, Runs]:
         rows = _drop_summaries(rows, rows.cells[name].as_text(), columns)
     if sheet.text(NAMED).names:
         rows = _drop_summaries(rows, rows.aligned_column(sheet[RUN]).as_text(), columns)
-    cells = reconcile_units(rows.cells, rows.aligned_column(sheet[RUN]), metric, columns)
+    cells = reconcile_units(rows, columns, metric)
 
     numbered = Rows({**cells, ROW: filled(np.arange(len(rows), dtype=float))}, rows.origin)
-    kept, runs = Assembly(numbered, columns, schema, metric, spec.hold, decisions).runs(unscored_runs)
+    kept, runs = Assembly(numbered, columns, metric).runs(unscored_runs)
 
     # The files or the slices may be separate attempts at one experiment. This comes after assembly, which
     # asks a better question where some column tells them apart.
     if decisions.may_ask and "sources" not in decisions.stated:
-        ask_about_sources(cells, {key: rows.aligned_column(sheet[key]) for key in (FILE, RUN)}, schema)
+        ask_about_sources(Rows(cells, rows.origin), columns)
     if decisions.may_ask and (label := slice_column(schema)):
         ask_about_slices([name for name in runs.slices if name], label, decisions)
     origin = Origin(columns, schema, rows.origin, kept.cells[ROW].as_numbers().values)

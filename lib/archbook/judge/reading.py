@@ -14,7 +14,8 @@ from archbook.common.notes import Message
 from archbook.data import MAIN, Dataset
 from archbook.data.model import Run, failure_notes, without_failed
 from archbook.data.runs.early_stopping import share_one_patience
-from archbook.data.runs.lengths import SAME_LENGTH, mark_short_sizes
+from archbook.data.runs.lengths import SAME_LENGTH
+from archbook.data.runs.unfinished import mark_short_sizes
 from archbook.judge import places
 from archbook.judge.lengths import Arms, Lengths, arm_with_more, by_size, end, ratios_by_size
 from archbook.judge.model import SIDES, Basis, Budget, CheckResult, Concern

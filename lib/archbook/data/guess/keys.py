@@ -13,7 +13,7 @@ from archbook.data.guess.score import guess_score
 from archbook.data.guess.step import guess_step, use_step_column_of_logs
 from archbook.data.guess.tasks import guess_tasks, keep_held_out_split
 from archbook.data.guess.wide import melt_arms, melt_seeds
-from archbook.data.runs.draws import with_a_seed_for_each_trial
+from archbook.data.runs.grids import with_a_seed_for_each_trial
 from archbook.data.runs.settings import PLAN_COLUMNS
 from archbook.data.runs.summaries import COUNT, SPREAD, guess_spread, note_an_interval
 from archbook.data.text import how_to_set

@@ -19,11 +19,11 @@ A table of scores on problems has no curves, and takes `problems.py` in place of
 
 `data/loading.py` and `data/tables.py` call the following before or after assembly:
 
-- `sweeps.py`, `grids.py` and `draws.py` recognise IsoFLOP sweeps, grids of models and random searches.
-- `units.py`, `scores.py` and `normalizing.py` put the scores on one scale.
+- `grids.py` recognises grids of models, IsoFLOP sweeps and random searches.
+- `units.py` and `scores.py` put the scores on one scale.
 - `sources.py` asks whether several tables are really one experiment.
 
-The rest are shared with `judge/` and the studies: `lengths.py` compares the lengths of runs, `outliers.py`
-finds losses that a fit cannot use, `coincidence.py` tells a copy from a coincidence, and `setting_kinds.py`
-and `work.py` say what a column's name means.
+The rest are shared with `judge/` and the studies: `lengths.py` says when runs are equally long,
+`outliers.py` finds losses that a fit cannot use, `coincidence.py` tells a copy from a coincidence, and
+`setting_kinds.py` and `work.py` say what a column's name means.
 """

@@ -101,7 +101,7 @@ class Assembly(Points):
                 settings={
                     name: value
                     for name, value in piece.settings.items()
-                    if name in self.hold or not names.is_bookkeeping(name)
+                    if name in self.columns.spec.hold or not names.is_bookkeeping(name)
                 },
                 work=work[piece],
                 source=piece.name if is_alone_in_log or piece.named else None,

@@ -35,9 +35,9 @@ _TURNING_WORDS = frozenset(
 _QUALIFIERS = names.HELD_OUT | {"average", "avg", "episode", "final", "mean", "normalised", "normalized"}
 
 
-def infer_metric(title: str, columns: Columns) -> Metric:
-    """Return the metric that the logs call `title`, as far as it is known before the curves are seen."""
-    sheet, spec, schema = columns.sheet, columns.spec, columns.schema
+def infer_metric(columns: Columns, title: str) -> Metric:
+    """Return the metric, as far as it is known before the curves are seen. The logs call it `title`."""
+    schema, spec, sheet = columns.schema, columns.spec, columns.sheet
     name, stated = spec.labels.get(schema.measured or "") or title, spec.higher_is_better
     by_name = None if _TURNING_WORDS & set(words(title)) else names.higher_is_better(title)
     # A user's `score` rises. But it is also the default name for a column that is derived or stacked.

@@ -4,14 +4,13 @@
 merged until each is a whole run, in one slice.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from archbook.common.choices import Decisions
 from archbook.data.cells import Cells, group_codes
 from archbook.data.columns import LABEL_FIELD, Columns
 from archbook.data.model import Metric, Setting
@@ -19,29 +18,20 @@ from archbook.data.rows import Rows, as_slice
 from archbook.data.runs.grids import evenly_spaced, looks_like_a_curve
 from archbook.data.runs.lengths import MUCH_LONGER
 from archbook.data.runs.summaries import COUNT, SPREAD
-from archbook.data.schema import TableSchema
-from archbook.data.sheet import FILE, HOME, NAMED, RUN, STEP, TIME, Sheet
+from archbook.data.sheet import FILE, HOME, NAMED, RUN, STEP, TIME
 from archbook.data.slices import measured_columns, slice_column
 from archbook.data.text import words
 
 
-@dataclass
 class Points:
-    """Arrays with a value for each row of a table. Tables can be huge, so each is made on first use."""
+    """Arrays with a value for each row of a table. Tables can be huge, so each is made on first use.
 
-    rows: Rows
-    """The study's columns."""
-    columns: Columns
-    """All the columns of the logs."""
-    schema: TableSchema
-    metric: Metric
-    hold: Collection[str]
-    """The columns that the user wants held equal in both arms, which are always read as settings."""
-    decisions: Decisions
+    `rows` has the study's columns, and `columns` has all those of the logs.
+    """
 
-    @property
-    def sheet(self) -> Sheet:
-        return self.columns.sheet
+    def __init__(self, rows: Rows, columns: Columns, metric: Metric) -> None:
+        self.rows, self.columns, self.metric = rows, columns, metric
+        self.sheet, self.schema, self.decisions = columns.sheet, columns.schema, columns.decisions
 
     def numbers(self, name: str) -> np.ndarray:
         """Return one of the study's columns."""

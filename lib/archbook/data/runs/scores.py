@@ -1,4 +1,7 @@
-"""Works out whether a score is a fraction or in per cent, and which of those the user typed a claim in."""
+"""Puts the scores on one scale: in per cent, or by the ranges that `--normalize` gives each task.
+
+It also works out which unit the user typed a claim in.
+"""
 
 from dataclasses import replace
 
@@ -7,8 +10,11 @@ import pandas as pd
 
 from archbook.common.choices import Decisions
 from archbook.common.errors import InputError
+from archbook.common.phrases import quoted
 from archbook.data import names
+from archbook.data.columns import Columns
 from archbook.data.model import Runs
+from archbook.data.schema import Column, TableSchema
 from archbook.data.spec import DatasetSpec
 from archbook.data.text import how_to_set, number, words
 
@@ -18,6 +24,13 @@ _TINY_MARGIN = 0.1
 """In points. Beside fractions, a smaller margin may well have been meant as a fraction too."""
 _WITHIN_REACH = 3
 """A target could be meant in points if the scores, in points, are under so many times it."""
+RANGES = TableSchema(
+    (
+        Column("benchmark", "label", required=True, aliases=("task", "game", "env")),
+        Column("low", "number", required=True, aliases=("min", "random")),
+        Column("high", "number", required=True, aliases=("max", "human")),
+    )
+)
 
 
 def unit_in_files(
@@ -89,3 +102,33 @@ def _margin_unit(spec: DatasetSpec, unit: str, decisions: Decisions) -> str:
         other_readings = [] if spec.unit else ["fraction"]
         return decisions.choose("margin_unit", "points", open_to=other_readings, facts={"typed": smallest})
     return "points"
+
+
+def normalized(
+    table: pd.DataFrame, runs: Runs, range_columns: Columns, ranges: pd.DataFrame
+) -> tuple[pd.DataFrame, Runs]:
+    """Return the table and the runs, rescaled so that each task's `low` is 0 and its `high` is 1."""
+    if "benchmark" not in table:
+        raise InputError("there are no tasks to put on one scale. Name their column with --map benchmark=.")
+    tasks = table["benchmark"].astype(str)
+    ranges = ranges.astype({"benchmark": str}).drop_duplicates().set_index("benchmark")
+    ranges = ranges[ranges.index.isin(tasks)]
+    _check_ranges(ranges, set(tasks), range_columns.files())
+
+    low, width = ranges["low"].to_dict(), (ranges["high"] - ranges["low"]).to_dict()
+    rescaled = [run.rescaled(1 / width.get(run.slice, 1), low.get(run.slice, 0)) for run in runs.runs]
+    scores = (table["score"] - np.asarray(tasks.map(low))) / np.asarray(tasks.map(width))
+    metric = replace(runs.metric, name=f"normalised {runs.metric.name}", is_loss=False)
+    return table.assign(score=scores), replace(runs, runs=rescaled, metric=metric)
+
+
+def _check_ranges(ranges: pd.DataFrame, tasks: set[str], file: str) -> None:
+    tasks_by_fault = {
+        "has no range for {}. Add a row for each, or leave them out with --where.": tasks - set(ranges.index),
+        "gives {} more than one range. Keep one.": set(ranges.index[ranges.index.duplicated()]),
+        "gives {} a range of no width. Make high greater than low.": set(ranges.query("high == low").index),
+        "has high below low for {}. Swap them.": set(ranges.query("high < low").index),
+    }
+    for fault, faulty_tasks in tasks_by_fault.items():
+        if faulty_tasks:
+            raise InputError(f"{file} {fault.format(quoted(sorted(faulty_tasks), 6))}")

@@ -17,7 +17,7 @@ def read_settings(pieces: list[Piece], points: Points) -> None:
     sheet = points.sheet
     columns = {"planned_steps": sheet[PLANNED], "state": sheet[STATE]}
     columns |= {name: points.columns.cells(name) for name in PLAN_COLUMNS if points.columns.has(name)}
-    held = set(map(sheet.find, points.hold))
+    held = set(map(sheet.find, points.columns.spec.hold))
     for name in points.other_columns:
         if name not in held and not _varies_in_first_log(name, pieces[0]):
             columns.setdefault(name, sheet[name])
@@ -27,7 +27,7 @@ def read_settings(pieces: list[Piece], points: Points) -> None:
     rows, lengths = np.concatenate(samples), list(map(len, samples))
     for name, cells in columns.items():
         _store(name, points.rows.aligned_column(cells, rows), pieces, lengths)
-    for name in points.hold:
+    for name in points.columns.spec.hold:
         cells = points.rows.cells.get(name) or points.rows.aligned_column(points.columns.cells(name))
         rows = np.concatenate([piece.rows for piece in pieces])
         _store(name, cells.take(rows), pieces, [len(piece.rows) for piece in pieces], peak=True)

@@ -10,10 +10,12 @@ import pandas as pd
 from archbook.common.choices import AmbiguousInput, Decisions
 from archbook.common.phrases import quoted
 from archbook.data.cells import Cells, Text, distinct_rows, group_codes
+from archbook.data.columns import Columns
 from archbook.data.guess.layouts import are_seeds
+from archbook.data.rows import Rows
 from archbook.data.runs.mixed_runs import as_slices, filters
 from archbook.data.schema import TableSchema
-from archbook.data.sheet import FILE
+from archbook.data.sheet import FILE, RUN
 from archbook.data.text import words
 
 _LAST_NUMBER = re.compile(r"(?<![^-_ /])\d{1,2}(?=(\.\w+)?$)")
@@ -51,15 +53,13 @@ def _recency(name: str) -> tuple[bool, list[int]]:
     return _STALE_WORDS.isdisjoint(words(name)), [int(digits) for digits in re.findall(r"\d+", name)]
 
 
-def ask_about_sources(cells: Mapping[str, Cells], sources: Mapping[str, Cells], schema: TableSchema) -> None:
-    """Ask if several files or runs give different results for the same arms, and are not named as seeds.
-
-    `cells` are the study's columns. `sources` has each row's `FILE` and `RUN`.
-    """
+def ask_about_sources(rows: Rows, columns: Columns) -> None:
+    """Ask if several files or runs give different results for the same arms, and are not named as seeds."""
+    cells, schema = rows.cells, columns.schema
     if schema.value not in cells or "variant" not in cells or not schema.curve or schema.problems:
         return
-    for key, source in sources.items():
-        text = source.as_text()
+    for key in (FILE, RUN):
+        text = rows.aligned_column(columns.sheet[key]).as_text()
         if len(text.names) < 2:
             continue
         values = cells[schema.value or ""].as_numbers().values

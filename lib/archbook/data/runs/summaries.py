@@ -90,7 +90,7 @@ def with_summaries(runs: list[Run], last_rows: Rows, columns: Columns) -> list[R
     # A spread beside each seed or step is of episodes, or the like. Runs that share an arm have seeds by now.
     if not columns.has(SPREAD) or any(run.seed or len(run.y) > 1 for run in runs):
         return runs
-    title, decisions = columns.title(SPREAD), columns.decisions
+    title = columns.title(SPREAD)
     spreads = last_rows.aligned_column(columns.numbers(SPREAD)).as_numbers().values
     if not columns.has(COUNT):
         columns.add_note(
@@ -99,7 +99,7 @@ def with_summaries(runs: list[Run], last_rows: Rows, columns: Columns) -> list[R
         )
         return runs
     counts = last_rows.aligned_column(columns.numbers(COUNT)).as_numbers().values
-    is_standard_error = _spread_kind(title, decisions) == "se"
+    is_standard_error = _spread_kind(title, columns.decisions) == "se"
 
     summarised, lacking = [], []
     for run, spread, count in zip(runs, spreads.tolist(), counts.tolist(), strict=True):

@@ -30,7 +30,7 @@ A run that began but logged no score at all is unfinished too (`why.silent`, in 
 
 More can be found once it is known which arms are compared, and at what point:
 
-- `why.before_other_arm`: at one size alone, it stops well before the other arm (`lengths.py`).
+- `why.before_other_arm`: at one size alone, it stops well before the other arm (`mark_short_sizes`).
 - `why.no_result_there` and `why.lacks_benchmark`: it has no score where the runs are compared, or none on one
   benchmark of an average (`judge/scores.py`). There too, an unfinished run is counted after all if the user
   asks with `--at` for a point that it did reach.
@@ -43,7 +43,7 @@ words it. The words are in `findings/sentences/`: `note.failed` in reading.toml,
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
 from statistics import mean, median
@@ -293,6 +293,47 @@ def mark_silent(silent: list[Run], runs: list[Run], metric: Metric) -> list[Run]
             if variant == run.variant and run.slice in (None, slice_name):
                 failed.append(replace(run, slice=slice_name, points=no_points).failed("unfinished", why))
     return failed
+
+
+# Once two arms are compared.
+
+
+def mark_short_sizes(variant: Sequence[Run], baseline: Sequence[Run]) -> tuple[list[Run], list[Run]]:
+    """Return both arms, with runs marked unfinished at any size where one arm is unusually short.
+
+    What is usual is the ratio of the arms' lengths at the other sizes, so this takes three sizes or more.
+    """
+    variant_ends, baseline_ends = _end_by_size(variant), _end_by_size(baseline)
+    sizes = [size for size in variant_ends if size in baseline_ends]
+    if len(sizes) < 3:
+        return list(variant), list(baseline)
+    log_ratios = np.log([variant_ends[size] / baseline_ends[size] for size in sizes])
+    # One arm may be cheaper at every size. But if the arms are equally long at two, that was the design.
+    if np.sum(np.abs(log_ratios) < 1 - SAME_LENGTH) < 2:
+        log_ratios -= np.median(log_ratios)
+    limit = max(np.log(MUCH_LONGER), 4 * np.median(np.abs(log_ratios)))
+    ratios = dict(zip(sizes, log_ratios, strict=True))
+    return (
+        [_cut_short(run) if ratios.get(run.size, 0) < -limit else run for run in variant],
+        [_cut_short(run) if ratios.get(run.size, 0) > limit else run for run in baseline],
+    )
+
+
+def _end_by_size(arm: Sequence[Run]) -> dict[str | None, float]:
+    runs = sorted(without_failed(arm), key=lambda run: run.end)
+    return {run.size: run.end for run in runs if run.end > 0}
+
+
+def _cut_short(run: Run) -> Run:
+    # Only a curve can show that it stopped early. A lone row is taken as the final result.
+    return (
+        run.failed("unfinished", Message("why.before_other_arm"))
+        if len(run.x) > 1 and not run.complete
+        else run
+    )
+
+
+# Helpers.
 
 
 def _logs_at_steps_of_longest(run: Run, seeds: list[Run]) -> bool:

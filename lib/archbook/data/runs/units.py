@@ -12,13 +12,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from archbook.common.choices import Choice, Decisions
+from archbook.common.choices import Choice
 from archbook.common.phrases import quoted
 from archbook.data import names
 from archbook.data.cells import Cells, Numbers, constant, distinct_rows
 from archbook.data.columns import Columns
 from archbook.data.model import Metric, group_by
+from archbook.data.rows import Rows
 from archbook.data.schema import TableSchema
+from archbook.data.sheet import RUN
 from archbook.data.slices import slice_column
 from archbook.data.spec import DatasetSpec
 from archbook.data.text import number, words
@@ -64,26 +66,23 @@ _MOST_NATS = 8
 
 
 @np.errstate(all="ignore")
-def reconcile_units(
-    cells: dict[str, Cells], run: Cells, metric: Metric, columns: Columns
-) -> dict[str, Cells]:
+def reconcile_units(rows: Rows, columns: Columns, metric: Metric) -> dict[str, Cells]:
     """Return the study's columns, with the measured one converted if the user says that units are mixed.
 
-    A study of losses also gets the log of a perplexity. `run` has the name of each row's log.
+    A study of losses also gets the log of a perplexity.
     """
-    schema, spec, decisions = columns.schema, columns.spec, columns.decisions
-    value = schema.measured
+    cells, schema, value = dict(rows.cells), columns.schema, columns.schema.measured
     if value not in cells or "variant" not in cells or not (schema.score or metric.is_loss):
         return cells
-    cells, y, title_words = dict(cells), cells[value].as_numbers().values, set(words(metric.title))
+    y, title_words = cells[value].as_numbers().values, set(words(metric.title))
     if value == "loss" and title_words & {"ppl", "perplexity"} and not title_words & {"log", "ln", "loss"}:
-        decisions.note("perplexity", "log", score=metric.title)
+        columns.decisions.note("perplexity", "log", score=metric.title)
         y = np.log(y)
         cells[value] = Numbers(y, cells[value].blank)
 
-    run_of_row, ranges = _ranges_by_run(y, cells, run, schema, metric)
-    conversion, odd = _find_mixed_units(ranges, metric, spec)
-    if odd and _ask(conversion, ranges, odd, metric, spec, decisions) == "mixed":
+    run_of_row, ranges = _ranges_by_run(y, cells, rows.aligned_column(columns.sheet[RUN]), schema, metric)
+    conversion, odd = _find_mixed_units(ranges, metric, columns.spec)
+    if odd and _ask(conversion, ranges, odd, metric, columns) == "mixed":
         is_odd = np.isin(run_of_row, [run.position for run in odd])
         for name in cells.keys() & ([value] if metric.is_loss else [value, "stderr"]):
             values = cells[name].as_numbers().values
@@ -187,15 +186,10 @@ def _log_distances(levels: np.ndarray, arm: np.ndarray) -> np.ndarray:
 
 
 def _ask(
-    conversion: _Conversion,
-    ranges: list[_Range],
-    odd: list[_Range],
-    metric: Metric,
-    spec: DatasetSpec,
-    decisions: Decisions,
+    conversion: _Conversion, ranges: list[_Range], odd: list[_Range], metric: Metric, columns: Columns
 ) -> str:
     """Return the user's answer, "same" or "mixed". If there is none, ask for it or record an open choice."""
-    rest = set(ranges) - set(odd)
+    rest, decisions = set(ranges) - set(odd), columns.decisions
     slices, arms = group_by(odd, lambda run: run.slice), group_by(odd, lambda run: run.variant)
     fill_slices = not any(run.slice in slices for run in rest)
     whose = quoted(slices if fill_slices else arms, 4)
@@ -204,7 +198,7 @@ def _ask(
     facts = {"score": metric.title, "whose": whose, "source": conversion.source, "target": conversion.target}
 
     # Losses may well be so far apart, and so may two tasks. It is then enough that the audit tries both.
-    may_be_tasks = names.is_return(metric.title) or spec.claims
+    may_be_tasks = names.is_return(metric.title) or columns.spec.claims
     if "units" in decisions.stated or metric.is_loss or (fill_slices and may_be_tasks):
         return decisions.choose("units", "same", open_to=["mixed"], facts=facts)
     question = (

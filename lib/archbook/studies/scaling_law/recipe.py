@@ -11,7 +11,7 @@ from archbook.common.notes import Message
 from archbook.data import MAIN, Column, Dataset, DatasetSpec, TableSchema
 from archbook.data.common_columns import LOSS, PARAMS, SEED, TOKENS, VARIANT
 from archbook.data.model import without_failed
-from archbook.data.runs.sweeps import FEWEST_FLOPS
+from archbook.data.runs.grids import FEWEST_FLOPS
 from archbook.data.text import how_to_set
 from archbook.findings import words
 from archbook.findings.result import Result
