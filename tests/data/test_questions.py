@@ -84,6 +84,41 @@ def test_a_score_whose_comma_is_in_doubt_is_asked_about(write, run):
     assert [run(*command).gap()["estimate"] for command in offered] == pytest.approx([30, 0.03])
 
 
+def test_a_comma_in_doubt_is_asked_about_however_its_file_spells_the_header(write, run):
+    write("runs/a.tsv", "model\tval_loss\nbase\t3.125\nbase\t3.127")
+    write("runs/b.tsv", "model\tVal Loss\nours\t3,155\nours\t3,157")
+    refusal = run("compare", "ablation", "runs", *BETTER)
+    assert refusal.status == 2 and "--decimal" in refusal.err
+
+
+def test_columns_that_give_the_arms_opposite_names_are_asked_about(write, run):
+    opponent = {"base": "ours", "ours": "base"}
+    rows = [f"{opponent[arm]},{arm},{seed},{acc}" for arm, seed, acc in RESULTS]
+    write("a.csv", "\n".join(["opponent,player,seed,accuracy", *rows]))
+    offered = commands(run("compare", "ablation", "a.csv", *BETTER, "--json"))
+    assert [run(*command).gap()["estimate"] for command in offered] == pytest.approx([3, -3])
+
+
+def test_suggestions_that_the_study_would_refuse_leave_room_for_those_that_work(write, run):
+    """The rates in these names could be tuned over, but not in this study."""
+    scores = [f"val_{letter * 2}" for letter in "abcdef"]
+    for arm, seed, acc in RESULTS:
+        for rate in (1, 2):
+            rows = [f"{step}" + f",{acc + rate + step}" * len(scores) for step in (1, 2)]
+            write(f"runs/{arm}_lr{rate}_s{seed}.csv", "\n".join([",".join(["step", *scores]), *rows]))
+    offered = commands(run("compare", "linear-attention", "runs", "--baseline", "base"))
+    assert [command[-1] for command in offered] == [f"accuracy={score}" for score in scores]
+    assert not any("--tune" in command for command in offered)
+    assert run(*offered[-1]).status == 0
+
+
+@pytest.mark.parametrize(("baseline", "status"), [("distilbert/distilgpt2", 0), ("mistyped", 2)])
+def test_what_the_harness_records_of_its_samples_is_no_axis(repo, run, baseline, status):
+    outcome = run("compare", "benchmarks", repo / "tests/studies/harness/out", "--baseline", baseline)
+    assert outcome.status == status
+    assert "--along" not in outcome.out + outcome.err
+
+
 @pytest.mark.parametrize("name", ["repeat", "replicate", "random_state", "eval_steps", "eval_episodes"])
 def test_a_counter_is_no_score(name):
     assert names.is_counter(name)

@@ -141,9 +141,10 @@ class Sheet:
 
     def require_clear_decimals(self, names: Collection[str | None]) -> None:
         """Ask for the decimal mark, if it is in doubt in any of these columns."""
+        keys = {column_key(name) for name in names if name}  # each log may spell a header in its own way
         for log in self.logs:
             for name, cell in log.unclear.items():
-                if name in names:
+                if column_key(name) in keys:
                     raise decimal_mark_question(shown_path(log), name, cell)
 
     def with_columns(self, makers: Mapping[str, Callable[[], Cells]]) -> "Sheet":

@@ -132,7 +132,7 @@ def _accept_or_ask(layouts: list[Layout], runs: Sequence[str], columns: Columns)
     else:
         template = _keep_sizes_apart(template, runs, layout.baseline)
         decisions.note("run_names", template, example=min(layout.baseline_runs))
-    if columns.baseline not in (None, layout.baseline):
+    if columns.baseline and columns.baseline != layout.baseline:
         decisions.note("baseline_meant", layout.baseline, typed=columns.baseline)
         columns = columns.with_keys(baseline=layout.baseline)
     return columns.with_keys(run_names=template)

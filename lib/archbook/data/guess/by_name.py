@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from archbook.common.choices import AmbiguousInput
 from archbook.common.phrases import column_key, listed, quoted
 from archbook.data import names
 from archbook.data.arithmetic import Formula
-from archbook.data.cells import distinct_rows
 from archbook.data.columns import LABEL_FIELD, Columns
 from archbook.data.guess.baseline import columns_holding, other_variant_columns
 from archbook.data.schema import Column
@@ -25,7 +26,7 @@ def guess_by_name(column: Column, columns: Columns) -> Columns:
     taken = sources_of([other for other in schema.columns if other.kind == column.kind], columns)
     if target == "variant":
         choices = [name for name in variant_candidates(columns) if name not in taken]
-        choices[1:] = [name for name in choices[1:] if not group_alike(name, choices[0], columns)]
+        choices[1:] = [name for name in choices[1:] if not _have_same_labels(name, choices[0], sheet)]
     else:
         choices = [name for name in named_like(column, sheet) if name not in taken]
     if len(choices) < 2:
@@ -76,12 +77,6 @@ def variant_candidates(columns: Columns) -> list[str]:
     return columns_holding(baseline, sheet.names, sheet) or varied
 
 
-def group_alike(first: str, second: str, columns: Columns) -> bool:
-    """Whether two columns part the rows in the same way, as dataset and dataset_path do."""
-    groups = [distinct_rows([columns.cells(name)], columns.sheet.length)[0] for name in (first, second)]
-    return bool((groups[0] == groups[1]).all())
-
-
 def sources_of(study_columns: Iterable[Column], columns: Columns) -> set[str | None]:
     """The files' columns that these of the study's come from."""
     sources: list[str] = []
@@ -126,6 +121,12 @@ def missing_column(column: Column, columns: Columns) -> AmbiguousInput:
     elif name == "variant":
         sources = other_variant_columns(columns)
     return AmbiguousInput(" ".join(sentences), ({"columns": {name: source}} for source in sources))
+
+
+def _have_same_labels(first_name: str, second_name: str, sheet: Sheet) -> bool:
+    """To group the rows alike is not enough: `player` and `opponent` do, and give opposite gaps."""
+    first, second = sheet.text(first_name), sheet.text(second_name)
+    return list(first.names) == list(second.names) and np.array_equal(first.codes, second.codes)
 
 
 def _is_spare_operand(name: str, columns: Columns) -> bool:

@@ -9,7 +9,7 @@ from archbook.data import names
 from archbook.data.cells import distinct_rows
 from archbook.data.columns import Columns
 from archbook.data.filters import filter_mask
-from archbook.data.guess.by_name import group_alike, unused_columns
+from archbook.data.guess.by_name import unused_columns
 from archbook.data.runs.setting_kinds import sets_the_test
 from archbook.data.slices import slice_column
 from archbook.io.naming import SPLIT
@@ -29,7 +29,7 @@ def guess_tasks(columns: Columns) -> Columns:
         numbers_repeats = column_key(name) in _SPLIT_COLUMNS and name in columns.sheet.numeric  # split=0,1,2
         if not is_named_as_task or numbers_repeats or not _is_crossed_with_arms(name, columns):
             continue
-        if not any(columns.has(other) and group_alike(name, other, columns) for other in ("seed", *tasks)):
+        if not any(columns.has(other) and _group_alike(name, other, columns) for other in ("seed", *tasks)):
             tasks.append(name)
     if len(tasks) > 1:
         return columns.with_mapping(label, " ".join(f"{{{name}}}" for name in tasks))
@@ -58,6 +58,13 @@ def rows_in_split(columns: Columns) -> np.ndarray:
     """
     where = {name: given for name, given in columns.spec.where.items() if column_key(name) in _SPLIT_COLUMNS}
     return filter_mask(columns.with_keys(where=where))
+
+
+def _group_alike(first: str, second: str, columns: Columns) -> bool:
+    """Whether two columns part the rows in the same way, as dataset and dataset_path do."""
+    first_groups, _ = distinct_rows([columns.cells(first)], columns.sheet.length)
+    second_groups, _ = distinct_rows([columns.cells(second)], columns.sheet.length)
+    return np.array_equal(first_groups, second_groups)
 
 
 def _is_crossed_with_arms(name: str, columns: Columns) -> bool:
