@@ -76,8 +76,9 @@ def unsupported_designs(study: Study, spec: DatasetSpec) -> list[str]:
 
 def study_with(design: str) -> str:
     """The name of the study to suggest for a design: of those that have it, the one with most others."""
-    studies = [study for study in map(find_study, reversed(BUILT_IN)) if design in study.designs]
-    return max(studies, key=lambda study: len(study.designs)).name
+    studies = [find_study(name) for name in reversed(BUILT_IN)]
+    with_design = [study for study in studies if design in study.designs]
+    return max(with_design, key=lambda study: len(study.designs)).name
 
 
 def _under_keys(dataset: Dataset, keys: SpecKeys) -> Dataset:

@@ -164,7 +164,7 @@ class Request:
         if self.folder and self._is_for_add:  # `add` takes no flags beside a dataset.yml
             return error
         unsupported = set(unsupported_designs(self.study, spec))
-        answers = list(filter(unsupported.isdisjoint, error.suggested_keys))
+        answers = [keys for keys in error.suggested_keys if unsupported.isdisjoint(keys)]
         if answers and self._files.rows_read >= _QUICK_ROWS:
             return self._error(str(error), suggestions.untried(answers, spec.where))
 
@@ -203,9 +203,9 @@ class Request:
 
     def _simpler_designs(self) -> list[SpecKeys]:
         """The same request in the study that has its design, or without one of the design's keys."""
-        designs = list(filter(self.settings.get, DESIGNS))
+        designs = [key for key in DESIGNS if self.settings.get(key)]
         studies = dict.fromkeys(study_with(key) for key in designs if key not in self.study.designs)
-        removable = filter(self.settings.get, [*designs, "at", "hold", "control"])
+        removable = designs + [key for key in ("at", "hold", "control") if self.settings.get(key)]
         return [*({"study": study} for study in studies), *({key: None} for key in removable)]
 
     def _working(self, candidates: Sequence[SpecKeys], spec: DatasetSpec) -> list[Suggestion]:

@@ -58,10 +58,7 @@ def working(
             if choice.name == "score" and choice.footing == "open":  # or the command might have to ask again
                 keys = merge_keys(keys, choice.states)
         if _compares_arms(dataset) and all(keys != earlier.keys for earlier in suggestions):
-            needs_direction = any(claim.is_of_better for claim in dataset.spec.claims)
-            is_unknown = dataset.runs[MAIN].metric.direction == "unknown"
-            for direction in DIRECTION_KEYS.values() if needs_direction and is_unknown else [{}]:
-                suggestions.append(Suggestion(_heading(dataset), {**keys, **direction}))
+            suggestions += _with_directions(keys, dataset)
     return suggestions
 
 
@@ -100,14 +97,26 @@ def _compares_arms(dataset: Dataset) -> bool:
     return bool(others) and not any(map(are_seeds, combinations([baseline, *others], 2)))
 
 
+def _with_directions(keys: SpecKeys, dataset: Dataset) -> list[Suggestion]:
+    """One suggestion; or one for each direction, if a claim needs that and nothing says it."""
+    heading = _heading(dataset)
+    needs_direction = any(claim.is_of_better for claim in dataset.spec.claims)
+    if needs_direction and dataset.runs[MAIN].metric.direction == "unknown":
+        return [Suggestion(heading, {**keys, **direction}) for direction in DIRECTION_KEYS.values()]
+    return [Suggestion(heading, keys)]
+
+
 def _heading(dataset: Dataset) -> str:
     """How many arms, runs and slices a reading has, and on which score."""
     runs, spec = dataset.runs[MAIN], dataset.spec
     counts = {}  # a run that is scored in several slices, or at several values of an axis, counts once
     for run in runs.runs:
-        labels = tuple(text for name, text in run.labels.items() if name not in spec.along)
-        if run.variant == (spec.baseline or ""):
-            counts[run.seed, labels if spec.along else run.size] = run.count
+        if run.variant != (spec.baseline or ""):
+            continue
+        condition: list[str | None] = [run.size]
+        if spec.along:
+            condition = [text for name, text in run.labels.items() if name not in spec.along]
+        counts[run.seed, *condition] = run.count
     arms = {run.variant for run in runs.runs}
     facts = {"arms": len(arms), "runs": sum(counts.values()), "slices": len(runs.slices)}
     return say(Message("refusal.reads", score=runs.metric.title, **facts), {"spec": spec})

@@ -114,7 +114,8 @@ def as_request(study_name: str, paths: list[str], flags: Mapping[str, Any], *com
 
     if flags.get("table"):
         check_table_file(flags["table"])
-    settings, outputs = dict[str, Any](), []
+    settings: dict[str, Any] = {}
+    outputs = []
     for key, value in flags.items():
         if value in (None, []):
             continue
@@ -129,7 +130,8 @@ def as_request(study_name: str, paths: list[str], flags: Mapping[str, Any], *com
             if value is not True:
                 outputs.append(str(value))
     study = find_study(study_name)
-    return Request(study, paths, *split_settings(settings, study), command=command, outputs=outputs)
+    keys, claimed = split_settings(settings, study)
+    return Request(study, paths, keys, claimed, command=command, outputs=outputs)
 
 
 def _planned_run(text: str) -> dict[str, str]:

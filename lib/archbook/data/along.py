@@ -64,7 +64,8 @@ def values_of(labels: Iterable[str]) -> dict[str, float]:
     # As in 512, 1k, 2k, or 256k, 512k, 1M. Were 1k a thousand, its step would be short of a doubling.
     doubles = digits[powers < powers.max(initial=0)].isin(_POWERS_OF_TWO).any()
     is_binary = doubles and (digits % 5).all()
-    return dict(zip(values.index, values.mask(is_binary | binary.isin(values), binary), strict=True))
+    values = values.mask(is_binary | binary.isin(values), binary)
+    return dict(zip(values.index, values, strict=True))
 
 
 def value_headers(sheet: Sheet) -> list[str]:
@@ -144,8 +145,9 @@ def _melt_values(columns: Columns, headers: Sequence[str], axis: str) -> Columns
                 "number. Head each column with a value of its own, such as 4k."
             )
     values = {header: _strip_axis(header) for header in headers}
-    if of_baseline := baseline and sheet.find(baseline):
-        values[of_baseline] = ""
+    baseline_column = sheet.find(baseline) if baseline else None
+    if baseline_column:
+        values[baseline_column] = ""
     score = columns.spec.columns.get("score", "value")
     if not isinstance(score, str) or sheet.find(score) in values:
         raise InputError(
@@ -155,16 +157,15 @@ def _melt_values(columns: Columns, headers: Sequence[str], axis: str) -> Columns
 
     if means := [name for name in sheet.names if names.is_mean(name) and name not in values]:
         columns.add_note(f"Left out the {quoted(means)} of the other columns.")
-    long = columns.with_sheet(sheet.without(*means)).melted(
-        axis, {header: {score: header} for header in values}, keep_blanks=True
-    )
+    wide = {header: {score: header} for header in values}
+    long = columns.with_sheet(sheet.without(*means)).melted(axis, wide, keep_blanks=True)
     melted = long.text(axis)
     if left_out := melted.blank.sum():
         columns.add_note(f"Left out {counted(left_out, 'row')} of tables that have no such columns.")
         columns.decisions.set_aside("no_score", left_out)
     labels = Text.of([values.get(header) for header in melted.names], melted.codes)
     long = long.with_columns({axis: lambda: labels})
-    if of_baseline:
+    if baseline_column:
         arms = Text.of(["the variant", baseline], labels.blank.astype(int))
         long = long.with_columns({"variant": lambda: arms})
     return columns.with_sheet(long.keep(~melted.blank)).with_mapping("score", score)
@@ -193,7 +194,8 @@ def _refuse_repeats(runs: Sequence[Run], columns: Columns) -> None:
     for run, *repeats in group_by(runs, identity).values():
         if repeats:
             place = listed(f"{axis} {run.labels[axis]}" for axis in axes if run.labels[axis])
-            at, on = f" at {place}" if place else "", f" on {run.slice}" if run.slice else ""
+            at = f" at {place}" if place else ""
+            on = f" on {run.slice}" if run.slice else ""
             raise InputError(
                 f"{columns.files()}: {run.variant} has {len(repeats) + 1} results{at}{on}. "
                 "Keep one; or, if they are separate runs, give each its own value in a column called seed."

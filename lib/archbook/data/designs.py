@@ -28,7 +28,8 @@ _FINISHED_SCORES = TableSchema(
 def adapt_to_design(schema: TableSchema, spec: DatasetSpec) -> tuple[TableSchema, DatasetSpec]:
     """The schema that the design reads, and the keys under that schema's column names."""
     if (spec.along or spec.finished) and not schema.problems:
-        new_names, renamed = {schema.value: "score", "slice": "benchmark"}, {}
+        new_names = {schema.value: "score", "slice": "benchmark"}
+        renamed = {}
         for key in ("columns", "derive", "constants"):
             renamed[key] = {new_names.get(name, name): value for name, value in getattr(spec, key).items()}
         schema, spec = _FINISHED_SCORES, spec.model_copy(update=renamed)

@@ -95,7 +95,9 @@ class Files:
         logs, paths = {}, {}
         for key, of_key in options.items():
             if of_key not in self._cache:
-                with nullcontext() if key in (FILES, ("runs_table",)) else errors_at(".".join(key[:2])):
+                is_of_main_table = key in (FILES, ("runs_table",))
+                naming_the_key = nullcontext() if is_of_main_table else errors_at(".".join(key[:2]))
+                with naming_the_key:
                     self._cache[of_key] = self._read_key(key, of_key, side_files)
             raw_logs, short_paths = self._cache[of_key]
             logs[key] = concealer.logs(raw_logs)

@@ -84,9 +84,10 @@ def _matching_rows(name: str, cells: Cells, conditions: Sequence[str]) -> np.nda
             alternatives.append(_rows_with_value(name, cells, condition))
         elif signed[1] == "!=":
             passed &= ~_rows_with_value(name, cells, signed[2])
-        elif np.isnan(bound := _parse_number(signed[2])):
-            raise InputError(f"where: '{name} {condition}' should compare with a number.")
         else:
+            bound = _parse_number(signed[2])
+            if np.isnan(bound):
+                raise InputError(f"where: '{name} {condition}' should compare with a number.")
             passed &= _COMPARISONS[signed[1]](cells.as_numbers().values, bound)
     if alternatives:
         passed &= np.logical_or.reduce(alternatives)
@@ -101,10 +102,11 @@ def _rows_with_value(name: str, cells: Cells, value: str) -> np.ndarray:
         return cells.codes == cells.names.index(value)
 
     start, _, end = value.partition("..")
-    low, high, wanted = map(_parse_number, (start, end, value))
+    low, high = _parse_number(start), _parse_number(end)
     if not np.isnan([low, high]).any():
         values = cells.as_numbers().values
         return (low <= values) & (values <= high)
+    wanted = _parse_number(value)
     if np.isnan(wanted):
         text = cells.as_text()
         rows = text.isin(set(filter(wildcard(value).fullmatch, text.names)))
@@ -112,11 +114,10 @@ def _rows_with_value(name: str, cells: Cells, value: str) -> np.ndarray:
         rows = np.isclose(cells.as_numbers().values, wanted, rtol=1e-12, atol=0)
     if rows.any():
         return rows
-    hint = (
-        nearest(value, cells.used())
-        if isinstance(cells, Text)
-        else f"It holds {_describe_values(cells, ~rows)}."
-    )
+    if isinstance(cells, Text):
+        hint = nearest(value, cells.used())
+    else:
+        hint = f"It holds {_describe_values(cells, ~rows)}."
     raise InputError(f"where: no row has {name} = '{value}'. {hint}")
 
 

@@ -155,9 +155,9 @@ class _Benchmarks:
         for result in holders:
             tasks = set(result.tasks(group))
             parts.update(name for name in result.names if tasks.issuperset(result.tasks(name)))
-        if self._is_named_in_where(parts - {group}) or (
-            self.wants_tasks and not self._is_named_in_where([group])
-        ):
+        if self._is_named_in_where(parts - {group}):
+            return False
+        if self.wants_tasks and not self._is_named_in_where([group]):
             return False
         if any(parts & set(result.names) for result in self.results if group not in result.groups):
             return False
@@ -187,7 +187,7 @@ class _Benchmarks:
                 by_choice.setdefault(f"{_spell(chosen)}, not {others}", []).append(name)
         for choice, names in by_choice.items():
             self.notes.append(f"On {listed(names, 5)}, the score is {choice}. Choose with --map score=NAME.")
-        if groups := list(filter(self.members.get, benchmarks)):
+        if groups := [name for name in benchmarks if self.members.get(name)]:
             self.notes.append(
                 f"A group is one benchmark: {listed(groups)}. For its tasks, give --map benchmark=task."
             )

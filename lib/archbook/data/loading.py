@@ -107,7 +107,7 @@ def _load(files: Files, study: str, schemas: Schemas, given: DatasetSpec, *, may
 
     # `add` writes the guesses down. An open one is left out, as that would pass it off as stated.
     open_choices = [choice.name for choice in decisions.choices if choice.footing == "open"]
-    open_keys = set(map(_KEY_OF_CHOICE.get, open_choices))
+    open_keys = {_KEY_OF_CHOICE.get(name) for name in open_choices}
     guesses = {
         key: value for key, value in settled.items() if value != getattr(spec, key) and key not in open_keys
     }

@@ -86,16 +86,16 @@ def _runs_without_score(
 ) -> list[dict[str, str]]:
     """The labels of each run that has no score, though something shows that it began. It has failed."""
     sheet, seeds = columns.sheet, labels.get("seed")
-    identity = labels if seeds else {**labels, RUN: sheet.text(RUN)}
+    identity = labels if seeds is not None else {**labels, RUN: sheet.text(RUN)}
 
     # A run began if its file has other runs' scores, or it has a plan, a state or a numbered seed.
     files = sheet.text(FILE)
     began = in_group_with(files.codes, ~blank) | ~sheet[PLANNED].blank | ~sheet[STATE].blank
-    if seeds:
+    if seeds is not None:
         began |= seeds.isin(set(filter(str.isdigit, seeds.names)))
 
     lost = began & _is_in_unscored_curve(identity, blank)
-    if lost.any() and seeds and "variant" in labels:
+    if lost.any() and seeds is not None and "variant" in labels:
         lost &= ~_is_manifest(files, labels["variant"], seeds, blank)
     if lost.any():
         lost &= filter_mask(columns)

@@ -69,7 +69,8 @@ def template_to_regex(template: str) -> str:
 def match_names(template: str, names: Iterable[str]) -> list[re.Match[str]]:
     """The matches of those names that fit a template. A match's `string` is its name."""
     patterns = _alternatives(template)
-    return list(filter(None, (_first_match(patterns, [name]) for name in names)))
+    matches = (_first_match(patterns, [name]) for name in names)
+    return [match for match in matches if match]
 
 
 def add_name_fields(columns: Columns, template: str) -> Columns:
@@ -108,11 +109,17 @@ def add_name_fields(columns: Columns, template: str) -> Columns:
 
 
 def _alternatives(template: str) -> list[re.Pattern[str]]:
-    return list(map(name_pattern, template.split(OR) if is_strict(template) else [template]))
+    if is_strict(template):
+        return [name_pattern(alternative) for alternative in template.split(OR)]
+    return [name_pattern(template)]
 
 
 def _first_match(patterns: Sequence[re.Pattern[str]], texts: Iterable[str]) -> re.Match[str] | None:
-    return next(filter(None, (pattern.search(text) for text in texts for pattern in patterns)), None)
+    for text in texts:
+        for pattern in patterns:
+            if match := pattern.search(text):
+                return match
+    return None
 
 
 def _paths_to_try(run: str, path: str) -> list[str]:

@@ -175,13 +175,15 @@ class Sheet:
 
         def make(name: str) -> Cells:
             needs_filling = fill and not name.startswith(_HIDDEN) and (self[name].blank & wanted).any()
-            return self[name].take(self._rows_to_fill_from(name, wanted) if needs_filling else wanted)
+            rows = self._rows_to_fill_from(name, wanted) if needs_filling else wanted
+            return self[name].take(rows)
 
         head, rare = None, self.rare
         if self.head:
             head = self.head.keep(wanted[: self.head.length])
         if len(self.logs) > 1:  # the logs that are left out may have brought thousands of columns
-            rare |= self.absent_from(in_group_with(self.text(RUN).codes, wanted) if fill else wanted)
+            sources = in_group_with(self.text(RUN).codes, wanted) if fill else wanted
+            rare = rare | self.absent_from(sources)
         return replace(self, make=make, length=int(wanted.sum()), head=head, rare=rare)
 
     def melted(self, label: str, wide: WideColumns, *, keep_blanks: bool = False) -> "Sheet":
@@ -260,12 +262,13 @@ def stack_logs(logs: Sequence[Log]) -> Sheet:
     logs = [log if log.void is None else replace(log, table=log.table[~log.void], void=None) for log in logs]
     headers = _match_headers(logs)
 
-    may_hold_text, rare, settings = set[str](), set(), set()
+    may_hold_text: set[str] = set()
     for log in logs:
         dtypes = zip(log.table.columns.tolist(), log.table.dtypes.tolist(), strict=True)
         may_hold_text.update(header for header, dtype in dtypes if dtype.kind != "f")
         may_hold_text.update(header for header, value in log.constants.items() if isinstance(value, str))
         may_hold_text.update(log.rare)
+    rare, settings = set(), set()
     for name, by_log in headers.items():
         if all(header in logs[index].constants for index, header in by_log.items()):
             settings.add(name)
@@ -307,7 +310,10 @@ def _stack_column(logs: Sequence[Log], headers: dict[str, dict[int, str]], name:
         return stacked([_cells_of(log, headers[name].get(index)) for index, log in enumerate(logs)])
     if name in _NAMES_OF_RUNS:
         return stacked(list(map(_NAMES_OF_RUNS[name], logs)))
-    facts = [str(index if name == LOG else _FACTS[name](log) or "") for index, log in enumerate(logs)]
+    if name == LOG:
+        facts = [str(index) for index in range(len(logs))]
+    else:
+        facts = [str(_FACTS[name](log) or "") for log in logs]
     text = Text.of(facts, np.arange(len(logs)))
     return Text(np.repeat(text.codes, [len(log.table) for log in logs]), text.names)
 

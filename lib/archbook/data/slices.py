@@ -24,8 +24,12 @@ def measured_columns(columns: Columns) -> dict[str, str]:
     if isinstance(sources, str) and not _is_wildcard(sources, columns):
         return {}
     names = list(dict.fromkeys(name for source in as_list(sources) for name in _expand(source, columns)))
-    slices = split_off_shared_ends(names, "/_. ")[1] if len(names) > 1 else names
-    return dict(zip(slices if all(slices) else names, names, strict=True))
+    if len(names) < 2:
+        return {name: name for name in names}
+    _, slices, _ = split_off_shared_ends(names, "/_. ")
+    if not all(slices):
+        slices = names
+    return dict(zip(slices, names, strict=True))
 
 
 def score_sources(columns: Columns) -> list[str]:

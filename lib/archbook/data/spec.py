@@ -1,6 +1,7 @@
 """What a `dataset.yml` may say. Each field's docstring goes into the JSON Schema that editors show."""
 
 import math
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
@@ -95,10 +96,14 @@ def _as_point(value: Any) -> Any:
 
 def _known_readings(stated: dict[str, str]) -> dict[str, str]:
     for name, reading in stated.items():
-        word, known = (reading, READINGS[name]) if name in READINGS else (name, tuple(READINGS))
-        if word not in known:
-            raise ValueError(f"choose: '{word}' is unknown. {nearest(word, known).removesuffix('.')}")
+        _require_known(name, READINGS)
+        _require_known(reading, READINGS[name])
     return stated
+
+
+def _require_known(word: str, known: Collection[str]) -> None:
+    if word not in known:
+        raise ValueError(f"choose: '{word}' is unknown. {nearest(word, known).removesuffix('.')}")
 
 
 def as_count(value: Any) -> Any:

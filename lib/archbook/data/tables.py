@@ -124,7 +124,9 @@ def _settle_blanks(rows: Rows, column: Column, columns: Columns) -> Rows:
     """
     name, schema = column.name, columns.schema
     cells, title = rows.cells[name], columns.title(name)
-    blank = ~np.isfinite(cells.values) if isinstance(cells, Numbers) and name != schema.value else cells.blank
+    blank = cells.blank
+    if isinstance(cells, Numbers) and name != schema.value:
+        blank = ~np.isfinite(cells.values)
     if not blank.any():
         return rows
 

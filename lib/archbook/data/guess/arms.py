@@ -57,9 +57,11 @@ def guess_run_names(columns: Columns) -> Columns:
         layouts = _layouts_that_beat_column(layouts, holding[0], run_of_row, columns)
     if layouts:
         columns = _accept_or_ask(layouts, runs, columns)
-    elif baseline and not candidates and (template := _fallback_template(columns, baseline, runs)):
-        columns.decisions.note("run_names", template, example=runs[0])
-        columns = columns.with_keys(run_names=template)
+    elif baseline and not candidates:
+        template = _fallback_template(columns, baseline, runs)
+        if template:
+            columns.decisions.note("run_names", template, example=runs[0])
+            columns = columns.with_keys(run_names=template)
     if columns.spec.run_names:
         return _drop_summary_files(add_name_fields(columns, columns.spec.run_names))
     return columns
@@ -87,7 +89,10 @@ def _runs_by_score(columns: Columns, run_of_row: Text) -> dict[frozenset[str], S
     by_score: dict[frozenset[str], ScoreRank] = {}
     likeliest_first = sorted(ranks, key=ranks.__getitem__)
     for in_same_logs in group_by(likeliest_first, lambda name: tuple(sheet.logs_with[name])).values():
-        if len(by_score) < _MOST_SCORES and (name := next(filter(sheet.holds_numbers, in_same_logs), None)):
+        if len(by_score) == _MOST_SCORES:
+            break
+        name = next((name for name in in_same_logs if sheet.holds_numbers(name)), None)
+        if name:
             runs = runs_with(name)
             if len(runs) > 1 and (not baseline or arms_meant_by(baseline, runs)):
                 by_score.setdefault(runs, ranks[name])
@@ -100,9 +105,9 @@ def _layouts_that_beat_column(
     """A table that lists the arms gives way only to other logs that have seeds, and any stated score."""
     sheet = columns.sheet
     in_table = set(run_of_row.take(~sheet[arm_column].blank).used())
-    scored = set(
-        run_of_row.take(~sheet[sheet.find(columns.source(columns.schema.value)) or RUN].blank).used()
-    )
+    scored = set(run_of_row.used())
+    if stated := sheet.find(columns.source(columns.schema.value)):
+        scored = set(run_of_row.take(~sheet[stated].blank).used())
     return [
         layout
         for layout in layouts
@@ -122,7 +127,9 @@ def _accept_or_ask(layouts: list[Layout], runs: Sequence[str], columns: Columns)
             f"The runs' names can be read in several ways. They are {quoted(runs, 6)}.", readings
         )
 
-    (layout,), template, decisions = layouts, readings[0]["run_names"], columns.decisions
+    (layout,) = layouts
+    template = readings[0]["run_names"]
+    decisions = columns.decisions
     if decisions.may_ask and OR in template:
         _ask_about_first_seeds(template, runs)
     if template in _EACH_RUN_AN_ARM:
@@ -141,7 +148,8 @@ def _accept_or_ask(layouts: list[Layout], runs: Sequence[str], columns: Columns)
 def _keys_for(layout: Layout, context: str, runs: Sequence[str], columns: Columns) -> dict[str, Any]:
     """The keys that state a layout, in which the field {context} gets this name."""
     template = layout.template.replace(CONTEXT, f"{{{context}}}").replace("<context>", f"<{context}>")
-    template, sheet = plainest(template, runs), columns.sheet
+    template = plainest(template, runs)
+    sheet = columns.sheet
     # It must not replace the seeds or sizes that the files or the keys give.
     for column in columns.schema.columns:
         field = f"{{{column.name}}}"
@@ -151,9 +159,10 @@ def _keys_for(layout: Layout, context: str, runs: Sequence[str], columns: Column
                 template = f"/{template}"  # a strict template only fills the blanks
             elif in_files or columns.is_stated(column.name):
                 template = template.replace(field, "*")
-    return (
-        {"run_names": template, "baseline": layout.baseline} if columns.baseline else {"run_names": template}
-    )
+    keys = {"run_names": template}
+    if columns.baseline:
+        keys["baseline"] = layout.baseline
+    return keys
 
 
 def _fallback_template(columns: Columns, baseline: str, runs: Sequence[str]) -> str | None:
@@ -229,7 +238,8 @@ def _drop_summary_files(columns: Columns) -> Columns:
         positions = sheet.text(LOG).take(arms.isin([arm])).used()
         return {tuple(sheet.logs[int(position)].table.columns) for position in positions}
 
-    named = [arm for arm in arms.used() if _SUMMARY_WORDS & set(words(arm)) - set(words(baseline))]
+    summary_words = _SUMMARY_WORDS - set(words(baseline))
+    named = [arm for arm in arms.used() if summary_words & set(words(arm))]
     summaries = [arm for arm in named if headers_of(arm).isdisjoint(headers_of(baseline))]
     if not summaries or len(arms.used()) - len(named) < 2:
         return columns

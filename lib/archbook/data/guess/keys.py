@@ -27,7 +27,9 @@ def guess_missing_keys(stated: Columns) -> Columns:
             raise InputError(f"This study has no column '{name}' to map. {nearest(name, schema.by_name)}")
 
     # Where the arms and the seeds are: in headers, in the runs' names, or in a column.
-    columns = melt_seeds(guess_run_names(melt_arms(stated)))
+    columns = melt_arms(stated)
+    columns = guess_run_names(columns)
+    columns = melt_seeds(columns)
     if stated.spec.trials:
         columns = columns.with_sheet(with_a_seed_for_each_trial(columns.sheet))
 
@@ -36,16 +38,19 @@ def guess_missing_keys(stated: Columns) -> Columns:
     order = {"variant": -1, schema.value: 1}
     for column in sorted(schema.columns, key=lambda column: (order.get(column.name, 0), not column.required)):
         if not columns.is_stated(column.name):
-            guess = guess_score if column.name == schema.value else guess_by_name
-            columns = guess(column, columns)
+            if column.name == schema.value:
+                columns = guess_score(column, columns)
+            else:
+                columns = guess_by_name(column, columns)
         if column.name == "variant":
-            columns = keep_held_out_split(match_baseline(columns))
-    columns = guess_step(guess_tasks(columns), may_guess=stated.needs_guess("step"))
+            columns = match_baseline(columns)
+            columns = keep_held_out_split(columns)
+    columns = guess_tasks(columns)
+    columns = guess_step(columns, may_guess=stated.needs_guess("step"))
 
     if schema.scored and not schema.problems and columns.has("score"):  # it may be a table of means
-        columns = columns.with_keys(
-            columns=columns.spec.columns | guess_spread(columns, columns.title("score"))
-        )
+        spread_columns = guess_spread(columns, columns.title("score"))
+        columns = columns.with_keys(columns=columns.spec.columns | spread_columns)
         note_an_interval(columns)
     if columns.needs_guess("size") and not columns.has("size") and columns.has("params"):
         columns = columns.with_mapping("size", columns.title("params"))

@@ -71,9 +71,11 @@ def best_layouts(
         return [best]
     by_baseline_runs = {best.baseline_runs: best}
     for against, layout in others:
-        # With none typed, any arm would do as the baseline, so only other ways to part the runs are rivals.
-        parts_runs_otherwise = against == least and layout.arm_of_run != best.arm_of_run
-        if _is_other_experiment(layout, best) if typed else parts_runs_otherwise:
+        if typed:
+            is_rival = _is_other_experiment(layout, best)
+        else:  # any arm would do as the baseline, so only other ways to part the runs are rivals
+            is_rival = against == least and layout.arm_of_run != best.arm_of_run
+        if is_rival:
             by_baseline_runs.setdefault(layout.baseline_runs, layout)
     return list(by_baseline_runs.values())
 
@@ -134,7 +136,8 @@ def _layouts(names: Sequence[str], scored: Sequence[str], typed: str) -> Iterato
         if baseline != typed and any(match["variant"] == typed for match in match_names(template, names)):
             continue  # the baseline is there, but lacks this score
 
-        conditions = {tuple(map(match.groupdict().get, ("context", "size"))) for match in arms[baseline]}
+        fields = [match.groupdict() for match in arms[baseline]]
+        conditions = {(of_run.get("context"), of_run.get("size")) for of_run in fields}
         is_one_run = typed in names and "{seed}" not in template  # a run of that very name is the baseline
         layout = Layout(
             template,
@@ -187,7 +190,7 @@ def _stars_are_ids(arms: _Arms, baseline: str) -> bool:
         if are_words and stars[0] < pattern.groupindex["variant"]:
             return False
         skipped += list(of_arm)
-    if all(map(ONLY_A_SEED.fullmatch, "/".join(skipped).split("/"))):
+    if all(ONLY_A_SEED.fullmatch(part) for text in skipped for part in text.split("/")):
         return True
     # Ids never recur in another arm, unless each arm has only one; and they do not look like settings.
     return len(skipped) in (len(set(skipped)), len(arms)) and not any(map(_SETTING.search, skipped))
@@ -200,7 +203,8 @@ def _kind_of_context(arms: _Arms, baseline: str) -> str | None:
         return "task"
     values = {match["context"] for match in arms[baseline]}
     of_others = {match["context"] for arm in arms if arm != baseline for match in arms[arm]}
-    if len(values & of_others) < 2 or any(map(SPLIT.fullmatch, re.split(r"[-_]", "_".join(values)))):
+    names_a_split = any(SPLIT.fullmatch(word) for value in values for word in re.split(r"[-_]", value))
+    if len(values & of_others) < 2 or names_a_split:
         return None
 
     label = example.string[example.end("variant") : example.start("context")]  # it says what a number is
@@ -226,6 +230,5 @@ def _numbers_are_seeds(layout: Layout, scored: Sequence[str], typed: str) -> boo
     numbers = sorted({int(re.findall(r"\d+", name)[-1]) for name in layout.baseline_runs})
     are_consecutive = numbers[0] <= 1 and numbers[-1] - numbers[0] == len(numbers) - 1
     word = re.split(r"[}/]", layout.template.removesuffix("{seed}"))[-1]
-    return are_consecutive and not (
-        is_hyperparameter(word) or re.search("(?i)fold|ckpt|checkpoint|epoch|step", word)
-    )
+    counts_something_else = is_hyperparameter(word) or re.search("(?i)fold|ckpt|checkpoint|epoch|step", word)
+    return are_consecutive and not counts_something_else

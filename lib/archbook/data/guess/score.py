@@ -121,11 +121,8 @@ def _kind(name: str, suits_study: bool, takes_any_metric: bool, held_out: Collec
         may_be_score = takes_any_metric and names.MAY_BE_RESULTS.isdisjoint(words(name))
         return Kind.HELD_OUT if suits_study or may_be_score else Kind.UNKNOWN
     has_held_out_twin = re.sub(r"^(max|min) ", "", names.metric_words(name)) in held_out
-    if (
-        names.split_of(name) == "training"
-        or has_held_out_twin
-        or (takes_any_metric and "loss" in words(name))
-    ):
+    is_bare_loss = takes_any_metric and "loss" in words(name)
+    if names.split_of(name) == "training" or has_held_out_twin or is_bare_loss:
         return Kind.TRAINING
     return Kind.METRIC if suits_study else Kind.UNKNOWN
 
@@ -148,7 +145,8 @@ def _rank_columns(candidates: Sequence[str], columns: Columns) -> Ranks:
     """The candidates that may be results, the likeliest first."""
     held_out = {names.metric_words(name) for name in candidates if names.is_held_out(name)}
     ranks = {name: ranked for name in candidates if (ranked := rank(name, columns.schema, held_out))}
-    results, stated = list(ranks), columns.spec.higher_is_better
+    results = list(ranks)
+    stated = columns.spec.higher_is_better
     if stated is not None:  # whoever gives --higher-is-better does not mean a loss
         results = [name for name in results if names.higher_is_better(name) in (None, stated)] or results
     results = [name for name in results if name not in columns.sheet.settings] or results
@@ -216,7 +214,7 @@ def _is_same_for_all(name: str, kind: Kind, columns: Columns) -> bool:
         return True
     if kind != Kind.UNKNOWN:
         return False
-    labels = list(map(columns.cells, filter(columns.has, (RUN, "variant", "seed"))))
+    labels = [columns.cells(label) for label in (RUN, "variant", "seed") if columns.has(label)]
     runs = group_codes(labels, columns.sheet.length)[~cells.blank]
     by_position = values.groupby(values.groupby(runs).cumcount()).agg(["min", "max", "size"])
     return bool((by_position["size"] > 1).any() and by_position["min"].equals(by_position["max"]))

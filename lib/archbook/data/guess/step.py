@@ -53,8 +53,10 @@ def use_step_column_of_logs(columns: Columns) -> Columns:
 def guess_step(columns: Columns, *, may_guess: bool) -> Columns:
     """Guess the step if it `may_guess`. Then act on `step=row` or `step=`, whether guessed or stated."""
     value = columns.schema.value
-    if may_guess and value and columns.has(value) and (source := _step_source(columns)) is not None:
-        columns = columns.with_mapping("step", source)
+    if may_guess and value and columns.has(value):
+        source = _step_source(columns)
+        if source is not None:
+            columns = columns.with_mapping("step", source)
 
     step = columns.spec.columns.get("step")
     if step in (ROW_ORDER, _STEP_OR_ROW) and not columns.sheet.find(ROW_ORDER):
@@ -82,7 +84,8 @@ def _step_source(columns: Columns) -> str | None:
     if score:
         is_scored &= ~sheet[score].blank
     rows = np.flatnonzero(is_scored[: is_scored.argmax() + _SAMPLE_ROWS])
-    runs, sample = _run_codes(columns, rows), sheet.take(rows)
+    runs = _run_codes(columns, rows)
+    sample = sheet.take(rows)
 
     def by_run(name: str) -> pd.Series:
         return pd.Series(sample.values(name), runs).dropna()
@@ -104,8 +107,9 @@ def _step_source(columns: Columns) -> str | None:
         return counter
     if has_steps or score is None:
         return None
-    order = _order_of_list if is_list else _order_of_rows
-    return order(score, by_run, columns)
+    if is_list:
+        return _order_of_list(score, by_run, columns)
+    return _order_of_rows(score, by_run, columns)
 
 
 def _work_column(sheet: Sheet) -> str | None:
@@ -196,8 +200,9 @@ def _order_of_list(score: str, by_run: _ByRun, columns: Columns) -> str | None:
     # A short or noisy curve looks just like a list of seeds.
     readings = {"runs": _step_from(""), "steps": _step_from(POSITION)}
     likelier = "steps" if trend > _WEAK_TREND or longest > _MOST_SEEDS else "runs"
+    others = {name: keys for name, keys in readings.items() if name != likelier}
     decisions.ask(
-        Choice("order", likelier, states=readings.pop(likelier), alternatives=readings),
+        Choice("order", likelier, states=readings[likelier], alternatives=others),
         f"'{score}' is a list with no steps. It may be a result for each seed, or one run's curve.",
     )
     return "" if likelier == "runs" else None

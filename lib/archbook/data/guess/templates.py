@@ -44,18 +44,20 @@ def propose_templates(names: Sequence[str], baseline: str) -> Iterator[tuple[str
     The first is whether the baseline was all of a folder's or file's name, but for its seed, size and date.
     The second is whether its seed is a final number with no label, which may as well be a setting.
     """
-    word, plain = word_pattern(baseline), []
+    word = word_pattern(baseline)
+    plain = []
     for name in names:
         if name == baseline or not re.search(r"[{}*]", name):  # these would be read as fields
             plain += [mark_seed(name[: at.start()] + _MARK + name[at.end() :]) for at in word.finditer(name)]
     with_size = list(map(_mark_size, plain))
     with_bare_seed = [_LAST_NUMBER.sub(r"\1{seed}", shape) for shape in with_size if "{seed}" not in shape]
-    seed_is_bare, whole = dict[str, bool](), set()
-    for shapes in (with_size, plain, with_bare_seed):
+    seed_is_bare: dict[str, bool] = {}
+    whole = set()
+    for shapes, is_bare in ((with_size, False), (plain, False), (with_bare_seed, True)):
         distinct = list(dict.fromkeys(shapes))
         for shape in distinct[:_MOST_SHAPES]:
             for template, is_whole in _templates_of(shape, distinct, names):
-                seed_is_bare.setdefault(template, shapes is with_bare_seed)
+                seed_is_bare.setdefault(template, is_bare)
                 if is_whole:
                     whole.add(template)
     return ((template, template in whole, is_bare) for template, is_bare in seed_is_bare.items())

@@ -76,14 +76,18 @@ def is_rounded_from(shown: Floats, exact: Floats) -> bool:
 def _columns_of_arms(sheet: Sheet, baseline: str) -> WideColumns:
     """Beside results.dense.acc, results.moba.acc is of another arm. So is any score beside `dense`."""
     headers = [name for name in sheet.logged_names if name not in sheet.clocks]
-    around = [parts for name in headers if len(parts := word_pattern(baseline).split(name, 1)) == 2]
+    word = word_pattern(baseline)
+    around = [word.split(name, maxsplit=1) for name in headers if word.search(name)]
     # Where the baseline is a whole key, dense_wide is another arm and not its width.
     as_key = [[prefix, suffix] for prefix, suffix in around if {prefix[-1:], suffix[:1]} <= {"", "."}]
     wide: WideColumns = {}
     for prefix, suffix in as_key or around:
         pattern = re.compile(f"{re.escape(prefix)}({_ONE_KEY}){re.escape(suffix)}")
-        for match in filter(None, map(pattern.fullmatch, headers)):
-            name, arm = match.group(0, 1)
+        for name in headers:
+            match = pattern.fullmatch(name)
+            if match is None:
+                continue
+            arm = match[1]
             if not names.cannot_be_arm(arm) and (prefix or suffix or sheet.holds_numbers(name)):
                 wide.setdefault(arm, {})[_new_name(prefix, suffix)] = name
     return wide if len(wide) > 1 else {}
