@@ -112,6 +112,7 @@ def test_a_folder_without_dataset_yml_is_named(unbuilt):
         ("chapters/toy.ipynb", "[]", "not a version 4 Jupyter notebook"),
         ("_toc.yml", "root: notes/abuot", "Did you mean 'notes/about'?"),
         ("_toc.yml", "root: ../elsewhere", "outside the book"),
+        ("_toc.yml", "root: notes/about\nchapters: [glob: notes/**.md]", "must stand alone"),
         ("_toc.yml", "root: chapters/toy", "the root cannot be a chapter"),
         ("_toc.yml", "", "must name the front page"),
         ("_toc.yml", "root: notes/about\nchapters: [a, b]", "must be a list of entries"),

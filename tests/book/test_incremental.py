@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 from archbook.book.cache import inputs
 from archbook.book.cache.inputs import Cache
+from archbook.book.cache.steps import Step
 from archbook.book.contents import Contents
 from archbook.book.execution.scheduler import execute_pages
 from archbook.book.layout import Book
@@ -87,6 +88,23 @@ def test_files_that_a_cell_opens_lists_looks_for_or_declares(toy, tmp_path):
         "notes/metadata": "native/first.h5 changed",
     }
     assert "second log" in toy.page("notes/climbs")
+
+
+def test_a_title_that_is_edited_while_pages_run_is_not_lost(unbuilt):
+    shutil.rmtree(unbuilt.root / "data")
+    unbuilt.write("_toc.yml", "format: jb-book\nroot: index")
+    unbuilt.notebook("index.ipynb", ("open('_config.yml', 'w').write('title: Edited')",))
+    unbuilt.build()
+    unbuilt.build()
+    assert "<h1>Edited" in unbuilt.page("index")
+
+
+def test_an_edit_between_the_start_of_a_step_and_its_reading_is_not_lost(unbuilt):
+    cache, about = Cache(Book(unbuilt.root)), [unbuilt.root / "notes/about.md"]
+    step = Step(cache, "site", "site", [], cache.of_files(about))
+    unbuilt.write("notes/about.md", "Edited")
+    step.save(cache.of_files(about), None)
+    assert Step(cache, "site", "site", [], cache.of_files(about)).reason == "notes/about.md changed"
 
 
 def test_a_packages_version_counts(toy, tmp_path):

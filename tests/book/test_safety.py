@@ -14,9 +14,11 @@ import pytest
 from archbook.book import files
 
 LEAKY_CELL = """
-import os, sys, warnings, yaml
+import logging, os, sys, warnings, yaml
 print(os.getcwd(), sys.executable, yaml.__file__, os.path.expanduser("~/notes"), {"a", "b", "c", "d"})
 warnings.warn("careful")
+logging.warning("runs were dropped")
+print(sys.argv[1:])
 object()
 """
 CHART_CELL = """
@@ -47,6 +49,7 @@ def test_forked_and_plain_builds_elsewhere_give_the_same_bytes_and_no_local_path
     assert set(other.build("--force", env={"ARCHBOOK_NO_FORK": "1"}).values()) == {"forced"}
     assert toy.output() == other.output()
     assert "careful" in toy.page("toy/a")
+    assert "WARNING:root:runs were dropped" in toy.page("toy/a")
     assert "cdn." not in toy.page("toy/a")
     assert "mark-line" in next(toy.html.glob("_images/*.svg")).read_text()
     local = [str(tmp_path), sys.prefix, f"{Path.home()}/notes", f"{tempfile.gettempdir()}/ipykernel"]

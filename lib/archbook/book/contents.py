@@ -173,6 +173,8 @@ class Contents:
         """The files that a `glob` entry adds."""
         pattern = _inside_book(str(entry["glob"]))
         stem = pattern + "/*" if pattern.endswith("**") else _without_suffix(pattern)
+        if any("**" in part for part in (stem + ".md").split("/") if part != "**"):
+            raise InputError(f"{TOC}: in the glob {pattern}, `**` must stand alone, as in notes/**/*.md.")
         paths = [path for suffix in _SUFFIXES for path in self.root.glob(stem + suffix)]
         if not paths:
             self.warn(f"{TOC}: no page matches the glob {pattern}.")

@@ -61,13 +61,14 @@ class Child:
         self.task = task
         self.connection, childs_end = _context.Pipe()
         self.process = _context.Process(target=_main, args=(childs_end, function, arguments))
-        environment = os.environ.copy()
+        before = {name: os.environ[name] for name in _CHILD_VARIABLES if name in os.environ}
         os.environ.update(_CHILD_VARIABLES)
         try:
             self.process.start()
         finally:
-            os.environ.clear()
-            os.environ.update(environment)
+            for name in _CHILD_VARIABLES:
+                del os.environ[name]
+            os.environ.update(before)
         childs_end.close()
 
     def result(self) -> Any:

@@ -37,8 +37,10 @@ class Step:
             self.reason = f"new {noun}"
         else:
             self.read, self.result, self.digest = last["read"], last["result"], last["output"]
-            now = declared | {key: cache.of(key) for key in self.read}
-            self.reason = _explain_change(last["declared"] | self.read, now)
+            # A file may be both declared and read. Its earlier digest counts, or an edit between is missed.
+            read = {key: digest for key, digest in self.read.items() if key not in last["declared"]}
+            now = declared | {key: cache.of(key) for key in read}
+            self.reason = _explain_change(last["declared"] | read, now)
             if not self.reason and self.digest != self._digest_outputs():
                 self.reason = "its last result is lost"
 

@@ -75,13 +75,13 @@ def _serve_cells(root: Path, scratch: Path, chart_worker: Connection | None) -> 
     parent: Any = multiprocessing.parent_process()
     processes.exit_with_parent(parent.sentinel)
     multiprocessing.set_start_method(None, force=True)  # cells get the system's default, as in JupyterLab
-    with (scratch / OUTPUT_LOG).open("wb") as output:
-        os.dup2(output.fileno(), 1)
-        os.dup2(output.fileno(), 2)
+    del sys.argv[1:]  # the build's own options
+    _redirect_output(scratch / OUTPUT_LOG)
 
     os.environ["IPYTHONDIR"] = str(scratch / "ipython")  # a user's start-up files are no part of the book
     os.environ.setdefault("MPLBACKEND", "module://matplotlib_inline.backend_inline")
     app = IPKernelApp.instance(connection_file=str(scratch / _CONNECTION_FILE), ignore_cwd=True)
+    app.parent_handle = app.interrupt = 0  # by default, those of a Jupyter from which the build was started
     app.initialize(["--HistoryManager.enabled=False"])
     svg.draw_charts_in(app.shell)
     if chart_worker:
@@ -92,6 +92,18 @@ def _serve_cells(root: Path, scratch: Path, chart_worker: Connection | None) -> 
         tracker = Tracker(root, lambda *entry: print(json.dumps(entry), file=log), scratch=scratch)
         tracker.watch_missing_modules(import_folders)
         app.start()
+
+
+def _redirect_output(log: Path) -> None:
+    with log.open("wb") as file:
+        for descriptor, name in ((1, "stdout"), (2, "stderr")):
+            os.dup2(file.fileno(), descriptor)
+            # On Windows, the stream that was opened for a console cannot write to a file.
+            stream = os.fdopen(
+                descriptor, "w", buffering=1, encoding="utf-8", errors="replace", closefd=False
+            )
+            setattr(sys, name, stream)
+            setattr(sys, f"__{name}__", stream)
 
 
 class _Client(AsyncKernelClient):

@@ -31,11 +31,12 @@ def execute_page(
     book: Book, page: Page, cell_timeout_s: int | None, chart_worker: Connection | None
 ) -> tuple[Notebook, Inputs]:
     """Returns the executed notebook, and the files that its cells read."""
-    logging.disable()  # every failure is raised as well, and reported once
     scratch = Path(tempfile.mkdtemp(prefix="archbook-"))
     processes.cleanups.callback(shutil.rmtree, scratch, ignore_errors=True)
     announce(BuiltPage(page.docname, page.source, page.dataset))
     manager = kernel.start_kernel(book.root, scratch, chart_worker)
+    # Every failure is raised as well, and reported once. A kernel that was forked later would log nothing.
+    logging.disable()
     started: list[Cell] = []
     try:
         executed = NBClientEngine.execute_notebook(

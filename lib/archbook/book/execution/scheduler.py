@@ -115,7 +115,7 @@ class _Processes(ExitStack):
             self.idle_chart_workers.append(execution.chart_worker)
         record = _record_of(execution.page, notebook)
         write_file(execution.path, json.dumps(notebook, sort_keys=True))
-        execution.save({key: read[key] for key in read if key not in execution.declared}, record)
+        execution.save(read, record)
         return execution
 
     def _stop_pages(self) -> None:

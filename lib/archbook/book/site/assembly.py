@@ -46,8 +46,11 @@ def _source_digests(contents: Contents, cache: Cache) -> Inputs:
             files.append(root / page.source)
         if page.dataset:
             files += [root / page.dataset / NOTES, root / page.dataset / UPDATES]
-    toc = digest_of([contents.toc, [page.source for page in contents.pages]])
-    return cache.of_files(files) | {f"contents:{TOC}": toc} | environment()
+    inputs = cache.of_files(files)
+    # These were read before the pages ran, so their files may have changed since.
+    inputs[f"contents:{TOC}"] = digest_of([contents.toc, [page.source for page in contents.pages]])
+    inputs[f"settings:{CONFIG}"] = digest_of(contents.settings.title)
+    return inputs | environment()
 
 
 def _assemble(site: Step, contents: Contents, sources: Inputs, executed: dict[str, Execution]) -> None:
