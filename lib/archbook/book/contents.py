@@ -7,7 +7,6 @@ import fnmatch
 import glob
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
@@ -65,7 +64,10 @@ class Contents:
     """
 
     def __init__(self, book: Book, warn: Callable[[str], None]) -> None:
-        self.book, self.root, self.settings, self.warn = book, book.root, Settings(book), warn
+        self.book = book
+        self.root = book.root
+        self.settings = Settings(book)
+        self.warn = warn
         toc = book.read_yaml(TOC)
         self._listed = files_listed(toc)
         self._datasets = self._find_datasets()
@@ -141,7 +143,8 @@ class Contents:
             entries = parent.get(key) or []
             if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
                 raise InputError(f"{TOC}: `{key}` must be a list of entries such as `- file: notes`.")
-            if replacements := [new for entry in entries for new in self._expand_entry(entry)]:
+            replacements = [new for entry in entries for new in self._expand_entry(entry)]
+            if replacements:
                 expanded[key] = replacements
         return expanded
 
@@ -224,13 +227,14 @@ class Contents:
 
         parameters = notebooks.parameters(notebook)
         if "dataset" in parameters:
-            study, dataset = Path(stem).name, str(parameters["dataset"] or "").rstrip("/")
-            is_of_study = study in self._datasets or Path(dataset).parts[:2] in ((), ("data", study))
+            study = Path(stem).name
+            dataset = str(parameters["dataset"] or "").rstrip("/")
+            is_of_study = study in self._datasets or not dataset or Path(dataset).parts[:2] == ("data", study)
             if stem == f"chapters/{study}" and is_of_study:
                 return self._dataset_pages(study, source)
             # Any other such notebook is a copy, and is one page on the data that it names.
             study = dataset.removeprefix("data/")
-            if study != dataset and self._has_chapter(study) and study not in self._datasets:
+            if dataset.startswith("data/") and self._has_chapter(study) and study not in self._datasets:
                 self.warn(f"{source} has no page until {dataset} has a dataset.")
                 return []
         summary = re.fullmatch(rf"{SUMMARIES}/([^/]+)\.json", str(parameters.get("summary")))
@@ -239,17 +243,24 @@ class Contents:
 
     def _dataset_pages(self, study: str, chapter: str) -> list[Page]:
         """Each dataset takes a notebook of its own, or else its method's, or else the study's chapter."""
-        methods, pages = self._method_notebooks(study), []
+        methods = self._method_notebooks(study)
+        pages = []
         for folder in self._datasets.get(study, []):
-            source, docname = f"{folder}/{DATASET_NOTEBOOK}", folder.removeprefix("data/")
+            source = f"{folder}/{DATASET_NOTEBOOK}"
             if not (self.root / source).is_file():
-                source = chapter
-                with suppress(InputError):  # the page will say what is wrong with its dataset.yml
-                    spec = self.book.read_yaml(f"{folder}/{SPEC}") if methods else {}
-                    source = next((name for key, name in methods.items() if spec.get(key)), chapter)
-            pages.append(Page(docname, source, self._load(source), folder))
+                source = self._method_called_for(folder, methods) or chapter
+            pages.append(Page(folder.removeprefix("data/"), source, self._load(source), folder))
         # A glob may come upon a chapter that is listed by its name too.
         return [page for page in pages if page != self._by_docname.get(page.docname)]
+
+    def _method_called_for(self, folder: str, methods: dict[str, str]) -> str | None:
+        if not methods:
+            return None
+        try:
+            spec = self.book.read_yaml(f"{folder}/{SPEC}")
+        except InputError:
+            return None  # its page will say what is wrong with it
+        return next((source for key, source in methods.items() if spec.get(key)), None)
 
     def _method_notebooks(self, study: str) -> dict[str, str]:
         """The files `chapters/STUDY-METHOD.ipynb`, by the key of dataset.yml that calls for each."""
@@ -268,7 +279,7 @@ class Contents:
 
 
 def files_listed(toc: Any, key: str = "file") -> set[str]:
-    """The files that a table of contents names one by one, without their suffixes; or else its globs."""
+    """What a table of contents lists under a key, `file` or `glob`, at any depth and without suffixes."""
     if isinstance(toc, list):
         return {name for entry in toc for name in files_listed(entry, key)}
     if not isinstance(toc, dict):

@@ -123,11 +123,16 @@ def _pair_up(
 def _changed_inputs(old: list[Finding], new: list[Finding]) -> Iterator[dict[str, Any]]:
     """The input files whose SHA-256 differs."""
     before, after = _input_digests(old), _input_digests(new)
-    for page, path in sorted({key for key, _ in before.items() ^ after.items()}):
+    for page, path in sorted(before | after):
         was, now = before.get((page, path)), after.get((page, path))
-        change = "changed"
-        if not (was and now):
-            change = "added" if now else "removed"
+        if was == now:
+            continue
+        if was is None:
+            change = "added"
+        elif now is None:
+            change = "removed"
+        else:
+            change = "changed"
         yield {"page": page, "path": path, "old": was, "new": now, "change": change}
 
 

@@ -61,7 +61,7 @@ def read_findings(path: Path) -> list[Finding]:
             _Finding.model_validate(finding)
         except ValidationError as error:
             fault = error.errors()[0]
-            key = "".join(f", `{key}`" for key in fault["loc"][:1])
+            key = f", `{fault['loc'][0]}`" if fault["loc"] else ""
             raise InputError(f"{path}, finding {number}{key}: {fault['msg']}.") from None
     return content["findings"]
 

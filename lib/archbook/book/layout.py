@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -165,10 +164,12 @@ def walk_files(folder: Path, visited: tuple[str, ...] = ()) -> Iterator[Path]:
     if real_path in visited or is_virtual_environment(folder):
         return
     _, folders, files = next(os.walk(folder), ("", [], []))
-    for name in sorted(filterfalse(is_clutter, files)):
-        yield folder / name
-    for name in sorted(filterfalse(is_clutter, folders)):
-        yield from walk_files(folder / name, (*visited, real_path))
+    for name in sorted(files):
+        if not is_clutter(name):
+            yield folder / name
+    for name in sorted(folders):
+        if not is_clutter(name):
+            yield from walk_files(folder / name, (*visited, real_path))
 
 
 def files_at(path: Path) -> Iterable[Path]:

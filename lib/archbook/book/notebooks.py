@@ -27,8 +27,10 @@ def load(book: Book, source: str) -> Notebook:
     try:
         if source.endswith(".ipynb"):
             saved = json.loads(text)
-        elif not (saved := _myst_notebook(text, book.root / source)):
-            return {}
+        else:
+            saved = _myst_notebook(text, book.root / source)
+            if saved is None:
+                return {}
         metadata = without_keys(saved["metadata"], "language_info", "widgets")
         kernelspec = metadata.get("kernelspec") or {}
         if kernelspec.get("language", "python").lower() == "python":

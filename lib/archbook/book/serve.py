@@ -161,7 +161,8 @@ def serve(book: Book, *, port: int | None = None, jobs: int | None = None) -> No
         threading.Thread(target=server.serve_forever, daemon=True).start()
         print(f"http://127.0.0.1:{server.server_port}/", flush=True)
         print("Rebuilding whenever a file changes. Press Ctrl-C to stop.", file=sys.stderr)
-        built_from, outside = None, set[Path]()
+        built_from = None
+        outside: set[Path] = set()
         while True:
             began = time.monotonic()
             stamps = _change_stamps([*walk_files(book.root), *outside])

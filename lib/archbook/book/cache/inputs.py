@@ -94,7 +94,9 @@ class Cache(Fingerprints):
 
     def __init__(self, book: Book, force: bool = False) -> None:
         super().__init__(book.root)
-        self.book, self.force, self.file = book, force, book.cache / "digests.json"
+        self.book = book
+        self.force = force
+        self.file = book.cache / "digests.json"
         # The digest of each large file, by its path and change stamp.
         self.known = {} if force else read_cache(self.file)
         self.used: dict[str, str] = {}
@@ -110,7 +112,8 @@ class Cache(Fingerprints):
         key = f"{path} {change_stamp(status)}"
         if key not in self.known:
             self.known[key] = super()._file_digest(path, status)
-        return self.used.setdefault(key, self.known[key])
+        self.used[key] = self.known[key]
+        return self.used[key]
 
 
 def change_stamp(status: os.stat_result) -> list[int]:

@@ -28,7 +28,9 @@ class Step:
     """
 
     def __init__(self, cache: Cache, noun: str, name: str, outputs: list[Path], declared: Inputs) -> None:
-        self.cache, self.outputs, self.declared = cache, outputs, declared
+        self.cache = cache
+        self.outputs = outputs
+        self.declared = declared
         self.file = cache.book.cache / f"{name}.json"
         last = read_cache(self.file)
         if cache.force:
@@ -36,7 +38,9 @@ class Step:
         elif last.keys() != {"declared", "read", "output", "result"}:
             self.reason = f"new {noun}"
         else:
-            self.read, self.result, self.digest = last["read"], last["result"], last["output"]
+            self.read = last["read"]
+            self.result = last["result"]
+            self.digest = last["output"]
             # A file may be both declared and read. Its earlier digest counts, or an edit between is missed.
             read = {key: digest for key, digest in self.read.items() if key not in last["declared"]}
             now = declared | {key: cache.of(key) for key in read}
@@ -46,17 +50,23 @@ class Step:
 
     def save(self, read: Inputs, result: Any) -> None:
         """Record a run."""
-        self.read, self.result, self.digest = read, result, self._digest_outputs()
+        self.read = read
+        self.result = result
+        self.digest = self._digest_outputs()
         run = {"declared": self.declared, "read": read, "output": self.digest, "result": result}
         write_file(self.file, json.dumps(run))
 
     def _digest_outputs(self) -> str:
-        return digest_of(list(map(self.cache.of_tree, self.outputs)))
+        return digest_of([self.cache.of_tree(path) for path in self.outputs])
 
 
 def _explain_change(before: Inputs, now: Inputs) -> str:
-    changes = [(key, before.get(key, ABSENT), now.get(key, ABSENT)) for key in now | before]
-    reasons = list(dict.fromkeys(_describe(key, old, new) for key, old, new in changes if old != new))
+    reasons = []
+    for key in now | before:
+        old, new = before.get(key, ABSENT), now.get(key, ABSENT)
+        if old != new:
+            reasons.append(_describe(key, old, new))
+    reasons = list(dict.fromkeys(reasons))
     text = ", ".join(reasons[:_MOST_REASONS])
     if len(reasons) > _MOST_REASONS:
         text += f" and {len(reasons) - _MOST_REASONS} more"

@@ -29,7 +29,8 @@ def serve(connection: Connection) -> None:
     with suppress(Exception):  # start the engine while the page is still reading its data
         svg.convert('{"mark": "text", "data": {"values": [{}]}}')
     while True:
-        spec, drawing = connection.recv(), None
+        spec = connection.recv()
+        drawing = None
         with suppress(Exception):
             drawing = svg.convert(spec)
         connection.send(drawing)

@@ -24,7 +24,8 @@ def with_value_cells(cell: Cell) -> list[Cell]:
     def as_glue(match: re.Match[str]) -> str | None:
         if match["ticks"]:
             return None
-        key, expression = f"{cell['id']}-value-{len(value_cells)}", match["inline"] or match["block"]
+        key = f"{cell['id']}-value-{len(value_cells)}"
+        expression = match["inline"] or match["block"]
         value_cells.append(hidden_code_cell(key, f"({expression.strip()})"))
         return f"{{glue}}`{key}`" if match["inline"] else f"{{glue{match['form']}}} {key}"
 

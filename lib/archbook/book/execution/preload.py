@@ -1,4 +1,4 @@
-"""Imported once by the server that pages are forked from, so that no page pays for papermill or ipykernel."""
+"""Imported once by the server that children are forked from, so that no page pays for its imports."""
 
 import atexit
 import os

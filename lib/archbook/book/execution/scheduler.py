@@ -26,7 +26,8 @@ class Execution(Step):
     """
 
     def __init__(self, cache: Cache, page: Page, records: list[Record]) -> None:
-        self.page, self.began = page, 0.0
+        self.page = page
+        self.began = 0.0
         self.path = cache.book.cache / f"pages/{page.docname}.ipynb"
         self.chart_worker: Connection | None = None
         super().__init__(cache, "page", f"pages/{page.docname}", [self.path], _inputs(cache, page, records))
@@ -38,19 +39,23 @@ class Execution(Step):
     @property
     def input_files(self) -> set[str]:
         """The files that its findings rest on, from its dataset's folder."""
-        return {file["path"] for finding in self.findings[:1] for file in finding.get("inputs") or []}
+        if not self.findings:
+            return set()
+        return {file["path"] for file in self.findings[0].get("inputs") or []}
 
 
 def execute_pages(contents: Contents, cache: Cache, jobs: int) -> dict[str, Execution]:
     """Every notebook's execution, in the book's order. The first failure stops the others."""
-    book, pages = contents.book, [page for page in contents.pages if page.notebook]
+    book = contents.book
+    pages = [page for page in contents.pages if page.notebook]
     # Datasets go first, as other pages wait for them, and the front page waits longest.
     waiting = sorted(pages, key=lambda page: (bool(page.summary_of), page.docname == "index"))
     done: dict[str, Execution] = {}
 
     with Progress("Pages", len(pages)) as progress, _Processes(contents) as children:
         while waiting or children.running:
-            page = next((page for page in waiting if done.keys() >= set(_summed_up(page, pages))), None)
+            ready = (page for page in waiting if all(name in done for name in _summed_up(page, pages)))
+            page = next(ready, None)
             if page and len(children.running) < jobs:
                 waiting.remove(page)
                 execution = Execution(cache, page, [done[name].result for name in _summed_up(page, pages)])
@@ -100,8 +105,8 @@ class _Processes(ExitStack):
             execution.chart_worker = self.idle_chart_workers.pop()
         elif self.uses_library and processes.can_fork():
             execution.chart_worker = start_worker(self)
-        page, timeout = execution.page, self.contents.settings.cell_timeout_s
-        arguments = self.contents.book, page, timeout, execution.chart_worker
+        page = execution.page
+        arguments = self.contents.book, page, self.contents.settings.cell_timeout_s, execution.chart_worker
         child = processes.Child(f"page {page.docname}", f"{__package__}.page:execute_page", *arguments)
         self.running[child] = execution
         execution.began = time.monotonic()
@@ -131,7 +136,8 @@ def _inputs(cache: Cache, page: Page, records: list[Record]) -> Inputs:
         # A notebook in this folder counts by its cells, and not by the outputs that JupyterLab saves.
         inputs.pop(f"file:{page.source}", None)
     if page.summary_of:
-        path, summary = cache.root / f"{SUMMARIES}/{page.summary_of}.json", json.dumps(records).encode()
+        path = cache.root / f"{SUMMARIES}/{page.summary_of}.json"
+        summary = json.dumps(records).encode()
         if not path.exists() or path.read_bytes() != summary:
             write_file(path, summary)
         inputs["summary:the results that it sums up"] = cache.of_tree(path)

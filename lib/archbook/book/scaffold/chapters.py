@@ -25,8 +25,12 @@ def add_page(root: Path, page: str, opening: str | None = None) -> list[str]:
     """Copy in a notebook and what it needs, and list it in `_toc.yml` under its opening."""
     if f"{page}.ipynb" not in template_paths():
         return []
-    text, new_toc, messages = read_verbatim(root / TOC), None, []
-    names = [] if (root / f"{page}.ipynb").exists() else [f"{page}.ipynb", *method_notebooks(f"{page}.ipynb")]
+    text = read_verbatim(root / TOC)
+    new_toc = None
+    messages = []
+    names = []
+    if not (root / f"{page}.ipynb").exists():
+        names = [f"{page}.ipynb", *method_notebooks(f"{page}.ipynb")]
     try:
         if not toc.is_listed(text, page):  # if it is, and the author took its opening out, that stays out
             if opening and toc.is_listed(text, opening):

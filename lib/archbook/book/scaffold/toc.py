@@ -38,7 +38,7 @@ def with_page(text: str, page: str, opening: str | None, after: set[str]) -> str
     one_line = yaml.safe_dump(entry, default_flow_style=True, sort_keys=False, width=1000).strip()
 
     if chapters := list(_chapters(root)):
-        earlier = [pair for pair in chapters if files_listed(yaml.safe_load(yaml.serialize(pair[1]))) & after]
+        earlier = [(siblings, node) for siblings, node in chapters if _pages_under(node) & after]
         siblings, last = (earlier or chapters)[-1]
         if siblings.flow_style:
             return inserted(text, last.end_mark.index, f", {one_line}", entry)
@@ -75,9 +75,14 @@ def _values(node: yaml.Node | None) -> dict[str, Any]:
     return {str(key.value): value for key, value in node.value}
 
 
+def _pages_under(node: yaml.Node) -> set[str]:
+    return files_listed(yaml.safe_load(yaml.serialize(node)))
+
+
 def _chapters(node: yaml.Node | None) -> Iterator[tuple[yaml.SequenceNode, yaml.Node]]:
     """The entries that are under no other page, each after the list that holds it."""
-    for siblings in map(_values(node).get, LISTS_OF_ENTRIES):
+    for key in LISTS_OF_ENTRIES:
+        siblings = _values(node).get(key)
         if isinstance(siblings, yaml.SequenceNode):
             for entry in siblings.value:
                 if _values(entry).keys() & {"file", "glob"}:
@@ -89,8 +94,10 @@ def _chapters(node: yaml.Node | None) -> Iterator[tuple[yaml.SequenceNode, yaml.
 def _end_of_values(node: yaml.Node) -> int:
     """Where a node's last value ends. A block's own end mark lies beyond any comments that follow it."""
     while isinstance(node, yaml.CollectionNode) and not node.flow_style:
-        last = node.value[-1]
-        node = last[1] if isinstance(last, tuple) else last
+        if isinstance(node, yaml.MappingNode):
+            _, node = node.value[-1]
+        else:
+            node = node.value[-1]
     return node.end_mark.index
 
 

@@ -24,7 +24,8 @@ from archbook.common.progress import say
 
 def update_site(contents: Contents, cache: Cache, executed: dict[str, Execution]) -> Step:
     """Bring the site up to date, and print its warnings."""
-    book, sources = contents.book, _source_digests(contents, cache)
+    book = contents.book
+    sources = _source_digests(contents, cache)
     pages = {f"page:{docname}": execution.digest for docname, execution in executed.items()}
     site = Step(cache, "site", "site", [book.html, book.notebooks], sources | pages)
     if site.reason:
@@ -59,7 +60,8 @@ def _assemble(site: Step, contents: Contents, sources: Inputs, executed: dict[st
     from archbook.book.site.staging import Staged
     from archbook.report.html.premises import read_prose
 
-    book, findings = contents.book, [finding for page in executed.values() for finding in page.findings]
+    book = contents.book
+    findings = [finding for page in executed.values() for finding in page.findings]
     prose_that_holds, warnings = [], []
     for prose in read_prose(book.root, findings):
         if prose.holds:
@@ -87,9 +89,10 @@ def _render(skeleton: Step, contents: Contents, notebooks: dict[str, Notebook]) 
     book = contents.book
     files = {f"{docname}.ipynb": json.dumps(notebook) for docname, notebook in notebooks.items()}
     files[TOC] = yaml.safe_dump(contents.toc, sort_keys=False)
-    sources = {
-        f"{page.docname}.ipynb" if page.notebook else page.source: page.source for page in contents.pages
-    }
+    sources = {}
+    for page in contents.pages:
+        name = f"{page.docname}.ipynb" if page.notebook else page.source
+        sources[name] = page.source
     read, warnings, _ = Child("rendering", RENDER, book.root, book.work, files, sources).result()
     book.cache.mkdir(exist_ok=True)
     replace_folder(book.skeleton, book.work / "html")

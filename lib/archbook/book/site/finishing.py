@@ -15,7 +15,7 @@ from archbook.book.layout import FINDINGS, FINDINGS_FORMAT
 from archbook.book.site.downloads import notebook_to_download
 from archbook.book.site.plain_markdown import Bibliography
 from archbook.book.site.staging import Staged
-from archbook.book.sphinx.placeholders import Filler, to_site_root
+from archbook.book.sphinx.placeholders import Filler, Link, to_site_root
 from archbook.book.sphinx.search import search_entry
 from archbook.common.errors import BuildError
 from archbook.common.phrases import nearest
@@ -32,7 +32,8 @@ def finish(contents: Contents, staged: dict[str, Staged], site: Path, notebooks:
     filler = Filler(Quotes(results))
     search_entries = []
     for page in contents.pages:
-        html = _fill_page(site, page, staged[page.docname].outputs if page.notebook else [], filler)
+        outputs = staged[page.docname].outputs if page.notebook else []
+        html = _fill_page(site, page, outputs, filler)
         search_entries.append(search_entry(f"{quote(page.docname)}.html", html))
         _write_page(site, page.docname, html)
     filler.errors += _dead_links(site, contents.pages, filler.links)
@@ -63,7 +64,9 @@ def _fill_page(site: Path, page: Page, outputs: list[str], filler: Filler) -> st
     html = renumber(without_notebook_assets(html))
 
     # After an upgrade, every tool may report success while the charts are missing. So count them.
-    expected = max(sum(map(count_figures, outputs)), 1 if page.dataset else 0)
+    expected = sum(map(count_figures, outputs))
+    if page.dataset:
+        expected = max(expected, 1)
     if expected and count_figures(html) < expected:
         raise BuildError(
             f"page {page.docname} failed: it shows {count_figures(html)} charts, and should show at least "
@@ -91,9 +94,9 @@ def _write_page(site: Path, docname: str, html: str) -> None:
     write_file(site / f"{docname}.html", body + end_tag + rest)
 
 
-def _dead_links(site: Path, pages: list[Page], links: list[list[str]]) -> Iterator[str]:
+def _dead_links(site: Path, pages: list[Page], links: list[Link]) -> Iterator[str]:
     """An error for each link to a page, anchor or slice that is not there. Each page is read once."""
-    for path, its_links in groupby(sorted(links), lambda link: link[0]):
+    for path, its_links in groupby(sorted(links), lambda link: link.path):
         html = (site / path).read_text(encoding="utf-8", errors="replace") if (site / path).is_file() else ""
         anchors = set(map(unescape, re.findall(r' id="([^"]+)"', html)))
         slices = list(map(unescape, re.findall(r"<option\b[^>]*>([^<]*)", html)))

@@ -48,14 +48,15 @@ class Bibliography:
         entry = self._entries.get(key.lower())
         if entry is None:
             return key
-        people, fields = entry.persons.get("author", [])[:3], entry.fields
+        people = entry.persons.get("author", [])[:3]
         names = [" ".join(map(str, person.rich_prelast_names + person.rich_last_names)) for person in people]
         authors = " and ".join(names) or key
         if len(names) > 2 or "others" in names[1:]:
             authors = f"{names[0]} et al."
-        address = (
-            f"arXiv:{fields['eprint']}" if "eprint" in fields else fields.get("doi") or fields.get("url")
-        )
+        fields = entry.fields
+        address = fields.get("doi") or fields.get("url")
+        if "eprint" in fields:
+            address = f"arXiv:{fields['eprint']}"
         details = ", ".join(filter(None, (fields.get("year"), address)))
         return f"{authors} ({details})" if in_text else f"{authors}, {details}"
 

@@ -36,21 +36,24 @@ class Staged:
     """
 
     def __init__(self, contents: Contents, execution: Execution, prose: list[str]) -> None:
-        self.book, self.page, self.record = contents.book, execution.page, execution.result
+        self.book = contents.book
+        self.page = execution.page
+        self.record = execution.result
         notebook = json.loads(execution.path.read_bytes())
-        self.cells = list(filter(self._applies, notebook["cells"]))
+        self.cells = [cell for cell in notebook["cells"] if self._applies(cell)]
         self._add_conclusions(prose)
         if self.page.dataset:
             self._add_updates_and_notes()
             self._set_title(str(self.record["title"]))
-        elif self.page.docname == "index" and 1 not in map(_heading_level, self.cells):
+        elif self.page.docname == "index" and not any(_heading_level(cell) == 1 for cell in self.cells):
             self._set_title(contents.settings.title)
 
         is_chapter = self.record and "dataset" in notebooks.parameters(notebook)
         hides_code = self.page.dataset or self.page.summary_of or is_chapter
         self.outputs: list[str] = []
         self.for_sphinx = notebook | {"cells": []}
-        for cell in map(dict, self.cells):  # copies
+        for original in self.cells:
+            cell = original.copy()
             if cell["cell_type"] != "code":
                 _inline_attachments(cell)
             elif hides_code and has_tag(cell, "parameters", "injected-parameters"):
@@ -76,9 +79,10 @@ class Staged:
         }
         for tag, pattern in patterns.items():
             place = next((i for i, cell in enumerate(self.cells) if has_tag(cell, tag)), len(self.cells))
-            if tag != "briefs" or place < len(self.cells):  # a study's prose needs no tag
-                names = enumerate(fnmatch.filter(prose, pattern))
-                self.cells[place:place] = [self._including(name, f"{tag}-{i}") for i, name in names]
+            if tag == "briefs" and place == len(self.cells):
+                continue  # briefs need their tag, while a study's prose goes at the end without one
+            for number, name in enumerate(fnmatch.filter(prose, pattern)):
+                self.cells.insert(place + number, self._including(name, f"{tag}-{number}"))
 
     def _add_updates_and_notes(self) -> None:
         """Put the history of a dataset's updates, and then its notes, under the page's answer."""

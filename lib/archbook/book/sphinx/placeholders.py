@@ -3,7 +3,7 @@
 import json
 import re
 from base64 import b64decode, b64encode
-from typing import Any
+from typing import Any, NamedTuple
 
 from archbook.common.errors import InputError
 from archbook.report.html.quotes import Quotes
@@ -15,7 +15,7 @@ def placeholder(kind: str, *details: Any) -> str:
     | Kind | Details |
     |---|---|
     | `output` | Its number on the page |
-    | `link` | The page's file, the anchor, the chosen slice, and the author's file and line |
+    | `link` | The fields of a `Link` |
     | A role or directive that quotes | Its references, and the author's file and line |
     """
     return f"<!--archbook:{b64encode(json.dumps([kind, *details]).encode()).decode()}-->"
@@ -26,12 +26,22 @@ def to_site_root(docname: str) -> str:
     return "../" * docname.count("/")
 
 
+class Link(NamedTuple):
+    """A link to a page of the site, which can be checked only once the results are in."""
+
+    path: str
+    anchor: str
+    chosen_slice: str
+    place: str
+    """The author's file and line."""
+
+
 class Filler:
     """Fills pages, and collects what is wrong with them, so that the author learns of it all at once."""
 
     def __init__(self, quotes: Quotes) -> None:
         self.quotes = quotes
-        self.links: list[list[str]] = []
+        self.links: list[Link] = []
         self.errors: list[str] = []
 
     def fill(self, html: str, docname: str, outputs: list[str], root: str) -> str:
@@ -52,7 +62,7 @@ class Filler:
             if kind == "output":
                 return outputs[details[0]]
             if kind == "link":
-                self.links.append(details)
+                self.links.append(Link(*details))
                 return ""
             return quote(kind, *details)
 

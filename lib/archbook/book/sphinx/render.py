@@ -39,7 +39,8 @@ def render(
         sources: Each file that becomes a page, and the author's file that it stands for.
         is_whole_book: If not, a link to a page that is missing is no error.
     """
-    source, html, log = work / "source", work / "html", io.StringIO()
+    source, html = work / "source", work / "html"
+    log = io.StringIO()
     _mirror(root, source, files)
     read: Inputs = {}
     tracker = Tracker(root, read.__setitem__, mirror=source)
