@@ -43,6 +43,8 @@ def test_other_architectures_agree_with_their_own_forward_pass(tiny_model, archi
         ("mamba", {}, "is not supported"),
         ("bloom", {}, "is not supported: not every layer uses the standard attention"),
         ("bert", {}, "is not supported"),
+        ("bert", {"is_decoder": True}, "further layers between its last state and its logits"),
+        ("roberta", {"is_decoder": True}, "disagrees with causal softmax attention"),
         ("mistral", GROUPED | {"sliding_window": 40}, "window is shorter than a prompt"),
         ("gpt2", {"n_positions": 64}, "context is shorter than a prompt"),
         ("llama", {"builder": AutoModel}, "lack weights such as lm_head"),

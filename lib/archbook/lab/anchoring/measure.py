@@ -11,7 +11,7 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from archbook.lab import checkpoints
-from archbook.lab.anchoring.packed import Continuation, PackedSequences, read_layers
+from archbook.lab.anchoring.packed import Continuation, PackedSequences, input_device, read_layers
 from archbook.lab.anchoring.prompts import MAX_QUESTION_TOKENS, Prompt, Prompter
 from archbook.lab.pretrained import (
     TOLERANCE,
@@ -55,24 +55,40 @@ def load_model(source: ModelSource, device: str, dtype: str, **offload: Any) -> 
         if tokens < len(model.prompter.prefix) + 2 * MAX_QUESTION_TOKENS:
             raise UnsupportedModelError(f"its {limit} is shorter than a prompt may be")
         _check_packing(network, model.prompter.prefix)
+        _check_next_tokens(model, model.prompter.prefix[:20])
     return model
 
 
 def _check_packing(network: PreTrainedModel, tokens: tuple[int, ...]) -> None:
-    """Compare a knockout that is packed after another sequence against the model's ordinary forward pass."""
+    """Compare two packed sequences, one with a knockout, against the model's ordinary forward pass."""
     prefix, rest, blocked = tokens[:8], tokens[8:20], [3, 7]
     sequences = PackedSequences(network, prefix, rows=2, length=len(rest))
     packed, _ = sequences.run([Continuation(0, 0, rest[:5]), Continuation(1, 0, rest, blocked)])
+
     ids = torch.tensor([prefix + rest], device=sequences.device)
     positions = torch.arange(ids.shape[1]).to(ids)
+    # The clean pass is given no positions, so as to catch a model whose own do not count from 0.
+    clean, _ = read_layers(network, positions[[len(prefix) + 4]], input_ids=ids)
     visible = torch.ones_like(ids)
     visible[0, len(prefix) :][blocked] = 0
-    usual, _ = read_layers(
+    knocked_out, _ = read_layers(
         network, positions[-1:], input_ids=ids, position_ids=positions[None], attention_mask=visible
     )
-    errors = (packed[1].float() - usual).norm(dim=-1) / usual.float().norm(dim=-1)
+    usual = torch.cat([clean, knocked_out]).float()
+    errors = (packed.float() - usual).norm(dim=-1) / usual.norm(dim=-1)
     if not errors.max() < TOLERANCE[network.dtype]:  # nan fails too
         raise UnsupportedModelError("its own forward pass disagrees with causal softmax attention")
+
+
+@torch.inference_mode()
+def _check_next_tokens(model: LanguageModel, tokens: tuple[int, ...]) -> None:
+    """Compare the tokens that the lab would answer with against the model's own likeliest ones."""
+    ids = torch.tensor([tokens], device=input_device(model.network))
+    final_states = model.network.base_model(input_ids=ids, use_cache=False)[0][0]
+    logits = model.network(input_ids=ids, use_cache=False).logits[0].cpu()
+    of_chosen = logits[torch.arange(len(tokens)), model.next_tokens(final_states)]
+    if (of_chosen == logits.amax(-1)).float().mean() < 0.5:  # rounding may change a few
+        raise UnsupportedModelError("it has further layers between its last state and its logits")
 
 
 @dataclass(frozen=True)
