@@ -57,7 +57,9 @@ class ModelSource:
         """Return the network and its tokenizer. `options` are for the network's `from_pretrained`."""
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        shared: dict[str, Any] = {"revision": self.revision, "trust_remote_code": False}
+        shared: dict[str, Any] = {"trust_remote_code": False}
+        if not self.is_folder:
+            shared["revision"] = self.revision
         with self._loading():
             loaded: Any = AutoModelForCausalLM.from_pretrained(
                 self.location, output_loading_info=True, **shared, **options
@@ -121,7 +123,7 @@ def replacing_attention(network: PreTrainedModel, attention: Callable[..., Any])
 
 
 def length_limit(network: PreTrainedModel) -> tuple[float, str]:
-    """Return the tokens in the model's "attention window" or "context", the shorter, and its name."""
+    """Return the most tokens that the model can see, and what limits it: "attention window" or "context"."""
     config = network.config.get_text_config()
     window = getattr(config, "sliding_window", None) or math.inf
     context = getattr(config, "max_position_embeddings", None) or math.inf

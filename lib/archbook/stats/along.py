@@ -17,9 +17,10 @@ def slope_weights(values: Sequence[float], *, in_doublings: bool) -> Floats:
 
 
 def gap_slope(arms: Sequence[Floats], weights: Floats) -> Estimate | None:
-    """The sum of the slopes of the variant and the negated baseline; or the slope of the gaps of pairs.
+    """The slope of the gap, as the sum of the slopes of the `arms`.
 
-    Each of the `arms` is [runs, slices], value by value, with NaN where a run has no result.
+    Those are the variant's scores and minus the baseline's; or, for pairs, just their differences. Each is
+    [runs, slices], with the slices of one value side by side, and NaN where a run has no result.
     """
     method = "t on each run's own slope" if len(arms) > 1 else "t on each pair's own slope"
     samples = []  # independent, and the slope is the sum of their means

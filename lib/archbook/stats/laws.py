@@ -49,7 +49,8 @@ def _with_floor(arm: Arm) -> PowerLaw | None:
     excess = arm.loss - floors
     # These weights make a line through ln(excess) minimise the error in ln(loss), to first order.
     weights = (excess / arm.loss) ** 2
-    logs, weights = np.log(excess), weights / weights.sum(axis=1, keepdims=True)
+    weights /= weights.sum(axis=1, keepdims=True)
+    logs = np.log(excess)
     x = arm.x - (weights @ arm.x)[:, None]
     slopes = (weights * x * logs).sum(axis=1) / (weights * x**2).sum(axis=1)
     heights = (weights * (logs - slopes[:, None] * arm.x)).sum(axis=1)

@@ -131,7 +131,8 @@ class Surface:
     @cached_property
     def pinned(self) -> Mask:
         """For each term, whether the runs show its exponent: it bends over three levels, above the noise."""
-        exponents, (low, high) = self.theta[-len(self.mixing) :], surface_fit.EXPONENTS
+        exponents = self.theta[-len(self.mixing) :]
+        low, high = surface_fit.EXPONENTS
         has_levels = [_has_levels(values) for values in np.exp(self._runs_x)]
         falls = np.ptp(surface_fit.terms_at(self.theta, self._runs_x), axis=1)
         return (1.01 * low < exponents) & (exponents < 0.99 * high) & has_levels & (falls > self.noise)
@@ -261,7 +262,10 @@ def fit_surface(grid: Grid, draws: int = DRAWS) -> Surface | None:
 
 @lru_cache(maxsize=64)
 def _fit(numbers: bytes, cost: float, draws: int) -> Surface:
-    """Cached, as the verdict and each step fit the same runs, and the bootstrap is slow."""
+    """Cached, as the verdict and each step fit the same runs, and the bootstrap is slow.
+
+    So the law is shared, and its arrays must never be changed in place.
+    """
     params, tokens, loss = np.frombuffer(numbers).reshape(3, -1)
     grid = Grid(params, tokens, loss, cost)
     mixing = np.ones((1, 2)) if grid.on_a_line else np.eye(2)

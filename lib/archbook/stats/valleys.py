@@ -137,10 +137,13 @@ def best_size(weights: Mapping[_Valley, float]) -> Estimate:
 
 def _summed(weights: Mapping[_Valley, float], terms: list[tuple[float, float]]) -> Estimate:
     """A weighted sum of terms, each of which is a value and its variance."""
-    shares, (values, variances) = np.array([*weights.values()]), np.transpose(terms)
-    parts, dfs = shares**2 * variances, np.array([valley.df for valley in weights])
+    shares = np.array(list(weights.values()))
+    values, variances = np.transpose(terms)
+    parts = shares**2 * variances
+    dfs = np.array([valley.df for valley in weights])
     df = satterthwaite(parts, dfs) if dfs.all() else 0
-    return Estimate.from_t(shares @ values, math.sqrt(parts.sum()), df, int(sum(dfs + 3)), METHOD)
+    sizes = sum(int(valley.near.sum()) for valley in weights)
+    return Estimate.from_t(shares @ values, math.sqrt(parts.sum()), df, sizes, METHOD)
 
 
 def interpolating(x: Floats, at: float) -> Floats | None:

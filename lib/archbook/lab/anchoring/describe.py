@@ -62,11 +62,12 @@ def describe(
     """Return the keys of dataset.yml. `parameters` has a count for each model."""
     versions, arguments = {}, []
     for source in options.model:
-        versions[source.name] = (
-            source.revision if source.is_folder else f"{source.location}@{source.revision}"
-        )
-        # A folder's path would mean nothing to a reader.
-        arguments.append(source.name if source.is_folder else versions[source.name])
+        if source.is_folder:
+            versions[source.name] = source.revision
+            arguments.append(source.name)  # its path would mean nothing to a reader
+        else:
+            versions[source.name] = f"{source.location}@{source.revision}"
+            arguments.append(versions[source.name])
     model_names = listed(versions)
     sizes = listed(f"{count / 1e9:.1f}B" if count >= 1e9 else f"{count / 1e6:.3g}M" for count in parameters)
     counts = sorted({run.questions_probed for run in runs if run.questions_probed})

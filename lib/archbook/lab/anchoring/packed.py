@@ -97,8 +97,11 @@ class PackedSequences:
         total = int(sizes.sum())
         count = math.ceil(total / _BATCH_TOKENS.get(self.model.device.type, _ACCELERATOR_BATCH_TOKENS))
         batch_of = (sizes.cumsum(0) - sizes) * count // total
-        batches = [[continuations[i] for i in order[batch_of == batch]] for batch in batch_of.unique()]
-        outputs, finals = zip(*(self._forward(batch, remember) for batch in batches), strict=True)
+        outputs, finals = [], []
+        for batch in batch_of.unique():
+            output, final = self._forward([continuations[i] for i in order[batch_of == batch]], remember)
+            outputs.append(output)
+            finals.append(final)
         return torch.cat(outputs)[order.argsort()], torch.cat(finals)[order.argsort()]
 
     def _forward(self, continuations: list[Continuation], remember: bool) -> tuple[Tensor, Tensor]:

@@ -77,7 +77,8 @@ def _measure_missing(model: LanguageModel, name: str, runs: list[ModelOnSet], de
     saved = [block for block in datasets if block.is_saved()]
     if saved:
         say(f"Resuming: {len(saved)} of {len(datasets)} blocks are measured already.")
-    total, done = (sum(len(block.prompts) for block in blocks) for blocks in (datasets, saved))
+    total = sum(len(block.prompts) for block in datasets)
+    done = sum(len(block.prompts) for block in saved)
     with Progress(name, total, done) as progress:
         for block, dataset in datasets.items():
             if block in saved:

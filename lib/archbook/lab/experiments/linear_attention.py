@@ -130,7 +130,8 @@ def run(settings: Settings, sweep: Sweep, user_mixers: list[UserMixer]) -> tuple
     if settings.chunk == _FAULTY_CHUNK:
         say(f"warning: {_FAULTY_CHUNK_CAVEAT}")
         spec["caveats"].insert(0, _FAULTY_CHUNK_CAVEAT)
-    rates, tables = settings.learning_rates, {}
+    rates = settings.learning_rates
+    tables = {}
     if settings.crossed:
         jobs = []
         for seed, arm in product(range(settings.seeds * len(rates)), runs):
@@ -140,7 +141,8 @@ def run(settings: Settings, sweep: Sweep, user_mixers: list[UserMixer]) -> tuple
         spec["description"] += (
             f" Every arm is pretrained at learning rates of {' and '.join(f'{rate:g}' for rate in rates)}, "
             f"with {counted(settings.seeds, 'seed')} at each, and compared rate by rate."
-        ) + _dependence_on_rate(table, settings)
+        )
+        spec["description"] += _dependence_on_rate(table, settings)
         table["benchmark"] += table["lr"].map("-{:g}".format)
         slices = {f"{name}-{rate:g}": f"{_SETS[name]}, rate {rate:g}" for rate, name in product(rates, _SETS)}
     else:

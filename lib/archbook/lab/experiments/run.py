@@ -65,15 +65,14 @@ def run(options: Namespace) -> None:
     if mixers:
         provenance["mixers"] = {name: sha256(mixers[name].source.encode()).hexdigest() for name in mixers}
     trained_on = corpus.name if corpus else "generated problems"
+    deciding = {name: getattr(options, name) for name in _DECIDING_OPTIONS}
     spec = {
         "title": spec["title"],
         "evidence": "measured",
         **spec,
         "caveats": _common_caveats(options.preset, sweep) + spec["caveats"],
         "source": {"text": f"Trained by archbook's lab on {trained_on}, using {provenance['hardware']}."},
-        "reproduce": command_line(
-            options.experiment, {name: vars(options)[name] for name in _DECIDING_OPTIONS}
-        ),
+        "reproduce": command_line(options.experiment, deciding),
         "provenance": provenance,
     }
     write_dataset(folder, spec, tables, float_format="%.7g", na_rep="nan")

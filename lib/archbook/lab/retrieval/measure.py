@@ -72,9 +72,10 @@ def score_answers(
     read_document = blocks or partial(F.scaled_dot_product_attention, is_causal=True)
 
     def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        first, *parts = zip(*(x.split(list(map(len, tokens)), dim=2) for x in (q, k, v)), strict=True)
-        outputs = [read_document(*first)]
-        for group, (queries, question_keys, question_values) in zip(groups, parts, strict=True):
+        sizes = [len(part) for part in tokens]
+        of_document, *of_groups = zip(*(x.split(sizes, dim=2) for x in (q, k, v)), strict=True)
+        outputs = [read_document(*of_document)]
+        for group, (queries, question_keys, question_values) in zip(groups, of_groups, strict=True):
             keys = torch.cat([k[:, :, : group.document_length], question_keys], dim=2)
             values = torch.cat([v[:, :, : group.document_length], question_values], dim=2)
             outputs.append(

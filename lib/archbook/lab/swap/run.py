@@ -26,7 +26,8 @@ def run(options: Namespace) -> None:
         losses = token_losses(setup.network, document.tokens, setup.attentions.get(gate))
         checkpoints.save(paths[document, gate], losses.numpy())
 
-    slices, rows = _slice_names(options.context), []
+    slices = _slice_names(options.context)
+    rows = []
     for (document, gate), path in paths.items():
         means = checkpoints.load(path).reshape(SLICES, -1).mean(1, dtype=float)
         rows += [(gate, document.name, name, loss) for name, loss in zip(slices, means, strict=True)]

@@ -57,7 +57,7 @@ class Checkpointer:
             # A worker that does not share the folder's file system keeps no state, and starts its job again.
             if now >= min(self.deadline, last_save + self.interval) and self.path.parent.is_dir():
                 checkpoints.save(self.path, {**trainer.state(), "done": step + 1, **also_save})
-                last_save = now
+                last_save = time.time()
             if now >= self.deadline:
                 raise OutOfTime
 

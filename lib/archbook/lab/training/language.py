@@ -45,8 +45,7 @@ class LanguageRun(Run):
     def _losses(self, model: Transformer, windows: np.ndarray, device: str) -> list[float]:
         """Return the mean loss in each range of positions."""
         # Scoring keeps no activations, so it can afford larger batches than training.
-        batches = (
-            torch.from_numpy(windows).to(device).long().split(self.batch * (8 if device == "cuda" else 1))
-        )
+        batch_size = 8 * self.batch if device == "cuda" else self.batch
+        batches = torch.from_numpy(windows).to(device).long().split(batch_size)
         losses = torch.cat([token_losses(model, batch[:, :-1], batch[:, 1:]) for batch in batches])
         return losses.double().mean(0).view(self.position_ranges, -1).mean(1).tolist()

@@ -99,7 +99,7 @@ def curves_not_compared(study: Seeds) -> pd.DataFrame:
     origin, losers = study.dataset.runs[MAIN].origin, runs_not_compared(study)
     if not (origin and losers):
         return pd.DataFrame()
-    names = [", ".join(map(" ".join, run.labels.items())) for run in losers]
+    names = [", ".join(f"{name} {value}" for name, value in run.labels.items()) for run in losers]
     settings = np.repeat(names, [len(row_numbers_of(run)) for run in losers])
     return points_frame(losers, origin.schema).assign(setting=settings, compared=False, scored=False)
 

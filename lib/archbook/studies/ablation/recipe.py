@@ -125,9 +125,8 @@ def _summarise_suite(result: SeedsResult) -> SeedsResult:
         best = max(gaps, key=lambda gap: study.metric.sign * gaps[gap])
         lost_tasks = _lost_tasks(study, best.variant, np.sign(gaps[best]), kinds["gap"])
         if len(study.variants) > 1:
-            code = (
-                "remark.best_on_suite" if study.metric.sign * gaps[best] > 0 else "remark.baseline_on_suite"
-            )
+            beats_baseline = study.metric.sign * gaps[best] > 0
+            code = "remark.best_on_suite" if beats_baseline else "remark.baseline_on_suite"
             overview = _headline(code, best, gaps[best], study.family, count=len(best.basis.arms[0].tasks))
 
     remarks = list(result.remarks)
@@ -171,9 +170,10 @@ def _lost_tasks(
     # Where clear gaps have opposite signs, the answer names them anyway.
     if not lost or (above and below and len(clear) == len(lost)):
         return []
-    winner, other = (
-        (study.baseline, variant) if direction * study.metric.sign < 0 else (variant, study.baseline)
-    )
+    winner: str | None = study.baseline
+    other = variant
+    if direction * study.metric.sign >= 0:
+        winner, other = other, winner
     return [Message("remark.lost_tasks", winner=winner, other=other, lost=lost, clear=clear, count=len(gaps))]
 
 

@@ -134,14 +134,15 @@ def estimate_speedups(crossings: pd.DataFrame, baseline: str, level: float | Non
         arms = {}
         for name, costs in runs.groupby("variant", sort=False)[["earliest", "latest"]]:
             arms[name] = races.Field([races.Crossing(no_curve, *ends) for ends in costs.to_numpy()])
-        if baseline_arm := arms.pop(baseline, None):
-            rows += [
-                (("speedup", name, benchmark), races.speedup(arm, baseline_arm)) for name, arm in arms.items()
-            ]
+        if baseline not in arms:
+            continue
+        baseline_arm = arms.pop(baseline)
+        for variant, arm in arms.items():
+            rows.append((("speedup", variant, benchmark), races.speedup(arm, baseline_arm)))
     speedups = estimates_frame(rows, level)
     uninformative = speedups.query("low == high or (low == 0 and high == inf)").index
     speedups.loc[uninformative, ["low", "high"]] = math.nan
-    # Either of these means that an arm's median run never got there.
+    # A speedup of 0 or infinity means that an arm's median run never got there.
     return speedups.replace({"estimate": [0, math.inf]}, math.nan).assign(unit="×")
 
 

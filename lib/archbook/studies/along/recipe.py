@@ -95,12 +95,14 @@ def _gaps(dataset: Dataset, axis: Axis, replicates: Replicates, variant: str) ->
     """The gap wherever either arm was run. A value with no result stays, so that no claim can skip it."""
     runs, baseline, gaps = dataset.runs[MAIN], dataset.spec.baseline, []
     for name in axis.places:
-        if runs.arm(variant, name) or (baseline not in axis.constant_arms and runs.arm(baseline, name)):
-            gap = _worded_by_value(replicates.gap(variant, name), axis)
-            if not gap.estimate and (arms := _arms_without_scores(dataset, gap)):
-                obstacle, summary = Message("along.no_result", arms=arms), Message("along.no_gap", arms=arms)
-                gap = replace(gap, obstacle=obstacle, summary=summary)
-            gaps.append(gap)
+        baseline_was_run = baseline not in axis.constant_arms and runs.arm(baseline, name)
+        if not (runs.arm(variant, name) or baseline_was_run):
+            continue
+        gap = _worded_by_value(replicates.gap(variant, name), axis)
+        if not gap.estimate and (arms := _arms_without_scores(dataset, gap)):
+            obstacle, summary = Message("along.no_result", arms=arms), Message("along.no_gap", arms=arms)
+            gap = replace(gap, obstacle=obstacle, summary=summary)
+        gaps.append(gap)
     return gaps
 
 
@@ -128,7 +130,10 @@ def _by_value(axis: Axis, gaps: list[Comparison]) -> dict[float, list[Comparison
 def _averages(
     axis: Axis, replicates: Replicates, variant: str, gaps: list[Comparison], count: int
 ) -> list[Comparison]:
-    """Over `count` benchmarks, but only if each has a gap at every value, or they would jump about."""
+    """The mean gap over `count` benchmarks at each value. It is empty if any gap is missing.
+
+    An average of different benchmarks at different values would jump about.
+    """
     groups = group_by((gap.slice for gap in gaps), lambda name: replace(axis.places[name], benchmark=None))
     if min(map(len, groups.values())) < count or not all(gap.estimate for gap in gaps):
         return []

@@ -76,10 +76,12 @@ class RunReplicates:
 
     def _test_set_gaps(self, variant: str, slices: Slices) -> list[problems.Mean]:
         """Each slice's gap, if each arm is one run whose score is a share of a known number of problems."""
+        if self.study.metric.unit != "percent":
+            return []
         gaps = []
         for name in slices:
             arms = self.study.bases[variant, name].arms
-            if self.study.metric.unit != "percent" or any(len(arm.values) != 1 or arm.failed for arm in arms):
+            if any(len(arm.values) != 1 or arm.failed for arm in arms):
                 return []
             counts = [arm.runs[0].key.get("n_problems", 0) for arm in arms]
             if not all(1 < count < np.inf for count in counts):

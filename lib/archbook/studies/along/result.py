@@ -112,15 +112,14 @@ class AlongResult(Result):
     def _stretch(self, line: Line, values: list[float]) -> Comparison:
         """A finding whose interval runs from the first of these values to the last."""
         method = "the longest stretch that supports the claim, on intervals that hold for all values at once"
+        ends = (values[0], values[-1]) if values else None
         name = Message("along.stretch", axis=self.axis.titles[0])
         return Comparison(
             quantity=Quantity("holds_between", name, None, "value", slices=ON_BENCHMARKS, alone=True),
             variant=line.variant,
             slice=line.benchmark,
             basis=Basis(line.comparisons[0].basis.metric, Scores()),
-            estimate=Estimate(
-                math.nan, len(line.gaps), method, lambda _: (values[0], values[-1]) if values else None
-            ),
+            estimate=Estimate(math.nan, len(line.gaps), method, lambda _: ends),
             summary=Message("along.stretch_summary", line=line, held=self._texts(line)),
         )
 
@@ -161,6 +160,7 @@ class AlongResult(Result):
         worst = min(gaps, key=lambda gap: metric.sign * _value(gap))
         if metric.direction == "unknown" or claim.margin:  # a gap of either sign counts against the claim
             worst = max(gaps, key=lambda gap: abs(_value(gap)))
+        every_gap = [gap for line in lines for gap in line.comparisons]
         message = Message(
             "along.answer",
             lines=lines,
@@ -168,9 +168,7 @@ class AlongResult(Result):
             axis=self.axis.titles[0],
             held=list(by_stretch.items()),
             unheld=unsupported,
-            lost=[
-                gap.slice for line in lines for gap in line.comparisons if gap.failed_runs or not gap.estimate
-            ],
+            lost=[gap.slice for gap in every_gap if gap.failed_runs or not gap.estimate],
             gap=self._as_judged(worst),
         )
         return self.say(message, worst)

@@ -56,12 +56,13 @@ def gap_at_each_value(
     """
     gaps = []
     for variant, name, runs, baseline_runs in _beside_the_baseline(scores, baseline, "slice"):
-        gap = welch(runs["score"].to_numpy(), baseline_runs["score"].to_numpy())
         if pair:
             differences = (_by_run(runs, pair) - _by_run(baseline_runs, pair)).dropna()
             if differences.empty:
                 continue
-            gap = mean(differences.to_numpy(), "t on the differences")
+            gap = mean(differences.to_numpy().ravel(), "t on the differences")
+        else:
+            gap = welch(runs["score"].to_numpy(), baseline_runs["score"].to_numpy())
         gaps.append((("gap", variant, name), gap))
     return estimates_frame(gaps, level)
 
@@ -87,8 +88,9 @@ def gap_slopes(
     require_columns(scores, ["along", "benchmark"])
     slopes = []
     for variant, benchmark, runs, baseline_runs in _beside_the_baseline(scores, baseline, "benchmark"):
+        slices_a_value = runs["across"].nunique() if "across" in runs else 1
         slices = runs[runs["slice"].isin(baseline_runs["slice"])].groupby("along")["slice"].unique()
-        slices = slices[slices.map(len) == (runs["across"].nunique() if "across" in runs else 1)]
+        slices = slices[slices.map(len) == slices_a_value]  # only the values at which both arms have them all
         if len(slices) > 1:
             first, second = (_by_run(arm, pair)[list(slices.explode())] for arm in (runs, baseline_runs))
             weights = along.slope_weights(list(slices.index), in_doublings=scores["along"].min() > 0)

@@ -62,17 +62,16 @@ def compare(kind: str, measured: Knockouts) -> Comparison:
     ]
     if is_patched:
         flipped = kept.flipped("question")
-        if min(len(set(kept.subjects[group.any(axis=1)])) for group in (flipped, ~flipped)) < FEWEST_FOR_BAND:
+        subjects = [len(set(kept.subjects[group.any(axis=1)])) for group in (flipped, ~flipped)]
+        if min(subjects) < FEWEST_FOR_BAND:
             estimate, obstacle = estimate.without_interval(), blank.obstacle
         else:
             caveats.append(Message("caveat.same_items"))
             checks.append(partial(audit.shared_noise, kept))
-    basis = Basis(
-        _METRIC, _item_scores(kept, "patch" if is_patched else "question"), _item_scores(kept, "random")
-    )
+    tested = "patch" if is_patched else "question"
     return replace(
         blank,
-        basis=basis,
+        basis=Basis(_METRIC, _item_scores(kept, tested), _item_scores(kept, "random")),
         estimate=estimate,
         obstacle=obstacle,
         caveats=caveats,
@@ -101,6 +100,8 @@ def _probe_obstacle(kept: Knockouts) -> Message | None:
         return Message(
             "obstacle.few_answers", fewest=_FEWEST_PER_CLASS, wanted=wanted, total=total, right=right
         )
-    if kept.auc and kept.auc[1].low <= 0.5:
-        return Message("obstacle.chance", auc=100 * kept.auc[1].value)
+    if kept.auc:
+        _, mean_auc = kept.auc
+        if mean_auc.low <= 0.5:
+            return Message("obstacle.chance", auc=100 * mean_auc.value)
     return None

@@ -26,6 +26,7 @@ def estimate_score(answers: Answers) -> Estimate:
 def compare_with_target(metric: Metric, answers: Answers) -> Comparison:
     """One model's score, which a claim holds against a target."""
     estimate = estimate_score(answers)
+    of_unknown_noise = [answers] if math.isnan(answers.mean.variance) else []
     return Comparison(
         quantity=mean_quantity(metric, metric.name, _replicate([answers], is_counted=answers.count >= 1)),
         variant=answers.variant,
@@ -33,7 +34,7 @@ def compare_with_target(metric: Metric, answers: Answers) -> Comparison:
         basis=Basis(metric, _as_scores([answers])),
         estimate=estimate,
         summary=Message("mean.summary"),
-        obstacle=_obstacle(estimate, [answers] if math.isnan(answers.mean.variance) else []),
+        obstacle=_obstacle(estimate, of_unknown_noise),
         caveats=_CAVEATS,
         ceiling=answers.whole or math.inf,
         units={answers.variant: estimate.n},
@@ -55,6 +56,7 @@ def compare_pairs(metric: Metric, pairs: Sequence[Pair], family: int) -> Compari
         summary = Message("gap.average", count=len(pairs))
     largest = models[0].whole or math.inf
     estimate = gap.estimate(describe_method(pairs), (-largest, largest))
+    of_unknown_noise = next((pair.arms for pair in pairs if math.isnan(pair.gap.variance)), ())
     return Comparison(
         quantity=quantity,
         variant=models[0].variant,
@@ -62,9 +64,7 @@ def compare_pairs(metric: Metric, pairs: Sequence[Pair], family: int) -> Compari
         basis=Basis(metric, _as_scores(models), _as_scores(baselines)),
         estimate=estimate,
         summary=summary,
-        obstacle=_obstacle(
-            estimate, next((pair.arms for pair in pairs if math.isnan(pair.gap.variance)), [])
-        ),
+        obstacle=_obstacle(estimate, of_unknown_noise),
         caveats=_CAVEATS,
         checks=[partial(check, pairs) for check in _CHECKS],
         grain=grain(_as_scores([answers for answers in models + baselines if answers.is_total])),

@@ -47,7 +47,9 @@ class Ladder:
 
     def derived_from_gaps(self) -> list[Comparison]:
         """The variant's effective size: its worth per parameter, at the middle of its sizes."""
-        gap, (arm, plain), ratio = self.gaps[0], self._arms("params"), None
+        gap = self.gaps[0]
+        arm, plain = self._arms("params")
+        ratio = None
         if self.law and gap.estimate:
             ratio = _ratio_along_a_law(gap.estimate, self.law.exponent)
         elif arm and plain and (curve := shared_curve(arm, plain)):

@@ -35,13 +35,11 @@ def worth_of_each_model(
         quantity = replace(
             ratio_quantity(kind), name=Message("worth.name", kind=kind), slices=("at", "sizes")
         )
-        for row, (name, model, size) in enumerate(
-            zip(names, models.to_dict("records"), plain_sizes, strict=True)
-        ):
+        for name, model, size in zip(_distinct(names), models.to_dict("records"), plain_sizes, strict=True):
             comparison = replace(
                 gap,
                 quantity=quantity,
-                slice=f"{name} (no. {names[: row + 1].count(name)})" if names.count(name) > 1 else name,
+                slice=name,
                 estimate=without_interval_if(obstacle, size.times(1 / model[column])) if size else None,
                 summary=Message(
                     summary.code, plain=size, params=model["params"], tokens=model["tokens"], **summary.facts
@@ -53,3 +51,13 @@ def worth_of_each_model(
             )
             worth.append(comparison)
     return worth
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """The names, with a number after any that is repeated."""
+    distinct = []
+    for row, name in enumerate(names):
+        if names.count(name) > 1:
+            name = f"{name} (no. {names[: row + 1].count(name)})"
+        distinct.append(name)
+    return distinct

@@ -41,11 +41,9 @@ def law_obstacle(arm: Arm, *, along_a_line: bool = False) -> Message | None:
 
 def describe_misfit(*arms: Arm) -> Message | None:
     """A caution, where the runs themselves speak against the law's form."""
-    return (
-        Message("law.caution", arms=arms)
-        if any(arm.misfits or arm.misses_the_largest for arm in arms)
-        else None
-    )
+    if any(arm.misfits or arm.misses_the_largest for arm in arms):
+        return Message("law.caution", arms=arms)
+    return None
 
 
 def describe_backtest(*arms: Arm) -> Message | None:
@@ -90,7 +88,8 @@ def compare_coefficients(metric: Metric, arm: Arm) -> list[Comparison]:
 
 def best_for(metric: Metric, arm: Arm, flops: float) -> list[Comparison]:
     """The best size for a budget, and the tokens that go with it."""
-    params, tokens, obstacle = None, None, law_obstacle(arm)
+    obstacle = law_obstacle(arm)
+    params = tokens = None
     if arm.law and not obstacle:
         params, tokens = arm.law.best_run(flops)
         obstacle = _beyond_the_runs(arm, params.value, tokens.value)
@@ -102,10 +101,8 @@ def best_for(metric: Metric, arm: Arm, flops: float) -> list[Comparison]:
 
 
 def predicted_loss(metric: Metric, arm: Arm, params: float, tokens: float) -> Comparison:
-    loss, obstacle = (
-        None,
-        law_obstacle(arm, along_a_line=bool(arm.law) and arm.grid.in_line_with(params, tokens)),
-    )
+    obstacle = law_obstacle(arm, along_a_line=bool(arm.law) and arm.grid.in_line_with(params, tokens))
+    loss = None
     if arm.law and not obstacle:
         loss, obstacle = arm.law.prediction(params, tokens), _beyond_the_runs(arm, params, tokens)
     return _comparison(metric, arm, "predicted_loss", words.model(params, tokens), loss, obstacle)

@@ -68,7 +68,8 @@ def _size_bands(params: pd.Series) -> "pd.Categorical[str]":
     """A name for each size, or for each range of them where they are many."""
     ranks = size_ranks(params.to_numpy())
     bands = params.groupby(ranks * _MOST_BANDS // (ranks.max() + 1))
-    names = [
-        " to ".join(dict.fromkeys(map(words.short, ends))) for ends in bands.agg(["min", "max"]).to_numpy()
-    ]
+    names = []
+    for _, sizes in bands:
+        smallest, largest = words.short(sizes.min()), words.short(sizes.max())
+        names.append(smallest if smallest == largest else f"{smallest} to {largest}")
     return pd.Categorical.from_codes(bands.ngroup(), pd.Index(names), ordered=True)

@@ -69,7 +69,7 @@ def plan(
     """Plan at `most` so many runs for one kind of finding. What the plan leaves aside is added to `notes`."""
     spec = result.dataset.spec
     asked: dict[str, Sequence] = {"predicted_loss": spec.predict, "optimal_params": spec.best_for}
-    kind = kind or next(filter(asked.get, asked), "allocation_exponent")
+    kind = kind or next((question for question, values in asked.items() if values), "allocation_exponent")
     target = _find_target(result, kind, variant, notes)
     name = f"the {result.say(Message('law.subject'), target)}"
     for question, values in asked.items():
@@ -97,7 +97,8 @@ def plan(
     ).sort_values(["params", "tokens"], kind="stable", ignore_index=True)
 
     # For a predicted loss, this is the law's value, without one run's scatter.
-    today = (Contrast(laws[0], laws[1], pair.common) if pair else laws[0]).estimate(draws(*laws))
+    fitted = Contrast(laws[0], laws[1], pair.common) if pair else laws[0]
+    today = fitted.estimate(draws(*laws))
     if spec.evidence == "described":
         today = today.without_interval()
     value, narrowing = today.value, planner.narrowing(grids)
@@ -155,7 +156,8 @@ def _find_target(result: ScalingLawResult, kind: str, variant: str | None, notes
 
 def _arms_to_train(result: ScalingLawResult, target: Comparison) -> tuple[Pair | None, Sequence[Arm]]:
     """The arms whose laws the target rests on, and their pair if they are two. It refuses unusable laws."""
-    pair, arms = None, [arm for arm in result.arms if arm.variant == target.variant]
+    pair = None
+    arms = [arm for arm in result.arms if arm.variant == target.variant]
     if target.quantity.kind in _OF_TWO_LAWS:
         (pair,) = (pair for pair in result.pairs if pair.arm in arms)
         arms.append(pair.baseline)

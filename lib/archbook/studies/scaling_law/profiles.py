@@ -104,17 +104,15 @@ def variant_and_budget(run: Run) -> tuple[str, str]:
 def read_profiles(
     runs: Sequence[Run], hold: Collection[str], decisions: Decisions, notes: list[Message | str]
 ) -> tuple[list[Profile], list[Run]]:
-    """The profiles, by rising budget; and their runs, then those with no budget, which in a grid is all."""
+    """The profiles, by rising budget; and their runs, then any with no budget. A grid has no budgets."""
     profiles, rest = [], []
     for (_, budget), group in group_by(runs, variant_and_budget).items():
         if _in_flops(budget) > 0:
             finished = without_failed(group)
-            is_far = valley_outliers(
-                np.array([*map(size_of, finished)]), np.array([run.y[-1] for run in finished])
-            )
-            group = with_far_runs_failed(
-                _with_retries_named(group, hold), is_far, "why.off_the_curve", decisions
-            )
+            sizes = np.array([size_of(run) for run in finished])
+            is_far = valley_outliers(sizes, np.array([run.y[-1] for run in finished]))
+            group = _with_retries_named(group, hold)
+            group = with_far_runs_failed(group, is_far, "why.off_the_curve", decisions)
             profiles.append(_of_best_tries(group, decisions))
             continue
         rest += group
@@ -130,8 +128,8 @@ def _with_retries_named(runs: Sequence[Run], hold: Collection[str]) -> list[Run]
     named = []
     for run in runs:
         tried, name = _tried_setting(run), run.size or ""
-        if len(set(map(_tried_setting, by_size[size_of(run)]))) > 1:
-            name = ", ".join([name, *map(" ".join, tried)])
+        if any(_tried_setting(other) != tried for other in by_size[size_of(run)]):
+            name = ", ".join([name, *(f"{key} {value}" for key, value in tried)])
         settings = {**run.settings, **{key: as_setting(value) for key, value in tried}}
         # A model's shape is what a sweep varies, so the audit must not hold it equal.
         audited = {

@@ -118,14 +118,20 @@ def analyse(dataset: Dataset) -> ScalingLawResult:
         answers = _answer_questions(spec, arm, sweep)
         comparisons += law_findings.compare_coefficients(metric, arm) + answers
         asked += answers
+    overview = None
+    beside_the_findings: Sequence[Message | Comparison | None]
+    if profiles:
+        dataset = _as_a_sweep(dataset, profiles)
+        beside_the_findings = remarks.on_a_sweep(comparisons) + asked
+    else:
+        overview = None if pairs else remarks.formulas(arms)
+        beside_the_findings = remarks.on_a_grid(spec, arms, pairs, asked)
     return ScalingLawResult(
-        dataset=_as_a_sweep(dataset, profiles) if profiles else dataset,
+        dataset=dataset,
         measurements=sorted_by_kind(comparisons),
         notes=[*notes, *remarks.on_outliers(arms)],
-        overview=None if profiles or pairs else remarks.formulas(arms),
-        remarks=remarks.on_a_sweep(comparisons) + asked
-        if profiles
-        else remarks.on_a_grid(spec, arms, pairs, asked),
+        overview=overview,
+        remarks=beside_the_findings,
         arms=arms,
         pairs=pairs,
         profiles=profiles,

@@ -161,7 +161,7 @@ class Sweep:
             signs.add(np.sign(variant.lowest - baseline.lowest))
         quantity = Quantity("gap_trend", Message("gap_trend.name"), "% per e-fold", "size")
         summary = Message("isoflop.trend", side=0 if len(signs) > 1 else signs.pop())
-        return replace(self._weighted_sum(quantity, variant, weights, summary), slice=None)
+        return replace(self._weighted_sum(quantity, next(iter(pairs)), weights, summary), slice=None)
 
     def _without_attention(
         self, gap: Comparison, whole: Weights, variant: list[Profile], baseline: list[Profile]
