@@ -141,3 +141,17 @@ def test_a_score_of_the_best_weights_is_no_point_of_the_curve(write, logged, kep
     (log,) = read(write(encoded(*events), NAME))
     table = log.table if log.void is None else log.table[~log.void]
     assert table[pairs[-1][0]].dropna().tolist() == kept
+
+
+def test_scores_in_a_folder_of_their_own_are_not_taken_for_those_of_the_best_weights(write, tmp_path):
+    for split, tag in (("train", "lr/pg0"), ("val", "metrics/acc")):
+        write(encoded(*(simple(tag, step, step) for step in range(3))), f"a/{split}/events.out.tfevents.1")
+    (log,) = read(tmp_path)
+    assert (log.void, log.table["metrics/acc"].dropna().tolist()) == (None, [0, 1, 2])
+
+
+def test_a_run_that_lightning_logged_twice_in_a_trial_s_folder_is_read_once(write, tmp_path):
+    write(encoded(simple("loss", 1, 3)), NAME)
+    write("epoch,loss,step\n0,3,1\n", "dense/metrics.csv")
+    write('{"training_iteration": 1, "time_this_iter_s": 2, "acc": 0.5}', "dense/result.json")
+    assert [log.format for log in read(tmp_path)] == ["lightning_csv", "ray_tune"]

@@ -197,6 +197,21 @@ def test_a_long_table_gets_one_column_a_metric_and_merges_nothing(write, points)
     assert list(read(path, text=["metric"])[0].table) == ["run", "metric", "step", "value"]
 
 
+@pytest.mark.parametrize("header", ["step,Metric,Value,value", "step,Metric,value,metric"])
+def test_a_long_table_may_have_two_spellings_of_a_column(write, curves, header):
+    assert curves(write(f"{header}\n1,loss,3,7\n2,loss,2,7\n")) == {"loss": [(1, 3), (2, 2)]}
+
+
+def test_a_secret_number_is_hidden_beside_a_nan(write, curves):
+    assert curves(write("step,loss,api_token\n1,3,987654\n2,2,nan\n")) == {"loss": [(1, 3), (2, 2)]}
+
+
+def test_a_secret_number_is_no_point_of_a_long_table(write, curves, notes):
+    path = write("step,key,value\n1,password,987654\n1,loss_per_token,3\n2,loss_per_token,2\n")
+    assert curves(path) == {"loss_per_token": [(1, 3), (2, 2)]}
+    assert "may be secret: password" in notes(path)
+
+
 def test_runs_are_told_apart_by_the_columns_that_differ(write, points):
     path = write("game,run,step,return\npong,0,1,5\npong,0,2,6\nqbert,0,1,7\nqbert,0,2,8\n")
     assert [point[0] for point in points(path)] == ["pong/0", "pong/0", "qbert/0", "qbert/0"]

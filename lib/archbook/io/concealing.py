@@ -9,11 +9,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from archbook.common import privacy
 from archbook.common.errors import InputError
-from archbook.common.phrases import column_key
+from archbook.common.phrases import column_key, listed
 from archbook.io import harness
 from archbook.io.column_types import categorical
 from archbook.io.log import Log, as_note
@@ -81,11 +82,10 @@ class Concealer:
     def _log(self, log: Log) -> Log:
         text = self.text
         run = self.shown["run"][log.run] = self.label(log.run)
-        return replace(
+        concealed = replace(
             log,
             files=tuple(Path(text(file.as_posix())) for file in log.files),
             table=self._table(log.table),
-            points=None if log.points is None else self._points(log.points),
             run=run,
             home=self.label(log.home),
             id=text(log.id),
@@ -104,6 +104,11 @@ class Concealer:
             constants={text(name): self._setting(name, value) for name, value in log.constants.items()},
             document=self._document(log.document),
         )
+        if log.points is not None:
+            concealed.points, secret_metrics = self._points(log.points)
+            if secret_metrics:
+                concealed.add_note(f"Hidden, as their values may be secret: {listed(secret_metrics, 5)}.")
+        return concealed
 
     def _table(self, table: pd.DataFrame) -> pd.DataFrame:
         """Conceal the columns' names, the columns of text, and the numbers under a secret's name."""
@@ -115,19 +120,32 @@ class Concealer:
         concealed.columns = pd.Index(list(map(self.text, names)), dtype=object)
         return concealed
 
-    def _points(self, points: pd.DataFrame) -> pd.DataFrame:
-        """Conceal a long table, whose column `metric` holds names."""
+    def _points(self, points: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+        """Conceal a long table. Metrics whose values are secret are left out, and their names returned."""
+        secret_metrics = [
+            name
+            for name in points["metric"].cat.categories
+            if privacy.looks_secret(name)
+            and self._are_secret(name, points["value"][points["metric"] == name])
+        ]
+        if secret_metrics:
+            points = points[~points["metric"].isin(secret_metrics)].reset_index(drop=True)
         concealed = self._table(points.drop(columns="metric"))
-        return concealed.assign(metric=_map_categories(points["metric"], self.text))
+        concealed["metric"] = _map_categories(points["metric"], self.text)
+        return concealed, [self.text(name) for name in secret_metrics]
 
     def _column(self, name: str, cells: pd.Series) -> pd.Series:
         if is_numeric(cells):
-            numbers = cells.dropna().unique() if privacy.looks_secret(name) else []
-            # One number that may be shown makes the column a measurement, such as loss_per_token.
-            if not len(numbers) or any(self._may_show(name, number) for number in numbers):
+            if not (privacy.looks_secret(name) and self._are_secret(name, cells)):
                 return cells
             cells = pd.Series(as_floats(cells), cells.index).astype("category")
         return _map_categories(cells, lambda value: self._value(name, value))
+
+    def _are_secret(self, name: str, cells: pd.Series) -> bool:
+        """One number that may be shown makes them a measurement, such as loss_per_token. A NaN does not."""
+        numbers = pd.unique(as_floats(cells))
+        numbers = numbers[np.isfinite(numbers)]
+        return len(numbers) > 0 and not any(self._may_show(name, number) for number in numbers)
 
     def _may_show(self, name: str, value: str | float) -> bool:
         if column_key(name) in self._measured_keys:

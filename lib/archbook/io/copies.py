@@ -19,16 +19,20 @@ _RESULT_NAME = re.compile(r"(?i)loss|acc|reward|return|score|error|ppl|bpb")
 
 def drop_copies(logs: Sequence[Log]) -> tuple[list[Log], list[Path]]:
     """Return the logs to keep, and the files of the copies that are not used at all."""
-    copies = _find_copies(logs)
+    copies: set[Log] = set()
+    for is_history in (_is_ray_history, ultralytics.is_results, _is_trainer_history):
+        copies |= _find_copies(logs, [log for log in logs if is_history(log)])
     kept = [log for log in logs if log not in copies]
     files = [file for log in logs if log in copies for file in log.files]
     return _merge_tracked_copies(_merge_parents(kept)), files
 
 
-def _find_copies(logs: Sequence[Log]) -> set[Log]:
-    """Find the logs that repeat the fullest history that a library saved in their run's folder."""
+def _find_copies(logs: Sequence[Log], histories: list[Log]) -> set[Log]:
+    """Find the logs that repeat the fullest of one library's `histories` in their run's folder."""
+    if not histories:
+        return set()
     main_logs: dict[Path, Log] = {}
-    for log in sorted(filter(_is_history, logs), key=_fullness, reverse=True):
+    for log in sorted(histories, key=_fullness, reverse=True):
         main_logs.setdefault(run_folder(log), log)
 
     copies = set()
@@ -40,23 +44,27 @@ def _find_copies(logs: Sequence[Log]) -> set[Log]:
         if main is log:
             continue
         if log.format == "hf_trainer_console" and _is_console_of(log, main):
-            copies.add(main if len(_values(log, "loss")) > len(_values(main, "loss")) else log)
+            console_goes_further = len(_values(log, "loss")) > len(_values(main, "loss"))
+            copy = main if console_goes_further else log
+            copies.add(copy)
         elif _repeats(log, main):
             copies.add(log)
     return copies
 
 
-def _is_history(log: Log) -> bool:
-    if log.format == "ray_tune":
-        return log.path.name in ("result.json", "progress.csv")
-    if log.format in ("hf_trainer_state", "lightning_csv"):
-        return has_generic_file_name(log)
-    return ultralytics.is_results(log)
+def _is_ray_history(log: Log) -> bool:
+    return log.format == "ray_tune" and log.path.name in ("result.json", "progress.csv")
 
 
-def _fullness(log: Log) -> tuple[bool, int]:
+def _is_trainer_history(log: Log) -> bool:
+    return log.format in ("hf_trainer_state", "lightning_csv") and has_generic_file_name(log)
+
+
+def _fullness(log: Log) -> int:
     """Ray's CSV lacks the metrics that began late, and the Trainer's checkpoints lack the later steps."""
-    return log.path.name == "result.json", len(log.table) if is_trainer_state(log) else 0
+    if is_trainer_state(log):
+        return len(log.table)
+    return int(log.path.name == "result.json")
 
 
 def _repeats(log: Log, main: Log) -> bool:

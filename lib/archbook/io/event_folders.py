@@ -7,7 +7,7 @@ from pathlib import Path
 
 from archbook.io.log import Log
 from archbook.io.naming import SPLIT
-from archbook.io.points import concat_points, log_from_points
+from archbook.io.points import concat_points, log_from_marked_points
 
 Parts = dict[Log, dict[str, str]]
 """The logs that make up one run, each with the new names of its metrics."""
@@ -117,7 +117,8 @@ def _join(parts: Parts, folder: Path) -> Log:
         assert log.points is not None
         frames.append(log.points.assign(metric=log.points["metric"].cat.rename_categories(new_names)))
     notes = [note for log in parts for note in log.notes]
-    joined = log_from_points("tensorboard_events", next(iter(parts)).files, concat_points(frames), notes)
+    first = next(iter(parts))
+    joined = log_from_marked_points(first.format, first.files, concat_points(frames), notes)
     joined.notes = tuple(dict.fromkeys(joined.notes))
     joined.gathered_in = folder
     for log in parts:

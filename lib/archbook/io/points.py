@@ -49,6 +49,11 @@ def log_from_points(format: str, files: Iterable[Path], points: pd.DataFrame, no
     if closing.any():
         points = points.assign(**{VOID: points[VOID] | closing})
         notes = [*notes, CLOSING_NOTE]
+    return log_from_marked_points(format, files, points, notes)
+
+
+def log_from_marked_points(format: str, files: Iterable[Path], points: pd.DataFrame, notes: Notes) -> Log:
+    """Make a log from a `points_frame` in any order. Only the points marked in `VOID` are set apart."""
     log = Log(format, tuple(files), points, step_column="step", time_column="wall_time", notes=tuple(notes))
     widen(log, ["step", VOID])
     void = log.table.pop(VOID).to_numpy()
@@ -133,9 +138,8 @@ def _closing_scores(metrics: pd.Series) -> np.ndarray:
         before, after = metrics.iloc[:end], metrics.iloc[end:]
         if not after.isin(_TRAINER_LOSS).any():  # or else training went on
             closing[end:] = after.str.startswith("eval") & after.isin(before.unique())
-    elif (
-        _ULTRALYTICS_LEARNING_RATE in metrics.cat.categories
-    ):  # which each epoch logs once, before its scores
+    elif _ULTRALYTICS_LEARNING_RATE in metrics.cat.categories:
+        # Each epoch logs it once, before its scores.
         end = np.flatnonzero(metrics == _ULTRALYTICS_LEARNING_RATE)[-1]
         after = metrics.iloc[end:]
         closing[end:] = after.str.startswith("metrics/") & after.duplicated()

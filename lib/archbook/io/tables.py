@@ -52,7 +52,11 @@ def widen_if_long(log: Log, options: Options) -> Log:
 
     values = log.numbers(value)
     table = log.table[values.notna()].reset_index(drop=True)
-    shared, metrics = table.drop(columns=[metric, value]), table[metric]
+    # A table with `Value` may have a `value` too, and the points need that name.
+    shared = table.drop(columns=[metric, value]).rename(
+        columns={"metric": "metric (2)", "value": "value (2)"}
+    )
+    metrics = table[metric]
     if metrics.hasnans:
         metrics = metrics.cat.add_categories("(no name)").fillna("(no name)")
     log.table = shared.assign(metric=metrics, value=as_floats(values)[values.notna()])
