@@ -28,7 +28,9 @@ def describe_if_monitor(log: Log, text: str) -> None:
     start = _START.match(text)
     if not start or not {"r", "l", "t"} <= set(log.columns):
         return
-    log.format, log.step_column, log.time_column = "sb3_monitor", "timesteps", "wall_time"
+    log.format = "sb3_monitor"
+    log.step_column = "timesteps"
+    log.time_column = "wall_time"
     log.table["timesteps"] = nullable_floats(np.nancumsum(as_floats(log.numbers("l"))))
     log.table["wall_time"] = log.numbers("t") + float(start[1])
     log.notes = log.notes[1:]  # the first is of the line above the header, which is read after all

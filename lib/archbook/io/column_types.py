@@ -43,11 +43,12 @@ class Grid:
 def infer_types(grid: Grid, format: str, path: Path, options: Options) -> Log:
     """Make a log in which each column is numbers if all its cells are, and categorical text otherwise."""
     columns, numeric = _convert_plain_columns(grid, options)
-    notes, unclear = list(grid.notes), {}
+    notes = list(grid.notes)
+    unclear = {}
     evident_marks = {column.marks for column in numeric.values()} - {".,"}
     for name, column in numeric.items():
         mark = column.marks[0]
-        if column.marks == ".," and (cell := column.first_match("[.,]")):
+        if cell := column.doubtful_cell():
             if options.decimal:
                 mark = options.decimal
             elif inferred := _infer_mark(name, column, cell, evident_marks, grid.delimiter):
@@ -70,16 +71,21 @@ def _convert_plain_columns(grid: Grid, options: Options) -> tuple[dict[str, Any]
     labels = label_columns(grid.columns, options)
     expects_points = options.decimal != "," and grid.delimiter != ";"
     columns: dict[str, Any] = dict(grid.columns)
-    plain, numeric = [], {}
+    plain = []
+    numeric = {}
     for name, cells in grid.columns.items():
         if pa.types.is_float64(cells.type):
             continue
         if name in labels:
             columns[name] = _TextColumn(cells).as_text()
-        elif expects_points and (floats := numbers.cast_to_floats(cells)) is not None:
+            continue
+        floats = numbers.cast_to_floats(cells) if expects_points else None
+        if floats is not None:
             columns[name] = floats
             plain.append(name)
-        elif (column := _TextColumn(cells)).readings:
+            continue
+        column = _TextColumn(cells)
+        if column.readings:
             numeric[name] = column
         else:
             columns[name] = column.as_text()
@@ -157,7 +163,14 @@ class _TextColumn:
 
     @property
     def marks(self) -> str:
+        """The decimal marks that fit, as one string: none for text, and both for whole numbers."""
         return "".join(self.readings)
+
+    def doubtful_cell(self) -> str | None:
+        """Return a cell such as `1,234`, if either mark fits the column and its values depend on which."""
+        if self.marks != ".,":
+            return None
+        return self.first_match("[.,]")
 
     def first_match(self, regex: str) -> str | None:
         matches = self.filled.filter(numbers.contains(self.filled, regex))
@@ -211,19 +224,19 @@ def _as_frame(columns: dict[str, Any]) -> pd.DataFrame:
     floats = {name: cells for name, cells in columns.items() if not isinstance(cells, pd.Categorical)}
     table = _block_of_full_columns(floats, len(columns))
     in_block = set(table.columns.tolist())
-    others: dict[int, Any] = {
-        index: numbers.from_arrow(cells) if name in floats else cells
-        for index, (name, cells) in enumerate(columns.items())
-        if name not in in_block
-    }
+    others: dict[int, Any] = {}
+    for index, (name, cells) in enumerate(columns.items()):
+        if name not in floats:
+            others[index] = cells
+        elif name not in in_block:
+            others[index] = numbers.from_arrow(cells)
     if in_block:
         for index, cells in others.items():
             table.insert(index, index, cells)
     else:
         table = pd.DataFrame(others, copy=False)
-    table.columns = pd.Index(
-        list(columns), dtype=object
-    )  # many times quicker to search than pandas 3's strings
+    # Objects are many times quicker to search than pandas 3's strings.
+    table.columns = pd.Index(list(columns), dtype=object)
     return table
 
 

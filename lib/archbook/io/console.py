@@ -62,7 +62,8 @@ class Console:
 
     def describe(self, log: Log) -> Log:
         """Add to a log what was learnt of its run."""
-        log.planned_steps, log.state = self.planned_steps, log.state or self.state
+        log.planned_steps = self.planned_steps
+        log.state = log.state or self.state
         log.notes += tuple(dict.fromkeys(self.notes))
         if self._unread_lines:
             log.add_note(f"{counted(self._unread_lines, 'line')} of other text, not read as data.")

@@ -71,13 +71,11 @@ def _mlflow_runs(database: Connection, path: Path, skipped: Skipped) -> Iterator
         "SELECT run_uuid, runs.name, status, runs.lifecycle_stage, experiments.name "
         "FROM runs LEFT JOIN experiments USING (experiment_id) ORDER BY start_time, runs.rowid"
     ).fetchall()
-    query = "SELECT key, coalesce(value, '') FROM {} WHERE run_uuid = ? ORDER BY key"
     with reading_progress(counted(len(runs), "run"), len(runs)) as progress:
         for run_id, name, status, stage, experiment in runs:
             progress.advance()
-            tags, params = (
-                dict(database.execute(query.format(table), [run_id])) for table in ("tags", "params")
-            )
+            tags = _values_by_key(database, "tags", run_id)
+            params = _values_by_key(database, "params", run_id)
             name = tags.get(mlflow.NAME_TAG) or name or run_id
             if stage == "deleted":
                 skipped["Deleted in MLflow:"].append(name)
@@ -87,6 +85,11 @@ def _mlflow_runs(database: Connection, path: Path, skipped: Skipped) -> Iterator
                 yield mlflow.describe_run(log, name, run_id, status, tags, params)
             else:
                 skipped["No metrics were logged by"].append(name)
+
+
+def _values_by_key(database: Connection, table: str, run: str) -> dict[str, str]:
+    query = f"SELECT key, coalesce(value, '') FROM {table} WHERE run_uuid = ? ORDER BY key"
+    return dict(database.execute(query, [run]))
 
 
 def _mlflow_points(database: Connection, run: str) -> list[Point]:
@@ -165,7 +168,8 @@ def _trackio_runs(database: Connection, path: Path, options: Options, skipped: S
                 skipped["No metrics were logged by"].append(name)
     for run, history in histories.items():
         log = history.to_log("trackio_db", options)
-        log.run, log.id = names[run], run
+        log.run = names[run]
+        log.id = run
         config = configs.get(run, {})  # trackio's own keys start with an underscore
         user_config = {key: value for key, value in config.items() if not key.startswith("_")}
         log.settings = flat_settings({"group": config.get("_Group")} | user_config, path)

@@ -57,5 +57,6 @@ def _sort_points(log: Log) -> Log:
     values = as_floats(log.numbers("Y"))
     log.points = pd.DataFrame({"metric": log.table["dataset"], "X": log.numbers("X"), "value": values})
     log.table = log.table.sort_values(["dataset", "X"], ignore_index=True)
-    log.step_column, log.attributes = "X", ("dataset",)
+    log.step_column = "X"
+    log.attributes = ("dataset",)
     return log

@@ -58,7 +58,7 @@ def read_folder(paths: Sequence[Path]) -> list[Log]:
     runs: list[list[_EventFile]] = []
     for file in map(_EventFile, paths):
         for run in runs:
-            if not any(map(file.overlaps, run)):
+            if not any(file.overlaps(other) for other in run):
                 run.append(file)
                 break
         else:
@@ -90,7 +90,8 @@ class _EventFile:
             if event.session_log.status == SessionLog.START:
                 self.restarts.append((len(tags), event.step))
             for summary in event.summary.value:
-                if (value := self._read_summary(summary)) is not None:
+                value = self._read_summary(summary)
+                if value is not None:
                     tags.append(sys.intern(summary.tag))
                     numbers.extend((event.step, event.wall_time, value))
         self.points = points_frame(tags, numbers)
@@ -103,12 +104,12 @@ class _EventFile:
     def overlaps(self, other: "_EventFile") -> bool:
         """Whether the two files' spans of some metric overlap in both time and steps."""
         first, second = self.spans.align(other.spans, join="inner", axis=0)
-        steps, seconds = (
-            np.minimum(first[axis, "max"], second[axis, "max"])
-            - np.maximum(first[axis, "min"], second[axis, "min"])
-            for axis in ("step", "wall_time")
-        )
-        return any((steps >= 0) & (seconds > 0))
+
+        def shared_length(axis: str) -> np.ndarray:
+            start = np.maximum(first[axis, "min"], second[axis, "min"])
+            return np.minimum(first[axis, "max"], second[axis, "max"]) - start
+
+        return any((shared_length("step") >= 0) & (shared_length("wall_time") > 0))
 
     def _read_summary(self, summary: Any) -> float | None:
         """Return the value, if it is a scalar in either encoding. Otherwise keep the settings, or the tag."""

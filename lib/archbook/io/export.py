@@ -33,11 +33,12 @@ def write_points(frames: Iterable[pd.DataFrame], file: BinaryIO) -> None:
 def _format_rows(frame: pd.DataFrame, nan_column: str | None = None) -> Iterator[str]:
     """Yield the lines, many at a time. NaN is blank, except in the `nan_column`."""
     for start in range(0, len(frame), _CHUNK_ROWS):
-        chunk = frame.iloc[start : start + _CHUNK_ROWS]
-        columns = [
-            np.where(cells.isna() & (name != nan_column), "", _format_column(cells))
-            for name, cells in chunk.items()
-        ]
+        columns = []
+        for name, column in frame.iloc[start : start + _CHUNK_ROWS].items():
+            cells = _format_column(column)
+            if name != nan_column:
+                cells[column.isna().to_numpy()] = ""
+            columns.append(cells)
         yield "".join(",".join(row) + "\n" for row in zip(*columns, strict=True))
 
 

@@ -95,8 +95,9 @@ def expand_list_cells(log: Log, grid: Grid, options: Options) -> Log:
     records = Records(log.path)
     outer_keys: set[str] = set()
     for record in pa.table(grid.columns).to_pylist():
-        for name in filter(record.get, list_columns):
-            record[name] = _LIST_ITEM.findall(_strip_types(record[name]))
+        for name in list_columns:
+            if record[name]:
+                record[name] = _LIST_ITEM.findall(_strip_types(record[name]))
         for name in dict_columns:
             record[name] = dict(_DICT_ITEM.findall(_strip_types(record[name] or "")))
         for row in expand_lists(record, outer_keys):
@@ -164,7 +165,9 @@ def _rows_of_columns(columns: Record, record: Record) -> Iterator[Record]:
 
 def _find_steps(names: Collection[str]) -> str | None:
     """Return the name of the list of steps: a usual one, or else one such as eval_steps."""
-    return find_column(names, STEP_NAMES) or next(filter(_STEPS_NAME.fullmatch, names), None)
+    if usual := find_column(names, STEP_NAMES):
+        return usual
+    return next((name for name in names if _STEPS_NAME.fullmatch(name)), None)
 
 
 def _is_result(name: str, any_name: bool) -> bool:

@@ -185,10 +185,12 @@ def as_note(note: Note | str) -> Note:
 
 def placed(notes: Iterable[Note | str], place: object) -> list[Note]:
     """Put the name of a log's file before its notes, except those on other files that were passed over."""
-    return [
-        note if note.kind == "passed_over" else replace(note, text=f"{place}: {note.text}")
-        for note in map(as_note, notes)
-    ]
+    prefixed = []
+    for note in map(as_note, notes):
+        if note.kind != "passed_over":
+            note = replace(note, text=f"{place}: {note.text}")
+        prefixed.append(note)
+    return prefixed
 
 
 def cut_short_note(what: str = "line") -> Note:

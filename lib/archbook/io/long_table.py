@@ -102,7 +102,7 @@ def _prefix_clashing_runs(logs: list[LongLog]) -> None:
 
 
 def _to_long(log: Log) -> LongLog:
-    """List a log's points, and add to its notes what is none."""
+    """List a log's points, and note the cells and columns that give no point."""
     if log.unclear:
         name, cell = next(iter(log.unclear.items()))
         raise decimal_mark_question(log.path, name, cell)
@@ -214,7 +214,7 @@ def _parse_noting_text(column: pd.Series, log: Log) -> pd.Series:
 
 def _join_cells(frame: pd.DataFrame, default: str) -> "pd.Categorical[str]":
     """Join the filled cells of each row with slashes. Each distinct row is joined once."""
-    codes = np.zeros(len(frame), int)
+    codes = np.zeros(len(frame), int)  # equal for two rows that agree in the columns so far
     for _, column in frame.items():
         column_codes, distinct = pd.factorize(column, use_na_sentinel=False)
         codes = pd.factorize(codes * len(distinct) + column_codes)[0]

@@ -98,7 +98,9 @@ def describe_run(
     log: Log, name: str, run_id: str, status: str, tags: dict[str, str], params: dict[str, str]
 ) -> Log:
     """Give a log its run's name, id, state and settings."""
-    log.run, log.id, log.parent = name, run_id, tags.get(_PARENT_TAG, "")
+    log.run = name
+    log.id = run_id
+    log.parent = tags.get(_PARENT_TAG, "")
     log.state = _STATES.get(status)
     if status not in ("", "FINISHED"):
         log.add_note(f"MLflow marks the run '{name}' as {status.lower()}.")

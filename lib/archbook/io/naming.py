@@ -98,7 +98,7 @@ def _long_name(log: Log, base: Path) -> str:
 
 def _full_name(log: Log, base: Path) -> str:
     parts = (absolute(log.path).relative_to(base).as_posix(), log.run, log.id)
-    return "/".join(filter(None, parts))
+    return "/".join(part for part in parts if part)
 
 
 def _clashing_logs(names: dict[Log, str]) -> set[Log]:

@@ -126,7 +126,8 @@ def parse_numbers(series: pd.Series, decimal: str | None = None) -> pd.Series:
         codes, cells = _factorize(series)
         for word, digit in (("true", "1"), ("false", "0")):
             cells = pc.replace_substring_regex(cells, f"(?i)^{word}$", digit)
-        readings = [parse_floats(cells, mark) for mark in decimal or ".,"]
+        marks = [decimal] if decimal else [".", ","]
+        readings = [parse_floats(cells, mark) for mark in marks]
         numbers = from_arrow(min(readings, key=lambda floats: floats.null_count))[codes]
     return pd.Series(numbers, series.index, name=series.name)
 

@@ -24,7 +24,8 @@ def describe_if_trial(log: Log) -> None:
     table = log.table
     if "training_iteration" not in table or "time_this_iter_s" not in table:
         return
-    log.format, log.run_column = "ray_tune", None
+    log.format = "ray_tune"
+    log.run_column = None
     log.attributes = tuple(
         name for name in log.columns if name in _BOOKKEEPING or name.startswith(("config.", "config/"))
     )

@@ -84,7 +84,7 @@ def _read_files(is_named: dict[Path, bool], options: Options, refusals: Refusals
     logs = []
     with reading_progress(counted(len(groups), "log"), len(groups)) as progress:
         for (kind, place), files in groups.items():
-            named = any(map(is_named.get, files))
+            named = any(is_named[file] for file in files)
             try:
                 with _as_input_error(place):
                     logs += _read_group(kind, place, files, named, options)
@@ -166,17 +166,20 @@ def _note_passed_over(logs: list[Log], search: FileSearch, refusals: Refusals, c
     if others := len(refusals) - len(sentences):
         sentences.append(f"{counted(others, 'more file')} held no log.")
     used = {file for log in logs for file in log.files}
-    ignored = [path for path in search.ignored if path not in used]
-    base = search.base
-    for why, paths in (("no logs by their names", ignored), ("second copies of a run that is read", copies)):
-        if names := [absolute(path).relative_to(base).as_posix() for path in paths]:
-            sentences.append(f"Passed over, as {why}: {listed(names, 5)}.")
+    if ignored := [path for path in search.ignored if path not in used]:
+        sentences.append(f"Passed over, as no logs by their names: {_list_files(ignored, search.base)}.")
+    if copies:
+        names = _list_files(copies, search.base)
+        sentences.append(f"Passed over, as second copies of a run that is read: {names}.")
     for sentence in sentences:
         logs[0].add_note(sentence, "passed_over")
     # One such as test_results.txt may still hold the scores.
-    logs[0].unread += tuple(
-        dict.fromkeys(path.name for path in refusals if _NAMED_AS_RESULTS.fullmatch(path.name))
-    )
+    possible_results = [path.name for path in refusals if _NAMED_AS_RESULTS.fullmatch(path.name)]
+    logs[0].unread += tuple(dict.fromkeys(possible_results))
+
+
+def _list_files(paths: list[Path], base: Path) -> str:
+    return listed([absolute(path).relative_to(base).as_posix() for path in paths], 5)
 
 
 @contextmanager

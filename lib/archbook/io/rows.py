@@ -177,7 +177,7 @@ def find_header(rows: Sequence[Row]) -> int | None:
 def header_names(rows: Sequence[Row], header: int | None, path: Path, notes: Notes) -> list[str]:
     """Return distinct, trimmed names for the columns. `header` is what `find_header` gave."""
     if header is None:  # only WebPlotDigitizer's export of one dataset, which has two columns, may lack one
-        widths = set(map(len, filter(_has_content, rows)))
+        widths = {len(row) for row in rows if _has_content(row)}
         if not widths:
             raise NotALog(f"{path} is empty.")
         if widths != {2}:
@@ -187,7 +187,7 @@ def header_names(rows: Sequence[Row], header: int | None, path: Path, notes: Not
     names = _trim_names(rows[header])
     limits.check_shape(path, 0, len(names))
     above = [row for row in rows[:header] if count_filled(row)]
-    if above and _XY_PAIRS.fullmatch(",".join(filter(None, names))):
+    if above and _XY_PAIRS.fullmatch(",".join(name for name in names if name)):
         names = _join_datasets_to_axes(above.pop(), names)
     if any(map(looks_numeric, names)):
         notes.append(f"The first row is read as the header, though it holds numbers: {', '.join(names[:5])}.")

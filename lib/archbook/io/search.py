@@ -32,7 +32,8 @@ class FileSearch:
     """The files under some paths. One that the user named must be a log; any other may be passed over."""
 
     def __init__(self, has_pattern: bool, wants_samples: bool) -> None:
-        self.has_pattern, self.wants_samples = has_pattern, wants_samples
+        self.has_pattern = has_pattern
+        self.wants_samples = wants_samples
         self.files: dict[Path, bool] = {}
         """Each file that may be a log, and whether the user named it."""
         self.ignored: list[Path] = []

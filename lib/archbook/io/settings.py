@@ -86,9 +86,8 @@ def settings_to_constants(logs: Sequence[Log], options: Options) -> None:
     for log in logs:
         log.settings = _rename_clashing_settings(log, taken_keys)
 
-    table = Records(logs[0].path, (log.settings for log in logs)).to_frame(
-        Options(text=options.text, decimal=".")
-    )
+    records = Records(logs[0].path, [log.settings for log in logs])
+    table = records.to_frame(Options(text=options.text, decimal="."))
     values = {name: column.array.to_numpy(object, na_value=None) for name, column in table.items()}
     for row, log in enumerate(logs):
         log.constants = {name: values[name][row] for name in log.settings}
@@ -150,7 +149,9 @@ def _are_several_runs(logs: Sequence[Log]) -> bool:
 def _read_settings_file(file: Path) -> dict[str, str]:
     text = Source.open(file).document()
     try:
-        document = (JSON_DECODER.decode(text) if file.suffix == ".json" else load_yaml(text)) or {}
+        document = JSON_DECODER.decode(text) if file.suffix == ".json" else load_yaml(text)
+        if not document:
+            return {}
         if not isinstance(document, dict):
             raise InputError(f"{file} holds no settings by name.")
         if "_wandb" in document:  # W&B wraps each value
@@ -171,7 +172,8 @@ def _leaves(node: Any, name: str, depth: int = 0) -> Iterator[tuple[str, str | N
     if isinstance(node, dict) and node and not _LOOKUP_TABLE.fullmatch(name):
         for key, value in node.items():
             if key == "<<":  # YAML's merge key brings in the keys of one mapping, or of several
-                for mapping in value if isinstance(value, list) else [value]:
+                mappings = value if isinstance(value, list) else [value]
+                for mapping in mappings:
                     yield from _leaves(mapping, name, depth + 1)
             else:
                 yield from _leaves(value, f"{name}.{key}" if name else key, depth + 1)
@@ -179,8 +181,10 @@ def _leaves(node: Any, name: str, depth: int = 0) -> Iterator[tuple[str, str | N
         yield name, _list_as_text(node, depth)
     elif node is None or isinstance(node, dict):
         yield name, None
+    elif isinstance(node, bool):
+        yield name, str(node).lower()
     else:
-        yield name, str(node).lower() if isinstance(node, bool) else str(node)
+        yield name, str(node)
 
 
 def _list_as_text(items: list[Any], depth: int) -> str:

@@ -23,18 +23,23 @@ def split_spreads(grid: Grid, log: Log) -> Grid | None:
 
     `log` is the grid with its types. Returns None if no column changes.
     """
-    parsed = {}
-    for name in log.text_columns:
-        texts = log.table[name].cat.categories
-        if len(texts) <= _MOST_DISTINCT_CELLS and name + PLUS_MINUS not in grid.columns:
-            for suffix, parts in zip(("", PLUS_MINUS), _parse_cells(texts), strict=True):
-                if parts:
-                    parsed[name + suffix] = text_column(list(map(parts.get, log.table[name])))
-    if not parsed:
-        return None
-    columns = grid.columns | parsed
-    names = [name + suffix for name in grid.columns for suffix in ("", PLUS_MINUS)]
-    return replace(grid, columns={name: columns[name] for name in names if name in columns})
+    text_columns = set(log.text_columns)
+    columns = {}
+    has_changed = False
+    for name, cells in grid.columns.items():
+        columns[name] = cells
+        if name not in text_columns or name + PLUS_MINUS in grid.columns:
+            continue
+        texts = log.table[name]
+        if len(texts.cat.categories) > _MOST_DISTINCT_CELLS:
+            continue
+        means, spreads = _parse_cells(texts.cat.categories)
+        if means:
+            has_changed = True
+            columns[name] = text_column([means.get(text) for text in texts])
+        if spreads:
+            columns[name + PLUS_MINUS] = text_column([spreads.get(text) for text in texts])
+    return replace(grid, columns=columns) if has_changed else None
 
 
 def _parse_cells(texts: Iterable[str]) -> tuple[dict[str, str], dict[str, str]]:

@@ -95,10 +95,14 @@ def _step_key(name: str) -> str:
 
 def _convert_time_stamps(log: Log) -> str | None:
     """Find the column of time stamps, turn it into seconds in place, and return its name."""
-    for name in filter(None, map(log.find, _TIME_NAMES)):
-        blank = log.table[name].isna().to_numpy(copy=True)
-        if not blank.all() and (seconds := _as_seconds(log.table[name])) is not None:
-            log.table[name] = nullable_floats(seconds, blank)
+    for key in _TIME_NAMES:
+        name = log.find(key)
+        if name is None or log.table[name].isna().all():
+            continue
+        column = log.table[name]
+        seconds = _as_seconds(column)
+        if seconds is not None:
+            log.table[name] = nullable_floats(seconds, column.isna().to_numpy(copy=True))
             return name
     return None
 
@@ -113,7 +117,8 @@ def _as_seconds(column: pd.Series) -> np.ndarray | None:
         if times.hasnans:
             return None
         return (times - pd.Timestamp(0, tz="UTC")).total_seconds().to_numpy()[column.cat.codes]
-    seconds, earliest = as_floats(column), as_floats(column.dropna()).min()
+    seconds = as_floats(column)
+    earliest = as_floats(column.dropna()).min()
     if not 1e9 <= earliest < np.inf and column_key(str(column.name)) != "walltime":
         return None
     while 1e11 < earliest < np.inf:  # milliseconds, or finer

@@ -116,9 +116,8 @@ def _read_as(log: Log) -> Record:
     fields["attributes"] = log.attributes
     fields["notes"] = [(note.kind, note.text) for note in map(as_note, log.notes)]
     fields["columns"] = log.columns
-    fields["text"] = log.text_columns + [
-        name for name, value in log.constants.items() if isinstance(value, str)
-    ]
+    text_constants = [name for name, value in log.constants.items() if isinstance(value, str)]
+    fields["text"] = log.text_columns + text_constants
     return fields
 
 

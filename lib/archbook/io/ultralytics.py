@@ -11,13 +11,13 @@ def is_results(log: Log) -> bool:
 
 def apply_settings(log: Log) -> None:
     """Read a results.csv in the light of its args.yaml."""
-    epochs, patience, hours, validates = (
-        log.settings.get(key, "") for key in ("epochs", "patience", "time", "val")
-    )
+    epochs = log.settings.get("epochs", "")
+    patience = log.settings.get("patience", "")
+    hours = log.settings.get("time", "")
     may_stop_early = (patience.isdigit() and 0 < int(patience) < len(log.table)) or hours not in ("", "null")
     if epochs.isdigit() and not may_stop_early:
         log.planned_steps = float(epochs)
-    if validates.lower() == "false":
+    if log.settings.get("val", "").lower() == "false":
         # Every score is then written as 0 until the first validation, usually the last epoch's.
         scores = log.table.filter(regex="^(metrics|val)/").select_dtypes("number").astype("Float64")
         unscored = (scores.to_numpy(float, na_value=1) == 0).all(axis=1)

@@ -60,7 +60,10 @@ def stack_chart(log: Log, options: Options) -> None:
     labels = labels.drop(columns=labels.columns[1:].intersection([x, *metrics.columns]))
     labels = labels.loc[labels.index.repeat(list(map(len, blocks)))]
     log.table = pd.concat([frame.reset_index(drop=True) for frame in (labels, steps, metrics)], axis=1)
-    log.format, log.run_column, log.step_column, log.time_column = "wandb_chart_csv", "run", x, None
+    log.format = "wandb_chart_csv"
+    log.run_column = "run"
+    log.step_column = x
+    log.time_column = None
     log.attributes = (*labels.columns[1:], *metrics.filter(regex="^_step").columns)
 
 
@@ -78,7 +81,8 @@ def _read_lines(log: Log, x: str, line_names: list[str]) -> Lines:
     runs: Lines = {}
     banded_metrics: dict[str, None] = {}
     for name in line_names:
-        column, suffix = log.numbers(name), ""
+        column = log.numbers(name)
+        suffix = ""
         if (copy := _NUMBERED_COPY.fullmatch(name)) and copy[1] in log.table:
             name, suffix = copy.groups()
         match = _LINE_NAME.fullmatch(name)
@@ -119,7 +123,7 @@ def _run_labels(runs: Lines) -> Iterator[Record]:
 
 
 def is_runs_table(log: Log) -> bool:
-    if all(map(log.find, ("name", "summary", "config"))):
+    if log.find("name") and log.find("summary") and log.find("config"):
         return True
     first = log.columns[0]
     return column_key(first) == "name" and bool(log.find("state") or log.table[first].is_unique)
@@ -127,7 +131,8 @@ def is_runs_table(log: Log) -> bool:
 
 def describe_runs_table(log: Log, options: Options) -> None:
     """Unpack a table of runs, and note those that did not finish or that share a name."""
-    log.format, log.run_column = "wandb_runs_csv", log.find("name")
+    log.format = "wandb_runs_csv"
+    log.run_column = log.find("name")
     for name in (log.find("config"), log.find("summary")):
         if name and log.table[name].astype(str).str.startswith("{").all():
             _unpack_dictionaries(log, name, options)
@@ -147,9 +152,8 @@ def _unpack_dictionaries(log: Log, name: str, options: Options) -> None:
     records = Records(log.path)
     for row, cell in enumerate(log.table[name], 1):
         try:
-            records.add(
-                flat_settings(dict(load_yaml(cell)), log.path)
-            )  # YAML reads them without running them
+            dictionary = dict(load_yaml(cell))  # YAML reads it without running it
+            records.add(flat_settings(dictionary, log.path))
         except (yaml.YAMLError, TypeError, ValueError, RecursionError):
             raise InputError(f"{log.path}, row {row}: {name} is not a dictionary. Export it again.") from None
     unpacked = records.to_frame(options).rename(columns={key: f"{name}.{key}" for key in log.columns})

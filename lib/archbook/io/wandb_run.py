@@ -91,7 +91,8 @@ class _Run(History):
 
     def __init__(self, path: Path, run_id: str) -> None:
         super().__init__(path)
-        self.id, self.name = run_id, ""
+        self.id = run_id
+        self.name = ""
         self.state: State = "running"
         self.files: list[Path] = []
         self.config: Record = {}
@@ -123,7 +124,10 @@ class _Run(History):
 
     def finish(self, options: Options) -> Log:
         log = self.to_log("wandb_run", options)
-        log.files, log.run, log.id, log.state = tuple(self.files), self.name, self.id, self.state
+        log.files = tuple(self.files)
+        log.run = self.name
+        log.id = self.id
+        log.state = self.state
         self.config.pop("_wandb", None)
         log.settings = flat_settings(self.config, log.path)
         if self.state == "failed":
