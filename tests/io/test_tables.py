@@ -10,6 +10,7 @@ import pytest
 
 from archbook.common.errors import InputError
 from archbook.io import read, read_logs
+from archbook.io.long_table import read_long
 
 CLEAN = "variant,step,loss\ncafé,1000,3.25\ncafé,2000,nan\ncafé,3000,\n1.10,1000,-0.5\n"
 POINTS = [("café", "loss", 1000, 3.25), ("café", "loss", 2000, "nan"), ("1.10", "loss", 1000, -0.5)]
@@ -210,6 +211,13 @@ def test_a_secret_number_is_no_point_of_a_long_table(write, curves, notes):
     path = write("step,key,value\n1,password,987654\n1,loss_per_token,3\n2,loss_per_token,2\n")
     assert curves(path) == {"loss_per_token": [(1, 3), (2, 2)]}
     assert "may be secret: password" in notes(path)
+
+
+@pytest.mark.parametrize("other", ["adam", "0.1"])
+def test_a_secret_is_hidden_in_a_table_of_keys_and_values(write, other):
+    ((log, _),) = read_long(write(f"key,value\npassword,hunter2\nsolver,{other}\nsteps,100\n"))
+    assert log.table["value"].tolist() == ["<hidden A>", other, "100"]
+    assert "hunter2" not in str(log.notes)
 
 
 def test_runs_are_told_apart_by_the_columns_that_differ(write, points):

@@ -16,7 +16,7 @@ from archbook.common import privacy
 from archbook.common.errors import InputError
 from archbook.common.phrases import column_key, listed
 from archbook.io import harness
-from archbook.io.column_types import categorical
+from archbook.io.column_types import METRIC_NAMES, categorical
 from archbook.io.log import Log, as_note
 from archbook.io.numbers import as_floats, is_numeric
 
@@ -85,7 +85,7 @@ class Concealer:
         concealed = replace(
             log,
             files=tuple(Path(text(file.as_posix())) for file in log.files),
-            table=self._table(log.table),
+            table=self._table(self._hide_values_of_secret_keys(log)),
             run=run,
             home=self.label(log.home),
             id=text(log.id),
@@ -109,6 +109,20 @@ class Concealer:
             if secret_metrics:
                 concealed.add_note(f"Hidden, as their values may be secret: {listed(secret_metrics, 5)}.")
         return concealed
+
+    def _hide_values_of_secret_keys(self, log: Log) -> pd.DataFrame:
+        """In a table of `key` and `value`, as settings are often saved, judge each text by its row's key."""
+        key, value = log.find(*METRIC_NAMES), log.find("value")
+        if key is None or value is None or is_numeric(log.table[value]):
+            return log.table
+        cells = []
+        for name, cell in zip(log.table[key], log.table[value], strict=True):
+            if isinstance(cell, str) and privacy.looks_secret(str(name)) and not self._may_show(name, cell):
+                cell = self._stand_in(cell)
+            cells.append(cell)
+        table = log.table.copy(deep=False)
+        table[value] = categorical(cells)
+        return table
 
     def _table(self, table: pd.DataFrame) -> pd.DataFrame:
         """Conceal the columns' names, the columns of text, and the numbers under a secret's name."""

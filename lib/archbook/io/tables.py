@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from archbook.common.phrases import column_key
+from archbook.common.privacy import looks_secret
 from archbook.io.column_types import METRIC_NAMES, RUN_NAMES, Grid, infer_types
 from archbook.io.log import Log, Options
-from archbook.io.numbers import as_floats, is_mostly_numeric, is_numeric, nullable_floats
+from archbook.io.numbers import as_floats, is_mostly_numeric, is_numeric, nullable_floats, stray_text
 from archbook.io.points import metric_column_name, widen
 from archbook.io.spreads import split_spreads
 
@@ -48,6 +49,9 @@ def widen_if_long(log: Log, options: Options) -> Log:
     if metric is None or value is None or column_key(metric) in options.text or log.rare:
         return log
     if is_numeric(log.table[metric]) or not is_mostly_numeric(log.table[value]):
+        return log
+    names_of_texts = log.table[metric][stray_text(log.table[value]).index].dropna()
+    if any(looks_secret(name) for name in names_of_texts):  # these are settings, which no error may quote
         return log
 
     values = log.numbers(value)
