@@ -149,3 +149,65 @@ def test_a_missing_column_is_named_and_not_drawn_blank(runs):
         ab.plot.curves(runs.frame, x="steps")
     with pytest.raises(ab.InputError, match="Altair chart"):
         ab.figure(runs.frame, "A frame.")
+
+
+def test_marks_and_channels_are_altairs_own_objects(runs):
+    chart = ab.plot.curves(runs.frame)
+    chart.encoding.x.title = "Updates"
+    chart.mark.opacity = 0.5
+    spec = chart.encode(y=chart.encoding.y.scale(type="log")).to_dict()
+    assert spec["encoding"]["x"]["title"] == "Updates"
+    assert spec["encoding"]["y"]["scale"] == {"type": "log"}
+    assert spec["mark"]["opacity"] == 0.5
+
+
+def test_a_chart_that_zooms_can_stand_within_another(runs):
+    training, other = ab.plot.training(runs.compare().curves_frame()), ab.plot.curves(runs.frame)
+    joined = (training | other) & (ab.plot.rule(y=3.6) + training)
+    assert "usermeta" not in joined.to_json(validate=True)
+    panel, _ = json.loads(drawn(training | other).script.text)["panels"]
+    assert panel["usermeta"]["zoom"]["x"] == [100, 400]
+
+
+def test_intervals_can_be_split_into_panels():
+    gaps = pd.DataFrame({"variant": ["a", "b"], "estimate": [1, 2], "low": 0.5, "high": 3})
+    assert [panel.title for panel in ab.plot.facets(ab.plot.intervals(gaps), "variant")] == ["a", "b"]
+
+
+def test_layers_that_share_their_data_can_be_retitled(runs):
+    base = alt.Chart(runs.frame).encode(x="step", y="score")
+    spec = ab.plot.titled(base.mark_line() + base.mark_point(), y="Loss").to_dict()
+    assert [layer["encoding"]["y"]["title"] for layer in spec["layer"]] == ["Loss", "Loss"]
+
+
+def test_a_layer_of_ones_own_follows_the_menu_of_slices():
+    finals = pd.DataFrame({"variant": "a", "slice": ["x", "x", "y", "y"], "compute": [1, 2] * 2})
+    finals["loss"] = [3, 2, 5, 4]
+    ticks = alt.Chart(finals).mark_tick().encode(x="compute", y="loss")
+    figure = drawn(ab.plot.scaling(finals, finals) + ticks, by_slice=True)
+    assert len(figure.select(".role-mark.mark-rect path")) == 2
+
+
+def test_a_rule_of_ones_own_is_no_row_of_the_csv(runs):
+    target = alt.Chart(pd.DataFrame({"target": [3.5]})).mark_rule().encode(y="target")
+    assert len(saved(drawn(ab.plot.curves(runs.frame) + target))) == len(runs.frame)
+
+
+def test_thinning_is_even_where_steps_are_32_bit_integers():
+    frame = pd.DataFrame({"step": 100_000 * np.arange(20_000, dtype="int32"), "score": np.arange(20_000) % 7})
+    (table,) = json.loads(drawn(ab.plot.curves(frame)).script.text)["tables"].values()
+    assert np.diff(table["step"]).max() < frame["step"].max() / 100
+
+
+def test_a_diverged_run_is_marked_though_a_losing_setting_has_its_name():
+    curves = pd.DataFrame({"variant": "a", "run": "seed 0", "step": [1, 2], "score": [3.0, 2.0]})
+    diverged, lost = curves.assign(compared=True, failure="diverged"), curves.assign(compared=False)
+    figure = drawn(ab.plot.training(pd.concat([diverged, lost], ignore_index=True)))
+    assert "where runs diverged" in figure.figcaption.text
+
+
+def test_a_calculator_names_its_arms_without_a_report():
+    rows = pd.DataFrame({"variant": ["new"], "params": 1e9, "extrapolated": False})
+    rows = rows.assign(loss=2.0, loss_low=1.9, loss_high=2.1)
+    figure = drawn(ab.plot.calculator(rows, ["loss"], {"params": "Parameters"}))
+    assert figure.select_one(".role-mark.mark-text text").text.startswith("new: 2.0")

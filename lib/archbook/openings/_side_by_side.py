@@ -134,10 +134,7 @@ def _few_slices(findings: list[FindingJson]) -> tuple[list[FindingJson], bool]:
     for slices in group_by(distinct, itemgetter("kind", "variant")).values():
         for finding in slices:
             is_at_an_end = finding is slices[0] or finding is slices[-1]
-            if (
-                rows_by_kind[finding["kind"]] <= _MOST_SLICES
-                or is_at_an_end
-                or finding["slice"] in claimed_slices
-            ):
+            are_few = rows_by_kind[finding["kind"]] <= _MOST_SLICES
+            if are_few or is_at_an_end or finding["slice"] in claimed_slices:
                 kept.append(finding)
     return kept, len(kept) < len(distinct)

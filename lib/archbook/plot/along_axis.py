@@ -57,11 +57,13 @@ def along(
 
 def _claim_edges(findings: pd.DataFrame) -> list[alt.Chart]:
     """A dashed line at each end of a claimed range, other than zero."""
-    ends, lines = claimed_edges(findings), []
+    ends = claimed_edges(findings)
+    is_margin = ends.notna().all(axis=1).any()
+    lines = []
     for edge in sorted(set(ends.melt()["value"].dropna()) - {0}):
         line = rule(y=edge, dashed=True)
         line.description = "Dashes mark the edge of the claim."
-        if len(ends.dropna()) and "unit" in findings:
+        if is_margin and "unit" in findings:
             line.mark["style"] = margin_style("y", findings["unit"].iloc[0])
         lines.append(line)
     return lines

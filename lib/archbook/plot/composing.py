@@ -8,6 +8,7 @@ import pandas as pd
 
 from archbook.common.errors import InputError
 from archbook.data.as_frame import require_columns
+from archbook.plot.marks import as_channel
 from archbook.plot.parts import Range, linear_axis, log_axis, log_range, padded
 from archbook.plot.vega_lite import as_spec, channels, column_of, scale_of
 
@@ -47,9 +48,11 @@ def titled(chart: Any, **titles: str) -> Any:
     chart = chart.copy()
     if isinstance(chart, alt.LayerChart):
         chart.layer = [titled(layer, **titles) for layer in chart.layer]
-    shown = dict(channels(as_spec(chart)))
-    for name in titles.keys() & shown.keys():
-        chart.encoding[name]["title"] = titles[name]
+    if chart.encoding is alt.Undefined:
+        return chart
+    for name, title in titles.items():
+        if isinstance(chart.encoding[name], alt.FieldChannelMixin):
+            chart.encoding[name]["title"] = title
     return chart
 
 
@@ -106,8 +109,11 @@ def _layers(chart: Any, inherited_data: Any = alt.Undefined) -> Iterator[alt.Cha
 
 def _fix_axis(layers: list[alt.Chart], axis: str, fixed_ranges: Mapping[str, Range]) -> None:
     """Give a numeric axis that has no range of its own the range of all the layers' rows."""
-    shown = [(layer, dict(channels(as_spec(layer))).get(axis, {})) for layer in layers]
-    shown = [(layer, channel) for layer, channel in shown if channel.get("type") == "quantitative"]
+    shown = []
+    for layer in layers:
+        for name, channel in channels(as_spec(layer)):
+            if name == axis and channel.get("type") == "quantitative":
+                shown.append((layer, channel))
     scales = [scale_of(channel) for _, channel in shown]
     if not shown or any("domain" in scale for scale in scales):
         return
@@ -119,4 +125,4 @@ def _fix_axis(layers: list[alt.Chart], axis: str, fixed_ranges: Mapping[str, Ran
         shared = linear_axis("", fixed or padded(values))
     for layer, channel in shown:
         layer.encoding = layer.encoding.copy()
-        layer.encoding[axis] = channel | {"scale": shared["scale"], "axis": shared["axis"]}
+        layer.encoding[axis] = as_channel(axis, channel | {"scale": shared["scale"], "axis": shared["axis"]})

@@ -11,7 +11,7 @@ from archbook.common.phrases import counted
 from archbook.data.as_frame import require_columns
 from archbook.plot import theme
 from archbook.plot.interval_panel import interval_panel
-from archbook.plot.marks import Axes, at_edge, layered, mark
+from archbook.plot.marks import Axes, Edge, at_edge, layered, mark
 from archbook.plot.parts import (
     HEIGHT,
     Range,
@@ -78,13 +78,13 @@ def strips(
     middles = interval_panel(arms, title, None, domain=None if has_bars else near_scores)
     if unscored:
         middles.description = f"There is no score to draw for {counted(unscored, 'run')}."
+    tick_colour = theme.GREY if has_bars else theme.BLUE  # bars are blue
+    worse_edge: Edge = "left" if higher_is_better else "right"
     return layered(
-        mark(
-            compared, "tick", channels, size=16, color=theme.GREY if has_bars else theme.BLUE
-        ),  # bars are blue
+        mark(compared, "tick", channels, size=16, color=tick_colour),
         mark(others, "tick", channels, _ABOUT_OTHERS, size=9, color=theme.GREY),
         mark(censored, "point", channels, _ABOUT_CENSORED, shape="triangle-right", color=theme.RED),
-        at_edge(far_runs, "left" if higher_is_better else "right", channels, _ABOUT_FAR, color=theme.RED),
+        at_edge(far_runs, worse_edge, channels, _ABOUT_FAR, color=theme.RED),
         middles,
         height=middles.height,
     )
@@ -115,13 +115,12 @@ def sweep(runs: pd.DataFrame, x: str, *, higher_is_better: bool | None = False) 
     order = far_runs.groupby(x)["variant"].transform(lambda arms: pd.factorize(arms)[0]).astype(float)
     far_runs = far_runs.assign(row="run", nudge=8 * order - 4 * order.groupby(far_runs[x]).transform("max"))
     axes = Axes(_setting_axis(runs[x], x), linear_axis("score", near_scores))
+    worse_edge: Edge = "down" if higher_is_better else "up"
     return layered(
         axes.lines(best),
         axes.points(near_runs.assign(row="run"), size=20, opacity=0.7),
         axes.points(means[means["compared"]], size=130),
-        axes.off_axis(
-            far_runs, "down" if higher_is_better else "up", _ABOUT_FAR, xOffset={"expr": "datum.nudge"}
-        ),
+        axes.off_axis(far_runs, worse_edge, _ABOUT_FAR, xOffset={"expr": "datum.nudge"}),
         height=HEIGHT,
         description="Small markers are runs, and lines join the settings' means. "
         "The large marker is the one compared.",

@@ -16,7 +16,7 @@ from archbook.findings.say import capital
 from archbook.plot import theme
 from archbook.plot.basic import rule
 from archbook.plot.figure import Series
-from archbook.plot.marks import at_edge, layered, mark
+from archbook.plot.marks import as_encoding, at_edge, layered, mark
 from archbook.plot.parts import (
     Range,
     claimed_edges,
@@ -140,8 +140,11 @@ def interval_panel(
     coloured = in_rows | (theme.by_series(legend) if legend else {})
     layers = _bars(frame, in_rows, coloured, unit)
 
-    if not domain and (domain := range_without_long_bars(frame, no_effect)):
-        (low, high), ends = domain, frame.filter(BAR_ENDS)
+    narrowed = None if domain else range_without_long_bars(frame, no_effect)
+    if narrowed:
+        domain = narrowed
+        low, high = narrowed
+        ends = frame.filter(BAR_ENDS)
         layers.append(at_edge(frame[ends.min(axis=1) < low], "left", coloured, size=110, tooltip=None))
         layers.append(at_edge(frame[ends.max(axis=1) > high], "right", coloured, size=110, tooltip=None))
     if "limit" in frame:
@@ -162,14 +165,15 @@ def interval_panel(
         *layers,
         data=frame,
         height=height,
-        encoding=alt.FacetedEncoding(x={"axis": {"tickCount": 5}, "scale": scale}),
+        encoding=as_encoding({"x": {"axis": {"tickCount": 5}, "scale": scale}}),
     )
 
 
 def _upright_line(place: Any, *, dashed: bool = False) -> alt.Chart:
     """Placed by a column of its own, so that it stays there if a user encodes x for the whole chart."""
     line = rule(x=place, dashed=dashed)
-    line["data"], line.encoding["x"] = {"values": [{"at": float(place)}]}, number("at")
+    line.data = pd.DataFrame({"at": [float(place)]})
+    line.encoding = as_encoding({"x": number("at")})
     return line
 
 

@@ -137,11 +137,13 @@ def each_model(
         _log_x_axis(x, log_range(models[x]), labels), linear_axis(y, padded(heights, 0.06), title=title)
     )
     tips = tooltips(models, **{**_TIPS, y: title}, low="Interval from", high="to")
+    joined = models if means is None else levels
+    unit = findings["unit"].iloc[0] if has_values(findings, "unit") else None
     return layered(
         rule(y=no_effect),
         plot.band(levels, "A band is the interval of a variant's mean."),
-        _lines(plot, models if means is None else levels, 1.3, {}),
-        plot.margins(pd.DataFrame({y: edges}), next(iter(findings.get("unit", ())), None)),
+        _lines(plot, joined, 1.3, {}),
+        plot.margins(pd.DataFrame({y: edges}), unit),
         plot.bars(models, "Bars are intervals.", tooltip=None),
         plot.points(models, channels={"tooltip": tips}),
         height=HEIGHT - 80,

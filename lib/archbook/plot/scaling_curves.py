@@ -77,9 +77,8 @@ def scaling(
             plot.lines(fitted, note, strokeDash=theme.DASHES["dashed"], strokeWidth=1.5, tooltip=None)
         )
     lost = curves[is_diverged].drop_duplicates(run_keys, keep="last")
-    lost = lost.assign(
-        compute=lost["compute"].clip(*log_range(ends["compute"]))
-    )  # it may end before the axis
+    # One that diverged early ends before the axis begins.
+    lost = lost.assign(compute=lost["compute"].clip(*log_range(ends["compute"])))
     layers.append(
         plot.off_axis(in_axis_unit(lost, "diverged"), "up", "A triangle at the top is a run that diverged.")
     )

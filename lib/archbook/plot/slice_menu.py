@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from archbook.plot.parts import log_ticks
+from archbook.plot.parts import SHORT_LABELS, log_ticks
 from archbook.plot.vega_lite import Spec, all_channels, data_holders, parts
 
 SIGNAL = "chosen_slice"
@@ -35,11 +35,12 @@ def add_menu(panel: Spec, slices: Sequence[str], default: str | None, labels: Ma
         lows, highs = zip(*y_ranges.values(), strict=True)
         by_label = dict.fromkeys(slices, (min(lows), max(highs)))
         by_label |= {labels.get(name, name): ends for name, ends in y_ranges.items()}
+        ticks = {label: log_ticks(low, high, _TICKS) for label, (low, high) in by_label.items()}
+        scale = {"type": "log", "domain": _chosen_from(by_label), "nice": False}
+        axis = {"values": _chosen_from(ticks), "tickCount": _TICKS, "labelExpr": SHORT_LABELS}
         for name, channel in all_channels(parts(panel)):
             if name == "y":
-                channel["scale"]["domain"] = _chosen_from(by_label)
-                ticks = {label: log_ticks(low, high, _TICKS) for label, (low, high) in by_label.items()}
-                channel["axis"]["values"] = _chosen_from(ticks)
+                channel.update(scale=scale, axis=axis)
 
     only_chosen = {"filter": f"!isValid(datum.slice) || datum.slice === {SIGNAL}"}
     for holder in data_holders(panel):

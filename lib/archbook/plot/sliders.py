@@ -9,7 +9,7 @@ import pandas as pd
 from archbook.data.as_frame import require_columns
 from archbook.findings import words
 from archbook.plot import theme
-from archbook.plot.marks import layered, mark
+from archbook.plot.marks import as_encoding, layered, mark
 from archbook.plot.parts import (
     category,
     has_values,
@@ -58,9 +58,11 @@ def calculator(
     arm_height = _LINE_HEIGHT * (len(answer) + 3)
     rows = frame.assign(text=_answer_texts(frame, answer), top=arms.ngroup() * arm_height)
     at_the_stops = " && ".join(f"abs(datum.{name} / own_{name} - 1) < {_SAME_STOP}" for name in sliders)
-    text, colour = "datum.text", {"value": theme.BLUE}
+    text = "datum.text"
+    colour: Spec = {"value": theme.BLUE}
     if has_values(frame, "variant"):
-        text, colour = "datum.series + ': ' + datum.text", category("variant")
+        text = "(datum.series || datum.variant) + ': ' + datum.text"  # only a report gives a `series`
+        colour = category("variant")
 
     # One range serves all the stops. A wild interval at a far stop runs off it.
     drawn = answer[0]
@@ -87,7 +89,7 @@ def calculator(
             {"calculate": f"datum.extrapolated ? {_BEYOND!r} : ''", "as": "beyond"},
             {"calculate": f"datum.extrapolated ? '' : {_WITHIN!r}", "as": "within"},
         ],
-        encoding=alt.FacetedEncoding(y=number("top", scale=None, title=None)),
+        encoding=as_encoding({"y": number("top", scale=None, title=None)}),
         height=arm_height * arms.ngroups,
     )
     for column, label in sliders.items():

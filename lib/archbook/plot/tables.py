@@ -1,7 +1,6 @@
 """A frame of numbers, or some findings, as a table of a page."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -94,7 +93,12 @@ def _with_interval(value: float, low: float, high: float) -> str:
     if np.isnan(value):
         return ""
     interval = (low, high) if np.isfinite(high - low) else None
-    text = words.short if abs(value) >= 100 else partial(words.number, places=words.decimals(value, interval))
+
+    def text(number: float) -> str:
+        if abs(value) >= 100:
+            return words.short(number)
+        return words.number(number, words.decimals(value, interval))
+
     return f"{text(value)} ({text(low)} to {text(high)})" if interval else text(value)
 
 
@@ -133,7 +137,7 @@ def summaries(dataset: Dataset, findings: Sequence[Finding]) -> list[Table | str
 def summaries_by_slice(dataset: Dataset, findings: Sequence[Finding], default_slice: str | None) -> Content:
     """The `summaries` of each slice, of which the page shows the one that the reader chose on a figure."""
     by_slice = group_by(findings, lambda finding: finding.slice)
-    if by_slice.keys() in ({default_slice}, {None}, set()):
+    if not findings or list(by_slice) in ([default_slice], [None]):
         return summaries(dataset, findings)
     content = {dataset.label(name or ""): summaries(dataset, group) for name, group in by_slice.items()}
     main_slices = {default_slice, *(run.slice for run in dataset.runs[MAIN].runs)}

@@ -31,9 +31,9 @@ def _is_plain_line(holder: Spec) -> bool:
     if [mark_of(layer) for layer in layers if "mark" in layer] != ["line"]:
         return False
     channels = all_channels(layers)
-    if any("transform" in layer for layer in layers) or any(
-        "aggregate" in channel for _, channel in channels
-    ):
+    is_transformed = any("transform" in layer for layer in layers)
+    is_aggregated = any("aggregate" in channel for _, channel in channels)
+    if is_transformed or is_aggregated:
         return False
     return {"x", "y"} <= {name for name, channel in channels if channel.get("type") == "quantitative"}
 
@@ -49,12 +49,18 @@ def _thinned_frame(holder: Spec, most_rows: int, most_per_line: int) -> pd.DataF
     keys = {column_of(channel) for name, channel in channels if name not in ("x", "y", "tooltip")}
     lines = frame.groupby(sorted(keys) or np.zeros(len(frame)), dropna=False, observed=True).ngroup()
     most = np.clip(most_rows // lines.nunique(), _FEWEST_PER_LINE, most_per_line)
-    is_log = scale_of(axes["x"]).get("type") == "log" and frame[x].min() > 0
-    places = np.log(frame[x]) if is_log else frame[x]
-    by_line = places.groupby(lines)
-    along = places - by_line.transform("first")
-    stretches = (most // 2 - 1) * along // along.groupby(lines).transform("last")
-    heights = frame[y].groupby([lines, stretches.fillna(0)])
-    is_kept = (by_line.transform("size") <= most) | ~lines.duplicated() | ~lines.duplicated(keep="last")
-    is_kept[heights.idxmin()] = is_kept[heights.idxmax()] = True
-    return frame[is_kept].iloc[lines[is_kept].argsort(kind="stable")]
+    places = frame[x].astype(float)
+    if scale_of(axes["x"]).get("type") == "log" and places.min() > 0:
+        places = np.log(places)
+
+    # Each line is cut into stretches of equal width, and each stretch keeps two points.
+    from_start = places - places.groupby(lines).transform("first")
+    line_widths = from_start.groupby(lines).transform("last")
+    stretches = ((most // 2 - 1) * from_start // line_widths).fillna(0)
+    heights = frame[y].groupby([lines, stretches])
+    is_in_short_line = places.groupby(lines).transform("size") <= most
+    is_an_end = ~lines.duplicated(keep="first") | ~lines.duplicated(keep="last")
+    is_extreme = frame.index.isin(heights.idxmin()) | frame.index.isin(heights.idxmax())
+    is_kept = is_in_short_line | is_an_end | is_extreme
+    line_by_line = lines[is_kept].sort_values(kind="stable").index
+    return frame.loc[line_by_line]

@@ -63,11 +63,7 @@ def training(
     opening_scores = _opening_range(healthy if len(healthy) else curves, [y], all_scores)
     by_run = healthy.groupby("run")[y]
     is_rising = (by_run.last() - by_run.first()).sum() > 0
-    ends, (low, high) = curves.drop_duplicates("run", keep="last"), opening_scores
-    is_beyond = ends[y] < low if is_rising else ends[y] > high
-    off_axis = ends[(ends["failure"] == "diverged") | (is_beyond & ~ends["compared"])].assign(
-        row="last point"
-    )
+    off_axis = _ends_off_the_axis(curves, y, opening_scores, is_rising)
 
     axes = axes or {}
     x_axis, all_steps = _step_axis(curves["step"], axes.get("step"), has_markers=not off_axis.empty)
@@ -89,11 +85,21 @@ def training(
     )
 
 
+def _ends_off_the_axis(curves: pd.DataFrame, y: str, shown: Range, is_rising: bool) -> pd.DataFrame:
+    """The last point of each run that diverged, or that is not compared and ends beyond the worse edge."""
+    # A run at a setting that lost may have the same name as one that is compared.
+    ends = curves.drop_duplicates(["run", "compared"], keep="last").assign(row="last point")
+    low, high = shown
+    is_beyond = ends[y] < low if is_rising else ends[y] > high
+    return ends[(ends["failure"] == "diverged") | (is_beyond & ~ends["compared"])]
+
+
 def _scored_windows(curves: pd.DataFrame) -> alt.Chart:
     """A layer that shades the steps over which runs are scored, unless that is a single step."""
     windows = curves[curves["scored"]].groupby("variant")["step"].agg(start="min", end="max")
     windows = windows[windows["start"] < windows["end"]].drop_duplicates().assign(row="window")
-    channels, note = {"x": number("start"), "x2": {"field": "end"}}, "Runs are compared over the grey steps."
+    channels = {"x": number("start"), "x2": {"field": "end"}}
+    note = "Runs are compared over the grey steps."
     return mark(windows, "rect", channels, note, color=theme.GREY, opacity=0.14 / max(1, len(windows)))
 
 

@@ -15,6 +15,21 @@ Spec = dict[str, Any]
 _LISTS_OF_CHARTS = "layer", "concat", "hconcat", "vconcat"
 
 
+class LayersWithUsermeta(alt.LayerChart):
+    """A chart whose `usermeta` tells a page how to zoom it.
+
+    Vega-Lite allows that key only at the top. So it is left out where Altair writes this chart within
+    another, as in `a | b`, but not by `as_spec`, since a page draws `a` and `b` as panels of their own.
+    """
+
+    def to_dict(self, validate: bool = True, **options: Any) -> Spec:
+        spec = super().to_dict(validate, **options)
+        context = options.get("context") or {}
+        if not context.get("top_level", True) and not context.get("keep_usermeta"):
+            spec.pop("usermeta", None)
+        return spec
+
+
 def as_spec(chart: alt.TopLevelMixin | Spec) -> Spec:
     """The chart's specification, with a DataFrame wherever Altair would write out rows."""
     if isinstance(chart, dict):
@@ -31,7 +46,7 @@ def as_spec(chart: alt.TopLevelMixin | Spec) -> Spec:
     # Validation would take longer than drawing, and drawing fails on a bad specification anyway.
     alt.data_transformers.register("archbook", replace_by_name)
     with alt.data_transformers.enable("archbook"), alt.theme.enable("none"):
-        spec = chart.to_dict(validate=False)
+        spec = chart.to_dict(validate=False, context={"keep_usermeta": True})
     spec.pop("$schema", None)
     data_by_name |= {name: {"values": rows} for name, rows in spec.pop("datasets", {}).items()}
     for part in parts(spec):
@@ -58,8 +73,9 @@ def parts(spec: Spec) -> Iterator[Spec]:
 
 
 def data_holders(*specs: Spec) -> list[Spec]:
-    """The parts that have a DataFrame."""
-    return [part for spec in specs for part in parts(spec) if isinstance(part.get("data"), pd.DataFrame)]
+    """The parts that have a DataFrame. The one number that places a rule does not count as data."""
+    holders = [part for spec in specs for part in parts(spec) if isinstance(part.get("data"), pd.DataFrame)]
+    return [part for part in holders if mark_of(part) != "rule" or part["data"].shape != (1, 1)]
 
 
 def parts_on_its_data(holder: Spec) -> Iterator[Spec]:

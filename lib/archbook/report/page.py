@@ -105,8 +105,11 @@ def as_html(content: Content, figure_numbers: dict[str, int], result: Result | N
             blocks.append(html.paragraphs(part))
         elif isinstance(part, Figure):
             number = figure_numbers.setdefault(part.name, len(figure_numbers) + 1)
-            about = (result.dataset.spec.evidence, verdicts_by_slice(result)) if result else (None, {})
-            blocks.append(html.figure(part, number, *about))
+            if result:
+                evidence = result.dataset.spec.evidence
+                blocks.append(html.figure(part, number, evidence, verdicts_by_slice(result)))
+            else:
+                blocks.append(html.figure(part, number))
         elif isinstance(part, BySlice):
             slices = {name: as_html(inner, figure_numbers, result) for name, inner in part.parts.items()}
             blocks.append(html.by_slice(slices, part.opening))

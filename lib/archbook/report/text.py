@@ -98,6 +98,10 @@ def _is_declared(finding: Finding) -> bool:
     return bool(finding.claim) and not finding.implied
 
 
+def _declared_claims(findings: Iterable[Finding]) -> list[Finding]:
+    return primary_first(finding for finding in findings if _is_declared(finding))
+
+
 def _as_tables(result: Result, findings: Sequence[Finding]) -> list[str]:
     if len(result.main_findings) >= text_table.MOST_TERMINAL_LINES:  # it will be cut, but not its verdicts
         findings = sorted(findings, key=lambda finding: not _is_declared(finding))
@@ -107,7 +111,7 @@ def _as_tables(result: Result, findings: Sequence[Finding]) -> list[str]:
 
 def _as_sentences(findings: Sequence[Finding]) -> list[str]:
     lines = []
-    for finding in primary_first(filter(_is_declared, findings)):
+    for finding in _declared_claims(findings):
         why = [finding.summary, finding.reason, finding.next_step, finding.caveat]
         if finding.withheld:  # the audit's lines give the next step
             why = [finding.reason, finding.summary, finding.caveat]
@@ -152,10 +156,8 @@ def _why_untestable(findings: Sequence[Finding]) -> list[str]:
 
 
 def _audit(result: Result) -> list[str]:
-    audited, beside = (
-        primary_first(filter(_is_declared, result.findings)),
-        [f for f in result.main_findings if not f.claim],
-    )
+    audited = _declared_claims(result.findings)
+    beside = [finding for finding in result.main_findings if not finding.claim]
     if not audited:
         audited, beside = result.main_findings, []
     return [text for _, text in audit_lines(result.dataset, audited, beside, result.findings)]

@@ -50,8 +50,10 @@ def _aligned_rows(columns: Sequence[Column], escape: Callable[[str], str]) -> li
     for column in columns:
         cells = [escape(cell) for cell in (column.heading, *column.cells)]
         width = max(map(cell_len, cells))
-        pad = str.rjust if column.is_numeric else str.ljust
-        padded_columns.append([pad(cell, width + len(cell) - cell_len(cell)) for cell in cells])
+        if column.is_numeric:
+            padded_columns.append([" " * (width - cell_len(cell)) + cell for cell in cells])
+        else:
+            padded_columns.append([cell + " " * (width - cell_len(cell)) for cell in cells])
     return list(zip(*padded_columns, strict=True))
 
 

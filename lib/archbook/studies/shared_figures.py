@@ -61,8 +61,9 @@ class Page:
     def findings(self, *kinds: str) -> pd.DataFrame:
         """As `report.findings_frame`, kind after kind. There may be none."""
         findings = [finding for kind in kinds for finding in self.result.of_kind(kind)]
-        frame = findings_frame(findings or self.result.findings[:1])
-        return self.result.with_places(frame[: len(findings)])
+        if not findings:  # any finding will do to give the columns
+            return self.result.with_places(findings_frame(self.result.findings[:1]).iloc[:0])
+        return self.result.with_places(findings_frame(findings))
 
     def figure(self, name: str, charts: Sequence[Any], caption: str, by_slice: bool = False) -> list[Figure]:
         return as_figure(charts, caption, name, self.style, by_slice=by_slice)
@@ -93,12 +94,16 @@ def looks(page: Page) -> Content:
 def learning_curves(page: Page, curves: pd.DataFrame, column: str, *, shade: bool) -> Content:
     """For each benchmark, the runs' scores beside the gap to the baseline. `shade` marks the scored steps."""
     axes: Any = {column: page.spec.axes.get(page.metric.name), **page.spec.axes}
-    curves, panels = with_defaults(curves, benchmark=None, compared=True), []
+    curves = with_defaults(curves, benchmark=None, compared=True)
+    panels = []
     for benchmark, rows in curves.groupby("benchmark", dropna=False, sort=False):
         each_arm = plot.training(rows.assign(scored=rows["scored"] & shade), column, axes=axes)
-        each_arm.title, title = "Each arm", "The difference"
-        if pd.notna(benchmark):
-            each_arm.title, title = benchmark, f"{page.label(benchmark)}: the difference"
+        if pd.isna(benchmark):
+            each_arm.title = "Each arm"
+            title = "The difference"
+        else:
+            each_arm.title = benchmark
+            title = f"{page.label(benchmark)}: the difference"
         panels.append(each_arm)
         compared = rows[rows["compared"]]
         if page.spec.baseline in set(compared["variant"]):

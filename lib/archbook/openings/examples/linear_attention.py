@@ -41,10 +41,8 @@ def explorable() -> Figure:
     ratio = slider("ratio", "KDA to MLA layers", ratios, _PAPER_RATIO, [f"{count}:1" for count in ratios])
     context = slider("context", "Context", contexts, 2**17, [tokens(count) for count in contexts])
     tips = tooltips(sizes, series="Layers", context="Context (tokens)", mebibytes="Cache (MiB)")
-    size, names = (
-        number("mebibytes", title="Cache per sequence (MiB)"),
-        {str(n): tokens(n) for n in contexts[::2]},
-    )
+    size = number("mebibytes", title="Cache per sequence (MiB)")
+    names = {str(count): tokens(count) for count in contexts[::2]}
     ticks = {"values": contexts[::2], "labelExpr": f"{names}[datum.value]"}
     x = number("context", title="Context (tokens)", scale={"type": "log", "nice": False}, axis=ticks)
     y = size | {

@@ -41,12 +41,7 @@ def charts_of(figure: Figure, evidence: str, cautions: Sequence[str]) -> Iterato
     specs = to_specs(figure.panels)
     panels = [_for_print(panel) for panel in specs.panels]
     # Vega-Lite refuses a variable that two panels declare, so they move to the top.
-    variables: dict[str, Spec] = {}
-    for part in (part for panel in panels for part in parts(panel) if "params" in part):
-        params = part.pop("params")
-        variables |= {param["name"]: param for param in params if "select" not in param}
-        if selections := [param for param in params if "select" in param]:
-            part["params"] = selections
+    variables = _take_variables(panels)
     menus, slider_notes = _take_inputs(variables)
     kinds = dict.fromkeys(figure.data["evidence"]) if "evidence" in figure.data else [evidence]
     warnings = [EVIDENCE.get(kind, str(kind)) for kind in kinds if kind != "measured"]
@@ -71,6 +66,19 @@ def charts_of(figure: Figure, evidence: str, cautions: Sequence[str]) -> Iterato
             }
             qualifiers = [*options, f"part {number}"] if len(pages) > 1 else list(options)
             yield qualifiers, _with_width(specs.with_rows(chart), _PLOT_SIZE)
+
+
+def _take_variables(panels: Sequence[Spec]) -> dict[str, Spec]:
+    """Remove the parameters of the panels and their layers, and return them by name. Selections stay."""
+    variables = {}
+    for panel in panels:
+        for part in parts(panel):
+            for param in part.pop("params", []):
+                if "select" in param:
+                    part.setdefault("params", []).append(param)
+                else:
+                    variables[param["name"]] = param
+    return variables
 
 
 def _take_inputs(variables: dict[str, Spec]) -> tuple[dict[str, Spec], list[str]]:

@@ -28,7 +28,8 @@ def table(frame: pd.DataFrame, caption: str, *, label: str = "Table", grouped: b
     A column named Verdict is drawn as badges, and a missing value as an empty cell.
     If `grouped`, a first cell heads its own row and the following ones whose first cell is empty.
     """
-    header, values = [str(name) for name in frame.columns], frame.astype(object).to_numpy(na_value="")
+    header = [str(name) for name in frame.columns]
+    values = frame.astype(object).to_numpy(na_value="")
     rows = [[cell if isinstance(cell, Block) else str(cell) for cell in row] for row in values]
     kinds = [_kind([row[index] for row in rows]) for index in range(len(header))]
     head = "".join(

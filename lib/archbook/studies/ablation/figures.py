@@ -74,12 +74,11 @@ def _gaps(result: SeedsResult, page: Page) -> Content:
     if len(result.study.variants) == 1 and page.spec.unit == "percent" and len(rows) > 1:
         titles["gap"] = "Each benchmark"  # they share a scale
     rows["panel"] = [titles.get(kind, name) for kind, name in rows[["kind", "slice"]].to_numpy()]
-    return [
-        *_profile(result, page),
-        *page.intervals("gaps", rows, f"The gap to {page.baseline_label}{_which_is_better(page)}."),
-        *([] if is_suite else page.summaries("gap_average")),
-        *looks(page),
-    ]
+    caption = f"The gap to {page.baseline_label}{_which_is_better(page)}."
+    content = [*_profile(result, page), *page.intervals("gaps", rows, caption)]
+    if not is_suite:
+        content += page.summaries("gap_average")
+    return [*content, *looks(page)]
 
 
 def _profile(result: SeedsResult, page: Page) -> Content:
@@ -166,8 +165,10 @@ def _tuning(result: SeedsResult, page: Page) -> Content:
 def _curves(result: SeedsResult, page: Page) -> Content:
     curves = compared_curves(result).assign(compared=True)
     if page.spec.tune:
-        settings = [f"{name} " + curves[name].astype(str) for name in page.spec.tune]
-        curves["setting"] = list(map(", ".join, zip(*settings, strict=True)))
+        curves["setting"] = [
+            ", ".join(f"{name} {value}" for name, value in setting.items() if pd.notna(value))
+            for setting in curves[list(page.spec.tune)].to_dict("records")
+        ]
     curves = pd.concat([curves, page.frame("other_curves")], ignore_index=True)
     return learning_curves(page, curves, "score", shade=bool(page.spec.final_window))
 
