@@ -24,7 +24,7 @@ _MANY_LINES = 6
 DASHED_BY_ARM = {"strokeDash": category("variant")}
 
 
-def mark(rows: Any, kind: str, channels: Spec, note: str = "", **style: Any) -> alt.Chart:
+def mark(rows: Any, kind: Any, channels: Spec, note: str = "", **style: Any) -> alt.Chart:
     """One layer, with a `note` for the caption. Without `rows`, it takes those of the chart around it."""
     with debug_mode(False):
         definition = alt.MarkDef(kind, **{"clip": True, **style})

@@ -165,10 +165,8 @@ def _tuning(result: SeedsResult, page: Page) -> Content:
 def _curves(result: SeedsResult, page: Page) -> Content:
     curves = compared_curves(result).assign(compared=True)
     if page.spec.tune:
-        curves["setting"] = [
-            ", ".join(f"{name} {value}" for name, value in setting.items() if pd.notna(value))
-            for setting in curves[list(page.spec.tune)].to_dict("records")
-        ]
+        named_values = [f"{name} " + curves[name].astype(str) for name in page.spec.tune]
+        curves["setting"] = [", ".join(row) for row in zip(*named_values, strict=True)]
     curves = pd.concat([curves, page.frame("other_curves")], ignore_index=True)
     return learning_curves(page, curves, "score", shade=bool(page.spec.final_window))
 
