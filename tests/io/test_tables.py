@@ -213,9 +213,11 @@ def test_a_secret_number_is_no_point_of_a_long_table(write, curves, notes):
     assert "may be secret: password" in notes(path)
 
 
-@pytest.mark.parametrize("other", ["adam", "0.1"])
-def test_a_secret_is_hidden_in_a_table_of_keys_and_values(write, other):
-    ((log, _),) = read_long(write(f"key,value\npassword,hunter2\nsolver,{other}\nsteps,100\n"))
+@pytest.mark.parametrize(
+    ("key", "other"), [("key", "adam"), ("key", "0.1"), ("Parameter", "adam"), ("name", "0.1")]
+)
+def test_a_secret_is_hidden_in_a_table_of_keys_and_values(write, key, other):
+    ((log, _),) = read_long(write(f"{key},value\npassword,hunter2\nsolver,{other}\nsteps,100\n"))
     assert log.table["value"].tolist() == ["<hidden A>", other, "100"]
     assert "hunter2" not in str(log.notes)
 

@@ -22,6 +22,7 @@ from archbook.io.numbers import as_floats, is_numeric
 
 _PATH_BUT_ITS_LAST_TWO_PARTS = re.compile(r"^(?:[/~]|[A-Za-z]:\\).+(?=(?:[/\\][^/\\]+){2}[/\\]?$)")
 _ALWAYS_LABELS = {"run", "runname", "parentrun", "variant", "task", "taskname", "env", "envname", "envid"}
+_KEY_COLUMNS = *METRIC_NAMES, "name", "param", "parameter", "hyperparameter", "setting", "option", "config"
 _ARGUMENTS_THAT_NAME_A_MODEL = ("pretrained", "model", "peft", "delta", "revision")
 
 
@@ -112,7 +113,7 @@ class Concealer:
 
     def _hide_values_of_secret_keys(self, log: Log) -> pd.DataFrame:
         """In a table of `key` and `value`, as settings are often saved, judge each text by its row's key."""
-        key, value = log.find(*METRIC_NAMES), log.find("value")
+        key, value = log.find(*_KEY_COLUMNS), log.find("value", "values", "val")
         if key is None or value is None or is_numeric(log.table[value]):
             return log.table
         cells = []
