@@ -59,7 +59,8 @@ def _runs_by_name(dataset: Dataset) -> tuple[Counter, dict]:
     counts, curves = Counter[tuple](), {}
     by_name = group_by(dataset.runs[MAIN].runs, lambda run: (dataset.label(run.variant), run.name))
     for key, runs in by_name.items():
-        counts[key] = max(Counter(run.slice for run in runs for _ in range(run.count)).values())
+        slices = group_by(runs, lambda run: run.slice).values()
+        counts[key] = max(sum(run.count for run in same_slice) for same_slice in slices)
         curves[key] = {(run.slice, run.x.tobytes(), run.y.tobytes()) for run in runs}
     return counts, curves
 

@@ -48,7 +48,9 @@ class Merge:
         self.notes = _notes_on_hidden_settings(stored.logs[FILES], new_logs)
         self.conflicts: list[str] = []
         # In a dataset of tables, a log that happens to hold only one run is a table too.
-        self._has_tables = any(map(self._holds_several_runs, filter(self._rows_name_runs, self.logs[FILES])))
+        self._has_tables = any(
+            self._rows_name_runs(log) and self._holds_several_runs(log) for log in self.logs[FILES]
+        )
         for log in new_logs:
             self.notes += [note.text for note in map(as_note, log.notes) if note.kind == "passed_over"]
             self._add(tidy.drop_void_rows(log))
@@ -66,7 +68,8 @@ class Merge:
             key = max(self.logs, key=lambda key: max(_share_of_columns(new, log) for log in self.logs[key]))
         logs = self.logs[key]
         tables = [log for log in logs if key != FILES or (self._has_tables and self._rows_name_runs(log))]
-        if tables := [log for log in tables if _share_of_columns(new, log) >= _LEAST_SHARE_OF_COLUMNS]:
+        tables = [log for log in tables if _share_of_columns(new, log) >= _LEAST_SHARE_OF_COLUMNS]
+        if tables:
             self._add_table(logs, tables, new)
         else:
             self._add_run(logs, new)
@@ -108,7 +111,8 @@ class Merge:
 
     def _add_table(self, logs: list[Log], tables: list[Log], new: Log) -> None:
         """Add a table to the `logs`. `tables` are those among them that may hold the same runs."""
-        labels = list(set(_label_columns(new)).intersection(*map(_label_columns, tables)))
+        stored_labels = [_label_columns(table) for table in tables]
+        labels = [name for name in _label_columns(new) if all(name in names for names in stored_labels)]
         all_stored = replace(new, table=pd.concat([log.table for log in tables], ignore_index=True))
         _, only_in_new = _differences(all_stored, new, labels)
         if only_in_new.any():
@@ -126,9 +130,8 @@ class Merge:
         if not only_in_old.any():
             return None, _in_place_of(old, new)
 
-        if not (
-            self._columns_for("seed", labels) or self._columns_for("item", labels) or new.run_column in labels
-        ):
+        has_seeds_or_items = self._columns_for("seed", labels) or self._columns_for("item", labels)
+        if not has_seeds_or_items and new.run_column not in labels:  # then nothing tells the runs apart
             if old.run == new.run:
                 self.conflicts.append(_file_of(new))
                 return None, new
@@ -153,7 +156,7 @@ class Merge:
 def _notes_on_hidden_settings(stored: list[Log], new: list[Log]) -> list[str]:
     """A note, if the new runs share no hidden value with the stored ones, as on another computer."""
     before, after = hidden_settings(stored), hidden_settings(new)
-    names = dict(before).keys() & dict(after)
+    names = {name for name, _ in before} & {name for name, _ in after}
     if not names or set(before).intersection(after):
         return []
     return [
@@ -227,13 +230,16 @@ def _cells(log: Log, labels: list[str]) -> "pd.Series[int]":
 
     The index is the number's row. A number that is repeated gets another hash each time.
     """
-    cells, step = _hash_labels(log, labels), log.step_column or ""
+    cells = _hash_labels(log, labels)
+    step = log.step_column or ""
     if step in log.table:
         steps = pd.to_numeric(log.table[step], errors="coerce")
         cells += hash_array(steps.to_numpy(float, na_value=np.nan))
     numbers = log.table.select_dtypes("number").drop(columns=[*labels, step], errors="ignore")
     if not numbers.empty:
         rows, columns = np.nonzero(numbers.notna().to_numpy())
-        names, values = numbers.columns.to_numpy(object), numbers.to_numpy(float, na_value=np.nan)
-        cells = cells.iloc[rows] + hash_array(hash_array(names)[columns] + hash_array(values[rows, columns]))
-    return cells + cells.groupby(cells.to_numpy()).cumcount().to_numpy(np.uint64)
+        names = hash_array(numbers.columns.to_numpy(object))[columns]
+        values = hash_array(numbers.to_numpy(float, na_value=np.nan)[rows, columns])
+        cells = cells.iloc[rows] + hash_array(names + values)
+    earlier_repeats = cells.groupby(cells.to_numpy()).cumcount()
+    return cells + earlier_repeats.to_numpy(np.uint64)

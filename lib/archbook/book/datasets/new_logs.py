@@ -31,8 +31,11 @@ def read_new_logs(paths: Sequence[str], folder: Path, stored: Contents) -> tuple
     stored_logs = [log for logs in stored.logs.values() for log in logs]
     # Each column must get the type that it has in the stored logs.
     text = {name for options in stored.read_options.values() for name in options.text}
-    text.update(*(log.table.columns for log in stored_logs))
-    text.difference_update(*(log.table.select_dtypes("number") for log in stored_logs))
+    numbers: set[str] = set()
+    for log in stored_logs:
+        text.update(log.table.select_dtypes(exclude="number").columns)
+        numbers.update(log.table.select_dtypes("number").columns)
+    text -= numbers
     stored_tables, logs = read_files(paths, replace(stored.read_options[FILES], text=frozenset(text)))
     files = [file for log in logs for file in log.files]
     shown, concealer = path_shortener(paths, files), stored.concealer
@@ -45,7 +48,8 @@ def read_new_logs(paths: Sequence[str], folder: Path, stored: Contents) -> tuple
         model = max(stored_logs, key=partial(_likeness, log.format, file))
         log = shorten_paths(log, paths, shown)
         if not are_named_alike:
-            run, home = _renamed(log.run, file, model.run, model), _renamed(log.home, file, model.home, model)
+            run = _renamed(log.run, file, model.run, model)
+            home = _renamed(log.home, file, model.home, model)
             log = replace(log, run=run, home=home)
         named.append(_placed_beside(model, log, file))
     for table in stored_tables:

@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -112,7 +111,7 @@ def say_what_was_stored(logs_by_key: LogsByKey, *, raw: bool) -> None:
             index = tidy.index_file_of(Path(file_name(key)))
             text += f", and the states, plans and settings of {counted(len(logs), 'log')} in {index}"
         say(f"{text}.")
-    if hidden := dict(hidden_settings(every_log)):
+    if hidden := dict.fromkeys(name for name, _ in hidden_settings(every_log)):
         say(f"Stored by name only, as their values may be private: {listed(hidden)}.")
     if rare := dict.fromkeys(name for log in every_log for name in log.rare):
         say(f"Left out, unless dataset.yml names them, as they are rarely logged: {listed(rare, 5)}.")
@@ -127,7 +126,7 @@ def hidden_settings(logs: list[Log]) -> list[tuple[str, object]]:
     values: list[tuple[Any, object]] = []
     for log in logs:
         for name, cells in log.table.select_dtypes("category").items():
-            values += product([name], cells.cat.categories)
+            values += [(name, label) for label in cells.cat.categories]
         values += log.constants.items()
     return [(name, value) for name, value in values if STAND_IN.fullmatch(str(value))]
 

@@ -9,7 +9,7 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import count, filterfalse
+from itertools import count
 from pathlib import Path
 
 from archbook.api.request import Request
@@ -70,7 +70,8 @@ def update_dataset(
         raw: Whether to copy the logs whole, too.
     """
     with _drafting(book, name) as (folder, draft):
-        study, stamps_at_start = find_study(folder.parent.name), _stamps(folder)
+        study = find_study(folder.parent.name)
+        stamps_at_start = _stamps(folder)
         old = _Analysis(study, folder)
         stored = contents_of(old.dataset)
         tables = _stored_tables(folder, stored.logs)
@@ -95,7 +96,8 @@ def update_dataset(
         new = _analyse_draft(old, draft)
         if not paths:
             check_copy(old.dataset, new.dataset)
-        if (lost := old.variants - new.variants) and not merge.conflicts:
+        lost = old.variants - new.variants
+        if lost and not merge.conflicts:
             raise InputError(
                 f"Nothing was updated, as the runs of {listed(sorted(lost))} would be lost or renamed. "
                 "Lay the new logs out as the stored ones are."
@@ -174,7 +176,7 @@ def _stored_tables(folder: Path, logs: LogsByKey) -> list[Path]:
 def _has_news(old: _Analysis, new: _Analysis, merge: Merge) -> bool:
     """A stored run's further metric is news. A copy of a stored run is not, and nor is a stray file."""
     before, after = _columns_and_settings(merge.stored.logs), _columns_and_settings(merge.logs)
-    if any(facts != after.get(run, facts) for run, facts in before.items()):
+    if any(before[run] != after[run] for run in before if run in after):
         return True
     return old.endings != new.endings or not have_same_numbers(old.dataset, new.dataset)
 
@@ -239,8 +241,9 @@ def _columns_and_settings(logs_by_key: LogsByKey) -> dict[tuple, set]:
     facts: dict[tuple, set] = {}
     for key, logs in logs_by_key.items():
         for log in logs:
-            rows = None if key == FILES else len(log.table)
-            facts.setdefault((key, log.run), set()).update(log.table, log.constants.items(), [rows])
+            facts.setdefault((key, log.run), set()).update(log.columns, log.constants.items())
+            if key != FILES:
+                facts[key, log.run].add(len(log.table))
     return facts
 
 
@@ -268,7 +271,7 @@ def _keep_originals(book: Book, folder: Path, originals: Sequence[Path]) -> None
     destinations = (
         book.root / _ORIGINALS / f"{folder.parent.name}/{folder.name}-{number}" for number in count(1)
     )
-    destination = next(filterfalse(Path.exists, destinations))
+    destination = next(path for path in destinations if not path.exists())
     for file in files:
         copy = destination / file.relative_to(folder)
         copy.parent.mkdir(parents=True, exist_ok=True)
@@ -281,5 +284,5 @@ def _keep_originals(book: Book, folder: Path, originals: Sequence[Path]) -> None
 
 def _stamps(folder: Path) -> dict[Path, tuple[int, int]]:
     """Each file's time and size. Its change time would not do, as the draft's hard links alter that."""
-    files = filterfalse(Path.is_dir, folder.rglob("*"))
+    files = [path for path in folder.rglob("*") if not path.is_dir()]
     return {file: (file.lstat().st_mtime_ns, file.lstat().st_size) for file in files}

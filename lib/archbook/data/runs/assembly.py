@@ -71,9 +71,10 @@ class Assembly(Points):
     def _new_run(self, labels: Labels, seed: str | None = None, budget: str = "", **fields: Any) -> Run:
         """Return a run with these labels. Every label but its variant, slice and seed goes into its size."""
         others = dict(labels)
-        variant, slice_name = others.pop("variant", ""), others.pop(slice_column(self.schema) or "", None)
+        variant = others.pop("variant", "")
+        slice_name = others.pop(slice_column(self.schema) or "", None)
         others.pop("seed", None)
-        size = ", ".join(filter(None, (*others.values(), budget))) or None
+        size = ", ".join(label for label in (*others.values(), budget) if label) or None
         fields = {"x": np.empty(0), "y": np.empty(0), **fields}
         return Run(variant, slice_name, size, seed, labels=others, **fields)
 
@@ -89,7 +90,8 @@ class Assembly(Points):
 
         runs = []
         for piece, reached in zip(pieces, self.logged_numbers(REACHED, last_rows(pieces)), strict=True):
-            rows, is_alone_in_log = as_slice(piece.rows), runs_in_log[piece.name] == 1
+            rows = as_slice(piece.rows)
+            is_alone_in_log = runs_in_log[piece.name] == 1
             run = self._new_run(
                 piece.labels,
                 piece.seed,
@@ -118,7 +120,8 @@ class Assembly(Points):
         for name in self.other_columns:
             higher_is_better = names.higher_is_better(name)
             if higher_is_better is not None and names.HELD_OUT & set(words(name)):
-                losses = self.logged_numbers(name) * (-1 if higher_is_better else 1)
+                values = self.logged_numbers(name)
+                losses = -values if higher_is_better else values
                 yield {run: losses[piece.rows] for piece, run in zip(pieces, runs, strict=True)}
 
     def _study_rows(self, pieces: list[Piece], runs: list[Run]) -> Rows:
@@ -132,10 +135,9 @@ class Assembly(Points):
             ended = [piece for piece, run in zip(pieces, runs, strict=True) if run.failure != "unfinished"]
             return self.rows.take(last_rows(ended))
         groups = [piece.rows for piece in pieces]
-        is_in_order = all((rows[1:] > rows[:-1]).all() for rows in groups) and all(
-            before[-1] < after[0] for before, after in pairwise(groups)
-        )
-        if is_in_order and sum(map(len, groups)) == len(self.rows):
+        each_is_in_order = all((rows[1:] > rows[:-1]).all() for rows in groups)
+        each_follows_the_last = all(before[-1] < after[0] for before, after in pairwise(groups))
+        if each_is_in_order and each_follows_the_last and sum(map(len, groups)) == len(self.rows):
             return self.rows  # a long table is then not copied
         return self.rows.take(np.concatenate(groups))
 
@@ -145,7 +147,7 @@ class Assembly(Points):
         pieces = make_pieces(self, self.group_rows(*self.labels.values()))
         read_settings(pieces, self)
         runs = [self._new_run(piece.labels, settings=piece.settings) for piece in pieces]
-        return runs + list(map(self._new_run, silent))
+        return runs + [self._new_run(labels) for labels in silent]
 
     def _one_run_a_row(self) -> list[Run]:
         """Return the runs of a table that has no curves."""

@@ -115,7 +115,9 @@ def _trend_of_training(title: str, runs: list[Run]) -> float:
     if {"time", *_TURNING_WORDS} & set(words(title)):
         return 0
     trends = [_trend(run.y[np.isfinite(run.y)]) for run in runs if len(run.y) > 2]
-    return sum(trends) if len(trends) > 1 and abs(sum(trends)) / len(trends) >= _CLEAR_TREND else 0
+    if len(trends) < 2 or abs(sum(trends)) / len(trends) < _CLEAR_TREND:
+        return 0
+    return sum(trends)
 
 
 def _trend(y: np.ndarray) -> float:

@@ -95,7 +95,7 @@ def _ending_blown_up(arm: list[Run], metric: Metric, decisions: Decisions) -> It
         return
     curves = [np.log(run.y) for run in arm]
     jitters = [np.quantile(np.diff(curve), 0.75) for curve in curves]
-    highest, longest = np.max(list(map(_largest_recovered_spike, curves)), axis=0)
+    highest, longest = np.max([_largest_recovered_spike(curve) for curve in curves], axis=0)
 
     for index in np.flatnonzero(rises > FAR):
         run = arm[index]
@@ -104,12 +104,8 @@ def _ending_blown_up(arm: list[Run], metric: Metric, decisions: Decisions) -> It
         rose_more = rises[index] - np.delete(rises, index).min() > threshold
         ends_higher = not sibling_ends or np.log(run.y[-1] / min(sibling_ends)) > threshold
         may_only_grow = not metric.is_loss and run.y.argmin() == 0  # as a cost does, from the start
-        if (
-            rose_more
-            and ends_higher
-            and not may_only_grow
-            and not _is_spike(run, highest, longest, decisions)
-        ):
+        looks_blown_up = rose_more and ends_higher and not may_only_grow
+        if looks_blown_up and not _is_spike(run, highest, longest, decisions):
             yield run
 
 
@@ -147,7 +143,7 @@ def mark_blow_ups(runs: list[Run], metric: Metric, schema: TableSchema, decision
 
     plain = {run for run, is_plain in suspects if is_plain and metric.is_loss}
     marked = {}
-    for run in dict(suspects):
+    for run in dict.fromkeys(run for run, _ in suspects):
         usual, others = ("diverged", []) if run in plain else ("counted", ["diverged"])
         if decisions.choose("blow_ups", usual, run.name, open_to=others, arms=[run.variant]) == "diverged":
             marked[run] = run.failed("diverged", Message("why.above_the_others", metric=metric.name))
@@ -185,4 +181,5 @@ def _above_other_sizes(runs: list[Run]) -> Iterator[tuple[Run, bool]]:
     for arm in group_by(range(len(runs)), lambda index: runs[index].variant).values():
         if len({runs[index].size for index in arm}) > 1:
             for index in np.array(arm)[trend_outliers(sizes[arm], losses[arm])]:
-                yield runs[index], np.log(losses[index] / losses[sizes <= sizes[index]].min()) > _VERY_FAR
+                best_no_larger = losses[sizes <= sizes[index]].min()
+                yield runs[index], np.log(losses[index] / best_no_larger) > _VERY_FAR

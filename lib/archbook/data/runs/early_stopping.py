@@ -74,19 +74,21 @@ def _find_patiences(
     # All the runs of a slice may share a rule, or else those of one arm, where it takes two ends to show it.
     groups = []
     for same_slice in group_by(runs, lambda run: run.slice).values():
-        groups += [
-            (same_slice, 1),
-            *((arm, 2) for arm in group_by(same_slice, lambda run: run.variant).values()),
-        ]
+        groups.append((same_slice, 1))
+        for arm in group_by(same_slice, lambda run: run.variant).values():
+            groups.append((arm, 2))
 
     for losses in watched:
         for group, fewest_ends in groups:
             short = [run for run in group if run in all_short and _key(run) not in patiences]
-            if short and all(np.isfinite(losses[run]).all() for run in group):
-                patience = max(_longest_wait(losses[run]) for run in group)
-                if stopped := _stopped_by(patience, short, losses, fewest_ends, decisions):
-                    # One that ran to the end had the same rule.
-                    patiences |= stopped | {_key(run): patience for run in group if run not in all_short}
+            if not short or not all(np.isfinite(losses[run]).all() for run in group):
+                continue
+            patience = max(_longest_wait(losses[run]) for run in group)
+            stopped = _stopped_by(patience, short, losses, fewest_ends, decisions)
+            if stopped:
+                patiences |= stopped
+                # One that ran to the end had the same rule.
+                patiences |= {_key(run): patience for run in group if run not in all_short}
     return patiences
 
 
@@ -95,7 +97,8 @@ def _stopped_by(
 ) -> dict[tuple, int | None]:
     """If at least half of the short runs end on so long a wait, return the patience of each stopped one."""
     waited = {run for run in short if len(losses[run]) - 1 - losses[run].argmin() >= patience}
-    total_wait, ends = len(waited) * patience, {run.x[-1] for run in waited}
+    total_wait = len(waited) * patience
+    ends = {run.x[-1] for run in waited}
     if total_wait < _LIKELY_WAIT or 2 * len(waited) < len(short) or len(ends) < fewest_ends:
         return {}
     # A rule that ignores small gains also stops a run that has only levelled off. That shows no patience.
@@ -108,7 +111,9 @@ def _stopped_by(
         arms=[run.variant for run in stopped],
         facts={"patience": patience},
     )
-    return {_key(run): patience if run in waited else None for run in stopped} if reading == "ended" else {}
+    if reading != "ended":
+        return {}
+    return {_key(run): patience if run in waited else None for run in stopped}
 
 
 def _short_runs(runs: list[Run]) -> set[Run]:

@@ -103,8 +103,12 @@ def _sweep_rows(columns: Columns) -> pd.DataFrame:
     Tokens that are worked out from FLOPs are only in proportion to the true ones.
     """
     budget, params = columns.cells("budget").as_numbers().values, columns.numbers("params").values
-    source = next(filter(columns.has, ("tokens", "flops", "budget")))
-    tokens = columns.cells(source).as_numbers().values / (1 if source == "tokens" else params.clip(1))
+    if columns.has("tokens"):
+        tokens = columns.cells("tokens").as_numbers().values
+    elif columns.has("flops"):
+        tokens = columns.cells("flops").as_numbers().values / params.clip(1)
+    else:
+        tokens = budget / params.clip(1)
     labels = [columns.cells(name) for name in ("variant", "budget") if columns.has(name)]
     profile = group_codes(labels, columns.sheet.length)
     rows = pd.DataFrame({"profile": profile, "budget": budget, "params": params, "tokens": tokens})
@@ -134,7 +138,7 @@ def _is_retried(rows: pd.DataFrame, setting: Cells) -> bool:
 
 def with_a_seed_for_each_trial(sheet: Sheet) -> Sheet:
     """Return the sheet with a `seed` that identifies each trial: its id, or else its row's number."""
-    ids = list(filter(None, map(sheet.find, _TRIAL_IDS)))
+    ids = [column for column in map(sheet.find, _TRIAL_IDS) if column]
     if not ids and STEP in sheet:  # a trial then has many rows, which its seed or its log may hold together
         ids = [column for column in (sheet.find("seed"), RUN) if column and len(sheet.distinct(column)) > 2]
     seeds = sheet[ids[0]] if ids else Numbers(np.arange(1.0, sheet.length + 1), np.zeros(sheet.length, bool))

@@ -47,7 +47,7 @@ def _drop_slices_that_are_parts(pieces: list[Piece], points: Points) -> None:
     column = slice_column(points.schema) or ""
     if column not in points.labels or not all(piece.labels[column] in piece.file for piece in pieces):
         return
-    runs = group_by(pieces, lambda piece: (piece.seed, *{**piece.labels, column: ""}.values())).values()
+    runs = group_by(pieces, lambda piece: (piece.seed, piece.labels_without(column))).values()
     runs_in_parts = [parts for parts in runs if len(parts) > 1]
     if not runs_in_parts or not all(map(_form_one_curve, runs_in_parts)):
         return
@@ -91,7 +91,8 @@ def _join_resumed(siblings: list[Piece]) -> None:
             candidates = by_seed[later.seed]
         else:
             continue
-        if candidates := [piece for piece in remaining(candidates) if _continues(later, piece)]:
+        candidates = [piece for piece in remaining(candidates) if _continues(later, piece)]
+        if candidates:
             earlier = max(candidates, key=lambda piece: _fit(piece, later))
             earlier.drop(earlier.x >= later.start, "resumed")
             earlier.absorb(later, "resumed")
@@ -110,7 +111,8 @@ def _continues(later: Piece, earlier: Piece) -> bool:
         was_unfinished = earlier.end < NEARLY_AS_LONG * later.end
         return are_curves and was_unfinished and _follows(later, earlier, min(before, after))
 
-    has_same_seed, interval = earlier.seed == later.seed, np.fmax(before, after)
+    has_same_seed = earlier.seed == later.seed
+    interval = np.fmax(before, after)
     if np.isnan(interval):  # two lone points are checkpoints if x counts steps, but otherwise finished models
         return has_same_seed and later.points.axis == "step"
     starts_in_second_half = 2 * later.start > earlier.start + earlier.end

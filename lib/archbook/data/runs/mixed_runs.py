@@ -88,7 +88,8 @@ def refuse_mixed_settings(clash: list[Piece], pieces: list[Piece]) -> None:
             (piece.name, piece.variant): piece.settings[name] for piece in pieces if name in piece.settings
         }
         may_be_a_result = len(clash[0].rows) == 1 and isinstance(first, float)
-        if len(set(by_run.values())) <= (len(by_run) / 2 if may_be_a_result else len(by_run) - 1):
+        most_distinct = len(by_run) / 2 if may_be_a_result else len(by_run) - 1
+        if len(set(by_run.values())) <= most_distinct:
             differences[name] = [number(value) if isinstance(value, float) else value for value in values]
     if differences:
         has_reruns = len({piece.y.tobytes() for piece in clash}) < len(clash)
@@ -97,19 +98,19 @@ def refuse_mixed_settings(clash: list[Piece], pieces: list[Piece]) -> None:
 
 def refuse_mixed_plans(pieces: list[Piece], points: Points) -> None:
     """Refuse to take runs as seeds where every arm was trained for the same few, very different, lengths."""
+    if not (points.schema.scored and points.decisions.may_ask) or "plans" in points.decisions.stated:
+        return
     arms = group_by(pieces, lambda piece: piece.condition).values()
-    if (
-        len(arms) < 2
-        or not (points.schema.scored and points.decisions.may_ask)
-        or "plans" in points.decisions.stated
-    ):
+    if len(arms) < 2:
         return
     for name in points.other_columns:
         if work_kind(name) not in ("epochs", "steps", "tokens"):
             continue
-        values, *other_sets = {frozenset(piece.settings.get(name) for piece in arm) for arm in arms}
-        lengths = sorted((value for value in values if isinstance(value, float)), reverse=True)
-        if other_sets or len(lengths) < 2 or lengths[0] < 2 * lengths[-1]:
+        value_sets = {frozenset(piece.settings.get(name) for piece in arm) for arm in arms}
+        if len(value_sets) > 1:  # the arms differ in it
+            continue
+        lengths = sorted((value for value in value_sets.pop() if isinstance(value, float)), reverse=True)
+        if len(lengths) < 2 or lengths[0] < 2 * lengths[-1]:
             continue
         shown = [f"{length:.15g}" for length in lengths]
         longest, *shorter = filters(name, shown)

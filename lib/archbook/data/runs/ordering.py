@@ -33,7 +33,7 @@ _REASONS = {
 def ordered_pieces(points: Points) -> list[Piece]:
     """Return a piece for each curve in each log, with its rows in order of x."""
     curves = make_pieces(points, points.curves)
-    stepless = [piece for piece in curves if len(piece.rows) > 1 and not (piece.end or piece.x.any())]
+    stepless = [piece for piece in curves if len(piece.rows) > 1 and piece.end == 0 and not piece.x.any()]
     if stepless and points.axis == "step":
         _number_stepless_rows(stepless, points)
     pieces = []
@@ -80,7 +80,8 @@ def _roughness(values: np.ndarray) -> float:
 
 def _one_piece_a_result(piece: Piece) -> list[Piece]:
     """Split final results that have the same labels into separate runs, less any that were entered twice."""
-    y, half = piece.y, len(piece.rows) // 2
+    y = piece.y
+    half = len(y) // 2
     repeated = pd.Series(y).duplicated().to_numpy() & ~np.isnan(y)
     is_one_run = piece.seed or (piece.named and piece.name != piece.variant)
     is_pasted_twice = len(np.unique(y)) > 2 and np.array_equal(y[:half], y[half:], equal_nan=True)
@@ -111,7 +112,7 @@ def _sort_curve(piece: Piece) -> None:
         if mostly_rises and (has_times or len(np.unique(piece.x)) <= np.count_nonzero(moves)):
             _leave_out(piece, find(piece.x), reason)
     piece.sort_by(points.x)
-    if not np.diff(piece.x).all():
+    if (np.diff(piece.x) == 0).any():
         points.decisions.note("one_step", "averaged", piece.title, arms=[piece.variant])
 
 
@@ -151,6 +152,9 @@ def _leave_out(piece: Piece, unwanted: np.ndarray, reason: str) -> None:
     detail = counted(unwanted.sum(), "row")
     if piece.points.steps is not None:
         steps = piece.points.steps[piece.rows[unwanted]]
-        detail += ", at step " + " to ".join(map(number, np.unique([steps.min(), steps.max()])))
+        first, last = number(steps.min()), number(steps.max())
+        detail += f", at step {first}"
+        if last != first:
+            detail += f" to {last}"
     piece.points.decisions.notes.append(Note("dropped", _REASONS[reason], f"{piece.title} ({detail})"))
     piece.drop(unwanted, reason)

@@ -224,6 +224,10 @@ class Piece:
         """What messages call it, as in 'dense, size 125M, seed 1'."""
         return curve_name({**self.labels, "seed": self.seed or ""})
 
+    def labels_without(self, column: str) -> tuple[str, ...]:
+        """Return its labels in every other column."""
+        return tuple(label for name, label in self.labels.items() if name != column)
+
     def sort_by(self, column: np.ndarray) -> None:
         """Put its rows in order of one of the table's columns."""
         self.rows = self.rows[np.argsort(column[self.rows], kind="stable")]

@@ -114,12 +114,10 @@ def _divides_problems(name: str, cells: Cells, problems: np.ndarray) -> bool:
 
 def _settle_items(column: str, points: Points) -> None:
     """Decide whether the rows of one id, which differ in this column, are different problems."""
-    decisions, levels, items = (
-        points.decisions,
-        points.logged(column).as_text(),
-        points.rows.cells["item"].as_text(),
-    )
-    values, facts = levels.used(), {"column": column}
+    decisions = points.decisions
+    levels = points.logged(column).as_text()
+    values = levels.used()
+    facts = {"column": column}
     is_hyperparameter = names.is_hyperparameter(column)
     is_counter = any(set(values) == set(map(str, range(start, start + len(values)))) for start in (0, 1))
     if names.is_partition(column) and not is_hyperparameter:  # as where ids start again in each subject
@@ -134,7 +132,7 @@ def _settle_items(column: str, points: Points) -> None:
             "repeats", "samples", open_to=alternatives, demands="an answer", facts=facts
         )
     if reading == "problems":
+        items = points.rows.cells["item"].as_text()
         codes, first_rows = distinct_rows([levels, items], len(points.rows))
-        points.rows.cells["item"] = Text.of(
-            [f"{levels.at(row)}/{items.at(row)}" for row in first_rows], codes
-        )
+        ids = [f"{levels.at(row)}/{items.at(row)}" for row in first_rows]
+        points.rows.cells["item"] = Text.of(ids, codes)

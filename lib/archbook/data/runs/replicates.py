@@ -30,7 +30,7 @@ def assign_budgets(pieces: list[Piece], points: Points) -> None:
 
     trained = [piece for piece in pieces if length_of[piece] > 0]
     trained.sort(key=lambda piece: length_of[piece])
-    for same_size in group_by(trained, lambda piece: (*{**piece.labels, "variant": ""}.values(),)).values():
+    for same_size in group_by(trained, lambda piece: piece.labels_without("variant")).values():
         # A new budget starts at a run that is much longer than the one before.
         budget_of = {same_size[0]: 1}
         for shorter, longer in pairwise(same_size):
@@ -99,9 +99,9 @@ def _ways_to_resolve(clashes: list[list[Piece]], clash: list[Piece], pieces: lis
         as_tasks = as_slices("run", schema)  # since each arm has a run of that name
 
     # The logs may be named for splits, as Keras's train and validation are.
-    if splits := tuple(
-        name for name in map(_base_name, clash) if SPLIT.fullmatch(name) and is_held_out(name)
-    ):
+    names = [_base_name(piece) for piece in clash]
+    splits = tuple(name for name in names if SPLIT.fullmatch(name) and is_held_out(name))
+    if splits:
         only_training = _leaving_out([piece for piece in pieces if piece.name.endswith(splits)], pieces)
         return [*as_tasks, *filters("run", [f"*/{name}" for name in splits]), only_training]
 

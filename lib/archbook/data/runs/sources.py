@@ -63,9 +63,9 @@ def ask_about_sources(rows: Rows, columns: Columns) -> None:
         if len(text.names) < 2:
             continue
         values = cells[schema.value or ""].as_numbers().values
-        codes = _conflicting_sources(cells, values, text, schema) or _distant_sources(
-            cells, values, text, schema
-        )
+        codes = _conflicting_sources(cells, values, text, schema)
+        if not codes:
+            codes = _distant_sources(cells, values, text, schema)
         names = [text.names[code] for code in codes]
         if not names or are_seeds(names) or len({_LAST_NUMBER.sub("", name) for name in names}) == 1:
             continue
@@ -92,7 +92,8 @@ def _conflicting_sources(
     rows = rows[rows.groupby("point")["source"].transform("nunique") > 1]
     # Leave out the values that two sources share, as a copy or an earlier export does.
     rows = rows[rows.groupby(["point", "value"])["source"].transform("nunique") == 1]
-    codes = list(rows["source"][rows.groupby("point")["source"].transform("nunique") > 1].unique())
+    rows = rows[rows.groupby("point")["source"].transform("nunique") > 1]
+    codes = list(rows["source"].unique())
     return codes if any(arms_held[code] > 1 for code in codes) else []
 
 
@@ -102,9 +103,8 @@ def _distant_sources(
     """Return the tables of final scores, with seeds of their own, if their results lie apart in every arm."""
     if "seed" not in cells or schema.progress in cells:
         return []
-    arms = group_codes(
-        [cells[name] for name in schema.curve if name in cells and name != "seed"], len(values)
-    )
+    labels = [cells[name] for name in schema.curve if name in cells and name != "seed"]
+    arms = group_codes(labels, len(values))
     ranges = pd.Series(values).groupby([arms, source.codes]).agg(["min", "max"])
     ranges = ranges[ranges["max"] > ranges["min"]]
     by_arm = ranges.assign(width=ranges["max"] - ranges["min"]).groupby(level=0)

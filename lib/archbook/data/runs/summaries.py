@@ -111,7 +111,8 @@ def with_summaries(runs: list[Run], last_rows: Rows, columns: Columns) -> list[R
         if not np.isfinite(spread + count):
             lacking.append(run.name)
         elif count > 1:
-            run = replace(run, summary=(spread * count**0.5 if is_standard_error else spread, int(count)))
+            deviation = spread * count**0.5 if is_standard_error else spread
+            run = replace(run, summary=(deviation, int(count)))
         summarised.append(run)
     if lacking:
         columns.add_note(f"With no spread or no count of runs, each of these is one run: {listed(lacking)}.")

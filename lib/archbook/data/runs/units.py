@@ -84,7 +84,10 @@ def reconcile_units(rows: Rows, columns: Columns, metric: Metric) -> dict[str, C
     conversion, odd = _find_mixed_units(ranges, metric, columns.spec)
     if odd and _ask(conversion, ranges, odd, metric, columns) == "mixed":
         is_odd = np.isin(run_of_row, [run.position for run in odd])
-        for name in cells.keys() & ([value] if metric.is_loss else [value, "stderr"]):
+        converted = [value]
+        if "stderr" in cells and not metric.is_loss:
+            converted.append("stderr")
+        for name in converted:
             values = cells[name].as_numbers().values
             cells[name] = Numbers(np.where(is_odd, conversion.convert(values), values), cells[name].blank)
     return cells
@@ -110,20 +113,28 @@ def _ranges_by_run(
     if schema.problems:  # a model is known by its mean, and not by its easiest problem
         best = worst = pd.Series(y).where(np.isfinite(y)).groupby(run_of_row).mean().to_numpy()
 
-    texts = [map(text.at, first_rows.tolist()) for text in labels]
-    ranges = map(_Range, range(len(low)), *texts, low, high, best, worst)
-    return run_of_row, [run for run in ranges if not np.isnan(run.best)]
+    ranges = []
+    for index, row in enumerate(first_rows.tolist()):
+        if not np.isnan(best[index]):
+            variant, slice_name, size = (text.at(row) for text in labels)
+            ranges.append(
+                _Range(index, variant, slice_name, size, low[index], high[index], best[index], worst[index])
+            )
+    return run_of_row, ranges
 
 
 def _find_mixed_units(
     ranges: list[_Range], metric: Metric, spec: DatasetSpec
 ) -> tuple[_Conversion, list[_Range]]:
     """Return a conversion that would bring the runs together, and the runs that it is for, if any."""
-    if not (metric.is_loss or spec.unit or spec.normalize) and (odd := _fractions_beside_per_cent(ranges)):
-        return _FRACTIONS, odd
+    if not (metric.is_loss or spec.unit or spec.normalize):
+        odd = _fractions_beside_per_cent(ranges)
+        if odd:
+            return _FRACTIONS, odd
 
     # Whole arms are tried even beside a stated unit, which may be that of the first runs alone.
-    conversions, lowest = [_FRACTIONS, _THOUSANDTHS], min((run.low for run in ranges), default=0)
+    conversions = [_FRACTIONS, _THOUSANDTHS]
+    lowest = min((run.low for run in ranges), default=0)
     if metric.is_loss and lowest < _MOST_NATS and {"mae", "mse", "rmse"}.isdisjoint(words(metric.title)):
         conversions = [_PERPLEXITIES, _BITS if lowest > 1 else _SMALL_BITS]
     arms = {arm: column for column, arm in enumerate(group_by(ranges, lambda run: run.variant))}
@@ -145,12 +156,19 @@ def _fractions_beside_per_cent(ranges: list[_Range]) -> list[_Range]:
     odd = [run for runs in filter(_has_two_scales, shares) for run in runs if run.high <= 1]
     if odd or len(shares) < len(slices):
         return odd
-    usual = median([peaks[run.slice] for run in ranges if peaks[run.slice] > 1] or [np.nan])
-    return [run for run in ranges if usual / _NEAR <= 100 * peaks[run.slice] <= min(100, usual * _NEAR)]
+
+    # No slice mixes the two scales, but whole slices may be in fractions.
+    large_peaks = [peaks[run.slice] for run in ranges if peaks[run.slice] > 1]
+    if not large_peaks:
+        return []
+    usual = median(large_peaks)
+    small = [run for run in ranges if peaks[run.slice] <= 1]
+    return [run for run in small if usual / _NEAR <= 100 * peaks[run.slice] <= usual * _NEAR]
 
 
 def _has_two_scales(runs: list[_Range]) -> bool:
-    small, large = [run.high for run in runs if run.high <= 1], [run.high for run in runs if run.high > 1]
+    small = [run.high for run in runs if run.high <= 1]
+    large = [run.high for run in runs if run.high > 1]
     # Where scores run smoothly from under 1 to over it, they are only small.
     if not (small and large and min(large) > _APART * max(small)):
         return False
@@ -189,8 +207,10 @@ def _ask(
     conversion: _Conversion, ranges: list[_Range], odd: list[_Range], metric: Metric, columns: Columns
 ) -> str:
     """Return the user's answer, "same" or "mixed". If there is none, ask for it or record an open choice."""
-    rest, decisions = set(ranges) - set(odd), columns.decisions
-    slices, arms = group_by(odd, lambda run: run.slice), group_by(odd, lambda run: run.variant)
+    decisions = columns.decisions
+    rest = set(ranges) - set(odd)
+    slices = group_by(odd, lambda run: run.slice)
+    arms = group_by(odd, lambda run: run.variant)
     fill_slices = not any(run.slice in slices for run in rest)
     whose = quoted(slices if fill_slices else arms, 4)
     if not fill_slices and any(run.variant in arms for run in rest):
