@@ -103,6 +103,14 @@ def test_a_run_resumed_in_another_file_is_joined(write, load):
     assert points(dataset) == [(1, 11), (2, 12), (3, 23), (4, 24)]
 
 
+def test_a_copy_of_steps_that_only_another_copy_has_does_not_cut_the_run_short(write, load):
+    for name, steps in (("a", range(1, 13)), ("b", range(10, 21, 2)), ("c", [14, 16])):
+        write(f"dense-s1-{name}.csv", " / ".join(["step,accuracy", *(f"{n},{50 + n}" for n in steps)]))
+    write("other-s1-a.csv", "step,accuracy / 1,50")
+    dataset = load(RL, "*.csv", run_names="{variant}-s{seed}-*")
+    assert points(dataset) == [(step, 50 + step) for step in (*range(1, 13), 14, 16, 18, 20)]
+
+
 @pytest.mark.parametrize("with_times", ["b", "c"])
 def test_a_resumed_run_is_joined_though_only_one_part_has_time_stamps(write, load, with_times):
     for part, steps, level in (("b", [1, 2, 3], 10), ("c", [3, 4], 20)):

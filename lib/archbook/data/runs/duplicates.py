@@ -1,7 +1,7 @@
 """Finds logs that repeat each other, as the console output and the event file of one run do."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import permutations, product
 from math import comb
@@ -10,7 +10,7 @@ import numpy as np
 
 from archbook.data.model import group_by
 from archbook.data.runs.coincidence import COPY, IN_DOUBT, chance_of_agreeing
-from archbook.data.runs.pieces import Piece, Points
+from archbook.data.runs.pieces import Piece, Points, remaining
 from archbook.stats.rounding import rounding_unit
 
 _SINGLE_PRECISION = 1e-6
@@ -19,7 +19,7 @@ _FEWEST_IN_A_TABLE = 3
 _FEWEST_TO_ROUND = 5
 """With fewer distinct values, logs in different folders must agree exactly, and not just to their digits."""
 _ENOUGH_VALUES = 10_000
-"""Curves that end in so many equal values are taken as equal, which saves copying long ones."""
+"""Logs that end in so many equal values are taken as equal, which saves copying long ones."""
 
 
 def drop_repeated_results(pieces: list[Piece], points: Points) -> None:
@@ -70,19 +70,17 @@ class WholeLog:
     """A run's log in all its slices, since a copy repeats every slice and a coincidence does not."""
 
     pieces: list[Piece]
-    """As they were before any was merged."""
+    """One for each slice. They gain or lose rows as logs are merged."""
+    values: np.ndarray
+    """Its values in all of them, from before any was merged."""
     siblings: list["WholeLog"]
     """The logs of all the seeds of its arm, itself among them."""
     is_copy_of: dict["WholeLog", bool] = field(default_factory=dict)
     """The answers of `_is_copy` so far, which hold for each of its slices."""
 
     @cached_property
-    def values(self) -> np.ndarray:
-        return np.concatenate([piece.y for piece in self.pieces])
-
-    @cached_property
     def ending(self) -> bytes:
-        return b"".join(piece.y[-_ENOUGH_VALUES:].tobytes() for piece in self.pieces)
+        return self.values[-_ENOUGH_VALUES:].tobytes()
 
     @cached_property
     def chance(self) -> float:
@@ -97,7 +95,9 @@ def whole_logs(pieces: list[Piece]) -> dict[Piece, WholeLog]:
     logs: dict[Piece, WholeLog] = {}
     by_condition = defaultdict[tuple, list](list)
     for slices in group_by(pieces, lambda piece: piece.run_key).values():
-        log = WholeLog(list(map(replace, slices)), by_condition[slices[0].condition])
+        # A lone curve may be long, and is not copied.
+        values = slices[0].y if len(slices) == 1 else np.concatenate([piece.y for piece in slices])
+        log = WholeLog(slices, values, siblings=by_condition[slices[0].condition])
         log.siblings.append(log)
         logs |= dict.fromkeys(slices, log)
     return logs
@@ -143,7 +143,8 @@ def _pairs_that_look_alike(suspects: list[Piece], siblings: list[Piece]) -> list
     This is a quick filter, since comparing every pair of a thousand seeds in full would be slow.
     """
     x, y = siblings[0].points.x, siblings[0].points.y
-    curves = {piece: rows for piece in siblings if len(rows := piece.rows[np.isfinite(piece.y)])}
+    finite_rows = {piece: piece.rows[np.isfinite(piece.y)] for piece in siblings}
+    curves = {piece: rows for piece, rows in finite_rows.items() if len(rows)}
     suspects = [piece for piece in suspects if piece in curves]
     if not suspects:
         return []
@@ -169,14 +170,15 @@ def _pairs_that_look_alike(suspects: list[Piece], siblings: list[Piece]) -> list
 
 def _is_copy(copy_log: WholeLog, kept_log: WholeLog) -> bool:
     """Return whether two logs agree at every step that they share, in every slice, and not by chance."""
-    copy, kept = copy_log.pieces[0], kept_log.pieces[0]
-    originals = {piece.condition: piece for piece in kept_log.pieces}
+    copies = remaining(copy_log.pieces)
+    originals = {piece.condition: piece for piece in remaining(kept_log.pieces)}
+    copy, kept = copies[0], remaining(kept_log.pieces)[0]
     shared = []
-    for piece in copy_log.pieces:
+    for piece in copies:
         if original := originals.get(piece.condition):
             _, in_copy, in_kept = np.intersect1d(piece.x, original.x, return_indices=True)
             shared.append([piece.rows[in_copy], original.rows[in_kept]])
-    rows = np.hstack(shared)
+    rows = np.hstack(shared)  # the copy's rows, and below them the original's at the same steps
     if not rows.size:
         return False
 
@@ -189,7 +191,7 @@ def _is_copy(copy_log: WholeLog, kept_log: WholeLog) -> bool:
         return False
     if in_one_runs_folder or (copy.seed and copy.seed == kept.seed):
         return True
-    if 2 * len(values) >= len(copy_log.values):
+    if 2 * len(values) >= sum(len(piece.rows) for piece in copies):
         return copy_log.chance < COPY
     return chance_of_agreeing(values, is_loss=copy.points.metric.is_loss) < COPY
 
