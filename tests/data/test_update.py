@@ -115,15 +115,15 @@ def test_a_tree_under_another_name_grows_the_same_runs_and_keeps_the_authors_wor
 
 def test_a_stored_log_is_matched_by_its_run_whatever_its_key(train, write, run):
     """Books may key the second log of a run as `NAME #2`."""
-    train("runs/{}/s{}/log.csv")
+    train("runs/{}/s{}/eval.csv")
     for folder in Path("runs").glob("*/s*"):
-        write(folder / "norms.csv", "step,grad_norm / 1,0.5 / 2,0.25")
+        write(folder / "train.csv", "step,grad_norm / 1,0.5 / 2,0.25")
     assert run("add", "ablation", "mine", "runs").status == 0
     for file in (STORED / "runs.csv", STORED / "runs.logs.csv"):
         assert " (2)," in file.read_text()
         file.write_text(file.read_text().replace(" (2),", " #2,"))
     assert "add no run" in run("update", PAGE, "runs").err
-    train("runs/{}/s{}/log.csv", steps=3)
+    train("runs/{}/s{}/eval.csv", steps=3)
     assert run("update", PAGE, "runs").status == 0
     assert (gaps(run), len(pd.read_csv(STORED / "runs.csv"))) == ({"wide": (3, 4)}, 4 * (3 + 2))
 
