@@ -233,6 +233,12 @@ def test_a_run_that_never_reaches_the_target_is_counted(find):
     assert (finding.estimate, finding.failed_runs, finding._obstacle) == (None, 1, "obstacle.censored")
 
 
+def test_a_final_score_short_of_the_target_has_no_cost_to_it(find):
+    frame = arms(base=80, new=60).assign(step=100, cost=np.linspace(10, 5, 10))
+    finding = find(compare(frame, target=70), "cost_to_target")
+    assert (finding.estimate, finding.failed_runs, finding._obstacle) == (None, 5, "obstacle.censored")
+
+
 def test_need_gives_the_noisier_arm_more(find):
     frame = arms(base=0, new=0.8)
     frame.loc[frame["variant"] == "new", "reward"] *= 4
