@@ -121,14 +121,13 @@ class Race:
     def may_be_fastest(self, where: str | None) -> list[str]:
         """The arms that no other clearly beats, the fastest first."""
         fields = {arm: field for (arm, benchmark), field in self.fields.items() if benchmark == where}
-        tries, spec = dict.fromkeys(sorted(fields, key=lambda arm: fields[arm].median), 1), self.dataset.spec
-        return unbeaten_arms(
-            tries,
-            lambda rival, arm: difference(fields[rival].logs, fields[arm].logs),
-            -1,
-            spec.level,
-            spec.up_to,
-        )
+        fastest_first = sorted(fields, key=lambda arm: fields[arm].median)
+
+        def log_ratio(rival: str, arm: str) -> Estimate:
+            return difference(fields[rival].logs, fields[arm].logs)
+
+        spec, tries = self.dataset.spec, dict.fromkeys(fastest_first, 1)
+        return unbeaten_arms(tries, log_ratio, sign=-1, level=spec.level_of("speedup"), up_to=spec.up_to)
 
     def _with_estimate(self, comparison: Comparison, estimate: Estimate, fewest_runs: int) -> Comparison:
         """Add the estimate, and any obstacle to its interval."""

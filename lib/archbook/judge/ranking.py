@@ -13,7 +13,7 @@ from archbook.judge.estimator import Estimator
 from archbook.judge.model import Basis, Concern
 from archbook.judge.scores import Scores
 from archbook.judge.seeds import Seeds
-from archbook.stats.estimate import Estimate
+from archbook.stats.estimate import FIRST_LOOK, Estimate
 from archbook.stats.seeds import unbeaten_arms
 
 
@@ -66,28 +66,43 @@ def _ranking(arms: Mapping[str, Scores], study: Seeds, estimator: Estimator) -> 
     samples = dict(zip(arms, estimator.samples(*arms.values()), strict=True))
     means, rows = {}, []
     for name, sample in samples.items():
-        mean, deviation = estimator.from_samples(sample), pd.Series(sample).std()
         if estimator.tasks:
             mean, deviation = estimator.mean(arms[name]), np.nan
+        else:
+            mean, deviation = estimator.from_samples(sample), pd.Series(sample).std()
         if mean:
             means[name] = mean
             rows.append((name, mean.value, deviation, float(len(sample)), arms[name].failed))
-    least_lead = -ndtri((1 - spec.level) / max(1, len(arms) - 1))
+
+    level = spec.level_of("gap_average" if len(study.slices) > 1 else "gap")
+    least_lead = -ndtri((1 - level) / max(1, len(arms) - 1))
+    too_early = {name for name in means if spec.up_to and estimator.counts(arms[name])[0] < FIRST_LOOK}
+
+    def least_error(rival: str, name: str) -> float:
+        """A quick lower bound on the standard error of their gap."""
+        if estimator.pair:
+            return np.std(samples[rival] - samples[name]) / math.sqrt(len(samples[name]))
+        if study.pair:  # runs are paired within each task, which may cancel any amount of their noise
+            return 0
+        return math.hypot(means[rival].error, means[name].error)
 
     def gap(rival: str, name: str) -> Estimate | None:
-        """None for a lead of too few standard errors to pass any test, which saves time among many arms."""
+        """The rival's mean less the arm's; None where that cannot show the rival to be better."""
+        if arms[rival].failed:  # an arm that lost runs beats nobody on its survivors
+            return None
+        if rival in too_early or name in too_early:
+            return None
+        # No test passes a lead of fewer standard errors. To skip those saves time among many arms.
         lead = sign * (means[rival].value - means[name].value)
-        if lead <= 0 or arms[rival].failed:  # an arm that lost runs beats nobody on its survivors
+        if not lead > least_lead * least_error(rival, name):
             return None
         if estimator.pair:
-            is_far = lead > least_lead * np.std(samples[rival] - samples[name]) / len(samples[name]) ** 0.5
-            return estimator.from_samples(samples[rival], samples[name]) if is_far else None
-        is_far = lead > least_lead * math.hypot(means[rival].error, means[name].error)
-        return estimator.gap(arms[rival], arms[name]) if is_far else None
+            return estimator.from_samples(samples[rival], samples[name])
+        return estimator.gap(arms[rival], arms[name])
 
     tries = {name: settings_tried(study, name) for name in means}
     ranking = pd.DataFrame(rows, columns=["variant", "mean", "sd", "runs", "failed"])
-    ranking["may_be_best"] = ranking["variant"].isin(unbeaten_arms(tries, gap, sign, spec.level, spec.up_to))
+    ranking["may_be_best"] = ranking["variant"].isin(unbeaten_arms(tries, gap, sign, level, spec.up_to))
     return ranking.sort_values("mean", ascending=sign < 0, ignore_index=True)
 
 

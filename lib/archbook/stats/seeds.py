@@ -154,6 +154,8 @@ def unbeaten_arms(
         tries: How many settings each arm tried, by its name.
         gap: Estimates the first arm's score less the second's.
         sign: 1 where higher is better, and -1 where lower is.
+        level: The chance that the truly best arm is kept.
+        up_to: The most runs an arm, where that must hold at every look until then.
     """
     if len(tries) > 2:  # one side is enough, but two arms are held to their gap's interval, which is shown
         level = 2 * level - 1
@@ -161,9 +163,14 @@ def unbeaten_arms(
 
     def beats(rival: str, arm: str) -> bool:
         lead = gap(rival, arm)
-        interval = lead and replace(lead, level=level, up_to=up_to).interval(total - tries[arm])
-        low, high = interval or (0, 0)
-        return low < high and min(sign * low, sign * high) > 0  # runs that show no noise show nothing
+        if lead is None:
+            return False
+        interval = replace(lead, level=level, up_to=up_to).interval(total - tries[arm])
+        if interval is None:
+            return False
+        low, high = interval
+        has_width = low < high  # runs that show no noise show nothing
+        return has_width and sign * low > 0 and sign * high > 0
 
     return [arm for arm in tries if not any(beats(rival, arm) for rival in tries if rival != arm)]
 
