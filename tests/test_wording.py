@@ -178,6 +178,15 @@ def test_a_score_is_also_given_in_problems():
     assert "new 1,000 395.6 0.1 39.6 36.6 to 42.6" in text(page.show("noise"))
 
 
+@pytest.mark.parametrize(
+    ("pair", "unit"), [("problem", "problem"), ("document", "document"), ("width", "run")]
+)
+def test_the_opening_line_counts_test_items_as_such(pair, unit):
+    frame = scores({"base": 0.5, "new": 0.6}, seeds=4).rename(columns={"seed": pair})
+    shown = archbook.compare("ablation", frame, "base", pair=pair).to_text()
+    assert f"base (4 {unit}s) and new (4 {unit}s)" in shown
+
+
 def test_small_compute_gets_a_unit_that_suits_it():
     assert words.compute(8.78e-7, 8.78e-7) == "75.9 TFLOPs"  # × 8.64e19
     assert words.compute(1.36, 1.36) == "1.36 PFLOP/s-days"

@@ -70,7 +70,9 @@ class Place:
         """The two arms, averaged over the same steps of their window, since a curve falls within it."""
         replacements: dict[Score, Score] = {}
         variant, baseline = (arm.by_size() for arm in arms)
-        for size in variant.keys() & baseline.keys():
+        for size in variant:
+            if size not in baseline:
+                continue
             scores = [
                 [score for score in arm[size] if self.stop(score.run) > 0] for arm in (variant, baseline)
             ]

@@ -160,8 +160,9 @@ def numbers_of(estimate: Estimate | None, level: float | None) -> tuple[float, f
     """The `estimate`, `low`, `high` and `n` of a frame's row. With no level, the ends are NaN."""
     if estimate is None:
         return math.nan, math.nan, math.nan, 0
-    shown = estimate.without_interval() if level is None else replace(estimate, level=level)
-    return shown.value, shown.low, shown.high, shown.n
+    interval = None if level is None else replace(estimate, level=level).interval()
+    low, high = interval or (math.nan, math.nan)
+    return estimate.value, low, high, estimate.n
 
 
 def exponential(logs: Estimate) -> Estimate:
