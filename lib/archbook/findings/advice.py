@@ -53,7 +53,8 @@ def go_on_or_stop(spec: DatasetSpec, judgements: Sequence[Judgement]) -> Message
         return Message("advice.stop")
     if len(primary) == 1:
         return None
-    if going_on := [member for judgement in undecided if judgement.can_go_on for member in judgement.members]:
+    going_on = [member for judgement in undecided if judgement.can_go_on for member in judgement.members]
+    if going_on:
         settled = [judgement.members[0].variant for judgement in primary if judgement.verdict != "undecided"]
         return Message(
             "advice.go_on_with", left=runs_left(going_on, spec.up_to), unlikely=False, settled=settled
@@ -73,8 +74,10 @@ def unseen_failures(judgements: Sequence[Judgement]) -> Message | None:
         # Only a training run can fail. A ratio of costs or speeds does not rest on the runs' scores.
         are_runs = case.comparison.runs_per_arm and case.quantity.replicate not in TEST_ITEMS
         if case.is_decided and are_runs and case.quantity.no_effect != 1:
-            for arm in map(case.basis.arm, filter(case.rests_on, SIDES)):
-                if count := sum(run.count for run in arm.runs):
+            for side in SIDES:
+                arm = case.basis.arm(side)
+                count = sum(run.count for run in arm.runs)
+                if count and case.rests_on(side):
                     bounds.append((highest_rate(arm.failed, count), count))
     rate, count = max(bounds, default=(0, 0))
     return Message("caveat.unseen_failures", rate=rate, count=count) if rate > _COMMON_FAILURE else None

@@ -52,8 +52,10 @@ def answer(result: Result, *, with_rows: bool = True) -> Answer:
 
     Without rows, as where a table takes their place, the sentence that explains them is left out too.
     """
-    dataset, findings, overview = result.dataset, result.leading_findings, overview_of(result)
-    first, comparisons = findings[0], _comparisons_behind(result, findings)
+    dataset, findings = result.dataset, result.leading_findings
+    first = findings[0]
+    comparisons = _comparisons_behind(result, findings)
+    overview = overview_of(result)
     has_one_estimate = len(findings) == 1 and first.estimate is not None
     remarks = [
         *map(result.say, [*highlights(result), *standings_of(result), *result.remarks]),
@@ -75,16 +77,16 @@ def answer(result: Result, *, with_rows: bool = True) -> Answer:
         claim = claim_text(dataset, subjects(primary, result.comparisons)[0], primary, "each variant")
         claim += conditions(dataset, comparisons)
     # A claim on another kind must not hide the audit of the same variants' and slices' main findings.
-    places = {comparison.key[1:] for comparison in comparisons}
+    places = {(comparison.variant, comparison.slice) for comparison in comparisons}
     beside = [f for f in result.main_findings if (f.variant, f.slice) in places and not f.claim]
     return Answer(
-        first.verdict if all(finding.verdict == first.verdict for finding in findings) else None,
-        headline,
-        claim,
-        distinct(_details(result, findings, comparisons, claim, with_rows)),
-        _rows(result, findings) if len(findings) > 1 else [],
-        distinct(remarks),
-        audit_lines(dataset, findings, beside, result.findings),
+        verdict=first.verdict if all(finding.verdict == first.verdict for finding in findings) else None,
+        headline=headline,
+        claim=claim,
+        details=distinct(_details(result, findings, comparisons, claim, with_rows)),
+        rows=_rows(result, findings) if len(findings) > 1 else [],
+        remarks=distinct(remarks),
+        audit=audit_lines(dataset, findings, beside, result.findings),
     )
 
 
@@ -132,11 +134,9 @@ def _comparisons_behind(result: Result, findings: Sequence[Finding]) -> list[Com
 
 def _headline(result: Result, leading: list[Finding], comparisons: list[Comparison]) -> str:
     """The headline for the findings that an answer leads with."""
-    first, quantity, places = (
-        leading[0],
-        comparisons[0].quantity,
-        {comparison.key[1:] for comparison in comparisons},
-    )
+    first = leading[0]
+    quantity = comparisons[0].quantity
+    places = {(comparison.variant, comparison.slice) for comparison in comparisons}
     # A finding about all slices at once has no estimate, so those of its slices stand in.
     members = [f for f in result.of_kind(quantity.kind) if (f.variant, f.slice) in places]
     if len(leading) > 1:
@@ -169,9 +169,11 @@ def _tally(result: Result, quantity: Quantity, first: Finding, members: Sequence
         return Message("headline.each_is_given", count=len(members), **facts)
 
     sign = first._sign if first.baseline else 0
-    by_side = group_by(
-        estimated, lambda f: "unfair" if f._unfair else _side_of(f, quantity.no_effect, first, sign or 1)
-    )
+
+    def side_of(finding: Finding) -> str:
+        return "unfair" if finding._unfair else _side_of(finding, quantity.no_effect, first, sign or 1)
+
+    by_side = group_by(estimated, side_of)
     if not sign:
         edge = words.plain(quantity.no_effect) if quantity.no_effect else "zero"
         groups = [
@@ -213,10 +215,12 @@ def _who_leads(
 def _details(
     result: Result, findings: list[Finding], comparisons: list[Comparison], claim: str | None, with_rows: bool
 ) -> list[str | None]:
-    first, plan = findings[0], result.say(go_on_or_stop(result.dataset.spec, result.judgements))
-    opening = result.say(
-        Message("answer.stated" if claim else "answer.no_claim", text=claim, post_hoc=first.post_hoc)
-    )
+    first = findings[0]
+    plan = result.say(go_on_or_stop(result.dataset.spec, result.judgements))
+    if claim:
+        opening = result.say(Message("answer.stated", text=claim, post_hoc=first.post_hoc))
+    else:
+        opening = result.say(Message("answer.no_claim"))
     if len(findings) == 1:
         if not claim:
             return [opening, None if first.testable else first.reason, plan]

@@ -64,7 +64,7 @@ def _arms_read(dataset: Dataset, main: Sequence[Comparison]) -> Message:
         """A run counts once however many slices it has, unless each of those was trained apart."""
         if not are_trained:
             return run.slice
-        return *run.labels.values(), run.seed, spec.trains_tasks_apart and run.slice
+        return *run.labels.values(), run.seed, run.slice if spec.trains_tasks_apart else None
 
     # A comparison may have lost further runs, which had no result where it was made.
     compared = [run for comparison in main for run in comparison.basis.runs if run.slice == comparison.slice]
@@ -102,9 +102,8 @@ def audit_lines(
         lines.append(("warning", say(Message("reading.idle_accept", names=needlessly_accepted), {})))
 
     all_passed = all(entry.status == "passed" for entry in entries) and not dataset.spec.caution
-    return lines + [
-        ("passed", text) for text in _passes(dataset, shown, {audit for _, audit in problems}, all_passed)
-    ]
+    not_passed = {audit for _, audit in problems}
+    return lines + [("passed", text) for text in _passes(dataset, shown, not_passed, all_passed)]
 
 
 def _passes(dataset: Dataset, shown: Sequence[Finding], not_passed: set[str], all_passed: bool) -> list[str]:
@@ -116,9 +115,8 @@ def _passes(dataset: Dataset, shown: Sequence[Finding], not_passed: set[str], al
                 passed[entry.name] = entry.detail
                 if entry.code == "settings.change":  # the settings that are the change itself
                     changes[finding.variant or ""] = entry.detail
-    for detail, variants in list(group_by(changes, lambda variant: changes[variant]).items())[
-        :_MOST_WARNINGS
-    ]:
+    variants_by_change = group_by(changes, lambda variant: changes[variant])
+    for detail, variants in list(variants_by_change.items())[:_MOST_WARNINGS]:
         opening = capital(_whose(dataset, variants, shown).strip())
         lines.append(f"{opening}: {detail}" if opening else detail)
     if "reading" in passed:
@@ -138,7 +136,8 @@ def _problems(
 ) -> dict[tuple[Status, str], dict[str, list[str]]]:
     """The worst that each audit found of each variant: by status and audit, the variants of each text."""
     problems: dict[tuple[Status, str], dict[str, list[str]]] = {}
-    reported, main_kind = set(), findings[0].kind.removesuffix(FAMILY)
+    reported = set()
+    main_kind = findings[0].kind.removesuffix(FAMILY)
     by_subject = group_by(findings, lambda finding: (finding.kind, finding.variant or ""))
     for status in _OPENINGS:
         for (kind, variant), slices in by_subject.items():
@@ -148,14 +147,12 @@ def _problems(
                     if (variant, entry.name) not in reported:
                         details.setdefault(entry.name, {}).setdefault(finding.slice, entry.detail)
             quantity = "" if kind.removesuffix(FAMILY) == main_kind else f", in the {slices[0].quantity}"
+            slice_count = len({finding.slice for finding in slices})
             for audit, texts in details.items():
                 reported.add((variant, audit))
-                detail = by_slice(
-                    dataset, slices[0]._preposition, texts, len({finding.slice for finding in slices})
-                )
-                problems.setdefault((status, audit), {}).setdefault(
-                    f"{quantity} ({audit}): {detail}", []
-                ).append(variant)
+                detail = by_slice(dataset, slices[0]._preposition, texts, slice_count)
+                variants_by_text = problems.setdefault((status, audit), {})
+                variants_by_text.setdefault(f"{quantity} ({audit}): {detail}", []).append(variant)
     return problems
 
 

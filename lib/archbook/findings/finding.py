@@ -120,16 +120,15 @@ class Finding:
 def finding(dataset: Dataset, judgement: Judgement, slices: int) -> Finding:
     """Put a judgement into numbers and words. `slices` is how many its variant has of this kind."""
     members, claim, spec = judgement.members, judgement.claim, dataset.spec
-    first, quantity, context = members[0], members[0].quantity, context_of(dataset, members[0])
+    first = members[0]
+    quantity = first.quantity
+    context = context_of(dataset, first)
     if len(members) > 1:  # a finding about several slices has no estimate of its own
-        kind, where, estimate, summary = quantity.kind + FAMILY, None, None, family_summary(dataset, members)
+        kind, where, estimate = quantity.kind + FAMILY, None, None
+        summary = family_summary(dataset, members)
     else:
-        kind, where, estimate, summary = (
-            quantity.kind,
-            first.slice,
-            first.estimate,
-            summary_of(dataset, first),
-        )
+        kind, where, estimate = quantity.kind, first.slice, first.estimate
+        summary = summary_of(dataset, first)
     judged_on = "simultaneous" if judgement.family > 1 else "pointwise"
 
     audit = tuple(_audit_entries(dataset, judgement))
@@ -205,7 +204,8 @@ def caveats_of(dataset: Dataset, comparisons: Sequence[Comparison]) -> list[str]
             lost = [arm for arm in comparison.basis.arms if arm.failed]
             survivors = Message("caveat.survivors", lost=lost) if lost else None
             for caveat in filter(None, [survivors, *comparison.caveats]):
-                texts = texts_by_code.setdefault(caveat.code if isinstance(caveat, Message) else caveat, {})
+                code = caveat.code if isinstance(caveat, Message) else caveat
+                texts = texts_by_code.setdefault(code, {})
                 texts[comparison.slice] = say(caveat, context_of(dataset, comparison))
         preposition = slices[0].quantity.slices[0]
         caveats += [by_slice(dataset, preposition, texts, len(slices)) for texts in texts_by_code.values()]

@@ -34,12 +34,10 @@ def decimals(value: float, interval: Interval | None = None, edges: Iterable[flo
     places = max(0, 2 - leading) if leading >= 0 else 1 - leading
     if half > size * 10.0**-_MOST_DIGITS:
         places = max(places, min(1 - math.floor(math.log10(half)), _MOST_DIGITS - 1 - leading))
-    edges = list(edges)
-    off_edges = [
-        end for end in (low, high) if all(edge is None or abs(end - edge) > 1e-9 * size for edge in edges)
-    ]
+    given_edges = [edge for edge in edges if edge is not None]
+    off_edges = [end for end in (low, high) if all(abs(end - edge) > 1e-9 * size for edge in given_edges)]
     for more in range(places, places + 5):
-        if all(round(end, more) not in edges for end in off_edges):
+        if all(round(end, more) not in given_edges for end in off_edges):
             return more
     return places
 

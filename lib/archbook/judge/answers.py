@@ -57,7 +57,11 @@ class Answers(Score):
         """The mean score. A standard error of 0, as on a score of 0, borrows another model's count."""
         if not self.is_total:
             return problems.score_of(self.y, self.whole, self.clusters, self.partial)
-        count = other_count if self.stderr == 0 and not self.count >= 1 else self.count
+        count = math.nan
+        if self.count >= 1:
+            count = self.count
+        elif self.stderr == 0:
+            count = other_count
         if self.whole and count >= 1:
             return problems.share_of(self.value, self.whole, count, self.stderr)
         return problems.reported(self.value, self.stderr if self.stderr > 0 else math.nan, count)
@@ -71,8 +75,10 @@ class Pair:
     baseline: Answers
 
     def __post_init__(self) -> None:
-        model, baseline = self.arms = self.model, self.baseline
-        self.benchmark, self.partial = model.benchmark, model.partial or baseline.partial
+        model, baseline = self.model, self.baseline
+        self.arms = model, baseline
+        self.benchmark = model.benchmark
+        self.partial = model.partial or baseline.partial
         self.shared = np.intersect1d(model.x, baseline.x, assume_unique=True, return_indices=True)[1:]
         """For each of the two, the indices of the problems that both have."""
         in_model, in_baseline = self.shared

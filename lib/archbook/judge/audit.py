@@ -18,7 +18,7 @@ from archbook.judge.checks.replicates import replicates
 from archbook.judge.checks.settings import settings
 from archbook.judge.checks.tuning import tuning
 from archbook.judge.looks import looks
-from archbook.judge.model import SIDES, Case, CheckResult, Concern, Status
+from archbook.judge.model import Case, CheckResult, Concern, Status
 
 CHECKS = (
     budget,
@@ -46,21 +46,29 @@ def audit(case: Case) -> list[CheckResult]:
     for check in (*case.comparison.checks, *CHECKS):
         for result in check(case):
             results.append(weigh(result, case) if isinstance(result, Concern) else result)
-    results = worst(results)
-    for index, result in enumerate(results):
-        if result.status == "failed" and result.name in case.spec.accept:
-            results[index] = CheckResult("accepted", result.code, audit=result.name, **result.facts)
-    return results
+    return [_accepted_if_asked(result, case) for result in worst(results)]
 
 
 def weigh(concern: Concern, case: Case) -> CheckResult:
     """A concern that could have made the winner win withholds the verdict. Any other is a warning."""
-    favours_the_winner = concern.favours == "either" or (
-        concern.favours in SIDES and case.rests_on(concern.favours)
-    )
-    is_enough = not concern.without or any(map(case.is_overturned_by, concern.without))
-    is_unfair = case.is_decided and favours_the_winner and is_enough
-    return CheckResult("failed" if is_unfair else "warning", concern.code, **concern.facts)
+    status: Status = "failed" if _could_overturn(concern, case) else "warning"
+    return CheckResult(status, concern.code, **concern.facts)
+
+
+def _could_overturn(concern: Concern, case: Case) -> bool:
+    if not case.is_decided or concern.favours == "neither":
+        return False
+    if concern.favours != "either" and not case.rests_on(concern.favours):
+        return False  # it worked against the winner, who won all the same
+    if concern.without:
+        return any(case.is_overturned_by(interval) for interval in concern.without)
+    return True
+
+
+def _accepted_if_asked(result: CheckResult, case: Case) -> CheckResult:
+    if result.status == "failed" and result.name in case.spec.accept:
+        return CheckResult("accepted", result.code, audit=result.name, **result.facts)
+    return result
 
 
 def worst(results: Iterable[CheckResult]) -> list[CheckResult]:

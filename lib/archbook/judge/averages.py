@@ -44,7 +44,8 @@ class Aggregate:
 
     def _unequal_scales(self, case: Case) -> Iterator[Concern]:
         """Would the verdict stand without the tasks whose scores dwarf the others'? Shares have one scale."""
-        study, scales = self.study, {}
+        study = self.study
+        scales = {}
         for task in study.averaged(self.variant):
             values = np.concatenate([arm.values for arm in study.bases[self.variant, task].arms])
             scales[task] = np.abs(values).max(initial=0)
@@ -81,7 +82,8 @@ class Aggregate:
         compared = [(new.values, old.values) for new, old in averaged if new.scores and old.scores]
         if not compared:
             return np.nan
-        widest_gap, filled = max(abs(new.mean() - old.mean()) for new, old in compared), []
+        widest_gap = max(abs(new.mean() - old.mean()) for new, old in compared)
+        filled = []
         for task in tasks:
             basis = bases[self.variant, task]
             arm, rival = basis.arm(side), basis.arm(other_side(side)).values
@@ -98,6 +100,5 @@ class Aggregate:
 
 def average(study: Seeds, variant: str) -> Comparison:
     """The gap in the mean over tasks, with this module's checks."""
-    return Aggregate(study, variant, study.estimator(study.shared(variant)).gap).with_checks(
-        study.average(variant)
-    )
+    estimator = study.estimator(study.shared(variant))
+    return Aggregate(study, variant, estimator.gap).with_checks(study.average(variant))

@@ -76,7 +76,7 @@ class Estimator:
     def estimates_by_task(self, *arms: Scores) -> list[Estimate]:
         """The estimate on each task that has one."""
         estimates = [estimator.estimate(*parts) for estimator, parts in self._on_each_task(*arms)]
-        return list(filter(None, estimates))
+        return [estimate for estimate in estimates if estimate]
 
     def key(self, run: Run) -> str | None:
         """The pair that the run belongs to."""
@@ -90,7 +90,8 @@ class Estimator:
                 values[key] = fmean([score.value for score in scores])
                 continue
             for repeat, score in enumerate(scores, 1):
-                values[f"{key} ({repeat})" if repeat > 1 else str(key)] = score.value
+                name = f"{key} ({repeat})" if repeat > 1 else str(key)
+                values[name] = score.value
         return values
 
     def limit(self, *arms: Scores) -> tuple[float, float] | None:
@@ -144,12 +145,8 @@ class Estimator:
 
 def count_folds(dataset: Dataset, decisions: Decisions) -> int | None:
     """The folds in one round of cross-validation; None unless the pairs or the seeds are named as folds."""
-    for column in (dataset.spec.pair or "seed", "seed"):
-        labels = set(map(Estimator(column).key, dataset.runs[MAIN].runs)) - {None}
-        count, is_named_fold = len(labels), "fold" in dataset.titles.get(column, column).casefold()
-        if count > 1 and (is_named_fold or all("fold" in str(label).casefold() for label in labels)):
-            break
-    else:
+    count = _distinct_folds(dataset)
+    if not count:
         return None
     # Folds numbered from 0 to 49 are likelier five rounds of ten than one round of fifty.
     fitting = [str(k) for k in _USUAL_FOLDS if count > max(_USUAL_FOLDS) and count % k == 0]
@@ -158,3 +155,14 @@ def count_folds(dataset: Dataset, decisions: Decisions) -> int | None:
     if reading == "independent":
         return None
     return count if reading == "once" else int(reading)
+
+
+def _distinct_folds(dataset: Dataset) -> int:
+    """How many values the pair's or the seed's column has, if it or all of them are called "fold"; else 0."""
+    for column in (dataset.spec.pair or "seed", "seed"):
+        estimator = Estimator(column)
+        labels = {estimator.key(run) for run in dataset.runs[MAIN].runs} - {None}
+        is_named_fold = "fold" in dataset.titles.get(column, column).casefold()
+        if len(labels) > 1 and (is_named_fold or all("fold" in str(label).casefold() for label in labels)):
+            return len(labels)
+    return 0

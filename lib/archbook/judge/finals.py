@@ -33,20 +33,21 @@ def arms_frame(arms: Iterable[tuple[str | None, Scores]], *, has_axis: bool) -> 
     readings: dict[Any, dict[str | None, list[dict[str, Any]]]] = defaultdict(dict)
     for variant, arm in arms:
         if arm.runs:
-            scores, slices = {score.run: score for score in arm.scores}, [run.slice for run in arm.runs]
+            scores = {score.run: score for score in arm.scores}
+            slices = tuple(dict.fromkeys(run.slice for run in arm.runs))
             arm_rows = [_row(run, scores.get(run), has_axis) for run in arm.runs]
-            readings[arm.variant, *dict.fromkeys(slices)][variant] = arm_rows
+            readings[arm.variant, slices][variant] = arm_rows
     rows = []
     for by_variant in readings.values():
-        if len(by_variant) == 1 or len(set(map(repr, by_variant.values()))) == 1:
-            rows += next(iter(by_variant.values()))
+        first, *others = by_variant.values()
+        if all(repr(other) == repr(first) for other in others):  # as text, so that NaN equals NaN
+            rows += first
             continue
         for variant, arm_rows in by_variant.items():
             rows += [row | {"against": variant} for row in arm_rows]
     frame = pd.DataFrame(rows)
-    return frame.reindex(columns=list(dict.fromkeys([*_SCORES, *frame]))).astype(
-        {"at": float, "score": float}
-    )
+    columns = list(dict.fromkeys([*_SCORES, *frame.columns]))
+    return frame.reindex(columns=columns).astype({"at": float, "score": float})
 
 
 def _row(run: Run, score: Score | None, has_axis: bool) -> dict[str, Any]:
@@ -131,17 +132,19 @@ def pair_by_size(finals: pd.DataFrame, baseline: str) -> pd.DataFrame:
     # Plain rows, as a frame for each of many small groups would take most of a comparison's time.
     points: dict[Any, dict[str, list[float]]] = defaultdict(dict)
     for row in records(finals):
-        points[row["variant"], row["slice"], row.get("against")][row["size"]] = [
-            row[name] for name in _AVERAGED
-        ]
-    rows, blank = [], [np.nan] * len(_AVERAGED)
+        arm = row["variant"], row["slice"], row.get("against")
+        points[arm][row["size"]] = [row[name] for name in _AVERAGED]
+    blank = [np.nan] * len(_AVERAGED)
+    rows = []
     for (variant, where, _), sizes in points.items():
         if variant == baseline:
             continue
         beside = points.get((baseline, where, variant)) or points.get((baseline, where, None), {})
         shared = [size for size in sizes if size in beside]
-        is_paired = bool(shared) and not len(shared) < FEWEST_SIZES <= min(len(sizes), len(beside))
-        for size in shared if is_paired else sizes | beside:
+        needs_every_size = len(shared) < FEWEST_SIZES <= min(len(sizes), len(beside))
+        is_paired = bool(shared) and not needs_every_size
+        kept = shared if is_paired else list(sizes | beside)
+        for size in kept:
             rows.append((variant, where, size, *sizes.get(size, blank), *beside.get(size, blank), is_paired))
     numbers = [*_AVERAGED, *(f"baseline_{name}" for name in _AVERAGED)]
     pairs = pd.DataFrame(rows, columns=["variant", "slice", "size", *numbers, "paired"])

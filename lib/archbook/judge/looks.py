@@ -60,9 +60,8 @@ def runs_left(comparisons: Iterable[Comparison], up_to: int) -> dict[str, int]:
     for comparison in comparisons:
         unit = comparison.quantity.replicate
         for (arm, _), runs in group_by(comparison.basis.runs, lambda run: (run.variant, run.slice)).items():
-            made = len({run.labels[unit] for run in runs if unit in run.labels}) or sum(
-                run.count for run in runs
-            )
+            pairs = {run.labels[unit] for run in runs if unit in run.labels}
+            made = len(pairs) or sum(run.count for run in runs)
             left[arm] = max(left.get(arm, 0), up_to - made)
     return left
 

@@ -62,7 +62,10 @@ def trend_and_multiplier(gap: Comparison, fit: Gaps | None, variant: Arm, baseli
     multiplier = replace(blank, quantity=ratio_quantity("compute_multiplier"))
     if not fit:
         return [trend, multiplier]
-    ratio, rounding, width, obstacle = fit.multiplier, gap.grain or 0, float(np.ptp(fit.reach)), gap.obstacle
+    ratio = fit.multiplier
+    rounding = gap.grain or 0
+    width = float(np.ptp(fit.reach))
+    obstacle = gap.obstacle
     if not (ratio and ratio.interval()):
         obstacle = obstacle or Message("obstacle.flat")
     elif not baseline.spans(ratio.value * variant.middle):

@@ -291,8 +291,10 @@ class Case:
 
     def __post_init__(self) -> None:
         claim, comparison = self.claim, self.comparison
-        self.spec, self.basis = self.dataset.spec, comparison.basis
-        self.quantity, self.estimate = comparison.quantity, comparison.estimate
+        self.spec = self.dataset.spec
+        self.basis = comparison.basis
+        self.quantity = comparison.quantity
+        self.estimate = comparison.estimate
         self.region = self.quantity.region(claim) if claim else (self.quantity.no_effect, math.inf)
         """The claimed range. With no claim it is "above no effect", as an answer still says who is ahead."""
         self.interval = comparison.interval(self.family)
@@ -325,15 +327,20 @@ class Case:
         """The interval, had that arm scored worse by `gain`. Empty where that is unknown, as for a ratio."""
         kind, metric = self.quantity.kind, self.basis.metric
         is_in_scores = ("gap" in kind and kind != "gap_trend") or kind in ("mean", "iqm")
+        if self.quantity.no_effect or not is_in_scores:
+            return []
         shift = gain * metric.sign
         if self.quantity.unit == "%" and metric.unit != "percent":
-            shift *= 100 / self.basis.usual_score
-        if self.quantity.no_effect or not (is_in_scores and math.isfinite(shift)):
+            shift *= 100 / (self.basis.usual_score or math.nan)
+        if not math.isfinite(shift):
             return []
-        shifts = {"variant": [-shift], "baseline": [shift]}.get(favoured, [-shift, shift])
-        return list(map(self.shifted, shifts))
+        if favoured == "variant":
+            return [self.shifted(-shift)]
+        if favoured == "baseline":
+            return [self.shifted(shift)]
+        return [self.shifted(-shift), self.shifted(shift)]
 
-    def rests_on(self, side: Favoured) -> bool:
+    def rests_on(self, side: Side) -> bool:
         """Whether the verdict could fall if that arm were worse than it seems, as the winner's could."""
         higher_is_better = self.quantity.higher_is_better
         if higher_is_better is None or self.basis.metric.direction == "unknown" or not self.interval:

@@ -36,7 +36,8 @@ def need_for(members: Sequence[Comparison], region: Interval, family: int) -> Ne
     power = POWER if outside else POWER ** (1 / len(undecided))
     plans = {}
     for member in outside or undecided:
-        if totals := units_to_settle(undecided[member], region, [*units_of(member).values()], family, power):
+        counts = list(units_of(member).values())
+        if totals := units_to_settle(undecided[member], region, counts, family, power):
             plans[member] = _plan(member, totals)
     if outside and plans:
         deciding = min(plans, key=lambda member: sum(plans[member].values()))
@@ -47,11 +48,11 @@ def need_for(members: Sequence[Comparison], region: Interval, family: int) -> Ne
         deciding = next((member for member in plans if plans[member] == more), first)
     else:
         return None
-    arm, estimate = max(more, key=lambda arm: more[arm]), undecided[deciding]
+    neediest = max(more, key=lambda arm: more[arm])
+    estimate = undecided[deciding]
     distance = min(abs(estimate.value - edge) for edge in region) / standard_error(estimate)
-    return Need(
-        deciding.quantity.replicate, more, POWER, _rough_range(_kept(deciding)[arm], more[arm], distance)
-    )
+    rough = _rough_range(_kept(deciding)[neediest], more[neediest], distance)
+    return Need(deciding.quantity.replicate, more, POWER, rough)
 
 
 def units_of(comparison: Comparison) -> dict[str, int]:

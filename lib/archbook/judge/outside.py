@@ -47,7 +47,9 @@ def as_comparison(dataset: Dataset, measurement: Measurement) -> Comparison:
     runs, quantity = dataset.runs[MAIN], measurement.quantity
     if quantity.kind == "gap" and quantity.higher_is_better is None:
         quantity = replace(quantity, higher_is_better=runs.metric.higher_is_better)
-    basis, rounding, top = Basis(runs.metric, Scores()), None, math.inf
+    basis = Basis(runs.metric, Scores())
+    rounding = None
+    top = math.inf
     arms = [
         runs.arm_or_all_runs(name, measurement.slice) for name in (measurement.variant, dataset.spec.baseline)
     ]

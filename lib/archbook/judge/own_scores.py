@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from archbook.common.choices import SpecKeys
 from archbook.common.notes import Message
 from archbook.data import MAIN, Dataset
 from archbook.data.as_frame import frame_of_runs, has_curves, row_numbers_of
@@ -25,12 +26,14 @@ def with_own_score(
     dataset: Dataset, per_run: Callable[[pd.DataFrame], float], higher_is_better: bool | None
 ) -> Dataset:
     """The dataset with `per_run` as its metric. Its unit, and its direction if not given, are probed."""
-    runs, spec, logged = dataset.runs[MAIN], dataset.spec, dataset.runs[MAIN].metric
+    runs, spec = dataset.runs[MAIN], dataset.spec
+    logged = runs.metric
     if not (runs.origin and has_curves(runs)) or spec.faster or spec.at == "best":
         raise Refusal("no_per_run")
     frame = frame_of_runs(runs, dataset.table)
     frame.index = pd.Index(np.concatenate([row_numbers_of(run) for run in runs.runs]))
-    frame, column = frame[frame.index >= 0], runs.origin.schema.measured or ""
+    frame = frame[frame.index >= 0]
+    column = runs.origin.schema.measured or ""
 
     def score_of(run: Run, end: float, nudge: float = 0, start: float = 0) -> float:
         """The run's score up to `end`, with a `nudge` added to its points from the share `start` onwards."""
@@ -56,14 +59,18 @@ def with_own_score(
     needs_a_loss = runs.origin.schema.score is None
     if needs_a_loss and (metric.higher_is_better or (values[:, 0] <= 0).any()):
         raise Refusal("per_run_no_loss")
-    reread = dataset.reread
+
+    def reread(keys: SpecKeys) -> Dataset:
+        assert dataset.reread
+        return with_own_score(dataset.reread(keys), per_run, higher_is_better)
+
     return replace(
         dataset,
         spec=spec.with_keys({"unit": metric.unit, "higher_is_better": metric.higher_is_better}),
         runs={**dataset.runs, MAIN: replace(runs, metric=metric)},
         per_run=score_of,
         in_fractions=dataset.in_fractions if metric.unit == logged.unit else (),
-        reread=(lambda keys: with_own_score(reread(keys), per_run, higher_is_better)) if reread else None,
+        reread=reread if dataset.reread else None,
     )
 
 

@@ -104,9 +104,8 @@ class Place:
             arms=[run.variant],
             facts={"noun": lengths.noun, "before": before, "after": after},
         )
-        return Score(
-            run, np.array([stop]), np.array([neighbours.get(reading, np.interp(stop, run.x, run.y))])
-        )
+        value = neighbours.get(reading, np.interp(stop, run.x, run.y))
+        return Score(run, np.array([stop]), np.array([value]))
 
     def _on_common_steps(self, arms: list[list[Score]], decisions: Decisions) -> dict[Score, Score]:
         """What to replace each of one size's scores by. Empty if they stay as they are."""
@@ -174,7 +173,8 @@ def last_shared(lengths: Lengths, unfinished: Sequence[Run], window: float) -> P
             return None
         return Place(stop, window, Message("place.shorter"), counts_unfinished=True)
 
-    last, starts = min(map(end, runs)), [run.x[0] for run in runs]
+    last = min(run.end for run in runs)
+    starts = [run.x[0] for run in runs]
     halfway = (min(starts) + last) / 2
     late_steps = {run: run.x[(halfway < run.x) & (run.x <= last)] for run in runs}
     if max(starts) > last or not len(late_steps[max(runs, key=end)]):
@@ -250,7 +250,9 @@ def at_best_points(lengths: Lengths, metric: Metric, decisions: Decisions) -> tu
 
     def late_gain(arm: Sequence[Run], other: Sequence[Run]) -> float:
         """How much the arm's best improved after the other arm's runs had ended."""
-        ends, usual_end, gains = by_size(other, median), median(map(end, other)), []
+        ends = by_size(other, median)
+        usual_end = median(run.end for run in other)
+        gains = []
         for run in arm:
             steps, losses = evaluations(run)
             gains.append(losses[steps <= ends.get(run.size, usual_end)].min(initial=np.inf) - losses.min())

@@ -49,11 +49,12 @@ class Field:
         earliest, latest = np.array([(crossing.earliest, crossing.latest) for crossing in crossings]).T
         self.crossed = np.isfinite(latest).sum()
         """How many runs are seen to reach the target."""
-        self.at_least, self.median = np.median([earliest, latest], axis=1).tolist()
-        """A lower bound on the median cost; and that median, which is infinite unless most runs cross."""
-        self.spacing = np.median(
-            [crossing.spacing for crossing in crossings if crossing.spacing > 0] or math.nan
-        )
+        self.median = float(np.median(latest))
+        """The median cost, which is infinite unless most runs cross."""
+        self.at_least = float(np.median(earliest))
+        """A lower bound on the median cost."""
+        spacings = [crossing.spacing for crossing in crossings if crossing.spacing > 0]
+        self.spacing = float(np.median(spacings or math.nan))
         """The median distance between evaluations around a crossing."""
         with np.errstate(divide="ignore"):
             logs = censored_median(np.log(earliest), np.log(latest))
@@ -96,11 +97,11 @@ class Race:
         """How many times sooner than the baseline the variant reaches the target."""
         name = Message("speedup.name", cost=self.cost, target=self.target)
         quantity = Quantity("speedup", name, "×", "seed", 1, ON_BENCHMARKS, higher_is_better=True)
-        fields = [field for arm in (variant, self.baseline) if (field := self.fields.get((arm, where)))]
-        if len(fields) < 2:
+        if (variant, where) not in self.fields or (self.baseline, where) not in self.fields:
             basis, obstacle = Basis(self.runs.metric, Scores()), Message("obstacle.no_runs")
             return Comparison(quantity, variant, where, basis, None, Message("any.summary"), obstacle)
         decisions = Decisions(self.dataset.spec.choose)
+        fields = [self.fields[variant, where], self.fields[self.baseline, where]]
         new, old = self._read_alike(fields, decisions)
         basis = Basis(self.runs.metric, new.scores, old.scores, decisions=decisions)
         summary = Message("speedup.summary", variant_field=new, baseline_field=old)
@@ -207,11 +208,15 @@ def _rising_fit(leads: Floats) -> Floats:
 
 def _crossing(run: Run, leads: Floats) -> Crossing:
     """Where the run first reaches the target. `leads` is how far each of its points is ahead of that."""
-    costs, has_reached = run.points.get("cost", run.x), leads >= 0
-    steps, costs = run.x[np.isfinite(costs)], costs[np.isfinite(costs)]
+    costs = run.points.get("cost", run.x)
+    has_cost = np.isfinite(costs)
+    steps, costs = run.x[has_cost], costs[has_cost]
+    has_reached = leads >= 0
     if not (len(costs) and has_reached.any()):
+        if run.failure == "diverged":
+            return Crossing(run, math.inf, math.inf)
         spent = max(0, costs[-1]) if len(costs) else 0
-        return Crossing(run, math.inf if run.failure == "diverged" else spent, math.inf)
+        return Crossing(run, spent, math.inf)
     first = np.argmax(has_reached)
     if first == 0:
         return Crossing(run, 0, costs[0])

@@ -45,12 +45,14 @@ def read(
         follows_law: Whether the study corrects the gap for unequal compute, and audits that itself.
         on_a_grid: Whether the study finds each run's rival by its tokens, so runs need not be equally long.
     """
-
-    runs, spec, decisions = dataset.runs[table], dataset.spec, Decisions(dataset.spec.choose)
+    runs, spec = dataset.runs[table], dataset.spec
+    decisions = Decisions(spec.choose)
     at, given_window = (spec.at, spec.final_window or 0) if table == MAIN else (None, 0)
     if at:
-        decisions.record(Choice("at", f"{at:g}" if isinstance(at, float) else at, "stated"))
-    arms, window = mark_short_sizes(variant, baseline), given_window or window
+        stated = f"{at:g}" if isinstance(at, float) else at
+        decisions.record(Choice("at", stated, "stated"))
+    window = given_window or window
+    arms = mark_short_sizes(variant, baseline)
     all_runs = [*arms[0], *arms[1]]
     axis = dataset.titles.get("step", "step") if runs.axis == "step" else runs.axis
     lengths = Lengths(_measured_runs(arms, at), axis, follows_law)
@@ -66,16 +68,15 @@ def read(
     elif common := _common_place_if_wanted(lengths, all_runs, at, window):
         place, budget = common, _at_one_step(lengths)
     elif lengths.differ:
-        place, budget = _unequally_long(
-            lengths, at, places.own_ends(lengths, given_window), window, decisions
-        )
+        ends = places.own_ends(lengths, given_window)
+        place, budget = _unequally_long(lengths, at, ends, window, decisions)
     elif any(run.size for run in all_runs):
         place, budget = places.own_ends(lengths, given_window), _equally_long(lengths)
     else:
         place, budget = places.final_window(lengths, window), _equally_long(lengths)
 
     reader = partial(place.read, lengths, decisions)
-    scores = list(map(reader, arms))
+    scores = [reader(arm) for arm in arms]
     if place.window:
         scores = place.aligned(scores, decisions)
     description = _describe(place, scores, lengths)
@@ -102,10 +103,10 @@ def most_serious(budgets: Iterable[Budget | None]) -> Budget | None:
 
 
 def _measured_runs(arms: Arms, at: str | float | None) -> Arms:
-    """The runs that give an arm its length. If the user names a place, unfinished ones stand in for none."""
+    """Each arm's finished runs. If the user names a place, an arm that has none gives its unfinished ones."""
     if at in (None, "end", "best"):
-        return list(map(without_failed, arms))
-    return [without_failed(arm) or list(filter(places.is_cut_off, arm)) for arm in arms]
+        return [without_failed(arm) for arm in arms]
+    return [without_failed(arm) or [run for run in arm if places.is_cut_off(run)] for arm in arms]
 
 
 def _common_place_if_wanted(lengths: Lengths, runs: list[Run], at: str | None, window: float) -> Place | None:
@@ -113,12 +114,13 @@ def _common_place_if_wanted(lengths: Lengths, runs: list[Run], at: str | None, w
     unfinished = []
     if at == "common":
         longest = by_size(lengths.runs, max)
-        cut_off = filter(places.is_cut_off, runs)
+        cut_off = [run for run in runs if places.is_cut_off(run)]
         unfinished = [run for run in cut_off if run.end >= _FAR_ENOUGH * longest.get(run.size, np.inf)]
     elif at or not any(run.sampled for run in lengths.runs):
         return None
     length = partial(end, column=lengths.equal_column)
-    least, most = (by_size([*lengths.runs, *unfinished], extreme, length) for extreme in (min, max))
+    counted = [*lengths.runs, *unfinished]
+    least, most = by_size(counted, min, length), by_size(counted, max, length)
     if lengths.differ or any(least[size] < SAME_LENGTH * most[size] for size in most):
         return places.last_shared(lengths, unfinished, window)
     return None

@@ -10,13 +10,7 @@ from archbook.data import MAIN, Dataset
 from archbook.data.model import Run
 from archbook.data.runs.early_stopping import share_one_patience
 from archbook.judge.lengths import Lengths
-from archbook.judge.model import (
-    Basis,
-    Comparison,
-    Concern,
-    Refusal,
-    baseline_and_variants,
-)
+from archbook.judge.model import Basis, Comparison, Concern, Refusal, baseline_and_variants
 from archbook.judge.scores import at_last, ceiling, grain
 from archbook.judge.seeds import gap_quantity
 from archbook.stats.estimate import Estimate
@@ -48,7 +42,8 @@ class Search:
         score = Message("score.best_of", metric=self.metric)
         quantity = gap_quantity(self.metric, "gap_at_budget", score, "trial")
         quantity = replace(quantity, slices=("at", "budgets"), every=Message("score.every_k"))
-        basis, names = self._basis(variant), (variant, self.baseline)
+        basis = self._basis(variant)
+        names = variant, self.baseline
         fewest = min(len(self.values[arm]) for arm in names)
         ks = budgets(fewest, self.dataset.spec.level_of(quantity.kind), len(self.variants))
 
@@ -59,7 +54,8 @@ class Search:
             obstacle = None
             # Failed trials, which the notes name, leave an end open however many trials there are.
             if fewest < 2 or not (is_bounded or basis.notes):
-                obstacle, gap = Message("obstacle.few_trials", count=fewest), gap.without_interval()
+                obstacle = Message("obstacle.few_trials", count=fewest)
+                gap = gap.without_interval()
             comparison = Comparison(
                 quantity,
                 variant,
@@ -78,19 +74,19 @@ class Search:
 
     def _basis(self, variant: str) -> Basis:
         """The trials that have a result. They are meant to differ, so only settings to `hold` are kept."""
-        arms, notes, budget = [], [], None
+        hold = self.dataset.spec.hold
+        arms, notes = [], []
         for arm in (variant, self.baseline):
             kept = []
             for run in self.runs[arm]:
                 if math.isinf(self._value(run)):
                     notes.append(run.note(Message("note.worst")))
                 else:
-                    held = {
-                        name: value for name, value in run.settings.items() if name in self.dataset.spec.hold
-                    }
+                    held = {name: value for name, value in run.settings.items() if name in hold}
                     kept.append(replace(run, failure=None, settings=held))
             arms.append(kept)
         lengths = Lengths(arms, self.dataset.runs[MAIN].axis)
+        budget = None
         if lengths.differ and not share_one_patience(lengths.runs):
             place = Message("place.own_ends")
             budget = Concern(

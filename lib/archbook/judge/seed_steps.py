@@ -74,7 +74,8 @@ def estimate_gaps(scores: pd.DataFrame, baseline: str, level: float | None = LEV
     design, rows = scores.attrs.get(DESIGN, {}), []
     metric = Metric("score", "score", **design["scale"]) if design else None
     estimator = Estimator(design.get("pair"), folds=design.get("folds"), metric=metric)
-    arms, up_to = _arms(scores, estimator.pair), design.get("up_to")
+    up_to = design.get("up_to")
+    arms = _arms(scores, estimator.pair)
     for (where, variant, _), arm in arms.items():
         baseline_arm = arms.get((where, baseline, variant)) or arms.get((where, baseline, None), Scores())
         gap = estimator.gap(arm, baseline_arm)
@@ -105,8 +106,9 @@ def mean_curves(curves: pd.DataFrame, y: str = "score") -> pd.DataFrame:
     for where, arms in _finished_curves(curves, y).items():
         for variant, runs in arms.items():
             steps = np.unique(np.concatenate([x for x, _ in runs]))
-            total = sum(np.interp(steps, x, values, 0, 0) for x, values in runs)
-            mean = total / sum((x[0] <= steps) & (steps <= x[-1]) for x, _ in runs)
+            total = sum(np.interp(steps, x, values, left=0, right=0) for x, values in runs)
+            runs_that_span = sum((x[0] <= steps) & (steps <= x[-1]) for x, _ in runs)
+            mean = total / runs_that_span
             means.append(pd.DataFrame({"variant": variant, "benchmark": where, "step": steps, y: mean}))
     return pd.concat(means, ignore_index=True) if means else curves.iloc[:0]
 
@@ -137,9 +139,12 @@ def gaps_by_step(
                 continue
             steps, interpolated = _common_steps([x for x, _ in runs + arms[baseline]])
             values = [np.array([np.interp(steps, *run) for run in arm]) for arm in (runs, arms[baseline])]
-            for part in filter(len, np.array_split(np.arange(len(steps)), _MOST_STEPS)):
-                gap = numbers_of(welch(*(arm[:, part].mean(axis=1) for arm in values)), level)
-                rows.append((variant, where, steps[part].mean(), *gap[:3], len(part) > 1, interpolated))
+            for part in np.array_split(np.arange(len(steps)), _MOST_STEPS):
+                if not len(part):
+                    continue
+                means = [arm[:, part].mean(axis=1) for arm in values]
+                gap, low, high, _ = numbers_of(welch(*means), level)
+                rows.append((variant, where, steps[part].mean(), gap, low, high, len(part) > 1, interpolated))
     columns = ["variant", "benchmark", "step", "gap", "low", "high", "averaged", "interpolated"]
     return pd.DataFrame(rows, columns=columns).assign(level=level)
 

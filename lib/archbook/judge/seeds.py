@@ -100,9 +100,8 @@ class Seeds:
 
         score = partial(Message, "score.average", metric=self.metric, column=self._tuned_within)
         # The name heads a table of all the variants, so it has a count only if that is true of each.
-        quantity = self._gap_quantity(
-            "gap_average", score(count=len(averaged) if self.averages_alike else None)
-        )
+        count = len(averaged) if self.averages_alike else None
+        quantity = self._gap_quantity("gap_average", score(count=count))
         comparison = self._compare_scores(quantity, variant, None, basis, shared)
         return replace(comparison, summary=Message("gap.summary", score=score(count=len(averaged))))
 
@@ -156,7 +155,9 @@ class Seeds:
 
     def allowed_for_tuning(self, comparison: Comparison, estimate: Estimate | None) -> Comparison:
         """The comparison with this estimate, widened because each arm is at its best setting."""
-        widened = estimate and tuning.widened(estimate, self.trials, comparison)
+        if estimate is None:
+            return replace(comparison, estimate=None, untuned=None)
+        widened = tuning.widened(estimate, self.trials, comparison)
         return replace(comparison, estimate=widened, untuned=None if widened is estimate else estimate)
 
     def _gap_quantity(self, kind: str, score: Message) -> Quantity:
@@ -169,13 +170,14 @@ class Seeds:
         self, quantity: Quantity, variant: str, where: str | None, basis: Basis, estimator: Estimator
     ) -> Comparison:
         """A gap, one arm's mean, or a ratio from scores that are logs; with its counts and any obstacle."""
-        arms, summary, family = [basis.variant_arm], "mean.summary", 1
-        if quantity.is_comparison:
-            arms, summary, family = list(basis.arms), "gap.summary", self.family
-        estimate, counts = estimator.estimate(*arms), estimator.counts(*arms)
+        arms = basis.arms if quantity.is_comparison else [basis.variant_arm]
+        estimate = estimator.estimate(*arms)
+        counts = estimator.counts(*arms)
+        summary = "gap.summary" if quantity.is_comparison else "mean.summary"
         is_ratio = quantity.no_effect == 1
         if is_ratio:
-            estimate, summary = estimate and as_ratio(estimate), "cost.summary"
+            estimate = as_ratio(estimate) if estimate else None
+            summary = "cost.summary"
 
         if self.pair and counts[0] < 2 and all(arm.scores for arm in basis.arms):
             obstacle = Message("obstacle.few_pairs", pairs=counts[0], pair=self.pair)
@@ -200,7 +202,7 @@ class Seeds:
             estimate,
             Message(summary),
             obstacle,
-            family=family,
+            family=self.family if quantity.is_comparison else 1,
             units=dict(zip((variant, self.baseline), counts, strict=False)),
             runs_per_arm=counts,
         )

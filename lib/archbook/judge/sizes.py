@@ -159,15 +159,16 @@ class Contrast:
 
         Also whether the tokens are known. If not, that part is the whole.
         """
-        (compute, _, tokens, params), (base_compute, _, base_tokens, base_params) = map(np.log, self.columns)
+        compute, _, tokens, params = np.log(self.columns[0])
+        base_compute, _, base_tokens, base_params = np.log(self.columns[1])
         has_tokens = bool(np.isfinite([*tokens, *base_tokens]).all())
         if has_tokens and np.abs(tokens - through(base_compute, base_tokens, compute, 1)).max() < SAME_SIZE:
-            return 0 * compute, True  # with this compute, the baseline would have read as many
+            return np.zeros_like(compute), True  # with this compute, the baseline would have read as many
         twins = [base_compute, base_tokens]
         if not self.is_paired:
             if not np.isfinite([*params, *base_params]).all():  # compute a token can stand in for size
                 if not has_tokens:
-                    return 0 * compute, False
+                    return np.zeros_like(compute), False
                 params, base_params = compute - tokens, base_compute - base_tokens
             twins = [through(base_params, column, params, 1) for column in twins]
         more_compute, more_tokens = np.nan_to_num(np.subtract([compute, tokens], twins))

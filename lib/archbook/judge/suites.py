@@ -57,7 +57,9 @@ def _is_of_episodes(dataset: Dataset) -> bool:
 
 def aggregates(study: Seeds, variant: str) -> list[Comparison]:
     """The mean gap, the gap in the interquartile mean, the chance to improve, and the gap on other tasks."""
-    average, metric, tasks = study.average(variant), study.metric, study.averaged(variant)
+    metric = study.metric
+    average = study.average(variant)
+    tasks = study.averaged(variant)
     estimator = study.estimator(study.shared(variant))
 
     def compare(quantity: Quantity, aggregate: Aggregate) -> Comparison:
@@ -70,13 +72,14 @@ def aggregates(study: Seeds, variant: str) -> list[Comparison]:
         aggregate = Aggregate(
             study,
             variant,
-            estimate=lambda *arms: from_arrays(*map(_by_task, arms)),
-            value=lambda *arms: from_arrays(*arms).value,
+            estimate=lambda new, old: from_arrays(_by_task(new), _by_task(old)),
+            value=lambda new, old: from_arrays(new, old).value,
         )
         return _if_ranks_hold(study, compare(quantity, aggregate))
 
-    def chance_to_improve(*arms: suites.Arm) -> Estimate:
-        return suites.improvement_probability(*([metric.sign * task for task in arm] for arm in arms))
+    def chance_to_improve(new: suites.Arm, old: suites.Arm) -> Estimate:
+        sign = metric.sign
+        return suites.improvement_probability([sign * task for task in new], [sign * task for task in old])
 
     def across_tasks(*arms: Scores) -> Estimate | None:
         gaps = [gap.value for gap in estimator.estimates_by_task(*arms)]
@@ -84,10 +87,9 @@ def aggregates(study: Seeds, variant: str) -> list[Comparison]:
 
     comparisons = [Aggregate(study, variant, estimator.gap).with_checks(average)]
     if not average.basis.has_summaries:  # ranks need the runs themselves
-        score = Message("score.iqm", metric=metric, count=len(tasks) if study.averages_alike else None)
-        comparisons.append(
-            compare_ranks(gap_quantity(metric, "gap_iqm", score, "seed"), suites.interquartile_gap)
-        )
+        count = len(tasks) if study.averages_alike else None
+        iqm_gap = gap_quantity(metric, "gap_iqm", Message("score.iqm", metric=metric, count=count), "seed")
+        comparisons.append(compare_ranks(iqm_gap, suites.interquartile_gap))
         chance = compare_ranks(_CHANCE, chance_to_improve)
         comparisons.append(replace(chance, summary=Message("chance.summary"), grain=None, ceiling=np.inf))
 
@@ -101,20 +103,24 @@ def aggregates(study: Seeds, variant: str) -> list[Comparison]:
 def arm_iqm(study: Seeds, arm: str) -> list[Comparison]:
     """One arm's interquartile mean, on the tasks that every arm has. Empty if that cannot be worked out."""
     is_baseline = arm == study.baseline
-    variant, tasks = study.variants[0] if is_baseline else arm, study.averaged(*study.variants)
-    if not tasks or (average := study.average(variant)).basis.has_summaries:
+    variant = study.variants[0] if is_baseline else arm
+    tasks = study.averaged(*study.variants)
+    if not tasks:
+        return []
+    average = study.average(variant)
+    if average.basis.has_summaries:
         return []
     both = study.viewed(variant, tasks, side_by_side)
     scores = both.baseline_arm if is_baseline else both.variant_arm
     name = Message("score.iqm", metric=study.metric, count=len(tasks))
     comparison = Comparison(
         replace(mean_quantity(study.metric, name, "seed"), kind="iqm", alone=True),
-        arm,
-        None,
-        replace(both, variant_arm=scores, baseline_arm=Scores()),
-        None,
-        Message("mean.summary"),
-        average.obstacle,
+        variant=arm,
+        slice=None,
+        basis=replace(both, variant_arm=scores, baseline_arm=Scores()),
+        estimate=None,
+        summary=Message("mean.summary"),
+        obstacle=average.obstacle,
         units={arm: average.units[arm]},
         runs_per_arm=[average.units[arm]],
     )

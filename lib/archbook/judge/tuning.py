@@ -43,7 +43,8 @@ class Trial:
     def __post_init__(self) -> None:
         self.name = ", ".join(f"{name} {value}" for name, value in self.setting.items())
         self.all_runs = [run for runs in self.runs.values() for run in runs]
-        summing_up, benchmarks = summaries(self.scores), []
+        summing_up = summaries(self.scores)
+        benchmarks = []
         self.seeds: dict[_Place, Floats] = {}
         """Its seeds' scores in each benchmark and pair."""
         for where, arm in self.scores.items():
@@ -52,9 +53,8 @@ class Trial:
                 for pair, scores in arm.by_size().items():
                     self.seeds[where, pair] = np.array([score.value for score in scores])
         self.means = {place: float(values.mean()) for place, values in self.seeds.items()}
-        self.overall = (
-            side_by_side(benchmarks) if self.separate or len(benchmarks) == 1 else average(benchmarks)
-        )
+        combine = side_by_side if self.separate or len(benchmarks) == 1 else average
+        self.overall = combine(benchmarks)
         """Its scores over all the benchmarks."""
 
     def read_as(self, bases: Mapping[str | None, Basis]) -> "Trial":
@@ -83,11 +83,11 @@ def resolve_tune_within(dataset: Dataset) -> Dataset:
     sliced = []
     for run in runs.runs:
         labels = dict(run.labels)
-        names = dict.fromkeys(filter(None, [run.slice, labels.pop(column, None)]))
+        cell = labels.pop(column, None)
+        names = dict.fromkeys(name for name in (run.slice, cell) if name)
         sliced.append(replace(run, slice=", ".join(names), labels=labels, size=", ".join(labels.values())))
-    return replace(
-        dataset, spec=spec.with_keys(keys), runs={**dataset.runs, MAIN: replace(runs, runs=sliced)}
-    )
+    runs = replace(runs, runs=sliced)
+    return replace(dataset, spec=spec.with_keys(keys), runs={**dataset.runs, MAIN: runs})
 
 
 def trials(dataset: Dataset, window: float) -> dict[str, list[Trial]]:
@@ -150,15 +150,15 @@ def as_grid(dataset: Dataset, trials: Sequence[Trial], decisions: Decisions) -> 
 
     # The trials that would win under another reading, each with the keys that state that reading.
     other_winners: dict[str, SpecKeys] = {}
-    if (survivor := ranked(dataset, trials, on_survivors=True)[0]) is not best:
+    survivor = ranked(dataset, trials, on_survivors=True)[0]
+    if survivor is not best:
         other_winners[survivor.name] = {"choose": {"tuning": "survivors"}}
     grid, leaders = [], []
     for trial in trials:
         behind = [best.means[place] - value for place, value in trial.means.items() if place in best.means]
         settings = {name: as_setting(value) for name, value in trial.setting.items()}
-        error = math.sqrt(sum(deviation**2 / count for deviation, count in _spreads(trial))) / max(
-            1, len(trial.seeds)
-        )
+        variance = sum(deviation**2 / count for deviation, count in _spreads(trial))
+        error = math.sqrt(variance) / max(1, len(trial.seeds))
         tried = Tried(trial.variant, trial.cell, settings, trial.name, np.nan, error)
         if trial is best:
             if behind:
@@ -233,14 +233,16 @@ def widened(estimate: Estimate, trials: Trials, comparison: Comparison) -> Estim
     """The estimate, widened because the best of several settings is partly the luckiest."""
     tunings = _tunings_behind(comparison, trials)
     # A lucky variant raises a gap only where higher is better. It always raises a chance of winning.
-    if not (comparison.basis.metric.higher_is_better or comparison.quantity.no_effect):
-        tunings.reverse()
-    if max(map(len, tunings)) <= 1:
-        return after_tuning(estimate, *map(_mean_tries, tunings))
+    if comparison.basis.metric.higher_is_better or comparison.quantity.no_effect:
+        raising, lowering = tunings
+    else:
+        lowering, raising = tunings
+    if len(raising) <= 1 and len(lowering) <= 1:
+        return after_tuning(estimate, _mean_tries(raising), _mean_tries(lowering))
     if not estimate.bounds or _hides_its_luck(tunings):  # `unequal_searches` audits the second case
         return estimate
     # In a mean over many tunings, their luck does not average away as their noise does.
-    raised_by, lowered_by = map(_mean_luck, tunings)
+    raised_by, lowered_by = _mean_luck(raising), _mean_luck(lowering)
     method = f"{estimate.method}; widened for the luck of tuning"
     return estimate.map_interval(lambda low, high: (low - raised_by, high + lowered_by), method=method)
 

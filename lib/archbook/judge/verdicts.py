@@ -18,6 +18,7 @@ from archbook.stats.estimate import Interval, Verdict, verdict
 
 Role = Literal["primary", "secondary", "exploratory"]
 
+_WORST_FIRST = "contradicted", "undecided", "supported"
 _CURED_BY_MORE_RUNS = {
     "obstacle.no_interval",
     "obstacle.no_runs",
@@ -53,14 +54,17 @@ class Judgement:
     """The audits that would withhold a claim that one arm is ahead, whatever was claimed instead."""
 
     def __post_init__(self) -> None:
-        self.members, outcomes = list(self.outcomes), self.outcomes.values()
+        self.members = list(self.outcomes)
         self.audit = worst(result for results in self.audits.values() for result in results)
         """The worst results of each audit, over all the slices."""
-        self.outcome: Verdict = min(outcomes, key=["contradicted", "undecided", "supported"].index)
+        self.outcome: Verdict = min(self.outcomes.values(), key=_WORST_FIRST.index)
         """The verdict before the audit. One slice can contradict a claim, but it takes all to support it."""
         intervals = [member.interval() for member in self.members]
-        self.is_testable, self.has_all_intervals = any(intervals), all(intervals)
-        self.withheld = tuple(dict.fromkeys(result.name for result in failed(self.audit) if self.is_testable))
+        self.is_testable = any(intervals)
+        """Whether the design gives any slice an interval."""
+        self.has_all_intervals = all(intervals)
+        failures = failed(self.audit) if self.is_testable else []
+        self.withheld = tuple(dict.fromkeys(result.name for result in failures))
         """The audits that it fails. It keeps its estimate and its interval."""
         self.verdict: Verdict | None = None
         """The verdict after the audit; None if nothing was claimed."""
@@ -115,7 +119,8 @@ class Judge:
                 role: Role = "primary" if claim is primary_claim(self.claims) else "secondary"
                 if len(members) > 1:
                     families.append(self._judgement(members, claim, role))
-                    implied = dict.fromkeys(members, claim) | implied
+                    for member in members:
+                        implied.setdefault(member, claim)
                     continue
                 if role == "secondary" and self.slice_counts[members[0].key[:2]] > 1:
                     role = "exploratory"  # as its slice was picked from several
@@ -174,17 +179,18 @@ class Judge:
         # The verdict rests on the slices that contradict the claim (fairly, if any do), or else on all.
         contradicting = [case for case in cases if case.outcome == "contradicted"]
         fair = [case for case in contradicting if not failed(audits[case])]
+        failures_of_the_lead = []
+        for case in cases:
+            failures_of_the_lead += self._failures_of_the_lead(case, audits[case])
         return Judgement(
-            {case.comparison: case.outcome for case in cases},
-            cases[0].family,
-            {case: audits[case] for case in fair or contradicting or cases},
-            claim,
-            cases[0].region if claim else None,
-            role,
+            outcomes={case.comparison: case.outcome for case in cases},
+            family=cases[0].family,
+            audits={case: audits[case] for case in fair or contradicting or cases},
+            claim=claim,
+            region=cases[0].region if claim else None,
+            role=role,
             up_to=self.dataset.spec.up_to,
-            failures_of_the_lead=[
-                name for case in cases for name in self._failures_of_the_lead(case, audits[case])
-            ],
+            failures_of_the_lead=failures_of_the_lead,
         )
 
     def _failures_of_the_lead(self, case: Case, results: Sequence[CheckResult]) -> list[str]:
@@ -225,9 +231,11 @@ def primary_claim(claims: Sequence[Claim]) -> Claim | None:
 def subjects(claim: Claim, comparisons: Sequence[Comparison]) -> list[list[Comparison]]:
     """The comparisons that a claim is about, as a list for each variant. An unknown name is refused."""
     for position, key in enumerate(("kind", "variant", "slice")):
-        if (wanted := getattr(claim, key)) is not None:
-            names = dict.fromkeys(comparison.key[position] for comparison in comparisons)
-            if wanted not in names:
-                raise Refusal("no_subject", key=key, name=wanted, names=list(filter(None, names)))
-            comparisons = [comparison for comparison in comparisons if comparison.key[position] == wanted]
+        wanted = getattr(claim, key)
+        if wanted is None:
+            continue
+        names = dict.fromkeys(comparison.key[position] for comparison in comparisons)
+        if wanted not in names:
+            raise Refusal("no_subject", key=key, name=wanted, names=[name for name in names if name])
+        comparisons = [comparison for comparison in comparisons if comparison.key[position] == wanted]
     return list(group_by(comparisons, lambda comparison: comparison.variant).values())

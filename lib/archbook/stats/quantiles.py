@@ -59,7 +59,10 @@ def difference(first: Estimate, second: Estimate) -> Estimate:
             high = value + math.hypot(first_ends[1] - first.value, second.value - second_ends[0])
         else:
             low, high = first_ends[0] - second_ends[1], first_ends[1] - second_ends[0]
-        low, high = max(-math.inf, low), min(math.inf, high)  # NaN becomes an open end
+        if math.isnan(low):
+            low = -math.inf
+        if math.isnan(high):
+            high = math.inf
         return (low, high) if math.isfinite(low) or math.isfinite(high) else None
 
     return Estimate(value if math.isfinite(value) else math.nan, first.n + second.n, first.method, bounds)

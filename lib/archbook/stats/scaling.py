@@ -153,9 +153,8 @@ def shared_curve(variant: Arm, baseline: Arm) -> SharedCurve | None:
     fit = least_squares(columns, y, is_variant)
     if not fit or (degree == 0 and np.ptp(x) > 1e-3):
         return None
-    return SharedCurve(
-        variant, baseline, degree, centre, fit, least_squares([*columns, is_variant * x], y, is_variant)
-    )
+    tilted = least_squares([*columns, is_variant * x], y, is_variant)
+    return SharedCurve(variant, baseline, degree, centre, fit, tilted)
 
 
 def against_law(variant: Arm, law_loss: Floats, error: float = 0) -> Gaps:

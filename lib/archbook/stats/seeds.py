@@ -135,7 +135,8 @@ def across_folds(estimate: Estimate, n: int, folds: int) -> Estimate:
 
 def chance_of_being_noisier(groups: Sequence[Floats]) -> Floats:
     """For each group of two seeds or more, the p-value of an F test of its variance against the others'."""
-    squares, dfs = np.transpose([(len(group) * group.var(), len(group) - 1) for group in groups])
+    squares = np.array([len(group) * group.var() for group in groups])
+    dfs = np.array([len(group) - 1 for group in groups])
     with np.errstate(divide="ignore", invalid="ignore"):
         ratios = (squares / dfs) / ((squares.sum() - squares) / (dfs.sum() - dfs))
     return np.nan_to_num(fdtrc(dfs, dfs.sum() - dfs, ratios), nan=1)

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from archbook.judge.model import Case, CheckResult, Concern
-from archbook.stats.estimate import verdict
+from archbook.judge.model import Case, CheckResult, Concern, Trend
+from archbook.stats.estimate import Interval, verdict
 
 _NEGLIGIBLE = 1e-4
 
@@ -42,10 +42,7 @@ def trend(case: Case) -> Iterator[CheckResult | Concern]:
         return
     by_value = sorted(gaps.ends, key=lambda end: end[1].value)
     extremes = [end for end in gaps.ends if end is by_value[0] or end is by_value[-1]]
-    changes = [
-        change.interval(len(gaps.changes)) for change in gaps.changes if abs(change.value) > _NEGLIGIBLE
-    ]
-    is_clear = any(not low <= 0 <= high for low, high in filter(None, changes))
+    is_clear = _clearly_changes(gaps)
     if case.claim and case.outcome == "supported":
         for where, gap in gaps.ends:
             # With a clear trend, the estimate at one end is enough to break the claim.
@@ -59,24 +56,42 @@ def trend(case: Case) -> Iterator[CheckResult | Concern]:
         yield CheckResult("passed", "trend.flat")
 
 
+def _clearly_changes(gaps: Trend) -> bool:
+    for change in gaps.changes:
+        interval = change.interval(len(gaps.changes))
+        if abs(change.value) > _NEGLIGIBLE and interval and not interval[0] <= 0 <= interval[1]:
+            return True
+    return False
+
+
 def control(case: Case) -> Iterator[CheckResult | Concern]:
     """In a control slice the change should do nothing, so a gap there has another cause."""
     if not case.controls:
         return
-    spans, no_effect = {}, case.quantity.no_effect
-    for comparison in case.controls:
-        if (gap := comparison.estimate) and math.isfinite(gap.value):
-            spans[comparison.slice] = gap.interval(len(case.controls)) or (gap.value, gap.value)
+    spans = _control_intervals(case)
+    if not spans:
+        yield Concern("control.unknown")
+        return
+    no_effect = case.quantity.no_effect
     offsets = [(low + high) / 2 - no_effect for low, high in spans.values() if not low <= no_effect <= high]
-    margin = tolerance = max(abs(edge - no_effect) for edge in case.region if math.isfinite(edge))
+    margin = max(abs(edge - no_effect) for edge in case.region if math.isfinite(edge))
+    tolerance = margin
     if not margin and case.estimate:  # a claim such as `better` tolerates half the size of the effect
         tolerance = abs(case.estimate.value - no_effect) / 2
     tolerated = no_effect - tolerance, no_effect + tolerance
-    if not spans:
-        yield Concern("control.unknown")
-    elif not offsets:
+    if not offsets:
         yield CheckResult("passed", "control.measured", spans=spans)
     elif case.claim and any(verdict(span, tolerated) == "contradicted" for span in spans.values()):
         yield Concern("control.shares_it", spans=spans, margin=margin)
     else:
         yield Concern("control.measured", without=[case.shifted(-offset) for offset in offsets], spans=spans)
+
+
+def _control_intervals(case: Case) -> dict[str | None, Interval]:
+    """The interval of each control slice that has an estimate. One with no interval gets a single point."""
+    intervals = {}
+    for comparison in case.controls:
+        gap = comparison.estimate
+        if gap and math.isfinite(gap.value):
+            intervals[comparison.slice] = gap.interval(len(case.controls)) or (gap.value, gap.value)
+    return intervals

@@ -18,11 +18,16 @@ def failures(case: Case) -> Iterator[CheckResult | Concern]:
         "lost": lost,
         "kinds": dict.fromkeys(run.failure for run in basis.runs if run.failure),
     }
-    concerns = [_flattered_by_survivors(case, side, facts) for side in SIDES if basis.arm(side).failed]
+    concerns = []
     # One arm's own quantity with no better direction, such as an exponent, only describes its finished runs.
     only_describes = case.quantity.alone and case.quantity.higher_is_better is None
-    if any(concerns) and not only_describes:
-        yield from filter(None, concerns)
+    for side in SIDES:
+        if basis.arm(side).failed and not only_describes:
+            concern = _flattered_by_survivors(case, side, facts)
+            if concern:
+                concerns.append(concern)
+    if concerns:
+        yield from concerns
     else:  # the verdict is about the runs that finish, as its caveat says
         yield Concern("failures.some", favours="neither", **facts)
 
@@ -37,14 +42,12 @@ def _flattered_by_survivors(case: Case, side: Side, facts: dict[str, Any]) -> Co
         at_worst.append(case.shifted(case.comparison.at_worst(side) - case.estimate.value))
 
     # A run that was only cut off shows how it stood until then, if all such runs reach a shared point.
-    matters = case.is_decided and case.rests_on(side) and all(map(case.is_overturned_by, at_worst))
-    if matters and share_failed > share_broken and share_broken <= others_broken:
+    stands_at_worst = any(not case.is_overturned_by(interval) for interval in at_worst)
+    could_overturn = case.is_decided and case.rests_on(side) and not stands_at_worst
+    has_unfinished = share_failed > share_broken
+    if could_overturn and has_unfinished and share_broken <= others_broken:
         earlier = case.with_keys({"at": "common"})
-        if (
-            earlier
-            and earlier.estimate
-            and all(run.failure != "unfinished" for run in earlier.basis.arm(side).runs)
-        ):
+        if earlier and earlier.estimate and not _count_unfinished(earlier.basis.arm(side)):
             without = [case.interval_under(earlier)]
             return Concern(
                 "failures.so_far", favours=side, without=without, rival=earlier.comparison, **facts
@@ -56,5 +59,9 @@ def _flattered_by_survivors(case: Case, side: Side, facts: dict[str, Any]) -> Co
 
 def _shares_lost(arm: Scores) -> tuple[float, float]:
     """The share of runs that failed; and of those that diverged or were unusable, and not merely cut off."""
-    count, unfinished = max(1, len(arm.runs)), sum(run.failure == "unfinished" for run in arm.runs)
-    return arm.failed / count, (arm.failed - unfinished) / count
+    count = max(1, len(arm.runs))
+    return arm.failed / count, (arm.failed - _count_unfinished(arm)) / count
+
+
+def _count_unfinished(arm: Scores) -> int:
+    return sum(run.failure == "unfinished" for run in arm.runs)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from archbook.common.choices import Choice
 from archbook.data.runs.direction import needs_direction
-from archbook.judge.model import SIDES, Case, CheckResult
+from archbook.judge.model import SIDES, Case, CheckResult, Side
 from archbook.stats.estimate import verdict
 
 
@@ -52,14 +52,15 @@ def _could_matter(case: Case, choice: Choice) -> bool:
     if case.outcome == "undecided":
         return case.claim is not None and choice.demands == "agreement"
     if choice.helps:  # the alternatives can only improve that arm, which matters if the other one won
-        return case.rests_on("baseline" if choice.helps == case.comparison.variant else "variant")
+        other: Side = "baseline" if choice.helps == case.comparison.variant else "variant"
+        return case.rests_on(other)
     return True
 
 
 def _disagrees(case: Case, rival: Case, choice: Choice) -> bool:
     """Whether the rival reading's verdict conflicts with the case's."""
     losing_more = [side for side in SIDES if rival.basis.arm(side).failed > case.basis.arm(side).failed]
-    if case.outcome == "undecided" and any(map(rival.rests_on, losing_more)):
+    if case.outcome == "undecided" and any(rival.rests_on(side) for side in losing_more):
         return False  # the rival's verdict rests on survivors, and would itself be withheld
     interval = case.interval_under(rival)
     outcome = verdict(interval, rival.region)

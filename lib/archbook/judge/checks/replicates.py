@@ -34,8 +34,12 @@ def replicates(case: Case) -> Iterator[CheckResult | Concern]:
     yield from _between_the_arms(variant, baseline, case)
 
     unit = case.quantity.replicate
-    counts = [len({run.size for run in arm} if unit == "size" else arm) for arm in arms]
-    fewest = min(case.comparison.runs_per_arm or counts)
+    if case.comparison.runs_per_arm:
+        fewest = min(case.comparison.runs_per_arm)
+    elif unit == "size":
+        fewest = min(len({run.size for run in arm}) for arm in arms)
+    else:
+        fewest = min(len(arm) for arm in arms)
     if fewest <= 2:  # a warning alone, since the interval is as wide as so few runs call for
         yield Concern(
             "replicates.few", favours="neither", count=fewest, unit="seed" if unit == "task" else unit
@@ -66,14 +70,23 @@ def _are_copies(twins: list[Run], seeds: list[Run], arm: Sequence[Run], case: Ca
     chance = chance_of_agreeing(twins[0].y, (run.y for run in seeds), is_loss=case.basis.metric.is_loss)
     if chance * math.comb(len(seeds), 2) < COPY:
         return True
-    # The seeds of every size may be identical, over enough sizes and values to rule out chance.
-    is_one_run_a_size = twins == seeds and len(set(map(_content, arm))) == len({run.size for run in arm}) > 2
-    if is_one_run_a_size and len(np.unique(np.concatenate([run.y for run in arm]))) >= _MANY_VALUES:
-        return True
-    # Only their names may make the runs seeds, while scikit-learn records one seed for them all.
-    state, *others = {run.settings.get("random_state") for run in twins}
-    are_named = _seeds_were_inferred(case.dataset) or case.dataset.titles.get("seed") == "run"
-    return are_named and isinstance(state, float) and not others
+    return (twins == seeds and _is_one_run_a_size(arm)) or _are_reruns(twins, case.dataset)
+
+
+def _is_one_run_a_size(arm: Sequence[Run]) -> bool:
+    """Whether the seeds of every size are identical, over enough sizes and values to rule out chance."""
+    sizes = {run.size for run in arm}
+    if len(sizes) <= 2 or len({_content(run) for run in arm}) > len(sizes):
+        return False
+    return len(np.unique(np.concatenate([run.y for run in arm]))) >= _MANY_VALUES
+
+
+def _are_reruns(twins: Sequence[Run], dataset: Dataset) -> bool:
+    """Whether only their names make the runs seeds, while scikit-learn records one seed for them all."""
+    if not (_seeds_were_inferred(dataset) or dataset.titles.get("seed") == "run"):
+        return False
+    states = {run.settings.get("random_state") for run in twins}
+    return len(states) == 1 and isinstance(states.pop(), float)
 
 
 def _between_the_arms(
@@ -122,14 +135,16 @@ def _swept_setting(seeds: Sequence[Run], dataset: Dataset) -> str | None:
         if len(values) < 2 or is_outcome(name) or is_repeat(name):
             continue
         numbers = sorted(value for value in values if isinstance(value, float))
-        # A value that a schedule arrived at, unlike a typed one, has over three digits and is not whole.
-        if is_hyperparameter(name) and all(
-            float(f"{value:.3g}") == value or value % 1 == 0 for value in numbers
-        ):
+        if is_hyperparameter(name) and all(_looks_typed(value) for value in numbers):
             return name
         if _seeds_were_inferred(dataset) and _look_like_a_grid(numbers):
             return name
     return None
+
+
+def _looks_typed(value: float) -> bool:
+    """Whether it is whole or has at most three digits, unlike a value that a schedule arrived at."""
+    return float(f"{value:.3g}") == value or value % 1 == 0
 
 
 def _look_like_a_grid(numbers: Sequence[float]) -> bool:

@@ -30,10 +30,14 @@ def settings(case: Case) -> Iterator[CheckResult | Concern]:
     # The dataset's `hold` is about two arms of its main table.
     held = case.spec.hold if baseline and case.basis.metric is case.dataset.runs[MAIN].metric else []
     recorded = _recorded_by_both(variant, baseline, held)
-    differences = {name: values for name in recorded if (values := _difference(name, variant, baseline))}
+    differences = {}
+    for name in recorded:
+        if difference := _difference(name, variant, baseline):
+            differences[name] = difference
     by_kind: dict[str, dict[str, Difference]] = {}
     for name, difference in differences.items():
-        by_kind.setdefault("held" if name in held else _kind(name, differences, case), {})[name] = difference
+        kind = "held" if name in held else _kind(name, differences, case)
+        by_kind.setdefault(kind, {})[name] = difference
 
     for kind in ("held", "test"):
         if kind in by_kind:
@@ -136,7 +140,7 @@ def _difference(name: str, variant: Sequence[Run], baseline: Sequence[Run]) -> D
         elif matched:
             differ = set(values[0]) != set(values[1])
         elif all(numbers):  # with no size in common, the values of fair arms still overlap
-            differ = max(map(min, numbers)) > min(map(max, numbers))
+            differ = max(numbers[0]) < min(numbers[1]) or max(numbers[1]) < min(numbers[0])
         else:
             differ = set(values[0]).isdisjoint(values[1])
         if differ:

@@ -22,7 +22,8 @@ _MOST_STEPS = 3
 
 def tuning(case: Case) -> Iterator[CheckResult | Concern]:
     """Audit the settings that were compared, or else the table of those that were tried."""
-    tried, comparison = case.basis.grid or _from_search_table(case), case.comparison
+    comparison = case.comparison
+    tried = case.basis.grid or _from_search_table(case)
     # What a run cost does not depend on whether another setting would have scored better.
     if not tried or case.quantity.kind == "cost_ratio":
         return
@@ -44,7 +45,8 @@ def tuning(case: Case) -> Iterator[CheckResult | Concern]:
         # The user's question is how the variant does with the baseline's own recipe.
         yield CheckResult("passed", "tuning.held", names=sorted(tuned))
     elif case.basis.baseline_arm.runs:
-        for side, other in (SIDES, SIDES[::-1]):
+        for side in SIDES:
+            other = other_side(side)
             if gain := _gain_over_the_rival(grids[side], grids[other]):
                 counts = {names[arm]: max(map(len, grids[arm].values()), default=1) for arm in (side, other)}
                 without = case.without_gain(side, _in_scores(case, gain))
@@ -99,10 +101,9 @@ def _from_search_table(case: Case) -> list[Tried]:
         seeds = defaultdict(list)
         for run in runs:
             chosen = [name for name in run.settings if not (is_bookkeeping(name) or is_outcome(name))]
-            seeds[tuple((name, run.settings[name]) for name in chosen)].append(
-                math.nan if run.failure else run.y[-1]
-            )
-        losses = list(map(fmean, seeds.values()))
+            settings = tuple((name, run.settings[name]) for name in chosen)
+            seeds[settings].append(math.nan if run.failure else run.y[-1])
+        losses = [fmean(values) for values in seeds.values()]
         lowest = np.fmin.reduce(losses)  # of those that are not NaN
         for index, (settings, loss) in enumerate(zip(seeds, losses, strict=True)):
             is_chosen = loss == lowest and lowest not in losses[:index]
