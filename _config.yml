@@ -8,6 +8,8 @@ logo: ""  # a picture's path, such as logo.svg
 execute:
   execute_notebooks: "off"
 
+exclude_patterns: [out.ipynb]  # what the papermill command on each page writes
+
 bibtex_bibfiles:
   - chapters/references.bib
 

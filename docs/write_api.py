@@ -30,9 +30,9 @@ import archbook as ab
 # Made-up runs: two arms of four seeds, of which swiglu's loss is 0.1 lower.
 luck = {{"gelu": [0.0, 0.011, -0.011, 0.019], "swiglu": [-0.089, -0.108, -0.101, -0.081]}}
 logs = pd.DataFrame(
-    {{"variant": name, "seed": seed, "step": step, "loss": 3 + 10 / step**0.5 + own, "lr": 0.001}}
+    {{"variant": name, "seed": seed, "step": step, "loss": 3 + 10 / step**0.5 + offset, "lr": 0.001}}
     for name, seeds in luck.items()
-    for seed, own in enumerate(seeds)
+    for seed, offset in enumerate(seeds)
     for step in (100, 200, 300, 400)
 )
 runs = ab.load("ablation", logs, baseline="gelu")
@@ -89,7 +89,7 @@ def methods_of(owner: type, prefix: str) -> Functions:
 def parts() -> dict[str, tuple[Any, Functions]]:
     """By heading: what its docstring introduces, and its functions."""
     estimators = functions_of(ab.stats, "ab.stats") | {"Estimate.to_dict": ab.stats.Estimate.to_dict}
-    found = {
+    sections = {
         "Loading and showing": (None, functions_of(ab, "ab")),
         "Runs": (Experiment, methods_of(Experiment, "runs")),
         "Reports": (Report, methods_of(Report, "report")),
@@ -99,8 +99,8 @@ def parts() -> dict[str, tuple[Any, Functions]]:
     }
     for name, module in STUDIES.items():
         if steps := functions_of(module, name):
-            found[f"Steps of {name.replace('_', '-')}"] = module, steps
-    return found
+            sections[f"Steps of {name.replace('_', '-')}"] = module, steps
+    return sections
 
 
 def setup() -> str:
@@ -111,7 +111,7 @@ def setup() -> str:
 def call(name: str, function: Callable[..., Any]) -> str:
     """Without annotations, which name private types."""
     given = inspect.signature(function).parameters.values()
-    bare = [one.replace(annotation=one.empty) for one in given if one.name != "self"]
+    bare = [parameter.replace(annotation=parameter.empty) for parameter in given if parameter.name != "self"]
     return f"{name}{inspect.Signature(bare)}"
 
 

@@ -3,9 +3,10 @@
 import json
 import os
 import re
+import subprocess
+import sys
 import tomllib
 
-import nbformat
 import pytest
 
 from archbook.report.html import count_figures
@@ -17,17 +18,15 @@ SPEC = "title: Kernels\nevidence: simulated\nbaseline: plain\nfiles: [timings.cs
 @pytest.fixture
 def example(repo):
     page = (repo / "docs/guide/study.md").read_text("utf-8")
-    return re.findall(r"(?ms)^```(?:python|toml)\n(.*?)^```", page)[:3]
+    return re.findall(r"(?ms)^```(?:python|toml)\n(.*?)^```", page)
 
 
-def test_it_becomes_a_page_and_a_verdict_on_the_front_page(cli, example, tmp_path):
-    module, chapter, _ = example
+def test_it_becomes_a_page_and_a_verdict_on_the_front_page(cli, example, repo, tmp_path):
+    module, _ = example
     assert cli("init", tmp_path, "--no-examples").returncode == 0
-    cells = [nbformat.v4.new_code_cell(source) for source in chapter.split("# %%\n")]
-    cells[0].metadata["tags"] = ["parameters"]
     files = {
         "lib/throughput.py": module,
-        "chapters/throughput.ipynb": nbformat.writes(nbformat.v4.new_notebook(cells=cells)),
+        "chapters/throughput.ipynb": (repo / "docs/notebooks/throughput.ipynb").read_text(),
         "data/throughput/kernels/timings.csv": TIMINGS,
         "data/throughput/kernels/dataset.yml": SPEC,
         "_toc.yml": "format: jb-book\nroot: chapters/openings/index\nchapters: [file: chapters/throughput]\n",
@@ -48,9 +47,15 @@ def test_it_becomes_a_page_and_a_verdict_on_the_front_page(cli, example, tmp_pat
     assert count_figures((site / "throughput" / "kernels.html").read_text()) == 1
     assert "Throughput is higher with fused" in (site / "index.html").read_text()
 
+    # The command that its page prints works too, and leaves the next build nothing to warn of.
+    command = "papermill chapters/throughput.ipynb out.ipynb -p dataset data/throughput/kernels"
+    assert command in (site / "throughput" / "kernels.html").read_text()
+    subprocess.run([sys.executable, "-m", *command.split()], cwd=tmp_path, check=True)
+    assert "out.ipynb" not in cli("build", cwd=tmp_path).stderr
+
 
 def test_its_entry_point_makes_it_known_to_the_command(cli, example, tmp_path):
-    module, _, packaging = example
+    module, packaging = example
     ((group, points),) = tomllib.loads(packaging)["project"]["entry-points"].items()
     installed = tmp_path / "throughput-1.dist-info"
     installed.mkdir()

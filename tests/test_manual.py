@@ -51,8 +51,8 @@ def abridged(printed, shown):
 def replayed(text, execute):
     """The page, with what each command prints now."""
 
-    def step(found):
-        return f"$ {found[1]}\n{abridged(execute(found[1]), found[2])}"
+    def step(match):
+        return f"$ {match[1]}\n{abridged(execute(match[1]), match[2])}"
 
     return BLOCK.sub(lambda block: STEP.sub(step, block[0]), text)
 

@@ -38,6 +38,7 @@ def test_numbers_and_switches_are_read_where_they_are_wanted():
     ("text", "message"),
     [
         ("basline: dense", "line 3: unknown key 'basline'. Did you mean 'baseline'?"),
+        ("source: {text: Ours, seed 0}", "line 3: unknown key 'seed 0'. If it is part of a text"),
         ("basline:", "line 3: unknown key 'basline'"),
         ("claims:\n- kind: gap\n  margn: 1", "line 5: unknown key 'margn'. Did you mean 'margin'?"),
         ("tables:\n  speed:\n    file: a.csv", "line 5: unknown key 'file'. Did you mean 'files'?"),

@@ -114,8 +114,8 @@ class Firefox:
         self.wait_until(f"{loaded} && !document.querySelector('.ab-figure:not([data-live])')")
 
     def click(self, selector):
-        found = f"document.querySelector({selector!r})"
-        element = self.run(f"{found}.scrollIntoView({{ block: 'center' }}), {found}")
+        match = f"document.querySelector({selector!r})"
+        element = self.run(f"{match}.scrollIntoView({{ block: 'center' }}), {match}")
         move = {"type": "pointerMove", "x": 0, "y": 0, "origin": {"type": "element", "element": element}}
         self._act("pointer", [move, *({"type": kind, "button": 0} for kind in ("pointerDown", "pointerUp"))])
 
@@ -157,10 +157,10 @@ def firefox(need, tmp_path_factory):
 
 def listening_at(process, log):
     deadline = time.monotonic() + PATIENCE
-    while not (found := re.search(r"BiDi listening on (ws://\S+)\n", log.read_text())):
+    while not (match := re.search(r"BiDi listening on (ws://\S+)\n", log.read_text())):
         assert process.poll() is None and time.monotonic() < deadline, log.read_text()
         time.sleep(0.05)
-    return found[1]
+    return match[1]
 
 
 def test_what_goes_wrong_in_a_page_is_noticed(firefox, served, tmp_path):

@@ -52,12 +52,12 @@ def write_file(path: Path, content: str | bytes) -> None:
     if isinstance(content, str):
         content = content.encode(errors="surrogateescape")
     path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f".{path.name}.part")
+    partial_file = path.with_name(f".{path.name}.part")
     try:
-        unfinished.write_bytes(content)
-        unfinished.replace(path)
+        partial_file.write_bytes(content)
+        partial_file.replace(path)
     finally:
-        unfinished.unlink(missing_ok=True)
+        partial_file.unlink(missing_ok=True)
 
 
 def read_verbatim(path: Path) -> str:

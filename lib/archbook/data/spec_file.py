@@ -144,7 +144,10 @@ def _explain(problem: ErrorDetails, place: _Place) -> str:
     name = ".".join(key for key in place if isinstance(key, str))
     if problem["type"] == "extra_forbidden":
         model, _ = _section_of(place)
-        return f"unknown key '{place[-1]}'. {nearest(str(place[-1]), model.model_fields)}"
+        key = str(place[-1])
+        if " " in key and problem["input"] in (None, ""):  # within { }, a comma ends a text
+            return f"unknown key '{key}'. If it is part of a text with a comma, put that text in quotes."
+        return f"unknown key '{key}'. {nearest(key, model.model_fields)}"
     if place[:1] == ("axes",) and problem["type"] in ("missing", "too_long", "tuple_type"):
         return f"{name} should be two numbers, as in [2.0, 3.5]."
     if problem["type"] == "missing":

@@ -223,17 +223,17 @@ def _audit_entries(dataset: Dataset, judgement: Judgement) -> Iterator[AuditEntr
     for name, results in group_by(judgement.audit, lambda result: result.name).items():
         status, sentences = results[0].status, []
         for result in results:
-            found = [
+            matches = [
                 (case, other)
                 for case, others in judgement.audits.items()
                 for other in others
                 if (other.name, other.status, other.code) == (name, status, result.code)
             ]
-            first = found[0][0]
+            first = matches[0][0]
             if status == "passed":
                 sentences.append(_check_text(first, result))
                 continue
-            texts = {case.comparison.slice: _check_text(case, other) for case, other in found}
+            texts = {case.comparison.slice: _check_text(case, other) for case, other in matches}
             sentences.append(by_slice(dataset, first.quantity.slices[0], texts, len(judgement.members)))
             if status == "failed":
                 sentences.append(_check_text(first, result, "mend"))

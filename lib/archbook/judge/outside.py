@@ -30,9 +30,10 @@ class Measurement:
     quantity: Quantity
     variant: str | None
     slice: str | None
+    """The part of the evaluation, as a sentence should name it: "batch 8". None if there is only one."""
     estimate: Estimate | None
     summary: str
-    """One sentence on what the runs did."""
+    """One sentence on what the runs did. It follows the verdict, unless many findings make a table."""
     obstacle: Obstacle | None = None
     caveat: str | None = None
     failed_runs: int = 0

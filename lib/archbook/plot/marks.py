@@ -40,7 +40,7 @@ def as_encoding(channels: Spec) -> alt.FacetedEncoding:
 def as_channel(name: str, options: Any) -> Any:
     """One channel's dict, or list of dicts, in Altair's class for it: `X`, `XValue` or `XDatum` for "x"."""
     if isinstance(options, list):
-        return [as_channel(name, one) for one in options]
+        return [as_channel(name, item) for item in options]
     class_name = name[0].upper() + name[1:]
     if "value" in options:
         class_name += "Value"

@@ -44,12 +44,12 @@ def write_exports(report: Report, table: Path | None, figures: Path | None) -> l
     for path, content in files.items():
         with _blaming("--table" if path == table else "--figures", path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            unfinished = path.with_name(f".{path.name}.part")
+            partial_file = path.with_name(f".{path.name}.part")
             try:
-                unfinished.write_bytes(content)
-                unfinished.replace(path.resolve())
+                partial_file.write_bytes(content)
+                partial_file.replace(path.resolve())
             finally:
-                unfinished.unlink(missing_ok=True)
+                partial_file.unlink(missing_ok=True)
     return list(files)
 
 

@@ -1,7 +1,8 @@
-"""How a run comes to be called unfinished. Being shorter than other runs is not by itself enough.
+"""How a run comes to be called unfinished. A short run usually is, unless it had a reason to stop.
 
 An unfinished run has `failure == "unfinished"`, and the reason in `why`. It gives no score, but is drawn and
-counted, and the audit asks whether losing it could have changed the verdict (`judge/checks/failures.py`).
+counted. `judge/checks/failures.py` raises a concern if losing it favours its arm, and `weigh`, in
+`judge/audit.py`, withholds the verdict if that could have changed it.
 
 A run's *length* is the step, or the count of tokens, of its last score. Its *siblings* are the other seeds of
 its variant, in the same slice and at the same model size.
@@ -35,11 +36,11 @@ A run that began but logged no score at all is unfinished too (`why.silent`, in 
 More can be found once it is known which arms are compared, and at what point:
 
 - `why.before_other_arm`: at one size alone, it stops well before the other arm (`mark_short_sizes`).
-- `why.no_result_there` and `why.lacks_benchmark`: it has no score where the runs are compared, or none on one
-  benchmark of an average (`judge/scores.py`). There too, an unfinished run is counted after all if the user
-  asks with `--at` for a point that it did reach.
-- Two studies add a rule. `scaling_law` takes no run whose log shows that it stopped short, and `along`
-  takes a run with no score at some value of its axis as unfinished there.
+- `why.no_result_there`: it has no score where the runs are compared (`Place.read`, in `judge/places.py`).
+  There too, an unfinished run is scored after all if the user asks with `--at` for a point that it did reach.
+- `why.lacks_benchmark`: it has no score on one benchmark of an average (`judge/scores.py`).
+- Two studies add a rule. `scaling_law/arms.py` takes no run whose log shows that it stopped short, and
+  `along/axis.py` takes a run with no score at some value of its axis as unfinished there.
 
 To tell the user, `failure_notes` (`data/model.py`) makes a note of each such run, and `findings/result.py`
 words it. The words are in `findings/sentences/`: `note.failed` in reading.toml, and `[why]` in lengths.toml.

@@ -1,4 +1,7 @@
-"""Whether leaving out the runs that failed could have made the winner win."""
+"""Whether leaving out the runs that failed could have made the winner win.
+
+This only raises concerns. `weigh`, in `judge/audit.py`, decides whether one withholds the verdict.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -23,7 +26,7 @@ def failures(case: Case) -> Iterator[CheckResult | Concern]:
     only_describes = case.quantity.alone and case.quantity.higher_is_better is None
     for side in SIDES:
         if basis.arm(side).failed and not only_describes:
-            concern = _flattered_by_survivors(case, side, facts)
+            concern = _survivor_bias(case, side, facts)
             if concern:
                 concerns.append(concern)
     if concerns:
@@ -32,27 +35,28 @@ def failures(case: Case) -> Iterator[CheckResult | Concern]:
         yield Concern("failures.some", favours="neither", **facts)
 
 
-def _flattered_by_survivors(case: Case, side: Side, facts: dict[str, Any]) -> Concern | None:
+def _survivor_bias(case: Case, side: Side, facts: dict[str, Any]) -> Concern | None:
     """A concern if this arm's failed runs may have been its worst, and the other arm was not as unlucky."""
     arm, other = case.basis.arm(side), case.basis.arm(other_side(side))
-    share_failed, share_broken = _shares_lost(arm)
-    others_failed, others_broken = _shares_lost(other)
+    share_failed, share_diverged = _shares_lost(arm)
+    others_failed, others_diverged = _shares_lost(other)
     at_worst = []  # the interval had the failed runs done as badly as any could, if the study can say
     if case.comparison.at_worst and case.estimate and case.is_decided:
         at_worst.append(case.shifted(case.comparison.at_worst(side) - case.estimate.value))
 
-    # A run that was only cut off shows how it stood until then, if all such runs reach a shared point.
+    # A run that was only cut off shows how it stood until then. So the arms are compared again at the last
+    # point that all runs share, if every such run got far enough to have a say in it (`judge/reading.py`).
     stands_at_worst = any(not case.is_overturned_by(interval) for interval in at_worst)
     could_overturn = case.is_decided and case.rests_on(side) and not stands_at_worst
-    has_unfinished = share_failed > share_broken
-    if could_overturn and has_unfinished and share_broken <= others_broken:
+    has_unfinished = share_failed > share_diverged
+    if could_overturn and has_unfinished and share_diverged <= others_diverged:
         earlier = case.with_keys({"at": "common"})
         if earlier and earlier.estimate and not _count_unfinished(earlier.basis.arm(side)):
             without = [case.interval_under(earlier)]
             return Concern(
                 "failures.so_far", favours=side, without=without, rival=earlier.comparison, **facts
             )
-    if share_broken > others_broken or share_failed > others_failed:
+    if share_diverged > others_diverged or share_failed > others_failed:
         return Concern("failures.flatters", favours=side, without=at_worst, flattered=arm.variant, **facts)
     return None
 

@@ -33,8 +33,8 @@ def aggregate_tasks(
 
     Example:
         >>> suite = ab.load("ablation", "data/ablation/tdmpc2-suite").compare().frame("averages")
-        >>> found = ablation.aggregate_tasks(suite, "tdmpc").query("variant == 'tdmpc2'")
-        >>> found["kind"].tolist()
+        >>> gaps = ablation.aggregate_tasks(suite, "tdmpc").query("variant == 'tdmpc2'")
+        >>> gaps["kind"].tolist()
         ['gap_average', 'gap_iqm', 'improvement_probability']
     """
     require_columns(scores, ["variant", "slice", "score"])
