@@ -11,7 +11,9 @@ import pytest
 
 from archbook.report.html import count_figures
 
-TIMINGS = "variant,speed\nplain,100\nplain,104\nplain,102\nfused,150\nfused,154\nfused,152\n"
+TIMINGS = (
+    "variant,batch,speed\nplain,8,100\nplain,8,104\nplain,8,102\nfused,8,150\nfused,8,154\nfused,8,152\n"
+)
 SPEC = "title: Kernels\nevidence: simulated\nbaseline: plain\nfiles: [timings.csv]\nclaims: [{above: 0}]\n"
 
 

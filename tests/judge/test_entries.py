@@ -284,3 +284,15 @@ def test_only_trained_runs_may_have_failures_that_were_not_seen(pair, has_caveat
     frame["loss"] = [3.012, 3.108, 3.231, 3.317, 2.903, 3.011, 3.122, 3.219]
     finding = archbook.compare("ablation", frame, "base", pair=pair, better=True).findings[0]
     assert (finding.verdict, bool(finding.caveat)) == ("supported", has_caveat)
+
+
+def test_rows_of_a_study_that_names_no_value_are_counted_as_runs():
+    def analyse(dataset):
+        gap = Quantity("gap", "gap", "ms", "timing")
+        estimate = Estimate.from_t(1, 0.1, 4, 6, "t")
+        return Result(dataset=dataset, measurements=[Measurement(gap, "new", None, estimate, "Slower.")])
+
+    columns = Column("variant", "label"), Column("prompt", "number"), Column("time", "number")
+    frame = pd.DataFrame({"variant": ["base"] * 3 + ["new"] * 3, "prompt": 512, "time": [5, 6, 7, 6, 7, 8.5]})
+    report = archbook.compare(Study("timing", {"main": TableSchema(columns)}, analyse, dict), frame, "base")
+    assert report.to_text().startswith("Read 2 arms from the DataFrame: base (3 runs) and new (3 runs).")

@@ -204,6 +204,8 @@ class Runs:
     axis: str | None
     """The column that `Run.x` holds, such as `step` or `compute`. None if the runs are final results."""
     origin: Origin | None = None
+    are_models: bool = False
+    """Whether each is a finished model on one benchmark, whose scores are in the table's rows."""
 
     def arm(self, variant: str | None, where: str | None = None) -> list[Run]:
         """Return the runs of a variant in the slice `where`."""

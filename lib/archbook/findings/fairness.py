@@ -52,7 +52,7 @@ def what_was_chosen(dataset: Dataset, choices: Sequence[Choice]) -> list[str]:
 def _arms_read(dataset: Dataset, main: Sequence[Comparison]) -> Message:
     """Each arm's number of runs, and of each kind of failure. For a finished model, its benchmarks count."""
     runs, spec = dataset.runs[MAIN].runs, dataset.spec
-    are_trained = any(len(run.y) or run.failure for run in runs)
+    are_trained = not dataset.runs[MAIN].are_models or any(run.failure for run in runs)
     unit, noun = "run", "arm"
     if spec.pair in TEST_ITEMS:
         unit = spec.pair

@@ -43,7 +43,8 @@ class Assembly(Points):
         schema, decisions, cells = self.schema, self.decisions, self.rows.cells
         if schema.problems or schema.value not in cells or not schema.curve:
             runs = self._evaluated_models(silent) if schema.problems else self._one_run_a_row()
-            return self.rows, Runs(runs, with_direction(self.metric, [], schema, decisions), axis=None)
+            metric = with_direction(self.metric, [], schema, decisions)
+            return self.rows, Runs(runs, metric, axis=None, are_models=schema.problems)
         cells[schema.value] = Numbers(self.y, cells[schema.value].blank)
 
         # Which rows are one run?
