@@ -132,6 +132,8 @@ def test_what_is_stored_gives_the_findings_of_the_logs(run, monkeypatch, tmp_pat
     monkeypatch.chdir(folder)
     _, study, *given = command
     added = run("add", study, "mine", *given, "--book", tmp_path, "--json")
+    if "Nothing says which way" in added.err:  # `add` always asks, and `compare` only where it matters
+        added = run("add", study, "mine", *given, "--higher-is-better", "--book", tmp_path, "--json")
     if added.status:
         assert run(*command).status == added.status
     else:

@@ -73,7 +73,7 @@
   // From 0 to 255: the page's background, and the darkest label in any chart.
   brightness() {
     const of = (colour) => colour.match(/[\d.]+/g).slice(0, 3).reduce((sum, value) => sum + value / 3, 0);
-    const labels = this.all(".ab-chart text").map((text) => of(getComputedStyle(text).fill));
+    const labels = this.all(".ab-chart text:not(:empty)").map((text) => of(getComputedStyle(text).fill));
     return { page: of(getComputedStyle(document.body).backgroundColor), label: Math.min(255, ...labels) };
   },
 

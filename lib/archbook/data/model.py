@@ -117,7 +117,7 @@ class Run:
     """Whether the runs had no fixed length, as under early stopping, so that being shorter is no failure."""
     patience: int | None = None
     """If the curves show early stopping, how many evaluations it could wait for a new best."""
-    sampled: bool = False
+    lacks_last_scores: bool = False
     """Whether it trained as long as its siblings, but a download of sampled rows lost its last scores."""
     cut: float = np.inf
     """If it ran on well past its sibling seeds, the x at which they end. It is read there."""

@@ -162,7 +162,7 @@ def _with_points(run: Run, kept: np.ndarray) -> Run:
         reached=None,
         stopped_early=False,
         patience=None,
-        sampled=False,
+        lacks_last_scores=False,
     )
 
 

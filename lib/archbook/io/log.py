@@ -194,7 +194,7 @@ def placed(notes: Iterable[Note | str], place: object) -> list[Note]:
 
 
 def cut_short_note(what: str = "line") -> Note:
-    """Say that an unfinished last line or record is left out. It is not quoted, as it may hold a secret."""
+    """Say that a partial last line or record is left out. It is not quoted, as it may hold a secret."""
     return Note("dropped", f"The last {what} is cut short, and is left out.")
 
 

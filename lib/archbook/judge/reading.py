@@ -116,7 +116,7 @@ def _common_place_if_wanted(lengths: Lengths, runs: list[Run], at: str | None, w
         longest = by_size(lengths.runs, max)
         cut_off = [run for run in runs if places.is_cut_off(run)]
         unfinished = [run for run in cut_off if run.end >= _FAR_ENOUGH * longest.get(run.size, np.inf)]
-    elif at or not any(run.sampled for run in lengths.runs):
+    elif at or not any(run.lacks_last_scores for run in lengths.runs):
         return None
     length = partial(end, column=lengths.equal_column)
     counted = [*lengths.runs, *unfinished]

@@ -24,7 +24,7 @@ from archbook.book.notebooks import Cell, Notebook, has_tag
 from archbook.common.errors import ArchbookError, BuildError, InputError
 from archbook.report.html.being_built import BuiltPage, announce
 
-_EXITED = "it called exit(), so the page is unfinished."
+_EXITED = "it called exit(), so the page is incomplete."
 
 
 def execute_page(

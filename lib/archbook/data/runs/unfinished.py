@@ -1,8 +1,9 @@
 """How a run comes to be called unfinished. A short run usually is, unless it had a reason to stop.
 
 An unfinished run has `failure == "unfinished"`, and the reason in `why`. It gives no score, but is drawn and
-counted. `judge/checks/failures.py` raises a concern if losing it favours its arm, and `weigh`, in
-`judge/audit.py`, withholds the verdict if that could have changed it.
+counted. `judge/checks/failures.py` always raises a concern, and `weigh`, in `judge/audit.py`, withholds the
+verdict if the winner lost the larger share of runs. The verdict is spared if it also holds at the last point
+that all runs share.
 
 A run's *length* is the step, or the count of tokens, of its last score. Its *siblings* are the other seeds of
 its variant, in the same slice and at the same model size.
@@ -17,15 +18,16 @@ its variant, in the same slice and at the same model size.
 
 It first excuses two kinds of run:
 
-- one that trained to the end, and only lacks its last scores (`_lacks_only_scores`);
+- one that trained to the end, and only lacks its last scores (`_lacks_last_scores`);
 - those that seem to have had no fixed length (`_mark_uneven_ends`). Among them, only a run that ends far
   sooner than the rest is unfinished.
 
 Any other run is unfinished by the first of these rules that holds (`_apply_rules`):
 
-1. `why.before_plan`: its log shows that it did not get to its end. That is, it stops short of its planned
-   length; or it has no plan, is running or crashed, and is shorter than the runs that ended. This rule is
-   off if every run's log shows that, since something else must then have ended them.
+1. `why.before_plan`: its log shows that it did not get to its end. That is, it stops before 99% of its
+   planned length, with room for another evaluation; or it has no plan, is running or crashed, and is shorter
+   than the runs that ended. This rule is off if every run's log shows that, since something else must then
+   have ended them.
 2. `why.before_siblings`: it stops before 90% of the length of its sibling seeds. A run with no plan is
    spared this if it is known to be complete.
 3. `why.no_result_at_plan`: it has a plan, but its last score is before 99% of the length of the furthest
@@ -188,8 +190,8 @@ def mark_unfinished(runs: list[Run], metric: Metric, decisions: Decisions) -> li
         # The first excuse: it trained to the end, and only lacks its last scores.
         for seeds in _by_variant(group):
             for run in seeds:
-                if _lacks_only_scores(run, seeds):
-                    marked[run] = replace(run, sampled=True)
+                if _lacks_last_scores(run, seeds):
+                    marked[run] = replace(run, lacks_last_scores=True)
 
         # The second: the runs had no fixed length. It is for those whose logs tell nothing of their ends.
         rest = [run for run in group if run not in marked]
@@ -208,7 +210,7 @@ def _usual_lengths(runs: list[Run]) -> dict[str, float]:
     return {seeds[0].variant: median(_ends(seeds)) for seeds in _by_variant(runs)}
 
 
-def _lacks_only_scores(run: Run, seeds: list[Run]) -> bool:
+def _lacks_last_scores(run: Run, seeds: list[Run]) -> bool:
     """Return whether the run trained as long as any seed, but a sampled download lost its last scores."""
     if not run.reached or "step" not in run.points or run.complete is False:
         return False
