@@ -352,3 +352,22 @@ def test_a_list_with_no_steps_and_no_trend_is_asked_about(write, run, name):
     for arm, ends in SEEDS.items():
         write(f"runs/{arm}.json", json.dumps({name: ends}))
     assert_right(answer(run, "runs", "--higher-is-better", asks=True))
+
+
+def test_lists_are_seeds_though_another_file_names_its_own(write, run):
+    for arm, accs in SEEDS.items():
+        write(f"runs/{arm}.json", json.dumps({"acc": accs}))
+    write("runs/other.json", json.dumps([{"seed": seed, "acc": 0.7 + seed / 100} for seed in range(3)]))
+    outcome = run("compare", "ablation", "runs", *BETTER, "--map", "step=", "--json")
+    gaps = [finding for finding in json.loads(outcome.out)["findings"] if finding["kind"] == "gap"]
+    assert {gap["variant"]: gap["n"] for gap in gaps} == {"other": 6, "ours": 6}
+
+
+def test_a_question_of_the_score_offers_a_list_both_as_seeds_and_as_steps(write, run):
+    games = ["Alien", "Amidar", "Assault", "Asterix"]
+    for level, arm in enumerate(SEEDS):
+        results = [100 + level + seed * 17 % 40 for seed in range(40)]
+        write(f"runs/{arm}.json", json.dumps(dict.fromkeys(games, results)))
+    suggested = commands(run("compare", "ablation", "runs", *BETTER))
+    for step in ("step=", "step=position"):
+        assert any({"score=Alien", step} <= set(command) for command in suggested)

@@ -49,8 +49,7 @@ def working(
                 if not _undoes(answer, keys)
             ]
             # Only its likeliest answer jumps the queue, so that each answer to the first question is shown.
-            is_of_direction = all("higher_is_better" in answer for answer in error.suggested_keys)
-            urgent = len(further) if is_of_direction else 1
+            urgent = len(further) if _must_show_all(error.suggested_keys) else 1
             queue = further[:urgent] + queue + further[urgent:]
             continue
 
@@ -65,6 +64,11 @@ def working(
 def untried(answers: Sequence[SpecKeys], where: SpecKeys) -> list[Suggestion]:
     """The answers as they stand, for where there are too many rows to try each."""
     return [Suggestion("Try:", _keep_filters(where, keys)) for keys in answers[:_MOST_SHOWN]]
+
+
+def _must_show_all(answers: Sequence[SpecKeys]) -> bool:
+    """Whether only the user can know: which way is better, or whether a list holds seeds or steps."""
+    return all("higher_is_better" in answer or "step" in answer.get("columns", {}) for answer in answers)
 
 
 def _keep_filters(where: SpecKeys, keys: SpecKeys) -> SpecKeys:

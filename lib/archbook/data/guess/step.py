@@ -64,10 +64,19 @@ def guess_step(columns: Columns, *, may_guess: bool) -> Columns:
         order = filled(pd.Series(runs).groupby(runs).cumcount().to_numpy(float))
         columns = columns.with_sheet(columns.sheet.with_columns({ROW_ORDER: lambda: order}))
     if step == "" and any(log.step_column == POSITION for log in columns.sheet.logs):
-        # A list's items are then seeds.
-        columns = columns.with_sheet(columns.sheet.without(STEP))
-        if columns.needs_guess("seed") and not columns.has("seed"):
-            columns = columns.with_mapping("seed", POSITION)
+        columns = _with_items_as_seeds(columns.with_sheet(columns.sheet.without(STEP)))
+    return columns
+
+
+def _with_items_as_seeds(columns: Columns) -> Columns:
+    """Take each item of a list as a seed, unless the lists have seeds. Other files may name their own."""
+    if not columns.needs_guess("seed"):
+        return columns
+    if not columns.has("seed"):
+        return columns.with_mapping("seed", POSITION)
+    is_item = ~columns.sheet[POSITION].blank
+    if columns.cells("seed").blank[is_item].all():
+        return columns.with_mapping("seed", f"seed | {POSITION}")
     return columns
 
 
