@@ -36,17 +36,19 @@ def with_one_ending_at(end, overrides=(), **columns):
 @pytest.mark.parametrize(
     ("curves", "why"),
     [
-        pytest.param(with_one_ending_at(950, max_steps=1000), "before_plan", id="short of its plan"),
+        pytest.param(with_one_ending_at(950, max_steps=1000), "stopped_short", id="short of its plan"),
         pytest.param(with_one_ending_at(990, max_steps=1000), None, id="at 99% of its plan"),
         pytest.param(
             with_one_ending_at(950, max_steps=1000, state="finished"),
-            "before_plan",
+            "stopped_short",
             id="its tool says finished",
         ),
         pytest.param(
             with_one_ending_at(950, max_steps=2000), "no_result_at_plan", id="no run reached the plan"
         ),
-        pytest.param(with_one_ending_at(950, {"state": "crashed"}), "before_plan", id="crashed and shorter"),
+        pytest.param(
+            with_one_ending_at(950, {"state": "crashed"}), "stopped_short", id="crashed and shorter"
+        ),
         pytest.param(with_one_ending_at(1000, {"state": "crashed"}), None, id="crashed after training"),
         pytest.param(with_one_ending_at(890), "before_siblings", id="under 90% of its siblings"),
         pytest.param(with_one_ending_at(900), None, id="at 90% of its siblings"),
@@ -67,7 +69,7 @@ def test_the_user_outranks_a_plan(keys):
 def test_a_filter_that_leaves_the_ends_alone_does_not_set_plans_aside(where):
     curves = with_one_ending_at(950, max_steps=1000)
     curves = [rows.assign(run=rows["variant"] + "-" + rows["seed"].astype(str)) for rows in curves]
-    assert reasons(load_runs(curves, where=where)) == {"new (seed 2)": ("unfinished", "why.before_plan")}
+    assert reasons(load_runs(curves, where=where)) == {"new (seed 2)": ("unfinished", "why.stopped_short")}
 
 
 def test_a_seed_that_ran_on_is_read_where_the_others_end():

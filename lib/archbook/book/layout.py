@@ -51,7 +51,7 @@ class Book:
         self.cache = self.build / ".cache"
         # The site as Sphinx last left it, before any results were put in.
         self.skeleton = self.cache / "skeleton"
-        # Unfinished output, which no one reads until it is moved into place.
+        # Partial output, which no one reads until it is moved into place.
         self.work = self.build / ".work"
 
     @classmethod

@@ -34,7 +34,7 @@ class Message:
     """A sentence that is not yet in words: the code of a template in `findings/sentences/`, and its facts.
 
     Example:
-        >>> Message("why.before_plan", planned=1000).facts
+        >>> Message("why.stopped_short", planned=1000).facts
         {'planned': 1000}
     """
 

@@ -227,7 +227,7 @@ def _verl(console: Console) -> Iterator[Record]:
         if match := console.match_data(_VERL):
             fields = match[2].split(" - ")
             if not console.line_is_whole:  # it prints every digit, so no shape shows whether some are lost
-                console.notes.append(_unfinished_value_note(fields.pop()))
+                console.notes.append(_partial_value_note(fields.pop()))
             parsed = map(_VERL_FIELD.fullmatch, fields)
             yield {"step": match[1]} | {field[1]: field[2] for field in parsed if field}
         elif plan := _VERL_PLAN.search(line):
@@ -248,7 +248,7 @@ def _olmo_core(console: Console) -> Iterator[Record]:
             if console.line_is_whole:
                 values[prefix + name] = number.replace(",", "") + _OLMO_POWERS[suffix]
             else:
-                console.notes.append(_unfinished_value_note(line))
+                console.notes.append(_partial_value_note(line))
             continue
         if values:
             yield {"step": step} | values
@@ -278,7 +278,7 @@ def _rank(line: str) -> str:
     return match[0].strip() if match else ""
 
 
-def _unfinished_value_note(value: str) -> Note:
+def _partial_value_note(value: str) -> Note:
     return Note("dropped", f"The last value has no line end after it, and is left out: {quoted_cell(value)}.")
 
 

@@ -33,7 +33,7 @@ class Measurement:
     """The part of the evaluation, as a sentence should name it: "batch 8". None if there is only one."""
     estimate: Estimate | None
     summary: str
-    """One sentence on what the runs did. It follows the verdict, unless many findings make a table."""
+    """One sentence on what the runs did. An answer about several slices has its own in place of it."""
     obstacle: Obstacle | None = None
     caveat: str | None = None
     failed_runs: int = 0

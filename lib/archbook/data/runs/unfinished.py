@@ -1,9 +1,9 @@
 """How a run comes to be called unfinished. A short run usually is, unless it had a reason to stop.
 
 An unfinished run has `failure == "unfinished"`, and the reason in `why`. It gives no score, but is drawn and
-counted. `judge/checks/failures.py` always raises a concern, and `weigh`, in `judge/audit.py`, withholds the
-verdict if the winner lost the larger share of runs. The verdict is spared if it also holds at the last point
-that all runs share.
+counted. `judge/checks/failures.py` raises a concern, and `weigh`, in `judge/audit.py`, decides on it. If the
+winner has unfinished runs, the verdict must also hold at the last point that all runs share. Where they did
+not get far enough for that, it is withheld if the winner lost the larger share of its runs.
 
 A run's *length* is the step, or the count of tokens, of its last score. Its *siblings* are the other seeds of
 its variant, in the same slice and at the same model size.
@@ -24,10 +24,10 @@ It first excuses two kinds of run:
 
 Any other run is unfinished by the first of these rules that holds (`_apply_rules`):
 
-1. `why.before_plan`: its log shows that it did not get to its end. That is, it stops before 99% of its
-   planned length, with room for another evaluation; or it has no plan, is running or crashed, and is shorter
-   than the runs that ended. This rule is off if every run's log shows that, since something else must then
-   have ended them.
+1. `why.stopped_short`: its log shows that it did not get to its end. That is, it stops before 99% of its
+   planned length, with room for another evaluation; or it has no plan, is running or crashed, and stops
+   before 99% of the length of the runs that ended. This rule is off if every run's log shows that, since
+   something else must then have ended them.
 2. `why.before_siblings`: it stops before 90% of the length of its sibling seeds. A run with no plan is
    spared this if it is known to be complete.
 3. `why.no_result_at_plan`: it has a plan, but its last score is before 99% of the length of the furthest
@@ -313,7 +313,7 @@ def _apply_rules(seeds: list[Run], usual_lengths: dict[str, float], trust_logs: 
         end = run.x[-1]
         expected = expected_by_plan[run.planned]
         if trust_logs and _log_shows_it_stopped_short(run, usual_lengths):  # rule 1
-            marked[run] = run.failed("unfinished", Message("why.before_plan", planned=run.planned))
+            marked[run] = run.failed("unfinished", Message("why.stopped_short", planned=run.planned))
         elif run.complete and not run.planned:
             continue  # its tool, its owner or early stopping says that it ended
         elif _stops_before_siblings(run, seeds, expected):  # rule 2

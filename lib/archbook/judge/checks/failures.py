@@ -52,7 +52,7 @@ def _survivor_bias(case: Case, side: Side, facts: dict[str, Any]) -> Concern | N
     if could_overturn and has_unfinished and share_diverged <= others_diverged:
         earlier = case.with_keys({"at": "common"})
         if earlier and earlier.estimate and not _count_unfinished(earlier.basis.arm(side)):
-            without = [case.interval_under(earlier)]
+            without = [case.interval_under(earlier)]  # without the bias: every run is in this interval
             return Concern(
                 "failures.so_far", favours=side, without=without, rival=earlier.comparison, **facts
             )

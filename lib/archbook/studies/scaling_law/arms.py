@@ -121,7 +121,7 @@ def as_finished_model(run: Run) -> Run:
         )
     run = replace(unrolled(run, "flops"), variant=run.variant or UNNAMED)
     if run.complete is False:
-        return run.failed("unfinished", Message("why.before_plan", planned=run.planned))
+        return run.failed("unfinished", Message("why.stopped_short", planned=run.planned))
     if not run.failure and min(run.key["params"], run.key["tokens"], run.y[-1]) <= 0:
         return run.failed("unusable", Message("why.not_positive"))
     return run
