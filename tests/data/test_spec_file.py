@@ -5,7 +5,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from archbook.common.errors import InputError
@@ -76,6 +76,7 @@ def test_a_file_saved_on_windows_is_read():
 
 
 @given(st.text(min_size=1), st.text())
+@example("0", "\x85")
 def test_what_is_written_reads_back(name, value):
     keys = {"baseline": name, "where": {name: [value]}, "claims": [{"margin": 1e-7, "variant": value}]}
     spec = make_spec({"title": name, "evidence": "measured", **keys})

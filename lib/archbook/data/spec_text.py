@@ -20,6 +20,12 @@ _EXAMPLES: dict[str, Any] = {
 }
 
 
+class _Dumper(yaml.SafeDumper):
+    def choose_scalar_style(self) -> str:
+        """PyYAML reads the line break U+0085 back as a space, unless double quotes make it an escape."""
+        return '"' if "\x85" in self.event.value else super().choose_scalar_style()  # type: ignore[union-attr]
+
+
 def spec_text(spec: DatasetSpec, guessed: Collection[str], claim_kind: str) -> str:
     """A dataset.yml with a comment over each key, and commented examples of some that are left out."""
     given = {"format": spec.format, **spec.model_dump(mode="json", exclude_defaults=True)}
@@ -84,8 +90,8 @@ def _end_of(node: yaml.Node) -> int:
 
 
 def _in_one_line(value: Any) -> str:
-    listed = yaml.safe_dump(
-        [value], default_flow_style=True, allow_unicode=True, sort_keys=False, width=2**31
+    listed = yaml.dump(
+        [value], Dumper=_Dumper, default_flow_style=True, allow_unicode=True, sort_keys=False, width=2**31
     )
     return listed.strip()[1:-1]
 
@@ -96,4 +102,4 @@ def _comment(key: str, remark: str) -> str:
 
 
 def _entry(key: str, value: Any) -> str:
-    return yaml.safe_dump({key: value}, allow_unicode=True, sort_keys=False, width=1000)
+    return yaml.dump({key: value}, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=1000)
