@@ -114,8 +114,11 @@ class Firefox:
         self.wait_until(f"{loaded} && !document.querySelector('.ab-figure:not([data-live])')")
 
     def click(self, selector):
-        match = f"document.querySelector({selector!r})"
-        element = self.run(f"{match}.scrollIntoView({{ block: 'center' }}), {match}")
+        query = f"document.querySelector({selector!r})"
+        self.run(f"{query}.scrollIntoView({{ block: 'center' }})")
+        # The scroll's event comes with the next frame, and would hide a tooltip that the click had shown.
+        self.run("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        element = self.run(query)
         move = {"type": "pointerMove", "x": 0, "y": 0, "origin": {"type": "element", "element": element}}
         self._act("pointer", [move, *({"type": kind, "button": 0} for kind in ("pointerDown", "pointerUp"))])
 
