@@ -35,6 +35,7 @@ def write_inputs(folder: Path) -> None:
 
 def measure(path: Path, status: int) -> tuple[float, float]:
     command = [sys.executable, "-m", "archbook", "compare", "ablation", str(path), "--baseline", "a"]
+    command += ["--metric", "loss"]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, ended, usage = os.wait4(process.pid, 0)
     if os.waitstatus_to_exitcode(ended) != status:

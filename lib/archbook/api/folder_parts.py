@@ -3,9 +3,11 @@
 import glob
 import re
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 
 from archbook.data.guess.baseline import word_pattern
+from archbook.io import limits
 from archbook.io.formats import is_named_as_table
 
 _MOST_OF_A_KIND = 4
@@ -16,9 +18,12 @@ _ANY = "\0"
 
 def find_experiments(folder: Path, baseline: str) -> list[str]:
     """Globs for the files that are named like one of the baseline's, then tables that hold the baseline."""
+    files = list(islice(folder.rglob("*"), limits.FILES + 1))
+    if len(files) > limits.FILES:  # searching so many would hold the refusal up
+        return []
     word = word_pattern(baseline)
     globs, tables = Counter[str](), []
-    for file in sorted(folder.rglob("*")):
+    for file in sorted(files):
         is_table = is_named_as_table(file)
         if not (is_table or "tfevents" in file.name) or not file.is_file():
             continue
