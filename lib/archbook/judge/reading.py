@@ -49,8 +49,7 @@ def read(
     decisions = Decisions(spec.choose)
     at, given_window = (spec.at, spec.final_window or 0) if table == MAIN else (None, 0)
     if at:
-        stated = f"{at:g}" if isinstance(at, float) else at
-        decisions.record(Choice("at", stated, "stated"))
+        decisions.record(_stated_place(at))
     window = given_window or window
     arms = mark_short_sizes(variant, baseline)
     all_runs = [*arms[0], *arms[1]]
@@ -100,6 +99,10 @@ def most_serious(budgets: Iterable[Budget | None]) -> Budget | None:
     if all(concern.favours == worst.favours for concern in favouring):
         return worst
     return Concern(worst.code, favours="either", **worst.facts)
+
+
+def _stated_place(at: str | float) -> Choice:
+    return Choice("at", f"{at:g}" if isinstance(at, float) else at, "stated")
 
 
 def _measured_runs(arms: Arms, at: str | float | None) -> Arms:

@@ -29,7 +29,8 @@ Any other run is unfinished by the first of these rules that holds (`_apply_rule
    before 99% of the length of the runs that ended. This rule is off if every run's log shows that, since
    something else must then have ended them.
 2. `why.before_siblings`: it stops before 90% of the length of its sibling seeds. A run with no plan is
-   spared this if it is known to be complete.
+   spared this if it is known to be complete. One sibling that ran on sets no length (`_usual_end`), and a
+   run that logs at irregular steps may be one step short (`_stops_before_siblings`).
 3. `why.no_result_at_plan`: it has a plan, but its last score is before 99% of the length of the furthest
    seed with that plan.
 

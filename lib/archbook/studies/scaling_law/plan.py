@@ -17,6 +17,7 @@ from archbook.judge.model import Comparison
 from archbook.stats.estimate import Floats, exponential
 from archbook.stats.surface import Surface
 from archbook.stats.surface_contrast import Contrast
+from archbook.stats.surface_grid import Grid
 from archbook.stats.surface_plan import Planner, candidates
 from archbook.studies.scaling_law.arms import Arm
 from archbook.studies.scaling_law.contrast_findings import Pair
@@ -88,13 +89,7 @@ def plan(
     grids = planner.best(budget, most)
     if not any(grids):
         raise _budget_too_small(arms, budget)
-    runs = pd.concat(
-        pd.DataFrame(
-            {"variant": arm.variant, "params": grid.params, "tokens": grid.tokens, "flops": grid.flops}
-        )
-        for arm, grid in zip(arms, grids, strict=True)
-        if grid
-    ).sort_values(["params", "tokens"], kind="stable", ignore_index=True)
+    runs = _as_frame(arms, grids)
 
     # For a predicted loss, this is the law's value, without one run's scatter.
     fitted = Contrast(laws[0], laws[1], pair.common) if pair else laws[0]
@@ -185,3 +180,13 @@ def _budget_too_small(arms: Sequence[Arm], budget: float) -> InputError:
         f"{words.model(choices.params[row], choices.tokens[row])}, takes {words.short(choices.flops[row])}, "
         f"and the runs so far took {words.short(sum(arm.grid.flops.sum() for arm in arms))}."
     )
+
+
+def _as_frame(arms: Sequence[Arm], grids: Sequence[Grid]) -> pd.DataFrame:
+    """A row for each planned run, from the smallest to the largest."""
+    frames = []
+    for arm, grid in zip(arms, grids, strict=True):
+        if grid:
+            sizes = {"params": grid.params, "tokens": grid.tokens, "flops": grid.flops}
+            frames.append(pd.DataFrame({"variant": arm.variant, **sizes}))
+    return pd.concat(frames).sort_values(["params", "tokens"], kind="stable", ignore_index=True)
