@@ -75,7 +75,8 @@ def unsupported_designs(study: Study, spec: DatasetSpec) -> list[str]:
 
 
 def study_with(design: str) -> str:
-    """The name of the study to suggest for a design: of those that have it, the one with most others."""
+    """The name of the study to suggest for a design: of those that have it, the one with most designs."""
+    # Reversed, since `max` keeps the first of a tie, and the later study is to win it.
     studies = [find_study(name) for name in reversed(BUILT_IN)]
     with_design = [study for study in studies if design in study.designs]
     return max(with_design, key=lambda study: len(study.designs)).name
@@ -104,7 +105,8 @@ def _unused_key_warnings(study: Study, dataset: Dataset) -> list[str]:
 
 
 def _grid_warnings(study: Study, dataset: Dataset) -> list[str]:
-    takes_grids = "predict" in study.designs or study.tables[MAIN].grids
+    fits_a_law = "predict" in study.designs  # only a law in size and tokens can predict a run
+    takes_grids = fits_a_law or study.tables[MAIN].grids
     if takes_grids or not looks_like_a_grid(dataset.runs[MAIN].runs):
         return []
     return [

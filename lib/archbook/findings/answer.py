@@ -147,7 +147,11 @@ def _headline(result: Result, leading: list[Finding], comparisons: list[Comparis
 
 
 def _side_of(finding: Finding, no_effect: float, judged: Finding, sign: int) -> str:
-    """Which of `_SIDES` it lies on, times `sign`: by the kind of interval that `judged` rests on, if any."""
+    """Return the entry of `_SIDES` that says where a finding lies against no effect.
+
+    A `sign` of -1 swaps above and below. The simultaneous interval is used if `judged` rests on one.
+    A finding that cannot be tested is placed by its estimate alone, and is never clear.
+    """
     interval = finding.interval
     if judged.judged_on == "simultaneous":
         interval = finding.simultaneous_interval or interval
