@@ -1,4 +1,4 @@
-"""Write files and replace folders so that a build or an update may be killed at any point."""
+"""Lock a book and replace its folders, so that a build or an update may be killed at any point."""
 
 import ctypes
 import json
@@ -45,19 +45,6 @@ def _clear_up(book: Book) -> None:
         recover_folder(folder)
     for scratch in (*book.root.glob(_SCRATCH), *book.root.glob(f"data/*/*{_SCRATCH}")):
         _remove_scratch(scratch)
-
-
-def write_file(path: Path, content: str | bytes) -> None:
-    """Write a file in one step, so that it is never half written. Its folder is made if need be."""
-    if isinstance(content, str):
-        content = content.encode(errors="surrogateescape")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial_file = path.with_name(f".{path.name}.part")
-    try:
-        partial_file.write_bytes(content)
-        partial_file.replace(path)
-    finally:
-        partial_file.unlink(missing_ok=True)
 
 
 def read_verbatim(path: Path) -> str:

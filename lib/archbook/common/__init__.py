@@ -5,5 +5,6 @@
 - `choices.py`: `Decisions`, the record of every guess and of every row that was left out.
 - `privacy.py`: what may be shown of a user's logs.
 - `phrases.py`: counts and lists, as they read in a sentence.
+- `writing.py`: writing a file in one step.
 - `progress.py` and `terminal.py`: output to a terminal.
 """

@@ -13,6 +13,7 @@ from pathlib import Path
 import pandas as pd
 
 from archbook.common.errors import InputError
+from archbook.common.writing import write_file
 from archbook.data import Dataset
 from archbook.report.report import Report
 from archbook.report.text_table import SIGNATURE, file_stem
@@ -43,13 +44,7 @@ def write_exports(report: Report, table: Path | None, figures: Path | None) -> l
             files |= _figure_files(report, figures)
     for path, content in files.items():
         with _blaming("--table" if path == table else "--figures", path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial_file = path.with_name(f".{path.name}.part")
-            try:
-                partial_file.write_bytes(content)
-                partial_file.replace(path.resolve())
-            finally:
-                partial_file.unlink(missing_ok=True)
+            write_file(path.resolve(), content)  # through a link, and not over it
     return list(files)
 
 

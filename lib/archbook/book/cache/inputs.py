@@ -17,8 +17,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from archbook.book.files import write_file
 from archbook.book.layout import LIBRARY, Book, files_at, is_clutter
+from archbook.common.writing import write_file
 
 Inputs = dict[str, str]
 """The digest of each input, by its key."""

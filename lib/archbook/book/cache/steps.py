@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from archbook.book.cache.inputs import ABSENT, Cache, Inputs, digest_of, read_cache
-from archbook.book.files import write_file
+from archbook.common.writing import write_file
 
 _MOST_REASONS = 3
 

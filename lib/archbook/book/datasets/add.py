@@ -14,7 +14,7 @@ from archbook.book.datasets.store import (
     store,
     warn_of_files,
 )
-from archbook.book.files import draft_in, locked, read_verbatim, write_file
+from archbook.book.files import draft_in, locked, read_verbatim
 from archbook.book.layout import NOTES, SPEC, Book
 from archbook.book.scaffold.chapters import add_chapter
 from archbook.book.site.single_file import files_linked_by
@@ -22,6 +22,7 @@ from archbook.common.errors import InputError
 from archbook.common.phrases import listed
 from archbook.common.privacy import for_storing
 from archbook.common.progress import say
+from archbook.common.writing import write_file
 from archbook.data import Dataset, DatasetSpec, load_folder, read_spec
 from archbook.data.spec_file import SCHEMA_FILE, schema_text
 from archbook.data.spec_text import edit_spec_text, spec_text

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from archbook.api.request import Request
 from archbook.book.datasets.store import contents_of
-from archbook.book.files import write_file
 from archbook.book.layout import NOTES
 from archbook.book.site.single_file import page_with_notes
 from archbook.common.errors import InputError
+from archbook.common.writing import write_file
 from archbook.data import Dataset
 from archbook.report.report import Report
 

@@ -9,11 +9,12 @@ from datetime import date
 from pathlib import Path
 
 from archbook.book.diff import Diff, estimate_text
-from archbook.book.files import read_verbatim, write_file
+from archbook.book.files import read_verbatim
 from archbook.book.findings import Finding, subject_of
 from archbook.book.layout import UPDATES
 from archbook.book.sphinx.prose import as_plain_text
 from archbook.common.phrases import counted, listed
+from archbook.common.writing import write_file
 from archbook.data import MAIN, Dataset
 from archbook.data.model import group_by
 

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from archbook.book.contents import Contents
-from archbook.book.files import to_json, write_file
+from archbook.book.files import to_json
 from archbook.book.layout import DATASET_NOTEBOOK, Book
 from archbook.book.notebooks import has_tag, with_dataset
 from archbook.common.errors import InputError
+from archbook.common.writing import write_file
 
 _NOTE = """\
 > **This notebook is the page of `{folder}` alone.** Change any cell, and run `archbook build`.

@@ -29,7 +29,7 @@ from archbook.book.datasets.store import (
     warn_of_files,
 )
 from archbook.book.diff import Diff
-from archbook.book.files import draft_in, link_or_copy, locked, read_verbatim, replace_folder, write_file
+from archbook.book.files import draft_in, link_or_copy, locked, read_verbatim, replace_folder
 from archbook.book.findings import Finding
 from archbook.book.layout import NOTES, RAW, SPEC, Book
 from archbook.book.site.single_file import files_linked_by
@@ -37,6 +37,7 @@ from archbook.common.errors import InputError
 from archbook.common.phrases import counted, listed
 from archbook.common.privacy import for_storing
 from archbook.common.progress import say
+from archbook.common.writing import write_file
 from archbook.data import MAIN, DatasetSpec, read_spec
 from archbook.data.files import FILES
 from archbook.data.spec_text import edit_spec_text

@@ -11,11 +11,12 @@ from archbook.book.cache.inputs import Cache, Inputs, digest_of, environment
 from archbook.book.cache.steps import Step
 from archbook.book.contents import SUMMARIES, Contents, Page
 from archbook.book.execution.chart_workers import start_worker
-from archbook.book.files import keep_only, write_file
+from archbook.book.files import keep_only
 from archbook.book.layout import walk_files
 from archbook.book.notebooks import Notebook, Record
 from archbook.common.errors import BuildError
 from archbook.common.progress import Progress, say
+from archbook.common.writing import write_file
 
 
 class Execution(Step):

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import yaml
 
-from archbook.book.files import read_verbatim, write_file
+from archbook.book.files import read_verbatim
 from archbook.book.layout import OPENINGS, TOC
 from archbook.book.notebooks import chapter_for
 from archbook.book.scaffold import toc
 from archbook.book.scaffold.template import BIBLIOGRAPHY, template_paths, template_text
+from archbook.common.writing import write_file
 
 _BIBTEX_ENTRY = re.compile(r"(?ms)^@\w+\{(?P<key>[^,\s]+),.*?(?=\s*^@|\s*\Z)")
 

@@ -5,12 +5,13 @@ import os
 import re
 from pathlib import Path
 
-from archbook.book.files import read_verbatim, write_file
+from archbook.book.files import read_verbatim
 from archbook.book.layout import CONFIG, walk_files
 from archbook.book.scaffold.origin import installed_origin
 from archbook.book.scaffold.template import CONSTRAINTS, NEW_BOOK, PROJECT, template_paths, template_text
 from archbook.common.errors import InputError
 from archbook.common.progress import say
+from archbook.common.writing import write_file
 
 _IGNORED_BY_GIT = ["_build/", ".venv/", "__pycache__/", ".ipynb_checkpoints/"]
 _MAY_EXIST = ("README.md", CONSTRAINTS)

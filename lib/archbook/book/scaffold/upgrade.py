@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from archbook.book.files import read_verbatim, write_file
+from archbook.book.files import read_verbatim
 from archbook.book.layout import CONFIG, FRONT_PAGE, GUARD, OPENINGS, Book
 from archbook.book.publish import CHOOSE_BRANCH
 from archbook.book.scaffold.chapters import add_page, add_references, method_notebooks
@@ -23,6 +23,7 @@ from archbook.book.scaffold.template import (
 )
 from archbook.book.scaffold.toc import inserted
 from archbook.common.errors import InputError
+from archbook.common.writing import write_file
 
 RELEASED = Path(__file__).with_name("released.json")
 """For each file that can be upgraded, the digests of all its released versions."""

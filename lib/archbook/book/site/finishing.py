@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from archbook.book.contents import Contents, Page
-from archbook.book.files import to_json, write_file
+from archbook.book.files import to_json
 from archbook.book.layout import FINDINGS, FINDINGS_FORMAT
 from archbook.book.site.downloads import notebook_to_download
 from archbook.book.site.plain_markdown import Bibliography
@@ -19,6 +19,7 @@ from archbook.book.sphinx.placeholders import Filler, Link, to_site_root
 from archbook.book.sphinx.search import search_entry
 from archbook.common.errors import BuildError
 from archbook.common.phrases import nearest
+from archbook.common.writing import write_file
 from archbook.report.html import assets
 from archbook.report.html.blocks import without_notebook_assets
 from archbook.report.html.figures import count_figures, move_csv_out, renumber

@@ -14,10 +14,11 @@ from sphinx.util.docutils import docutils_namespace, patch_docutils
 
 from archbook.book.cache.inputs import Inputs
 from archbook.book.cache.tracking import Tracker
-from archbook.book.files import link_or_copy, write_file
+from archbook.book.files import link_or_copy
 from archbook.book.layout import CONFIG, GUARD, TOC, Book, files_at, is_clutter, is_virtual_environment
 from archbook.book.sphinx.messages import warnings_in, with_authors_places
 from archbook.common.errors import BuildError, InputError
+from archbook.common.writing import write_file
 
 _UNWANTED_EXTENSIONS = (
     "sphinx_thebe",  # it fetches its script from elsewhere
